@@ -1,0 +1,1 @@
+"""Value types, protocols, errors and settings that every layer shares."""

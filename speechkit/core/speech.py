@@ -1,0 +1,105 @@
+"""The values that speaking passes around."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.core.errors import InvalidRequestError
+
+Samples: TypeAlias = NDArray[np.float32]
+"""Mono audio between -1 and 1."""
+
+CloneMethod: TypeAlias = Literal["m1", "m2"]
+FinishReason: TypeAlias = Literal["stop", "length"]
+
+MAX_TEMPERATURE = 2.0
+SEED_RANGE = range(-(2**63), 2**63)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How tokens are drawn. `max_new_tokens` caps each part of a text."""
+
+    temperature: float = 0.6
+    top_p: float = 0.95
+    top_k: int = -1
+    max_new_tokens: int = 1200
+    repetition_penalty: float = 1.1
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        warmth = self.temperature
+        rules = [
+            ("top_p", 0 < self.top_p <= 1, "within (0, 1]"),
+            ("top_k", self.top_k == -1 or self.top_k > 0, "-1 (disabled) or a positive integer"),
+            ("repetition_penalty", 0 < self.repetition_penalty <= 2, "within (0, 2]"),
+            ("max_new_tokens", self.max_new_tokens > 0, "positive"),
+            ("temperature", math.isfinite(warmth), "a finite number"),
+            ("temperature", warmth >= 0, "non-negative"),
+            ("temperature", warmth <= MAX_TEMPERATURE, f"at most {MAX_TEMPERATURE:g}"),
+        ]
+        for name in ("top_k", "max_new_tokens", "seed"):
+            rules.append((name, isinstance(getattr(self, name), int | None), "an integer"))
+        if isinstance(self.seed, int):
+            rules.append(("seed", self.seed in SEED_RANGE, "a signed 64-bit integer"))
+        for name, holds, rule in rules:
+            if not holds:
+                raise InvalidRequestError(f"{name} must be {rule}.", param=name)
+
+
+@dataclass(frozen=True)
+class VoicePair:
+    """One recording and its text, as the model's token ids."""
+
+    text_ids: tuple[int, ...]
+    audio_codes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ClonedVoice:
+    """A voice taken from recordings.
+
+    m1 shows each pair as a finished turn. m2 has one pair, which the model goes on speaking.
+    """
+
+    pairs: tuple[VoicePair, ...]
+    method: CloneMethod = "m1"
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class SpeechOptions:
+    """How to speak. A `voice` of None is the engine's default."""
+
+    voice: str | ClonedVoice | None = None
+    translate_to: str | None = None
+    sampling: Sampling = Sampling()
+
+
+@dataclass(frozen=True)
+class SpeechPlan:
+    """What a synthesizer makes of some options. Sizes are in `text.length.spoken_length` units."""
+
+    whole_size: float
+    """The longest text that is spoken in one go."""
+    part_size: float
+    """The longest part of a text that has to be split."""
+    voice_is_unset: bool = False
+    """The model picks a voice, so later parts must follow the first."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PartResult:
+    """How the generation of one part ended."""
+
+    ending: Literal["stop", "cap", "runaway"] = "stop"
+    prompt_tokens: int = 0
+    token_ids: tuple[int, ...] = ()
+    resyncs: int = 0
+    voice: ClonedVoice | None = None
+    """The voice that the model picked, if it was free to."""
+    warnings: tuple[str, ...] = ()

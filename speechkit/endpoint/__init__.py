@@ -1,0 +1,1 @@
+"""The Inference Endpoints API: a request dict in, a reply dict out."""

@@ -1,0 +1,1 @@
+"""vLLM, embedded through its async engine."""

@@ -1,0 +1,1 @@
+"""Cleaning, measuring and splitting text, and naming its language."""

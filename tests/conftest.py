@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.update(
+    HF_HUB_DISABLE_TELEMETRY="1",
+    VLLM_NO_USAGE_STATS="1",
+    DO_NOT_TRACK="1",
+    RAY_USAGE_STATS_ENABLED="0",
+    ORT_DISABLE_TELEMETRY="1",
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """The folder that holds `speech/` and `formats/`, which are not ours to ship."""
+    folder = os.environ.get("SPEECHKIT_TEST_DATA")
+    if not folder:
+        pytest.skip("SPEECHKIT_TEST_DATA is not set")
+    return Path(folder)
