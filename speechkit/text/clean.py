@@ -1,0 +1,52 @@
+"""Make text that looks the same be the same."""
+
+import unicodedata
+from itertools import groupby
+
+import regex
+
+from speechkit.core.errors import InvalidRequestError
+
+_LINE_BELOW = "\u0329"
+_DOT_BELOW = "\u0323"
+
+# Soft hyphen, two zero-width spaces, word joiner, byte-order mark. ZWJ and ZWNJ are spelling.
+_INVISIBLE = regex.compile(r"[\u00ad\u180e\u200b\u2060\ufeff]+")
+_UNICODE_SPACE = regex.compile(r"(?V1)[\p{Zs}--\x20]")
+_UNICODE_NEWLINE = regex.compile(r"[\x85\u2028\u2029]")
+_YORUBA_MARKS = regex.compile(r"(?<=[eosEOS])\p{M}+")
+_LONG_RUN_OF_MARKS = regex.compile(r"\p{M}{32,}")
+_SURROGATE = regex.compile(r"\p{Cs}")
+
+
+def clean_text(text: str) -> str:
+    """NFC, with plain spaces, one Yoruba underdot and no invisible characters. Never strips."""
+    if text.isascii():
+        return text
+    text = _INVISIBLE.sub("", text)
+    text = _UNICODE_SPACE.sub(" ", text)
+    text = _UNICODE_NEWLINE.sub("\n", text)
+    text = _LONG_RUN_OF_MARKS.sub(_in_canonical_order, text)
+    if _LINE_BELOW in text:
+        text = _YORUBA_MARKS.sub(
+            lambda marks: marks[0].replace(_LINE_BELOW, _DOT_BELOW),
+            unicodedata.normalize("NFD", text),
+        )
+    return unicodedata.normalize("NFC", text)
+
+
+def require_unicode(text: str, field: str) -> None:
+    """Refuse lone surrogates, which JSON can carry but no tokenizer can encode."""
+    if found := _SURROGATE.search(text):
+        raise InvalidRequestError(
+            f"'{field}' is not valid Unicode: it has a lone surrogate, "
+            f"U+{ord(found[0]):04X}, at position {found.start()}.",
+            param=field,
+        )
+
+
+def _in_canonical_order(run: regex.Match[str]) -> str:
+    """Sort marks ahead of `unicodedata.normalize`, whose own sort takes quadratic time."""
+    marks = "".join(unicodedata.normalize("NFD", mark) for mark in run[0])
+    groups = groupby(marks, key=lambda mark: unicodedata.combining(mark) == 0)
+    return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)

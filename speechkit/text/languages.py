@@ -1,0 +1,95 @@
+"""Languages as people name them: by code, regional code, English name or their own name."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+import langcodes
+import regex
+from language_data.names import load_trie, normalize_name  # type: ignore[import-untyped]
+from language_data.util import data_filename  # type: ignore[import-untyped]
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.text.clean import clean_text
+
+# The model's own codes, and the names that it was trained on.
+TRANSLATION_LANGUAGES = {
+    "en": "English", "es": "Spanish", "fr": "French", "ha": "Hausa", "yo": "Yoruba",
+    "sw": "Swahili", "ar": "Arabic", "pt": "Portuguese", "ann": "Annang", "ebi": "Ebira",
+    "efi": "Efik", "ego": "Eggon", "urh": "Urhobo", "ibb": "Ibibio", "idm": "Idoma",
+    "igl": "Igala", "ig": "Igbo", "nup": "Nupe", "tiv": "Tiv", "pg": "Pidgin",
+}  # fmt: skip
+
+# ISO has other codes for these four, and the model's meaning wins.
+_ISO_CODES = {"ann": "anw", "ebi": "igb", "idm": "idu", "pg": "pcm"}
+_MODEL_NAMES = {_ISO_CODES.get(code, code): name for code, name in TRANSLATION_LANGUAGES.items()}
+# Lower case and without marks. langcodes lacks these, or takes "Pidgin" for Solomons Pijin.
+_KNOWN_NAMES = {name.lower(): code for code, name in _MODEL_NAMES.items()} | {
+    "asusu igbo": "ig",
+    "ede yoruba": "yo",
+    "harshen hausa": "ha",
+    "naija": "pcm",
+    "pidgin english": "pcm",
+}
+_NOT_LANGUAGES = regex.compile(r"und|mul|mis|zxx|q[a-t][a-z]|x-.*")
+_LONGEST_NAME = 100
+
+
+def translation_name(language: str) -> tuple[str, str | None]:
+    """The name for a translation prompt, and a warning if the model was not trained on it."""
+    if not clean_text(language).strip():
+        raise InvalidRequestError("'language' must not be blank.", param="language")
+    code = language_code(language)
+    if code in _MODEL_NAMES:
+        return _MODEL_NAMES[code], None
+    name = language.strip().lower().capitalize()
+    known = ", ".join(sorted(_MODEL_NAMES.values()))
+    return name, f"{name!r} is not one of the model's languages ({known}), so it may not translate."
+
+
+def language_code(language: str) -> str | None:
+    """The shortest ISO 639 code for a code or an exact name, or None if it is neither."""
+    key = clean_text(language).strip().lower()
+    if len(key) > _LONGEST_NAME or not key.isprintable():
+        return None
+    unmarked = regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", key))
+    tag = _KNOWN_NAMES.get(unmarked) or _as_tag(key) or _named(key)
+    if tag is None:
+        return None
+    parsed = langcodes.Language.get(tag)
+    code = parsed.language
+    if code is None or _NOT_LANGUAGES.fullmatch(code):
+        return None
+    if code == "fil":  # langcodes turns "tl" into this, but speech models know "tl".
+        return "tl"
+    return code if len(code) == 2 else parsed.prefer_macrolanguage().language
+
+
+def language_name(code: str) -> str:
+    """The English name of a language. An unknown code stands for itself."""
+    known = language_code(code)
+    if known is None:
+        return code
+    if known in _MODEL_NAMES and known != "pcm":  # Outside a prompt, "Pidgin" is too vague.
+        return _MODEL_NAMES[known]
+    return langcodes.Language.get(known).language_name()
+
+
+def _as_tag(key: str) -> str | None:
+    primary, *subtags = key.replace("_", "-").split("-")
+    tag = "-".join([_ISO_CODES.get(primary, primary), *subtags])
+    return tag if langcodes.tag_is_valid(tag) else None
+
+
+def _named(key: str) -> str | None:
+    # langcodes.find matches prefixes too, and would take "Frenchman" for French.
+    for written_in in ("en", "und"):
+        if codes := _names(written_in).get(normalize_name(key)):
+            return str(codes[0].decode())
+    return None
+
+
+@cache
+def _names(written_in: str) -> Any:
+    """Language names to codes, where "und" holds the names in every language."""
+    return load_trie(data_filename(f"trie/{written_in}/name_to_language.marisa"))

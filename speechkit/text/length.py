@@ -1,0 +1,59 @@
+"""How long text takes to say, in units of one plain Latin character."""
+
+import sys
+from functools import cache
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+# One unit lasts one frame of 2,048 samples, which is 7 Orpheus tokens.
+SLOW_CHARACTERS_PER_SECOND = 24000 / 2048
+
+EMOTION_TAG = regex.compile(r"<(?:laugh|chuckle|sigh|cough|sniffle|groan|yawn|gasp)>")
+# An emotion tag has letters, so this finds tags too.
+SPEAKABLE = regex.compile(r"[\p{L}\p{N}]")
+
+_TAG_WEIGHT = 18
+# Later rows override earlier ones, and the rest weighs 1. Halves add up without rounding.
+_WEIGHTS = (
+    # Abjads and abugidas leave vowels unwritten.
+    (r"[[\p{L}\p{M}]--[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Georgian}\p{Common}]]", 1.5),
+    # A letter with a tone mark weighs the same whether composed or not.
+    (r"[\p{L}&&\p{Decomposition_Type=Canonical}]", 1.5),
+    (r"[\p{Inherited}\p{Cf}]", 0.5),
+    (r"[\p{L}&&[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}\p{Yi}\p{Vai}]]", 3),
+    (r"[\p{L}&&[\p{Cherokee}\p{Canadian_Aboriginal}]]", 3),
+    (r"\p{N}", 5),
+    # Symbols that are read as words.
+    (r"[[\p{Sc}\p{Sm}\p{So}%‰٪％&＆@#§]--[<>|~]]", 7),
+)
+
+
+def spoken_length(text: str) -> float:
+    """An estimate of speaking time. Divide by `SLOW_CHARACTERS_PER_SECOND` for seconds."""
+    return float(character_weights(text).sum(dtype=np.float64))
+
+
+def character_weights(text: str) -> NDArray[np.float32]:
+    """What each code point adds to `spoken_length`."""
+    code_points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+    weights = _weight_table(128 if text.isascii() else sys.maxunicode + 1)[code_points]
+    for tag in EMOTION_TAG.finditer(text):
+        weights[tag.start()] += _TAG_WEIGHT - len(tag[0])
+    return weights
+
+
+def is_speakable(text: str) -> bool:
+    """Whether the text has a letter, a digit or an emotion tag."""
+    return SPEAKABLE.search(text) is not None
+
+
+@cache
+def _weight_table(size: int) -> NDArray[np.float32]:
+    characters = np.arange(size, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    table = np.ones(size, dtype=np.float32)
+    for pattern, weight in _WEIGHTS:
+        for run in regex.finditer(f"(?V1){pattern}+", characters):
+            table[run.start() : run.end()] = weight
+    return table

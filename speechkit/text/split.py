@@ -1,0 +1,175 @@
+"""Cut text into parts that can be spoken separately. Only whitespace at the cuts is lost."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import regex
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.text.boundaries import CLAUSE, CLINGING, LINE, SENTENCE, SPACE, UNITS, WORD
+from speechkit.text.length import SPEAKABLE, character_weights, is_speakable
+
+# A word, number or tag of up to this spoken length stays whole, however small the size.
+LONGEST_WORD = 60.0
+
+_NOT_SPACE = regex.compile(r"\S")
+_LAST_SPEAKABLE = regex.compile(SPEAKABLE.pattern, regex.REVERSE)
+# str.strip takes these for whitespace, and \s does not.
+_SEPARATOR_CONTROLS = regex.compile(r"[\x1c-\x1f]")
+
+
+def split_text(text: str, size: float) -> list[str]:
+    """Stripped parts of at most `size` in spoken length, each with as many sentences as fit.
+
+    A longer sentence is cut into even pieces at clauses, then line ends, then words, then
+    graphemes. Only a lone word, number or tag exceeds `size`, and never `LONGEST_WORD`.
+    """
+    if not size > 0:
+        raise InvalidRequestError(f"'size' must be above 0, not {size}.", param="size")
+    text = text.strip()
+    cutter = _Cutter(text, longest_word=max(size, LONGEST_WORD))
+    return [text[start:end] for start, end in cutter.spans(size)]
+
+
+def split_sentences(text: str) -> list[str]:
+    """Stripped sentences of any length. Stray punctuation joins the sentence beside it."""
+    text = text.strip()
+    if not text:
+        return []
+    ends: list[int] = []
+    start = 0
+    for end in [*(match.end() for match in SENTENCE.finditer(text)), len(text)]:
+        if is_speakable(text[start:end]):
+            ends.append(end)
+        elif ends:
+            ends[-1] = end
+        start = end
+    starts = [0, *ends[:-1]]
+    return [text[start:end].strip() for start, end in zip(starts, ends or [len(text)], strict=True)]
+
+
+def halve(text: str) -> list[str]:
+    """Two speakable parts, cut at the best boundary near the middle, or `[text]` for one word."""
+    stripped = text.strip()
+    cut = _Cutter(stripped, longest_word=LONGEST_WORD).middle()
+    return [text] if cut is None else [stripped[:cut], stripped[cut:].lstrip()]
+
+
+class _Cutter:
+    """Chooses cuts in stripped text. A cut is the index at which a part ends."""
+
+    def __init__(self, text: str, longest_word: float) -> None:
+        self._text = _SEPARATOR_CONTROLS.sub(" ", text)
+        self._longest_word = longest_word
+        self._matched: dict[regex.Pattern[str], list[int]] = {}
+        # The spoken length of the text before each index.
+        self._before = np.append(0.0, character_weights(text)).cumsum().data
+        last = _LAST_SPEAKABLE.search(text)
+        self._last_speakable = last.start() if last else 0
+
+    def spans(self, size: float) -> Iterator[tuple[int, int]]:
+        end = 0
+        while following := _NOT_SPACE.search(self._text, end):
+            start = following.start()
+            end = self._end_of_part(start, size)
+            yield start, end
+
+    def middle(self) -> int | None:
+        whole = self._before[-1]
+        allowed = self._between_speech(0, len(self._text))
+        if not allowed:
+            return None
+        central = _overlap(allowed, self._indices(whole / 4, whole * 3 / 4))
+        return (
+            self._nearest(self._cuts(SENTENCE), central, whole / 2)
+            or self._best(central, whole / 2)
+            or self._best(allowed, whole / 2)
+            or self._nearest(self._cuts(SPACE), allowed, whole / 2)
+        )
+
+    def _end_of_part(self, start: int, size: float) -> int:
+        origin = self._before[start]
+        limit = bisect_right(self._before, origin + size, start) - 1
+        if limit == len(self._text):
+            return limit
+        fitting = range(start + 1, limit + 1)
+        allowed = self._between_speech(start, limit) or fitting
+        sentences = self._cuts(SENTENCE)
+        if cut := self._nearest(sentences, allowed, origin + size):
+            return cut
+
+        sentence_end = self._before[self._first_after(sentences, limit)]
+        piece = (sentence_end - origin) / math.ceil((sentence_end - origin) / max(size, 1))
+        target = origin + piece
+        # A stronger boundary is worth uneven pieces, but not a scrap on either side.
+        balanced = _overlap(allowed, self._indices(origin + piece / 3, sentence_end - piece / 3))
+        return (
+            self._best(balanced, target)
+            or self._best(allowed, target)
+            or self._nearest(self._cuts(SPACE), allowed, target)
+            or self._nearest(self._unit_ends, allowed, target)
+            or self._nearest(self._unit_ends, fitting, origin + size)
+            or self._first_after(self._unit_ends, start)
+        )
+
+    def _between_speech(self, start: int, limit: int) -> range:
+        """The cuts up to `limit` that leave something to say on both sides."""
+        first = SPEAKABLE.search(self._text, start, limit)
+        return range(first.end(), min(limit, self._last_speakable) + 1) if first else range(0)
+
+    def _indices(self, low: float, high: float) -> range:
+        return range(bisect_left(self._before, low), bisect_right(self._before, high))
+
+    def _best(self, allowed: range, target: float) -> int | None:
+        """The strongest boundary inside a sentence."""
+        if not allowed:
+            return None
+        for boundary in (CLAUSE, LINE, WORD):
+            if cut := self._nearest(self._cuts(boundary), allowed, target):
+                return cut
+        return self._nearest(self._unspaced_cuts, allowed, target)
+
+    def _nearest(self, cuts: list[int], allowed: range, target: float) -> int | None:
+        """The allowed cut whose spoken length from the start of the text is nearest `target`."""
+        low, high = bisect_left(cuts, allowed.start), bisect_left(cuts, allowed.stop)
+        if low >= high:
+            return None
+        index = bisect_left(cuts, target, low, high, key=self._before.__getitem__)
+        neighbours = cuts[max(index - 1, low) : min(index + 1, high)]
+        return min(neighbours, key=lambda cut: abs(self._before[cut] - target))
+
+    def _first_after(self, cuts: list[int], position: int) -> int:
+        index = bisect_right(cuts, position)
+        return cuts[index] if index < len(cuts) else len(self._text)
+
+    def _cuts(self, boundary: regex.Pattern[str]) -> list[int]:
+        if boundary not in self._matched:
+            self._matched[boundary] = [match.end() for match in boundary.finditer(self._text)]
+        return self._matched[boundary]
+
+    @cached_property
+    def _unspaced_cuts(self) -> list[int]:
+        clinging = set(self._cuts(CLINGING))
+        return [cut for cut in self._unit_ends if cut not in clinging]
+
+    @cached_property
+    def _unit_ends(self) -> list[int]:
+        """Every cut that is permitted at all."""
+        return self._divide(0, len(self._text), depth=0)
+
+    def _divide(self, start: int, end: int, depth: int) -> list[int]:
+        cuts: list[int] = []
+        for unit in UNITS[depth].finditer(self._text[start:end]):
+            left, right = start + unit.start(), start + unit.end()
+            if self._before[right] - self._before[left] > self._longest_word:
+                cuts += self._divide(left, right, depth + 1)
+            else:
+                cuts.append(right)
+        return cuts
+
+
+def _overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
