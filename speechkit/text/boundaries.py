@@ -76,10 +76,13 @@ SPACE = _compile(r"\S (?=\s)")
 # \X counts back over every flag before it, so flags are taken first.
 _GRAPHEME = r"(?: \p{Regional_Indicator}{2} \p{M}*+ | \X )"
 _TAG = EMOTION_TAG.pattern
+_PUNCTUATED_TAG = rf"""[\p{{Ps}}\p{{Pi}}"']? {_TAG} [\p{{Terminal_Punctuation}}…{_CLOSER}]{{0,8}}"""
 
 # What to keep whole where there is no space to cut at. Each divides the one before it.
 UNITS = (
-    _compile(rf"{_TAG} | (?: [^\s<{_UNSPACED}]++ | (?!{_TAG})< )++ | (?=\S) {_GRAPHEME}"),
+    _compile(
+        rf"{_PUNCTUATED_TAG} | (?: [^\s<{_UNSPACED}]++ | (?!{_TAG})< )++ | (?=\S) {_GRAPHEME}"
+    ),
     _compile(rf"\w++ (?: [.,:'’] \w++ )*+ | {_GRAPHEME}"),
     _compile(_GRAPHEME),
     _compile(r"\S"),

@@ -38,7 +38,8 @@ def spoken_length(text: str) -> float:
 def character_weights(text: str) -> NDArray[np.float32]:
     """What each code point adds to `spoken_length`."""
     code_points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-    weights = _weight_table(128 if text.isascii() else sys.maxunicode + 1)[code_points]
+    table = _weight_table(128 if text.isascii() else sys.maxunicode + 1)
+    weights: NDArray[np.float32] = table[code_points]
     for tag in EMOTION_TAG.finditer(text):
         weights[tag.start()] += _TAG_WEIGHT - len(tag[0])
     return weights

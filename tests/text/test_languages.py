@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.text.languages import (
+    TRANSLATION_LANGUAGES,
+    language_code,
+    language_name,
+    translation_name,
+)
+
+
+def test_all_twenty_languages_answer_to_their_code_and_name():
+    assert len(TRANSLATION_LANGUAGES) == 20
+    for code, name in TRANSLATION_LANGUAGES.items():
+        for spelling in (code, f" {code.upper()} ", f"{code}-NG", name, name.upper()):
+            assert translation_name(spelling) == (name, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("Yoruba", ["yo_NG", "yor", "Yorùbá", "Yoru\u0300ba\u0301", "Èdè Yorùbá"]),
+        ("Pidgin", ["pcm", "Nigerian Pidgin", "Naijá"]),
+        ("Hausa", ["hau", "ha-Latn-NG"]),
+        ("Swahili", ["swh", "Kiswahili"]),
+        ("Arabic", ["arb", "العربية"]),
+        ("Idoma", ["idu"]),
+    ],
+)
+def test_other_spellings(name, spellings):
+    assert {translation_name(spelling) for spelling in spellings} == {(name, None)}
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"), [(" swiss GERMAN ", "Swiss german"), ("de", "De"), ("obolo", "Obolo")]
+)
+def test_other_languages_pass_with_a_warning(language, expected):
+    name, warning = translation_name(language)
+    assert name == expected
+    assert "not one of the model's languages" in warning
+
+
+@pytest.mark.parametrize("blank", ["", " \n", "\u200b"])
+def test_a_blank_language_is_refused(blank):
+    with pytest.raises(InvalidRequestError, match="'language'"):
+        translation_name(blank)
+
+
+@pytest.mark.parametrize(
+    ("code", "spellings"),
+    [
+        ("yo", ["Yoruba", "yo-NG"]),
+        ("pcm", ["pg", "Pidgin", "pcm"]),
+        ("zh", ["zh-CN", "Mandarin", "cmn", "中文"]),
+        ("de", ["German", "Deutsch", "ger", "deu"]),
+        ("tl", ["tl", "Tagalog"]),
+        ("tw", ["Twi"]),
+        ("anw", ["ann"]),
+        (None, ["", "auto", "none", "und", "xx", "x-foo", "Frenchman", "Yorub", "\ud800"]),
+        (None, ["en-" * 999]),
+    ],
+)
+def test_language_code(code, spellings):
+    assert {each: language_code(each) for each in spellings} == dict.fromkeys(spellings, code)
+
+
+@given(st.text() | st.text("enxiuzh-_1", max_size=12))
+def test_any_text_gives_a_code_or_none(text):
+    code = language_code(text)
+    assert code is None or (code.isalpha() and len(code) in (2, 3))
+
+
+def test_language_name():
+    names = [language_name(code) for code in ("yo", "de-CH", "pg", "nup", "xx")]
+    assert names == ["Yoruba", "German", "Nigerian Pidgin", "Nupe", "xx"]
