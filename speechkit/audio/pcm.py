@@ -1,0 +1,56 @@
+"""Samples with no container: 16-bit PCM and G.711."""
+
+import io
+
+import numpy as np
+import soundfile
+
+from speechkit.core.errors import EngineError, InvalidRequestError
+from speechkit.core.speech import Samples
+
+# libsndfile wants a rate, though raw samples do not record one.
+_RAW = {"format": "RAW", "samplerate": 8000, "endian": "LITTLE"}
+_G711_SUBTYPES = {"mulaw": "ULAW", "alaw": "ALAW"}
+
+
+def clip(samples: Samples) -> Samples:
+    if np.isnan(samples).any():
+        raise EngineError("The audio to encode contains NaN samples.")
+    return np.clip(samples, -1, 1).astype(np.float32, copy=False)
+
+
+def to_pcm16(samples: Samples) -> bytes:
+    """Little-endian, rounded as soundfile rounds."""
+    return _to_raw(samples, "PCM_16")
+
+
+def from_pcm16(data: bytes) -> Samples:
+    if len(data) % 2:
+        raise InvalidRequestError(
+            f"Could not read the audio: 16-bit PCM has an even number of bytes, not {len(data)}."
+        )
+    return np.frombuffer(data, "<i2").astype(np.float32) / np.float32(32768)
+
+
+def encode_g711(samples: Samples, law: str) -> bytes:
+    return _to_raw(samples, _g711_subtype(law))
+
+
+def decode_g711(data: bytes, law: str) -> Samples:
+    """`law` is "mulaw" or "alaw"."""
+    samples: Samples = soundfile.read(
+        io.BytesIO(data), dtype="float32", channels=1, subtype=_g711_subtype(law), **_RAW
+    )[0]
+    return samples
+
+
+def _g711_subtype(law: str) -> str:
+    if law not in _G711_SUBTYPES:
+        raise InvalidRequestError(f"Unknown G.711 law '{law}'. Choose from: mulaw, alaw.")
+    return _G711_SUBTYPES[law]
+
+
+def _to_raw(samples: Samples, subtype: str) -> bytes:
+    buffer = io.BytesIO()
+    soundfile.write(buffer, clip(samples), subtype=subtype, **_RAW)
+    return buffer.getvalue()

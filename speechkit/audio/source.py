@@ -1,0 +1,90 @@
+"""What the two decoders share: the bytes that they read and the errors that they raise."""
+
+import io
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+
+from speechkit.audio.resample import SAMPLE_RATES
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import Samples
+
+AudioSource: TypeAlias = bytes | Path | BinaryIO
+"""A whole file. An open one is read from its start if it can seek, and is left open."""
+
+
+class UnreadableAudioError(InvalidRequestError):
+    """The source does not hold audio that can be decoded."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Could not read the audio: {cause}.")
+
+
+class EmptySourceError(UnreadableAudioError):
+    """The source has no bytes."""
+
+
+class InvalidSamplesError(UnreadableAudioError):
+    """The source decodes to NaN or infinity."""
+
+
+def open_seekable(source: AudioSource, cleanup: ExitStack) -> BinaryIO:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    file = cleanup.enter_context(source.open("rb")) if isinstance(source, Path) else source
+    if file.seekable():
+        return file
+    # MP4 keeps its index at the end, and a second decoder may need a turn.
+    copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    return copy
+
+
+class FileView:
+    """A file with a position of its own and no name, as both libraries would trust a suffix."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._position = 0
+        self.size = file.seek(0, io.SEEK_END)
+
+    def read(self, size: int) -> bytes:
+        if self._position >= self.size:
+            return b""
+        self._file.seek(self._position)
+        data = self._file.read(size)
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self.size)[whence]
+        # Damaged headers ask for this, and an exception cannot cross the C callback.
+        if not 0 <= position < 2**63:
+            return -1
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+
+def check_rate(sample_rate: int) -> int:
+    if sample_rate not in SAMPLE_RATES:
+        raise UnreadableAudioError(
+            f"its sample rate is {sample_rate} Hz, "
+            f"not between {SAMPLE_RATES[0]} and {SAMPLE_RATES[-1]} Hz"
+        )
+    return sample_rate
+
+
+def to_mono(frames: Samples) -> Samples:
+    """The mean of the channels, which are the columns."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        mono: Samples = frames.mean(axis=1)
+    if not np.isfinite(mono).all():
+        raise InvalidSamplesError("it contains NaN or infinite samples")
+    return mono
