@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from speechkit.audio.ogg_chain import link_starts
 from speechkit.audio.resample import Resampler
 from speechkit.audio.source import FileView, UnreadableAudioError, check_rate, to_mono
 from speechkit.core.speech import Samples
@@ -19,12 +20,13 @@ _CONTAINERS = (
 )
 # For the others FFmpeg may guess a duration from the bit rate.
 _STATE_THEIR_DURATION = {"ape", "asf", "avi", "caf", "flac", "matroska", "mov", "ogg", "tta", "wv"}
+_REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
 
 
-def open_container(file: BinaryIO) -> InputContainer:
+def open_container(view: FileView) -> InputContainer:
     try:
         container = av.open(
-            FileView(file),
+            view,
             "r",
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"},
             metadata_errors="replace",
@@ -42,12 +44,15 @@ class FfmpegDecoder:
 
     def __init__(self, file: BinaryIO, warnings: list[str], sample_rate: int | None = None) -> None:
         self._warnings = warnings
-        self._container = open_container(file)
+        # FFmpeg stops where the codec or layout changes in an Ogg chain, so each link is opened.
+        starts = link_starts(file) if FileView(file).read(4) == b"OggS" else [0]
+        links = (FileView(file, *span) for span in itertools.zip_longest(starts, starts[1:]))
+        self._container = open_container(next(links))
         try:
             self._stream = self._choose_track()
-            self.declared_seconds = self._declared_seconds()
+            self.declared_seconds = self._declared_seconds() if len(starts) == 1 else None
             # Headers can be wrong about the rate, as for HE-AAC. A decoded frame is not.
-            frames = self._decode()
+            frames = self._decode_chain(links)
             first = list(itertools.islice(frames, 1))
             self._frames = itertools.chain(first, frames)
             native_rate = first[0].sample_rate if first else self._stream.rate
@@ -94,6 +99,17 @@ class FfmpegDecoder:
             return container.duration / av.time_base
         return None
 
+    def _decode_chain(self, later_links: Iterator[FileView]) -> Iterator[av.AudioFrame]:
+        yield from self._decode()
+        try:
+            for link in later_links:
+                self._container.close()
+                self._container = open_container(link)
+                self._stream = self._choose_track()
+                yield from self._decode()
+        except UnreadableAudioError:
+            self._warnings.append(_REST_NOT_READ)
+
     def _decode(self) -> Iterator[av.AudioFrame]:
         decoded = damaged = 0
         try:
@@ -108,7 +124,7 @@ class FfmpegDecoder:
         # PyAV raises IndexError when a track appears that the header did not list.
         except (av.FFmpegError, IndexError):
             damaged += not decoded
-            self._warnings.append("The audio is damaged part of the way; the rest was not read.")
+            self._warnings.append(_REST_NOT_READ)
         if damaged and not decoded:
             raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
         if damaged:

@@ -8,6 +8,7 @@ import av
 import soundfile
 
 from speechkit.audio.ffmpeg_decoder import open_container
+from speechkit.audio.ogg_chain import link_starts
 from speechkit.audio.source import FileView, UnreadableAudioError, to_mono
 from speechkit.core.speech import Samples
 
@@ -16,7 +17,6 @@ _UNKNOWN_FRAMES = 2**62
 # Programs that write to a pipe put 0x7FFFF000, 0xFFFFFFFF or the like where the size goes.
 _PLACEHOLDER_SIZE = 0x7F00_0000
 _SIZE_CORRECTION = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
-_OGG_STREAM_START = b"OggS\x00\x02"
 # A Xing header lets the decoder trim the encoder's delay and padding.
 _MP3_TRIMMED_SAMPLES = 3 * 1152
 
@@ -44,10 +44,13 @@ class SndfileDecoder:
             trimmed = 0 if self._length_is_guessed else _MP3_TRIMMED_SAMPLES
             return _is_uniform_mp3(self._file, (self._sound.frames + trimmed) / self.sample_rate)
         if self._sound.format == "OGG":
-            return not _has_several_ogg_streams(self._file)
+            return len(link_starts(self._file)) == 1
         return bool(self._sound.frames)
 
     def blocks(self) -> Iterator[Samples]:
+        if self._sound.format in ("MP3", "OGG"):
+            # `soundfile.read` starts with this seek. It changes MP3's rounding and Opus's offset.
+            self._sound.seek(0)
         size = _BLOCK_VALUES // self._sound.channels
         while len(frames := self._sound.read(size, dtype="float32", always_2d=True)):
             yield to_mono(frames)
@@ -82,25 +85,15 @@ def _is_uniform_mp3(file: BinaryIO, max_seconds: float) -> bool:
     kinds = set()
     seconds = 0.0
     try:
-        with open_container(file) as container:
-            for packet in container.demux():
-                if len(header := bytes(packet)[:4]) < 4:
+        with open_container(FileView(file)) as container:
+            for packet in container.demux(audio=0):
+                # A tag at the end of the file arrives as a packet.
+                if len(header := bytes(packet)[:4]) < 4 or header.startswith((b"TAG", b"APE")):
                     continue
                 kinds.add((header[0], header[1] & 0xFE, header[2] & 0x0C, header[3] >= 0xC0))
                 seconds += float((packet.duration or 0) * (packet.time_base or 0))
                 if len(kinds) > 1 or seconds > max_seconds + 0.001:
                     return False
-    except (av.FFmpegError, UnreadableAudioError):
+    except (av.FFmpegError, IndexError, UnreadableAudioError):
         return False
     return True
-
-
-def _has_several_ogg_streams(file: BinaryIO) -> bool:
-    view = FileView(file)
-    view.seek(1)
-    carried = b""
-    while chunk := view.read(1 << 20):
-        if _OGG_STREAM_START in carried + chunk:
-            return True
-        carried = chunk[-len(_OGG_STREAM_START) :]
-    return False

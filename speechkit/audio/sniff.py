@@ -35,6 +35,14 @@ def looks_like_audio(head: bytes) -> bool:
     """Whether a file that starts with `head` (`HEAD_BYTES` or more) is audio or video."""
     if _SIGNATURES.match(head):
         return True
+    # A blanked tag can leave zeros and scraps before the first frame. Text never starts so.
+    if head.startswith(bytes(8)):
+        syncs = re.finditer(rb"\xff", head[:HEAD_BYTES])
+        return any(_starts_with_two_frames(head[sync.start() : HEAD_BYTES]) for sync in syncs)
+    return _starts_with_two_frames(head)
+
+
+def _starts_with_two_frames(head: bytes) -> bool:
     # One frame header is only a dozen fixed bits: "//the" in base64 decodes to one.
     size = _frame_size(head[:6])
     following = head[size : size + 6]

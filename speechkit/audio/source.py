@@ -45,18 +45,19 @@ def open_seekable(source: AudioSource, cleanup: ExitStack) -> BinaryIO:
 
 
 class FileView:
-    """A file with a position of its own and no name, as both libraries would trust a suffix."""
+    """A span of a file, with its own position and no name: both libraries would trust a suffix."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, start: int = 0, end: int | None = None) -> None:
         self._file = file
+        self._start = start
         self._position = 0
-        self.size = file.seek(0, io.SEEK_END)
+        self.size = (file.seek(0, io.SEEK_END) if end is None else end) - start
 
     def read(self, size: int) -> bytes:
         if self._position >= self.size:
             return b""
-        self._file.seek(self._position)
-        data = self._file.read(size)
+        self._file.seek(self._start + self._position)
+        data = self._file.read(min(size, self.size - self._position))
         self._position += len(data)
         return data
 
