@@ -1,0 +1,10 @@
+"""Text-to-speech, voice cloning and speech recognition for Hugging Face Inference Endpoints."""
+
+from speechkit.core.errors import SpeechKitError
+from speechkit.core.settings import Settings
+from speechkit.core.speech import ClonedVoice
+from speechkit.handler import EndpointHandler
+from speechkit.kit import SpeechKit
+from speechkit.pipelines.speech import Speech
+
+__all__ = ["ClonedVoice", "EndpointHandler", "Settings", "Speech", "SpeechKit", "SpeechKitError"]

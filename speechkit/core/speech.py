@@ -15,6 +15,9 @@ Samples: TypeAlias = NDArray[np.float32]
 CloneMethod: TypeAlias = Literal["m1", "m2"]
 FinishReason: TypeAlias = Literal["stop", "length"]
 
+NEEDS_ORPHEUS = "Orpheus can: set SPEECHKIT_TTS_MODEL to an Orpheus model."
+NEVER_SPLIT_BELOW = 60
+"""A text of fewer characters is always spoken in one go."""
 MAX_TEMPERATURE = 2.0
 SEED_RANGE = range(-(2**63), 2**63)
 

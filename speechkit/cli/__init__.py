@@ -1,0 +1,25 @@
+"""The `speechkit` command."""
+
+import typer
+
+from speechkit.cli.console import console
+from speechkit.cli.enroll import enroll
+from speechkit.cli.say import say
+from speechkit.core.errors import SpeechKitError
+
+app = typer.Typer(
+    help="Speak, and clone voices. Settings also come from SPEECHKIT_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (say, enroll):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="speechkit")
+    except (SpeechKitError, OSError) as error:
+        console.print(f"error: {error}", style="red")
+        raise SystemExit(1) from None

@@ -1,0 +1,42 @@
+"""speechkit enroll"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from speechkit.cli.console import console, warn
+from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
+from speechkit.core.errors import InvalidRequestError
+from speechkit.kit import SpeechKit
+
+
+def enroll(
+    recordings: Annotated[
+        list[Path], Argument(help="Recordings of one speaker.", exists=True, dir_okay=False)
+    ],
+    text: Annotated[
+        list[str] | None, Option("--text", "-t", help="What each recording says, in order.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
+    ] = None,
+    tts_model: TtsModel = None,
+    tts_engine: TtsEngine = None,
+    codec_model: CodecModel = None,
+) -> None:
+    """Turn recordings into cloning features, for `say --features` and the handler."""
+    texts = text or []
+    if len(texts) != len(recordings):
+        raise InvalidRequestError(
+            f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
+        )
+    with SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit:
+        voice = kit.enroll(list(zip(texts, recordings, strict=True)))
+        features = kit.export_features(voice)
+    warn(voice.warnings)
+    if output is None:
+        print(features)
+    else:
+        output.write_text(features + "\n")
+        console.print(f"Wrote the voice to {output}")

@@ -1,0 +1,144 @@
+"""speechkit say"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from speechkit.audio.encode import (
+    FORMATS,
+    AudioFileWriter,
+    StreamEncoder,
+    check_format,
+    format_for_path,
+)
+from speechkit.cli.console import console, progress_bar, warn
+from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import ClonedVoice, Samples
+from speechkit.kit import SpeechKit
+from speechkit.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.text.files import decode_text
+
+STANDARD_STREAM = "-"
+EXIT_CUT = 3
+
+
+def say(
+    text: Annotated[str | None, Argument(help="The text. Without it, standard input.")] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The audio file, or - for standard output.")
+    ] = Path("speech.wav"),
+    file: Annotated[Path | None, Option("--file", "-f", help="Read the text from here.")] = None,
+    encoding: Annotated[str | None, Option(help="Of the file, if it is not Unicode.")] = None,
+    format: Annotated[
+        str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
+    ] = None,
+    voice: Annotated[str | None, Option(help="A voice's name.")] = None,
+    features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
+    reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
+    reference_text: Annotated[str | None, Option(help="What that recording says.")] = None,
+    method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
+    translate_to: Annotated[str | None, Option(help="Speak it in this language.")] = None,
+    seed: int | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    top_k: int | None = None,
+    repetition_penalty: float | None = None,
+    max_new_tokens: Annotated[int | None, Option(help="The cap on each part.")] = None,
+    tts_model: TtsModel = None,
+    tts_engine: TtsEngine = None,
+    codec_model: CodecModel = None,
+) -> None:
+    """Speak a text of any length into an audio file."""
+    if sum(choice is not None for choice in (voice, features, reference_audio)) > 1:
+        raise InvalidRequestError("Give only one of --voice, --features and --reference-audio.")
+    if reference_text is not None and reference_audio is None:
+        raise InvalidRequestError("--reference-text needs --reference-audio.")
+    words = _read_text(text, file, encoding)
+    given: dict[str, Any] = {
+        "seed": seed,
+        "temperature": temperature,
+        "top_p": top_p,
+        "top_k": top_k,
+        "repetition_penalty": repetition_penalty,
+        "max_new_tokens": max_new_tokens,
+        "translate_to": translate_to,
+    }
+    arguments = {name: value for name, value in given.items() if value is not None}
+    piped = str(output) == STANDARD_STREAM
+    samples = 0
+    with (
+        _piped_audio(format) if piped else _audio_file(output, format) as write,
+        SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit,
+    ):
+        speaker = _cloned_voice(kit, features, reference_audio, reference_text, method) or voice
+        with (
+            kit.stream(words, live=piped, voice=speaker, **arguments) as stream,
+            progress_bar("Speaking") as show,
+        ):
+            for chunk in stream:
+                write(chunk)
+                samples += len(chunk)
+                show(stream.report.progress)
+    warn(stream.report.warnings)
+    if not piped:
+        console.print(f"Wrote {samples / SAMPLE_RATE:.1f} s of speech to {output}")
+    if stream.report.finish_reason != "stop":
+        raise Exit(EXIT_CUT)
+
+
+def _read_text(text: str | None, file: Path | None, encoding: str | None) -> str:
+    if file is not None and text is not None:
+        raise InvalidRequestError("Give the text or --file, not both.")
+    if file is not None and str(file) != STANDARD_STREAM:
+        text = decode_text(file.read_bytes(), str(file), encoding)
+    elif text is None or text == STANDARD_STREAM:
+        if sys.stdin.isatty():
+            console.print("Type the text, then press Ctrl-D.")
+        text = decode_text(sys.stdin.buffer.read(), "Standard input", encoding)
+    if not text.strip():
+        raise InvalidRequestError("There is no text to speak.")
+    return text
+
+
+def _cloned_voice(
+    kit: SpeechKit, features: Path | None, audio: Path | None, text: str | None, method: Any
+) -> ClonedVoice | None:
+    if features is not None:
+        return kit.import_features(decode_text(features.read_bytes(), str(features)))
+    if audio is None:
+        return None
+    voice = kit.enroll([((text or "").strip(), audio)], method=method)
+    warn(voice.warnings)
+    return voice
+
+
+@contextmanager
+def _audio_file(path: Path, format: str | None) -> Iterator[Callable[[Samples], None]]:
+    writer = AudioFileWriter(path, SAMPLE_RATE, format or format_for_path(path))
+    try:
+        with writer:
+            yield writer.write
+    except BaseException:
+        if writer.partial_path is not None and writer.partial_path.exists():
+            console.print(f"The speech so far is in {writer.partial_path}")
+        raise
+
+
+@contextmanager
+def _piped_audio(format: str | None) -> Iterator[Callable[[Samples], None]]:
+    check_format(format or "wav", SAMPLE_RATE)
+    if sys.stdout.isatty():
+        raise InvalidRequestError("Standard output is a terminal. Pipe it, or give -o FILE.")
+
+    def send(data: bytes) -> None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+    with closing(StreamEncoder(format or "wav", SAMPLE_RATE)) as encoder:
+        yield lambda samples: send(encoder.push(samples))
+        send(encoder.finish())

@@ -1,0 +1,101 @@
+"""Runs an engine's blocking work on its own thread, batching the calls that wait."""
+
+import asyncio
+import heapq
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from speechkit.core.errors import EngineError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(order=True)
+class _Job(Generic[Item, Result]):
+    priority: float
+    arrival: int
+    kind: Hashable = field(compare=False)
+    item: Item = field(compare=False)
+    future: Future[Result] = field(compare=False)
+
+
+class Batcher(Generic[Item, Result]):
+    """Takes the most urgent job, and with it up to `size` waiting jobs of the same kind.
+
+    It never waits for a batch to fill: batches form while the thread is busy.
+    """
+
+    def __init__(
+        self, name: str, run: Callable[[list[Item]], Sequence[Result]], size: int = 1
+    ) -> None:
+        self._run = run
+        self._size = size
+        self._waiting: list[_Job[Item, Result]] = []
+        self._arrivals = itertools.count()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name=f"speechkit-{name}", daemon=True)
+        self._thread.start()
+
+    async def submit(self, item: Item, priority: float = 0, kind: Hashable = None) -> Result:
+        """The item's result. A lower priority goes first; a cancelled job is not run."""
+        future: Future[Result] = Future()
+        with self._changed:
+            if self._closed:
+                raise EngineError("The engine has been closed.")
+            heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
+            self._changed.notify()
+        return await asyncio.wrap_future(future)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            for job in self._waiting:
+                if job.future.set_running_or_notify_cancel():
+                    job.future.set_exception(EngineError("The engine has been closed."))
+            self._waiting.clear()
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while (batch := self._next_batch()) is not None:
+            if batch:
+                self._answer(batch)
+
+    def _next_batch(self) -> list[_Job[Item, Result]] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+            if self._closed:
+                return None
+            kind = self._waiting[0].kind
+            batch: list[_Job[Item, Result]] = []
+            others = []
+            while self._waiting and len(batch) < self._size:
+                job = heapq.heappop(self._waiting)
+                if job.kind != kind:
+                    others.append(job)
+                elif job.future.set_running_or_notify_cancel():
+                    batch.append(job)
+            for job in others:
+                heapq.heappush(self._waiting, job)
+            return batch
+
+    def _answer(self, batch: list[_Job[Item, Result]]) -> None:
+        try:
+            answers = list(zip(batch, self._run([job.item for job in batch]), strict=True))
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0].future.set_exception(error)
+                return
+        else:
+            for job, result in answers:
+                job.future.set_result(result)
+            return
+        # One bad item, or a batch too large for the memory, must not fail the other callers.
+        for job in batch:
+            self._answer([job])

@@ -1,0 +1,67 @@
+"""What the pipelines need from engines."""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol, runtime_checkable
+
+from speechkit.core.speech import (
+    ClonedVoice,
+    CloneMethod,
+    PartResult,
+    Samples,
+    Sampling,
+    SpeechOptions,
+    SpeechPlan,
+)
+
+
+class Engine(Protocol):
+    """A loaded model."""
+
+    def close(self) -> None:
+        """Release its threads and processes."""
+
+
+class TokenEngine(Engine, Protocol):
+    """A language model that continues a prompt of token ids."""
+
+    parallel_parts: int
+    """How many parts of one text are worth running at once."""
+
+    def generate(
+        self, prompt: Sequence[int], sampling: Sampling, priority: int
+    ) -> AsyncGenerator[Sequence[int], None]:
+        """New ids as they come, the stop id included. A lower priority goes first."""
+
+
+class Synthesizer(Engine, Protocol):
+    """Speaks one part of a text."""
+
+    sample_rate: int
+    parallel_parts: int
+    voices: tuple[str, ...]
+
+    def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
+        """Size the parts, or refuse options that cannot be met."""
+
+    def synthesize(
+        self, text: str, options: SpeechOptions, priority: int
+    ) -> AsyncGenerator[Samples | PartResult, None]:
+        """Audio as it comes, then one result."""
+
+
+@runtime_checkable
+class VoiceEncoder(Protocol):
+    """Turns recordings and their texts into a voice."""
+
+    sample_rate: int
+
+    async def encode_voice(
+        self, recordings: Sequence[tuple[str, Samples]], method: CloneMethod
+    ) -> ClonedVoice: ...
+
+    def room_warning(self, voice: ClonedVoice) -> str | None:
+        """Why the voice is too long to speak with, if it is."""
+
+    def read_features(self, data: bytes) -> ClonedVoice: ...
+
+    def write_features(self, voice: ClonedVoice) -> bytes: ...

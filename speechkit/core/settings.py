@@ -1,0 +1,70 @@
+"""Settings, read from `SPEECHKIT_*` environment variables."""
+
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from speechkit.core.errors import SetupError
+
+MIB = 2**20
+ENV_PREFIX = "SPEECHKIT_"
+
+Names = Annotated[tuple[str, ...], NoDecode]
+JsonObject = Annotated[dict[str, Any], NoDecode]
+
+
+class Settings(BaseSettings):
+    """Every setting. docs/settings.md explains each."""
+
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+
+    tts_model: str | None = None
+    tts_engine: Literal["auto", "vllm", "transformers", "piper", "none"] = "auto"
+    voices: Names | None = None
+    default_voice: str | None = None
+    codec_model: str = "hubertsiuzdak/snac_24khz"
+    dtype: Literal["auto", "bfloat16", "float32", "float16"] = "auto"
+    vllm_args: JsonObject = Field(default_factory=dict)
+    tuned: bool = True
+    clean_text: bool = True
+
+    max_text_characters: PositiveInt = 20_000
+    max_stream_characters: PositiveInt = 1_000_000
+    max_batch_items: PositiveInt = 64
+    max_model_len: PositiveInt = 4096
+    max_reference_seconds: PositiveFloat = 30
+    max_reference_clips: PositiveInt = 8
+    max_features_bytes: PositiveInt = 2 * MIB
+    max_upload_bytes: PositiveInt = 200 * MIB
+    max_audio_sample_seconds: PositiveFloat = 120
+    max_parts_in_flight: PositiveInt | None = None
+
+    @field_validator("voices", mode="before")
+    @classmethod
+    def _read_names(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if value.lstrip().startswith("["):
+            return json.loads(value)
+        return [name.strip() for name in value.split(",") if name.strip()]
+
+    @field_validator("vllm_args", mode="before")
+    @classmethod
+    def _read_json(cls, value: object) -> object:
+        return json.loads(value) if isinstance(value, str) else value
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        """The environment's settings, with the overrides that are not None on top."""
+        try:
+            return cls(**{name: value for name, value in overrides.items() if value is not None})
+        except ValidationError as error:
+            faults = (f"{variable(str(e['loc'][0]))}: {e['msg']}" for e in error.errors())
+            raise SetupError(f"Bad setting. {'; '.join(faults)}.") from None
+
+
+def variable(setting: str) -> str:
+    """The environment variable of a setting, for messages."""
+    return ENV_PREFIX + setting.upper()

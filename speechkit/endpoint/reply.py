@@ -1,0 +1,70 @@
+"""The reply dicts. The reference handler's keys keep their meaning; ours are additions."""
+
+import base64
+import logging
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from speechkit.core.errors import NoAudioError, SpeechKitError, describe
+from speechkit.core.settings import Settings
+from speechkit.endpoint.request import Features, Recordings, SpeakRequest
+from speechkit.pipelines.speech import Speech
+
+logger = logging.getLogger(__name__)
+
+Reply: TypeAlias = dict[str, Any]
+
+
+def error_reply(error: Exception) -> Reply:
+    if not isinstance(error, SpeechKitError):
+        logger.error("A request failed unexpectedly.", exc_info=error)
+    reply: Reply = {"error": describe(error)}
+    if isinstance(error, NoAudioError):
+        reply |= {"input_ids_len": error.prompt_tokens, "gen_ids_len": error.generated_tokens}
+    return reply
+
+
+def speech_replies(
+    request: SpeakRequest, results: Sequence[Speech | Exception], settings: Settings
+) -> list[Reply]:
+    """A reply for each text. They share one allowance of `audio_sample`, which is bulky."""
+    allowance = settings.max_audio_sample_seconds
+    replies = []
+    for result in results:
+        if isinstance(result, Exception):
+            replies.append(error_reply(result))
+            continue
+        reply = _speech_reply(request, result)
+        if request.return_audio_sample and result.duration <= allowance:
+            reply["audio_sample"] = result.samples.tolist()
+            allowance -= result.duration
+        elif request.return_audio_sample:
+            reply["warnings"].append(
+                f"audio_sample is left out past {settings.max_audio_sample_seconds:g} s of "
+                "speech; audio_b64 holds all the audio."
+            )
+        replies.append(reply)
+    return replies
+
+
+def _speech_reply(request: SpeakRequest, speech: Speech) -> Reply:
+    voice, report = request.voice, speech.report
+    method = voice.method if isinstance(voice, Recordings) else None
+    if isinstance(voice, Features):
+        method = "m1"
+    reply: Reply = {
+        "audio_b64": base64.b64encode(speech.encode("wav")).decode(),
+        "sample_rate": speech.sample_rate,
+        "input_ids_len": report.prompt_tokens,
+        "gen_ids_len": report.generated_tokens,
+        "duration_seconds": round(speech.duration, 3),
+        "task": "vc" if method else "tts",
+        "mode": "vanilla" if request.translate_to is None else "translate",
+        "method": method,
+        "decode_resyncs": report.resyncs,
+        "finish_reason": report.finish_reason,
+        "warnings": [*request.warnings, *report.warnings],
+    }
+    if request.return_tokens:
+        reply["gen_token_ids"] = speech.token_ids
+    return reply

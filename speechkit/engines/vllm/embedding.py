@@ -1,0 +1,112 @@
+"""Starts a vLLM engine as a guest in someone else's process."""
+
+import os
+import sys
+import threading
+import types
+import uuid
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+from speechkit.core.errors import EngineError, SetupError, describe
+from speechkit.engines.vllm import lifeline
+
+CPU_CACHE_GIB = 2
+
+ENVIRONMENT_DEFAULTS = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",  # Standard output may be carrying audio.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # Forking would copy our threads' locks and CUDA.
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # The codec shares the cores.
+}
+
+_starting = threading.Lock()
+
+
+def prepare_environment() -> None:
+    """Call before vllm is first imported, which is when it sets up its logging."""
+    for name, value in ENVIRONMENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+def device_arguments(gpu_share: float | None) -> dict[str, Any]:
+    """Engine arguments for this share of a GPU's memory, or for a CPU."""
+    if gpu_share is not None:
+        return {"gpu_memory_utilization": gpu_share}
+    # On a CPU the share is only checked against free memory; the cache's size is given in bytes.
+    return {
+        "enforce_eager": True,
+        "gpu_memory_utilization": 0.1,
+        "kv_cache_memory_bytes": CPU_CACHE_GIB * 2**30,
+    }
+
+
+class EmbeddedEngine:
+    """vLLM's async engine, with our errors. Its processes end when ours does."""
+
+    def __init__(self, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> None:
+        prepare_environment()
+        from vllm import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        arguments = {
+            "worker_extension_cls": f"{lifeline.__name__}.WorkerExtension",
+            "scheduling_policy": "priority",
+            "disable_log_stats": True,
+            "use_tqdm_on_load": False,
+            **arguments,
+        }
+        environment = {lifeline.OWNER_VARIABLE: str(os.getpid()), **environment}
+        if size := arguments.get("kv_cache_memory_bytes"):  # vLLM 0.19 on a CPU reads only this.
+            environment["VLLM_CPU_KVCACHE_SPACE"] = str(max(1, size // 2**30))
+        self._has_priorities = arguments["scheduling_policy"] == "priority"
+        try:
+            with _starting, _environment(environment), _without_main_script():
+                self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
+        except Exception as error:
+            raise SetupError(f"vLLM could not start: {describe(error)}") from error
+
+    async def generate(self, prompt: Any, params: Any, priority: int) -> AsyncGenerator[Any, None]:
+        """Each output's first completion. Closing the stream aborts the request."""
+        outputs = self.llm.generate(
+            prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
+        )
+        try:
+            async with aclosing(outputs):
+                async for output in outputs:
+                    completion = output.outputs[0]
+                    if completion.finish_reason in ("abort", "error"):
+                        raise RuntimeError(f"the request ended with {completion.finish_reason}")
+                    yield completion
+        except Exception as error:
+            raise EngineError(f"vLLM failed: {describe(error.__cause__ or error)}") from error
+
+    def close(self) -> None:
+        self.llm.shutdown()
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Variables for the engine's processes. Ours gets its own back, also where vLLM set them."""
+    names = {*values, "LD_PRELOAD", "OMP_NUM_THREADS"}
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in names:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def _without_main_script() -> Iterator[None]:
+    """A spawned process would run the user's script again, unless it has a `__main__` guard."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

@@ -1,0 +1,46 @@
+"""EndpointHandler: the synchronous shell that Inference Endpoints loads."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from speechkit.core.settings import Settings
+from speechkit.endpoint.dispatch import answer
+from speechkit.endpoint.reply import error_reply
+from speechkit.endpoint.request import parse_request
+from speechkit.kit import SpeechKit
+from speechkit.loading.repository import settings_for_repository
+
+
+class EndpointHandler:
+    """Serves the model in `path`. Keyword arguments override the `SPEECHKIT_*` settings.
+
+    Any number of threads may call at once. A call never raises: it answers `{"error": text}`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = "", **overrides: Any) -> None:
+        self.kit = SpeechKit(settings_for_repository(os.fspath(path), Settings.load(**overrides)))
+        try:
+            self.kit.warm_up()
+        except BaseException:
+            self.kit.close()
+            raise
+
+    def __call__(self, data: dict[str, Any]) -> Any:
+        """A reply dict, or a list of them if `inputs` is a list."""
+        try:
+            request = parse_request(data, self.kit.settings)
+            return self.kit.bridge.call(answer(self.kit.pipelines, request))
+        except Exception as error:
+            return error_reply(error)
+
+    def enroll_user(self, enrollment_pairs: Sequence[Any]) -> str:
+        """The `cloning_features` of pairs of a text and base64 audio. This one does raise."""
+        data = {"enroll_user": True, "enrollments": enrollment_pairs}
+        request = parse_request(data, self.kit.settings)
+        reply: Any = self.kit.bridge.call(answer(self.kit.pipelines, request))
+        return str(reply["cloning_features"])
+
+    def close(self) -> None:
+        """End the engines' processes. This also happens at exit."""
+        self.kit.close()

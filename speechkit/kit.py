@@ -1,0 +1,105 @@
+"""SpeechKit: the Python API, and the owner of the engines that every other way in shares."""
+
+import atexit
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
+
+from speechkit.audio.decode import AudioSource
+from speechkit.core.bridge import Bridge
+from speechkit.core.settings import Settings
+from speechkit.core.speech import ClonedVoice, CloneMethod, Sampling, SpeechOptions
+from speechkit.loading.pipelines import Pipelines
+from speechkit.pipelines.speech import Speech, SpeechReport
+from speechkit.pipelines.stream import SpeechStream
+
+Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
+"""A path, or a file's contents."""
+
+
+class SpeakArguments(TypedDict, total=False):
+    voice: str | ClonedVoice | None
+    translate_to: str | None
+    temperature: float
+    top_p: float
+    top_k: int
+    max_new_tokens: int
+    repetition_penalty: float
+    seed: int | None
+
+
+class SpeechKit:
+    """Speaks and clones voices. Keyword arguments override the `SPEECHKIT_*` settings.
+
+    Models load when first used. Any thread or event loop may call, and calls batch together.
+    """
+
+    def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
+        self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
+        self.bridge = Bridge()
+        self.pipelines = Pipelines(self.settings)
+        atexit.register(self.close)
+
+    def warm_up(self) -> None:
+        """Load the models now and run each once, so that the first request is not slow."""
+        self.bridge.call(self.pipelines.warm_up())
+
+    @property
+    def voices(self) -> tuple[str, ...]:
+        """The model's built-in voices."""
+        return self.bridge.call(self.pipelines.speaker()).synthesizer.voices
+
+    def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
+        return self.bridge.call(self.pipelines.speak(text, _options(**arguments)))
+
+    async def aspeak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
+        return await self.bridge.acall(self.pipelines.speak(text, _options(**arguments)))
+
+    def stream(
+        self, text: str, *, live: bool = True, **arguments: Unpack[SpeakArguments]
+    ) -> SpeechStream:
+        """Chunks of samples as they are generated, for `for` or `async for`.
+
+        With `live=False` a part comes only when whole, so that one that was cut can be redone.
+        """
+        report = SpeechReport()
+        source = self.pipelines.stream(text, _options(**arguments), report, live=live)
+        return SpeechStream(self.bridge, source, report)
+
+    def enroll(
+        self, recordings: Sequence[tuple[str, Audio]], *, method: CloneMethod = "m1"
+    ) -> ClonedVoice:
+        """A voice, from pairs of a text and a recording of it."""
+        sources = [(text, _source(audio)) for text, audio in recordings]
+        enroller = self.bridge.call(self.pipelines.enroller())
+        return self.bridge.call(enroller.enroll(sources, method))
+
+    def export_features(self, voice: ClonedVoice) -> str:
+        """The voice as the handler's `cloning_features`."""
+        return self.bridge.call(self.bridge.call(self.pipelines.enroller()).write_features(voice))
+
+    def import_features(self, features: str) -> ClonedVoice:
+        return self.bridge.call(self.bridge.call(self.pipelines.enroller()).read_features(features))
+
+    def close(self) -> None:
+        """Cancel all work, and end the engines' threads and processes."""
+        atexit.unregister(self.close)
+        self.bridge.close()
+        self.pipelines.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _options(
+    voice: str | ClonedVoice | None = None, translate_to: str | None = None, **sampling: Any
+) -> SpeechOptions:
+    return SpeechOptions(voice, translate_to, Sampling(**sampling))
+
+
+def _source(audio: Audio) -> AudioSource:
+    return Path(audio) if isinstance(audio, str | PathLike) else audio

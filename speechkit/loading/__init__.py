@@ -1,0 +1,1 @@
+"""From settings to loaded engines."""

@@ -1,0 +1,56 @@
+"""An engine that is loaded when first asked for."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+from speechkit.core.errors import SetupError, SpeechKitError, describe
+from speechkit.core.protocols import Engine
+
+E = TypeVar("E", bound=Engine)
+
+# Engines measure free memory as they start, so they must start in turn.
+_turn = threading.Lock()
+
+
+class Lazy(Generic[E]):
+    """Loads on a thread of its own. Callers share one attempt; after a failure, the next retries."""
+
+    def __init__(self, load: Callable[[], E]) -> None:
+        self._load = load
+        self._attempt: Future[E] | None = None
+
+    @property
+    def loaded(self) -> E | None:
+        attempt = self._attempt
+        return attempt.result() if attempt and attempt.done() and not attempt.exception() else None
+
+    async def get(self) -> E:
+        if (engine := self.loaded) is not None:
+            return engine
+        if self._attempt is None or self._attempt.done():
+            self._attempt = Future()
+            self._attempt.set_running_or_notify_cancel()  # One caller's leaving cannot cancel it.
+            threading.Thread(target=self._run, args=(self._attempt,), daemon=True).start()
+        return await asyncio.wrap_future(self._attempt)
+
+    def close(self) -> None:
+        """Close the engine: now, or as soon as it has loaded."""
+        attempt, self._attempt = self._attempt, None
+        if attempt is not None:
+            attempt.add_done_callback(lambda done: done.exception() or done.result().close())
+
+    def _run(self, attempt: Future[E]) -> None:
+        try:
+            with _turn:
+                engine = self._load()
+        except SpeechKitError as error:
+            attempt.set_exception(error)
+        except BaseException as error:
+            failure = SetupError(f"The model could not be loaded: {describe(error)}")
+            failure.__cause__ = error
+            attempt.set_exception(failure)
+        else:
+            attempt.set_result(engine)

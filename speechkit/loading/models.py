@@ -1,0 +1,125 @@
+"""Finds a model's files, and tells from them what kind of model it is."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+from speechkit.core.errors import SetupError, describe
+from speechkit.orpheus.vocabulary import SPEECH_IDS
+
+ModelKind = Literal["orpheus", "piper"]
+
+DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
+PIPER_REPOSITORY = "rhasspy/piper-voices"
+PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
+
+# Training repositories also hold optimizer states and adapters, many gigabytes of them.
+TRANSFORMERS_FILES = ("*.json", "model*.safetensors")
+CODEC_FILES = ("config.json", "pytorch_model.bin")
+
+
+def find_folder(model: str, files: Sequence[str]) -> Path:
+    """The folder itself, or a download of these files of a Hub repository."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return folder
+    if not HUB_ID.fullmatch(model):
+        raise SetupError(f"{model!r} is neither a folder nor a Hub id such as 'owner/name'.")
+    with _hub_errors(model):
+        return Path(snapshot_download(model, allow_patterns=list(files), ignore_patterns="*/*"))
+
+
+def find_piper_voice(model: str) -> Path:
+    """The voice's .onnx file, with its .onnx.json beside it."""
+    if found := _piper_file(Path(model).expanduser()):
+        return found
+    if not (name := PIPER_NAME.fullmatch(model)):
+        raise SetupError(
+            f"{model!r} is neither a Piper voice's name, such as {DEFAULT_PIPER_VOICE}, "
+            "nor an .onnx file with its .onnx.json beside it."
+        )
+    locale, language, speaker, quality = name.groups()
+    stem = f"{language}/{locale}/{speaker}/{quality}/{model}"
+    with _hub_errors(model):
+        try:  # A voice never changes, so the cache saves a request at each start.
+            return _download_piper(stem, cached=True)
+        except FileNotFoundError:
+            return _download_piper(stem, cached=False)
+
+
+def identify(model: str) -> ModelKind:
+    path = Path(model).expanduser()
+    if _piper_file(path) or path.suffix == ".onnx" or PIPER_NAME.fullmatch(model):
+        return "piper"
+    folder = find_folder(model, ["config.json", "adapter_config.json"])
+    config = read_config(folder)
+    if config.get("model_type") == "llama" and config.get("vocab_size", 0) >= SPEECH_IDS.stop:
+        return "orpheus"
+    if not config and (folder / "adapter_config.json").is_file():
+        raise SetupError(f"{model} holds only a LoRA adapter. Merge it into its base model first.")
+    raise SetupError(f"{model} is not a model that speechkit knows: Orpheus, or a Piper voice.")
+
+
+def holds_no_model(path: str) -> bool:
+    """Whether this is a folder of handler files alone, which leaves the choice to the settings."""
+    folder = Path(path).expanduser()
+    return folder.is_dir() and not any(
+        file.name == "config.json" or file.suffix in WEIGHT_SUFFIXES for file in folder.iterdir()
+    )
+
+
+def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
+    """The file's object, or an empty one if there is no such file."""
+    if not (folder / name).is_file():
+        return {}
+    try:
+        return dict(json.loads((folder / name).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise SetupError(f"{folder / name} is not a JSON object: {error}") from None
+
+
+@contextmanager
+def without_adapters(folder: Path) -> Iterator[Path]:
+    """A view of the folder to load from. Loaders would put adapters on top of merged weights."""
+    if not any(folder.glob("adapter_*")):
+        yield folder
+        return
+    with TemporaryDirectory(prefix="speechkit-") as view:
+        for file in folder.iterdir():
+            if not file.name.startswith("adapter_"):
+                Path(view, file.name).symlink_to(file.resolve())
+        yield Path(view)
+
+
+def _piper_file(path: Path) -> Path | None:
+    candidates = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
+    return next((f for f in candidates if f.is_file() and Path(f"{f}.json").is_file()), None)
+
+
+def _download_piper(stem: str, cached: bool) -> Path:
+    hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx.json", local_files_only=cached)
+    return Path(hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx", local_files_only=cached))
+
+
+@contextmanager
+def _hub_errors(model: str) -> Iterator[None]:
+    try:
+        yield
+    except GatedRepoError as error:
+        raise SetupError(
+            f"{model} is gated. Accept its terms on the Hub, and set HF_TOKEN to your token."
+        ) from error
+    except RepositoryNotFoundError as error:
+        raise SetupError(
+            f"{model} is neither a folder nor on the Hub. If it is private, set HF_TOKEN."
+        ) from error
+    except Exception as error:
+        raise SetupError(f"Could not download {model}: {describe(error)}") from error

@@ -1,0 +1,128 @@
+"""The SNAC codec: recordings to frames, and streams of frames to audio, batched across requests."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from snac import SNAC
+
+from speechkit.core.batcher import Batcher
+from speechkit.core.errors import SetupError
+from speechkit.core.speech import Samples
+from speechkit.orpheus.decoder import StreamingDecoder
+from speechkit.orpheus.frames import Frame
+from speechkit.orpheus.vocabulary import (
+    CODEBOOK_SIZE,
+    FRAME_SAMPLES,
+    FRAME_TOKENS,
+    SAMPLE_RATE,
+    SLOTS_BY_LEVEL,
+)
+
+MAX_STEP_FRAMES = 8
+"""Bounds a step's memory, and the time for which it keeps other streams waiting."""
+BATCH_STREAMS = {"cpu": 8, "cuda": 64}
+ENDLESS = 2**40
+FILLER: Frame = (0,) * FRAME_TOKENS
+
+
+@dataclass(frozen=True)
+class _Step:
+    frames: Sequence[Frame]
+    noise: NDArray[np.float32]
+    state: torch.Tensor
+    span: tuple[int, int]
+
+
+class Codec:
+    def __init__(self, folder: Path, device: str) -> None:
+        self._snac = SNAC.from_pretrained(str(folder)).to(device).requires_grad_(False)
+        shape = (self._snac.sampling_rate, self._snac.codebook_size, list(self._snac.vq_strides))
+        if shape != (SAMPLE_RATE, CODEBOOK_SIZE, [4, 2, 1]):
+            raise SetupError(f"{folder} is not the 24 kHz SNAC codec that Orpheus speaks through.")
+        self._device = device
+        self.decoder = StreamingDecoder(self._snac)
+        self.lag_frames = math.ceil(self.decoder.delay / FRAME_SAMPLES)
+        self.blank_state = torch.zeros(self.decoder.state_size, device=device)
+        self.steps = Batcher("snac-decode", self._decode, BATCH_STREAMS[device])
+        # Encoding a recording takes long enough to stall every stream, so it has its own thread.
+        self._recordings = Batcher("snac-encode", self._encode)
+
+    async def encode(self, samples: Samples) -> list[Frame]:
+        return await self._recordings.submit(samples)
+
+    def stream(self, seed: int | None, priority: int = 0) -> "CodecStream":
+        """A new stream. The seed fixes the decoder's noise, and None turns the noise off."""
+        return CodecStream(self, seed, priority)
+
+    def close(self) -> None:
+        self.steps.close()
+        self._recordings.close()
+
+    @torch.inference_mode()
+    def _encode(self, recordings: list[Samples]) -> list[list[Frame]]:
+        (samples,) = recordings
+        levels = self._snac.encode(torch.tensor(samples, device=self._device)[None, None])
+        frames = np.empty((levels[0].shape[1], FRAME_TOKENS), np.int64)
+        for codes, slots in zip(levels, SLOTS_BY_LEVEL, strict=True):
+            frames[:, slots] = codes.view(-1, len(slots)).cpu().numpy()
+        return [[tuple(frame) for frame in frames.tolist()]]
+
+    @torch.inference_mode()
+    def _decode(self, steps: list[_Step]) -> list[tuple[Samples, torch.Tensor]]:
+        spans = [step.span for step in steps]
+        near_an_end = any(first < self.lag_frames or end != ENDLESS for first, end in spans)
+        audio, state = self.decoder(
+            torch.tensor([step.frames for step in steps], device=self._device),
+            torch.stack([step.state for step in steps]),
+            torch.from_numpy(np.stack([step.noise for step in steps])).to(self._device),
+            torch.tensor(spans, device=self._device) if near_an_end else None,
+        )
+        return list(zip(audio.cpu().numpy(), state, strict=True))
+
+
+class CodecStream:
+    """Gives exactly FRAME_SAMPLES a frame, and the same samples however the frames are grouped."""
+
+    def __init__(self, codec: Codec, seed: int | None, priority: int) -> None:
+        self._codec = codec
+        self._priority = priority
+        self._random = None if seed is None else np.random.default_rng(seed % 2**64)
+        self._state = codec.blank_state
+        self._decoded = 0
+        self._held: list[Frame] = []
+
+    async def push(self, frames: Sequence[Frame]) -> Samples:
+        self._held += frames
+        if self._decoded + len(self._held) < self._codec.lag_frames:
+            return np.empty(0, np.float32)  # No sample is settled yet.
+        return await self._drain(ENDLESS)
+
+    async def finish(self) -> Samples:
+        """The samples that were waiting for later frames."""
+        length = self._decoded + len(self._held)
+        if length:
+            self._held += [FILLER] * self._codec.lag_frames
+        return await self._drain(length)
+
+    async def _drain(self, length: int) -> Samples:
+        pieces = [np.empty(0, np.float32)]
+        while self._held:
+            frames, self._held = self._held[:MAX_STEP_FRAMES], self._held[MAX_STEP_FRAMES:]
+            step = _Step(frames, self._noise(len(frames)), self._state, (self._decoded, length))
+            audio, self._state = await self._codec.steps.submit(step, self._priority, len(frames))
+            start = self._decoded * FRAME_SAMPLES - self._codec.decoder.delay
+            pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start])
+            self._decoded += len(frames)
+        return np.concatenate(pieces)
+
+    def _noise(self, frames: int) -> NDArray[np.float32]:
+        # Drawn frame by frame, so that it depends on the position and not on the grouping.
+        shape = (frames, self._codec.decoder.noise_per_frame)
+        if self._random is None:
+            return np.zeros(shape, np.float32)
+        return self._random.standard_normal(shape, np.float32)

@@ -1,0 +1,44 @@
+"""The voices that Orpheus models are trained with. A voice is only a name in the prompt."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from speechkit.core.settings import Settings
+
+HYPA_VOICES = (
+    "Eniola", "Juliet", "Faith", "Zac", "tara", "Moyo", "Gbemisola", "Pauline", "Toyin",
+    "Henrietta", "Lovelyn", "Prince", "Emmanuel", "Eunice", "Tapshak", "Deborah", "Enioma",
+    "Aitee", "Beatrice", "Shetima", "Edache", "Victor", "David",
+)  # fmt: skip
+CANOPY_VOICES = ("tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe")
+UNSET_VOICES = ("", "none", "random")
+
+# Only the name tells them apart: Hypa's weights are tuned from Canopy's and share their config.
+CANOPY_MODEL = re.compile(r"orpheus-(3b|tts)-0\.1", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class VoiceList:
+    names: tuple[str, ...]
+    default: str
+
+    @classmethod
+    def for_model(cls, model: str, settings: Settings) -> Self:
+        is_canopy = CANOPY_MODEL.search(model) and "hypa" not in model.lower()
+        names = settings.voices or (CANOPY_VOICES if is_canopy else HYPA_VOICES)
+        return cls(names, settings.default_voice or names[0])
+
+    def speaker(self, voice: str | None) -> str | None:
+        """The name for the prompt, exactly as given, or None to let the model choose."""
+        name = voice or self.default
+        return None if name.strip().lower() in UNSET_VOICES else name
+
+    def warning(self, speaker: str) -> str | None:
+        if speaker in self.names or speaker == self.default:
+            return None
+        by_lower_case = {name.lower(): name for name in self.names}
+        close = difflib.get_close_matches(speaker.strip().lower(), by_lower_case, n=1)
+        hint = f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+        return f"{speaker!r} is not one of the model's voices; it was used as given.{hint}"

@@ -1,0 +1,62 @@
+"""What speaking gives back."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from speechkit.audio.encode import AudioFileWriter, encode
+from speechkit.core.speech import FinishReason, Samples
+
+
+@dataclass(frozen=True)
+class SpokenPart:
+    """A part of the text and where it lies in the audio, in seconds."""
+
+    text: str
+    start: float
+    end: float
+    token_ids: tuple[int, ...] = field(repr=False)
+
+
+@dataclass
+class SpeechReport:
+    """Running totals of one text, final once its audio has been read to the end."""
+
+    sample_rate: int = 0
+    progress: float = 0.0
+    """The share of the text that has been spoken."""
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    resyncs: int = 0
+    finish_reason: FinishReason = "stop"
+    """`length` if anything was cut."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    """A whole text, spoken."""
+
+    samples: Samples = field(repr=False)
+    parts: tuple[SpokenPart, ...]
+    report: SpeechReport
+
+    @property
+    def sample_rate(self) -> int:
+        return self.report.sample_rate
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    @property
+    def token_ids(self) -> list[int]:
+        return [token for part in self.parts for token in part.token_ids]
+
+    def encode(self, format: str = "wav") -> bytes:
+        return encode(self.samples, self.sample_rate, format)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file in the format that its suffix names."""
+        with AudioFileWriter(Path(path), self.sample_rate) as writer:
+            writer.write(self.samples)

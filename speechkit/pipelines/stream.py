@@ -1,0 +1,30 @@
+"""Streamed speech, as callers outside the loop see it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from speechkit.core.bridge import Bridge, Stream
+from speechkit.core.speech import Samples
+from speechkit.pipelines.speech import SpeechReport, SpokenPart
+
+
+class SpeechStream(Stream[Samples]):
+    """Chunks of samples. `report` has the sample rate from the first chunk on."""
+
+    def __init__(
+        self,
+        bridge: Bridge,
+        source: AsyncGenerator[Samples | SpokenPart, None],
+        report: SpeechReport,
+    ) -> None:
+        super().__init__(bridge, audio_only(source))
+        self.report = report
+
+
+async def audio_only(
+    source: AsyncGenerator[Samples | SpokenPart, None],
+) -> AsyncGenerator[Samples, None]:
+    async with aclosing(source):
+        async for item in source:
+            if not isinstance(item, SpokenPart):
+                yield item

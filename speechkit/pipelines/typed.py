@@ -1,0 +1,32 @@
+"""The one place where a caller's text is made fit for a prompt."""
+
+from dataclasses import replace
+
+from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.settings import Settings
+from speechkit.core.speech import SpeechOptions
+from speechkit.text.clean import clean_text, require_unicode
+
+MAX_LABEL_CHARACTERS = 1000
+
+
+def as_clean_text(text: str, field: str, settings: Settings) -> str:
+    if not isinstance(text, str):
+        raise InvalidRequestError(f"{field} must be text.", param=field)
+    require_unicode(text, field)
+    return clean_text(text) if settings.clean_text else text
+
+
+def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOptions:
+    """The voice's name and the language reach the prompt too."""
+    if isinstance(options.voice, str):
+        options = replace(options, voice=_label(options.voice, "voice", settings))
+    if options.translate_to is not None:
+        options = replace(options, translate_to=_label(options.translate_to, "language", settings))
+    return options
+
+
+def _label(text: str, field: str, settings: Settings) -> str:
+    if len(text) > MAX_LABEL_CHARACTERS:
+        raise LimitError(f"{field} is over {MAX_LABEL_CHARACTERS} characters.", param=field)
+    return as_clean_text(text, field, settings)

@@ -1,0 +1,47 @@
+import asyncio
+import threading
+from contextlib import closing
+
+from speechkit.core.batcher import Batcher
+
+
+def run_while_busy(jobs, cancel=()):
+    """Submits (item, priority, kind) jobs to a busy batcher; gives its batches and results."""
+    busy, release, batches = threading.Event(), threading.Event(), []
+
+    def run(items):
+        busy.set()
+        release.wait()
+        batches.append(items)
+        return [1 / item for item in items]
+
+    async def main(batcher):
+        first = asyncio.create_task(batcher.submit(100))
+        await asyncio.to_thread(busy.wait)
+        tasks = [asyncio.create_task(batcher.submit(*job)) for job in jobs]
+        await asyncio.sleep(0)
+        for index in cancel:
+            tasks[index].cancel()
+        await asyncio.sleep(0.01)
+        release.set()
+        await first
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    with closing(Batcher("test", run, size=2)) as batcher:
+        results = asyncio.run(main(batcher))
+    return batches[1:], results
+
+
+def test_urgent_jobs_go_first_with_their_own_kind():
+    batches, results = run_while_busy([(1, 5, "a"), (2, 1, "b"), (4, 0, "a"), (5, 9, "a")])
+    assert batches == [[4, 1], [2], [5]]
+    assert results == [1, 0.5, 0.25, 0.2]
+
+
+def test_a_cancelled_job_is_not_run():
+    assert run_while_busy([(1,), (2,)], cancel=[0])[0] == [[2]]
+
+
+def test_a_bad_item_fails_alone():
+    _, (bad, good) = run_while_busy([(0,), (2,)])
+    assert (type(bad), good) == (ZeroDivisionError, 0.5)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from speechkit import EndpointHandler
+from speechkit.core.errors import UnsupportedError
+from tests.helpers import REFERENCE, heard
+
+
+def test_a_handler_without_a_model_speaks_with_piper(tmp_path):
+    handler = EndpointHandler(str(tmp_path))
+    reply = handler({"inputs": "Hello there, how are you today?"})
+    handler.close()
+    assert (reply["sample_rate"], reply["warnings"]) == (24000, [])
+    assert 1 < reply["duration_seconds"] < 4
+    assert 0.5 < np.abs(heard(reply)).max() < 1
+
+
+def test_what_it_cannot_do_names_orpheus(piper_kit):
+    with pytest.raises(UnsupportedError, match="Orpheus can"):
+        piper_kit.enroll([("Hello world", REFERENCE / "hello.wav")])
+    with pytest.raises(UnsupportedError, match="Orpheus can"):
+        piper_kit.speak("Hi", translate_to="yo")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "warning"),
+    [
+        ("Hi", {"voice": "Eniola"}, "no voice 'Eniola'"),
+        ("Hi", {"seed": 1}, "ignores"),
+        ("Hi <laugh>", {}, "emotion tags"),
+        ("Ẹ káàárọ̀", {}, "English voice"),
+    ],
+)
+def test_what_it_ignores_is_told(text, options, warning, piper_kit):
+    (told,) = piper_kit.speak(text, **options).report.warnings
+    assert warning in told
+
+
+@pytest.mark.parametrize("text", ["Go\0 {}", "Go [[ {} ]]"])
+def test_markup_loses_no_words(text, piper_kit):
+    words = "and 1234567 more words follow"
+    assert piper_kit.speak(text.format(words)).duration > 0.75 * piper_kit.speak(words).duration

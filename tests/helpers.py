@@ -1,0 +1,77 @@
+import base64
+import io
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = ROOT / "tests/data/reference"
+CASES = [json.loads(line) for line in (REFERENCE / "cases.jsonl").read_text().splitlines()]
+
+
+def resolve(value):
+    """In a recorded request, "@x.wav" is that file in base64 and "@x.b64" that file's text."""
+    if isinstance(value, dict):
+        return {key: resolve(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [resolve(item) for item in value]
+    if isinstance(value, str) and value.startswith("@"):
+        data = (REFERENCE / value[1:]).read_bytes()
+        return data.decode() if value.endswith(".b64") else b64(data)
+    return value
+
+
+def b64(data):
+    return base64.b64encode(data).decode()
+
+
+def wav(samples, rate=24000, format="WAV"):
+    soundfile.write(buffer := io.BytesIO(), samples, rate, format=format)
+    return buffer.getvalue()
+
+
+def hiss(seconds, rate=24000, level=0.1):
+    return np.random.default_rng(0).normal(0, level, round(seconds * rate)).astype(np.float32)
+
+
+def heard(reply):
+    samples, rate = soundfile.read(
+        io.BytesIO(base64.b64decode(reply["audio_b64"])), dtype="float32"
+    )
+    assert rate == reply["sample_rate"]
+    return samples
+
+
+def snr_db(signal, reference):
+    assert signal.shape == reference.shape
+    return 10 * np.log10(np.sum(reference**2) / max(np.sum((signal - reference) ** 2), 1e-30))
+
+
+def prose(characters):
+    """Sentences that all differ, without digits."""
+    things = ["river", "market", "teacher", "drum", "harvest", "lantern", "journey"]
+    sentences, index = [], 0
+    while sum(map(len, sentences)) + len(sentences) < characters:
+        a, b, c = (things[index // 7**place % 7] for place in range(3))
+        sentences.append(f"The {a} met the {b} beyond the {c}.")
+        index += 1
+    return " ".join(sentences)
+
+
+def eventually(condition, seconds=30):
+    """Waits for something that must happen; the limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

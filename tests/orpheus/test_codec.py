@@ -1,0 +1,109 @@
+import asyncio
+import json
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from snac import SNAC
+
+from scripts.make_tiny import SNAC_CONFIG
+from speechkit.core.errors import SetupError
+from speechkit.orpheus.codec import Codec
+from tests.helpers import snr_db
+
+pytestmark = pytest.mark.compat
+
+
+def save_codec(folder, **changes):
+    """With biases and Snake frequencies off their defaults, as after training."""
+    torch.manual_seed(1)
+    model = SNAC(**SNAC_CONFIG | changes).eval()
+    for name, weight in model.named_parameters():
+        if name.endswith("alpha"):
+            weight.data.uniform_(0.5, 2)
+    (folder / "config.json").write_text(json.dumps(SNAC_CONFIG | changes))
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
+    return model
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    model = save_codec(folder := tmp_path_factory.mktemp("full"))
+    with closing(Codec(folder, "cpu")) as codec:
+        yield codec, model
+
+
+@pytest.fixture(scope="module")
+def narrow(tmp_path_factory):
+    save_codec(folder := tmp_path_factory.mktemp("narrow"), decoder_dim=64)
+    with closing(Codec(folder, "cpu")) as codec:
+        yield codec
+
+
+def random_frames(count, seed=0):
+    return [
+        tuple(row) for row in np.random.default_rng(seed).integers(0, 4096, (count, 7)).tolist()
+    ]
+
+
+async def decode(codec, frames, sizes, seed):
+    stream, pieces, start = codec.stream(seed), [], 0
+    for size in sizes:
+        pieces.append(await stream.push(frames[start : start + size]))
+        start += size
+    return np.concatenate([*pieces, await stream.finish()])
+
+
+def library_decode(model, frames):
+    table = torch.tensor(frames)
+    levels = [table[:, slots].reshape(1, -1) for slots in ([0], [1, 4], [2, 3, 5, 6])]
+    with torch.inference_mode():
+        return model.decode(levels)[0, 0].numpy()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 11])
+def test_it_agrees_with_the_library_without_noise(count, full, monkeypatch):
+    codec, model = full
+    frames = random_frames(count)
+    monkeypatch.setattr(torch, "randn", torch.zeros)
+    ours = asyncio.run(decode(codec, frames, [1] * count, seed=None))
+    assert snr_db(ours, library_decode(model, frames)) > 90
+
+
+def test_its_noise_is_as_strong_as_the_library_s(full):
+    codec, model = full
+    frames = random_frames(8)
+    quiet, noisy = (asyncio.run(decode(codec, frames, [8], seed)) for seed in (None, 1))
+    assert snr_db(noisy, quiet) == pytest.approx(
+        snr_db(library_decode(model, frames), quiet), abs=1
+    )
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(st.integers(1, 11), min_size=1, max_size=5), min_size=1, max_size=4))
+def test_neither_grouping_nor_company_changes_the_audio(narrow, groupings):
+    work = [(random_frames(sum(sizes), seed), sizes, seed) for seed, sizes in enumerate(groupings)]
+
+    async def together():
+        return await asyncio.gather(*(decode(narrow, *job) for job in work))
+
+    for streamed, (frames, _, seed) in zip(asyncio.run(together()), work, strict=True):
+        assert len(streamed) == len(frames) * 2048
+        assert snr_db(streamed, asyncio.run(decode(narrow, frames, [len(frames)], seed))) > 90
+
+
+def test_audio_leaves_with_the_third_frame(narrow):
+    async def lengths():
+        stream = narrow.stream(0)
+        return [len(await stream.push([frame])) for frame in random_frames(4)]
+
+    assert asyncio.run(lengths()) == [0, 0, 3 * 2048 - 4757, 2048]
+
+
+def test_another_snac_is_refused(tmp_path):
+    save_codec(tmp_path, decoder_dim=32, sampling_rate=32000)
+    with pytest.raises(SetupError, match="24 kHz"):
+        Codec(tmp_path, "cpu")
