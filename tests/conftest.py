@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     VLLM_NO_USAGE_STATS="1",
+    OMP_WAIT_POLICY="PASSIVE",  # As the product sets it; tests import torch earlier.
     DO_NOT_TRACK="1",
     RAY_USAGE_STATS_ENABLED="0",
     ORT_DISABLE_TELEMETRY="1",

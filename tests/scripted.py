@@ -47,12 +47,15 @@ class ScriptedEngine:
         self.script = script or quick_speech
 
     async def generate(self, prompt, sampling, priority):
-        for token in self.script(prompt_text(prompt))[: sampling.max_new_tokens]:
+        left = sampling.max_new_tokens
+        for token in self.script(prompt_text(prompt)):
             if isinstance(token, Exception):
                 raise token
             await asyncio.sleep(token if isinstance(token, float) else 0)
             if isinstance(token, int):
                 yield [token]
+                if not (left := left - 1):
+                    return
 
     def close(self):
         pass

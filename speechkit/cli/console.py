@@ -1,5 +1,7 @@
 """What commands tell the user. It all goes to standard error, which leaves the output clean."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -38,3 +40,21 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None], None]]:
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda share: bar.update(task, total=None if share is None else 1, completed=share)
+
+
+@contextmanager
+def exclusive_output() -> Iterator[Callable[[bytes], None]]:
+    """A function that writes to standard output. Whatever engines print there goes to stderr."""
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "wb") as output:
+        os.dup2(2, 1)
+
+        def send(data: bytes) -> None:
+            output.write(data)
+            output.flush()
+
+        try:
+            yield send
+        finally:
+            sys.stdout.flush()
+            os.dup2(output.fileno(), 1)

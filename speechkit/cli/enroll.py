@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from speechkit.cli.console import console, warn
+from speechkit.cli.console import console, exclusive_output, warn
 from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
 from speechkit.core.errors import InvalidRequestError
 from speechkit.kit import SpeechKit
@@ -31,12 +31,15 @@ def enroll(
         raise InvalidRequestError(
             f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
         )
-    with SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit:
+    with (
+        exclusive_output() as send,
+        SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit,
+    ):
         voice = kit.enroll(list(zip(texts, recordings, strict=True)))
-        features = kit.export_features(voice)
-    warn(voice.warnings)
-    if output is None:
-        print(features)
-    else:
-        output.write_text(features + "\n")
-        console.print(f"Wrote the voice to {output}")
+        warn(voice.warnings)
+        features = f"{kit.export_features(voice)}\n".encode()
+        if output is None:
+            send(features)
+        else:
+            output.write_bytes(features)
+            console.print(f"Wrote the voice to {output}")

@@ -15,7 +15,7 @@ from speechkit.audio.encode import (
     check_format,
     format_for_path,
 )
-from speechkit.cli.console import console, progress_bar, warn
+from speechkit.cli.console import console, exclusive_output, progress_bar, warn
 from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples
@@ -135,10 +135,9 @@ def _piped_audio(format: str | None) -> Iterator[Callable[[Samples], None]]:
     if sys.stdout.isatty():
         raise InvalidRequestError("Standard output is a terminal. Pipe it, or give -o FILE.")
 
-    def send(data: bytes) -> None:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-
-    with closing(StreamEncoder(format or "wav", SAMPLE_RATE)) as encoder:
+    with (
+        exclusive_output() as send,
+        closing(StreamEncoder(format or "wav", SAMPLE_RATE)) as encoder,
+    ):
         yield lambda samples: send(encoder.push(samples))
         send(encoder.finish())

@@ -19,6 +19,7 @@ NEEDS_ORPHEUS = "Orpheus can: set SPEECHKIT_TTS_MODEL to an Orpheus model."
 NEVER_SPLIT_BELOW = 60
 """A text of fewer characters is always spoken in one go."""
 MAX_TEMPERATURE = 2.0
+MIN_PENALTY = 0.001  # Logits are divided by it, and would overflow.
 SEED_RANGE = range(-(2**63), 2**63)
 
 
@@ -39,6 +40,11 @@ class Sampling:
             ("top_p", 0 < self.top_p <= 1, "within (0, 1]"),
             ("top_k", self.top_k == -1 or self.top_k > 0, "-1 (disabled) or a positive integer"),
             ("repetition_penalty", 0 < self.repetition_penalty <= 2, "within (0, 2]"),
+            (
+                "repetition_penalty",
+                self.repetition_penalty >= MIN_PENALTY,
+                f"at least {MIN_PENALTY}",
+            ),
             ("max_new_tokens", self.max_new_tokens > 0, "positive"),
             ("temperature", math.isfinite(warmth), "a finite number"),
             ("temperature", warmth >= 0, "non-negative"),

@@ -16,7 +16,7 @@ _turn = threading.Lock()
 
 
 class Lazy(Generic[E]):
-    """Loads on a thread of its own. Callers share one attempt; after a failure, the next retries."""
+    """Loads on a thread of its own. Callers share an attempt; after a failure the next retries."""
 
     def __init__(self, load: Callable[[], E]) -> None:
         self._load = load

@@ -1,6 +1,7 @@
 """Loads the synthesizer that the settings ask for."""
 
 import logging
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def load_synthesizer(settings: Settings) -> Synthesizer:
 
 def _load_orpheus(model: str, settings: Settings) -> Synthesizer:
     require("snac", "vllm" if settings.tts_engine == "vllm" else "transformers")
+    # Before torch loads. The engine and the codec share cores, so neither may spin while idle.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from speechkit.orpheus.codec import Codec
     from speechkit.orpheus.prompts import TextEncoder
     from speechkit.orpheus.synthesizer import Orpheus

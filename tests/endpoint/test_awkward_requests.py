@@ -50,6 +50,7 @@ ERRORS = {
     "nan": (say(temperature=float("nan")), "temperature must be a finite number"),
     "infinite": (say(temperature=float("inf")), "temperature must be a finite number"),
     "hot": (say(temperature=100), "temperature must be at most 2"),
+    "overflow": (say(repetition_penalty=1e-40), "repetition_penalty must be at least"),
     "huge seed": (say(seed=2**70), "seed must be"),
     "vague flag": (say() | {"clone": "perhaps"}, "clone must be true or false"),
     "blank language": (say(mode="translate", language=" "), "parameters.language is required"),

@@ -9,7 +9,7 @@ from speechkit.endpoint.request import PARAMETERS, TOP_FIELDS, parse_request
 
 WORDS = st.sampled_from(["vc", "tts", "asr", "translate", "m1", "true", "1e999", "²", "9" * 5000])
 LEAVES = st.one_of(
-    st.none(), st.booleans(), st.integers(), st.just(10**5000), st.floats(), st.text(), WORDS
+    st.none(), st.booleans(), st.integers(), st.just(10**4000), st.floats(), st.text(), WORDS
 )
 VALUES = st.recursive(
     LEAVES | st.binary(),

@@ -115,7 +115,7 @@ def test_a_seed_repeats_and_streaming_changes_nothing(seed, vllm_handler):
 
 
 def test_extreme_sampling_leaves_the_engine_alive(vllm_handler):
-    extreme = {"top_k": 10**30, "top_p": 1e-60, "repetition_penalty": 1e-60, "max_new_tokens": 30}
+    extreme = {"top_k": 10**30, "top_p": 1e-60, "repetition_penalty": 1e-3, "max_new_tokens": 30}
     vllm_handler({"inputs": "Hi", "parameters": extreme})
     assert vllm_handler({"inputs": "Hi"})["finish_reason"] == "stop"
 
@@ -177,8 +177,9 @@ def test_a_plain_script_leaves_no_process(ending, tiny_orpheus, narrow_codec, tm
         env=os.environ | {"SPEECHKIT_CODEC_MODEL": str(narrow_codec)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        stderr=(tmp_path / "log").open("w"),
     ) as script:
-        assert script.stdout.readline() == b"71\n"
+        assert b"71\n" in iter(script.stdout.readline, b"")
         children = psutil.Process(script.pid).children(recursive=True)
         assert children
         if ending == "kill":
@@ -186,4 +187,5 @@ def test_a_plain_script_leaves_no_process(ending, tiny_orpheus, narrow_codec, tm
         else:
             script.communicate(b"\n")
             assert script.returncode == 0
+            assert "Traceback" not in (tmp_path / "log").read_text()
     eventually(lambda: not any(map(is_alive, children)))

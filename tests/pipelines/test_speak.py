@@ -66,11 +66,11 @@ def test_a_part_is_done_again_only_once(scripted):
 
 
 def test_a_part_that_has_been_sent_is_not_repeated(scripted):
-    handler, engine = scripted(lambda text: [*ENDLESS[:70], 0.5, *ENDLESS[70:]])
+    handler, engine = scripted(lambda text: [*ENDLESS[:70], 1.0, *ENDLESS[70:]])
     with handler.kit.stream(prose(70)) as stream:
         samples = sum(map(len, stream))
     assert len(engine.calls) == 1
-    assert (samples, stream.report.finish_reason) == (1199 // 7 * 2048, "length")
+    assert (samples, stream.report.finish_reason) == (1200 // 7 * 2048, "length")
 
 
 def test_a_silent_part_is_reported(scripted):

@@ -1,5 +1,6 @@
 """Starts a vLLM engine as a guest in someone else's process."""
 
+import atexit
 import os
 import sys
 import threading
@@ -7,6 +8,7 @@ import types
 import uuid
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
+from importlib import metadata
 from typing import Any
 
 from speechkit.core.errors import EngineError, SetupError, describe
@@ -29,6 +31,13 @@ def prepare_environment() -> None:
     """Call before vllm is first imported, which is when it sets up its logging."""
     for name, value in ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    if "VLLM_PLUGINS" not in os.environ:
+        # NeMo's plugin imports all of NeMo into every process, which breaks vLLM's CPU workers.
+        installed = metadata.entry_points()
+        groups = [group for group in installed.groups if group.startswith("vllm.")]
+        plugins = [plugin for group in groups for plugin in installed.select(group=group)]
+        wanted = [plugin.name for plugin in plugins if not plugin.module.startswith("nemo.")]
+        os.environ["VLLM_PLUGINS"] = ",".join(wanted)
 
 
 def device_arguments(gpu_share: float | None) -> dict[str, Any]:
@@ -49,6 +58,7 @@ class EmbeddedEngine:
     def __init__(self, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> None:
         prepare_environment()
         from vllm import AsyncEngineArgs
+        from vllm.platforms import current_platform
         from vllm.v1.engine.async_llm import AsyncLLM
 
         arguments = {
@@ -61,15 +71,21 @@ class EmbeddedEngine:
         environment = {lifeline.OWNER_VARIABLE: str(os.getpid()), **environment}
         if size := arguments.get("kv_cache_memory_bytes"):  # vLLM 0.19 on a CPU reads only this.
             environment["VLLM_CPU_KVCACHE_SPACE"] = str(max(1, size // 2**30))
+        if current_platform.is_cpu():  # Spares a second process between the core and the model.
+            environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
         self._has_priorities = arguments["scheduling_policy"] == "priority"
         try:
             with _starting, _environment(environment), _without_main_script():
-                self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
+                self.llm: Any = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
         except Exception as error:
             raise SetupError(f"vLLM could not start: {describe(error)}") from error
+        # Registered last, so run first: vLLM's own exit hooks would report a crash.
+        atexit.register(self.close)
 
     async def generate(self, prompt: Any, params: Any, priority: int) -> AsyncGenerator[Any, None]:
         """Each output's first completion. Closing the stream aborts the request."""
+        if self.llm is None:
+            raise EngineError("The engine has been closed.")
         outputs = self.llm.generate(
             prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
         )
@@ -84,7 +100,11 @@ class EmbeddedEngine:
             raise EngineError(f"vLLM failed: {describe(error.__cause__ or error)}") from error
 
     def close(self) -> None:
-        self.llm.shutdown()
+        atexit.unregister(self.close)
+        llm, self.llm = self.llm, None
+        if llm is not None:
+            llm.shutdown()
+            llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def _params(sampling: Sampling) -> Any:
 
     return SamplingParams(
         temperature=sampling.temperature,
-        top_p=sampling.top_p,
+        top_p=max(sampling.top_p, 1e-6),  # The same single token, without rounding to 0.
         top_k=min(sampling.top_k, SPEECH_IDS.stop),
         max_tokens=sampling.max_new_tokens,
         repetition_penalty=sampling.repetition_penalty,
