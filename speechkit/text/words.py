@@ -1,0 +1,43 @@
+"""Words, in scripts with and without spaces between them."""
+
+import regex
+
+UNSPACED_LETTER = (
+    r"[[\p{L}\p{Nl}]&&"
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ〆]]"
+)
+"""A character class, for version 1 patterns."""
+
+_OPENER = r"[\p{Ps}\p{Pi}¿¡]"
+_SILENT = r"[^\p{L}\p{N}]"
+
+_WORD = regex.compile(
+    rf"""
+    {_SILENT}*+
+    (?: (?={UNSPACED_LETTER}) \X [{_SILENT}--\s--{_OPENER}--\p{{Sc}}]*+
+      | (?: (?! {_OPENER}{{0,4}} {UNSPACED_LETTER} ) \S )++
+    )
+    # Punctuation that stands alone, as French writes it, and whatever ends the text.
+    (?: \s++ [{_SILENT}--\s--{_OPENER}]++ (?!\S) )*+
+    (?: {_SILENT}++ \Z )?
+  | {_SILENT}++
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+_UNSPACED_END = regex.compile(rf"(?V1r)(?:{UNSPACED_LETTER}\P{{L}}*|[。、，！？；：」』]\s*)\Z")
+_UNSPACED_START = regex.compile(rf"(?V1)\P{{L}}*?{UNSPACED_LETTER}|\P{{L}}*\Z")
+
+
+def split_words(text: str) -> list[str]:
+    """Pieces that concatenate to the text, each with its leading space and its punctuation.
+
+    In a script without spaces, each grapheme is a piece.
+    """
+    return _WORD.findall(text)
+
+
+def needs_space(before: str, after: str) -> bool:
+    """Whether a space belongs between two texts. Whitespace that they have is disregarded."""
+    if not before.strip() or not after.strip():
+        return False
+    return not (_UNSPACED_END.match(before) and _UNSPACED_START.match(after))
