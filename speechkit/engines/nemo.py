@@ -49,7 +49,9 @@ TRANSDUCER_DECODING = {
     "greedy": {"use_cuda_graph_decoder": False},
     "confidence_cfg": {
         "preserve_frame_confidence": True,
-        "exclude_blank": True,
+        # Makes NeMo record every step. Otherwise it overwrites a token's duration while other
+        # windows of the batch skip blanks.
+        "exclude_blank": False,
         "method_cfg": {"name": "max_prob", "alpha": 1.0},
     },
 }
