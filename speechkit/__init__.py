@@ -3,8 +3,17 @@
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice
+from speechkit.core.transcript import Transcript
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.pipelines.speech import Speech
 
-__all__ = ["ClonedVoice", "EndpointHandler", "Settings", "Speech", "SpeechKit", "SpeechKitError"]
+__all__ = [
+    "ClonedVoice",
+    "EndpointHandler",
+    "Settings",
+    "Speech",
+    "SpeechKit",
+    "SpeechKitError",
+    "Transcript",
+]

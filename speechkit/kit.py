@@ -10,9 +10,10 @@ from speechkit.audio.decode import AudioSource
 from speechkit.core.bridge import Bridge
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, CloneMethod, Sampling, SpeechOptions
+from speechkit.core.transcript import Abilities, TranscribeOptions, Transcript
 from speechkit.loading.pipelines import Pipelines
 from speechkit.pipelines.speech import Speech, SpeechReport
-from speechkit.pipelines.stream import SpeechStream
+from speechkit.pipelines.stream import SpeechStream, TranscriptStream
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 """A path, or a file's contents."""
@@ -29,8 +30,18 @@ class SpeakArguments(TypedDict, total=False):
     seed: int | None
 
 
+class TranscribeArguments(TypedDict, total=False):
+    language: str | None
+    translate: bool
+    prompt: str | None
+    temperature: float
+    beam_size: int
+    max_tokens: int | None
+    word_times: bool
+
+
 class SpeechKit:
-    """Speaks and clones voices. Keyword arguments override the `SPEECHKIT_*` settings.
+    """Speaks, clones and transcribes. Keyword arguments override the `SPEECHKIT_*` settings.
 
     Models load when first used. Any thread or event loop may call, and calls batch together.
     """
@@ -68,9 +79,9 @@ class SpeechKit:
         return SpeechStream(self.bridge, source, report)
 
     def enroll(
-        self, recordings: Sequence[tuple[str, Audio]], *, method: CloneMethod = "m1"
+        self, recordings: Sequence[tuple[str | None, Audio]], *, method: CloneMethod = "m1"
     ) -> ClonedVoice:
-        """A voice, from pairs of a text and a recording of it."""
+        """A voice, from pairs of a text and a recording of it. A text of None is transcribed."""
         sources = [(text, _source(audio)) for text, audio in recordings]
         enroller = self.bridge.call(self.pipelines.enroller())
         return self.bridge.call(enroller.enroll(sources, method))
@@ -81,6 +92,29 @@ class SpeechKit:
 
     def import_features(self, features: str) -> ClonedVoice:
         return self.bridge.call(self.bridge.call(self.pipelines.enroller()).read_features(features))
+
+    @property
+    def abilities(self) -> Abilities:
+        """What the recognizer can do."""
+        return self.bridge.call(self.pipelines.transcriber()).recognizer.abilities
+
+    def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
+        options = TranscribeOptions(**arguments)
+        return self.bridge.call(self.pipelines.transcribe(_source(audio), options))
+
+    async def atranscribe(
+        self, audio: Audio, **arguments: Unpack[TranscribeArguments]
+    ) -> Transcript:
+        options = TranscribeOptions(**arguments)
+        return await self.bridge.acall(self.pipelines.transcribe(_source(audio), options))
+
+    def stream_transcript(
+        self, audio: Audio, **arguments: Unpack[TranscribeArguments]
+    ) -> TranscriptStream:
+        """Segments as they are recognized, for `for` or `async for`."""
+        options, transcript = TranscribeOptions(**arguments), Transcript()
+        source = self.pipelines.stream_transcript(_source(audio), options, transcript)
+        return TranscriptStream(self.bridge, source, transcript)
 
     def close(self) -> None:
         """Cancel all work, and end the engines' threads and processes."""

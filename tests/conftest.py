@@ -22,7 +22,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.models"]
+pytest_plugins = ["tests.models", "tests.nemo_model"]
 
 
 @pytest.fixture(scope="session")

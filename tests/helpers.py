@@ -34,6 +34,28 @@ def wav(samples, rate=24000, format="WAV"):
     return buffer.getvalue()
 
 
+STORY = (
+    "The children walked to the market early in the morning.",
+    "Their mother had asked them to buy bread, fish and oranges.",
+    "On the way they met an old man who was selling baskets.",
+    "He told them a long story about the river and the king.",
+    "When they came home, the sun was already high in the sky.",
+    "Nobody was angry, because they had remembered everything.",
+    "After dinner the whole family sat outside under the big tree.",
+    "Their father played the drum while the little ones danced.",
+    "Later the rain began to fall, and they all went inside.",
+    "It was the best day that any of them could remember.",
+)
+
+
+def silence(seconds, rate=16000):
+    return np.zeros(round(seconds * rate), np.float32)
+
+
+def wav16(*pieces):
+    return wav(np.concatenate(pieces), 16000)
+
+
 def hiss(seconds, rate=24000, level=0.1):
     return np.random.default_rng(0).normal(0, level, round(seconds * rate)).astype(np.float32)
 

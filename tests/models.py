@@ -1,8 +1,11 @@
 """Tiny checkpoints, and the engines that run them."""
 
+from functools import cache
+
 import pytest
 
 from speechkit import EndpointHandler, SpeechKit
+from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
 from speechkit.loading.lazy import Lazy
 from tests.scripted import ScriptedEngine, Spy
@@ -87,8 +90,7 @@ def scripted(text_encoder, narrow_codec):
         engine = Spy(ScriptedEngine(script))
         voices = VoiceList.for_model("tiny", settings)
         orpheus = Orpheus(engine, Codec(narrow_codec, "cpu"), text_encoder, voices, settings)
-        handler = EndpointHandler.__new__(EndpointHandler)
-        handler.kit = SpeechKit(settings)
+        handler = handler_of(SpeechKit(settings))
         handler.kit.pipelines.synthesizer = Lazy(lambda: orpheus)
         kits.append(handler.kit)
         return handler, engine
@@ -99,6 +101,39 @@ def scripted(text_encoder, narrow_codec):
 
 
 @pytest.fixture(scope="session")
-def piper_kit():
+def cpu_kit():
+    """The CPU default: Piper, and Whisper-base on CTranslate2."""
     with SpeechKit() as kit:
         yield kit
+
+
+@pytest.fixture(scope="session")
+def cpu_handler(cpu_kit):
+    return handler_of(cpu_kit)
+
+
+@pytest.fixture(scope="session")
+def vllm_whisper_kit():
+    arguments = {"kv_cache_memory_bytes": 2**30}
+    with SpeechKit(asr_engine="vllm", asr_vllm_args=arguments) as kit:
+        kit.warm_up()
+        yield kit
+
+
+@pytest.fixture(params=["cpu_kit", pytest.param("vllm_whisper_kit", marks=pytest.mark.vllm)])
+def whisper_kit(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def spoken(cpu_kit):
+    """A text's speech at 16 kHz. Piper's noise is off, so that every run hears the same audio."""
+    config = cpu_kit.bridge.call(cpu_kit.pipelines.speaker()).synthesizer._voice.config
+    config.noise_scale = config.noise_w_scale = 0
+    return cache(lambda text: resample(cpu_kit.speak(text).samples, 24000, 16000))
+
+
+def handler_of(kit):
+    handler = EndpointHandler.__new__(EndpointHandler)
+    handler.kit = kit
+    return handler

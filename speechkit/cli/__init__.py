@@ -5,15 +5,16 @@ import typer
 from speechkit.cli.console import console
 from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
+from speechkit.cli.transcribe import transcribe
 from speechkit.core.errors import SpeechKitError
 
 app = typer.Typer(
-    help="Speak, and clone voices. Settings also come from SPEECHKIT_* variables.",
+    help="Speak, transcribe and clone voices. Settings also come from SPEECHKIT_* variables.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (say, enroll):
+for command in (say, transcribe, enroll):
     app.command()(command)
 
 

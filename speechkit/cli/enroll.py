@@ -16,7 +16,8 @@ def enroll(
         list[Path], Argument(help="Recordings of one speaker.", exists=True, dir_okay=False)
     ],
     text: Annotated[
-        list[str] | None, Option("--text", "-t", help="What each recording says, in order.")
+        list[str] | None,
+        Option("--text", "-t", help="What each recording says, in order. By default, transcribed."),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
@@ -26,7 +27,7 @@ def enroll(
     codec_model: CodecModel = None,
 ) -> None:
     """Turn recordings into cloning features, for `say --features` and the handler."""
-    texts = text or []
+    texts: list[str | None] = [*text] if text else [None] * len(recordings)
     if len(texts) != len(recordings):
         raise InvalidRequestError(
             f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
@@ -36,6 +37,9 @@ def enroll(
         SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit,
     ):
         voice = kit.enroll(list(zip(texts, recordings, strict=True)))
+        for path, heard in zip(recordings, voice.texts, strict=True):
+            if not text:
+                console.print(f"Heard in {path}: {heard}")
         warn(voice.warnings)
         features = f"{kit.export_features(voice)}\n".encode()
         if output is None:

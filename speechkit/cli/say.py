@@ -15,16 +15,13 @@ from speechkit.audio.encode import (
     check_format,
     format_for_path,
 )
-from speechkit.cli.console import console, exclusive_output, progress_bar, warn
-from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
+from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
+from speechkit.cli.options import STANDARD_STREAM, CodecModel, TtsEngine, TtsModel
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples
 from speechkit.kit import SpeechKit
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.text.files import decode_text
-
-STANDARD_STREAM = "-"
-EXIT_CUT = 3
 
 
 def say(
@@ -40,7 +37,9 @@ def say(
     voice: Annotated[str | None, Option(help="A voice's name.")] = None,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
-    reference_text: Annotated[str | None, Option(help="What that recording says.")] = None,
+    reference_text: Annotated[
+        str | None, Option(help="What it says. By default, transcribed.")
+    ] = None,
     method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
     translate_to: Annotated[str | None, Option(help="Speak it in this language.")] = None,
     seed: int | None = None,
@@ -112,7 +111,9 @@ def _cloned_voice(
         return kit.import_features(decode_text(features.read_bytes(), str(features)))
     if audio is None:
         return None
-    voice = kit.enroll([((text or "").strip(), audio)], method=method)
+    voice = kit.enroll([(text.strip() if text else None, audio)], method=method)
+    if not text:
+        console.print(f"Heard in {audio}: {voice.texts[0]}")
     warn(voice.warnings)
     return voice
 

@@ -1,5 +1,7 @@
 """The one family of errors. Each front end maps `code` in one place."""
 
+from collections.abc import Iterable
+
 
 class SpeechKitError(Exception):
     """An error whose message is meant for the caller. `param` names the field at fault."""
@@ -16,11 +18,40 @@ class InvalidRequestError(SpeechKitError):
 
     code = "invalid_request"
 
+    @classmethod
+    def unless(cls, rules: Iterable[tuple[str, bool, str]]) -> None:
+        """Raise for the first broken rule: a field, whether it holds, and what it must be."""
+        for name, holds, rule in rules:
+            if not holds:
+                raise cls(f"{name} must be {rule}.", param=name)
+
 
 class LimitError(InvalidRequestError):
     """The input is past a limit, which the message names."""
 
     code = "limit_exceeded"
+
+
+class TooLargeError(LimitError):
+    """The upload itself is past its limit."""
+
+    code = "too_large"
+
+
+class NotFoundError(InvalidRequestError):
+    code = "not_found"
+
+
+class ConflictError(InvalidRequestError):
+    """The name is taken."""
+
+    code = "conflict"
+
+
+class StoreError(SpeechKitError):
+    """The voice store failed, or holds something that cannot be read."""
+
+    code = "store_error"
 
 
 class UnsupportedError(SpeechKitError):

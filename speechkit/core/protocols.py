@@ -12,6 +12,7 @@ from speechkit.core.speech import (
     SpeechOptions,
     SpeechPlan,
 )
+from speechkit.core.transcript import Abilities, Recognition, TranscribeOptions
 
 
 class Engine(Protocol):
@@ -65,3 +66,17 @@ class VoiceEncoder(Protocol):
     def read_features(self, data: bytes) -> ClonedVoice: ...
 
     def write_features(self, voice: ClonedVoice) -> bytes: ...
+
+
+class Recognizer(Engine, Protocol):
+    """Hears one window of speech. Concurrent calls are batched."""
+
+    abilities: Abilities
+    parallel_windows: int
+    """How many windows of one recording are worth running at once."""
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: int
+    ) -> Recognition:
+        """Up to 30 s at RECOGNITION_RATE. The options are within its abilities, and their
+        language is one of its own codes, or None."""

@@ -30,6 +30,11 @@ class Settings(BaseSettings):
     tuned: bool = True
     clean_text: bool = True
 
+    asr_model: str | None = None
+    asr_engine: Literal["auto", "vllm", "nemo", "ctranslate2", "none"] = "auto"
+    asr_trusted_languages: Names | None = None
+    asr_vllm_args: JsonObject = Field(default_factory=dict)
+
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
     max_batch_items: PositiveInt = 64
@@ -38,10 +43,11 @@ class Settings(BaseSettings):
     max_reference_clips: PositiveInt = 8
     max_features_bytes: PositiveInt = 2 * MIB
     max_upload_bytes: PositiveInt = 200 * MIB
+    max_audio_seconds: PositiveFloat = 4 * 3600
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
 
-    @field_validator("voices", mode="before")
+    @field_validator("voices", "asr_trusted_languages", mode="before")
     @classmethod
     def _read_names(cls, value: object) -> object:
         if not isinstance(value, str):
@@ -50,7 +56,7 @@ class Settings(BaseSettings):
             return json.loads(value)
         return [name.strip() for name in value.split(",") if name.strip()]
 
-    @field_validator("vllm_args", mode="before")
+    @field_validator("vllm_args", "asr_vllm_args", mode="before")
     @classmethod
     def _read_json(cls, value: object) -> object:
         return json.loads(value) if isinstance(value, str) else value

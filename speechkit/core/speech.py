@@ -54,9 +54,7 @@ class Sampling:
             rules.append((name, isinstance(getattr(self, name), int | None), "an integer"))
         if isinstance(self.seed, int):
             rules.append(("seed", self.seed in SEED_RANGE, "a signed 64-bit integer"))
-        for name, holds, rule in rules:
-            if not holds:
-                raise InvalidRequestError(f"{name} must be {rule}.", param=name)
+        InvalidRequestError.unless(rules)
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,8 @@ class ClonedVoice:
     pairs: tuple[VoicePair, ...]
     method: CloneMethod = "m1"
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    texts: tuple[str, ...] = field(default=(), compare=False)
+    """What each recording says, as given or as transcribed. Empty for imported features."""
 
 
 @dataclass(frozen=True)

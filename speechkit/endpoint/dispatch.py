@@ -1,30 +1,33 @@
 """Sends a request to its pipeline."""
 
 import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any, TypeVar
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, SpeechOptions
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.endpoint.reply import Reply, speech_replies
+from speechkit.endpoint.listening import TranscribeRequest, transcript_reply, without_unusable
+from speechkit.endpoint.reply import Reply, error_reply, speech_replies
 from speechkit.endpoint.request import EnrollRequest, Features, Recordings, Request, SpeakRequest
 from speechkit.loading.pipelines import Pipelines
 from speechkit.pipelines.speech import Speech
+
+T = TypeVar("T")
 
 
 async def answer(pipelines: Pipelines, request: Request) -> Reply | list[Reply]:
     """The reply, or one for each item of a batch. Runs on the kit's loop, and raises its errors."""
     if isinstance(request, EnrollRequest):
-        enroller = await pipelines.enroller()
-        voice = await enroller.enroll(request.recordings.pairs)
-        return {
-            "cloning_features": await enroller.write_features(voice),
-            "warnings": [*request.warnings, *voice.warnings],
-        }
-    options = await speech_options(pipelines, request)
-    results = await gather_or_cancel(_speak(pipelines, text, options) for text in request.texts)
-    if not request.is_batch and isinstance(results[0], Exception):
-        raise results[0]
-    replies = await asyncio.to_thread(speech_replies, request, results, pipelines.settings)
+        return await _enroll(pipelines, request)
+    if isinstance(request, TranscribeRequest):
+        replies = await _transcribe(pipelines, request)
+    else:
+        options = await speech_options(pipelines, request)
+        results = await _each(request, (_speak(pipelines, text, options) for text in request.texts))
+        replies = await asyncio.to_thread(
+            speech_replies, request, options, results, pipelines.settings
+        )
     return replies if request.is_batch else replies[0]
 
 
@@ -42,10 +45,46 @@ async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechO
     return SpeechOptions(voice, request.translate_to, request.sampling)
 
 
+async def _enroll(pipelines: Pipelines, request: EnrollRequest) -> Reply:
+    enroller = await pipelines.enroller()
+    voice = await enroller.enroll(request.recordings.pairs)
+    return {
+        "cloning_features": await enroller.write_features(voice),
+        "transcripts": list(voice.texts),
+        "warnings": [*request.warnings, *voice.warnings],
+    }
+
+
+async def _transcribe(pipelines: Pipelines, request: TranscribeRequest) -> list[Reply]:
+    transcriber, options = await pipelines.transcriber(), request.options
+    if request.has_generic_options:
+        options = without_unusable(options, transcriber.recognizer.abilities, request.warnings)
+    work = (transcriber.transcribe(audio, options) for audio in request.recordings)
+    return [
+        error_reply(result) if isinstance(result, Exception) else transcript_reply(request, result)
+        for result in await _each(request, work)
+    ]
+
+
 async def _speak(
     pipelines: Pipelines, text: str | InvalidRequestError, options: SpeechOptions
-) -> Speech | Exception:
-    try:
-        return await pipelines.speak(text, options) if isinstance(text, str) else text
-    except Exception as error:
-        return error
+) -> Speech:
+    if isinstance(text, InvalidRequestError):
+        raise text
+    return await pipelines.speak(text, options)
+
+
+async def _each(
+    request: SpeakRequest | TranscribeRequest, work: Iterable[Coroutine[Any, Any, T]]
+) -> list[T | Exception]:
+    """The results, side by side. In a batch an item's failure is its result."""
+
+    async def attempt(item: Coroutine[Any, Any, T]) -> T | Exception:
+        try:
+            return await item
+        except Exception as error:
+            if not request.is_batch:
+                raise
+            return error
+
+    return await gather_or_cancel(map(attempt, work))

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from speechkit.core.errors import NoAudioError, SpeechKitError, describe
 from speechkit.core.settings import Settings
-from speechkit.endpoint.request import Features, Recordings, SpeakRequest
+from speechkit.core.speech import ClonedVoice, SpeechOptions
+from speechkit.endpoint.request import SpeakRequest
 from speechkit.pipelines.speech import Speech
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,10 @@ def error_reply(error: Exception) -> Reply:
 
 
 def speech_replies(
-    request: SpeakRequest, results: Sequence[Speech | Exception], settings: Settings
+    request: SpeakRequest,
+    options: SpeechOptions,
+    results: Sequence[Speech | Exception],
+    settings: Settings,
 ) -> list[Reply]:
     """A reply for each text. They share one allowance of `audio_sample`, which is bulky."""
     allowance = settings.max_audio_sample_seconds
@@ -34,7 +38,7 @@ def speech_replies(
         if isinstance(result, Exception):
             replies.append(error_reply(result))
             continue
-        reply = _speech_reply(request, result)
+        reply = _speech_reply(request, options, result)
         if request.return_audio_sample and result.duration <= allowance:
             reply["audio_sample"] = result.samples.tolist()
             allowance -= result.duration
@@ -47,11 +51,9 @@ def speech_replies(
     return replies
 
 
-def _speech_reply(request: SpeakRequest, speech: Speech) -> Reply:
-    voice, report = request.voice, speech.report
-    method = voice.method if isinstance(voice, Recordings) else None
-    if isinstance(voice, Features):
-        method = "m1"
+def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> Reply:
+    voice, report = options.voice, speech.report
+    method = voice.method if isinstance(voice, ClonedVoice) else None
     reply: Reply = {
         "audio_b64": base64.b64encode(speech.encode("wav")).decode(),
         "sample_rate": speech.sample_rate,
@@ -65,6 +67,10 @@ def _speech_reply(request: SpeakRequest, speech: Speech) -> Reply:
         "finish_reason": report.finish_reason,
         "warnings": [*request.warnings, *report.warnings],
     }
+    if isinstance(voice, ClonedVoice) and voice.texts:
+        reply["transcripts"] = list(voice.texts)
+        if len(voice.texts) == 1:
+            reply["reference_text"] = voice.texts[0]
     if request.return_tokens:
         reply["gen_token_ids"] = speech.token_ids
     return reply

@@ -1,6 +1,6 @@
 """Turns a request dict into a typed request. Checks run in the reference handler's order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -9,6 +9,13 @@ from speechkit.core.payload import decode_base64
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import CloneMethod, Sampling
 from speechkit.endpoint.fields import Fields, number_as_text, show
+from speechkit.endpoint.listening import (
+    ASR_PARAMETERS,
+    ASR_TASKS,
+    TranscribeRequest,
+    is_audio,
+    transcribe_request,
+)
 from speechkit.pipelines.enroll import check_clip_count
 from speechkit.pipelines.speak import MISSING_TEXT, check_text_length
 
@@ -17,7 +24,7 @@ TOP_FIELDS = ("clone", "clone_on_the_fly", "enroll_user", "cloning_features", "e
 PARAMETERS = (
     "voice", "speaker", "task", "mode", "language", "method", "reference_text", "reference_audio",
     "temperature", "top_p", "top_k", "max_new_tokens", "repetition_penalty", "seed",
-    "return_tokens", "return_audio_sample",
+    "return_tokens", "return_audio_sample", *ASR_PARAMETERS,
 )  # fmt: skip
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
 TRANSLATE_MODES = ("translate", "translation", "trans")
@@ -26,9 +33,9 @@ ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "
 
 @dataclass(frozen=True)
 class Recordings:
-    """Pairs of a text and an audio file's bytes."""
+    """Pairs of a text, if one was given, and an audio file's bytes."""
 
-    pairs: list[tuple[str, bytes]]
+    pairs: list[tuple[str | None, bytes]]
     method: CloneMethod = "m1"
 
 
@@ -56,7 +63,15 @@ class SpeakRequest:
     warnings: list[str] = field(default_factory=list)
 
 
-Request: TypeAlias = EnrollRequest | SpeakRequest
+Request: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
+
+
+def check_upload_size(size: int, settings: Settings) -> None:
+    if size > settings.max_upload_bytes:
+        raise LimitError(
+            f"The upload is over {settings.max_upload_bytes:,} bytes "
+            f"({variable('max_upload_bytes')})."
+        )
 
 
 def parse_request(data: object, settings: Settings) -> Request:
@@ -75,6 +90,8 @@ class _Parser:
         if self._holder("enroll_user").flag("enroll_user"):
             self._top.get("inputs")  # The default container refuses a request without it.
             request = EnrollRequest(self._enrollments(), self._warnings)
+        elif self._is_transcription():
+            request = self._transcribe_request()
         else:
             request = self._speak_request()
         self._warnings += self._top.unread_warnings(
@@ -86,13 +103,41 @@ class _Parser:
     def _holder(self, key: str) -> Fields:
         return self._parameters if key in self._parameters and key not in self._top else self._top
 
+    def _is_transcription(self) -> bool:
+        task, inputs = self._parameters.word("task"), self._top.get("inputs")
+        if task:
+            return task in ASR_TASKS
+        items = inputs if isinstance(inputs, list | tuple) else [inputs]
+        return bool(items) and all(map(is_audio, items[: self._settings.max_batch_items]))
+
+    def _transcribe_request(self) -> TranscribeRequest:
+        inputs = self._top.get("inputs")
+        if not inputs and inputs != b"":
+            raise InvalidRequestError("Missing 'inputs' (the audio).", param="inputs")
+        self._top.get("stream")  # A legacy client sets it, and expects one plain reply.
+        is_batch = isinstance(inputs, list | tuple)
+        items = self._batch(inputs) if is_batch else [inputs]
+        recordings = [self._audio(item, "inputs") for item in items]
+        return transcribe_request(recordings, is_batch, self._parameters, self._warnings)
+
+    def _batch(self, inputs: Sequence[object]) -> Sequence[object]:
+        if len(inputs) > self._settings.max_batch_items:
+            raise LimitError(
+                f"inputs has {len(inputs)} items; max is {self._settings.max_batch_items} "
+                f"({variable('max_batch_items')}).",
+                param="inputs",
+            )
+        return inputs
+
     def _speak_request(self) -> SpeakRequest:
         inputs = self._top.get("inputs")
         texts = self._texts(inputs)
         sampling = self._sampling()
         task = self._parameters.word("task")
         if task not in ("", "tts", "vc"):
-            raise InvalidRequestError("parameters.task must be 'tts' or 'vc'.", param="task")
+            raise InvalidRequestError(
+                "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
+            )
         translate_to = self._language()
         return SpeakRequest(
             texts=texts,
@@ -113,14 +158,8 @@ class _Parser:
                 raise texts[0]
         elif not inputs:
             raise InvalidRequestError(MISSING_TEXT, param="inputs")
-        elif len(inputs) > self._settings.max_batch_items:
-            raise LimitError(
-                f"inputs has {len(inputs)} items; max is {self._settings.max_batch_items} "
-                f"({variable('max_batch_items')}).",
-                param="inputs",
-            )
         else:
-            texts = [_text(item) for item in inputs]
+            texts = [_text(item) for item in self._batch(inputs)]
         characters = sum(len(text) for text in texts if isinstance(text, str))
         check_text_length(characters, self._settings, "max_text_characters")
         return texts
@@ -171,7 +210,7 @@ class _Parser:
     def _reference(self) -> Recordings:
         text = self._parameters.text("reference_text")
         audio = self._parameters.get("reference_audio")
-        if not text or not audio:
+        if not audio:
             raise InvalidRequestError(
                 "VC requires parameters.reference_text and parameters.reference_audio (base64)."
             )
@@ -179,7 +218,7 @@ class _Parser:
         if method not in ("m1", "m2"):
             raise InvalidRequestError("parameters.method must be 'm1' or 'm2'.", param="method")
         # The reference strips this text, and leaves an enrollment's as it is.
-        pair = (text.strip(), self._audio(audio, "parameters.reference_audio"))
+        pair = (text.strip() if text else None, self._audio(audio, "parameters.reference_audio"))
         return Recordings([pair], "m1" if method == "m1" else "m2")
 
     def _enrollments(self) -> Recordings:
@@ -187,20 +226,23 @@ class _Parser:
         if not isinstance(items, list | tuple):
             raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
         check_clip_count(len(items), self._settings)
-        pairs = []
+        pairs: list[tuple[str | None, bytes]] = []
         for index, item in enumerate(items):
             if isinstance(item, Mapping):
                 item = (item.get("text"), item.get("audio"))
+            elif is_audio(item):
+                item = (None, item)
             match item:
-                case (str() as text, str() | bytes() as audio):
+                case (str() | None as text, str() | bytes() as audio):
                     pairs.append((text, self._audio(audio, f"enrollments[{index}]'s audio")))
                 case _:
                     raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
         return Recordings(pairs)
 
     def _audio(self, value: object, name: str) -> bytes:
-        if isinstance(value, bytes):
-            return value
+        if isinstance(value, bytes | bytearray | memoryview):
+            check_upload_size(len(value), self._settings)
+            return bytes(value)
         if not isinstance(value, str):
             raise InvalidRequestError(
                 f"{name} must be base64 audio, not {show(value)}.", param=name

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from speechkit.core.errors import SetupError, SpeechKitError, describe
+from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError, describe
 from speechkit.core.protocols import Engine
 
 E = TypeVar("E", bound=Engine)
@@ -21,6 +21,8 @@ class Lazy(Generic[E]):
     def __init__(self, load: Callable[[], E]) -> None:
         self._load = load
         self._attempt: Future[E] | None = None
+        self.refusal: str | None = None
+        """Once set, callers are told this, and nothing is loaded."""
 
     @property
     def loaded(self) -> E | None:
@@ -30,6 +32,8 @@ class Lazy(Generic[E]):
     async def get(self) -> E:
         if (engine := self.loaded) is not None:
             return engine
+        if self.refusal is not None:
+            raise UnsupportedError(self.refusal)
         if self._attempt is None or self._attempt.done():
             self._attempt = Future()
             self._attempt.set_running_or_notify_cancel()  # One caller's leaving cannot cancel it.

@@ -1,5 +1,6 @@
-"""How one GPU's memory is shared."""
+"""How one GPU's memory is shared. Sizes are in GiB."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from speechkit.core.errors import SetupError
@@ -8,8 +9,55 @@ from speechkit.loading.device import GIB
 USABLE_SHARE = 0.95
 CODEC_GIB = 1.5
 """Our own process's CUDA context, and SNAC at work."""
+NEMO_GIB = 4.0
+"""A Parakeet of 0.6 to 1.1 billion parameters, and a batch of windows."""
 ENGINE_GIB = 2.5
 """What a vLLM engine needs beside its weights: activations, CUDA graphs and the least cache."""
+WHISPER_SHARE_OF_SPARE = 0.25
+"""Speech holds its cache for as long as it talks, so it gets most of what is left over."""
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    """Each vLLM engine's share of the card."""
+
+    speech_share: float | None
+    whisper_share: float | None
+    recognizer_refusal: str | None = None
+
+
+def plan_memory(
+    total: float, speech_weights: float | None, whisper_weights: float | None, nemo: bool = False
+) -> MemoryPlan:
+    """Speech comes first: a recognizer that does not fit beside it is refused."""
+    spare = total * USABLE_SHARE
+    speech = whisper = 0.0
+    if speech_weights is not None:
+        speech = speech_weights + ENGINE_GIB
+        spare -= speech + CODEC_GIB
+        if spare < 0:
+            raise SetupError(
+                f"Orpheus needs {(speech + CODEC_GIB) / USABLE_SHARE:.1f} GiB of GPU memory and "
+                f"this card has {total:.1f}. Without native bfloat16 (a T4) it runs in float32, "
+                "at twice the size. Use an L4, an A10G or larger, or risk artefacts with "
+                "SPEECHKIT_DTYPE=float16."
+            )
+    needed = NEMO_GIB if nemo else 0 if whisper_weights is None else whisper_weights + ENGINE_GIB
+    refusal = None
+    if needed > spare:
+        refusal = (
+            f"The recognizer needs {needed:.1f} GiB of GPU memory, and {spare:.1f} of this card's "
+            f"{total:.1f} is left. Choose a smaller SPEECHKIT_ASR_MODEL, a larger card, or "
+            "SPEECHKIT_ASR_ENGINE=ctranslate2, which runs on the CPU."
+        )
+    else:
+        spare -= needed
+        if whisper_weights is not None:
+            extra = spare * (WHISPER_SHARE_OF_SPARE if speech else 0.9)
+            whisper, spare = needed + extra, spare - extra
+    return MemoryPlan(
+        (speech + spare) / total if speech else None, whisper / total if whisper else None, refusal
+    )
 
 
 def llama_gib(config: dict[str, Any], dtype: str) -> float:
@@ -23,14 +71,8 @@ def llama_gib(config: dict[str, Any], dtype: str) -> float:
     return count * (4 if dtype == "float32" else 2) / GIB
 
 
-def speech_share(total_gib: float, weights_gib: float) -> float:
-    """The share of the card for Orpheus's engine."""
-    available = total_gib * USABLE_SHARE - CODEC_GIB
-    if available < weights_gib + ENGINE_GIB:
-        raise SetupError(
-            f"Orpheus needs {weights_gib + ENGINE_GIB + CODEC_GIB:.1f} GiB of GPU memory and this "
-            f"card has {total_gib:.1f}. Without native bfloat16 (a T4) it runs in float32, at "
-            "twice the size. Use an L4, an A10G or larger, or risk artefacts with "
-            "SPEECHKIT_DTYPE=float16."
-        )
-    return available / total_gib
+def whisper_gib(config: dict[str, Any]) -> float:
+    """The size of a Whisper model's weights in float16."""
+    squares = 12 * config["encoder_layers"] + 16 * config["decoder_layers"]
+    count: int = (squares * config["d_model"] + config["vocab_size"]) * config["d_model"]
+    return count * 2 / GIB

@@ -1,20 +1,33 @@
 """Finds a model's files, and tells from them what kind of model it is."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import (
+    hf_hub_download,
+    list_repo_files,
+    metadata_load,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.utils.tqdm import (
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+)
 
 from speechkit.core.errors import SetupError, describe
 from speechkit.orpheus.vocabulary import SPEECH_IDS
+from speechkit.text.languages import language_code
 
-ModelKind = Literal["orpheus", "piper"]
+ModelKind = Literal["orpheus", "piper", "whisper", "nemo"]
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
 PIPER_REPOSITORY = "rhasspy/piper-voices"
@@ -23,7 +36,8 @@ HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
 
 # Training repositories also hold optimizer states and adapters, many gigabytes of them.
-TRANSFORMERS_FILES = ("*.json", "model*.safetensors")
+SMALL_FILES = ("*.json", "merges.txt", "README.md")
+SAFETENSORS_FILES = ("model.safetensors", "model-*.safetensors")
 CODEC_FILES = ("config.json", "pytorch_model.bin")
 
 
@@ -33,8 +47,44 @@ def find_folder(model: str, files: Sequence[str]) -> Path:
         return folder
     if not HUB_ID.fullmatch(model):
         raise SetupError(f"{model!r} is neither a folder nor a Hub id such as 'owner/name'.")
-    with _hub_errors(model):
+    has_weights = any(name.endswith(WEIGHT_SUFFIXES) for name in files)
+    is_quick = not has_weights or any(
+        isinstance(try_to_load_from_cache(model, n), str) for n in files
+    )
+    with _hub_errors(model), _without_progress_bars() if is_quick else nullcontext():
         return Path(snapshot_download(model, allow_patterns=list(files), ignore_patterns="*/*"))
+
+
+def find_checkpoint(model: str) -> Path:
+    """A transformers checkpoint, with its weights in one format."""
+    folder = find_folder(model, (*SMALL_FILES, *SAFETENSORS_FILES))
+    if any(folder.glob("*.safetensors")):
+        return folder
+    return find_folder(model, (*SMALL_FILES, "pytorch_model.bin", "pytorch_model-*.bin"))
+
+
+def find_config(model: str) -> dict[str, Any]:
+    return read_config(find_folder(model, ["config.json"]))
+
+
+def find_nemo_file(model: str) -> Path:
+    if (path := Path(model).expanduser()).is_file():
+        return path
+    files = sorted(find_folder(model, ["*.nemo", "README.md"]).glob("*.nemo"))
+    if len(files) != 1:
+        raise SetupError(f"{model} holds {len(files)} .nemo files. Name the one to use.")
+    return files[0]
+
+
+def card_languages(folder: Path) -> tuple[str, ...]:
+    """The languages in the model card's metadata."""
+    try:
+        listed = (metadata_load(folder / "README.md") or {}).get("language") or []
+    except Exception:  # No card, or one that is not valid YAML: the model works without it.
+        return ()
+    # YAML reads Norwegian's bare code as false.
+    names = ["no" if n is False else str(n) for n in (listed if type(listed) is list else [listed])]
+    return tuple(dict.fromkeys(filter(None, map(language_code, names))))
 
 
 def find_piper_voice(model: str) -> Path:
@@ -59,13 +109,21 @@ def identify(model: str) -> ModelKind:
     path = Path(model).expanduser()
     if _piper_file(path) or path.suffix == ".onnx" or PIPER_NAME.fullmatch(model):
         return "piper"
+    if path.suffix == ".nemo" and path.is_file():
+        return "nemo"
     folder = find_folder(model, ["config.json", "adapter_config.json"])
     config = read_config(folder)
+    if config.get("model_type") == "whisper":
+        return "whisper"
     if config.get("model_type") == "llama" and config.get("vocab_size", 0) >= SPEECH_IDS.stop:
         return "orpheus"
+    if any(folder.glob("*.nemo")) or (not path.is_dir() and _hub_has_nemo_file(model)):
+        return "nemo"
     if not config and (folder / "adapter_config.json").is_file():
         raise SetupError(f"{model} holds only a LoRA adapter. Merge it into its base model first.")
-    raise SetupError(f"{model} is not a model that speechkit knows: Orpheus, or a Piper voice.")
+    raise SetupError(
+        f"{model} is not a model that speechkit knows: Orpheus, Piper, Whisper or NeMo."
+    )
 
 
 def holds_no_model(path: str) -> bool:
@@ -99,6 +157,11 @@ def without_adapters(folder: Path) -> Iterator[Path]:
         yield Path(view)
 
 
+def _hub_has_nemo_file(model: str) -> bool:
+    with _hub_errors(model):
+        return any(name.endswith(".nemo") for name in list_repo_files(model))
+
+
 def _piper_file(path: Path) -> Path | None:
     candidates = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
     return next((f for f in candidates if f.is_file() and Path(f"{f}.json").is_file()), None)
@@ -107,6 +170,18 @@ def _piper_file(path: Path) -> Path | None:
 def _download_piper(stem: str, cached: bool) -> Path:
     hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx.json", local_files_only=cached)
     return Path(hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx", local_files_only=cached))
+
+
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    if are_progress_bars_disabled() or "HF_HUB_DISABLE_PROGRESS_BARS" in os.environ:
+        yield
+        return
+    disable_progress_bars()
+    try:
+        yield
+    finally:
+        enable_progress_bars()
 
 
 @contextmanager

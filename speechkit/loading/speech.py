@@ -1,45 +1,33 @@
 """Loads the synthesizer that the settings ask for."""
 
 import logging
-import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from speechkit.core.errors import SetupError, UnsupportedError
+from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
-from speechkit.loading import memory, models
-from speechkit.loading.device import Device, find_device, require, vllm_runs_on
+from speechkit.loading import models
+from speechkit.loading.choice import Choice, choose_synthesizer, gpu_plan, orpheus_dtype
+from speechkit.loading.device import Device, find_device, require, share_cores
 
 logger = logging.getLogger(__name__)
 
 
 def load_synthesizer(settings: Settings) -> Synthesizer:
-    engine = settings.tts_engine
-    if engine == "none":
-        raise UnsupportedError(
-            "This service does not speak. Set SPEECHKIT_TTS_MODEL to an Orpheus model or a Piper "
-            "voice, and SPEECHKIT_TTS_ENGINE to auto."
-        )
-    model = settings.tts_model or models.DEFAULT_PIPER_VOICE
-    kind = models.identify(model)
-    if kind == "piper" and engine in ("auto", "piper"):
-        require("piper", "cpu")
-        from speechkit.engines.piper import Piper
+    share_cores()
+    choice = choose_synthesizer(settings)
+    if choice.engine != "piper":
+        return _load_orpheus(choice, settings)
+    require("piper", "cpu")
+    from speechkit.engines.piper import Piper
 
-        return Piper(models.find_piper_voice(model))
-    if kind == "orpheus" and engine != "piper":
-        return _load_orpheus(model, settings)
-    raise SetupError(
-        f"SPEECHKIT_TTS_ENGINE={engine} cannot speak with {model}, which is a {kind} model. "
-        "Set SPEECHKIT_TTS_MODEL to one that it can."
-    )
+    return Piper(models.find_piper_voice(choice.model))
 
 
-def _load_orpheus(model: str, settings: Settings) -> Synthesizer:
-    require("snac", "vllm" if settings.tts_engine == "vllm" else "transformers")
-    # Before torch loads. The engine and the codec share cores, so neither may spin while idle.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+def _load_orpheus(choice: Choice, settings: Settings) -> Synthesizer:
+    require(choice.engine, choice.engine)
+    require("snac", choice.engine)
     from speechkit.orpheus.codec import Codec
     from speechkit.orpheus.prompts import TextEncoder
     from speechkit.orpheus.synthesizer import Orpheus
@@ -48,15 +36,17 @@ def _load_orpheus(model: str, settings: Settings) -> Synthesizer:
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
     device = find_device()
-    folder = models.find_folder(model, models.TRANSFORMERS_FILES)
+    folder = models.find_checkpoint(choice.model)
     encode_text = TextEncoder(folder)
     with ExitStack() as on_failure:
         codec = Codec(_codec_folder(settings.codec_model), device.kind)
         on_failure.callback(codec.close)
         with models.without_adapters(folder) as merged:
-            engine = _load_token_engine(merged, device, settings)
+            engine = _load_token_engine(choice.engine, merged, device, settings)
         on_failure.pop_all()
-    return Orpheus(engine, codec, encode_text, VoiceList.for_model(model, settings), settings)
+    return Orpheus(
+        engine, codec, encode_text, VoiceList.for_model(choice.model, settings), settings
+    )
 
 
 def _codec_folder(model: str) -> Path:
@@ -69,27 +59,18 @@ def _codec_folder(model: str) -> Path:
     return folder
 
 
-def _load_token_engine(folder: Path, device: Device, settings: Settings) -> TokenEngine:
-    dtype = settings.vllm_args.get("dtype") or device.dtype(settings.dtype)
-    engine = settings.tts_engine
-    if engine == "auto":
-        engine = "vllm" if vllm_runs_on(device) else "transformers"
-        if engine == "transformers":
-            logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
+def _load_token_engine(
+    engine: str, folder: Path, device: Device, settings: Settings
+) -> TokenEngine:
+    dtype = orpheus_dtype(settings, device)
     if engine == "transformers":
-        require("transformers", "transformers")
+        if settings.tts_engine == "auto":
+            logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
         from speechkit.engines.transformers import TransformersTokenEngine
 
         return TransformersTokenEngine(folder, dtype, device.kind, settings.tuned)
 
-    require("vllm", "vllm")
     from speechkit.engines.vllm.tokens import VllmTokenEngine
 
-    gpu_share = None
-    if device.kind == "cuda":
-        config = models.read_config(folder)
-        shrunk = {"quantization", "quantization_config", "tensor_parallel_size", "cpu_offload_gb"}
-        is_shrunk = shrunk & {*config, *settings.vllm_args}  # Then only vLLM knows what fits.
-        weights = 0 if is_shrunk else memory.llama_gib(config, dtype)
-        gpu_share = memory.speech_share(device.memory_gib, weights)
-    return VllmTokenEngine(folder, dtype, gpu_share, settings)
+    share = gpu_plan(settings, device).speech_share if device.kind == "cuda" else None
+    return VllmTokenEngine(folder, dtype, share, settings)

@@ -2,20 +2,26 @@
 
 import asyncio
 import base64
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from speechkit.audio.decode import AudioSource
 from speechkit.audio.reference import read_reference
-from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
+from speechkit.audio.resample import resample
+from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError, UnsupportedError
 from speechkit.core.payload import decode_base64
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import NEEDS_ORPHEUS, ClonedVoice, CloneMethod, Samples
+from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
 from speechkit.pipelines.speak import check_text_length
+from speechkit.pipelines.transcribe import Transcriber
 from speechkit.pipelines.typed import as_clean_text
+from speechkit.text.languages import language_name
 
 NO_RECORDINGS = "No enrollment pairs provided"
+ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollment's text)."
+LEAST_CERTAINTY = 0.55
 
 
 def check_clip_count(count: int, settings: Settings) -> None:
@@ -30,16 +36,23 @@ def check_clip_count(count: int, settings: Settings) -> None:
 
 
 class Enroller:
-    def __init__(self, synthesizer: Synthesizer, settings: Settings) -> None:
+    def __init__(
+        self,
+        synthesizer: Synthesizer,
+        settings: Settings,
+        transcriber: Callable[[], Awaitable[Transcriber]],
+    ) -> None:
         if not isinstance(synthesizer, VoiceEncoder):
             name = type(synthesizer).__name__
             raise UnsupportedError(f"{name} cannot clone a voice. {NEEDS_ORPHEUS}")
         self._encoder: VoiceEncoder = synthesizer
         self._settings = settings
+        self._transcriber = transcriber
 
     async def enroll(
-        self, recordings: Sequence[tuple[str, AudioSource]], method: CloneMethod = "m1"
+        self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
     ) -> ClonedVoice:
+        """A recording whose text is None is transcribed."""
         check_clip_count(len(recordings), self._settings)
         if method not in ("m1", "m2") or (method == "m2" and len(recordings) > 1):
             raise InvalidRequestError("method must be 'm1', or 'm2' with one recording.")
@@ -47,13 +60,15 @@ class Enroller:
         warnings: list[str] = []
         for number, (text, source) in enumerate(recordings, start=1):
             try:
-                transcript = self._transcript(text)
+                transcript = None if text is None else self._checked(text)
                 samples, notes = await asyncio.to_thread(
                     read_reference,
                     source,
                     self._encoder.sample_rate,
                     self._settings.max_reference_seconds,
                 )
+                if transcript is None:
+                    transcript = self._checked(await self._transcribe(samples))
             except InvalidRequestError as error:
                 if len(recordings) > 1:
                     error.args = (f"{error} (recording {number} of {len(recordings)})",)
@@ -62,7 +77,7 @@ class Enroller:
             warnings += notes
         voice = await self._encoder.encode_voice(clips, method)
         warnings += filter(None, [self._encoder.room_warning(voice)])
-        return replace(voice, warnings=tuple(warnings))
+        return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
 
     async def read_features(self, features: str) -> ClonedVoice:
         try:
@@ -78,7 +93,27 @@ class Enroller:
     async def write_features(self, voice: ClonedVoice) -> str:
         return base64.b64encode(self._encoder.write_features(voice)).decode()
 
-    def _transcript(self, text: str) -> str:
+    async def _transcribe(self, samples: Samples) -> str:
+        """A wrong transcript ruins the clone, so any doubt asks for the right one."""
+        try:
+            transcriber = await self._transcriber()
+        except SpeechKitError as error:
+            raise InvalidRequestError(f"{ASK_FOR_TEXT} {error}", param="reference_text") from None
+        audio = resample(samples, self._encoder.sample_rate, RECOGNITION_RATE)
+        heard = await transcriber.transcribe(audio, TranscribeOptions())
+        certainties = [heard.language_probability, heard.confidence]
+        if not heard.text:
+            doubt = "No words could be made out in it."
+        elif not transcriber.trusts(heard.language):
+            language = language_name(heard.language) if heard.language else "an unknown language"
+            doubt = f"It sounds like {language}, which the recognizer is not trusted with."
+        elif heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
+            doubt = "The recognizer is not sure enough of its words."
+        else:
+            return heard.text
+        raise InvalidRequestError(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
+
+    def _checked(self, text: str) -> str:
         text = as_clean_text(text, "The recording's text", self._settings)
         check_text_length(len(text), self._settings, "max_text_characters")
         if not text.strip():

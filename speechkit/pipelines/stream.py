@@ -1,10 +1,11 @@
-"""Streamed speech, as callers outside the loop see it."""
+"""Streamed speech and transcripts, as callers outside the loop see it."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.speech import Samples
+from speechkit.core.transcript import Segment, Transcript
 from speechkit.pipelines.speech import SpeechReport, SpokenPart
 
 
@@ -19,6 +20,16 @@ class SpeechStream(Stream[Samples]):
     ) -> None:
         super().__init__(bridge, audio_only(source))
         self.report = report
+
+
+class TranscriptStream(Stream[Segment]):
+    """Segments in order. Their texts are the deltas of `transcript.text`."""
+
+    def __init__(
+        self, bridge: Bridge, source: AsyncGenerator[Segment, None], transcript: Transcript
+    ) -> None:
+        super().__init__(bridge, source)
+        self.transcript = transcript
 
 
 async def audio_only(

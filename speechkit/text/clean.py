@@ -16,11 +16,13 @@ _UNICODE_SPACE = regex.compile(r"(?V1)[\p{Zs}--\x20]")
 _UNICODE_NEWLINE = regex.compile(r"[\x85\u2028\u2029]")
 _YORUBA_MARKS = regex.compile(r"(?<=[eosEOS])\p{M}+")
 _LONG_RUN_OF_MARKS = regex.compile(r"\p{M}{32,}")
+_TERMINAL_COLOUR = regex.compile(r"\x1b\[[0-9;]{0,40}m")
 _SURROGATE = regex.compile(r"\p{Cs}")
 
 
 def clean_text(text: str) -> str:
     """NFC, with plain spaces, one Yoruba underdot and no invisible characters. Never strips."""
+    text = _TERMINAL_COLOUR.sub("", text)
     if text.isascii():
         return text
     text = _INVISIBLE.sub("", text)

@@ -7,11 +7,12 @@ from dataclasses import asdict
 import pytest
 import torch
 
+from speechkit.text.scoring import comparable_words
 from tests.helpers import CASES, heard, resolve
 
 pytestmark = [pytest.mark.vllm, pytest.mark.compat]
 
-IMPROVED = {"error_budget", "error_not_a_number"}
+IMPROVED = {"error_budget", "error_not_a_number", "error_task", "error_no_reference"}
 BY_NAME = {case["name"]: case for case in CASES}
 
 
@@ -59,3 +60,17 @@ def test_a_bad_number_names_its_field(vllm_handler):
 def test_no_audio_still_reports_the_counts(vllm_handler):
     reply = vllm_handler(BY_NAME["error_no_audio_tokens"]["request"])
     assert (reply["input_ids_len"], reply["gen_ids_len"]) == (22, 6)
+
+
+def test_asr_is_a_task(vllm_handler):
+    assert "base64" in vllm_handler(BY_NAME["error_task"]["request"] | {"inputs": "Hi!"})["error"]
+    assert vllm_handler({"inputs": "Hi", "parameters": {"task": "sing"}})["error"].startswith(
+        BY_NAME["error_task"]["expect"]["error"]
+    )
+
+
+def test_a_missing_transcript_is_heard(vllm_handler):
+    reply = vllm_handler(resolve(BY_NAME["error_no_reference"]["request"]))
+    assert comparable_words(reply["reference_text"]) == ["hello", "world"]
+    request = {"inputs": "Hi", "parameters": {"task": "vc", "reference_text": "Hello"}}
+    assert vllm_handler(request) == BY_NAME["error_no_reference"]["expect"]

@@ -15,11 +15,11 @@ def test_a_handler_without_a_model_speaks_with_piper(tmp_path):
     assert 0.5 < np.abs(heard(reply)).max() < 1
 
 
-def test_what_it_cannot_do_names_orpheus(piper_kit):
+def test_what_it_cannot_do_names_orpheus(cpu_kit):
     with pytest.raises(UnsupportedError, match="Orpheus can"):
-        piper_kit.enroll([("Hello world", REFERENCE / "hello.wav")])
+        cpu_kit.enroll([("Hello world", REFERENCE / "hello.wav")])
     with pytest.raises(UnsupportedError, match="Orpheus can"):
-        piper_kit.speak("Hi", translate_to="yo")
+        cpu_kit.speak("Hi", translate_to="yo")
 
 
 @pytest.mark.parametrize(
@@ -31,12 +31,12 @@ def test_what_it_cannot_do_names_orpheus(piper_kit):
         ("Ẹ káàárọ̀", {}, "English voice"),
     ],
 )
-def test_what_it_ignores_is_told(text, options, warning, piper_kit):
-    (told,) = piper_kit.speak(text, **options).report.warnings
+def test_what_it_ignores_is_told(text, options, warning, cpu_kit):
+    (told,) = cpu_kit.speak(text, **options).report.warnings
     assert warning in told
 
 
 @pytest.mark.parametrize("text", ["Go\0 {}", "Go [[ {} ]]"])
-def test_markup_loses_no_words(text, piper_kit):
+def test_markup_loses_no_words(text, cpu_kit):
     words = "and 1234567 more words follow"
-    assert piper_kit.speak(text.format(words)).duration > 0.75 * piper_kit.speak(words).duration
+    assert cpu_kit.speak(text.format(words)).duration > 0.75 * cpu_kit.speak(words).duration

@@ -57,3 +57,7 @@ def test_only_lone_surrogates_are_refused():
     with pytest.raises(InvalidRequestError, match=r"'inputs'.*U\+D83D, at position 2") as caught:
         require_unicode("a \ud83d", "inputs")
     assert caught.value.param == "inputs"
+
+
+def test_colours_pasted_from_a_terminal_go():
+    assert clean_text("\x1b[1;32mHello\x1b[0m [32m") == "Hello [32m"

@@ -15,6 +15,7 @@ ORPHEUS_3B = {
     "vocab_size": 156_940,
     "tie_word_embeddings": True,
 }
+LARGE_V3 = {"d_model": 1280, "encoder_layers": 32, "decoder_layers": 32, "vocab_size": 51_866}
 
 
 def test_float16_is_never_chosen_unasked():
@@ -26,7 +27,36 @@ def test_float16_is_never_chosen_unasked():
 def test_a_t4_gets_a_clear_refusal():
     assert memory.llama_gib(ORPHEUS_3B, "bfloat16") == pytest.approx(6.6e9 / 2**30, rel=0.01)
     with pytest.raises(SetupError, match="SPEECHKIT_DTYPE=float16"):
-        memory.speech_share(14.6, memory.llama_gib(ORPHEUS_3B, "float32"))
+        memory.plan_memory(14.6, memory.llama_gib(ORPHEUS_3B, "float32"), None)
+
+
+@pytest.mark.parametrize("nemo", [False, True])
+@pytest.mark.parametrize("total", [15.0, 22.0, 44.5, 79.2], ids=["16", "24", "48", "80"])
+def test_the_card_is_shared_within_its_size(total, nemo):
+    orpheus, whisper = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
+    assert whisper == pytest.approx(3.09e9 / 2**30, rel=0.02)
+    plan = memory.plan_memory(total, orpheus, None if nemo else whisper, nemo)
+    assert (plan.recognizer_refusal is None) == (nemo or total > 16)
+    assert (plan.whisper_share is None) == (nemo or total < 16)
+    assert plan.speech_share * total > orpheus + 2
+    assert plan.whisper_share is None or plan.whisper_share * total > whisper + 2
+    left = total * (1 - plan.speech_share - (plan.whisper_share or 0))
+    assert left >= memory.CODEC_GIB + nemo * memory.NEMO_GIB
+
+
+def test_a_recognizer_alone_has_the_card():
+    plan = memory.plan_memory(15.0, None, memory.whisper_gib(LARGE_V3))
+    assert plan.speech_share is None
+    assert 0.8 < plan.whisper_share < 0.95
+
+
+def test_with_auto_a_broken_recognizer_leaves_speech_serving(tmp_path):
+    handler = EndpointHandler(asr_model=str(tmp_path / "missing"))
+    assert "audio_b64" in handler({"inputs": "Hi"})
+    assert "neither a folder" in handler({"inputs": b"RIFF"})["error"]
+    handler.close()
+    with pytest.raises(SetupError, match="neither a folder"):
+        EndpointHandler(asr_model=str(tmp_path / "missing"), asr_engine="ctranslate2")
 
 
 @pytest.mark.parametrize(

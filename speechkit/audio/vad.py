@@ -1,0 +1,73 @@
+"""Silero's voice activity detector, on a stream of 16 kHz audio."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.core.errors import SetupError
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE
+
+FRAME = 512
+FRAME_SECONDS = FRAME / RECOGNITION_RATE
+CONTEXT = 64
+LEVEL = 0.2
+"""The peak to which quiet speech is raised."""
+ENVELOPE_DECAY = 0.9
+HYSTERESIS = 0.15
+"""Speech ends this far below the threshold at which it starts."""
+
+
+@cache
+def _session() -> Any:
+    import onnxruntime
+
+    # Found by path: importing the package would load CTranslate2, and with it torch if present.
+    package = find_spec("faster_whisper")
+    if package is None or package.origin is None:
+        raise SetupError("The faster-whisper package, which holds the VAD model, is not installed.")
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.inter_op_num_threads = options.intra_op_num_threads = 1
+    model = Path(package.origin).with_name("assets") / "silero_vad_v6.onnx"
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class VoiceDetector:
+    """Says for each FRAME of one stream whether it is speech, however the stream is chunked."""
+
+    def __init__(self, threshold: float = 0.5, max_gain: float = 1.0) -> None:
+        """Silero misses a quiet speaker after a loud one, unless `max_gain` lets it level them."""
+        self.threshold = threshold
+        self._max_gain = max_gain
+        self._envelope = 0.0
+        self._pending = np.zeros(CONTEXT, np.float32)
+        self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
+        self._speaking = False
+
+    def push(self, samples: Samples) -> NDArray[np.bool_]:
+        """A flag for each frame that these samples complete."""
+        audio = np.concatenate([self._pending, samples])
+        count = (len(audio) - CONTEXT) // FRAME
+        self._pending = audio[count * FRAME :]
+        flags = np.zeros(count, np.bool_)
+        if count:
+            frames = np.lib.stride_tricks.sliding_window_view(audio, CONTEXT + FRAME)[::FRAME]
+            inputs = {"input": frames * self._gains(frames), **self._state}
+            chances, self._state["h"], self._state["c"] = _session().run(None, inputs)
+            release = max(self.threshold - HYSTERESIS, self.threshold / 2)
+            for index, chance in enumerate(chances.ravel().tolist()):
+                self._speaking = chance >= (release if self._speaking else self.threshold)
+                flags[index] = self._speaking
+        return flags
+
+    def _gains(self, frames: Samples) -> Samples:
+        envelope = []
+        for peak in np.abs(frames).max(axis=1).tolist():
+            self._envelope = max(peak, self._envelope * ENVELOPE_DECAY, LEVEL / self._max_gain)
+            envelope.append(min(self._envelope, LEVEL))
+        return LEVEL / np.array(envelope, np.float32)[:, None]

@@ -1,0 +1,135 @@
+"""Cuts a stream of audio into windows of speech, in its pauses."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.audio.vad import FRAME, FRAME_SECONDS, LEVEL, VoiceDetector
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE
+
+
+def _frames(seconds: float) -> int:
+    return round(seconds / FRAME_SECONDS)
+
+
+LONGEST_WINDOW_SECONDS = 29.0
+THRESHOLD = 0.35
+"""Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
+MAX_GAIN = 50.0
+MARGIN = _frames(0.4)
+"""Kept around speech, for the soft sounds that the detector misses."""
+LONG_PAUSE = _frames(2.0)
+"""Always ends a window. Recognizers invent words in silence, and lose their timing."""
+CLEAR_PAUSE = _frames(0.5)
+LEAST_SPEECH = _frames(0.1)
+"""Anything shorter is a click."""
+
+
+def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The start and the end of each run of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """An unbroken stretch of the recording, so its times need only an offset."""
+
+    first_frame: int
+    samples: Samples
+    is_speech: NDArray[np.bool_]
+
+    @property
+    def start(self) -> float:
+        return self.first_frame * FRAME_SECONDS
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / RECOGNITION_RATE
+
+    def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
+        """The stretches of speech within these times, all counted from the window's start."""
+        first = max(0, int(start / FRAME_SECONDS))
+        flags = self.is_speech[first : math.ceil(end / FRAME_SECONDS)]
+        spans = [((first + a) * FRAME_SECONDS, (first + b) * FRAME_SECONDS) for a, b in runs(flags)]
+        return [(max(a, start), min(b, end)) for a, b in spans if a < end and b > start]
+
+    def speech_seconds(self, start: float, end: float) -> float:
+        return sum(b - a for a, b in self.speech_between(start, end))
+
+    def levelled(self) -> Samples:
+        """The samples with quiet stretches of speech raised. Beside loud ones they go unheard."""
+        points, gains = [], []
+        for start, end in runs(self.is_speech):
+            peak = float(np.abs(self.samples[start * FRAME : end * FRAME]).max())
+            points += [start * FRAME, end * FRAME]
+            gains += [max(1, LEVEL / max(peak, LEVEL / MAX_GAIN))] * 2
+        if max(gains, default=1) == 1:
+            return self.samples
+        raised = self.samples * np.interp(np.arange(len(self.samples)), points, gains)
+        return raised.clip(-1, 1).astype(np.float32)
+
+    def halves(self) -> list[Self]:
+        count = len(self.is_speech)
+        cut = self.best_cut(count * 3 // 10, count * 7 // 10)
+        return [half for half in (self.part(0, cut), self.part(cut, count)) if half.is_speech.any()]
+
+    def part(self, first: int, end: int) -> Self:
+        samples = self.samples[first * FRAME : end * FRAME]
+        return type(self)(self.first_frame + first, samples, self.is_speech[first:end])
+
+    def best_cut(self, earliest: int, latest: int) -> int:
+        """The middle of the clearest pause, the later the better; else the quietest moment."""
+        if pauses := runs(~self.is_speech[earliest:latest]):
+            start, end = max(pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE), run[0]))
+            return earliest + (start + end) // 2
+        frames = self.samples[earliest * FRAME : latest * FRAME].reshape(-1, FRAME)
+        # Over four frames, so that the closure of a consonant is not taken for a gap.
+        loudness = np.convolve(frames.var(axis=1), np.ones(4), mode="valid")
+        return earliest + int(loudness.argmin()) + 2
+
+
+class Windower:
+    """Holds little more than one window, however long the stream."""
+
+    def __init__(self, longest_seconds: float = LONGEST_WINDOW_SECONDS) -> None:
+        self._longest = _frames(longest_seconds)
+        self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
+        self._held = Window(0, np.empty(0, np.float32), np.empty(0, np.bool_))
+
+    def push(self, samples: Samples, final: bool = False) -> list[Window]:
+        held = self._held
+        audio = np.concatenate([held.samples, samples])
+        padding = np.zeros(-len(audio) % FRAME if final else 0, np.float32)
+        flags = self._detector.push(np.concatenate([samples, padding]))
+        self._held = Window(held.first_frame, audio, np.concatenate([held.is_speech, flags]))
+        windows = []
+        while (end := self._next_end(final)) is not None:
+            window = self._held.part(0, end)
+            self._drop(end)
+            if window.is_speech.sum() >= LEAST_SPEECH:
+                windows.append(window)
+        return windows
+
+    def _drop(self, frames: int) -> None:
+        self._held = self._held.part(frames, len(self._held.is_speech) + 1)
+
+    def _next_end(self, final: bool) -> int | None:
+        """Drops leading silence, and says where the first window ends if that is known yet."""
+        flags = self._held.is_speech
+        self._drop(max(0, (int(flags.argmax()) if flags.any() else len(flags)) - MARGIN))
+        flags = self._held.is_speech
+        speech = runs(flags)
+        if not speech:
+            return None
+        following = [start for start, _ in speech[1:]] + [len(flags) + final * LONG_PAUSE]
+        for (_, end), resumes in zip(speech, following, strict=True):
+            if end <= self._longest and resumes - end >= LONG_PAUSE:
+                return min(end + MARGIN, self._longest, len(flags))
+        if speech[-1][1] > self._longest:
+            return self._held.best_cut(self._longest * 6 // 10, self._longest)
+        return None

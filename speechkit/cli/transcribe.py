@@ -1,0 +1,103 @@
+"""speechkit transcribe"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
+from speechkit.cli.options import STANDARD_STREAM, AsrEngine, AsrModel
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.transcript import Transcript
+from speechkit.kit import SpeechKit
+from speechkit.pipelines.transcript_formats import (
+    SUBTITLE_FORMATS,
+    TRANSCRIPT_FORMATS,
+    check_transcript_format,
+    render,
+)
+
+FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
+
+
+def transcribe(
+    files: Annotated[list[Path], Argument(help="Audio or video files, or - for standard input.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file, or a folder for several recordings.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        Option(help=f"{', '.join(TRANSCRIPT_FORMATS)}. By default, the output's suffix, or text."),
+    ] = None,
+    language: Annotated[str | None, Option(help="A code or a name. By default, detected.")] = None,
+    translate: Annotated[bool, Option("--translate", help="Write English.")] = False,
+    prompt: Annotated[str | None, Option(help="Names and spellings to expect.")] = None,
+    word_times: Annotated[bool, Option("--word-times", help="Time each word.")] = False,
+    temperature: float = 0.0,
+    beam_size: int = 1,
+    max_tokens: Annotated[int | None, Option(help="The cap on each window.")] = None,
+    asr_model: AsrModel = None,
+    asr_engine: AsrEngine = None,
+) -> None:
+    """Write down what recordings say."""
+    format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
+    check_transcript_format(format)
+    targets = _targets(files, output, format)
+    status = 0
+    with exclusive_output() as send, SpeechKit(asr_model=asr_model, asr_engine=asr_engine) as kit:
+        options: dict[str, Any] = {
+            "language": language,
+            "translate": translate,
+            "prompt": prompt,
+            "temperature": temperature,
+            "beam_size": beam_size,
+            "max_tokens": max_tokens,
+            "word_times": word_times or (format in SUBTITLE_FORMATS and kit.abilities.word_times),
+        }
+        for file, target in zip(files, targets, strict=True):
+            try:
+                transcript = _transcribe(kit, file, options)
+            except InvalidRequestError as error:  # One bad file must not cost the others.
+                console.print(f"error: {file}: {error}", style="red")
+                status = 1
+                continue
+            warn(f"{file}: {warning}" for warning in transcript.warnings)
+            if transcript.finish_reason != "stop":
+                status = status or EXIT_CUT
+            if target is None:
+                send(render(transcript, format).encode())
+            else:
+                target.write_bytes(render(transcript, format).encode())
+                console.print(f"Wrote {target}")
+    raise Exit(status)
+
+
+def _transcribe(kit: SpeechKit, file: Path, options: dict[str, Any]) -> Transcript:
+    source = sys.stdin.buffer if str(file) == STANDARD_STREAM else file
+    with kit.stream_transcript(source, **options) as stream, progress_bar(file.name) as show:
+        for _ in stream:
+            show(stream.transcript.progress)
+    return stream.transcript
+
+
+def _targets(files: list[Path], output: Path | None, format: str) -> list[Path | None]:
+    """Where each transcript goes, checked before the work. None is standard output."""
+    if output is None or str(output) == STANDARD_STREAM:
+        if len(files) > 1 and format in SUBTITLE_FORMATS:
+            raise InvalidRequestError("Subtitles for several recordings need -o FOLDER.")
+        return [None] * len(files)
+    if len(files) == 1 and not output.is_dir():
+        targets = [output]
+    else:
+        if output.suffix.lower() in (*FORMAT_BY_SUFFIX, ".txt") and not output.is_dir():
+            raise InvalidRequestError("With several recordings, -o must name a folder.")
+        output.mkdir(parents=True, exist_ok=True)
+        suffix = format if format in SUBTITLE_FORMATS else "txt" if format == "text" else "json"
+        targets = [output / f"{file.stem}.{suffix}" for file in files]
+    if not targets[0].parent.is_dir():
+        raise InvalidRequestError(f"There is no folder {targets[0].parent}.")
+    written = {target.resolve() for target in targets}
+    if len(written) < len(files) or written & {file.resolve() for file in files}:
+        raise InvalidRequestError("A transcript would overwrite another, or a recording.")
+    return list(targets)

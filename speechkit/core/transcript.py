@@ -1,0 +1,157 @@
+"""The values that transcribing passes around. Times are in seconds."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import MAX_TEMPERATURE, FinishReason
+
+RECOGNITION_RATE = 16_000
+MAX_BEAM_SIZE = 10
+MAX_PROMPT_CHARACTERS = 10_000
+
+
+@dataclass(frozen=True)
+class TranscribeOptions:
+    language: str | None = None
+    """The language that is spoken, as a code or a name. None detects it."""
+    translate: bool = False
+    """Write English, whatever is spoken."""
+    prompt: str | None = None
+    temperature: float = 0.0
+    beam_size: int = 1
+    max_tokens: int | None = None
+    """A cap on each window of up to 30 s."""
+    word_times: bool = False
+
+    def __post_init__(self) -> None:
+        rules = [
+            ("temperature", 0 <= self.temperature <= MAX_TEMPERATURE, "between 0 and 2"),
+            ("beam_size", self.beam_size in range(1, MAX_BEAM_SIZE + 1), "between 1 and 10"),
+            ("max_tokens", self.max_tokens is None or self.max_tokens > 0, "positive"),
+            (
+                "prompt",
+                len(self.prompt or "") <= MAX_PROMPT_CHARACTERS,
+                "10,000 characters at most",
+            ),
+        ]
+        InvalidRequestError.unless(rules)
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a recognizer can do."""
+
+    name: str
+    """For messages, such as "Whisper on vLLM"."""
+    languages: tuple[str, ...] | None
+    """The model's own codes, or None if it does not say."""
+    trusted_languages: tuple[str, ...]
+    """Where its transcripts are good enough to feed cloning or to judge speech."""
+    word_times: bool
+    translation: bool = False
+    decoding_options: bool = False
+    """A prompt, a temperature, a beam size and a token cap."""
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    """With its punctuation, and with the space before it if the script has one."""
+    start: float
+    end: float
+    probability: float | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of speech. A figure that the engine does not give is None."""
+
+    text: str
+    """With the space before it, so that segments and words join by concatenation."""
+    start: float
+    end: float
+    words: tuple[Word, ...] = ()
+    tokens: tuple[int, ...] = field(default=(), repr=False)
+    temperature: float | None = None
+    avg_logprob: float | None = None
+    no_speech_prob: float | None = None
+    window_start: float = 0.0
+    speaker: str | None = None
+
+    @property
+    def compression_ratio(self) -> float:
+        return compression_ratio(self.text)
+
+    def shifted(self, seconds: float) -> Self:
+        words = (replace(w, start=w.start + seconds, end=w.end + seconds) for w in self.words)
+        return replace(
+            self,
+            start=self.start + seconds,
+            end=self.end + seconds,
+            words=tuple(words),
+            window_start=self.window_start + seconds,
+        )
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """What a recognizer heard in one window, timed from the window's start."""
+
+    segments: tuple[Segment, ...]
+    language: str | None = None
+    language_probability: float | None = None
+    """None unless the language was detected."""
+    confidence: float | None = None
+    """The geometric mean of the chosen tokens' probabilities."""
+    truncated: bool = False
+    """It ran out of tokens."""
+    prompt_tokens: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return joined_text(self.segments)
+
+
+@dataclass
+class Transcript:
+    """Grows while the audio is transcribed, and is final at the end."""
+
+    segments: list[Segment] = field(default_factory=list)
+    language: str | None = None
+    """What was spoken. None for silence, or if the model does not say."""
+    duration: float = 0.0
+    language_probability: float | None = None
+    confidence: float | None = None
+    """That of the least certain window."""
+    prompt_tokens: int = 0
+    progress: float | None = None
+    """The share of the audio that is done, if its length is known."""
+    finish_reason: FinishReason = "stop"
+    """`length` if words may be missing."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return joined_text(self.segments)
+
+    @property
+    def words(self) -> list[Word]:
+        """Empty unless word times were asked for."""
+        return [word for segment in self.segments for word in segment.words]
+
+    @property
+    def generated_tokens(self) -> int:
+        return sum(len(segment.tokens) for segment in self.segments)
+
+
+def joined_text(pieces: Iterable[Segment | Word]) -> str:
+    return "".join(piece.text for piece in pieces).strip()
+
+
+def compression_ratio(text: str) -> float:
+    data = text.encode()
+    return len(data) / len(zlib.compress(data))

@@ -1,0 +1,1 @@
+"""Whisper on CTranslate2 int8, which needs no torch."""

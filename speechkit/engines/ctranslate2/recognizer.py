@@ -1,0 +1,135 @@
+"""Whisper on CTranslate2."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ctranslate2
+import numpy as np
+import psutil
+
+from speechkit.core.batcher import Batcher
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment, TranscribeOptions
+from speechkit.engines.ctranslate2.convert import converted
+from speechkit.engines.ctranslate2.mel import log_mel
+from speechkit.engines.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
+from speechkit.engines.whisper.segments import read_segments, with_words
+from speechkit.engines.whisper.vocabulary import SECONDS_PER_TIMESTAMP
+
+BATCH_WINDOWS = 8
+SAMPLES_PER_MEL_FRAME = 160
+
+
+@dataclass(frozen=True)
+class _Job:
+    samples: Samples
+    options: TranscribeOptions
+
+
+@dataclass(frozen=True)
+class _Language:
+    reported: str | None
+    token: str | None
+    probability: float | None = None
+
+
+class CTranslate2Whisper:
+    parallel_windows = 2 * BATCH_WINDOWS
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.abilities = checkpoint.abilities("Whisper on CTranslate2", word_times=True)
+        self._checkpoint = checkpoint
+        vocabulary = self._vocabulary = checkpoint.vocabulary
+        folder = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
+        cores = psutil.cpu_count(logical=False) or 1
+        self._model = ctranslate2.models.Whisper(
+            str(folder), compute_type="int8", intra_threads=min(cores, 8)
+        )
+        self._batches = Batcher("whisper", self._run, BATCH_WINDOWS)
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: int
+    ) -> Recognition:
+        kind = (replace(options, language=None, word_times=False), is_timed(len(samples)))
+        return await self._batches.submit(_Job(samples, options), priority, kind)
+
+    def close(self) -> None:
+        self._batches.close()
+
+    def _run(self, jobs: list[_Job]) -> list[Recognition]:
+        checkpoint, options = self._checkpoint, jobs[0].options
+        mels = np.stack([log_mel(job.samples, self._model.n_mels) for job in jobs])
+        encoded = self._model.encode(ctranslate2.StorageView.from_array(mels))
+        languages = self._languages(jobs, encoded)
+        context, warnings = checkpoint.context(options)
+        ending = [] if is_timed(len(jobs[0].samples)) else [self._vocabulary.no_timestamps]
+        starts = [checkpoint.start(language.token, options) for language in languages]
+        prompts = [[*context, *start, *ending] for start in starts]
+        caps = [token_cap(len(job.samples), options) for job in jobs]
+        results = self._model.generate(
+            encoded,
+            prompts,
+            beam_size=options.beam_size,
+            # It generates at most half of this, and at most what the prompt leaves of it.
+            max_length=min(CONTEXT_TOKENS, max(caps) + max(*caps, len(prompts[0]))),
+            sampling_topk=0 if options.temperature and options.beam_size == 1 else 1,
+            sampling_temperature=max(options.temperature, 0.01) if options.temperature else 1,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        recognitions = []
+        for index, (job, result) in enumerate(zip(jobs, results, strict=True)):
+            tokens = result.sequences_ids[0][: caps[index]]
+            window = Segment(
+                "",
+                0.0,
+                len(job.samples) / RECOGNITION_RATE,
+                temperature=options.temperature,
+                avg_logprob=result.scores[0] if math.isfinite(result.scores[0]) else None,
+                no_speech_prob=result.no_speech_prob,
+            )
+            segments = read_segments(tokens, self._vocabulary, window)
+            if job.options.word_times and segments:
+                own = np.asarray(encoded)[index : index + 1]
+                segments = self._aligned(segments, own, starts[index], len(job.samples))
+            recognitions.append(
+                Recognition(
+                    tuple(segments),
+                    language=languages[index].reported,
+                    language_probability=languages[index].probability,
+                    confidence=math.exp(result.scores[0]),
+                    truncated=len(tokens) >= caps[index],
+                    prompt_tokens=len(prompts[index]),
+                    warnings=warnings,
+                )
+            )
+        return recognitions
+
+    def _languages(self, jobs: list[_Job], encoded: Any) -> list[_Language]:
+        reported = [self._checkpoint.language(job.options.language) for job in jobs]
+        languages = [_Language(code, self._checkpoint.language_token(code)) for code in reported]
+        if any(language.token is None for language in languages):
+            for index, ranking in enumerate(self._model.detect_language(encoded)):
+                code, probability = ranking[0][0].strip("<|>"), ranking[0][1]
+                if reported[index] is None:
+                    languages[index] = _Language(code, code, probability)
+                elif languages[index].token is None:
+                    languages[index] = _Language(reported[index], code)
+        return languages
+
+    def _aligned(
+        self, segments: list[Segment], encoded: Any, start: list[int], samples: int
+    ) -> list[Segment]:
+        tokens = [token for segment in segments for token in segment.tokens]
+        (result,) = self._model.align(
+            ctranslate2.StorageView.from_array(encoded),
+            start,
+            [tokens],
+            max(samples // SAMPLES_PER_MEL_FRAME, 16),  # Its median filter needs a few frames.
+        )
+        # The path pairs tokens with steps of audio; a token starts where the path reaches it.
+        path = np.array(result.alignments)
+        reached = np.searchsorted(path[:, 0], np.arange(len(tokens) + 1)).clip(max=len(path) - 1)
+        times = (path[reached, 1] * SECONDS_PER_TIMESTAMP).tolist()
+        return with_words(segments, self._vocabulary, times, result.text_token_probs)

@@ -1,0 +1,1 @@
+"""What both Whisper engines share: the checkpoint, its prompts and its replies."""

@@ -1,0 +1,70 @@
+"""A Whisper checkpoint's tokens."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+SECONDS_PER_TIMESTAMP = 0.02
+LANGUAGE_TOKEN = re.compile(r"<\|([a-z]{2,3})\|>")
+
+
+def _bytes_by_symbol() -> dict[str, int]:
+    """Byte-level BPE writes printable bytes as themselves, and the others from U+0100 on."""
+    alphabet = set(pre_tokenizers.ByteLevel.alphabet())
+    hidden = [byte for byte in range(256) if chr(byte) not in alphabet]
+    table = {chr(byte): byte for byte in range(256) if chr(byte) in alphabet}
+    return table | {chr(256 + index): byte for index, byte in enumerate(hidden)}
+
+
+BYTES_BY_SYMBOL = _bytes_by_symbol()
+
+
+class Vocabulary:
+    """Read from tokenizer.json, or from the older files that most fine-tuned models have."""
+
+    def __init__(self, folder: Path, size: int) -> None:
+        if (folder / "tokenizer.json").is_file():
+            spec = json.loads((folder / "tokenizer.json").read_bytes())
+            plain, merges = spec["model"]["vocab"], spec["model"]["merges"]
+            added = {token["content"]: token["id"] for token in spec["added_tokens"]}
+        else:
+            plain = json.loads((folder / "vocab.json").read_bytes())
+            added = json.loads((folder / "added_tokens.json").read_bytes())
+            lines = (folder / "merges.txt").read_text("utf-8").splitlines()
+            merges = [line for line in lines if line and not line.startswith("#version")]
+        # With no added tokens, a control token typed in a prompt stays text.
+        pairs: list[Any] = [
+            tuple(pair.split(" ") if isinstance(pair, str) else pair) for pair in merges
+        ]
+        self._encoder = Tokenizer(models.BPE(plain, pairs))
+        self._encoder.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+
+        self.ids: dict[str, int] = plain | added
+        self.end = self.ids["<|endoftext|>"]
+        self.no_timestamps = self.ids["<|notimestamps|>"]
+        self.timestamps = range(self.no_timestamps + 1, self.no_timestamps + 1502)
+        self.languages = {m[1]: self.ids[m[0]] for t in added if (m := LANGUAGE_TOKEN.fullmatch(t))}
+        names = {number: name for name, number in self.ids.items()}
+        self.tokens = [names.get(i) or f"<|{self.seconds(i):.2f}|>" for i in range(size)]
+
+    def seconds(self, timestamp: int) -> float:
+        return (timestamp - self.timestamps.start) * SECONDS_PER_TIMESTAMP
+
+    def is_text(self, token: int) -> bool:
+        # Words that a fine-tuned model adds come after the timestamps.
+        return token < self.end or not self.tokens[token].startswith("<|")
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._encoder.encode(text).ids)
+
+    def bytes_of(self, token: int) -> bytes:
+        name = self.tokens[token]
+        return bytes(map(BYTES_BY_SYMBOL.__getitem__, name)) if token < self.end else name.encode()
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """Bytes are joined first, since a letter such as ẹ can span tokens."""
+        return b"".join(map(self.bytes_of, tokens)).decode(errors="ignore")

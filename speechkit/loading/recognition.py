@@ -1,0 +1,63 @@
+"""Loads the recognizer that the settings ask for."""
+
+from pathlib import Path
+
+from speechkit.core.errors import SetupError
+from speechkit.core.protocols import Recognizer
+from speechkit.core.settings import Settings
+from speechkit.engines.whisper.checkpoint import Checkpoint
+from speechkit.engines.whisper.vocabulary import Vocabulary
+from speechkit.loading import models
+from speechkit.loading.choice import choose_recognizer, gpu_plan
+from speechkit.loading.device import find_device, has_gpu, require, share_cores
+
+TOKENIZER_FILES = ("*.json", "merges.txt")
+STOCK_TOKENIZERS = {
+    51_864: "openai/whisper-base.en",
+    51_865: "openai/whisper-base",
+    51_866: "openai/whisper-large-v3",
+}
+
+
+def load_recognizer(settings: Settings) -> Recognizer:
+    share_cores()
+    choice = choose_recognizer(settings)
+    if choice.engine == "ctranslate2":
+        from speechkit.engines.ctranslate2.recognizer import CTranslate2Whisper
+
+        return CTranslate2Whisper(whisper_checkpoint(choice.model))
+
+    require(choice.engine, choice.engine)
+    plan = gpu_plan(settings, find_device()) if has_gpu() else None
+    if plan and plan.recognizer_refusal:
+        raise SetupError(plan.recognizer_refusal)
+    if choice.engine == "nemo":
+        from speechkit.engines.nemo import NemoRecognizer
+
+        file = models.find_nemo_file(choice.model)
+        is_bare_file = Path(choice.model).expanduser().is_file()
+        languages = () if is_bare_file else models.card_languages(file.parent)
+        return NemoRecognizer(file, "cuda" if plan else "cpu", languages or None)
+
+    from speechkit.engines.vllm.whisper import VllmWhisper
+
+    share = plan.whisper_share if plan else None
+    return VllmWhisper(whisper_checkpoint(choice.model), share, settings.asr_vllm_args)
+
+
+def whisper_checkpoint(model: str) -> Checkpoint:
+    folder = tokenizer = models.find_checkpoint(model)
+    config = models.read_config(folder)
+    if not any((folder / name).is_file() for name in ("tokenizer.json", "merges.txt")):
+        # Trainers often save none. The size says which it was, unless tokens were added.
+        if (stock := STOCK_TOKENIZERS.get(config["vocab_size"])) is None:
+            raise SetupError(f"{model} has its own vocabulary, but no tokenizer files.")
+        tokenizer = models.find_folder(stock, TOKENIZER_FILES)
+    return Checkpoint(
+        folder=folder,
+        tokenizer_folder=tokenizer,
+        config=config,
+        generation=models.read_config(folder, "generation_config.json"),
+        card_languages=models.card_languages(folder),
+        vocabulary=Vocabulary(tokenizer, config["vocab_size"]),
+    )

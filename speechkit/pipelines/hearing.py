@@ -1,0 +1,148 @@
+"""Recognizes one window, checks the result against the VAD, and decodes a faulty one again."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
+
+import regex
+
+from speechkit.audio.windows import Window
+from speechkit.core.protocols import Recognizer
+from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.transcript import (
+    Recognition,
+    Segment,
+    TranscribeOptions,
+    Word,
+    compression_ratio,
+)
+from speechkit.text.length import is_speakable, spoken_length
+
+MAX_HALVINGS = 3
+SHORTEST_HALVED_SECONDS = 4.0
+RETRY_TEMPERATURES = (0.3, 0.6)
+FASTEST_CHARACTERS_PER_SECOND = 35
+SLOWEST_CHARACTERS_PER_SECOND = 9
+UNHEARD_SECONDS = 1.5
+"""This much speech with no text for it means that the decoder skipped, or stopped early."""
+LOOP_COMPRESSION = 2.4
+REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
+PAUSE_IN_WORD_SECONDS = 0.25
+
+Timed = TypeVar("Timed", Segment, Word)
+
+
+async def hear(
+    recognizer: Recognizer,
+    window: Window,
+    options: TranscribeOptions,
+    priority: int,
+    halvings: int = MAX_HALVINGS,
+) -> list[Recognition]:
+    """What the window says, in order, with times from the start of the recording.
+
+    Halves replace the whole, so that every word comes from one decoding of its own audio.
+    """
+    heard = await recognizer.recognize(window.levelled(), options, priority)
+    if heard.truncated and options.max_tokens is not None:
+        return [_placed(heard, window)]  # The caller asked for the cut.
+    is_broken = _is_broken(heard, window)
+    is_doubtful = is_broken or _repeats(heard.text) or _has_holes(heard, window)
+    if is_doubtful and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
+        same_language = replace(options, language=heard.language)
+        halves = await gather_or_cancel(
+            hear(recognizer, half, same_language, priority, halvings - 1)
+            for half in window.halves()
+        )
+        again = [
+            replace(part, language_probability=heard.language_probability)
+            for half in halves
+            for part in half
+        ]
+        # Music and very slow speech look like holes too, and then halving finds nothing more.
+        found_more = sum(len(part.text) for part in again) > len(heard.text)
+        if is_broken or _repeats(heard.text) or found_more:
+            return again
+    elif is_broken:
+        heard = await _last_resort(recognizer, window, options, priority, heard)
+    return [_placed(heard, window)]
+
+
+async def _last_resort(
+    recognizer: Recognizer,
+    window: Window,
+    options: TranscribeOptions,
+    priority: int,
+    heard: Recognition,
+) -> Recognition:
+    for temperature in RETRY_TEMPERATURES if recognizer.abilities.decoding_options else ():
+        warmer = replace(options, temperature=temperature, beam_size=1, prompt=None)
+        again = await recognizer.recognize(window.levelled(), warmer, priority)
+        if not _is_broken(again, window):
+            return again
+    segments = tuple(map(_without_loops, heard.segments))
+    return replace(heard, segments=segments, truncated=True)
+
+
+def _is_broken(heard: Recognition, window: Window) -> bool:
+    """It ran out of tokens, or wrote more than anyone could say in the time."""
+    most = FASTEST_CHARACTERS_PER_SECOND * (window.duration + 1)
+    return heard.truncated or len(heard.text) > most
+
+
+def _repeats(text: str) -> bool:
+    return compression_ratio(text) > LOOP_COMPRESSION and REPEATS.search(text) is not None
+
+
+def _has_holes(heard: Recognition, window: Window) -> bool:
+    covered_to = 0.0
+    for segment in heard.segments:
+        if window.speech_seconds(covered_to, segment.start) > UNHEARD_SECONDS:
+            return True
+        slowest = spoken_length(segment.text) / SLOWEST_CHARACTERS_PER_SECOND
+        if window.speech_seconds(segment.start, segment.end) > slowest + UNHEARD_SECONDS:
+            return True
+        covered_to = max(covered_to, segment.end)
+    return window.speech_seconds(covered_to, window.duration) > UNHEARD_SECONDS
+
+
+def _without_loops(segment: Segment) -> Segment:
+    text = REPEATS.sub(r"\1", segment.text)
+    if text == segment.text:
+        return segment
+    words, rest = [], text
+    for word in segment.words:
+        if rest.startswith(word.text):
+            words.append(word)
+            rest = rest.removeprefix(word.text)
+    return replace(segment, text=text, words=() if rest else tuple(words))
+
+
+def _placed(heard: Recognition, window: Window) -> Recognition:
+    segments = []
+    for segment in heard.segments:
+        if is_speakable(segment.text):
+            segment = _tightened(segment, window)
+            if words := tuple(_tightened(word, window) for word in segment.words):
+                segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
+            segments.append(segment.shifted(window.start))
+    warnings = heard.warnings
+    if heard.truncated:
+        warnings += (
+            f"Words may be missing between {window.start:.1f}s and "
+            f"{window.start + window.duration:.1f}s: the recognizer looped or ran out of tokens.",
+        )
+    return replace(heard, segments=tuple(segments), warnings=warnings)
+
+
+def _tightened(piece: Timed, window: Window) -> Timed:
+    """Recognizers stretch their times over the silence around speech; the VAD knows better."""
+    start, end = min(piece.start, window.duration), min(piece.end, window.duration)
+    spans = window.speech_between(start, end)
+    if isinstance(piece, Word) and len(spans) > 1:
+        longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
+        if longest_pause > PAUSE_IN_WORD_SECONDS:
+            spans = [max(spans, key=lambda span: span[1] - span[0])]
+    if spans:
+        start, end = spans[0][0], spans[-1][1]
+    return replace(piece, start=start, end=end)

@@ -1,0 +1,26 @@
+import json
+
+import pytest
+
+from speechkit.text.scoring import comparable_words
+from tests.helpers import STORY, silence, wav16
+
+pytestmark = pytest.mark.slow
+
+
+def test_it_prints_text_and_goes_on_after_a_bad_file(speechkit, spoken, tmp_path):
+    (tmp_path / "bad.wav").write_text("words")
+    done = speechkit("transcribe", "bad.wav", "-", stdin=wav16(spoken(STORY[0])), status=1)
+    assert comparable_words(done.stdout.decode()) == comparable_words(STORY[0])
+    assert b"bad.wav: Could not read the audio" in done.stderr
+
+
+def test_it_writes_the_other_formats(speechkit, spoken, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.mp3").write_bytes(wav16(silence(2), spoken(STORY[0])))
+    speechkit("transcribe", "a.mp3", "b.mp3", "-o", "out", "--format", "srt")
+    assert (tmp_path / "out/b.srt").read_text().startswith("1\n00:00:0")
+    speechkit("transcribe", "a.mp3", "-o", "a.json", "--word-times")
+    body = json.loads((tmp_path / "a.json").read_text())
+    assert (body["language"], body["words"][1]["word"]) == ("en", "children")
+    assert b"overwrite" in speechkit("transcribe", "a.mp3", "-o", "a.mp3", status=1).stderr

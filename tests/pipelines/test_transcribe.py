@@ -1,0 +1,135 @@
+"""The pipeline's guards, with real audio and VAD, and a recognizer that misbehaves on purpose."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from speechkit import SpeechKit
+from speechkit.audio.encode import AudioFileWriter
+from speechkit.core.errors import LimitError
+from speechkit.core.transcript import Abilities, Recognition, Segment
+from speechkit.loading.lazy import Lazy
+from tests.helpers import STORY, silence, wav16
+
+
+class Scripted:
+    abilities = Abilities("Scripted", ("en", "zh"), ("en",), False, decoding_options=True)
+    parallel_windows = 4
+
+    def __init__(self, script):
+        self.script, self.calls = script, []
+
+    async def recognize(self, samples, options, priority):
+        self.calls.append(options)
+        return self.script(len(samples) / 16000, options)
+
+    def close(self):
+        pass
+
+
+def words_until(seconds, start=0.0):
+    text = "".join(
+        f" word{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(int(2 * (seconds - start)))
+    )
+    return Segment(text, start, seconds)
+
+
+@pytest.fixture
+def listening():
+    kits = []
+
+    def make(script, **settings):
+        kits.append(kit := SpeechKit(**settings))
+        recognizer = Scripted(script)
+        kit.pipelines.recognizer = Lazy(lambda: recognizer)
+        return kit, recognizer
+
+    yield make
+    for kit in kits:
+        kit.close()
+
+
+@pytest.fixture
+def talk(spoken):
+    return wav16(np.concatenate([spoken(text) for text in STORY])[: 28 * 16000])
+
+
+def covered(transcript):
+    return sum(segment.end - segment.start for segment in transcript.segments)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda seconds: Recognition((words_until(21),)),
+        lambda seconds: Recognition((words_until(8), words_until(seconds, start=15))),
+        lambda seconds: Recognition((Segment(" The end.", 0, seconds),)),
+        lambda seconds: Recognition((words_until(seconds),), truncated=True),
+        lambda seconds: Recognition((Segment(" and so" * 60, 0, seconds),)),
+    ],
+    ids=["stops early", "skips", "says too little", "truncated", "loops"],
+)
+def test_a_faulty_window_is_decoded_again(fault, listening, talk):
+    kit, _ = listening(lambda s, _: fault(s) if s > 25 else Recognition((words_until(s),)))
+    transcript = kit.transcribe(talk)
+    assert 26 < covered(transcript) <= 28
+    assert transcript.text.count("word") >= 54
+    assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
+
+
+def test_a_loop_that_survives_everything_is_cut_and_reported(listening, spoken):
+    loop = Recognition((Segment(" Go" + " and so" * 60, 0, 1),), truncated=True)
+    kit, recognizer = listening(lambda *_: loop)
+    transcript = kit.transcribe(wav16(spoken("Go on then.")))
+    assert [call.temperature for call in recognizer.calls] == [0, 0.3, 0.6]
+    assert (transcript.text, transcript.finish_reason) == ("Go and so", "length")
+    assert "may be missing" in transcript.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "joined"), [(" 你好。", "你好。你好。"), ("Hello.", "Hello. Hello.")]
+)
+def test_windows_join_as_their_script_does(text, joined, listening, spoken):
+    kit, _ = listening(lambda seconds, _: Recognition((Segment(text, 0, seconds),)))
+    with kit.stream_transcript(wav16(spoken("Hi."), silence(4), spoken("Hi."))) as stream:
+        assert "".join(segment.text for segment in stream) == stream.transcript.text == joined
+
+
+def test_the_language_is_settled_by_the_first_sure_window(listening, spoken):
+    guesses = iter([("zh", 0.3), ("en", 0.9)])
+
+    def script(seconds, options):
+        language, chance = (options.language, None) if options.language else next(guesses)
+        return Recognition((words_until(seconds),), language, chance)
+
+    kit, recognizer = listening(script)
+    assert kit.transcribe(wav16(*[spoken("Hello you."), silence(4)] * 4)).language == "en"
+    assert [call.language for call in recognizer.calls] == [None, None, "en", "en"]
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_length_limit_holds_while_decoding(has_header, listening):
+    audio = bytearray(wav16(silence(100)))
+    if not has_header:
+        from speechkit.audio.encode import encode
+
+        audio = encode(silence(100), 16000, "aac")
+    with pytest.raises(LimitError, match="max is 20s"):
+        listening(None, max_audio_seconds=20)[0].transcribe(bytes(audio))
+
+
+@pytest.mark.slow
+def test_an_hour_neither_drifts_nor_fills_memory(listening, spoken, tmp_path):
+    period = np.concatenate([silence(1), spoken(STORY[0]), silence(115.0123)])
+    with AudioFileWriter(tmp_path / "hour.flac", 16000) as writer:
+        for _ in range(30):
+            writer.write(period)
+    kit, _ = listening(lambda seconds, _: Recognition((words_until(seconds),)))
+    tracemalloc.start()
+    transcript = kit.transcribe(tmp_path / "hour.flac")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    expected = 1 + np.arange(30) * len(period) / 16000
+    assert [segment.start for segment in transcript.segments] == pytest.approx(expected, abs=0.15)
+    assert peak < 30 * 2**20  # The hour is 220 MiB.
