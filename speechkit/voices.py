@@ -313,7 +313,7 @@ class _Files:
         with _backend_errors("write to"):
             filesystem, path = self._locate(key)
             try:
-                if getattr(filesystem, "local_file", False):
+                if filesystem.protocol[0] == "file":
                     _add_local_file(Path(path), data)
                 else:
                     filesystem.pipe_file(path, data, mode="create")

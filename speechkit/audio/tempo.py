@@ -25,6 +25,13 @@ class Tempo:
         self._block = self._count(_BLOCK_SECONDS)
         self._restart()
 
+    def _restart(self) -> None:
+        self._graph: av.filter.Graph | None = None
+        self._waiting: Samples = np.zeros(0, np.float32)  # Input short of a block.
+        self._recent: Samples = np.zeros(0, np.float32)  # The end of the input so far.
+        self._held: Samples = np.zeros(0, np.float32)  # Output not yet given.
+        self._taken = self._given = 0
+
     def push(self, samples: Samples) -> Samples:
         if self._speed == 1:
             return samples
@@ -49,13 +56,6 @@ class Tempo:
         tail = self._with_true_ending(self._held[:owed])
         self._restart()
         return tail
-
-    def _restart(self) -> None:
-        self._graph: av.filter.Graph | None = None
-        self._waiting: Samples = np.zeros(0, np.float32)  # Input short of a block.
-        self._recent: Samples = np.zeros(0, np.float32)  # The end of the input so far.
-        self._held: Samples = np.zeros(0, np.float32)  # Output not yet given.
-        self._taken = self._given = 0
 
     def _count(self, seconds: float) -> int:
         return math.ceil(seconds * self._rate)
