@@ -1,0 +1,103 @@
+// Plays 16-bit speech while it arrives, and keeps it for replay and download.
+
+const RATE = 24000;
+const LEAD_SECONDS = 0.06; // Absorbs jitter between chunks.
+const SCHEDULED_SECONDS = 20; // A book's worth of waiting nodes would stall the audio thread.
+export const PEAKS_PER_SECOND = 200;
+
+export class Player {
+  peaks = [];
+  #chunks = [];
+  #samples = 0;
+  #context = null;
+  #sources = new Set();
+  #nextChunk = 0;
+  #scheduledSamples = 0;
+  #endTime = 0;
+
+  /** `onChange` is called when there is more audio, and when playing starts or ends. */
+  constructor(onChange) {
+    this.onChange = onChange;
+  }
+
+  get seconds() {
+    return this.#samples / RATE;
+  }
+
+  get isPlaying() {
+    return this.#sources.size > 0;
+  }
+
+  /** How many seconds have been heard. */
+  get position() {
+    return this.#scheduledSamples / RATE - Math.max(0, this.#endTime - this.#context.currentTime);
+  }
+
+  /** Empties it. Call this from a click: browsers allow sound only after one. */
+  reset() {
+    this.peaks = [];
+    this.#chunks = [];
+    this.#samples = 0;
+    this.replay();
+  }
+
+  push(base64) {
+    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+    const chunk = new Int16Array(bytes.buffer);
+    this.#chunks.push(chunk);
+    for (const sample of chunk) {
+      const index = Math.floor((this.#samples++ * PEAKS_PER_SECOND) / RATE);
+      this.peaks[index] = Math.max(this.peaks[index] ?? 0, Math.abs(sample) / 32768);
+    }
+    this.#schedule();
+  }
+
+  replay() {
+    this.stop();
+    // At the speech's own rate, chunks join without the clicks of resampling each one.
+    this.#context ??= new AudioContext({ sampleRate: RATE });
+    this.#context.resume();
+    this.#nextChunk = this.#scheduledSamples = this.#endTime = 0;
+    this.#schedule();
+  }
+
+  stop() {
+    for (const source of this.#sources) {
+      source.onended = null;
+      source.stop();
+    }
+    this.#sources.clear();
+    this.onChange();
+  }
+
+  wav() {
+    const size = this.#samples * 2;
+    const u32 = (...values) => Uint32Array.from(values);
+    const u16 = (...values) => Uint16Array.from(values);
+    const format = ["fmt ", u32(16), u16(1, 1), u32(RATE, RATE * 2), u16(2, 16)];
+    const header = ["RIFF", u32(36 + size), "WAVE", ...format, "data", u32(size)];
+    return new Blob([...header, ...this.#chunks], { type: "audio/wav" });
+  }
+
+  #schedule() {
+    const context = this.#context;
+    const hasRoom = () => !this.isPlaying || this.#endTime < context.currentTime + SCHEDULED_SECONDS;
+    while (this.#nextChunk < this.#chunks.length && hasRoom()) {
+      const chunk = this.#chunks[this.#nextChunk++];
+      const buffer = context.createBuffer(1, chunk.length, RATE);
+      buffer.copyToChannel(Float32Array.from(chunk, (sample) => sample / 32768), 0);
+      const source = new AudioBufferSourceNode(context, { buffer });
+      source.connect(context.destination);
+      source.onended = () => {
+        this.#sources.delete(source);
+        this.#schedule();
+      };
+      if (this.#endTime <= context.currentTime) this.#endTime = context.currentTime + LEAD_SECONDS;
+      source.start(this.#endTime);
+      this.#endTime += buffer.duration;
+      this.#scheduledSamples += chunk.length;
+      this.#sources.add(source);
+    }
+    this.onChange();
+  }
+}

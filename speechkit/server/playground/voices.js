@@ -1,0 +1,109 @@
+import { refreshVoices, send, server } from "./api.js";
+import { button, checkbox, field, h, notices } from "./dom.js";
+import { EXAMPLE_FILE, recordingPicker } from "./recording.js";
+import { snippetCard } from "./snippets.js";
+
+export const name = "Voices";
+export const heading = "Your own voices";
+export const summary = "Enroll a short, clear recording, then speak with it by name.";
+
+const PATH = "v1/audio/voices";
+const CONSENT = "This is my voice, or its owner has agreed to it being cloned.";
+
+function voiceList() {
+  const messages = notices();
+  const enrolled = h("ul.voices", { "aria-label": "Enrolled voices" });
+  const builtIn = h("ul.chips", { "aria-label": "Built-in voices" });
+
+  async function remove(voice) {
+    if (!confirm(`Delete “${voice.name}” and its recording?`)) return;
+    messages.clear();
+    const path = `${PATH}/${encodeURIComponent(voice.id)}`;
+    await send({ method: "DELETE", path }).catch(messages.fail);
+    await refreshVoices().catch(messages.fail);
+  }
+
+  function row(voice) {
+    const date = new Date(voice.created_at * 1000).toLocaleDateString([], { dateStyle: "medium" });
+    const about = h(
+      "div",
+      {},
+      h("strong", { dir: "auto" }, voice.name),
+      h("q", { dir: "auto" }, voice.transcript),
+      h("small", {}, `${date} · ${voice.id}`),
+    );
+    const label = { "aria-label": `Delete ${voice.name}` };
+    return h("li", {}, about, button("Delete", () => remove(voice), label));
+  }
+
+  server.addEventListener("voices", ({ detail: { data } }) => {
+    const ofType = (type) => data.filter((voice) => voice.type === type);
+    enrolled.replaceChildren(...ofType("audio_sample").map(row));
+    builtIn.replaceChildren(...ofType("built_in").map(({ name }) => h("li", {}, name)));
+  });
+  const [first, second] = ["Enrolled", "Built in"].map((title) => h("h3", {}, title));
+  return h("div.card", {}, first, enrolled, messages.element, second, builtIn);
+}
+
+export function build() {
+  const messages = notices();
+  const recording = recordingPicker(messages);
+  const voiceName = h("input", { required: true, autocomplete: "off", dir: "auto" });
+  const transcript = h("textarea", { rows: 2, dir: "auto", placeholder: "Exactly what is said" });
+  const consent = h("input", { type: "checkbox", required: true });
+  const submit = h("button.primary", {}, "Enroll");
+  const state = h("small", { role: "status" });
+  const cannotClone = h(
+    "p.notice",
+    { hidden: true },
+    "This server's speech model cannot clone voices. Serve an Orpheus model to enroll one.",
+  );
+  server.addEventListener("voices", ({ detail }) => {
+    cannotClone.hidden = detail.can_clone;
+    submit.disabled = !detail.can_clone;
+  });
+
+  const request = (file, name) => ({
+    path: PATH,
+    form: {
+      name,
+      audio_sample: file,
+      transcript: transcript.value.trim(),
+      consent: consent.checked ? CONSENT : "",
+    },
+  });
+
+  async function enroll(submission) {
+    submission.preventDefault();
+    messages.clear();
+    submit.disabled = true;
+    state.textContent = "Enrolling";
+    try {
+      const voice = await (await send(request(await recording.finish(), voiceName.value))).json();
+      state.textContent = `Enrolled ${voice.name}`;
+      messages.warn(voice.warnings);
+      form.reset();
+      recording.clear();
+    } catch (error) {
+      state.textContent = "";
+      return messages.fail(error);
+    } finally {
+      submit.disabled = false;
+    }
+    await refreshVoices().catch(messages.fail);
+  }
+
+  const form = h(
+    "form.card",
+    { onsubmit: enroll },
+    cannotClone,
+    field("Name", voiceName),
+    recording.element,
+    field("Transcript", transcript, "Left blank, it is transcribed"),
+    checkbox(CONSENT, consent),
+    messages.element,
+    h("div.actions", {}, submit, state),
+  );
+  const example = () => request(recording.file ?? EXAMPLE_FILE, voiceName.value || "My voice");
+  return [form, voiceList(), snippetCard(form, example)];
+}
