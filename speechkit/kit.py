@@ -1,6 +1,7 @@
 """SpeechKit: the Python API, and the owner of the engines that every other way in shares."""
 
 import atexit
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from speechkit.core.transcript import Abilities, TranscribeOptions, Transcript
 from speechkit.loading.pipelines import Pipelines
 from speechkit.pipelines.speech import Speech, SpeechReport
 from speechkit.pipelines.stream import SpeechStream, TranscriptStream
+from speechkit.voices import StoredVoice
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 """A path, or a file's contents."""
@@ -22,6 +24,7 @@ Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 class SpeakArguments(TypedDict, total=False):
     voice: str | ClonedVoice | None
     translate_to: str | None
+    speed: float
     temperature: float
     top_p: float
     top_k: int
@@ -86,6 +89,22 @@ class SpeechKit:
         enroller = self.bridge.call(self.pipelines.enroller())
         return self.bridge.call(enroller.enroll(sources, method))
 
+    def create_voice(
+        self, name: str, recordings: Sequence[tuple[str | None, Audio]], consent: str | None = None
+    ) -> StoredVoice:
+        """Store a voice, so that `voice=` and every other way in can name it."""
+        files = [(text, _contents(audio)) for text, audio in recordings]
+        voice, notes = self.bridge.call(self.pipelines.create_voice(name, files, consent))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return voice
+
+    def stored_voices(self) -> list[StoredVoice]:
+        return self.pipelines.library.store.list()
+
+    def delete_voice(self, id_or_name: str) -> StoredVoice:
+        return self.pipelines.library.store.delete(id_or_name)
+
     def export_features(self, voice: ClonedVoice) -> str:
         """The voice as the handler's `cloning_features`."""
         return self.bridge.call(self.bridge.call(self.pipelines.enroller()).write_features(voice))
@@ -130,10 +149,19 @@ class SpeechKit:
 
 
 def _options(
-    voice: str | ClonedVoice | None = None, translate_to: str | None = None, **sampling: Any
+    voice: str | ClonedVoice | None = None,
+    translate_to: str | None = None,
+    speed: float = 1.0,
+    **sampling: Any,
 ) -> SpeechOptions:
-    return SpeechOptions(voice, translate_to, Sampling(**sampling))
+    return SpeechOptions(voice, translate_to, Sampling(**sampling), speed)
 
 
 def _source(audio: Audio) -> AudioSource:
     return Path(audio) if isinstance(audio, str | PathLike) else audio
+
+
+def _contents(audio: Audio) -> bytes:
+    if isinstance(audio, str | PathLike):
+        return Path(audio).read_bytes()
+    return audio if isinstance(audio, bytes) else audio.read()

@@ -25,6 +25,12 @@ settings.load_profile("seeded")
 pytest_plugins = ["tests.models", "tests.nemo_model"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """Keeps the tests' stored voices out of the user's."""
+    os.environ["SPEECHKIT_VOICE_STORE"] = str(tmp_path_factory.mktemp("voices"))
+
+
 @pytest.fixture(scope="session")
 def corpora():
     """The folder that holds `speech/` and `formats/`, which are not ours to ship."""

@@ -18,8 +18,8 @@ RECORDINGS = [("Ẹ káàárọ̀.", b"first recording"), ("Hello.", bytes(range
 
 @pytest.fixture(scope="module")
 def s3():
-    pytest.importorskip("s3fs")
-    moto = pytest.importorskip("moto.server")
+
+    from moto import server as moto
     from werkzeug.serving import make_server
 
     # One thread, because moto's conditional put, unlike S3's, checks and writes in two steps.

@@ -24,6 +24,7 @@ MARGIN = _frames(0.4)
 """Kept around speech, for the soft sounds that the detector misses."""
 LONG_PAUSE = _frames(2.0)
 """Always ends a window. Recognizers invent words in silence, and lose their timing."""
+LATEST_ONSET = _frames(0.3)
 CLEAR_PAUSE = _frames(0.5)
 LEAST_SPEECH = _frames(0.1)
 """Anything shorter is a click."""
@@ -71,7 +72,7 @@ class Window:
         if max(gains, default=1) == 1:
             return self.samples
         raised = self.samples * np.interp(np.arange(len(self.samples)), points, gains)
-        return raised.clip(-1, 1).astype(np.float32)
+        return np.asarray(raised.clip(-1, 1), np.float32)
 
     def halves(self) -> list[Self]:
         count = len(self.is_speech)
@@ -112,7 +113,7 @@ class Windower:
             window = self._held.part(0, end)
             self._drop(end)
             if window.is_speech.sum() >= LEAST_SPEECH:
-                windows.append(window)
+                windows.append(_with_onsets(window))
         return windows
 
     def _drop(self, frames: int) -> None:
@@ -133,3 +134,17 @@ class Windower:
         if speech[-1][1] > self._longest:
             return self._held.best_cut(self._longest * 6 // 10, self._longest)
         return None
+
+
+def _with_onsets(window: Window) -> Window:
+    """After a silence the detector wakes late, so each start moves back to where the sound does."""
+    whole_frames = window.samples[: len(window.samples) // FRAME * FRAME]
+    loudness = whole_frames.reshape(-1, FRAME).std(axis=1)
+    flags = window.is_speech.copy()
+    for start, _ in runs(window.is_speech[: len(loudness)]):
+        audible = max(0.1 * loudness[start : start + LATEST_ONSET].max(), 3 * loudness.min())
+        for frame in range(start - 1, max(-1, start - 1 - LATEST_ONSET), -1):
+            if loudness[frame] <= audible:
+                break
+            flags[frame] = True
+    return Window(window.first_frame, window.samples, flags)

@@ -5,7 +5,9 @@ import typer
 from speechkit.cli.console import console
 from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
+from speechkit.cli.serve import serve
 from speechkit.cli.transcribe import transcribe
+from speechkit.cli.voices import voices
 from speechkit.core.errors import SpeechKitError
 
 app = typer.Typer(
@@ -14,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (say, transcribe, enroll):
+for command in (say, transcribe, enroll, voices, serve):
     app.command()(command)
 
 

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from speechkit.cli.console import console, exclusive_output, warn
-from speechkit.cli.options import CodecModel, TtsEngine, TtsModel
+from speechkit.cli.options import CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.core.errors import InvalidRequestError
 from speechkit.kit import SpeechKit
+from speechkit.voices import StoredVoice
 
 
 def enroll(
@@ -22,11 +23,15 @@ def enroll(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
     ] = None,
+    name: Annotated[str | None, Option(help="Store the voice under this name instead.")] = None,
     tts_model: TtsModel = None,
     tts_engine: TtsEngine = None,
     codec_model: CodecModel = None,
+    voice_store: VoiceStore = None,
 ) -> None:
-    """Turn recordings into cloning features, for `say --features` and the handler."""
+    """Turn recordings into a stored voice, or into cloning features."""
+    if name is not None and output is not None:
+        raise InvalidRequestError("Give --name or --output, not both.")
     texts: list[str | None] = [*text] if text else [None] * len(recordings)
     if len(texts) != len(recordings):
         raise InvalidRequestError(
@@ -34,12 +39,20 @@ def enroll(
         )
     with (
         exclusive_output() as send,
-        SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit,
+        SpeechKit(
+            tts_model=tts_model,
+            tts_engine=tts_engine,
+            codec_model=codec_model,
+            voice_store=voice_store,
+        ) as kit,
     ):
-        voice = kit.enroll(list(zip(texts, recordings, strict=True)))
-        for path, heard in zip(recordings, voice.texts, strict=True):
-            if not text:
-                console.print(f"Heard in {path}: {heard}")
+        pairs = list(zip(texts, recordings, strict=True))
+        voice = kit.enroll(pairs) if name is None else kit.create_voice(name, pairs)
+        for path, heard in () if text else zip(recordings, voice.texts, strict=True):
+            console.print(f"Heard in {path}: {heard}")
+        if isinstance(voice, StoredVoice):
+            send(f"{voice.id}\n".encode())
+            return
         warn(voice.warnings)
         features = f"{kit.export_features(voice)}\n".encode()
         if output is None:

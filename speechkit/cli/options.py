@@ -18,3 +18,4 @@ AsrModel = Annotated[
     str | None, Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")
 ]
 AsrEngine = Annotated[str | None, Option(help="auto, vllm, ctranslate2 or nemo.")]
+VoiceStore = Annotated[str | None, Option(help="The folder or fsspec URL of stored voices.")]

@@ -16,7 +16,7 @@ from speechkit.audio.encode import (
     format_for_path,
 )
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.options import STANDARD_STREAM, CodecModel, TtsEngine, TtsModel
+from speechkit.cli.options import STANDARD_STREAM, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples
 from speechkit.kit import SpeechKit
@@ -34,7 +34,8 @@ def say(
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
     ] = None,
-    voice: Annotated[str | None, Option(help="A voice's name.")] = None,
+    voice: Annotated[str | None, Option(help="A built-in or a stored voice.")] = None,
+    speed: Annotated[float, Option(help="0.25 to 4, at constant pitch.")] = 1.0,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
     reference_text: Annotated[
@@ -51,6 +52,7 @@ def say(
     tts_model: TtsModel = None,
     tts_engine: TtsEngine = None,
     codec_model: CodecModel = None,
+    voice_store: VoiceStore = None,
 ) -> None:
     """Speak a text of any length into an audio file."""
     if sum(choice is not None for choice in (voice, features, reference_audio)) > 1:
@@ -60,6 +62,7 @@ def say(
     words = _read_text(text, file, encoding)
     given: dict[str, Any] = {
         "seed": seed,
+        "speed": speed,
         "temperature": temperature,
         "top_p": top_p,
         "top_k": top_k,
@@ -72,7 +75,12 @@ def say(
     samples = 0
     with (
         _piped_audio(format) if piped else _audio_file(output, format) as write,
-        SpeechKit(tts_model=tts_model, tts_engine=tts_engine, codec_model=codec_model) as kit,
+        SpeechKit(
+            tts_model=tts_model,
+            tts_engine=tts_engine,
+            codec_model=codec_model,
+            voice_store=voice_store,
+        ) as kit,
     ):
         speaker = _cloned_voice(kit, features, reference_audio, reference_text, method) or voice
         with (

@@ -1,6 +1,10 @@
 """The one family of errors. Each front end maps `code` in one place."""
 
+import logging
+import traceback
 from collections.abc import Iterable
+
+logger = logging.getLogger(__name__)
 
 
 class SpeechKitError(Exception):
@@ -85,4 +89,12 @@ class NoAudioError(EngineError):
 
 def describe(error: BaseException) -> str:
     """A message that is never empty, since clients take an empty one for success."""
-    return str(error).strip() or type(error).__name__
+    message = str(error).strip() or type(error).__name__
+    return message.encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
+
+
+def log_unexpected(error: BaseException) -> None:
+    """Log where a bug struck, without its message, which may quote a user's text."""
+    if not isinstance(error, SpeechKitError):
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("Unexpected %s:\n%s", type(error).__name__, frames)

@@ -16,7 +16,7 @@ from speechkit.core.transcript import Abilities, Recognition, TranscribeOptions
 
 
 class Engine(Protocol):
-    """A loaded model."""
+    """A loaded model. One that has a process of its own also has `is_dead`."""
 
     def close(self) -> None:
         """Release its threads and processes."""

@@ -1,14 +1,19 @@
 """Settings, read from `SPEECHKIT_*` environment variables."""
 
 import json
+import os
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from platformdirs import user_data_path
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechkit.core.errors import SetupError
 
 MIB = 2**20
+MOUNTED_REPOSITORY = "/repository"
+"""Where Inference Endpoints puts the model."""
 ENV_PREFIX = "SPEECHKIT_"
 
 Names = Annotated[tuple[str, ...], NoDecode]
@@ -35,6 +40,13 @@ class Settings(BaseSettings):
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)
 
+    voice_store: str | None = None
+    api_key: SecretStr | None = None
+    audio_for_hub_clients: bool = True
+    routes: bool = False
+    drain_seconds: PositiveInt = 30
+
+    max_requests: PositiveInt | None = None
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
     max_batch_items: PositiveInt = 64
@@ -46,6 +58,20 @@ class Settings(BaseSettings):
     max_audio_seconds: PositiveFloat = 4 * 3600
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
+
+    @property
+    def voice_store_url(self) -> str:
+        return self.voice_store or str(user_data_path("speechkit") / "voices")
+
+    @property
+    def disk_is_temporary(self) -> bool:
+        """Whether this is an Inference Endpoint, in the default container or in another."""
+        return "HF_MODEL_DIR" in os.environ or Path(MOUNTED_REPOSITORY).is_dir()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_paths(cls, value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @field_validator("voices", "asr_trusted_languages", mode="before")
     @classmethod

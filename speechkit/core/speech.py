@@ -18,6 +18,13 @@ FinishReason: TypeAlias = Literal["stop", "length"]
 NEEDS_ORPHEUS = "Orpheus can: set SPEECHKIT_TTS_MODEL to an Orpheus model."
 NEVER_SPLIT_BELOW = 60
 """A text of fewer characters is always spoken in one go."""
+UNSET_VOICES = ("", "none", "random")
+"""These leave the choice of a voice to the model."""
+OPENAI_VOICES = (
+    "alloy", "ash", "ballad", "coral", "echo", "fable", "onyx", "nova", "sage", "shimmer", "verse",
+    "marin", "cedar",
+)  # fmt: skip
+MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_TEMPERATURE = 2.0
 MIN_PENALTY = 0.001  # Logits are divided by it, and would overflow.
 SEED_RANGE = range(-(2**63), 2**63)
@@ -86,6 +93,11 @@ class SpeechOptions:
     voice: str | ClonedVoice | None = None
     translate_to: str | None = None
     sampling: Sampling = Sampling()
+    speed: float = 1.0
+
+    def __post_init__(self) -> None:
+        is_in_range = MIN_SPEED <= self.speed <= MAX_SPEED
+        InvalidRequestError.unless([("speed", is_in_range, f"between {MIN_SPEED} and {MAX_SPEED}")])
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Sends a request to its pipeline."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import AsyncGenerator, Coroutine, Iterable
+from contextlib import aclosing
 from typing import Any, TypeVar
 
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.speech import ClonedVoice, SpeechOptions
+from speechkit.core.speech import ClonedVoice, Samples, SpeechOptions
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.endpoint.listening import TranscribeRequest, transcript_reply, without_unusable
 from speechkit.endpoint.reply import Reply, error_reply, speech_replies
 from speechkit.endpoint.request import EnrollRequest, Features, Recordings, Request, SpeakRequest
 from speechkit.loading.pipelines import Pipelines
-from speechkit.pipelines.speech import Speech
+from speechkit.pipelines.speech import Speech, SpeechReport, SpokenPart
 
 T = TypeVar("T")
 
@@ -31,6 +32,21 @@ async def answer(pipelines: Pipelines, request: Request) -> Reply | list[Reply]:
     return replies if request.is_batch else replies[0]
 
 
+async def speak_one(pipelines: Pipelines, request: SpeakRequest) -> Speech:
+    """The speech itself, for a request of one text."""
+    return await _speak(pipelines, request.texts[0], await speech_options(pipelines, request))
+
+
+async def stream_one(
+    pipelines: Pipelines, request: SpeakRequest, report: SpeechReport
+) -> AsyncGenerator[Samples | SpokenPart, None]:
+    options = await speech_options(pipelines, request)
+    speaker = await pipelines.speaker()
+    async with aclosing(speaker.stream(str(request.texts[0]), options, report, live=True)) as items:
+        async for item in items:
+            yield item
+
+
 async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechOptions:
     """The options for every text of the request. A recording is encoded here, once."""
     voice: str | ClonedVoice | None
@@ -42,7 +58,8 @@ async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechO
         voice = await (await pipelines.enroller()).read_features(request.voice.blob)
     else:
         voice = request.voice
-    return SpeechOptions(voice, request.translate_to, request.sampling)
+    options = SpeechOptions(voice, request.translate_to, request.sampling, request.speed)
+    return await pipelines.library.resolve(options, await pipelines.synthesizer.get())
 
 
 async def _enroll(pipelines: Pipelines, request: EnrollRequest) -> Reply:
@@ -71,7 +88,7 @@ async def _speak(
 ) -> Speech:
     if isinstance(text, InvalidRequestError):
         raise text
-    return await pipelines.speak(text, options)
+    return await (await pipelines.speaker()).speak(text, options)
 
 
 async def _each(

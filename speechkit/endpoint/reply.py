@@ -1,24 +1,20 @@
 """The reply dicts. The reference handler's keys keep their meaning; ours are additions."""
 
 import base64
-import logging
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from speechkit.core.errors import NoAudioError, SpeechKitError, describe
+from speechkit.core.errors import NoAudioError, describe, log_unexpected
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, SpeechOptions
 from speechkit.endpoint.request import SpeakRequest
 from speechkit.pipelines.speech import Speech
 
-logger = logging.getLogger(__name__)
-
 Reply: TypeAlias = dict[str, Any]
 
 
 def error_reply(error: Exception) -> Reply:
-    if not isinstance(error, SpeechKitError):
-        logger.error("A request failed unexpectedly.", exc_info=error)
+    log_unexpected(error)
     reply: Reply = {"error": describe(error)}
     if isinstance(error, NoAudioError):
         reply |= {"input_ids_len": error.prompt_tokens, "gen_ids_len": error.generated_tokens}

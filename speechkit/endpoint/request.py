@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.errors import InvalidRequestError, LimitError, TooLargeError
 from speechkit.core.payload import decode_base64
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import CloneMethod, Sampling
@@ -23,7 +23,7 @@ from speechkit.pipelines.speak import MISSING_TEXT, check_text_length
 TOP_FIELDS = ("clone", "clone_on_the_fly", "enroll_user", "cloning_features", "enrollments")
 PARAMETERS = (
     "voice", "speaker", "task", "mode", "language", "method", "reference_text", "reference_audio",
-    "temperature", "top_p", "top_k", "max_new_tokens", "repetition_penalty", "seed",
+    "temperature", "top_p", "top_k", "max_new_tokens", "repetition_penalty", "seed", "speed",
     "return_tokens", "return_audio_sample", *ASR_PARAMETERS,
 )  # fmt: skip
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
@@ -58,6 +58,7 @@ class SpeakRequest:
     voice: str | Recordings | Features | None
     translate_to: str | None
     sampling: Sampling
+    speed: float
     return_tokens: bool
     return_audio_sample: bool
     warnings: list[str] = field(default_factory=list)
@@ -68,18 +69,21 @@ Request: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
 
 def check_upload_size(size: int, settings: Settings) -> None:
     if size > settings.max_upload_bytes:
-        raise LimitError(
+        raise TooLargeError(
             f"The upload is over {settings.max_upload_bytes:,} bytes "
             f"({variable('max_upload_bytes')})."
         )
 
 
-def parse_request(data: object, settings: Settings) -> Request:
-    return _Parser(data, settings).parse()
+def parse_request(
+    data: object, settings: Settings, text_limit: str = "max_text_characters"
+) -> Request:
+    return _Parser(data, settings, text_limit).parse()
 
 
 class _Parser:
-    def __init__(self, data: object, settings: Settings) -> None:
+    def __init__(self, data: object, settings: Settings, text_limit: str) -> None:
+        self._text_limit = text_limit
         self._settings = settings
         self._top = Fields(data)
         self._parameters = self._top.nested("parameters")
@@ -139,12 +143,14 @@ class _Parser:
                 "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
             )
         translate_to = self._language()
+        speed = self._parameters.number("speed")
         return SpeakRequest(
             texts=texts,
             is_batch=isinstance(inputs, list | tuple),
             voice=self._voice(task),
             translate_to=translate_to,
             sampling=sampling,
+            speed=1.0 if speed is None else speed,
             return_tokens=self._parameters.flag("return_tokens"),
             return_audio_sample=self._parameters.flag("return_audio_sample", default=True),
             warnings=self._warnings,
@@ -161,7 +167,7 @@ class _Parser:
         else:
             texts = [_text(item) for item in self._batch(inputs)]
         characters = sum(len(text) for text in texts if isinstance(text, str))
-        check_text_length(characters, self._settings, "max_text_characters")
+        check_text_length(characters, self._settings, self._text_limit)
         return texts
 
     def _sampling(self) -> Sampling:

@@ -42,10 +42,17 @@ def choose_recognizer(settings: Settings) -> Choice:
     engine = settings.asr_engine
     if engine == "none":
         raise UnsupportedError("This service does not transcribe: SPEECHKIT_ASR_ENGINE is none.")
-    on_gpu = engine in ("auto", "vllm") and has_gpu() and vllm_runs_here()
-    model = settings.asr_model or (GPU_WHISPER if on_gpu else CPU_WHISPER)
+    model, on_gpu = recognizer_model(settings), _whisper_gets_gpu(settings)
     kind = _checked_kind(model, engine, "ASR", ("whisper", "nemo"))
     return Choice(model, ENGINES[kind][0 if on_gpu else -1] if engine == "auto" else engine)
+
+
+def recognizer_model(settings: Settings) -> str:
+    return settings.asr_model or (GPU_WHISPER if _whisper_gets_gpu(settings) else CPU_WHISPER)
+
+
+def _whisper_gets_gpu(settings: Settings) -> bool:
+    return settings.asr_engine in ("auto", "vllm") and has_gpu() and vllm_runs_here()
 
 
 def orpheus_dtype(settings: Settings, device: Device) -> str:

@@ -25,7 +25,7 @@ class Device:
 
 
 def share_cores() -> None:
-    """Call before an engine's library loads. Thread pools that spin while idle starve each other."""
+    """Call before an engine's library loads. Pools that spin while idle starve each other."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 

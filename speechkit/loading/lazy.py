@@ -1,6 +1,7 @@
 """An engine that is loaded when first asked for."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -8,6 +9,8 @@ from typing import Generic, TypeVar
 
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError, describe
 from speechkit.core.protocols import Engine
+
+logger = logging.getLogger(__name__)
 
 E = TypeVar("E", bound=Engine)
 
@@ -29,7 +32,16 @@ class Lazy(Generic[E]):
         attempt = self._attempt
         return attempt.result() if attempt and attempt.done() and not attempt.exception() else None
 
+    @property
+    def is_dead(self) -> bool:
+        return bool(getattr(self.loaded, "is_dead", False))
+
     async def get(self) -> E:
+        """The engine. One that has died is replaced."""
+        dead = self.loaded if self.is_dead else None
+        if dead is not None:
+            logger.error("An engine has died, and is being started again.")
+            self._attempt = None
         if (engine := self.loaded) is not None:
             return engine
         if self.refusal is not None:
@@ -37,7 +49,7 @@ class Lazy(Generic[E]):
         if self._attempt is None or self._attempt.done():
             self._attempt = Future()
             self._attempt.set_running_or_notify_cancel()  # One caller's leaving cannot cancel it.
-            threading.Thread(target=self._run, args=(self._attempt,), daemon=True).start()
+            threading.Thread(target=self._run, args=(self._attempt, dead), daemon=True).start()
         return await asyncio.wrap_future(self._attempt)
 
     def close(self) -> None:
@@ -46,9 +58,11 @@ class Lazy(Generic[E]):
         if attempt is not None:
             attempt.add_done_callback(lambda done: done.exception() or done.result().close())
 
-    def _run(self, attempt: Future[E]) -> None:
+    def _run(self, attempt: Future[E], dead: E | None) -> None:
         try:
             with _turn:
+                if dead is not None:
+                    dead.close()
                 engine = self._load()
         except SpeechKitError as error:
             attempt.set_exception(error)

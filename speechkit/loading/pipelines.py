@@ -1,7 +1,7 @@
 """The pipelines, over engines that load on demand. Everything here runs on the kit's loop."""
 
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 
 import numpy as np
@@ -11,14 +11,18 @@ from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples, Sampling, SpeechOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
+from speechkit.loading.choice import recognizer_model
 from speechkit.loading.lazy import Lazy
+from speechkit.loading.models import DEFAULT_PIPER_VOICE
 from speechkit.loading.recognition import load_recognizer
 from speechkit.loading.speech import load_synthesizer
 from speechkit.pipelines.enroll import Enroller
+from speechkit.pipelines.library import VoiceLibrary
 from speechkit.pipelines.listening import Recording
 from speechkit.pipelines.speak import Speaker
 from speechkit.pipelines.speech import Speech, SpeechReport, SpokenPart
 from speechkit.pipelines.transcribe import Transcriber
+from speechkit.voices import StoredVoice
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +34,22 @@ class Pipelines:
         self.settings = settings
         self.synthesizer = Lazy(lambda: load_synthesizer(settings))
         self.recognizer = Lazy(lambda: load_recognizer(settings))
+        self.library = VoiceLibrary(settings, self.enroller)
+        self._is_warm = False
+
+    @property
+    def is_ready(self) -> bool:
+        return self._is_warm and not (self.synthesizer.is_dead or self.recognizer.is_dead)
+
+    @property
+    def model_names(self) -> dict[str, str]:
+        """The loaded models, by task."""
+        names = {}
+        if self.synthesizer.loaded:
+            names["speech"] = self.settings.tts_model or DEFAULT_PIPER_VOICE
+        if self.recognizer.loaded:
+            names["transcription"] = recognizer_model(self.settings)
+        return names
 
     async def speaker(self) -> Speaker:
         return Speaker(await self.synthesizer.get(), self.settings)
@@ -38,12 +58,20 @@ class Pipelines:
         return Enroller(await self.synthesizer.get(), self.settings, self.transcriber)
 
     async def speak(self, text: str, options: SpeechOptions) -> Speech:
-        return await (await self.speaker()).speak(text, options)
+        speaker = await self.speaker()
+        return await speaker.speak(text, await self.library.resolve(options, speaker.synthesizer))
+
+    async def create_voice(
+        self, name: str, recordings: Sequence[tuple[str | None, bytes]], consent: str | None
+    ) -> tuple[StoredVoice, tuple[str, ...]]:
+        built_in = (await self.synthesizer.get()).voices
+        return await self.library.create(name, recordings, consent, built_in)
 
     async def stream(
         self, text: str, options: SpeechOptions, report: SpeechReport, *, live: bool
     ) -> AsyncGenerator[Samples | SpokenPart, None]:
         speaker = await self.speaker()
+        options = await self.library.resolve(options, speaker.synthesizer)
         async with aclosing(speaker.stream(text, options, report, live=live)) as items:
             async for item in items:
                 yield item
@@ -64,13 +92,13 @@ class Pipelines:
 
     async def warm_up(self) -> None:
         """Load the engines in turn. With `auto`, speech goes on without a recognizer that fails."""
+        self._is_warm = False
         speaks = self.settings.tts_engine != "none"
         if speaks:
             await self._warm_up_speech()
-        if self.settings.asr_engine == "none":
-            return
         try:
-            await self._warm_up_recognition()
+            if self.settings.asr_engine != "none":
+                await self._warm_up_recognition()
         except Exception as error:
             if self.settings.asr_engine != "auto" or not speaks:
                 raise
@@ -78,6 +106,7 @@ class Pipelines:
                 self.recognizer.close()
                 self.recognizer.refusal = f"Transcription is unavailable. {describe(error)}"
                 logger.warning("%s", self.recognizer.refusal)
+        self._is_warm = True
 
     def close(self) -> None:
         self.synthesizer.close()

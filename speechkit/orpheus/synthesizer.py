@@ -128,6 +128,10 @@ class Orpheus:
     def write_features(self, voice: ClonedVoice) -> bytes:
         return write_features(voice.pairs)
 
+    @property
+    def is_dead(self) -> bool:
+        return bool(getattr(self.engine, "is_dead", False))
+
     def close(self) -> None:
         self.engine.close()
         self.codec.close()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from speechkit.core.settings import Settings
+from speechkit.core.speech import UNSET_VOICES
 
 HYPA_VOICES = (
     "Eniola", "Juliet", "Faith", "Zac", "tara", "Moyo", "Gbemisola", "Pauline", "Toyin",
@@ -13,7 +14,8 @@ HYPA_VOICES = (
     "Aitee", "Beatrice", "Shetima", "Edache", "Victor", "David",
 )  # fmt: skip
 CANOPY_VOICES = ("tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe")
-UNSET_VOICES = ("", "none", "random")
+DEEPER_VOICES = ("Zac", "Prince", "Emmanuel", "Victor", "David", "leo", "dan", "zac")
+"""Going by their names."""
 
 # Only the name tells them apart: Hypa's weights are tuned from Canopy's and share their config.
 CANOPY_MODEL = re.compile(r"orpheus-(3b|tts)-0\.1", re.IGNORECASE)

@@ -79,6 +79,9 @@ class Enroller:
         warnings += filter(None, [self._encoder.room_warning(voice)])
         return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
 
+    def room_warning(self, voice: ClonedVoice) -> str | None:
+        return self._encoder.room_warning(voice)
+
     async def read_features(self, features: str) -> ClonedVoice:
         try:
             data = decode_base64(features, "cloning_features", self._settings.max_features_bytes)

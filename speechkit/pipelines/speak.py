@@ -7,6 +7,7 @@ from contextlib import aclosing
 import numpy as np
 
 from speechkit.audio.fade import Joiner
+from speechkit.audio.tempo import Tempo
 from speechkit.core.errors import InvalidRequestError, LimitError, NoAudioError
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings, variable
@@ -77,24 +78,27 @@ class Speaker:
             may_redo=len(texts) > 1 or characters >= NEVER_SPLIT_BELOW,
             follow_first_voice=plan.voice_is_unset,
         )
-        joiner = Joiner(rate)
+        joiner, tempo = Joiner(rate), Tempo(options.speed, rate)
+        scale = 1 / (rate * options.speed)
         part_start = position = 0
         async with aclosing(runner.run()) as items:
             async for item in items:
                 if not isinstance(item, tuple):
                     position += len(item)
-                    if len(audio := joiner.push(item, join_follows=not runner.at_last_part)):
+                    if len(audio := tempo.push(joiner.push(item, not runner.at_last_part))):
                         yield audio
                     continue
-                if len(audio := joiner.end_part()):
+                if len(audio := tempo.push(joiner.end_part())):
                     yield audio
                 part, result = item
                 _record(report, part, result)
                 report.progress += len(part.text) / characters
-                yield SpokenPart(part.text, part_start / rate, position / rate, result.token_ids)
+                yield SpokenPart(part.text, part_start * scale, position * scale, result.token_ids)
                 part_start = position
         if position == 0:
             raise NoAudioError(report.prompt_tokens, report.generated_tokens)
+        if len(audio := tempo.flush()):
+            yield audio
         report.progress = 1.0
 
     def _prepare(self, text: str, options: SpeechOptions) -> tuple[list[str], SpeechPlan]:
@@ -117,4 +121,5 @@ def _record(report: SpeechReport, part: Part, result: PartResult) -> None:
         fault = "gave no audio"
     if fault:
         report.finish_reason = "length"
+        report.lost_words |= result.ending != "runaway"
         report.warnings.append(f"The speech for {part.text!r} {fault}.")

@@ -30,6 +30,8 @@ class SpeechReport:
     resyncs: int = 0
     finish_reason: FinishReason = "stop"
     """`length` if anything was cut."""
+    lost_words: bool = False
+    """Some text went unspoken. Cutting off a runaway loses none."""
     warnings: list[str] = field(default_factory=list)
 
 

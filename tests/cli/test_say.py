@@ -41,3 +41,14 @@ def test_an_enrolled_voice_speaks(speechkit, tiny_orpheus, narrow_codec, tmp_pat
     cut = speechkit(*say, "--max-new-tokens", "21", status=3)
     assert b"cut short" in cut.stderr
     assert soundfile.info(tmp_path / "speech.wav").frames == 3 * 2048
+
+
+def test_a_stored_voice_is_made_used_listed_and_deleted(speechkit, tiny_orpheus, narrow_codec):
+    model = ["--model", tiny_orpheus, "--codec-model", narrow_codec, "--engine", "transformers"]
+    store = ["--voice-store", "store"]
+    made = speechkit("enroll", REFERENCE / "hello.wav", "--name", "Adé", *model, *store)
+    spoken = speechkit("say", "Hi there", "--voice", "adé", "--top-k", "1", *model, *store)
+    assert b"Heard in" in made.stderr and b"warning" not in spoken.stderr
+    assert speechkit("voices", *store).stdout.split() == [made.stdout.strip(), "Adé".encode()]
+    speechkit("voices", "--delete", "Adé", *store)
+    assert not speechkit("voices", *store).stdout

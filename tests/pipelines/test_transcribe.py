@@ -130,6 +130,6 @@ def test_an_hour_neither_drifts_nor_fills_memory(listening, spoken, tmp_path):
     transcript = kit.transcribe(tmp_path / "hour.flac")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    expected = 1 + np.arange(30) * len(period) / 16000
+    expected = [1 + minute * len(period) / 16000 for minute in range(30)]
     assert [segment.start for segment in transcript.segments] == pytest.approx(expected, abs=0.15)
     assert peak < 30 * 2**20  # The hour is 220 MiB.

@@ -82,6 +82,10 @@ class EmbeddedEngine:
         # Registered last, so run first: vLLM's own exit hooks would report a crash.
         atexit.register(self.close)
 
+    @property
+    def is_dead(self) -> bool:
+        return self.llm is None or bool(self.llm.errored)
+
     async def generate(self, prompt: Any, params: Any, priority: int) -> AsyncGenerator[Any, None]:
         """Each output's first completion. Closing the stream aborts the request."""
         if self.llm is None:

@@ -50,6 +50,10 @@ class VllmTokenEngine:
             async for output in outputs:
                 yield output.token_ids
 
+    @property
+    def is_dead(self) -> bool:
+        return self.engine.is_dead
+
     def close(self) -> None:
         self.engine.close()
 

@@ -81,6 +81,10 @@ class VllmWhisper:
             warnings=warnings,
         )
 
+    @property
+    def is_dead(self) -> bool:
+        return self.engine.is_dead
+
     def close(self) -> None:
         self.engine.close()
 

@@ -49,7 +49,7 @@ class Vocabulary:
         self.timestamps = range(self.no_timestamps + 1, self.no_timestamps + 1502)
         self.languages = {m[1]: self.ids[m[0]] for t in added if (m := LANGUAGE_TOKEN.fullmatch(t))}
         names = {number: name for name, number in self.ids.items()}
-        self.tokens = [names.get(i) or f"<|{self.seconds(i):.2f}|>" for i in range(size)]
+        self.tokens = [names.get(i, f"<|{self.seconds(i):.2f}|>") for i in range(size)]
 
     def seconds(self, timestamp: int) -> float:
         return (timestamp - self.timestamps.start) * SECONDS_PER_TIMESTAMP

@@ -1,0 +1,51 @@
+"""speechkit serve"""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.core.settings import MOUNTED_REPOSITORY, Settings
+from speechkit.loading.repository import settings_for_repository
+
+
+def serve(
+    repository: Annotated[
+        str | None, Argument(help="A model folder or Hub id, recognised by its contents.")
+    ] = None,
+    host: Annotated[str, Option(envvar=["SPEECHKIT_HOST", "INTERFACE"])] = "127.0.0.1",
+    port: Annotated[int, Option(envvar=["SPEECHKIT_PORT", "PORT"])] = 8000,
+    tts_model: TtsModel = None,
+    tts_engine: TtsEngine = None,
+    codec_model: CodecModel = None,
+    asr_model: AsrModel = None,
+    asr_engine: AsrEngine = None,
+    voice_store: VoiceStore = None,
+) -> None:
+    """Serve Hugging Face, OpenAI and legacy clients, and a playground."""
+    from speechkit.server import run  # FastAPI would slow the start of the other commands.
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger = logging.getLogger("speechkit")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    settings = Settings.load(
+        tts_model=tts_model,
+        tts_engine=tts_engine,
+        codec_model=codec_model,
+        asr_model=asr_model,
+        asr_engine=asr_engine,
+        voice_store=voice_store,
+    )
+    run.serve(settings_for_repository(repository or default_repository(), settings), host, port)
+
+
+def default_repository() -> str:
+    """As hfendpoints finds it."""
+    mounted = MOUNTED_REPOSITORY if Path(MOUNTED_REPOSITORY).is_dir() else ""
+    return os.environ.get("MODEL_ID") or os.environ.get("HF_MODEL") or mounted

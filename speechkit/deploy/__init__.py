@@ -1,0 +1,1 @@
+"""Getting a model served: Inference Endpoints, Ray Serve, and checking the result."""

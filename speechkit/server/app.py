@@ -1,0 +1,65 @@
+"""The ASGI application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.tasks import cancel_and_wait
+from speechkit.kit import SpeechKit
+from speechkit.server import predict, speech, status, transcriptions, voices
+from speechkit.server.errors import RefusedError, error_response
+from speechkit.server.guards import Guards
+from speechkit.server.service import Service
+
+
+def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> FastAPI:
+    """Serves the kit, which it warms up but does not close.
+
+    `on_failure` is called if the models cannot be loaded; the app then answers 503.
+    """
+    service = Service(kit)
+
+    async def supervise() -> None:
+        await service.supervise()
+        if on_failure is not None:
+            on_failure()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        supervisor = asyncio.create_task(supervise())
+        try:
+            yield
+        finally:
+            await cancel_and_wait([supervisor])
+
+    app = FastAPI(
+        title="speechkit",
+        summary="Speech and transcription for Hugging Face, OpenAI and legacy clients.",
+        version="1",
+        lifespan=lifespan,
+        redoc_url=None,
+        exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
+    )
+    app.state.service = service
+    for module in (predict, speech, transcriptions, voices, status):
+        app.include_router(module.router)
+    app.add_middleware(Guards, service=service)
+    return app
+
+
+async def _http_error(request: Request, error: HTTPException) -> Response:
+    code = "not_found" if error.status_code == 404 else "invalid_request"
+    response = error_response(RefusedError(code, error.detail), request.url.path, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _bad_form(_: Request, error: RequestValidationError) -> Response:
+    fault = error.errors()[0]
+    name = str(fault["loc"][min(1, len(fault["loc"]) - 1)])
+    raise InvalidRequestError(f"{name}: {fault['msg']}.", param=name)

@@ -1,0 +1,58 @@
+"""Errors as each kind of client expects them."""
+
+from typing import Any
+
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from speechkit.core.errors import SpeechKitError, describe, log_unexpected
+
+RETRY_AFTER_SECONDS = {429: 1, 503: 5}
+STATUS_BY_CODE = {
+    "invalid_request": 400,
+    "limit_exceeded": 400,
+    "unsupported": 400,  # Not 501, which OpenAI's client would try again.
+    "unauthorized": 401,
+    "not_found": 404,
+    "timeout": 408,
+    "conflict": 409,
+    "too_large": 413,
+    "no_audio": 422,
+    "overloaded": 429,
+    "unavailable": 503,
+}
+
+
+class RefusedError(SpeechKitError):
+    """The server's own refusal of a request."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def code_of(error: BaseException) -> str:
+    return error.code if isinstance(error, SpeechKitError) else "internal_error"
+
+
+def openai_error(error: Exception) -> dict[str, Any]:
+    log_unexpected(error)
+    status = STATUS_BY_CODE.get(code_of(error), 500)
+    kinds = {401: "authentication_error", 429: "rate_limit_error"}
+    kind = kinds.get(status, "invalid_request_error" if status < 500 else "server_error")
+    param = getattr(error, "param", None)
+    body = {"message": describe(error), "type": kind, "param": param, "code": code_of(error)}
+    return {"error": body}
+
+
+def error_response(error: Exception, path: str, status: int | None = None) -> Response:
+    status = status or STATUS_BY_CODE.get(code_of(error), 500)
+    headers = {"www-authenticate": "Bearer"} if status == 401 else {}
+    if status in RETRY_AFTER_SECONDS:
+        headers["retry-after"] = str(RETRY_AFTER_SECONDS[status])
+    if path.startswith("/v1/"):
+        return JSONResponse(openai_error(error), status, headers)
+    log_unexpected(error)
+    if path.startswith("/api/v1/"):
+        is_field_at_fault = status == 400 and getattr(error, "param", None) is not None
+        return PlainTextResponse(describe(error), 403 if is_field_at_fault else status, headers)
+    return JSONResponse({"error": describe(error)}, status, headers)

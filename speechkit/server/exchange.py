@@ -1,0 +1,81 @@
+"""One request's connection: its body's limit, its hang-up, and its stalls."""
+
+import asyncio
+from collections.abc import Callable
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from speechkit.core.tasks import cancel_and_wait
+from speechkit.server.errors import RefusedError
+
+UPLOAD_STALL_SECONDS = 60
+READER_STALL_SECONDS = 600
+"""Generous, since a player that has filled its buffer reads nothing for minutes."""
+HUNG_UP = 499
+
+
+class Exchange:
+    def __init__(
+        self, receive: Receive, send: Send, request_id: str, check_body: Callable[[int], None]
+    ) -> None:
+        self.status: int | None = None
+        self.body_bytes = 0
+        self._receive = receive
+        self._send = send
+        self._request_id = request_id
+        self._check_body = check_body
+        self._is_read = asyncio.Event()
+        self._is_answered = False
+        self._refusal: Exception | None = None
+        self._hung_up = asyncio.Event()
+
+    async def run(self, app: ASGIApp, scope: Scope) -> None:
+        """Run the app, and cancel it if the client leaves or breaks a limit."""
+        work = asyncio.ensure_future(app(scope, self._receive_body, self.send))
+        watcher = asyncio.create_task(self._watch())
+        stopped = asyncio.create_task(self._hung_up.wait())
+        try:
+            await asyncio.wait([work, stopped], return_when=asyncio.FIRST_COMPLETED)
+            if work.done() or self._is_answered:
+                await work
+            elif self._refusal is not None:
+                raise self._refusal
+            else:
+                self.status = HUNG_UP
+        finally:
+            await cancel_and_wait([work, watcher, stopped])
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            tag = (b"x-request-id", self._request_id.encode())
+            message["headers"] = [*message["headers"], tag, (b"x-content-type-options", b"nosniff")]
+        elif not message.get("more_body"):
+            self._is_answered = True
+        async with asyncio.timeout(READER_STALL_SECONDS):
+            await self._send(message)
+
+    async def _receive_body(self) -> Message:
+        # A refusal is not raised into the app, whose body parsers would replace it with their own.
+        if not self._is_read.is_set():
+            try:
+                async with asyncio.timeout(UPLOAD_STALL_SECONDS):
+                    message = await self._receive()
+                if message["type"] == "http.request":
+                    self.body_bytes += len(message.get("body", b""))
+                    self._check_body(self.body_bytes)
+                    if not message.get("more_body"):
+                        self._is_read.set()
+                    return message
+            except TimeoutError:
+                self._refusal = RefusedError("timeout", "The upload stalled.")
+            except Exception as error:
+                self._refusal = error
+            self._hung_up.set()
+        return await asyncio.Future[Message]()  # Until `run` cancels the app.
+
+    async def _watch(self) -> None:
+        await self._is_read.wait()
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._hung_up.set()

@@ -1,0 +1,119 @@
+"""POST / and /predict: the handler's API, for legacy JSON clients and for InferenceClient."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from fastapi import APIRouter, Request, Response
+
+from speechkit.audio.decode import HEAD_BYTES, looks_like_audio
+from speechkit.audio.encode import FORMATS
+from speechkit.core.errors import InvalidRequestError
+from speechkit.endpoint.dispatch import answer, speak_one
+from speechkit.endpoint.reply import error_reply
+from speechkit.endpoint.request import SpeakRequest, parse_request
+from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body, starts_as_json
+from speechkit.server.errors import code_of
+from speechkit.server.replies import outcome_headers
+from speechkit.server.schemas import PREDICT_BODY
+from speechkit.server.service import Service, ServiceDependency, elapsed
+
+router = APIRouter(tags=["Inference Endpoints"])
+
+HUB_CLIENTS = ("hf_hub/", "@huggingface/inference")
+FORMAT_BY_TYPE = {known.media_type: name for name, known in reversed(FORMATS.items())} | {
+    "audio/x-wav": "wav",
+    "audio/wave": "wav",
+    "audio/x-flac": "flac",
+    "audio/mp3": "mp3",
+    "audio/*": "wav",
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    format: str
+    """`json`, or the audio format for speech."""
+    is_legacy: bool
+    """It reads errors from a reply with status 200."""
+
+
+def negotiate(asked: object, request: Request, by_user_agent: bool) -> Caller:
+    """First match wins: an explicit format, then Accept, then a Hugging Face client's name."""
+    is_hub = any(name in request.headers.get("user-agent", "") for name in HUB_CLIENTS)
+    is_hub = is_hub and by_user_agent
+    if asked is not None:
+        if not isinstance(asked, str) or asked.lower() not in ("json", *FORMATS):
+            raise InvalidRequestError(f"response_format must be json, {', '.join(FORMATS)}.")
+        return Caller(asked.lower(), is_legacy=asked.lower() == "json" and not is_hub)
+    accepted = [
+        item.split(";")[0].strip() for item in request.headers.get("accept", "").lower().split(",")
+    ]
+    if audio := [kind for kind in accepted if kind.startswith("audio/")]:
+        if not (known := [FORMAT_BY_TYPE[kind] for kind in audio if kind in FORMAT_BY_TYPE]):
+            raise InvalidRequestError(f"Accept must name one of {', '.join(FORMAT_BY_TYPE)}.")
+        return Caller(known[0], is_legacy=False)
+    if is_hub and "application/json" not in accepted:
+        return Caller("wav", is_legacy=False)
+    return Caller("json", is_legacy=True)
+
+
+@router.post("/", openapi_extra=PREDICT_BODY)
+@router.post("/predict", openapi_extra=PREDICT_BODY)
+async def predict(request: Request, service: ServiceDependency) -> Response:
+    """Speak, clone, enroll or transcribe. The body is JSON, or an audio file."""
+    data, size = await _request_dict(request)
+    parameters = data.get("parameters") if isinstance(data, dict) else None
+    asked = parameters.pop("response_format", None) if isinstance(parameters, dict) else None
+    caller = negotiate(asked, request, service.settings.audio_for_hub_clients)
+    try:
+        if size > THREAD_ABOVE_BYTES:
+            parsed = await asyncio.to_thread(parse_request, data, service.settings)
+        else:
+            parsed = parse_request(data, service.settings)
+        if isinstance(parsed, SpeakRequest) and caller.format != "json":
+            return await _audio(parsed, caller.format, request, service)
+        reply = await service.kit.bridge.acall(answer(service.kit.pipelines, parsed))
+    except Exception as error:
+        if not caller.is_legacy:
+            raise
+        service.metrics.errors.labels(code_of(error)).inc()
+        reply = error_reply(error)
+    for item in reply if isinstance(reply, list) else [reply]:
+        if "duration_seconds" in item:
+            task = "speak" if isinstance(parsed, SpeakRequest) else "transcribe"
+            service.metrics.finished(
+                task, elapsed(request), item["duration_seconds"], item["finish_reason"]
+            )
+    return Response(await asyncio.to_thread(orjson.dumps, reply), media_type="application/json")
+
+
+async def _request_dict(request: Request) -> tuple[Any, int]:
+    body = await read_body(request)
+    says_json = "json" in request.headers.get("content-type", "").lower()
+    if not looks_like_audio(body[:HEAD_BYTES]) and (says_json or starts_as_json(body)):
+        data = await parse_json(body)
+    else:
+        data = {"inputs": body}
+    if request.query_params and isinstance(data, dict):
+        parameters = data.get("parameters") or {}
+        if isinstance(parameters, dict):
+            data["parameters"] = dict(request.query_params) | parameters
+    return data, len(body)
+
+
+async def _audio(parsed: SpeakRequest, format: str, request: Request, service: Service) -> Response:
+    if parsed.is_batch:
+        raise InvalidRequestError(
+            "A list of texts cannot be one audio file. Set parameters.response_format to json."
+        )
+    speech = await service.kit.bridge.acall(speak_one(service.kit.pipelines, parsed))
+    report = speech.report
+    service.metrics.first_audio.observe(elapsed(request))
+    service.metrics.finished("speak", elapsed(request), speech.duration, report.finish_reason)
+    return Response(
+        await asyncio.to_thread(speech.encode, format),
+        media_type=FORMATS[format].media_type,
+        headers=outcome_headers([*parsed.warnings, *report.warnings], report.finish_reason),
+    )

@@ -1,0 +1,71 @@
+"""Pieces of replies that several routes share."""
+
+import json
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+import orjson
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from speechkit.server.errors import code_of, openai_error
+from speechkit.server.service import Service
+
+MAX_WARNING_HEADER = 2000
+
+
+def outcome_headers(warnings: Sequence[str], finish_reason: str | None = None) -> dict[str, str]:
+    """For replies that have no JSON to carry them. Escaping keeps a user's text inert."""
+    headers = {"x-speechkit-finish-reason": finish_reason} if finish_reason else {}
+    kept: list[str] = []
+    for warning in warnings:
+        if len(json.dumps([*kept, warning])) > MAX_WARNING_HEADER:
+            kept.append(f"{len(warnings) - len(kept)} more did not fit this header.")
+            break
+        kept.append(warning)
+    if kept:
+        headers["x-speechkit-warnings"] = json.dumps(kept).replace("\x7f", "\\u007f")
+    return headers
+
+
+def event(data: dict[str, Any]) -> bytes:
+    return b"data: " + orjson.dumps(data) + b"\n\n"
+
+
+class Streamed(StreamingResponse):
+    """Sends a stream whose first chunk is at hand, and closes the stream however that ends."""
+
+    def __init__(
+        self,
+        first: bytes,
+        rest: AsyncGenerator[bytes, None],
+        media_type: str,
+        headers: dict[str, str],
+    ) -> None:
+        unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+        super().__init__(rest, media_type=media_type, headers=headers | unbuffered)
+        self._first = first
+        self._rest = rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._rest):
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            await send({"type": "http.response.body", "body": self._first, "more_body": True})
+            async for chunk in self._rest:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body", "body": b""})
+
+
+async def with_error_event(
+    events: AsyncGenerator[bytes, None], service: Service
+) -> AsyncGenerator[bytes, None]:
+    """A failure before the first event is raised, to become a status. A later one is an event."""
+    async with aclosing(events):
+        yield await anext(events)
+        try:
+            async for item in events:
+                yield item
+        except Exception as error:
+            service.metrics.errors.labels(code_of(error)).inc()
+            yield event({"type": "error", **openai_error(error)})

@@ -1,0 +1,77 @@
+"""What the routes share: the kit, its readiness, and the metrics."""
+
+import asyncio
+import logging
+import time
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from speechkit.core.errors import describe
+from speechkit.kit import SpeechKit
+from speechkit.server.errors import RefusedError
+from speechkit.server.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.25
+LEAST_CAPACITY = 64
+REQUESTS_PER_PART = 16
+
+
+class Service:
+    def __init__(self, kit: SpeechKit) -> None:
+        self.kit = kit
+        self.settings = kit.settings
+        self.metrics = Metrics()
+        self.started_at = int(time.time())
+        self.failure: Exception | None = None
+        """Why the models could not be loaded."""
+
+    @property
+    def is_ready(self) -> bool:
+        return self.kit.pipelines.is_ready
+
+    @property
+    def capacity(self) -> int:
+        """The most requests that may be running or waiting."""
+        synthesizer = self.kit.pipelines.synthesizer.loaded
+        parts = synthesizer.parallel_parts if synthesizer else 0
+        return self.settings.max_requests or max(LEAST_CAPACITY, REQUESTS_PER_PART * parts)
+
+    def unavailable(self, with_cause: bool = True) -> RefusedError:
+        if self.failure is None:
+            return RefusedError("unavailable", "The models are loading.")
+        cause = describe(self.failure) if with_cause else "The log says why."
+        return RefusedError("unavailable", f"The models could not be loaded. {cause}")
+
+    def require_ready(self) -> None:
+        if not self.is_ready:
+            raise self.unavailable()
+
+    async def supervise(self) -> None:
+        """Warm up, and again whenever an engine has died. Returns only if that fails."""
+        while True:
+            if not self.is_ready:
+                logger.info("Loading the models.")
+                try:
+                    await self.kit.bridge.acall(self.kit.pipelines.warm_up())
+                except Exception as error:
+                    logger.error("The models could not be loaded: %s", describe(error))
+                    self.failure = error
+                    return
+                logger.info("Ready.")
+            await asyncio.sleep(WATCH_SECONDS)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+ServiceDependency = Annotated[Service, Depends(_service)]
+
+
+def elapsed(request: Request) -> float:
+    """Seconds since the request arrived."""
+    return float(time.perf_counter() - request.scope["speechkit.arrival"])

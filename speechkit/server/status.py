@@ -1,0 +1,76 @@
+"""Health, models, metrics, and the playground's files."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from speechkit.core.errors import NotFoundError
+from speechkit.server.service import ServiceDependency
+
+router = APIRouter(tags=["Status"])
+
+PLAYGROUND = Path(__file__).with_name("playground")
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+PAGE_POLICY = "default-src 'self'; media-src 'self' blob:; img-src 'self' data:"
+OPENAI_MODELS = {
+    "speech": ("tts-1", "tts-1-hd", "gpt-4o-mini-tts"),
+    "transcription": ("whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe"),
+}
+
+
+@router.get("/health")
+@router.head("/health", include_in_schema=False)
+async def health(service: ServiceDependency) -> dict[str, str]:
+    """200 once the models are warm, and 503 until then or while a dead engine restarts."""
+    if not service.is_ready:
+        raise service.unavailable(with_cause=False)  # This route needs no key.
+    return {"status": "ok"}
+
+
+@router.get("/metrics")
+async def metrics(service: ServiceDependency) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/models", tags=["OpenAI"])
+async def list_models(service: ServiceDependency) -> dict[str, Any]:
+    """The loaded models, each followed by OpenAI's names for it."""
+    service.require_ready()
+    common = {"object": "model", "created": service.started_at, "owned_by": "speechkit"}
+    data = [
+        {"id": name, "root": model, "task": task, **common}
+        for task, model in service.kit.pipelines.model_names.items()
+        for name in (model, *OPENAI_MODELS[task])
+    ]
+    return {"object": "list", "data": data}
+
+
+@router.get("/v1/models/{model:path}", tags=["OpenAI"])
+async def retrieve_model(model: str, service: ServiceDependency) -> dict[str, Any]:
+    """One of those."""
+    for entry in (await list_models(service))["data"]:
+        if entry["id"] == model:
+            return dict(entry)
+    raise NotFoundError("There is no such model. GET /v1/models lists them.", param="model")
+
+
+@router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+def playground() -> Response:
+    return playground_file("index.html")
+
+
+@router.get("/playground/{name}", include_in_schema=False)
+def playground_file(name: str) -> Response:
+    for file in PLAYGROUND.iterdir():  # The request's text is only compared, and never a path.
+        if file.name == name and file.suffix in MEDIA_TYPES:
+            headers = {"content-security-policy": PAGE_POLICY, "cache-control": "no-cache"}
+            return Response(file.read_bytes(), media_type=MEDIA_TYPES[file.suffix], headers=headers)
+    raise NotFoundError("The playground has no such file.")

@@ -1,0 +1,155 @@
+"""Transcription and translation, for OpenAI's, vLLM's and hfendpoints' clients."""
+
+import asyncio
+import math
+import time
+import uuid
+from collections.abc import AsyncGenerator
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Form, Request, Response
+
+from speechkit.core.transcript import TranscribeOptions, Transcript
+from speechkit.endpoint.listening import without_unusable
+from speechkit.endpoint.request import check_upload_size
+from speechkit.pipelines.stream import TranscriptStream
+from speechkit.pipelines.transcript_formats import render, verbose_json
+from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
+from speechkit.server.service import Service, ServiceDependency, elapsed
+from speechkit.server.transcription_form import TranscriptionForm
+
+router = APIRouter()
+
+FormBody = Annotated[TranscriptionForm, Form(media_type="multipart/form-data")]
+SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
+
+
+@router.post("/v1/audio/transcriptions", tags=["OpenAI"])
+async def transcribe(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+    """Write down what a recording says."""
+    return await _Transcription(form, request, service).respond()
+
+
+@router.post("/v1/audio/translations", tags=["OpenAI"])
+async def translate(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+    """Write down what a recording says, in English."""
+    return await _Transcription(form, request, service, task="translation").respond()
+
+
+@router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
+async def transcribe_as_sdk(
+    form: FormBody, request: Request, service: ServiceDependency
+) -> Response:
+    """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
+    return await _Transcription(form, request, service, as_sdk=True).respond()
+
+
+class _Transcription:
+    def __init__(
+        self,
+        form: TranscriptionForm,
+        request: Request,
+        service: Service,
+        task: str = "transcription",
+        as_sdk: bool = False,
+    ) -> None:
+        self._form = form
+        self._request = request
+        self._service = service
+        self._task = task
+        self._as_sdk = as_sdk
+        self._transcript = Transcript(warnings=form.warnings())
+
+    async def respond(self) -> Response:
+        form, kit, transcript = self._form, self._service.kit, self._transcript
+        check_upload_size(form.file.size or 0, kit.settings)
+        abilities = (await kit.bridge.acall(kit.pipelines.transcriber())).recognizer.abilities
+        options = form.options(abilities, translate=self._task == "translation")
+        if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
+            options = without_unusable(options, abilities, transcript.warnings)
+        deltas = self._deltas(options)
+        if form.stream:
+            events = with_error_event(self._events(deltas), self._service)
+            first = await anext(events)
+            return Streamed(
+                first, events, "text/event-stream", outcome_headers(transcript.warnings)
+            )
+        async for _ in deltas:
+            pass
+        body, media_type = await asyncio.to_thread(self._body)
+        headers = outcome_headers(transcript.warnings, transcript.finish_reason)
+        return Response(body, media_type=media_type, headers=headers)
+
+    async def _deltas(self, options: TranscribeOptions) -> AsyncGenerator[str, None]:
+        kit, transcript = self._service.kit, self._transcript
+        source = kit.pipelines.stream_transcript(self._form.file.file, options, transcript)
+        with TranscriptStream(kit.bridge, source, transcript) as segments:
+            async for segment in segments:
+                yield segment.text
+        self._service.metrics.finished(
+            "transcribe", elapsed(self._request), transcript.duration, transcript.finish_reason
+        )
+
+    def _body(self) -> tuple[bytes, str]:
+        format, transcript = self._form.response_format, self._transcript
+        if format not in ("json", "verbose_json"):
+            text = transcript.text if format == "text" else render(transcript, format)
+            return text.encode(), "text/vtt" if format == "vtt" else "text/plain"
+        body: dict[str, Any] = (
+            verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
+        )
+        if not self._as_sdk:
+            body["usage"] = {"type": "duration", "seconds": math.ceil(transcript.duration)}
+            if transcript.warnings:
+                body["warnings"] = transcript.warnings
+        if format == "verbose_json":
+            # Clients' types want a string. "und" is ISO's code for an undetermined language.
+            body["language"] = transcript.language or ("en" if self._as_sdk else "und")
+            for segment in body["segments"] if self._as_sdk else ():
+                segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
+        return orjson.dumps(body), "application/json"
+
+    async def _events(self, deltas: AsyncGenerator[str, None]) -> AsyncGenerator[bytes, None]:
+        """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
+        form, transcript = self._form, self._transcript
+        chunk = {
+            "id": f"{self._task}-{uuid.uuid4().hex}",
+            "object": f"{self._task}.chunk",
+            "created": int(time.time()),
+            "model": form.model,
+        }
+
+        def both(own: dict[str, Any], text: str, ending: str | None, with_usage: bool) -> bytes:
+            choice = {"index": 0, "delta": {"content": text}, "finish_reason": ending}
+            usage = {"usage": _token_usage(transcript)} if with_usage else {}
+            return event({**own, **chunk, "choices": [choice], **usage})
+
+        is_continuous = form.stream_include_usage and form.stream_continuous_usage_stats
+        try:
+            async for text in deltas:
+                yield both(
+                    {"type": "transcript.text.delta", "delta": text}, text, None, is_continuous
+                )
+        finally:
+            await deltas.aclose()
+        done = {
+            "type": "transcript.text.done",
+            "text": transcript.text,
+            "language": transcript.language,
+            "warnings": transcript.warnings,
+        }
+        yield both(done, "", transcript.finish_reason, form.stream_include_usage)
+        yield b"data: [DONE]\n\n"
+
+
+def _token_usage(transcript: Transcript) -> dict[str, Any]:
+    prompt, generated = transcript.prompt_tokens, transcript.generated_tokens
+    return {
+        "type": "tokens",
+        "input_tokens": prompt,
+        "output_tokens": generated,
+        "prompt_tokens": prompt,
+        "completion_tokens": generated,
+        "total_tokens": prompt + generated,
+    }

@@ -1,0 +1,185 @@
+"""/v1/audio/speech, through OpenAI's client."""
+
+import base64
+import io
+import json
+
+import numpy as np
+import openai
+import pytest
+import requests
+import soundfile
+
+from speechkit.audio.decode import AudioReader
+from speechkit.audio.encode import decode_g711, from_pcm16
+from speechkit.core.errors import EngineError
+from speechkit.orpheus.voices import HYPA_VOICES
+from speechkit.server.speech_request import own_voice
+from tests.helpers import REFERENCE, STORY, b64, eventually, prose, resolve, snr_db
+from tests.scripted import speech
+
+pytestmark = pytest.mark.slow
+
+SPEECH = "/v1/audio/speech"
+ENDLESS = speech(600)[:-1]
+
+
+def say(server, text="Hi there", format="pcm", voice="alloy", **extra):
+    return server.openai.audio.speech.create(
+        model="tts-1", input=text, voice=voice, response_format=format, extra_body=extra
+    )
+
+
+def events(response):
+    return [json.loads(line[6:]) for line in response.text.splitlines() if line]
+
+
+def test_openai_s_client_gets_mp3_and_events(server):
+    reply = server.openai.audio.speech.create(model="gpt-4o-mini-tts", input="Hi", voice="onyx")
+    assert reply.response.headers["content-type"] == "audio/mpeg"
+    assert "x-speechkit-warnings" not in reply.response.headers
+    assert 0.2 < soundfile.info(io.BytesIO(reply.content)).duration < 2
+    *deltas, done = events(say(server, stream_format="sse"))
+    assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
+    assert sum(len(base64.b64decode(delta["audio"])) for delta in deltas) > 20_000
+    assert (done["type"], done["finish_reason"]) == ("speech.audio.done", "stop")
+    assert set(done["usage"]) == {"input_tokens", "output_tokens", "total_tokens"}
+
+
+def test_every_format_holds_the_whole_speech(scripted_server):
+    server = scripted_server(lambda text: speech(24))
+    seconds = 24 * 2048 / 24000
+    for format in ("mp3", "opus", "aac", "flac", "wav", "m4a"):
+        with AudioReader(say(server, format=format).content) as reader:
+            length = sum(map(len, reader.blocks())) / reader.sample_rate
+        assert seconds - 0.001 <= length < seconds + 0.1, format
+    for law in ("mulaw", "alaw"):
+        assert len(decode_g711(say(server, format=law).content, law)) == seconds * 8000
+    assert len(say(server, sample_rate=16000).content) == seconds * 32000
+
+
+def test_a_stream_has_one_header_and_equals_the_whole_file(scripted_server):
+    server = scripted_server()
+    streamed = say(server, prose(400), "wav").content
+    whole = say(server, prose(400), "wav", stream=False).content
+    assert streamed.count(b"RIFF") == 1
+    assert int.from_bytes(whole[4:8], "little") == len(whole) - 8
+    assert snr_db(from_pcm16(streamed[44:]), from_pcm16(whole[44:])) > 60
+
+
+def test_speed_changes_the_length_and_not_the_pitch(cpu_server, spoken):
+    def pitch(samples):
+        frames = samples[: len(samples) // 1200 * 1200].reshape(-1, 1200)
+        loud = frames[frames.std(axis=1) > 0.05]
+        return np.median([np.correlate(f, f, "full")[1260:1440].argmax() + 61 for f in loud])
+
+    plain, fast = (from_pcm16(say(cpu_server, STORY[0], speed=s).content) for s in (1, 1.5))
+    assert len(fast) / len(plain) == pytest.approx(2 / 3, abs=0.01)
+    assert pitch(fast) == pytest.approx(pitch(plain), rel=0.08)
+
+
+def test_extra_fields_clone_translate_and_sample(scripted_server):
+    server = scripted_server()
+    audio = b64((REFERENCE / "hello.wav").read_bytes())
+    say(server, reference_audio=audio, reference_text="Hello world", method="m1")
+    reply = say(server, cloning_features=resolve("@features/one_pair.b64"))
+    assert "x-speechkit-warnings" not in reply.response.headers
+    say(server, mode="translate", language="yo", temperature=0.2, seed=4, voice={"id": "Moyo"})
+    by_audio, by_features, translated = server.engine.calls
+    assert by_audio.prompt == by_features.prompt and len(by_audio.prompt) == 124
+    assert translated.text == "Moyo - Yoruba: Hi there"
+    assert (translated.sampling.temperature, translated.sampling.seed) == (0.2, 4)
+
+
+def test_openai_s_voices_map_to_different_ones_of_ours():
+    assert own_voice("alloy", HYPA_VOICES) is None
+    assert own_voice("onyx", HYPA_VOICES) == "David"
+    assert len({own_voice(name, HYPA_VOICES) for name in ("coral", "nova", "sage", "marin")}) == 4
+    assert own_voice("Ada", HYPA_VOICES) == "Ada"
+
+
+def test_a_user_s_text_stays_text_in_a_header(scripted_server):
+    voice = "Ọ̀\r\nSet-Cookie: a=b\x7f"
+    headers = say(scripted_server(), voice=voice, instructions="Whisper").response.headers
+    assert "set-cookie" not in headers
+    instructions, unknown = json.loads(headers["x-speechkit-warnings"])
+    assert "instructions" in instructions and repr(voice) in unknown
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"text": " "}, "input"),
+        ({"format": "midi"}, "format"),
+        ({"speed": 9}, "speed"),
+        ({"format": "mp3", "sample_rate": 9999}, "sample_rate"),
+    ],
+)
+def test_a_bad_request_is_openai_s_error(fields, param, cpu_server):
+    with pytest.raises(openai.BadRequestError) as caught:
+        say(cpu_server, **fields)
+    assert (caught.value.param, caught.value.type) == (param, "invalid_request_error")
+
+
+def test_a_failure_never_looks_like_a_whole_file(scripted_server):
+    server = scripted_server(
+        lambda text: [*speech(9 * ("late" in text))[:-1], 0.3, EngineError("Oh")]
+    )
+    with pytest.raises(openai.InternalServerError, match="Oh"):
+        say(server, "early")
+    with pytest.raises(requests.exceptions.ChunkedEncodingError):
+        server.post(SPEECH, json={"input": "late", "response_format": "wav"})
+    last = events(server.post(SPEECH, json={"input": "late", "stream_format": "sse"}))[-1]
+    assert last["error"]["message"] == "Oh"
+    assert server.metric('speechkit_errors_total{code="engine_error"}') == 3
+
+
+def test_cuts_are_told(scripted_server):
+    server = scripted_server(lambda text: [*ENDLESS[:70], 0.3, *ENDLESS[70:]])
+    assert events(say(server, "Hi.", stream_format="sse"))[-1]["finish_reason"] == "length"
+    whole = say(server, "Hi.", stream=False).response
+    assert whole.headers["x-speechkit-finish-reason"] == "length"
+    assert len(say(server, max_new_tokens=70).content) == 10 * 4096
+    with pytest.raises(requests.exceptions.ChunkedEncodingError):
+        server.post(SPEECH, json={"input": prose(70), "response_format": "pcm"})
+    assert server.metric('speechkit_cuts_total{task="speak"}') == 4
+
+
+def test_audio_arrives_while_the_model_works_and_a_hang_up_stops_it(scripted_server):
+    server = scripted_server(lambda text: [*speech(3)[:-1], 600.0])
+    with server.post(
+        SPEECH, json={"input": prose(900), "response_format": "pcm"}, stream=True
+    ) as r:
+        chunks = r.iter_content(None)
+        assert next(chunks)
+        assert server.engine.running == 4
+    eventually(lambda: server.engine.running == 0)
+    assert server.metric("speechkit_time_to_first_audio_seconds_count") == 1
+
+
+@pytest.mark.vllm
+def test_on_vllm_a_short_request_passes_a_book_and_a_hang_up_aborts_it(vllm_server):
+    requests_of = vllm_server.kit.pipelines.synthesizer.loaded.engine.engine.llm.output_processor
+    book = {"input": prose(100_000), "response_format": "pcm", "temperature": 0}
+    with vllm_server.post(SPEECH, json=book, stream=True) as reply:
+        chunks = reply.iter_content(None)
+        next(chunks)
+        assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
+        assert requests_of.get_num_unfinished_requests() > 8
+    eventually(lambda: requests_of.get_num_unfinished_requests() == 0)
+
+
+def test_on_piper_a_short_request_passes_a_book(cpu_server):
+    with cpu_server.post(SPEECH, json={"input": prose(200_000)}, stream=True):
+        assert say(cpu_server).content
+        assert cpu_server.metric("speechkit_queue_requests") >= 1
+    eventually(lambda: cpu_server.metric("speechkit_queue_requests") == 0)
+
+
+def test_a_reader_that_stalls_holds_bounded_memory(scripted_server):
+    server = scripted_server(lambda text: speech(100))
+    body = {"input": prose(500_000), "response_format": "pcm", "sample_rate": 192_000}
+    with server.post(SPEECH, json=body, stream=True):
+        eventually(lambda: server.engine.running == 0)
+        say(server, prose(1500), voice="Zac")  # Long enough for the book to have run on.
+        assert sum(call.text.startswith("Eniola") for call in server.engine.calls) < 20

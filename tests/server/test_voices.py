@@ -1,0 +1,66 @@
+import openai
+import pytest
+
+from speechkit.text.scoring import comparable_words
+from tests.helpers import REFERENCE, STORY, resolve, wav16
+from tests.models import handler_of
+
+pytestmark = pytest.mark.slow
+
+VOICES = "/v1/audio/voices"
+HELLO = (REFERENCE / "hello.wav").read_bytes()
+
+
+def create(server, name, audio=HELLO, **extra):
+    return server.openai.audio.voices.create(
+        name=name, consent="cons_1", audio_sample=audio, extra_body=extra
+    )
+
+
+def test_a_stored_voice_works_in_every_way_in_and_on_every_replica(scripted_server):
+    first, second = scripted_server(), scripted_server()
+    voice = create(first, "../Adé <b>", transcript="Hello world")
+    assert (voice.object, voice.type) == ("audio.voice", "audio_sample")
+    assert second.get(VOICES).json()["data"][-1]["name"] == "../Adé <b>"
+
+    handler = handler_of(second.kit)
+    handler({"inputs": "Hi", "clone": True, "cloning_features": resolve("@features/one_pair.b64")})
+    second.openai.audio.speech.create(model="tts-1", input="Hi", voice={"id": voice.id})
+    reply = second.post("/", json={"inputs": "Hi", "parameters": {"voice": "../adé <B>"}}).json()
+    assert (reply["method"], reply["warnings"]) == ("m1", [])
+    handler({"inputs": "Hi", "parameters": {"voice": voice.name}})
+    second.kit.speak("Hi", voice=voice.id)
+    assert len(second.engine.calls) == 5
+    assert len({tuple(call.prompt) for call in second.engine.calls}) == 1
+
+    assert first.openai.audio.voices.delete(voice.id).deleted
+    with pytest.raises(openai.NotFoundError):
+        second.openai.audio.speech.create(model="tts-1", input="Hi", voice=voice.id)
+
+
+def test_the_transcript_is_optional(scripted_server, spoken):
+    voice = create(scripted_server(), "Ada", wav16(spoken(STORY[0])))
+    assert comparable_words(voice.transcript) == comparable_words(STORY[0])
+
+
+def test_no_name_is_shadowed(scripted_server):
+    server = scripted_server()
+    create(server, "Ada", transcript="Hello world")
+    for name in ("eniola", "Alloy", "random", "ADA"):
+        with pytest.raises(openai.ConflictError):
+            create(server, name, transcript="Hello world")
+    with pytest.raises(openai.BadRequestError, match="built-in"):
+        server.openai.audio.voices.delete("Eniola")
+
+
+def test_an_endpoint_without_a_store_points_to_features(scripted_server, monkeypatch):
+    monkeypatch.setenv("HF_MODEL_DIR", "/repository")
+    monkeypatch.delenv("SPEECHKIT_VOICE_STORE")
+    with pytest.raises(openai.BadRequestError, match="cloning_features"):
+        create(scripted_server(voice_store=None), "Ada", transcript="Hello world")
+    assert create(scripted_server(), "Ada", transcript="Hello world").name == "Ada"
+
+
+def test_piper_names_an_engine_that_can_clone(cpu_server):
+    with pytest.raises(openai.BadRequestError, match="Orpheus can"):
+        create(cpu_server, "Ada")

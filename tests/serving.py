@@ -1,0 +1,83 @@
+"""Live servers on loopback."""
+
+import os
+import re
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+
+import openai
+import psutil
+import requests
+
+from speechkit.server.run import listen, make_server
+from tests.helpers import eventually
+
+
+@dataclass
+class Live:
+    url: str
+    kit: object = None
+    engine: object = None
+    process: object = None
+    log: object = None
+
+    @property
+    def openai(self):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
+
+    def get(self, path, **options):
+        return requests.get(self.url + path, **options)
+
+    def post(self, path, **options):
+        return requests.post(self.url + path, **options)
+
+    def health(self):
+        try:
+            return self.get("/health").status_code
+        except requests.ConnectionError:
+            return None
+
+    def metric(self, name):
+        found = re.search(rf"^{re.escape(name)} (\S+)$", self.get("/metrics").text, re.MULTILINE)
+        return float(found[1]) if found else 0.0
+
+
+@contextmanager
+def in_thread(kit, wait=True):
+    """The real server, in this process, so that a test can see its engines."""
+    with closing(listen("127.0.0.1", 0)) as listener:
+        server = make_server(kit)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        live = Live(f"http://127.0.0.1:{listener.getsockname()[1]}", kit)
+        try:
+            eventually(lambda: live.health() == 200 or not wait, seconds=300)
+            yield live
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
+
+
+@contextmanager
+def as_command(folder, *arguments, **environment):
+    """`speechkit serve`, in a process of its own."""
+    log = folder / "server.log"
+    with log.open("w") as output:
+        process = psutil.Popen(
+            [sys.executable, "-m", "speechkit", "serve", *map(str, arguments)],
+            env=os.environ | {"PORT": "0"} | environment,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+    try:
+        eventually(lambda: "Listening on" in log.read_text() or process.poll() is not None, 120)
+        live = Live(re.search(r"Listening on (\S+)", log.read_text())[1], process=process, log=log)
+        eventually(lambda: live.health() == 200 or process.poll() is not None, seconds=300)
+        yield live
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        process.wait()
