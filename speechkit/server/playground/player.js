@@ -81,11 +81,15 @@ export class Player {
 
   #schedule() {
     const context = this.#context;
-    const hasRoom = () => !this.isPlaying || this.#endTime < context.currentTime + SCHEDULED_SECONDS;
+    const hasRoom = () =>
+      !this.isPlaying || this.#endTime < context.currentTime + SCHEDULED_SECONDS;
     while (this.#nextChunk < this.#chunks.length && hasRoom()) {
       const chunk = this.#chunks[this.#nextChunk++];
       const buffer = context.createBuffer(1, chunk.length, RATE);
-      buffer.copyToChannel(Float32Array.from(chunk, (sample) => sample / 32768), 0);
+      buffer.copyToChannel(
+        Float32Array.from(chunk, (sample) => sample / 32768),
+        0,
+      );
       const source = new AudioBufferSourceNode(context, { buffer });
       source.connect(context.destination);
       source.onended = () => {

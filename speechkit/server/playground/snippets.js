@@ -13,7 +13,8 @@ function curl(request) {
   const lines = [`curl --fail-with-body ${shell(urlOf(request.path))}`];
   if (needsKey()) lines.push(`-H "Authorization: Bearer $${KEY_VARIABLE}"`);
   if (request.json) {
-    lines.push("-H 'Content-Type: application/json'", `-d ${shell(JSON.stringify(request.json))}`);
+    const body = JSON.stringify(request.json, null, 2).replaceAll("\n", "\n  ");
+    lines.push("-H 'Content-Type: application/json'", `-d ${shell(body)}`);
   }
   for (const [name, value] of filled(request.form ?? {})) {
     // -F gives a meaning to "@", "<", ";" and ",", so it only takes quoted file names.
@@ -46,7 +47,11 @@ function python(request) {
   }
   lines.push(")", "response.raise_for_status()");
   if (!request.output) lines.push("print(response.json())");
-  else lines.push(`with open(${literal(request.output)}, "wb") as file:`, "    file.write(response.content)");
+  else
+    lines.push(
+      `with open(${literal(request.output)}, "wb") as file:`,
+      "    file.write(response.content)",
+    );
   return lines.join("\n");
 }
 
@@ -64,7 +69,8 @@ export function snippetCard(form, describe) {
     current = write;
     code.textContent = write(describe());
     outcome.textContent = "";
-    for (const choice of choices) choice.element.setAttribute("aria-pressed", choice.write === write);
+    for (const choice of choices)
+      choice.element.setAttribute("aria-pressed", choice.write === write);
   }
 
   async function copy() {

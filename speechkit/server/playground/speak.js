@@ -9,7 +9,8 @@ export const heading = "Text to speech";
 export const summary = "Type something, and hear it while the rest is still being made.";
 
 const EXAMPLE = "Good morning! The market opens at nine, and the first boat leaves soon after.";
-const SUGGESTED_LANGUAGES = "Arabic English French Hausa Igbo Pidgin Portuguese Spanish Swahili Yoruba";
+const SUGGESTED_LANGUAGES =
+  "Arabic English French Hausa Igbo Pidgin Portuguese Spanish Swahili Yoruba";
 
 function voiceMenu() {
   const menu = h("select", {}, new Option("Default", ""));
@@ -53,7 +54,8 @@ export function build() {
     const json = { model: "tts-1", input: text.value };
     if (voice.value) json.voice = voice.value;
     if (speed.valueAsNumber !== 1) json.speed = speed.valueAsNumber;
-    if (language.value.trim()) Object.assign(json, { mode: "translate", language: language.value.trim() });
+    if (language.value.trim())
+      Object.assign(json, { mode: "translate", language: language.value.trim() });
     return { path: "v1/audio/speech", json: { ...json, ...format } };
   }
 

@@ -30,10 +30,15 @@ function voiceList() {
       {},
       h("strong", { dir: "auto" }, voice.name),
       h("q", { dir: "auto" }, voice.transcript),
-      h("small", {}, `${date} · ${voice.id}`),
+      h("small", {}, date),
     );
     const label = { "aria-label": `Delete ${voice.name}` };
-    return h("li", {}, about, button("Delete", () => remove(voice), label));
+    return h(
+      "li",
+      {},
+      about,
+      button("Delete", () => remove(voice), label),
+    );
   }
 
   server.addEventListener("voices", ({ detail: { data } }) => {

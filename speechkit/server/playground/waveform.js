@@ -17,7 +17,11 @@ export function waveform(player) {
     canvas.height = height * devicePixelRatio;
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(pen, { strokeStyle: getComputedStyle(canvas).color, lineWidth: BAR, lineCap: "round" });
+    Object.assign(pen, {
+      strokeStyle: getComputedStyle(canvas).color,
+      lineWidth: BAR,
+      lineCap: "round",
+    });
 
     const { peaks } = player;
     const bars = Math.floor(width / PITCH);
