@@ -22,6 +22,10 @@ class EndpointHandler:
         self.kit = SpeechKit(settings_for_repository(os.fspath(path), Settings.load(**overrides)))
         try:
             self.kit.warm_up()
+            if self.kit.settings.routes:
+                from speechkit.server.container import take_over_routes
+
+                take_over_routes(self.kit)
         except BaseException:
             self.kit.close()
             raise

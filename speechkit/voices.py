@@ -335,7 +335,7 @@ class _Files:
 
     @cached_property
     def _backend(self) -> tuple[Any, str]:
-        import fsspec  # type: ignore[import-untyped]
+        import fsspec
 
         url = (
             self._url if "://" in self._url else Path(self._url).expanduser().absolute().as_posix()

@@ -4,15 +4,14 @@ import os
 import re
 import subprocess
 import sys
-import threading
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import openai
 import psutil
 import requests
 
-from speechkit.server.run import listen, make_server
+from speechkit.server.run import in_background
 from tests.helpers import eventually
 
 
@@ -48,17 +47,10 @@ class Live:
 @contextmanager
 def in_thread(kit, wait=True):
     """The real server, in this process, so that a test can see its engines."""
-    with closing(listen("127.0.0.1", 0)) as listener:
-        server = make_server(kit)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        live = Live(f"http://127.0.0.1:{listener.getsockname()[1]}", kit)
-        try:
-            eventually(lambda: live.health() == 200 or not wait, seconds=300)
-            yield live
-        finally:
-            server.should_exit = server.force_exit = True
-            thread.join()
+    with in_background(kit) as url:
+        live = Live(url, kit)
+        eventually(lambda: live.health() == 200 or not wait, seconds=300)
+        yield live
 
 
 @contextmanager

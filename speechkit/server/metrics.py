@@ -37,6 +37,12 @@ class Metrics:
             "speechkit_requests", "Requests answered", ["route", "status"], registry=registry
         )
 
+    def add_container_names(self) -> None:
+        """The default container's two gauges, which its platform may read."""
+        running = Gauge("inf_batch_current_size", "Requests in progress", registry=self.registry)
+        running.set_function(lambda: next(iter(self.queue.collect())).samples[0].value)
+        Gauge("inf_queue_size", "Always 0: requests wait in the engines", registry=self.registry)
+
     def finished(self, task: str, taken: float, audio_seconds: float, finish_reason: str) -> None:
         self.audio_seconds.labels(task).inc(audio_seconds)
         self.cuts.labels(task).inc(finish_reason != "stop")

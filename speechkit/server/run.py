@@ -3,7 +3,9 @@
 import logging
 import signal
 import socket
-from contextlib import closing
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import uvicorn
 
@@ -39,6 +41,21 @@ def make_server(kit: SpeechKit) -> uvicorn.Server:
     )
     server = uvicorn.Server(config)
     return server
+
+
+@contextmanager
+def in_background(kit: SpeechKit) -> Iterator[str]:
+    """Serve on a free loopback port, on a thread. Gives the URL."""
+    with closing(listen("127.0.0.1", 0)) as listener:
+        server = make_server(kit)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.config.timeout_graceful_shutdown = 1
+            server.should_exit = True
+            thread.join()
 
 
 def serve(settings: Settings, host: str, port: int) -> None:

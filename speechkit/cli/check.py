@@ -1,0 +1,108 @@
+"""speechkit check"""
+
+import secrets
+from collections.abc import Iterator
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from huggingface_hub import get_token
+from rich.console import Console
+from rich.table import Table
+from typer import Argument, Exit, Option
+
+from speechkit.cli.console import console
+from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel
+from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
+from speechkit.core.protocols import VoiceEncoder
+from speechkit.core.settings import Settings
+from speechkit.deploy.check import Result, check_server
+from speechkit.deploy.comparison import compare, greedy_run
+from speechkit.deploy.diagnosis import diagnose, setup_notes
+from speechkit.kit import SpeechKit
+
+ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
+
+
+def check(
+    url: Annotated[str | None, Argument(help="A server. Without it, this machine.")] = None,
+    token: Annotated[
+        str | None,
+        Option(
+            envvar="SPEECHKIT_API_KEY", help="For an Inference Endpoint, your Hub token by default."
+        ),
+    ] = None,
+    tts_model: TtsModel = None,
+    tts_engine: TtsEngine = None,
+    codec_model: CodecModel = None,
+    asr_model: AsrModel = None,
+    asr_engine: AsrEngine = None,
+) -> None:
+    """Tell whether a model and its hardware work."""
+    if url is None:
+        settings = Settings.load(
+            tts_model=tts_model,
+            tts_engine=tts_engine,
+            codec_model=codec_model,
+            asr_model=asr_model,
+            asr_engine=asr_engine,
+        )
+        raise Exit(not _report(_check_this_machine(settings)))
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InvalidRequestError(
+            f"{url!r} is not an http or https URL. For a model, give --model."
+        )
+    if token is None and parts.scheme == "https" and parts.hostname.endswith(ENDPOINT_DOMAIN):
+        token = get_token()
+    raise Exit(not run_check(url, token))
+
+
+def run_check(url: str, token: str | None) -> bool:
+    return _report(check_server(url, token))
+
+
+def _check_this_machine(settings: Settings) -> Iterator[Result]:
+    from speechkit.server.run import in_background  # FastAPI would slow other commands' start.
+
+    key = secrets.token_hex()
+    try:
+        for note in setup_notes(settings):
+            console.print(f"note: {note}")
+        with SpeechKit(settings, api_key=key) as kit:
+            kit.warm_up()
+            with in_background(kit) as url:
+                yield from check_server(url, key)
+            if not isinstance(kit.pipelines.synthesizer.loaded, VoiceEncoder):
+                return
+            runs = {settings.tuned: greedy_run(kit)}
+        with SpeechKit(settings, tuned=not settings.tuned) as kit:  # In turn: two may not fit.
+            kit.warm_up()
+            runs[not settings.tuned] = greedy_run(kit)
+        yield from compare(runs[True], runs[False])
+    except SpeechKitError as error:
+        yield Result("Models", "failed", notes=[describe(error)])
+
+
+def _report(source: Iterator[Result]) -> bool:
+    with console.status("Checking"):
+        results = list(source)
+    table = Table("Check", "Result", "WER", "First audio", "Real-time factor", box=None)
+    for result in results:
+        table.add_row(
+            result.name,
+            result.outcome,
+            "-" if result.wer is None else f"{result.wer:.0%}",
+            "-" if result.first_audio is None else f"{result.first_audio * 1000:,.0f} ms",
+            "-" if result.real_time_factor is None else f"{result.real_time_factor:.2f}",
+        )
+    output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    output.print(table)
+    for result in results:
+        for note in result.notes:
+            output.print(f"{result.name}: {note}")
+    failures = [note for result in results if result.outcome == "failed" for note in result.notes]
+    for advice in diagnose(" ".join(failures)):
+        output.print(f"Diagnosis: {advice}", style="yellow")
+    if any((result.real_time_factor or 0) > 1 for result in results):
+        output.print("Speech is slower than real time, so a live stream would stall.")
+    return not failures and any(result.outcome == "ok" for result in results)

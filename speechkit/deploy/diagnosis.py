@@ -1,0 +1,49 @@
+"""What the usual failures mean, and what to do about them."""
+
+import re
+from pathlib import Path
+
+from speechkit.core.settings import Settings
+from speechkit.loading.choice import choose_synthesizer
+from speechkit.loading.device import find_device
+
+ADVICE = {
+    r"gated": "The model is gated. Accept its terms on the Hub, and set HF_TOKEN (on an endpoint, "
+    "as a secret).",
+    r"bfloat16|compute capability": "This GPU has no native bfloat16. Use an L4, an A10G or "
+    "newer. SPEECHKIT_DTYPE=float16 fits a T4, at a risk of artefacts.",
+    r"out of memory|GPU memory|free memory|KV cache|cache blocks": "There is too little memory. "
+    "Free the GPU of other work, use a larger one, or choose a smaller SPEECHKIT_ASR_MODEL.",
+    r"lora|adapter": "The repository needs merged weights. Adapter files beside them are ignored, "
+    "but adapters alone cannot be served.",
+    r"Engine core init": "vLLM's own error is in the log above. Most often another process holds "
+    "the GPU's memory, or the driver is too old for this vLLM.",
+    r"\b40[13]\b": "The token was refused. Give --token: a Hub token with access to the endpoint, "
+    "or the server's SPEECHKIT_API_KEY.",
+    r"\b503\b": "The server is still loading, or its endpoint is paused or has failed. Its log "
+    "says which.",
+    r"refused|not known|name resolution|timed out": "Nothing answers at this URL.",
+    r"no audio tokens|words were wrong": "The model runs but does not say the text. Check that it "
+    "is a merged Orpheus model, that it is not in float16, and that SPEECHKIT_VOICES holds its "
+    "voices. Then try SPEECHKIT_TUNED=false.",
+}
+
+
+def diagnose(message: str) -> list[str]:
+    return [advice for sign, advice in ADVICE.items() if re.search(sign, message, re.IGNORECASE)]
+
+
+def setup_notes(settings: Settings) -> list[str]:
+    """What is worth knowing about the speech model on this machine, before it is loaded."""
+    if settings.tts_engine == "none" or (choice := choose_synthesizer(settings)).engine == "piper":
+        return []
+    device, notes = find_device(), []
+    if any(Path(choice.model).expanduser().glob("adapter_*")):
+        notes.append("The repository holds adapters too. Only its merged weights are loaded.")
+    if device.kind == "cpu":
+        notes.append("There is no GPU, and on a CPU Orpheus is far slower than real time.")
+    elif not device.has_bfloat16:
+        notes.append(
+            f"This GPU has no bfloat16, so Orpheus runs in {device.dtype(settings.dtype)}."
+        )
+    return notes

@@ -1,0 +1,71 @@
+"""Puts our routes into the live app of Hugging Face's default container.
+
+Its own web layer runs one call at a time, cannot stream or return audio, and refuses some valid
+requests. This relies on its internals, so an app of any other shape is left alone.
+"""
+
+import asyncio
+import logging
+import signal
+import sys
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.routing import BaseRoute, Match, NoMatchFound
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from speechkit.kit import SpeechKit
+from speechkit.server.app import create_app
+
+logger = logging.getLogger(__name__)
+
+HOST_MODULE = "webservice_starlette"
+HOST_PATHS = {"/", "/health", "/predict", "/metrics"}
+
+
+class _EveryPath(BaseRoute):
+    def __init__(self, app: ASGIApp, supervisor: asyncio.Task[None]) -> None:
+        self._app = app
+        self._supervisor = supervisor  # A loop holds its tasks only weakly.
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return Match.FULL, {}
+
+    def url_path_for(self, name: str, /, **path_params: Any) -> Any:
+        raise NoMatchFound(name, path_params)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope.pop("router", None)
+        await self._app(scope, receive, send)
+
+
+def take_over_routes(kit: SpeechKit) -> bool:
+    """Call while the container builds the handler. False, with a log line, if it cannot be done."""
+    host = getattr(sys.modules.get(HOST_MODULE), "app", None)
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        return _stay_plain("the handler is not being built on the app's event loop")
+    if not isinstance(host, Starlette):
+        return _stay_plain(f"there is no Starlette app in a module {HOST_MODULE}")
+    if {getattr(route, "path", None) for route in host.routes} != HOST_PATHS:
+        return _stay_plain("the app's routes are not those of huggingface-inference-toolkit 0.5.6")
+
+    app = create_app(kit)
+    service = app.state.service
+    service.metrics.add_container_names()
+
+    async def supervise() -> None:
+        await service.supervise()
+        signal.raise_signal(signal.SIGTERM)  # So that the platform replaces this replica.
+
+    host.router.routes.insert(0, _EveryPath(app, supervisor := loop.create_task(supervise())))
+    # The container's server ends by a signal, which skips exit hooks.
+    getattr(host.router, "on_shutdown", []).extend([supervisor.cancel, kit.close])
+    logger.info("speechkit's routes are in the container's app.")
+    return True
+
+
+def _stay_plain(reason: str) -> bool:
+    logger.warning("SPEECHKIT_ROUTES is set, but %s. Staying a plain handler.", reason)
+    return False

@@ -1,0 +1,125 @@
+"""The default container's rules for loading a handler, on a host app of the same shape."""
+
+import asyncio
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from huggingface_hub import InferenceClient
+from starlette.applications import Starlette
+from starlette.routing import Route
+
+from speechkit.server.container import take_over_routes
+from speechkit.server.run import listen
+from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
+from tests.serving import Live
+
+pytestmark = [pytest.mark.slow, pytest.mark.compat]
+
+HOST = """
+import contextlib, importlib.util, os, sys
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import JSONResponse, PlainTextResponse
+from starlette.routing import Route
+
+@contextlib.asynccontextmanager
+async def lifespan(app):
+    folder = os.environ["HF_MODEL_DIR"]
+    sys.path.insert(0, folder)
+    spec = importlib.util.spec_from_file_location("handler.EndpointHandler", f"{folder}/handler.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    app.state.handler = module.EndpointHandler(folder)
+    assert sys.modules["speechkit"].__file__.startswith(folder)
+    yield
+
+async def predict(request):
+    return JSONResponse(await run_in_threadpool(app.state.handler, await request.json()))
+
+routes = [Route(path, lambda _: PlainTextResponse("Ok")) for path in ("/", "/health", "/metrics")]
+routes += [Route(path, predict, methods=["POST"]) for path in ("/", "/predict")]
+app = Starlette(routes=routes, lifespan=lifespan)
+"""
+
+
+@contextmanager
+def container(model, folder, **environment):
+    """A repository with the package beside the weights, served from another working folder."""
+    repository = shutil.copytree(model, folder / "repository")
+    shutil.copytree(ROOT / "speechkit", repository / "speechkit")
+    shutil.copy(ROOT / "handler.py", repository)
+    (folder / "webservice_starlette.py").write_text(HOST)
+    with listen("127.0.0.1", 0) as listener:
+        port = listener.getsockname()[1]
+    process = psutil.Popen(
+        [sys.executable, "-m", "uvicorn", "webservice_starlette:app", "--port", str(port)],
+        cwd=folder,
+        env=os.environ | {"HF_MODEL_DIR": str(repository), "PYTHONPATH": ""} | environment,
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        live = Live(f"http://127.0.0.1:{port}", process=process)
+        eventually(lambda: live.health() == 200 or process.poll() is not None, seconds=300)
+        yield live
+    finally:
+        if process.poll() is None:
+            process.kill()
+        process.wait()
+
+
+@pytest.mark.vllm
+def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_codec, tmp_path):
+    settings = {
+        "SPEECHKIT_ROUTES": "true",
+        "SPEECHKIT_CODEC_MODEL": str(narrow_codec),
+        "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny",
+    }
+    hello = (REFERENCE / "hello.wav").read_bytes()
+    with container(tiny_orpheus, tmp_path, **settings) as server:
+        client = InferenceClient(server.url)
+        with ThreadPoolExecutor(3) as pool:
+            assert {wav[:4] for wav in pool.map(client.text_to_speech, "ABC")} == {b"RIFF"}
+        assert "world" in client.automatic_speech_recognition(hello).text.lower()
+        enrollment = {"enroll_user": True, "enrollments": [["Hello world", b64(hello)]]}
+        assert "cloning_features" in server.post("/", json=enrollment).json()
+        streamed = server.post("/v1/audio/speech", json={"input": "Hi", "response_format": "pcm"})
+        assert streamed.headers["transfer-encoding"] == "chunked"
+        assert len(streamed.content) == 10 * 4096
+        assert "inf_queue_size" in server.get("/metrics").text
+
+        children = server.process.children(recursive=True)
+        server.process.send_signal(signal.SIGTERM)
+        server.process.wait(60)
+        eventually(lambda: not any(map(is_alive, children)))
+
+
+def test_without_the_setting_it_is_a_plain_handler(tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    settings = {"SPEECHKIT_TTS_ENGINE": "none", "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny"}
+    with container(empty, tmp_path, **settings) as server:
+        reply = server.post("/", json={"inputs": b64((REFERENCE / "hello.wav").read_bytes())})
+        assert "world" in reply.json()["text"].lower()
+        assert server.get("/v1/models").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("app", "reason"),
+    [(None, "no Starlette app"), (Starlette(routes=[Route("/v2", print)]), "routes are not those")],
+)
+def test_an_unknown_host_is_left_alone(app, reason, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "webservice_starlette", SimpleNamespace(app=app))
+
+    async def build():
+        return take_over_routes(None)
+
+    assert not asyncio.run(build())
+    assert reason in caplog.text and "plain handler" in caplog.text
+    assert app is None or len(app.routes) == 1

@@ -1,0 +1,80 @@
+"""The examples in the README, the model card and docs/ run, and the pages fit the product."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from speechkit import Settings
+from speechkit.core.settings import variable
+from tests.helpers import REFERENCE, ROOT, b64, resolve
+from tests.serving import in_thread
+
+PAGES = [ROOT / "README.md", ROOT / "model_card.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(sh|python|json) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEEDS_MORE_THAN_A_MACHINE = ("hub", "cluster", "docker")
+EXAMPLES = [
+    pytest.param(*example, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, example in enumerate(FENCE.findall(page.read_text()))
+    if example[1] not in NEEDS_MORE_THAN_A_MACHINE
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("language", "needs", "code"), EXAMPLES)
+def test_an_example_runs(language, needs, code, request, scripted, orpheus_settings, tmp_path):
+    assert needs in ("", "orpheus", "server", "server-orpheus")
+    if language == "json":
+        code = code.replace("<base64 audio>", b64((REFERENCE / "hello.wav").read_bytes()))
+        code = code.replace("<features>", resolve("@features/one_pair.b64").strip())
+        replies = scripted()[0](json.loads(code))
+        for reply in replies if isinstance(replies, list) else [replies]:
+            assert (reply.get("error"), reply["warnings"]) == (None, [])
+        return
+
+    shutil.copy(REFERENCE / "hello.wav", tmp_path)
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "SPEECHKIT_VOICE_STORE": str(tmp_path / "voices"),
+        "HF_TOKEN": "unused",
+    }
+    if needs == "orpheus":
+        environment["SPEECHKIT_TTS_ENGINE"] = "transformers"
+        environment["SPEECHKIT_TTS_MODEL"] = orpheus_settings["tts_model"]
+        environment["SPEECHKIT_CODEC_MODEL"] = orpheus_settings["codec_model"]
+    # Serving and testing do not end by themselves. Their own tests cover them.
+    code = re.sub(r"^(scripts/test|(scripts/run|speechkit) serve).*$", "", code, flags=re.MULTILINE)
+    code = code.replace("scripts/run ", f"{ROOT}/scripts/run ")
+    with ExitStack() as stack:
+        if needs.startswith("server"):
+            kit = request.getfixturevalue("cpu_kit") if needs == "server" else scripted()[0].kit
+            url = stack.enter_context(in_thread(kit)).url
+            code = code.replace("http://127.0.0.1:8000", url).replace("https://YOUR-ENDPOINT", url)
+        command = (
+            [sys.executable, "-c"] if language == "python" else ["bash", "-eo", "pipefail", "-c"]
+        )
+        done = subprocess.run([*command, code], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_every_setting_is_documented_and_no_other():
+    documented = set(re.findall(r"SPEECHKIT_[A-Z_]+", (ROOT / "docs/settings.md").read_text()))
+    assert documented == {*map(variable, Settings.model_fields), "SPEECHKIT_HOST", "SPEECHKIT_PORT"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)$", target.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs
