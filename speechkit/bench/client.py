@@ -1,0 +1,73 @@
+"""One request, recorded as a timeline."""
+
+import asyncio
+import errno
+from time import perf_counter
+
+import aiohttp
+
+from speechkit.bench.meter import AudioMeter
+from speechkit.bench.player import Stream
+from speechkit.bench.report import OUT_OF_FILES
+from speechkit.bench.target import Target
+from speechkit.core.errors import EngineError, describe
+
+NOT_SAMPLES = ("json", "html", "event-stream", "mpeg", "mp3", "aac", "ogg", "opus", "flac")
+"""Content types whose bytes would pass for PCM and give figures that mean nothing."""
+
+
+def open_session(target: Target) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # A limit would queue requests here. Idle connections go before the server drops them,
+        # since a request sent into that race would count as its error.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),
+        headers={"Authorization": f"Bearer {target.api_key}"} if target.api_key else None,
+        timeout=aiohttp.ClientTimeout(),
+        cookie_jar=aiohttp.DummyCookieJar(),  # A sticky cookie would pin all to one replica.
+    )
+
+
+async def listen(
+    session: aiohttp.ClientSession,
+    target: Target,
+    text: str,
+    *,
+    origin: float,
+    due: float,
+    limit: float,
+) -> Stream:
+    """Whatever goes wrong with the request is recorded in the stream, not raised."""
+    stream = Stream(due)
+    try:
+        async with (
+            asyncio.timeout(limit),
+            session.post(target.speech_url, json=target.body(text), allow_redirects=False) as reply,
+        ):
+            if reply.status != 200:
+                said = (await reply.content.read(500)).decode(errors="replace")
+                return Stream(due, error=f"HTTP {reply.status}", detail=said)
+            _check_headers(reply, target)
+            meter = AudioMeter(target.sample_rate if target.format == "pcm" else None)
+            async for data in reply.content.iter_any():
+                if seconds := meter.push(data):
+                    stream.chunks.append((perf_counter() - origin, seconds))
+        if not stream.chunks:
+            stream.error, stream.detail = "no audio", "The reply ended without a sample."
+    except TimeoutError:
+        stream.error, stream.detail = "timeout", f"The reply took over --timeout, {limit:g} s."
+    except EngineError as error:
+        stream.error, stream.detail = "wrong format", describe(error)
+    except aiohttp.ClientConnectorError as error:
+        stream.error = OUT_OF_FILES if error.errno == errno.EMFILE else "no connection"
+        stream.detail = describe(error)
+    except (aiohttp.ClientError, OSError) as error:
+        stream.error, stream.detail = "broken stream", describe(error)
+    return stream
+
+
+def _check_headers(reply: aiohttp.ClientResponse, target: Target) -> None:
+    if any(mark in reply.content_type for mark in NOT_SAMPLES):
+        raise EngineError(f"The reply is {reply.content_type}, not {target.format}.")
+    stated = reply.headers.get("x-sample-rate")
+    if target.format == "pcm" and stated not in (None, str(target.sample_rate)):
+        raise EngineError(f"The reply is at {stated} Hz. Give --sample-rate {stated}.")

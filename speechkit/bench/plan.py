@@ -1,0 +1,74 @@
+"""Which requests are sent, and when."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from speechkit.bench.statistics import Step, lowest_failure
+from speechkit.bench.texts import SENTENCES
+from speechkit.core.errors import InvalidRequestError
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Rates are requests a second; times are seconds. Without `rates`, the limit is sought."""
+
+    rates: tuple[float, ...] = ()
+    start_rate: float = 0.5
+    refine: int = 3
+    duration: float = 30.0
+    warm_up: int = 3
+    timeout: float = 60.0
+    max_time: float = 900.0
+    max_requests: int = 20_000
+    seed: int = 0
+    texts: tuple[str, ...] = SENTENCES
+
+    def __post_init__(self) -> None:
+        least = self.warm_up * self.timeout + self.longest_step
+        InvalidRequestError.unless(
+            [
+                ("--rates", all(0 < rate < math.inf for rate in self.rates), "above 0"),
+                ("--start-rate", 0 < self.start_rate < math.inf, "above 0"),
+                ("--refine", self.refine >= 0, "0 or more"),
+                ("--duration", 0 < self.duration < math.inf, "above 0"),
+                ("--warm-up", self.warm_up >= 0, "0 or more"),
+                ("--timeout", 0 < self.timeout < math.inf, "above 0"),
+                (
+                    "--max-time",
+                    least <= self.max_time < math.inf,
+                    f"at least {least:g}, which the warm-up and one step may take",
+                ),
+                ("--max-requests", self.max_requests > self.warm_up, "more than --warm-up"),
+            ]
+        )
+
+    @property
+    def longest_step(self) -> float:
+        return self.duration + self.timeout
+
+    def arrivals(self, rate: float) -> Iterator[tuple[float, str]]:
+        """Poisson arrivals with their texts. The first is at 0, so that no step is empty."""
+        # Two sources, so that other texts leave the times as they were.
+        gaps, deck = random.Random(self.seed), random.Random(f"texts {self.seed}")
+        due = 0.0
+        while True:
+            # Dealt like cards, so that a short step gets the same mix of lengths as a long one.
+            for text in deck.sample(self.texts, len(self.texts)):
+                yield due, text
+                due += gaps.expovariate(rate)
+                if due >= self.duration:
+                    return
+
+    def next_rate(self, steps: Sequence[Step]) -> float | None:
+        """The next listed rate; or double until a step fails, then bisect. None at the end."""
+        if self.rates:
+            return self.rates[len(steps)] if len(steps) < len(self.rates) else None
+        failures = [index for index, step in enumerate(steps) if step.failed_on]
+        if not failures:
+            return steps[-1].rate * 2 if steps else self.start_rate
+        if len(steps) > failures[0] + self.refine:
+            return None
+        held = max((step.rate for step in steps if not step.failed_on), default=0)
+        return (held + lowest_failure(steps)) / 2

@@ -1,0 +1,34 @@
+"""A simulated listener. All times are seconds from the start of the step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+Span = tuple[float, float]
+Chunk = tuple[float, float]
+"""When it arrived, and the seconds of audio in it."""
+
+
+@dataclass
+class Stream:
+    due: float
+    """When the request was to be sent, so that a late send cannot hide a wait."""
+    chunks: list[Chunk] = field(default_factory=list)
+    error: str | None = None
+    detail: str = ""
+
+
+def play(chunks: Sequence[Chunk], buffer: float) -> list[Span]:
+    """When sound is heard. Each gap between two spans is an underrun.
+
+    The buffer is a delay and not an amount of audio: waiting for an amount would let a slow
+    server take as long as it likes, unseen by either first audio or underruns.
+    """
+    spans: list[Span] = []
+    for arrived, seconds in chunks:
+        if not spans:
+            spans.append((arrived + buffer, arrived + buffer + seconds))
+        elif arrived > spans[-1][1]:
+            spans.append((arrived, arrived + seconds))
+        else:
+            spans[-1] = (spans[-1][0], spans[-1][1] + seconds)
+    return spans

@@ -1,0 +1,77 @@
+"""What a run found, and how far to trust it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from speechkit.bench.plan import Plan
+from speechkit.bench.statistics import Criterion, Step, best_step
+from speechkit.bench.target import Target
+
+MAX_LAG_SECONDS = 0.05
+REQUESTS_FOR_P99 = 100
+OUT_OF_FILES = "out of file descriptors"
+
+
+@dataclass(frozen=True)
+class Report:
+    target: Target
+    plan: Plan
+    criterion: Criterion
+    steps: list[Step]
+    stopped_by: str | None = None
+
+    @property
+    def found_limit(self) -> bool:
+        return any(step.failed_on for step in self.steps)
+
+    @property
+    def headline(self) -> str:
+        best = best_step(self.steps)
+        if best is None:
+            return "Streams held in real time: none, as the lowest rate failed"
+        return (
+            f"Streams held in real time: {'' if self.found_limit else 'at least '}"
+            f"{best.playing_mean:.1f} (peak {best.playing_peak}), at {best.rate:g} requests/s"
+        )
+
+    def warnings(self) -> Iterator[str]:
+        for step in self.steps:
+            if step.generator_lag > MAX_LAG_SECONDS:
+                yield (
+                    f"At {step.rate:g} requests/s the load generator itself lagged by "
+                    f"{step.generator_lag * 1000:,.0f} ms (p99), which counts against the server. "
+                    "Give it a core of its own."
+                )
+            if OUT_OF_FILES in step.errors:
+                yield (
+                    f"At {step.rate:g} requests/s the load generator itself ran {OUT_OF_FILES}. "
+                    "Raise ulimit -n."
+                )
+        if self.stopped_by:
+            yield f"The run stopped early: the next step might have passed {self.stopped_by}."
+        best = best_step(self.steps)
+        if best and best.requests < REQUESTS_FOR_P99:
+            yield (
+                f"The best step had under {REQUESTS_FOR_P99} requests, so its p99 is its slowest "
+                "one. Raise --duration."
+            )
+        if best and best.ramp_seconds > self.plan.duration / 2:
+            yield (
+                f"Streams last about {best.ramp_seconds:.1f} s, over half a step, so the load "
+                "never settled. Raise --duration."
+            )
+
+    def as_json(self) -> dict[str, Any]:
+        best = best_step(self.steps)
+        return {
+            "streams_held": best.playing_mean if best else 0,
+            "rate_held": best.rate if best else None,
+            "found_limit": self.found_limit,
+            "stopped_by": self.stopped_by,
+            "warnings": list(self.warnings()),
+            "criterion": asdict(self.criterion),
+            "steps": [asdict(step) for step in self.steps],
+            "target": {k: v for k, v in asdict(self.target).items() if k != "api_key"},
+            "plan": asdict(self.plan),
+        }
