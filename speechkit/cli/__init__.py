@@ -2,7 +2,10 @@
 
 import typer
 
+from speechkit.cli.bench import bench
+from speechkit.cli.check import check
 from speechkit.cli.console import console
+from speechkit.cli.deploy import deploy
 from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
 from speechkit.cli.serve import serve
@@ -16,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (say, transcribe, enroll, voices, serve):
+for command in (say, transcribe, enroll, voices, serve, deploy, check, bench):
     app.command()(command)
 
 

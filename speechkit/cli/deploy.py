@@ -1,0 +1,196 @@
+"""speechkit deploy"""
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from speechkit.cli.check import run_check
+from speechkit.cli.console import console, warn
+from speechkit.core.errors import InvalidRequestError
+from speechkit.deploy.bundle import Changes, choose_extras, plan_changes
+from speechkit.deploy.endpoint_settings import API_KEY, GPUS, VOICE_STORE, Access, EndpointOptions
+from speechkit.deploy.folder import read_folder, write_folder
+from speechkit.deploy.plan import Plan, make_plan
+
+SENSITIVE_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+REPORT_SECONDS = 60
+
+
+def deploy(
+    repository: Annotated[str | None, Argument(help="A model repository: owner/name.")] = None,
+    to: Annotated[Path | None, Option(help="Only write the files, into this folder.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan; change nothing.")] = False,
+    commit: Annotated[bool, Option("--commit", help="Commit to main: no pull request.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace your files of the same names, but not README.md.")
+    ] = False,
+    name: Annotated[str | None, Option(help="The endpoint's; by default the model's.")] = None,
+    namespace: Annotated[str | None, Option(help="Who owns the endpoint; by default you.")] = None,
+    gpu: Annotated[str | None, Option(help=f"{', '.join(GPUS)}; by default L4.")] = None,
+    region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None,
+    access: Annotated[Access | None, Option(help="By default private.")] = None,
+    min_replicas: Annotated[int | None, Option(min=0, help="By default 1.")] = None,
+    max_replicas: Annotated[int | None, Option(min=1, help="By default the minimum.")] = None,
+    scale_to_zero: Annotated[
+        int | None, Option(min=1, metavar="MINUTES", help="Stop when idle for this long.")
+    ] = None,
+    voice_store: Annotated[str | None, Option(help="The fsspec URL of stored voices.")] = None,
+    env: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A variable.")] = None,
+    secret: Annotated[
+        list[str] | None, Option(metavar="NAME[=VALUE]", help="NAME alone reads your environment.")
+    ] = None,
+    nemo: Annotated[bool | None, Option("--nemo/--no-nemo", help="Install NeMo.")] = None,
+    routes: Annotated[
+        bool | None,
+        Option("--routes/--plain", help="The server's routes (the default), or a plain handler."),
+    ] = None,
+    timeout: Annotated[float, Option(min=0, metavar="MINUTES", help="How long to wait.")] = 45,
+    check: Annotated[bool, Option(help="Run `speechkit check` on the endpoint.")] = True,
+) -> None:
+    """Put the handler into a model repository, and create or update its Inference Endpoint."""
+    if (repository is None) == (to is None):
+        raise InvalidRequestError("Give either a repository or --to FOLDER.")
+    store = {} if voice_store is None else {VOICE_STORE: voice_store}
+    options = EndpointOptions(
+        name=name,
+        namespace=namespace,
+        gpu=gpu,
+        region=region,
+        access=access,
+        min_replicas=min_replicas,
+        max_replicas=max_replicas,
+        scale_to_zero=scale_to_zero,
+        routes=routes,
+        env=read_variables("--env", env) | store,
+        secrets=read_variables("--secret", secret),
+    )
+    if to is not None:
+        if commit or options != EndpointOptions(env=store):
+            raise InvalidRequestError("--to only writes files, so it takes no endpoint options.")
+        write_bundle(to, nemo, voice_store, overwrite, dry_run)
+        return
+
+    plan = make_plan(
+        str(repository), options, nemo=nemo, overwrite=overwrite, pull_request=not commit
+    )
+    show_plan(plan, options, commit)
+    if dry_run:
+        console.print("This was a dry run: nothing has changed.")
+        return
+    url = carry_out(plan, options.region, commit, timeout)
+    print(url, flush=True)
+    if check:
+        check_endpoint(url, plan, options.secrets)
+
+
+def read_variables(option: str, entries: list[str] | None) -> dict[str, str]:
+    """The errors quote no entry that could be a secret given without its name."""
+    variables = {}
+    for entry in entries or ():
+        name, equals, value = entry.partition("=")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise InvalidRequestError(f"{option} takes NAME=VALUE, or NAME alone.")
+        value = value if equals else os.environ.get(name, "")
+        if not value and (not equals or option == "--secret"):
+            shown = name if re.fullmatch("[A-Z_][A-Z0-9]*_[A-Z0-9_]+", name) else "NAME"
+            raise InvalidRequestError(f"{option} {shown} has no value, here or in the environment.")
+        variables[name] = value
+    return variables
+
+
+def write_bundle(
+    folder: Path, nemo: bool | None, voice_store: str | None, overwrite: bool, dry_run: bool
+) -> None:
+    contents = read_folder(folder)
+    extras = choose_extras(contents, contents.manifest, nemo, voice_store)
+    changes = plan_changes(contents, extras, overwrite)
+    show_changes(str(folder), changes)
+    if dry_run:
+        console.print("This was a dry run: nothing has changed.")
+    else:
+        write_folder(folder, changes)
+    if voice_store:
+        console.print(f"Set {VOICE_STORE} on the endpoint: the files do not hold settings.")
+
+
+def show_changes(place: str, changes: Changes) -> None:
+    console.print(f"Files in {place}:" if changes else f"The files in {place} are up to date.")
+    package = [path for path in changes.write if path.startswith("speechkit/")]
+    for path in changes.write:
+        if path not in package:
+            console.print(f"  write {path}")
+    if package:
+        console.print(f"  write {len(package)} in speechkit/")
+    for path in changes.delete:
+        console.print(f"  delete {path}")
+    for note in changes.notes:
+        console.print(f"  {note}")
+
+
+def show_plan(plan: Plan, options: EndpointOptions, commit: bool) -> None:
+    way = "by a commit to main" if commit else "by a pull request"
+    show_changes(
+        f"{plan.repository.name} ({way if plan.changes else plan.revision[:8]})", plan.changes
+    )
+    arguments = plan.settings.arguments
+    verb = "Create" if plan.current is None else "Update"
+    if plan.current and plan.current.status == "paused":
+        verb = "Update and resume"
+    lines = [
+        f"GPU: {arguments['instance_type'] or 'as it is'}",
+        f"replicas: {arguments['min_replica']} to {arguments['max_replica']}",
+    ]
+    if options.scale_to_zero:
+        lines.append(f"scales to zero after {options.scale_to_zero} idle minutes")
+    elif arguments["min_replica"]:
+        lines.append("billed until you pause it, even when idle")
+    if options.region and plan.current is None:
+        lines.append(f"region: {options.region}")
+    for name, value in arguments["env"].items():
+        lines.append(f"{name}={'***' if SENSITIVE_NAME.search(name) else value}")
+    lines += [f"{name}=*** (secret)" for name in options.secrets]
+    console.print(f"{verb} the {plan.settings.access} endpoint {plan.endpoint}:")
+    for line in lines:
+        console.print(f"  {line}")
+    warn(plan.settings.warnings)
+
+
+def carry_out(plan: Plan, region: str | None, commit: bool, minutes: float) -> str:
+    revision = plan.revision
+    if plan.changes:
+        revision, page = plan.repository.commit(revision, plan.changes, pull_request=not commit)
+        console.print(f"{'Committed' if commit else 'Opened'} {page}")
+    if plan.current is None:
+        plan.endpoint.create(plan.settings, revision, region)
+    else:
+        plan.endpoint.update(plan.settings, revision)
+    console.print(f"Starting commit {revision[:8]}. Its logs are at {plan.endpoint.page}")
+    return plan.endpoint.wait(minutes, progress_lines(), plan.settings.secrets)
+
+
+def progress_lines() -> Callable[[str], None]:
+    """Prints each new state, and the same one each minute."""
+    start = time.monotonic()
+    last = None
+
+    def report(state: str) -> None:
+        nonlocal last
+        seconds = int(time.monotonic() - start)
+        if last != (now := (state, seconds // REPORT_SECONDS)):
+            console.print(f"  {seconds // 60}:{seconds % 60:02} {state}")
+            last = now
+
+    return report
+
+
+def check_endpoint(url: str, plan: Plan, secrets: Mapping[str, str]) -> None:
+    token: str | None = str(plan.endpoint.api.token)
+    if plan.settings.has_api_key and not (token := secrets.get(API_KEY) or os.getenv(API_KEY)):
+        warn([f"The endpoint was not checked, as that needs its {API_KEY} in your environment."])
+    elif not run_check(url, token):
+        raise Exit(1)

@@ -1,0 +1,144 @@
+"""The files that go beside the weights, and which of them may be written there."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from speechkit.core.errors import ConflictError, SetupError
+
+PACKAGE = Path(__file__).parents[1]
+WHEEL_FILES = PACKAGE / "deploy" / "files"
+CARD = "README.md"
+CARD_BESIDE = "README.speechkit.md"
+MANIFEST = "speechkit-manifest.json"
+ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
+
+Extra = Literal["nemo", "s3"]
+OPT_IN_PACKAGES: dict[Extra, str] = {"nemo": "nemo-toolkit", "s3": "s3fs"}
+
+
+class Manifest(BaseModel):
+    """What a deploy wrote, so that the next can tell those files from the user's."""
+
+    extras: list[Extra] = []
+    files: dict[str, str] = {}
+
+    @classmethod
+    def parse(cls, content: bytes) -> Self:
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError:
+            raise SetupError(f"{MANIFEST} is damaged. Delete it, and deploy again.") from None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a repository or a folder holds: each path's blob id, and the last deploy's manifest."""
+
+    blobs: Mapping[str, str]
+    manifest: Manifest
+
+    def is_ours(self, path: str) -> bool:
+        return path in self.blobs and self.blobs[path] == self.manifest.files.get(path)
+
+    def would_lose(self, path: str, content: bytes) -> bool:
+        """Whether writing this would replace something of the user's."""
+        blob = self.blobs.get(path)
+        return blob not in (None, blob_id(content)) and not self.is_ours(path)
+
+    @property
+    def has_nemo_model(self) -> bool:
+        return any(path.endswith(".nemo") and "/" not in path for path in self.blobs)
+
+    @property
+    def has_recognizer(self) -> bool:
+        return self.has_nemo_model or "preprocessor_config.json" in self.blobs
+
+
+@dataclass
+class Changes:
+    write: dict[str, bytes] = field(default_factory=dict)
+    delete: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.write or self.delete)
+
+    def applied_to(self, blobs: Mapping[str, str]) -> dict[str, str]:
+        kept = {path: blob for path, blob in blobs.items() if path not in self.delete}
+        return kept | {path: blob_id(content) for path, content in self.write.items()}
+
+
+def blob_id(content: bytes) -> str:
+    """Git's hash of a file. The Hub lists these, so nothing is downloaded to compare."""
+    return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
+
+
+def choose_extras(
+    contents: Contents, earlier: Manifest, nemo: bool | None, voice_store: str | None
+) -> set[Extra]:
+    """The opt-in requirements. What is not given stays as the earlier deploy had it."""
+    extras: set[Extra] = set()
+    if nemo or (nemo is None and ("nemo" in earlier.extras or contents.has_nemo_model)):
+        extras.add("nemo")
+    if "s3" in earlier.extras if voice_store is None else voice_store.startswith("s3://"):
+        extras.add("s3")
+    return extras
+
+
+def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
+    root = WHEEL_FILES if WHEEL_FILES.is_dir() else PACKAGE.parent
+    if not (root / "model_card.md").is_file():
+        raise SetupError("This copy of speechkit is a deployed one. Deploy from an installed one.")
+    requirements = (root / "requirements.txt").read_bytes()
+    for extra in extras:
+        requirements = re.sub(
+            rb"(?m)^# (?=%b\b)" % OPT_IN_PACKAGES[extra].encode(), b"", requirements
+        )
+    files = {
+        "handler.py": (root / "handler.py").read_bytes(),
+        "requirements.txt": requirements,
+        CARD: (root / "model_card.md").read_bytes(),
+    }
+    for file in sorted(PACKAGE.rglob("*")):
+        path = file.relative_to(PACKAGE.parent)
+        is_cache = any(part == "__pycache__" or part.startswith(".") for part in path.parts)
+        if file.is_file() and not is_cache and not file.is_relative_to(WHEEL_FILES):
+            files[path.as_posix()] = file.read_bytes()
+    return files
+
+
+def plan_changes(contents: Contents, extras: Set[Extra], overwrite: bool) -> Changes:
+    changes = Changes()
+    files = bundle_files(extras)
+    # A recognizer's languages are read from its README.md, so Orpheus's must not stand there.
+    if contents.has_recognizer or contents.would_lose(CARD, files[CARD]):
+        files[CARD_BESIDE] = files.pop(CARD)
+        changes.notes.append(f"{CARD} is left to you; speechkit's model card is {CARD_BESIDE}.")
+
+    if theirs := [path for path, content in files.items() if contents.would_lose(path, content)]:
+        names = ", ".join(theirs)
+        if not overwrite:
+            raise ConflictError(
+                f"These files are yours, or were edited after the last deploy: {names}. "
+                "Pass --overwrite to replace them."
+            )
+        changes.notes.append(f"--overwrite replaces your {names}.")
+
+    for path in sorted(contents.manifest.files.keys() & contents.blobs.keys() - files.keys()):
+        if not (path in ROOT_FILES or path.startswith("speechkit/")):
+            continue  # Whatever a manifest says, the weights are never ours to delete.
+        if contents.is_ours(path):
+            changes.delete.append(path)
+        elif path != CARD:
+            changes.notes.append(f"{path} is no longer used. It stays, because it was edited.")
+
+    manifest = Manifest(extras=sorted(extras), files={p: blob_id(c) for p, c in files.items()})
+    files[MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
+    changes.write = {p: c for p, c in files.items() if contents.blobs.get(p) != blob_id(c)}
+    return changes

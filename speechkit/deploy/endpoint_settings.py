@@ -1,0 +1,179 @@
+"""An endpoint's settings: those given, on top of those that it has, on top of the defaults."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from speechkit.core.errors import ConflictError, InvalidRequestError
+from speechkit.core.settings import ENV_PREFIX, Settings, variable
+from speechkit.orpheus.voices import CANOPY_VOICES, VoiceList
+
+Access = Literal["private", "authenticated", "public"]
+
+GPUS = ("T4", "L4", "A10G", "L40S", "A100", "H100", "H200")
+DEFAULT_GPU = "L4"
+LONGEST_NAME = 32
+API_KEY = variable("api_key")
+ROUTES = variable("routes")
+VOICES = variable("voices")
+VOICE_STORE = variable("voice_store")
+
+
+@dataclass(frozen=True)
+class EndpointOptions:
+    """What the user gave. None means not given."""
+
+    name: str | None = None
+    namespace: str | None = None
+    gpu: str | None = None
+    region: str | None = None
+    access: Access | None = None
+    min_replicas: int | None = None
+    max_replicas: int | None = None
+    scale_to_zero: int | None = None
+    routes: bool | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        is_gpu = not self.gpu or self.gpu.upper() in GPUS or self.gpu.startswith("nvidia-")
+        is_name = re.fullmatch(rf"[a-z0-9-]{{1,{LONGEST_NAME}}}", self.name or "a")
+        is_region = re.fullmatch(r"us|eu|\w+/[\w-]+", self.region or "us")
+        InvalidRequestError.unless(
+            [
+                ("--gpu", is_gpu, f"one of {', '.join(GPUS)}, or an instance type (nvidia-...)"),
+                ("--name", bool(is_name), f"up to {LONGEST_NAME} of a-z, 0-9 and -"),
+                ("--region", bool(is_region), "us, eu, or a cloud's own, such as aws/us-east-1"),
+                (
+                    "--min-replicas",
+                    not (self.scale_to_zero and self.min_replicas),
+                    "0 to scale to zero",
+                ),
+                (API_KEY, API_KEY not in self.env, "given with --secret"),
+            ]
+        )
+        # A bad setting would otherwise show only after minutes of paid start-up.
+        Settings.load(
+            **{
+                name.removeprefix(ENV_PREFIX).lower(): value or None
+                for name, value in {**self.env, **self.secrets}.items()
+                if name.startswith(ENV_PREFIX) and name not in map(variable, ("host", "port"))
+            }
+        )
+
+    @property
+    def voice_store(self) -> str | None:
+        return self.secrets.get(VOICE_STORE, self.env.get(VOICE_STORE))
+
+
+@dataclass(frozen=True)
+class EndpointSettings:
+    access: str
+    arguments: dict[str, Any] = field(repr=False)
+    """For huggingface_hub's create or update. An update leaves alone what is None."""
+    has_api_key: bool
+    warnings: list[str]
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values that must never be shown."""
+        return list((self.arguments["secrets"] or {}).values())
+
+
+def default_name(repository: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", repository.rpartition("/")[2].lower())
+    return name[:LONGEST_NAME].strip("-")
+
+
+def settle(
+    repository: str, options: EndpointOptions, current: Mapping[str, Any] | None
+) -> EndpointSettings:
+    """`current` is the API's description of the endpoint, if it exists."""
+    model = current["model"] if current else {}
+    access = current["type"] if current else options.access or "private"
+    if options.access not in (None, access):
+        raise ConflictError(f"The endpoint is {access}. Only its settings page can change that.")
+
+    kept_secrets = set(model.get("secrets") or ())
+    # Secrets are sent as one set, and cannot be read back to complete it.
+    if options.secrets and (missing := sorted(kept_secrets - options.secrets.keys())):
+        raise ConflictError(
+            f"The endpoint also has the secrets {', '.join(missing)}, which could be lost. "
+            "Give them again with --secret, or give none to keep them all."
+        )
+    secret_names = kept_secrets | options.secrets.keys()
+    env = _environment(repository, options, model)
+    env = {name: value for name, value in env.items() if name not in secret_names}
+    if has_api_key := API_KEY in secret_names | env.keys():
+        _check_api_key(access, env)
+
+    gpu = options.gpu or (None if current else DEFAULT_GPU)
+    arguments = {
+        "repository": repository,
+        "framework": "custom",
+        # Under the ASR task, the container takes every `inputs` for base64, text included.
+        "task": "custom",
+        "accelerator": gpu and "gpu",
+        "instance_type": gpu and f"nvidia-{gpu.lower().removeprefix('nvidia-')}",
+        "instance_size": gpu and "x1",
+        **_replicas(options, current["compute"]["scaling"] if current else {}),
+        "scale_to_zero_timeout": options.scale_to_zero,
+        "env": env,
+        "secrets": dict(options.secrets) or None,
+    }
+    return EndpointSettings(access, arguments, has_api_key, _warnings(options, current, env))
+
+
+def _environment(
+    repository: str, options: EndpointOptions, model: Mapping[str, Any]
+) -> dict[str, str]:
+    env = {ROUTES: "true", **(model.get("env") or {})}
+    canopy = ",".join(CANOPY_VOICES)
+    if model.get("repository") != repository and env.get(VOICES) == canopy:
+        del env[VOICES]
+    env |= options.env
+    if options.routes is not None:
+        env[ROUTES] = str(options.routes).lower()
+    # Only the name tells whose voices a model has, and the endpoint sees /repository.
+    is_canopy = VoiceList.for_model(repository, Settings.model_construct()).names == CANOPY_VOICES
+    if is_canopy and not env.get(variable("tts_model")):
+        env.setdefault(VOICES, canopy)
+    return env
+
+
+def _check_api_key(access: str, env: Mapping[str, str]) -> None:
+    if access != "public":
+        raise InvalidRequestError(
+            f"{API_KEY} cannot be used on an endpoint that is {access}: a request has one bearer "
+            "token, and that must be Hugging Face's. Leave the key out, or use --access public."
+        )
+    if env.get(ROUTES, "").lower() not in ("true", "1", "yes", "on"):
+        raise InvalidRequestError(
+            f"A plain handler sees no headers, so {API_KEY} would guard nothing. Use --routes."
+        )
+
+
+def _replicas(options: EndpointOptions, scaling: Mapping[str, Any]) -> dict[str, int]:
+    least = 0 if options.scale_to_zero else options.min_replicas
+    if least is None:
+        least = scaling.get("minReplica", 1)
+    most = options.max_replicas or max(least, scaling.get("maxReplica", 1))
+    if most < least:
+        raise InvalidRequestError(f"--max-replicas must be at least --min-replicas, {least}.")
+    return {"min_replica": least, "max_replica": most}
+
+
+def _warnings(
+    options: EndpointOptions, current: Mapping[str, Any] | None, env: Mapping[str, str]
+) -> list[str]:
+    warnings = []
+    if current and options.region:
+        warnings.append("The endpoint stays where it is: --region applies only to a new one.")
+    if current and "huggingface" not in current["model"]["image"]:
+        warnings.append("The endpoint keeps its own image, which may not load handler.py.")
+    if options.voice_store and "://" not in options.voice_store:
+        warnings.append("The voice store is a folder, and an endpoint's own disk does not last.")
+    if (options.gpu or "").lower().endswith("t4") and variable("dtype") not in env:
+        warnings.append(f"Orpheus runs on a T4 only with --env {variable('dtype')}=float16.")
+    return warnings

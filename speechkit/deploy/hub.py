@@ -1,0 +1,52 @@
+"""Logging in to Hugging Face, and putting its refusals into words."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from huggingface_hub import HfApi, get_token
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+from speechkit.core.errors import SetupError, SpeechKitError, describe
+
+LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
+
+
+def log_in() -> tuple[HfApi, str]:
+    """A client with the user's token, and the user's name."""
+    if not (token := get_token()):
+        raise SetupError(f"There is no Hugging Face token. {LOG_IN}")
+    api = HfApi(token=token)
+    with hub_errors("log in", if_refused=f"The token is not valid. {LOG_IN}"):
+        return api, api.whoami()["name"]
+
+
+def status_of(error: Exception) -> int | None:
+    """The HTTP status, whichever HTTP library this version of huggingface_hub uses."""
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+@contextmanager
+def hub_errors(action: str, if_refused: str, secrets: Iterable[str] = ()) -> Iterator[None]:
+    try:
+        yield
+    except SpeechKitError:
+        raise
+    except Exception as error:
+        if isinstance(error, GatedRepoError):
+            cause = "It is gated. Accept its terms on the Hub, with this token's account."
+        elif isinstance(error, RepositoryNotFoundError):
+            cause = "It does not exist, or it is private and this token cannot see it."
+        else:
+            cause = describe(error)
+            if status_of(error) in (401, 403):
+                cause = f"{if_refused} ({getattr(error, 'server_message', None) or cause})"
+        raise SetupError(f"Could not {action}. {without(secrets, cause)}") from None
+
+
+def without(secrets: Iterable[str], message: str) -> str:
+    """A refusal may quote the request."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1]):
+            message = message.replace(form, "***")
+    return message

@@ -1,0 +1,323 @@
+"""`speechkit deploy`, with the real huggingface_hub against a mock of both APIs."""
+
+import json
+import sys
+from importlib import import_module
+
+import huggingface_hub
+import pytest
+
+from speechkit.cli import main
+from speechkit.deploy import endpoints
+from speechkit.deploy.bundle import MANIFEST
+from tests.deploy.mock_hub import TOKEN, WEIGHTS, git_hash, mock_hub
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.compat
+
+REPO = "ada/My_Orpheus.v5"
+ENDPOINT = "ada/my-orpheus-v5"
+CARD = (ROOT / "model_card.md").read_bytes()
+SECRET = "s3cr3t-value"
+
+
+@pytest.fixture(autouse=True)
+def hub(monkeypatch, tmp_path):
+    monkeypatch.setattr(endpoints, "POLL_SECONDS", 0)
+    with mock_hub(monkeypatch, tmp_path) as hub:
+        hub.push(REPO, WEIGHTS)
+        yield hub
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    """The calls of the check, which has its own tests."""
+    calls = []
+    module = import_module("speechkit.cli.deploy")
+    monkeypatch.setattr(module, "run_check", lambda *call: calls.append(call) or True)
+    return calls
+
+
+@pytest.fixture
+def deploy(monkeypatch, capsys, checks):
+    """Runs the command in this process, where the mock's guard holds, and returns its output."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["speechkit", "deploy", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        output = "".join(capsys.readouterr())
+        assert ended.value.code == status, output
+        assert SECRET not in output and TOKEN not in output
+        return output
+
+    return run
+
+
+def running_files(hub):
+    return hub.trees[hub.endpoints[ENDPOINT]["model"]["revision"]]
+
+
+def installs(files, package):
+    return f"\n{package}".encode() in files["requirements.txt"]
+
+
+def test_a_private_endpoint_runs_a_pull_request_and_is_checked(hub, deploy, checks):
+    hub.states = ["pending", "outage", "initializing"]
+    hub.health = [503]
+    output = deploy(REPO)
+
+    endpoint = hub.endpoints[ENDPOINT]
+    assert hub.main(REPO) == WEIGHTS
+    assert hub.pull_requests == [endpoint["model"]["revision"]]
+    assert endpoint["type"] == "private"
+    assert endpoint["model"]["task"] == "custom"
+    assert endpoint["model"]["image"] == {"huggingface": {}}
+    assert endpoint["model"]["env"] == {"SPEECHKIT_ROUTES": "true"}
+    assert endpoint["compute"]["instanceType"] == "nvidia-l4"
+    files = running_files(hub)
+    assert files["README.md"] == CARD
+    assert files.keys() > {"handler.py", "speechkit/server/playground/index.html", *WEIGHTS}
+    assert not installs(files, "s3fs") and not installs(files, "nemo")
+    assert all(text in output for text in ("discussions/1", "initializing", f"{hub.url}/live"))
+    assert hub.calls.count("probe") == 2
+    assert checks == [(f"{hub.url}/live", TOKEN)]
+
+
+def test_every_option_reaches_the_endpoint(hub, deploy, checks, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    options = (
+        "--commit --name talk --namespace lab --gpu a10g --region aws/eu-west-1 --max-replicas 3 "
+        "--scale-to-zero 20 --voice-store s3://bucket/voices --env A=b=c --nemo --plain --no-check "
+        f"--secret AWS_SECRET_ACCESS_KEY --secret OTHER={SECRET}2 --env MY_TOKEN={SECRET}"
+    )
+    deploy(REPO, *options.split())
+
+    endpoint = hub.endpoints["lab/talk"]
+    assert endpoint["model"]["revision"] == hub.heads[REPO] and not hub.pull_requests
+    assert endpoint["provider"] == {"vendor": "aws", "region": "eu-west-1"}
+    assert endpoint["compute"]["instanceType"] == "nvidia-a10g"
+    scaling = {"minReplica": 0, "maxReplica": 3, "scaleToZeroTimeout": 20}
+    assert endpoint["compute"]["scaling"] == scaling
+    assert endpoint["model"]["env"] == {
+        "SPEECHKIT_ROUTES": "false",
+        "SPEECHKIT_VOICE_STORE": "s3://bucket/voices",
+        "A": "b=c",
+        "MY_TOKEN": SECRET,
+    }
+    assert endpoint["model"]["secrets"] == {"AWS_SECRET_ACCESS_KEY": SECRET, "OTHER": f"{SECRET}2"}
+    assert installs(hub.main(REPO), "s3fs==") and installs(hub.main(REPO), "nemo-toolkit[asr]==")
+    assert not checks
+
+
+def test_a_continent_is_given_as_this_client_wants_it(hub, deploy):
+    deploy(REPO, "--region", "eu")
+    endpoint = hub.endpoints[ENDPOINT]
+    if huggingface_hub.__version__.startswith("0."):
+        assert endpoint["provider"] == {"vendor": "aws", "region": "eu-west-1"}
+    else:
+        assert endpoint["compute"]["geoRegion"] == "eu" and "provider" not in endpoint
+
+
+def test_an_update_keeps_what_was_not_given_and_opens_no_second_pull_request(hub, deploy):
+    first = "--gpu L40S --scale-to-zero 20 --voice-store s3://b --env A=1 --nemo --plain"
+    deploy(REPO, *first.split(), "--secret", f"KEY={SECRET}")
+    expected = json.loads(json.dumps(hub.endpoints[ENDPOINT]))
+    expected["compute"]["scaling"]["maxReplica"] = 4
+    expected["model"]["env"]["B"] = "2"
+
+    deploy(REPO, "--max-replicas", 4, "--env", "B=2")
+    assert hub.endpoints[ENDPOINT] == expected
+    assert hub.changes == ["commit", "create", "update"]
+
+    deploy(REPO, "--no-nemo", "--routes")
+    assert installs(running_files(hub), "s3fs") and not installs(running_files(hub), "nemo")
+    assert hub.endpoints[ENDPOINT]["model"]["env"]["SPEECHKIT_ROUTES"] == "true"
+
+
+def test_new_weights_on_main_reach_the_endpoint(hub, deploy):
+    deploy(REPO)
+    hub.push(REPO, {"model.safetensors": b"better"})
+    deploy(REPO)
+    assert running_files(hub)["model.safetensors"] == b"better"
+
+
+def test_a_deleted_pull_request_is_opened_again(hub, deploy):
+    deploy(REPO)
+    hub.endpoints[ENDPOINT]["model"]["revision"] = "f" * 40
+    deploy(REPO)
+    assert "handler.py" in running_files(hub)
+
+
+def test_a_paused_endpoint_is_resumed(hub, deploy):
+    deploy(REPO, "--commit")
+    hub.endpoints[ENDPOINT]["paused"] = True
+    assert "resume" in deploy(REPO, "--commit")
+    assert hub.changes == ["commit", "create", "update", "resume"]
+
+
+def test_an_earlier_deploys_files_are_updated_or_removed(hub, deploy):
+    old = {"handler.py": b"old", "README.md": b"old card", "speechkit/gone.py": b"old"}
+    manifest = {"files": {path: git_hash(content) for path, content in (old | WEIGHTS).items()}}
+    hub.push(REPO, old | {MANIFEST: json.dumps(manifest).encode()})
+    deploy(REPO, "--commit")
+    files = hub.main(REPO)
+    assert files["handler.py"] == (ROOT / "handler.py").read_bytes()
+    assert files["README.md"] == CARD
+    assert "speechkit/gone.py" not in files
+    assert files.items() > WEIGHTS.items()
+
+
+def test_a_users_files_need_overwrite_and_their_readme_stays_even_then(hub, deploy):
+    hub.push(REPO, dict.fromkeys(("handler.py", "requirements.txt", "README.md"), b"mine"))
+    output = deploy(REPO, status=1)
+    assert "handler.py, requirements.txt" in output and "--overwrite" in output
+    assert not hub.changes
+
+    deploy(REPO, "--overwrite")
+    files = running_files(hub)
+    assert b"EndpointHandler" in files["handler.py"]
+    assert (files["README.md"], files["README.speechkit.md"]) == (b"mine", CARD)
+
+
+def test_a_dry_run_prints_the_plan_and_changes_nothing(hub, deploy, checks):
+    output = deploy(REPO, "--dry-run", "--gpu", "T4", "--secret", f"KEY={SECRET}")
+    for text in (
+        "write handler.py",
+        "pull request",
+        f"private endpoint {ENDPOINT}",
+        "KEY=***",
+        "float16",
+    ):
+        assert text in output
+    assert not hub.changes and not checks
+
+
+@pytest.mark.parametrize(
+    ("repository", "options", "voices"),
+    [
+        ("ada/orpheus-3b-0.1-ft", [], "tara,leah,jess,leo,dan,mia,zac,zoe"),
+        ("ada/orpheus-3b-0.1-ft", ["--env", "SPEECHKIT_VOICES=mine"], "mine"),
+        ("hypaai/orpheus-3b-0.1-tuned", [], None),
+    ],
+)
+def test_canopys_voices_are_named(hub, deploy, repository, options, voices):
+    hub.push(repository, WEIGHTS)
+    deploy(repository, "--name", "talk", *options)
+    assert hub.endpoints["ada/talk"]["model"]["env"].get("SPEECHKIT_VOICES") == voices
+
+
+def test_another_models_endpoint_is_switched_only_on_request(hub, deploy):
+    hub.push("ada/orpheus-3b-0.1-ft", WEIGHTS)
+    deploy("ada/orpheus-3b-0.1-ft", "--name", "talk")
+    assert "serves ada/orpheus-3b-0.1-ft" in deploy(REPO, "--name", "talk", status=1)
+    deploy(REPO, "--name", "talk", "--overwrite")
+    model = hub.endpoints["ada/talk"]["model"]
+    assert model["repository"] == REPO and "SPEECHKIT_VOICES" not in model["env"]
+
+
+def test_a_public_endpoint_is_checked_with_its_own_key(hub, deploy, checks):
+    deploy(REPO, "--access", "public", "--secret", f"SPEECHKIT_API_KEY={SECRET}")
+    assert hub.endpoints[ENDPOINT]["type"] == "public"
+    assert "not checked" in deploy(REPO)
+    assert checks == [(f"{hub.url}/live", SECRET)]
+    assert "guard nothing" in deploy(REPO, "--plain", status=1)
+    assert "is public" in deploy(REPO, "--access", "private", status=1)
+
+
+def test_an_update_risks_no_secret(hub, deploy):
+    deploy(REPO, "--secret", "A=one")
+    assert "also has the secrets A" in deploy(REPO, "--secret", "B=two", status=1)
+    deploy(REPO, "--secret", "A=one", "--secret", "B=two")
+    assert hub.endpoints[ENDPOINT]["model"]["secrets"] == {"A": "one", "B": "two"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (f"--secret SPEECHKIT_API_KEY={SECRET}", "one bearer token"),
+        (f"--access public --env SPEECHKIT_API_KEY={SECRET}", "given with --secret"),
+        (f"--secret {SECRET}", "NAME=VALUE"),
+        ("--secret NOT_SET_ANYWHERE", "NOT_SET_ANYWHERE has no value"),
+        ("--env SPEECHKIT_DTYPE=int3", "SPEECHKIT_DTYPE"),
+        ("--env SPEECHKIT_VOICE=tara", "SPEECHKIT_VOICE:"),
+        ("--gpu L5", "L40S"),
+        ("--name My_Name", "--name"),
+        ("--region mars", "--region"),
+        ("--min-replicas 3 --max-replicas 2", "at least"),
+        ("--min-replicas 1 --scale-to-zero 15", "0 to scale to zero"),
+        ("--to folder", "either"),
+    ],
+)
+def test_bad_options_are_refused_before_any_change(hub, deploy, options, cause):
+    assert cause in deploy(REPO, *options.split(), status=1)
+    assert not hub.changes
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"), [("", "no Hugging Face token"), ("hf_old", "not valid")]
+)
+def test_a_token_is_needed(deploy, monkeypatch, token, cause):
+    monkeypatch.setenv("HF_TOKEN", token)
+    assert cause in deploy(REPO, status=1)
+
+
+@pytest.mark.parametrize(
+    ("route", "refusal", "cause"),
+    [
+        ("auth_check", (403, "Restricted", "GatedRepo"), "Accept its terms"),
+        ("auth_check", (404, "Not found", "RepoNotFound"), "does not exist"),
+        ("preupload", (403, "Forbidden"), "needs write access"),
+        ("get", (403, "Forbidden"), "manage ada's Inference Endpoints"),
+    ],
+)
+def test_the_hubs_refusals_are_explained(hub, deploy, route, refusal, cause):
+    hub.refusals[route] = refusal
+    assert cause in deploy(REPO, status=1)
+    assert not hub.changes
+
+
+def test_a_refusal_that_quotes_a_secret_is_shown_without_it(hub, deploy):
+    hub.refusals["create"] = (400, f"Quota exceeded for {SECRET}")
+    assert "Quota exceeded for ***" in deploy(REPO, "--secret", f"KEY={SECRET}", status=1)
+
+
+def test_a_file_that_the_hub_ignores_stops_the_deploy(hub, deploy):
+    hub.ignored = {"requirements.txt"}
+    assert "left out requirements.txt" in deploy(REPO, status=1)
+    assert not hub.endpoints
+
+
+def test_a_failed_endpoint_gives_its_cause_and_its_logs(hub, deploy, checks):
+    hub.states = ["initializing", "failed"]
+    output = deploy(REPO, status=1).partition("error:")[2]
+    assert "CUDA out of memory" in output and "/ada/endpoints/my-orpheus-v5" in output
+    assert not checks
+
+
+def test_the_wait_ends(hub, deploy):
+    hub.states = ["initializing"] * 2
+    assert "still initializing" in deploy(REPO, "--timeout", 0, status=1)
+
+
+def test_a_failed_check_fails_the_command(deploy, monkeypatch):
+    monkeypatch.setattr(import_module("speechkit.cli.deploy"), "run_check", lambda *_: False)
+    deploy(REPO, status=1)
+
+
+def test_a_folder_gets_the_bundle_without_the_network(hub, deploy, tmp_path):
+    folder = tmp_path / "new" / "model"
+    deploy("--to", folder, "--dry-run")
+    assert not folder.exists()
+    assert "no endpoint options" in deploy("--to", folder, "--gpu", "L4", status=1)
+
+    deploy("--to", folder, "--voice-store", "s3://bucket")
+    assert "\ns3fs==" in (folder / "requirements.txt").read_text()
+    assert "up to date" in deploy("--to", folder)
+
+    (folder / "speechkit/kit.py").write_text("# mine")
+    assert "speechkit/kit.py" in deploy("--to", folder, status=1)
+    assert (folder / "speechkit/kit.py").read_text() == "# mine"
+    deploy("--to", folder, "--overwrite")
+    assert "class SpeechKit" in (folder / "speechkit/kit.py").read_text()
+    assert not hub.calls

@@ -1,0 +1,111 @@
+"""The package as a user gets it: installed outside the checkout, with the `cpu` extra alone."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import requests
+
+from speechkit.deploy.bundle import MANIFEST, bundle_files
+from tests.helpers import ROOT, eventually
+
+pytestmark = pytest.mark.slow
+
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("PYTHONPATH", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
+    and not name.startswith("GIT_")  # Under a git hook, these would point at the checkout.
+}
+if "PIP_INDEX_URL" in ENVIRONMENT:  # uv does not read pip's settings.
+    ENVIRONMENT.setdefault("UV_DEFAULT_INDEX", ENVIRONMENT["PIP_INDEX_URL"])
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the working tree, so that uncommitted changes are tested too."""
+    folder = tmp_path_factory.mktemp("source")
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for path in listed.split("\0"):
+        if (ROOT / path).is_file():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / path, folder / path)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for arguments in ("init", "add .", "commit --no-gpg-sign --no-verify -m Snapshot"):
+        run(*git, *arguments.split(), cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def programs(request, source, tmp_path_factory):
+    """The bin folder of a new environment."""
+    folder = tmp_path_factory.mktemp(request.param)
+    uv = run("bash", "-c", "source scripts/environments.sh && find_uv", cwd=ROOT).strip()
+    url = f"git+{source.as_uri()}"
+    if request.param == "wheel":
+        run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", folder, cwd=source)
+        url = next(folder.glob("*.whl")).as_uri()
+    run(uv, "venv", "--python", sys.executable, "venv", cwd=folder)
+    pins = ["--constraint", source / "constraints/main.txt"]
+    run(
+        uv,
+        "pip",
+        "install",
+        "-p",
+        "venv/bin/python",
+        *pins,
+        f"speechkit-endpoint[cpu] @ {url}",
+        cwd=folder,
+    )
+    yield folder / "venv/bin"
+    shutil.rmtree(folder)
+
+
+def test_it_stands_alone_without_torch(programs, tmp_path):
+    code = "from importlib.util import find_spec as f; print(f('torch'), f('speechkit').origin)"
+    assert run(programs / "python", "-c", code, cwd=tmp_path).startswith(f"None {programs.parent}")
+
+
+def test_it_hears_what_it_says(programs, tmp_path):
+    run(programs / "speechkit", "say", "Good morning, and welcome.", "-o", "a.mp3", cwd=tmp_path)
+    assert "morning" in run(programs / "speechkit", "transcribe", "a.mp3", cwd=tmp_path).lower()
+
+
+def test_it_serves_speech_and_the_playground(programs, source, tmp_path):
+    log = tmp_path / "server.log"
+    command = [programs / "speechkit", "serve", "--host", "127.0.0.1", "--port", "0"]
+    with log.open("w") as output:
+        server = subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, stderr=output)
+    try:
+        eventually(lambda: "Listening on" in log.read_text() or server.poll() is not None, 120)
+        assert server.poll() is None, log.read_text()
+        url = re.search(r"Listening on (\S+)", log.read_text())[1]
+        eventually(lambda: requests.get(f"{url}/health").ok, 120)
+        request = {"input": "Hello", "response_format": "wav"}
+        assert requests.post(f"{url}/v1/audio/speech", json=request).content.startswith(b"RIFF")
+        playground = source / "speechkit/server/playground"
+        assert requests.get(url).content == (playground / "index.html").read_bytes()
+        for file in playground.iterdir():
+            assert requests.get(f"{url}/playground/{file.name}").content == file.read_bytes()
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_it_writes_the_same_bundle_as_the_checkout(programs, source, tmp_path):
+    run(programs / "speechkit", "deploy", "--to", "model", cwd=tmp_path)
+    folder = tmp_path / "model"
+    written = {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
+    assert written == {*bundle_files(set()), MANIFEST}
+    assert (folder / "README.md").read_bytes() == (source / "model_card.md").read_bytes()
+    for name in ("handler.py", "requirements.txt"):
+        assert (folder / name).read_bytes() == (source / name).read_bytes()
