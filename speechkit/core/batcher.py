@@ -31,7 +31,11 @@ class Batcher(Generic[Item, Result]):
     """
 
     def __init__(
-        self, name: str, run: Callable[[list[Item]], Sequence[Result]], size: int = 1
+        self,
+        name: str,
+        run: Callable[[list[Item]], Sequence[Result]],
+        size: int = 1,
+        threads: int = 1,
     ) -> None:
         self._run = run
         self._size = size
@@ -39,8 +43,12 @@ class Batcher(Generic[Item, Result]):
         self._arrivals = itertools.count()
         self._changed = threading.Condition()
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name=f"speechkit-{name}", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._work, name=f"speechkit-{name}", daemon=True)
+            for _ in range(threads)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     async def submit(self, item: Item, priority: float = 0, kind: Hashable = None) -> Result:
         """The item's result. A lower priority goes first; a cancelled job is not run."""
@@ -59,8 +67,9 @@ class Batcher(Generic[Item, Result]):
                 if job.future.set_running_or_notify_cancel():
                     job.future.set_exception(EngineError("The engine has been closed."))
             self._waiting.clear()
-            self._changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
 
     def _work(self) -> None:
         while (batch := self._next_batch()) is not None:

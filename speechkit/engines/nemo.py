@@ -45,7 +45,7 @@ TRANSDUCER_KINDS = (
 TRANSDUCER_DECODING = {
     "strategy": "greedy_batch",
     "tdt_include_token_duration": True,
-    # Capturing a graph is not safe while the codec's thread draws noise on the same card.
+    # Capturing a graph has not been tried while the codec's thread uses the same card.
     "greedy": {"use_cuda_graph_decoder": False},
     "confidence_cfg": {
         "preserve_frame_confidence": True,

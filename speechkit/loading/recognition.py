@@ -12,6 +12,8 @@ from speechkit.loading.choice import choose_recognizer, gpu_plan
 from speechkit.loading.device import find_device, has_gpu, require, share_cores
 
 TOKENIZER_FILES = ("*.json", "merges.txt")
+SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
+"""Only where scripts/measure_wer.py has shown that a shorter window costs no accuracy."""
 STOCK_TOKENIZERS = {
     51_864: "openai/whisper-base.en",
     51_865: "openai/whisper-base",
@@ -25,7 +27,9 @@ def load_recognizer(settings: Settings) -> Recognizer:
     if choice.engine == "ctranslate2":
         from speechkit.engines.ctranslate2.recognizer import CTranslate2Whisper
 
-        return CTranslate2Whisper(whisper_checkpoint(choice.model))
+        return CTranslate2Whisper(
+            whisper_checkpoint(choice.model), SHORT_WINDOW_LANGUAGES.get(choice.model, ())
+        )
 
     require(choice.engine, choice.engine)
     plan = gpu_plan(settings, find_device()) if has_gpu() else None

@@ -1,7 +1,9 @@
 """The SNAC codec: recordings to frames, and streams of frames to audio, batched across requests."""
 
 import math
+import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from speechkit.core.errors import SetupError
 from speechkit.core.speech import Samples
 from speechkit.orpheus.decoder import StreamingDecoder
 from speechkit.orpheus.frames import Frame
+from speechkit.orpheus.replay import Replays, cuda_recorder
 from speechkit.orpheus.vocabulary import (
     CODEBOOK_SIZE,
     FRAME_SAMPLES,
@@ -26,6 +29,11 @@ from speechkit.orpheus.vocabulary import (
 MAX_STEP_FRAMES = 8
 """Bounds a step's memory, and the time for which it keeps other streams waiting."""
 BATCH_STREAMS = {"cpu": 8, "cuda": 64}
+PART_SECONDS = 3.0
+"""How much later a part is needed for each step of priority: a short part's length."""
+RELAXED_SECONDS = 1.0
+RELAXED_STEP_FRAMES = 4
+"""A stream that is this far ahead of its listener gathers this many frames, to save on steps."""
 ENDLESS = 2**40
 FILLER: Frame = (0,) * FRAME_TOKENS
 
@@ -48,6 +56,13 @@ class Codec:
         self.decoder = StreamingDecoder(self._snac)
         self.lag_frames = math.ceil(self.decoder.delay / FRAME_SAMPLES)
         self.blank_state = torch.zeros(self.decoder.state_size, device=device)
+        self._stream = self._replays = None
+        if device == "cuda":
+            torch.cuda.synchronize()
+            # Its own stream, so that decoding never queues behind a recording or NeMo.
+            self._stream = torch.cuda.Stream(priority=-1)  # type: ignore[no-untyped-call]
+            with torch.cuda.stream(self._stream):
+                self._replays = Replays(self.decoder, cuda_recorder(), device)
         self.steps = Batcher("snac-decode", self._decode, BATCH_STREAMS[device])
         # Encoding a recording takes long enough to stall every stream, so it has its own thread.
         self._recordings = Batcher("snac-encode", self._encode)
@@ -74,15 +89,19 @@ class Codec:
 
     @torch.inference_mode()
     def _decode(self, steps: list[_Step]) -> list[tuple[Samples, torch.Tensor]]:
-        spans = [step.span for step in steps]
-        near_an_end = any(first < self.lag_frames or end != ENDLESS for first, end in spans)
-        audio, state = self.decoder(
-            torch.tensor([step.frames for step in steps], device=self._device),
-            torch.stack([step.state for step in steps]),
-            torch.from_numpy(np.stack([step.noise for step in steps])).to(self._device),
-            torch.tensor(spans, device=self._device) if near_an_end else None,
-        )
-        return list(zip(audio.cpu().numpy(), state, strict=True))
+        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
+            codes = torch.tensor([step.frames for step in steps], device=self._device)
+            state = torch.stack([step.state for step in steps])
+            noise = torch.from_numpy(np.stack([step.noise for step in steps])).to(self._device)
+            span = torch.tensor([step.span for step in steps], device=self._device)
+            if self._replays is not None:
+                audio, state = self._replays(codes, state, noise, span)
+            else:
+                spans = (step.span for step in steps)
+                near_an_end = any(first < self.lag_frames or end != ENDLESS for first, end in spans)
+                audio, state = self.decoder(codes, state, noise, span if near_an_end else None)
+            # The one wait for the device's results, for the whole batch.
+            return list(zip(audio.cpu().numpy(), state, strict=True))
 
 
 class CodecStream:
@@ -90,7 +109,7 @@ class CodecStream:
 
     def __init__(self, codec: Codec, seed: int | None, priority: int) -> None:
         self._codec = codec
-        self._priority = priority
+        self._due = time.monotonic() + priority * PART_SECONDS
         self._random = None if seed is None else np.random.default_rng(seed % 2**64)
         self._state = codec.blank_state
         self._decoded = 0
@@ -100,6 +119,9 @@ class CodecStream:
         self._held += frames
         if self._decoded + len(self._held) < self._codec.lag_frames:
             return np.empty(0, np.float32)  # No sample is settled yet.
+        is_relaxed = self._deadline() - time.monotonic() > RELAXED_SECONDS
+        if is_relaxed and len(self._held) < RELAXED_STEP_FRAMES:
+            return np.empty(0, np.float32)
         return await self._drain(ENDLESS)
 
     async def finish(self) -> Samples:
@@ -114,11 +136,15 @@ class CodecStream:
         while self._held:
             frames, self._held = self._held[:MAX_STEP_FRAMES], self._held[MAX_STEP_FRAMES:]
             step = _Step(frames, self._noise(len(frames)), self._state, (self._decoded, length))
-            audio, self._state = await self._codec.steps.submit(step, self._priority, len(frames))
+            audio, self._state = await self._codec.steps.submit(step, self._deadline(), len(frames))
             start = self._decoded * FRAME_SAMPLES - self._codec.decoder.delay
             pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start])
             self._decoded += len(frames)
         return np.concatenate(pieces)
+
+    def _deadline(self) -> float:
+        """When a listener would run out of audio. The earliest deadline is decoded first."""
+        return self._due + self._decoded * FRAME_SAMPLES / SAMPLE_RATE
 
     def _noise(self, frames: int) -> NDArray[np.float32]:
         # Drawn frame by frame, so that it depends on the position and not on the grouping.

@@ -21,7 +21,7 @@ from speechkit.text.languages import language_name
 
 NO_RECORDINGS = "No enrollment pairs provided"
 ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollment's text)."
-LEAST_CERTAINTY = 0.55
+LEAST_CERTAINTY = 0.5
 
 
 def check_clip_count(count: int, settings: Settings) -> None:

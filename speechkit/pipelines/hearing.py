@@ -28,6 +28,8 @@ UNHEARD_SECONDS = 1.5
 LOOP_COMPRESSION = 2.4
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 PAUSE_IN_WORD_SECONDS = 0.25
+EARLY_SECONDS = 0.3
+SHORT_WORD_SECONDS = 0.06
 
 Timed = TypeVar("Timed", Segment, Word)
 
@@ -119,12 +121,15 @@ def _without_loops(segment: Segment) -> Segment:
 
 
 def _placed(heard: Recognition, window: Window) -> Recognition:
-    segments = []
+    segments, spoken_to = [], 0.0
     for segment in heard.segments:
         if is_speakable(segment.text):
             segment = _tightened(segment, window)
-            if words := tuple(_tightened(word, window) for word in segment.words):
+            if words := _in_sequence(
+                [_tightened(word, window) for word in segment.words], spoken_to
+            ):
                 segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
+            spoken_to = segment.end
             segments.append(segment.shifted(window.start))
     warnings = heard.warnings
     if heard.truncated:
@@ -145,4 +150,16 @@ def _tightened(piece: Timed, window: Window) -> Timed:
             spans = [max(spans, key=lambda span: span[1] - span[0])]
     if spans:
         start, end = spans[0][0], spans[-1][1]
+    elif isinstance(piece, Word) and (soon := window.speech_between(end, end + EARLY_SECONDS)):
+        start = soon[0][0]  # A short first word is often placed just before the speech.
+        end = min(start + SHORT_WORD_SECONDS, window.duration)
     return replace(piece, start=start, end=end)
+
+
+def _in_sequence(words: list[Word], spoken_to: float) -> tuple[Word, ...]:
+    ordered = []
+    for word in words:
+        start = max(word.start, spoken_to)
+        spoken_to = max(word.end, start)
+        ordered.append(replace(word, start=start, end=spoken_to))
+    return tuple(ordered)

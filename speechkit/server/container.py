@@ -14,6 +14,7 @@ from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from speechkit.core.errors import SetupError
 from speechkit.kit import SpeechKit
 from speechkit.server.app import create_app
 
@@ -45,11 +46,13 @@ def take_over_routes(kit: SpeechKit) -> bool:
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
-        return _stay_plain("the handler is not being built on the app's event loop")
+        return _stay_plain(kit, "the handler is not being built on the app's event loop")
     if not isinstance(host, Starlette):
-        return _stay_plain(f"there is no Starlette app in a module {HOST_MODULE}")
+        return _stay_plain(kit, f"there is no Starlette app in a module {HOST_MODULE}")
     if {getattr(route, "path", None) for route in host.routes} != HOST_PATHS:
-        return _stay_plain("the app's routes are not those of huggingface-inference-toolkit 0.5.6")
+        return _stay_plain(
+            kit, "the app's routes are not those of huggingface-inference-toolkit 0.5.6"
+        )
 
     app = create_app(kit)
     service = app.state.service
@@ -66,6 +69,8 @@ def take_over_routes(kit: SpeechKit) -> bool:
     return True
 
 
-def _stay_plain(reason: str) -> bool:
+def _stay_plain(kit: SpeechKit, reason: str) -> bool:
+    if kit.settings.api_key is not None:  # A plain handler sees no headers, and would be open.
+        raise SetupError(f"SPEECHKIT_API_KEY cannot be enforced: {reason}.")
     logger.warning("SPEECHKIT_ROUTES is set, but %s. Staying a plain handler.", reason)
     return False

@@ -6,18 +6,15 @@ from pathlib import Path
 
 import psutil
 import pytest
+import ray
 import requests
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
+from ray import serve
 
 from speechkit.core.errors import EngineError, SetupError
+from speechkit.deploy.ray import REPLICA_HEADER, Replica, build
 from tests.helpers import REFERENCE, eventually, is_alive, prose
-
-ray = pytest.importorskip("ray")
-
-from ray import serve  # noqa: E402
-
-from speechkit.deploy.ray import REPLICA_HEADER, Replica, build  # noqa: E402
 
 pytestmark = pytest.mark.slow
 

@@ -52,7 +52,9 @@ def test_callers_at_once_each_get_their_own_words(whisper_kit, spoken):
 
 def test_decoding_options_take_effect(whisper_kit, spoken):
     clip = wav16(spoken("My name is Catherine."))
-    assert "Kathryn" in whisper_kit.transcribe(clip, prompt="Kathryn. My friend Kathryn.").text
+    plain, prompted = (whisper_kit.transcribe(clip, prompt=p) for p in (None, "My friend Kathryn."))
+    assert "name is" in prompted.text and prompted.prompt_tokens > plain.prompt_tokens
+    assert prompted.confidence != pytest.approx(plain.confidence, abs=0.001)
     assert "name is" in whisper_kit.transcribe(clip, beam_size=2, language="English").text
     hot = {
         whisper_kit.transcribe(clip, temperature=2, max_tokens=6, language="en").text for _ in "ab"
@@ -135,3 +137,21 @@ def test_letters_split_across_tokens_arrive_whole():
     segments = read_segments(tokens, vocabulary, Segment("", 0, 9))
     (segment,) = with_words(segments, vocabulary, range(len(tokens) + 1), [1] * len(tokens))
     assert [word.text.strip() for word in segment.words] == text.split()
+
+
+def test_the_short_window_is_only_for_what_was_measured(cpu_kit, spoken, monkeypatch):
+    recognizer, sizes = cpu_kit.bridge.call(cpu_kit.pipelines.transcriber()).recognizer, []
+    real = recognizer._submit
+    monkeypatch.setattr(
+        recognizer, "_submit", lambda job, p: sizes.append(job.frames) or real(job, p)
+    )
+
+    def frames_used(audio, **options):
+        sizes.clear()
+        cpu_kit.transcribe(wav16(audio), **options)
+        return sizes[:2]
+
+    assert frames_used(spoken(STORY[0])) == [1500]
+    assert frames_used(spoken(STORY[0]), language="fr")[0] == 3000
+    assert frames_used(spoken(STORY[0])[::-1]) == [1500, 3000]
+    assert cpu_kit.transcribe(REFERENCE / "hello.wav").text == "Hello world."  # Not so at 15 s.

@@ -12,6 +12,7 @@ from snac import SNAC
 from scripts.make_tiny import SNAC_CONFIG
 from speechkit.core.errors import SetupError
 from speechkit.orpheus.codec import Codec
+from speechkit.orpheus.replay import SHAPES, Replays
 from tests.helpers import snr_db
 
 pytestmark = pytest.mark.compat
@@ -107,3 +108,56 @@ def test_another_snac_is_refused(tmp_path):
     save_codec(tmp_path, decoder_dim=32, sampling_rate=32000)
     with pytest.raises(SetupError, match="24 kHz"):
         Codec(tmp_path, "cpu")
+
+
+def rerun(work):
+    """Records as a CUDA graph does: each replay overwrites the same outputs."""
+    outputs = work()
+    return lambda: tuple(old.copy_(new) for old, new in zip(outputs, work(), strict=True))
+
+
+def test_replayed_shapes_give_the_eager_audio(narrow, monkeypatch):
+    work = [(random_frames(9, seed), [1] * 9, seed) for seed in range(3)]
+
+    async def together():
+        return np.concatenate(await asyncio.gather(*(decode(narrow, *job) for job in work)))
+
+    eager = asyncio.run(together())
+    replayed = []
+
+    def counting(work):
+        replay = rerun(work)
+        return lambda: replayed.append(1) or replay()
+
+    monkeypatch.setattr(narrow, "_replays", replays := Replays(narrow.decoder, counting, "cpu"))
+    assert set(replays.recordings) == set(SHAPES)
+    assert snr_db(asyncio.run(together()), eager) > 90
+    assert len(replayed) > len(SHAPES)
+
+
+@pytest.mark.parametrize("fault", ["stale", "raises"])
+def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog):
+    def record(work):
+        outputs = work()
+        if len(outputs[0]) != 2:
+            return rerun(work)
+        return lambda: outputs if fault == "stale" else 1 / 0
+
+    assert set(SHAPES) - set(Replays(narrow.decoder, record, "cpu").recordings) == {(2, 1)}
+    assert "stays eager" in caplog.text
+
+
+def test_the_stream_nearest_to_running_dry_goes_first(narrow, monkeypatch):
+    real, deadlines = narrow.steps.submit, []
+    monkeypatch.setattr(
+        narrow.steps, "submit", lambda s, d, k: deadlines.append(d) or real(s, d, k)
+    )
+
+    async def run():
+        ahead, fresh, later = narrow.stream(0), narrow.stream(0), narrow.stream(0, priority=9)
+        for stream in (ahead, ahead, fresh, later):
+            await stream.push(random_frames(8))
+
+    asyncio.run(run())
+    _, ahead, fresh, later = deadlines
+    assert fresh < ahead < later

@@ -16,6 +16,8 @@ from huggingface_hub import InferenceClient
 from starlette.applications import Starlette
 from starlette.routing import Route
 
+from speechkit import SpeechKit
+from speechkit.core.errors import SetupError
 from speechkit.server.container import take_over_routes
 from speechkit.server.run import listen
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
@@ -117,9 +119,12 @@ def test_without_the_setting_it_is_a_plain_handler(tmp_path):
 def test_an_unknown_host_is_left_alone(app, reason, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "webservice_starlette", SimpleNamespace(app=app))
 
-    async def build():
-        return take_over_routes(None)
+    async def build(**settings):
+        with SpeechKit(**settings) as kit:
+            return take_over_routes(kit)
 
     assert not asyncio.run(build())
     assert reason in caplog.text and "plain handler" in caplog.text
     assert app is None or len(app.routes) == 1
+    with pytest.raises(SetupError, match="SPEECHKIT_API_KEY cannot be enforced"):
+        asyncio.run(build(api_key="key"))

@@ -17,7 +17,15 @@ from speechkit.engines.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_
 from speechkit.engines.whisper.segments import read_segments, with_words
 from speechkit.engines.whisper.vocabulary import SECONDS_PER_TIMESTAMP
 
-BATCH_WINDOWS = 8
+BATCH_WINDOWS = 4
+WORKERS = 2
+"""Decoding gains little from more threads, so two batches side by side beat one."""
+FULL_FRAMES = 3000
+SHORT_FRAMES = (1500, 2000, 2500)
+"""A window need not be padded to 30 s, but under 15 s, or with little padding, Whisper loops."""
+LEAST_PADDING_FRAMES = 200
+SHORT_LANGUAGE_PROBABILITY = 0.8
+SHORT_CONFIDENCE = 0.67
 SAMPLES_PER_MEL_FRAME = 160
 
 
@@ -25,6 +33,7 @@ SAMPLES_PER_MEL_FRAME = 160
 class _Job:
     samples: Samples
     options: TranscribeOptions
+    frames: int
 
 
 @dataclass(frozen=True)
@@ -35,33 +44,61 @@ class _Language:
 
 
 class CTranslate2Whisper:
-    parallel_windows = 2 * BATCH_WINDOWS
+    parallel_windows = 2 * WORKERS * BATCH_WINDOWS
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...] = ()) -> None:
+        """`short_languages` are those in which this checkpoint is known to need no full window."""
+        self._short_languages = short_languages
         self.abilities = checkpoint.abilities("Whisper on CTranslate2", word_times=True)
         self._checkpoint = checkpoint
         vocabulary = self._vocabulary = checkpoint.vocabulary
         folder = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
         cores = psutil.cpu_count(logical=False) or 1
         self._model = ctranslate2.models.Whisper(
-            str(folder), compute_type="int8", intra_threads=min(cores, 8)
+            str(folder),
+            compute_type="int8",
+            inter_threads=WORKERS,
+            intra_threads=min(max(1, cores // WORKERS), 8),
         )
-        self._batches = Batcher("whisper", self._run, BATCH_WINDOWS)
+        self._batches = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        kind = (replace(options, language=None, word_times=False), is_timed(len(samples)))
-        return await self._batches.submit(_Job(samples, options), priority, kind)
+        needed = len(samples) // SAMPLES_PER_MEL_FRAME + LEAST_PADDING_FRAMES
+        frames = next((size for size in SHORT_FRAMES if size >= needed), None)
+        may_be_short = bool(self._short_languages) and not options.translate
+        if frames and may_be_short and options.language in (None, *self._short_languages):
+            heard = await self._submit(_Job(samples, options, frames), priority)
+            if self._is_sound(heard):
+                return heard
+        return await self._submit(_Job(samples, options, FULL_FRAMES), priority)
 
     def close(self) -> None:
         self._batches.close()
 
+    async def _submit(self, job: _Job, priority: int) -> Recognition:
+        decoding = replace(job.options, language=None, word_times=False)
+        kind = (decoding, is_timed(len(job.samples)), job.frames)
+        return await self._batches.submit(job, priority, kind)
+
+    def _is_sound(self, heard: Recognition) -> bool:
+        return (
+            heard.language in self._short_languages
+            and (heard.language_probability or 1) >= SHORT_LANGUAGE_PROBABILITY
+            and (heard.confidence or 0) >= SHORT_CONFIDENCE
+            and not heard.truncated
+        )
+
     def _run(self, jobs: list[_Job]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
-        mels = np.stack([log_mel(job.samples, self._model.n_mels) for job in jobs])
+        mels = np.stack([log_mel(job.samples, self._model.n_mels, job.frames) for job in jobs])
         encoded = self._model.encode(ctranslate2.StorageView.from_array(mels))
         languages = self._languages(jobs, encoded)
+        if jobs[0].frames < FULL_FRAMES and not any(
+            language.reported in self._short_languages for language in languages
+        ):
+            return [Recognition(())] * len(jobs)  # They will all be heard again, in full.
         context, warnings = checkpoint.context(options)
         ending = [] if is_timed(len(jobs[0].samples)) else [self._vocabulary.no_timestamps]
         starts = [checkpoint.start(language.token, options) for language in languages]
@@ -81,12 +118,15 @@ class CTranslate2Whisper:
         recognitions = []
         for index, (job, result) in enumerate(zip(jobs, results, strict=True)):
             tokens = result.sequences_ids[0][: caps[index]]
+            # Its score leaves the end token out of the count, and OpenAI's figure includes it.
+            length = len(result.sequences_ids[0])
+            average = result.scores[0] * length / (length + 1) if length else None
             window = Segment(
                 "",
                 0.0,
                 len(job.samples) / RECOGNITION_RATE,
                 temperature=options.temperature,
-                avg_logprob=result.scores[0] if math.isfinite(result.scores[0]) else None,
+                avg_logprob=average,
                 no_speech_prob=result.no_speech_prob,
             )
             segments = read_segments(tokens, self._vocabulary, window)
@@ -98,7 +138,7 @@ class CTranslate2Whisper:
                     tuple(segments),
                     language=languages[index].reported,
                     language_probability=languages[index].probability,
-                    confidence=math.exp(result.scores[0]),
+                    confidence=None if average is None else math.exp(average),
                     truncated=len(tokens) >= caps[index],
                     prompt_tokens=len(prompts[index]),
                     warnings=warnings,

@@ -21,6 +21,7 @@ ENVIRONMENT_DEFAULTS = {
     "VLLM_LOGGING_LEVEL": "WARNING",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",  # Standard output may be carrying audio.
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # Forking would copy our threads' locks and CUDA.
+    "VLLM_HOST_IP": "127.0.0.1",  # Else it looks for a public address, and its workers use that.
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # The codec shares the cores.
 }
 

@@ -1,0 +1,1 @@
+"""Tools for developers: test checkpoints, measurements and benchmarks."""

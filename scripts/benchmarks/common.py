@@ -1,0 +1,71 @@
+"""What the benchmarks share."""
+
+import json
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
+def in_turn(repeats: int, *sides: Callable[[], float]) -> list[float]:
+    """Each side's median. They alternate, so that a slow spell of the machine hits them all."""
+    rounds = [[side() for side in sides] for _ in range(repeats)]
+    return [statistics.median(values) for values in zip(*rounds, strict=True)]
+
+
+def in_own_process(work: Callable[..., T], *arguments: object) -> T:
+    """So that its memory and its thread pools are gone before the other side runs."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def report(work: str, ours: float, theirs: float, unit: str, ratio: float, target: str) -> None:
+    print(
+        f"| {work} | {ours:.3g} {unit} | {theirs:.3g} {unit} | {ratio:.2f}x | {target} |",
+        flush=True,
+    )
+
+
+@contextmanager
+def tiny_models(decoder_dim: int = 1024) -> Iterator[tuple[Path, Path]]:
+    """Folders of the tiny Orpheus, and of SNAC with random weights."""
+    from scripts.make_tiny import write_codec, write_orpheus
+
+    with TemporaryDirectory() as folder:
+        write_orpheus(model := Path(folder, "orpheus"))
+        write_codec(codec := Path(folder, "snac"), decoder_dim)
+        yield model, codec
+
+
+@contextmanager
+def reference_handler(
+    folder: Path, model: Path, codec: Path, arguments: dict[str, Any]
+) -> Iterator[Any]:
+    """The legacy handler in `folder`, with the engine arguments that ours gets on this machine."""
+    from speechkit.engines.vllm.embedding import device_arguments, prepare_environment
+    from speechkit.loading.device import has_gpu
+
+    prepare_environment()
+    arguments = arguments if has_gpu() else device_arguments(None) | arguments
+    os.environ.update(REF_SNAC_PATH=str(codec), REF_LLM_KWARGS=json.dumps(arguments))
+    sys.path.insert(0, str(folder))
+    handler = __import__("handler").EndpointHandler(str(model))
+    try:
+        yield handler
+    finally:
+        handler.model.llm_engine.engine_core.shutdown()

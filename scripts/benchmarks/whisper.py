@@ -1,0 +1,96 @@
+"""Whisper-base on a CPU, beside faster-whisper int8 on the same converted weights.
+
+    python -m scripts.benchmarks.whisper CORPUS
+
+Both decode greedily, are told the language, and may use every core.
+"""
+
+import argparse
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from scripts.benchmarks.common import in_turn, report, timed
+from scripts.measure_wer import joined, percent, read_corpus
+from speechkit import SpeechKit
+from speechkit.audio.encode import encode
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE as RATE
+from speechkit.loading.recognition import whisper_checkpoint
+
+MODEL = "openai/whisper-base"
+LONG_SECONDS = 600
+
+Hear = Callable[[Samples], str]
+
+
+def peers() -> tuple[Hear, Hear]:
+    """faster-whisper's plain and batched pipelines."""
+    from faster_whisper import BatchedInferencePipeline, WhisperModel
+
+    from speechkit.engines.ctranslate2.convert import converted
+
+    checkpoint = whisper_checkpoint(MODEL)
+    vocabulary = checkpoint.vocabulary
+    weights = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
+    with TemporaryDirectory() as folder:
+        shutil.copytree(weights, folder, dirs_exist_ok=True)
+        shutil.copy(checkpoint.folder / "tokenizer.json", folder)
+        model = WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=os.cpu_count())
+
+    def hearing(pipeline: Any) -> Hear:
+        return lambda audio: "".join(
+            segment.text for segment in pipeline.transcribe(audio, language="en", beam_size=1)[0]
+        )
+
+    return hearing(model), hearing(BatchedInferencePipeline(model))
+
+
+def compare(
+    work: str, sides: list[Hear], clips: list[Samples], texts: list[str], repeats: int, target: str
+) -> None:
+    errors = {}
+
+    def run(hear: Hear) -> Callable[[], float]:
+        return lambda: timed(lambda: errors.update({hear: percent(texts, [*map(hear, clips)])}))
+
+    ours, theirs = in_turn(repeats, *map(run, sides))
+    work += " (WER {:.1f} and {:.1f})".format(*errors.values())
+    report(work, ours, theirs, "s", theirs / ours, target)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    clips, texts = read_corpus(given.corpus)
+    order = np.arange(len(clips) * 10) % len(clips)
+    order = order[np.cumsum([len(clips[i]) / RATE + 0.5 for i in order]) <= LONG_SECONDS]
+    long, long_text = joined([clips[i] for i in order], 0.5), " ".join(texts[i] for i in order)
+    with SpeechKit(asr_model=MODEL, asr_engine="ctranslate2") as kit:
+
+        def ours(audio: Samples) -> str:
+            return kit.transcribe(encode(audio, RATE, "wav"), language="en").text
+
+        ours(clips[0])
+        plain, batched = peers()
+        plain(clips[0])
+        compare("Short clips", [ours, plain], clips, texts, given.repeats, "2x")
+        compare("A 10-minute file", [ours, batched], [long], [long_text], given.repeats, "1.1x")
+        piece = joined(clips, 0.5)[: 30 * RATE]
+        short, tenfold = in_turn(
+            given.repeats,
+            lambda: timed(lambda: ours(piece)),
+            lambda: timed(lambda: ours(np.tile(piece, 10))),
+        )
+    report("Ten times the audio", tenfold, short, "s", tenfold / short, "at most 11x")
+
+
+if __name__ == "__main__":
+    main()
