@@ -20,8 +20,9 @@ def clip(samples: Samples) -> Samples:
 
 
 def to_pcm16(samples: Samples) -> bytes:
-    """Little-endian, rounded as soundfile rounds."""
-    return _to_raw(samples, "PCM_16")
+    """Little-endian, rounded as soundfile rounds: to 32 bits, of which it keeps the top half."""
+    scaled = np.floor(np.rint(clip(samples) * np.float32(2**31)) / 2**16)
+    return bytes(np.minimum(scaled, 2**15 - 1).astype("<i2").tobytes())
 
 
 def from_pcm16(data: bytes) -> Samples:

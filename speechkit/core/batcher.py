@@ -5,9 +5,9 @@ import heapq
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from speechkit.core.errors import EngineError
 
@@ -21,7 +21,7 @@ class _Job(Generic[Item, Result]):
     arrival: int
     kind: Hashable = field(compare=False)
     item: Item = field(compare=False)
-    future: Future[Result] = field(compare=False)
+    future: asyncio.Future[Result] = field(compare=False)
 
 
 class Batcher(Generic[Item, Result]):
@@ -52,20 +52,18 @@ class Batcher(Generic[Item, Result]):
 
     async def submit(self, item: Item, priority: float = 0, kind: Hashable = None) -> Result:
         """The item's result. A lower priority goes first; a cancelled job is not run."""
-        future: Future[Result] = Future()
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         with self._changed:
             if self._closed:
                 raise EngineError("The engine has been closed.")
             heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
             self._changed.notify()
-        return await asyncio.wrap_future(future)
+        return await future
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            for job in self._waiting:
-                if job.future.set_running_or_notify_cancel():
-                    job.future.set_exception(EngineError("The engine has been closed."))
+            _deliver([(job, EngineError("The engine has been closed.")) for job in self._waiting])
             self._waiting.clear()
             self._changed.notify_all()
         for thread in self._threads:
@@ -88,7 +86,7 @@ class Batcher(Generic[Item, Result]):
                 job = heapq.heappop(self._waiting)
                 if job.kind != kind:
                     others.append(job)
-                elif job.future.set_running_or_notify_cancel():
+                elif not job.future.cancelled():
                     batch.append(job)
             for job in others:
                 heapq.heappush(self._waiting, job)
@@ -99,12 +97,28 @@ class Batcher(Generic[Item, Result]):
             answers = list(zip(batch, self._run([job.item for job in batch]), strict=True))
         except Exception as error:
             if len(batch) == 1:
-                batch[0].future.set_exception(error)
+                _deliver([(batch[0], error)])
                 return
         else:
-            for job, result in answers:
-                job.future.set_result(result)
+            _deliver(answers)
             return
         # One bad item, or a batch too large for the memory, must not fail the other callers.
         for job in batch:
             self._answer([job])
+
+
+def _deliver(outcomes: Sequence[tuple[_Job[Any, Any], object]]) -> None:
+    """Hand each job its result or its exception, waking each loop once for the whole batch."""
+
+    def settle(loop: asyncio.AbstractEventLoop) -> None:
+        for job, outcome in outcomes:
+            if job.future.get_loop() is not loop or job.future.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                job.future.set_exception(outcome)
+            else:
+                job.future.set_result(outcome)
+
+    for loop in {job.future.get_loop() for job, _ in outcomes}:
+        with suppress(RuntimeError):  # That loop has closed, with its callers.
+            loop.call_soon_threadsafe(settle, loop)

@@ -4,8 +4,9 @@ import asyncio
 import concurrent.futures
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from speechkit.core.errors import EngineError
@@ -29,7 +30,7 @@ class Bridge:
         self._thread.start()
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
-        future = self._submit(work)
+        future = self.submit(work)
         try:
             return future.result()
         except concurrent.futures.CancelledError:
@@ -39,15 +40,12 @@ class Bridge:
 
     async def acall(self, work: Coroutine[Any, Any, T]) -> T:
         try:
-            return await asyncio.wrap_future(self._submit(work))
+            return await asyncio.wrap_future(self.submit(work))
         except asyncio.CancelledError:
             caller = asyncio.current_task()
             if self._closed and caller is not None and not caller.cancelling():
                 raise EngineError(CLOSED) from None
             raise
-
-    def stream(self, source: AsyncGenerator[T, None]) -> "Stream[T]":
-        return Stream(self, source)
 
     def close(self) -> None:
         with self._lock:
@@ -59,7 +57,7 @@ class Bridge:
         self._thread.join()
         self.loop.close()
 
-    def _submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         with self._lock:
             if self._closed:
                 work.close()
@@ -75,48 +73,67 @@ class Bridge:
 
 
 class _Pump(Generic[T]):
-    """The loop's side of a stream: runs the source a bounded way ahead of the reader."""
+    """Runs the source on the loop, a bounded way ahead of a reader on another thread.
 
-    def __init__(self, source: AsyncGenerator[T, None]) -> None:
+    A chunk costs one wake-up and no task, which counts at thousands of chunks a second.
+    """
+
+    def __init__(self, bridge: Bridge, source: AsyncGenerator[T, None]) -> None:
+        self._bridge = bridge
         self._source = source
-        self._items: asyncio.Queue[T] = asyncio.Queue(STREAM_BUFFER_ITEMS)
-        self._changed = asyncio.Event()
-        self._task: asyncio.Task[None] | None = None
+        self._lock = threading.RLock()  # The garbage collector may close a stream at any point.
+        self._items: list[T] = []
+        self._room = asyncio.Event()
+        self._run: concurrent.futures.Future[None] | None = None
+        self._wake_reader: Callable[[], object] | None = None
 
-    async def take(self) -> list[T]:
-        """All that is ready, which is nothing only at the end."""
-        if self._task is None:
-            self._task = asyncio.create_task(self._fill())
-            self._task.add_done_callback(self._ended)
-        while self._items.empty() and not self._task.done():
-            self._changed.clear()
-            await self._changed.wait()
-        if self._items.empty() and not self._task.cancelled():
-            self._task.result()
-        return [self._items.get_nowait() for _ in range(self._items.qsize())]
+    def take(self, wake: Callable[[], object]) -> list[T] | None:
+        """All that is ready, which is nothing only at the end. None means: wait for `wake`."""
+        if self._run is None:
+            self._run = self._bridge.submit(self._fill())
+            self._run.add_done_callback(lambda _: self._notify())
+        with self._lock:
+            items, self._items = self._items, []
+            if not items and not self._run.done():
+                self._wake_reader = wake
+                return None
+        if len(items) >= STREAM_BUFFER_ITEMS:
+            with suppress(RuntimeError):  # The loop has closed; the next call says so.
+                self._bridge.loop.call_soon_threadsafe(self._room.set)
+        if not items:
+            if self._run.cancelled():
+                raise EngineError(CLOSED)
+            self._run.result()
+        return items
 
     def cancel(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
+        if self._run is not None:
+            self._run.cancel()
 
     async def _fill(self) -> None:
         async with aclosing(self._source) as source:
             async for item in source:
-                await self._items.put(item)
-                self._changed.set()
+                with self._lock:
+                    self._items.append(item)
+                    is_full = len(self._items) >= STREAM_BUFFER_ITEMS
+                self._notify()
+                if is_full:
+                    self._room.clear()
+                    await self._room.wait()
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled():
-            task.exception()  # A reader that has left need not be told.
-        self._changed.set()
+    def _notify(self) -> None:
+        with self._lock:
+            wake, self._wake_reader = self._wake_reader, None
+        if wake is not None:
+            with suppress(RuntimeError):  # The reader's loop has closed.
+                wake()
 
 
 class Stream(Generic[T]):
     """Items from the loop, for `for` or `async for`. Closing or dropping it cancels the work."""
 
     def __init__(self, bridge: Bridge, source: AsyncGenerator[T, None]) -> None:
-        self._bridge = bridge
-        self._pump = _Pump(source)
+        self._pump = _Pump(bridge, source)
         self._ready: deque[T] = deque()
         self._closed = False
 
@@ -124,27 +141,35 @@ class Stream(Generic[T]):
         return self
 
     def __next__(self) -> T:
-        if not self._ready and not self._closed:
-            self._ready.extend(self._bridge.call(self._pump.take()))
-        if not self._ready:
-            raise StopIteration
+        while not self._ready:
+            woken = threading.Event()
+            if self._closed or (items := self._pump.take(woken.set)) == []:
+                raise StopIteration
+            if items is None:
+                woken.wait()
+            else:
+                self._ready.extend(items)
         return self._ready.popleft()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> T:
-        if not self._ready and not self._closed:
-            self._ready.extend(await self._bridge.acall(self._pump.take()))
-        if not self._ready:
-            raise StopAsyncIteration
+        while not self._ready:
+            woken = asyncio.Event()
+            wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
+            if self._closed or (items := self._pump.take(wake)) == []:
+                raise StopAsyncIteration
+            if items is None:
+                await woken.wait()
+            else:
+                self._ready.extend(items)
         return self._ready.popleft()
 
     def close(self) -> None:
         self._closed = True
         self._ready.clear()
-        with suppress(RuntimeError):  # The loop has closed, and cancelled the work itself.
-            self._bridge.loop.call_soon_threadsafe(self._pump.cancel)
+        self._pump.cancel()
 
     def __enter__(self) -> Self:
         return self

@@ -41,7 +41,7 @@ FILLER: Frame = (0,) * FRAME_TOKENS
 @dataclass(frozen=True)
 class _Step:
     frames: Sequence[Frame]
-    noise: NDArray[np.float32]
+    random: np.random.Generator | None
     state: torch.Tensor
     span: tuple[int, int]
 
@@ -92,7 +92,7 @@ class Codec:
         with torch.cuda.stream(self._stream) if self._stream else nullcontext():
             codes = torch.tensor([step.frames for step in steps], device=self._device)
             state = torch.stack([step.state for step in steps])
-            noise = torch.from_numpy(np.stack([step.noise for step in steps])).to(self._device)
+            noise = torch.from_numpy(self._noise(steps)).to(self._device)
             span = torch.tensor([step.span for step in steps], device=self._device)
             if self._replays is not None:
                 audio, state = self._replays(codes, state, noise, span)
@@ -102,6 +102,15 @@ class Codec:
                 audio, state = self.decoder(codes, state, noise, span if near_an_end else None)
             # The one wait for the device's results, for the whole batch.
             return list(zip(audio.cpu().numpy(), state, strict=True))
+
+    def _noise(self, steps: list[_Step]) -> NDArray[np.float32]:
+        # Drawn frame by frame, so that it depends on the position and not on the grouping.
+        shape = (len(steps), len(steps[0].frames), self.decoder.noise_per_frame)
+        noise = np.zeros(shape, np.float32)
+        for step, rows in zip(steps, noise, strict=True):
+            if step.random is not None:
+                step.random.standard_normal(dtype=np.float32, out=rows)
+        return noise
 
 
 class CodecStream:
@@ -135,7 +144,7 @@ class CodecStream:
         pieces = [np.empty(0, np.float32)]
         while self._held:
             frames, self._held = self._held[:MAX_STEP_FRAMES], self._held[MAX_STEP_FRAMES:]
-            step = _Step(frames, self._noise(len(frames)), self._state, (self._decoded, length))
+            step = _Step(frames, self._random, self._state, (self._decoded, length))
             audio, self._state = await self._codec.steps.submit(step, self._deadline(), len(frames))
             start = self._decoded * FRAME_SAMPLES - self._codec.decoder.delay
             pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start])
@@ -145,10 +154,3 @@ class CodecStream:
     def _deadline(self) -> float:
         """When a listener would run out of audio. The earliest deadline is decoded first."""
         return self._due + self._decoded * FRAME_SAMPLES / SAMPLE_RATE
-
-    def _noise(self, frames: int) -> NDArray[np.float32]:
-        # Drawn frame by frame, so that it depends on the position and not on the grouping.
-        shape = (frames, self._codec.decoder.noise_per_frame)
-        if self._random is None:
-            return np.zeros(shape, np.float32)
-        return self._random.standard_normal(shape, np.float32)
