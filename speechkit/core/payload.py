@@ -6,7 +6,7 @@ import re
 from speechkit.core.errors import InvalidRequestError, LimitError
 
 # Browsers put commas in the parameters: "data:video/webm;codecs=vp8,opus;base64,".
-_DATA_URL_PREFIX = re.compile(r"data:.{0,500}?;\s*base64,", re.IGNORECASE)
+DATA_URL_PREFIX = re.compile(r"data:.{0,500}?;\s*base64,", re.IGNORECASE)
 _URL_OR_PATH = re.compile(
     r"[a-z][a-z0-9+.-]*://|(file|blob):|[a-z]:[\\/]|[.~]{1,2}[\\/]|/[^/]|.*\.[a-z0-9]{2,5}$",
     re.IGNORECASE,
@@ -18,7 +18,7 @@ _TO_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 def decode_base64(text: str, field: str, max_bytes: int) -> bytes:
     """Decode base64 in any common dress: a data: URL, wrapped, URL-safe or unpadded."""
     text = text.strip()
-    if prefix := _DATA_URL_PREFIX.match(text):
+    if prefix := DATA_URL_PREFIX.match(text):
         text = text[prefix.end() :]
     elif text[:5].lower() == "data:":
         raise InvalidRequestError(f"{field} is a data: URL without ';base64,'.", param=field)

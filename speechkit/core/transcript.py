@@ -30,6 +30,7 @@ class TranscribeOptions:
         rules = [
             ("temperature", 0 <= self.temperature <= MAX_TEMPERATURE, "between 0 and 2"),
             ("beam_size", self.beam_size in range(1, MAX_BEAM_SIZE + 1), "between 1 and 10"),
+            ("temperature", not self.temperature or self.beam_size == 1, "0 for a beam search"),
             ("max_tokens", self.max_tokens is None or self.max_tokens > 0, "positive"),
             (
                 "prompt",
@@ -108,6 +109,7 @@ class Recognition:
     """The geometric mean of the chosen tokens' probabilities."""
     truncated: bool = False
     """It ran out of tokens."""
+    token_cap: int | None = None
     prompt_tokens: int = 0
     warnings: tuple[str, ...] = ()
 

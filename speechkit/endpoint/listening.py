@@ -5,7 +5,7 @@ from typing import Any
 
 from speechkit.audio.decode import HEAD_BYTES, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.payload import decode_base64
+from speechkit.core.payload import DATA_URL_PREFIX, decode_base64
 from speechkit.core.transcript import Abilities, TranscribeOptions, Transcript
 from speechkit.endpoint.fields import Fields
 from speechkit.pipelines.abilities import DEFAULTS, unusable_options
@@ -34,10 +34,11 @@ def is_audio(value: object) -> bool:
         return True
     if not isinstance(value, str) or len(value) < SHORTEST_BASE64_AUDIO:
         return False
-    prefix, _, body = value.partition(",") if value.startswith("data:") else ("", "", value)
-    if prefix.startswith(("data:audio/", "data:video/")) and prefix.endswith(";base64"):
-        return True
-    head = body[: 2 * HEAD_BYTES].strip()
+    head = value[: 2 * HEAD_BYTES].strip()
+    if prefix := DATA_URL_PREFIX.match(head):
+        if prefix[0].lower().startswith(("data:audio/", "data:video/")):
+            return True
+        head = head[prefix.end() :]
     if " " in head[:SHORTEST_BASE64_AUDIO]:  # Words: base64 is wrapped only at line ends.
         return False
     head = "".join(head.split())

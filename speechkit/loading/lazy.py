@@ -24,6 +24,7 @@ class Lazy(Generic[E]):
     def __init__(self, load: Callable[[], E]) -> None:
         self._load = load
         self._attempt: Future[E] | None = None
+        self._has_died = False
         self.refusal: str | None = None
         """Once set, callers are told this, and nothing is loaded."""
 
@@ -34,14 +35,16 @@ class Lazy(Generic[E]):
 
     @property
     def is_dead(self) -> bool:
-        return bool(getattr(self.loaded, "is_dead", False))
+        """It has died, and its replacement has not loaded."""
+        engine = self.loaded
+        return self._has_died if engine is None else bool(getattr(engine, "is_dead", False))
 
     async def get(self) -> E:
         """The engine. One that has died is replaced."""
         dead = self.loaded if self.is_dead else None
         if dead is not None:
             logger.error("An engine has died, and is being started again.")
-            self._attempt = None
+            self._has_died, self._attempt = True, None
         if (engine := self.loaded) is not None:
             return engine
         if self.refusal is not None:
@@ -54,7 +57,7 @@ class Lazy(Generic[E]):
 
     def close(self) -> None:
         """Close the engine: now, or as soon as it has loaded."""
-        attempt, self._attempt = self._attempt, None
+        attempt, self._attempt, self._has_died = self._attempt, None, False
         if attempt is not None:
             attempt.add_done_callback(lambda done: done.exception() or done.result().close())
 

@@ -68,7 +68,7 @@ class Enroller:
                     self._settings.max_reference_seconds,
                 )
                 if transcript is None:
-                    transcript = self._checked(await self._transcribe(samples))
+                    transcript = self._checked(await self._transcribe(samples, warnings))
             except InvalidRequestError as error:
                 if len(recordings) > 1:
                     error.args = (f"{error} (recording {number} of {len(recordings)})",)
@@ -96,7 +96,7 @@ class Enroller:
     async def write_features(self, voice: ClonedVoice) -> str:
         return base64.b64encode(self._encoder.write_features(voice)).decode()
 
-    async def _transcribe(self, samples: Samples) -> str:
+    async def _transcribe(self, samples: Samples, warnings: list[str]) -> str:
         """A wrong transcript ruins the clone, so any doubt asks for the right one."""
         try:
             transcriber = await self._transcriber()
@@ -113,6 +113,11 @@ class Enroller:
         elif heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
             doubt = "The recognizer is not sure enough of its words."
         else:
+            if heard.language_probability is None:
+                warnings.append(
+                    "This recognizer cannot tell which language a recording is in. "
+                    "If the transcript is wrong, give the right one."
+                )
             return heard.text
         raise InvalidRequestError(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
 

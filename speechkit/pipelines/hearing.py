@@ -22,7 +22,8 @@ MAX_HALVINGS = 3
 SHORTEST_HALVED_SECONDS = 4.0
 RETRY_TEMPERATURES = (0.3, 0.6)
 FASTEST_CHARACTERS_PER_SECOND = 35
-SLOWEST_CHARACTERS_PER_SECOND = 9
+SLOWEST_CHARACTERS_PER_SECOND = 11
+MORE_CHARACTERS = 8
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
 LOOP_COMPRESSION = 2.4
@@ -46,7 +47,7 @@ async def hear(
     Halves replace the whole, so that every word comes from one decoding of its own audio.
     """
     heard = await recognizer.recognize(window.levelled(), options, priority)
-    if heard.truncated and options.max_tokens is not None:
+    if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
     is_broken = _is_broken(heard, window)
     is_doubtful = is_broken or _repeats(heard.text) or _has_holes(heard, window)
@@ -62,7 +63,10 @@ async def hear(
             for part in half
         ]
         # Music and very slow speech look like holes too, and then halving finds nothing more.
-        found_more = sum(len(part.text) for part in again) > len(heard.text)
+        # Or it finds one stock phrase in every piece, which counts once.
+        found_more = (
+            sum(map(len, {part.text for part in again})) > len(heard.text) + MORE_CHARACTERS
+        )
         if is_broken or _repeats(heard.text) or found_more:
             return again
     elif is_broken:
@@ -122,8 +126,13 @@ def _without_loops(segment: Segment) -> Segment:
 
 def _placed(heard: Recognition, window: Window) -> Recognition:
     segments, spoken_to = [], 0.0
+    warnings = heard.warnings
+    span = f"between {window.start:.1f}s and {window.start + window.duration:.1f}s"
     for segment in heard.segments:
-        if is_speakable(segment.text):
+        # Whisper's own test for words that it made up.
+        if (segment.no_speech_prob or 0) > 0.6 and (segment.avg_logprob or 0) < -1:
+            warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
+        elif is_speakable(segment.text):
             segment = _tightened(segment, window)
             if words := _in_sequence(
                 [_tightened(word, window) for word in segment.words], spoken_to
@@ -131,12 +140,8 @@ def _placed(heard: Recognition, window: Window) -> Recognition:
                 segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
             spoken_to = segment.end
             segments.append(segment.shifted(window.start))
-    warnings = heard.warnings
     if heard.truncated:
-        warnings += (
-            f"Words may be missing between {window.start:.1f}s and "
-            f"{window.start + window.duration:.1f}s: the recognizer looped or ran out of tokens.",
-        )
+        warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
     return replace(heard, segments=tuple(segments), warnings=warnings)
 
 

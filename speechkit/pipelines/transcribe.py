@@ -14,10 +14,13 @@ from speechkit.core.transcript import Recognition, Segment, TranscribeOptions, T
 from speechkit.pipelines.abilities import find_language, fit_options
 from speechkit.pipelines.hearing import hear
 from speechkit.pipelines.listening import Recording, WindowReader
+from speechkit.text.length import spoken_length
 from speechkit.text.words import needs_space
 
 SURE_LANGUAGE = 0.6
 """Below this probability, the next window detects the language for itself."""
+SURE_LENGTH = 20
+"""Nor does a cough, or a word or two, decide for the rest."""
 
 
 class Transcriber:
@@ -77,7 +80,8 @@ class Transcriber:
                 has_room = len(running) < (self.recognizer.parallel_windows if is_settled else 1)
                 if running and (running[0].done() or not has_room or (is_read and not waiting)):
                     for heard in await running[0]:
-                        if (heard.language_probability or 0) >= SURE_LANGUAGE:
+                        is_sure = (heard.language_probability or 0) >= SURE_LANGUAGE
+                        if is_sure and spoken_length(heard.text) >= SURE_LENGTH:
                             options, is_settled = replace(options, language=heard.language), True
                         is_settled |= heard.language_probability is None
                         yield heard

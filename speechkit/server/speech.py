@@ -99,7 +99,7 @@ async def _whole_or_broken(
     async with aclosing(chunks):
         async for chunk in chunks:
             yield chunk
-    if report.lost_words and not asked.has_own_cap:
+    if report.lost_words and not asked.has_lowered_cap:
         raise EngineError("Part of the text was not spoken.")
 
 

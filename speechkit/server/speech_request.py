@@ -7,7 +7,7 @@ from typing import Any
 from speechkit.audio.encode import FORMATS, check_format
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.settings import Settings
-from speechkit.core.speech import OPENAI_VOICES
+from speechkit.core.speech import OPENAI_VOICES, Sampling
 from speechkit.endpoint.fields import Fields
 from speechkit.endpoint.request import SpeakRequest, parse_request
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
@@ -26,7 +26,8 @@ class SpeechRequest:
     sample_rate: int
     as_events: bool
     is_streamed: bool
-    has_own_cap: bool
+    has_lowered_cap: bool
+    """The caller has asked for speech to be cut short."""
 
 
 def own_voice(name: str, voices: Sequence[str]) -> str | None:
@@ -76,4 +77,5 @@ def parse_speech_request(data: Any, settings: Settings, voices: Sequence[str]) -
     speak = parse_request({"inputs": text, "parameters": parameters}, settings, limit)
     assert isinstance(speak, SpeakRequest)
     speak.warnings[:0] = warnings
-    return SpeechRequest(speak, format, rate, as_events, is_streamed, "max_new_tokens" in fields)
+    is_lowered = speak.sampling.max_new_tokens < Sampling().max_new_tokens
+    return SpeechRequest(speak, format, rate, as_events, is_streamed, is_lowered)

@@ -24,6 +24,7 @@ LEGACY = {"temperature": 0.1, "top_p": 0.9, "top_k": 50, "max_new_tokens": 200}
         lambda audio: {"inputs": b64(audio)},
         lambda audio: {"inputs": base64.encodebytes(audio).decode(), "parameters": {}},
         lambda audio: {"inputs": f"data:audio/mpeg;base64,{b64(audio)}"},
+        lambda audio: {"inputs": f"data:video/webm;codecs=vp8,opus;base64,{b64(audio)}"},
         lambda audio: {"inputs": b64(audio), "parameters": {"task": "ASR", "language": "en"}},
         lambda audio: {
             "inputs": b64(audio),
@@ -31,7 +32,7 @@ LEGACY = {"temperature": 0.1, "top_p": 0.9, "top_k": 50, "max_new_tokens": 200}
             "parameters": {"generation_parameters": LEGACY},
         },
     ],
-    ids=["bytes", "base64", "wrapped", "data url", "task", "legacy"],
+    ids=["bytes", "base64", "wrapped", "data url", "video url", "task", "legacy"],
 )
 def test_audio_is_transcribed_however_it_comes(wrap, cpu_handler, spoken):
     reply = cpu_handler(wrap(encode(spoken(TEXT), 16000, "mp3")))

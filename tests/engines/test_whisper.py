@@ -52,9 +52,10 @@ def test_callers_at_once_each_get_their_own_words(whisper_kit, spoken):
 
 def test_decoding_options_take_effect(whisper_kit, spoken):
     clip = wav16(spoken("My name is Catherine."))
-    plain, prompted = (whisper_kit.transcribe(clip, prompt=p) for p in (None, "My friend Kathryn."))
-    assert "name is" in prompted.text and prompted.prompt_tokens > plain.prompt_tokens
-    assert prompted.confidence != pytest.approx(plain.confidence, abs=0.001)
+    plain, prompted = (
+        whisper_kit.transcribe(clip, prompt=p) for p in (None, "Kathryn. My friend Kathryn.")
+    )
+    assert "Catherine" in plain.text and "Kathryn" in prompted.text
     assert "name is" in whisper_kit.transcribe(clip, beam_size=2, language="English").text
     hot = {
         whisper_kit.transcribe(clip, temperature=2, max_tokens=6, language="en").text for _ in "ab"

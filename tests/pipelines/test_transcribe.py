@@ -30,7 +30,8 @@ class Scripted:
 
 def words_until(seconds, start=0.0):
     text = "".join(
-        f" word{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(int(2 * (seconds - start)))
+        f" word{chr(97 + i % 26)}{chr(97 + i // 26)}"
+        for i in range(int(2 * (seconds - start) + 0.5))
     )
     return Segment(text, start, seconds)
 
@@ -104,7 +105,7 @@ def test_the_language_is_settled_by_the_first_sure_window(listening, spoken):
         return Recognition((words_until(seconds),), language, chance)
 
     kit, recognizer = listening(script)
-    assert kit.transcribe(wav16(*[spoken("Hello you."), silence(4)] * 4)).language == "en"
+    assert kit.transcribe(wav16(*[spoken(STORY[0]), silence(4)] * 4)).language == "en"
     assert [call.language for call in recognizer.calls] == [None, None, "en", "en"]
 
 
@@ -133,3 +134,30 @@ def test_an_hour_neither_drifts_nor_fills_memory(listening, spoken, tmp_path):
     expected = [1 + minute * len(period) / 16000 for minute in range(30)]
     assert [segment.start for segment in transcript.segments] == pytest.approx(expected, abs=0.15)
     assert peak < 30 * 2**20  # The hour is 220 MiB.
+
+
+def test_a_cough_does_not_settle_the_language(listening, spoken):
+    guesses = iter([Recognition((), "zh", 0.9), Recognition((words_until(3),), "en", 0.8)])
+    kit, recognizer = listening(lambda *_: next(guesses))
+    assert kit.transcribe(wav16(spoken("Ah."), silence(4), spoken(STORY[0]))).language == "en"
+    assert [call.language for call in recognizer.calls] == [None, None]
+
+
+def test_only_a_cap_that_was_reached_prevents_decoding_again(listening, talk):
+    def script(seconds, options):
+        cap = min(224, options.max_tokens)
+        return Recognition((words_until(seconds),), truncated=seconds > 25, token_cap=cap)
+
+    kit, _ = listening(script)
+    endings = [kit.transcribe(talk, max_tokens=cap).finish_reason for cap in (1024, 100)]
+    assert endings == ["stop", "length"]
+
+
+@pytest.mark.parametrize(("no_speech", "text"), [(0.1, "Thank you."), (0.95, "")])
+def test_a_stock_phrase_is_not_multiplied(no_speech, text, listening, talk):
+    def script(seconds, options):
+        figures = {"avg_logprob": -1.5, "no_speech_prob": no_speech}
+        return Recognition((Segment(" Thank you.", 0, seconds, **figures),))
+
+    transcript = listening(script)[0].transcribe(talk)
+    assert (transcript.text, bool(transcript.warnings)) == (text, not text)

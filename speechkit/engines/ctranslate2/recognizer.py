@@ -110,7 +110,7 @@ class CTranslate2Whisper:
             beam_size=options.beam_size,
             # It generates at most half of this, and at most what the prompt leaves of it.
             max_length=min(CONTEXT_TOKENS, max(caps) + max(*caps, len(prompts[0]))),
-            sampling_topk=0 if options.temperature and options.beam_size == 1 else 1,
+            sampling_topk=0 if options.temperature else 1,
             sampling_temperature=max(options.temperature, 0.01) if options.temperature else 1,
             return_scores=True,
             return_no_speech_prob=True,
@@ -140,6 +140,7 @@ class CTranslate2Whisper:
                     language_probability=languages[index].probability,
                     confidence=None if average is None else math.exp(average),
                     truncated=len(tokens) >= caps[index],
+                    token_cap=caps[index],
                     prompt_tokens=len(prompts[index]),
                     warnings=warnings,
                 )

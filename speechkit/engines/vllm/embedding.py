@@ -91,10 +91,15 @@ class EmbeddedEngine:
         """Each output's first completion. Closing the stream aborts the request."""
         if self.llm is None:
             raise EngineError("The engine has been closed.")
-        outputs = self.llm.generate(
-            prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
-        )
         try:
+            if "encoder_prompt" in prompt:  # Left to `generate`, 0.19 makes features on our loop.
+                given = list(prompt["decoder_prompt"]["prompt_token_ids"])
+                (prompt,) = await self.llm.renderer.render_cmpl_async([prompt])
+                # It puts a start token before Whisper's earlier text, where training had none.
+                prompt["decoder_prompt"]["prompt_token_ids"] = given
+            outputs = self.llm.generate(
+                prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
+            )
             async with aclosing(outputs):
                 async for output in outputs:
                     completion = output.outputs[0]

@@ -77,6 +77,7 @@ class VllmWhisper:
             language_probability=probability,
             confidence=math.exp(best.average),
             truncated=best.tokens[-1:] != (vocabulary.end,),
+            token_cap=cap,
             prompt_tokens=len(prompt),
             warnings=warnings,
         )
