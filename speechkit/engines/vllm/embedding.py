@@ -113,6 +113,9 @@ class EmbeddedEngine:
         atexit.unregister(self.close)
         llm, self.llm = self.llm, None
         if llm is not None:
+            # Its reader of outputs stops first, or it would log the shutdown as a crash.
+            if (reader := llm.output_handler) is not None and not reader.get_loop().is_closed():
+                reader.get_loop().call_soon_threadsafe(reader.cancel)
             llm.shutdown()
             llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
 
