@@ -1,6 +1,6 @@
 """English word error rates of our Whisper engines, beside transformers' on the same checkpoint.
 
-    python scripts/measure_wer.py CORPUS [--model ID] [--engine NAME]... [--hours 1]
+    python -m scripts.measure_wer CORPUS [--model ID] [--engine NAME]... [--hours 1]
 
 CORPUS holds clips and a manifest.jsonl with `file`, `text` and `language`. The exit status is 1
 if an engine is over 1 point behind, or loses over 1.5 points when the clips are one long file.

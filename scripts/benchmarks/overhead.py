@@ -2,11 +2,12 @@
 
     python -m scripts.benchmarks.overhead
 
-256 streams each get 82 tokens a second, a token at a time, and the server's CPU time is set
-against the time that passes. Then ten times the text is set against itself.
+256 streams each get 82 tokens a second, a token at a time, with the server held to one core
+(Linux only). Its CPU time is set against the audio's length. Then ten times the text is set against itself.
 """
 
 import asyncio
+import os
 import time
 import tracemalloc
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -81,8 +82,9 @@ def replaying_kit(is_paced: bool) -> Iterator[SpeechKit]:
         yield kit
 
 
-def listen(url: str) -> float:
+def listen(url: str, cores: set[int]) -> float:
     """Streams all at once, and gives the time that the slowest took."""
+    os.sched_setaffinity(0, cores)
 
     async def one(session: aiohttp.ClientSession, number: int) -> float:
         await asyncio.sleep(number / STREAMS)
@@ -102,10 +104,15 @@ def listen(url: str) -> float:
 def streams() -> None:
     from speechkit.server.run import in_background
 
+    own, *others = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {own})
     slowest = []
     with replaying_kit(is_paced=True) as kit, in_background(kit) as url:
         (cpu,) = in_turn(
-            3, lambda: timed(lambda: slowest.append(in_own_process(listen, url)), time.process_time)
+            3,
+            lambda: timed(
+                lambda: slowest.append(in_own_process(listen, url, {*others})), time.process_time
+            ),
         )
     work = f"CPU for {STREAMS} streams (the slowest took {max(slowest):.1f} s)"
     report(work, cpu, AUDIO_SECONDS, "s", AUDIO_SECONDS / cpu, "1x")
