@@ -11,6 +11,7 @@ import openai
 import psutil
 import requests
 
+from speechkit import SpeechKit
 from speechkit.server.run import in_background
 from tests.helpers import eventually
 
@@ -51,6 +52,21 @@ def in_thread(kit, wait=True):
         live = Live(url, kit)
         eventually(lambda: live.health() == 200 or not wait, seconds=300)
         yield live
+
+
+@contextmanager
+def borrowing(owner, recognizer_of=None, **settings):
+    """A kit with settings of its own, on other kits' loaded engines."""
+    kit = SpeechKit(owner.settings, **settings)
+    kit.close()
+    listener = recognizer_of or owner
+    kit.bridge = owner.bridge
+    for name, lender in (("synthesizer", owner), ("recognizer", listener)):
+        if not getattr(lender.pipelines, name).loaded:
+            lender.warm_up()
+        setattr(kit.pipelines, name, getattr(lender.pipelines, name))
+    kit.pipelines._is_warm = True
+    yield kit
 
 
 @contextmanager

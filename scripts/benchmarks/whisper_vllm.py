@@ -4,40 +4,21 @@ python -m scripts.benchmarks.whisper_vllm CORPUS [--model openai/whisper-base]
 """
 
 import argparse
-import socket
-import subprocess
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import requests
 
 from scripts.benchmarks.common import in_turn, report, timed
 from scripts.measure_wer import percent, read_corpus
-from scripts.soak import wait_until_ready
+from scripts.servers import serving
 from speechkit.audio.encode import encode
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.engines.vllm.embedding import device_arguments, prepare_environment
 from speechkit.loading.device import has_gpu
 
 CALLERS = 8
-
-
-@contextmanager
-def serving(*command: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address = ["--host", "127.0.0.1", "--port", str(port)]
-    server = psutil.Popen([sys.executable, "-m", *command, *address], stdout=subprocess.DEVNULL)
-    try:
-        wait_until_ready(url := f"http://127.0.0.1:{port}", server)
-        yield url
-    finally:
-        server.terminate()
-        server.wait()
 
 
 def vllm_flags() -> list[str]:
@@ -62,7 +43,7 @@ def main() -> None:
 
     def measure(*command: str) -> tuple[float, float]:
         heard: list[str] = []
-        with serving(*command) as url, ThreadPoolExecutor(CALLERS) as pool:
+        with serving(sys.executable, "-m", *command) as url, ThreadPoolExecutor(CALLERS) as pool:
 
             def hear(file: bytes) -> str:
                 form = {"model": given.model, "language": "en", "temperature": 0}

@@ -12,9 +12,11 @@ class SpeechKitError(Exception):
 
     code = "error"
 
-    def __init__(self, message: str, *, param: str | None = None) -> None:
+    def __init__(self, message: str, *, param: str | None = None, code: str | None = None) -> None:
         super().__init__(message)
         self.param = param
+        if code is not None:
+            self.code = code
 
 
 class InvalidRequestError(SpeechKitError):
@@ -74,6 +76,12 @@ class EngineError(SpeechKitError):
     """A model failed on valid input."""
 
     code = "engine_error"
+
+
+class ChatError(EngineError):
+    """The chat model's server failed, stalled or refused."""
+
+    code = "chat_error"
 
 
 class NoAudioError(EngineError):

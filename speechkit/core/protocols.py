@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
 
+from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
 from speechkit.core.speech import (
     ClonedVoice,
     CloneMethod,
@@ -80,3 +81,12 @@ class Recognizer(Engine, Protocol):
     ) -> Recognition:
         """Up to 30 s at RECOGNITION_RATE. The options are within its abilities, and their
         language is one of its own codes, or None."""
+
+
+class ChatModel(Protocol):
+    def reply(
+        self, messages: Sequence[ChatMessage], options: ChatOptions
+    ) -> AsyncGenerator[str | ChatEnd, None]:
+        """Text as it comes, then one end, which holds any tool calls."""
+
+    async def aclose(self) -> None: ...

@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AnyUrl,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechkit.core.errors import SetupError
@@ -40,6 +49,13 @@ class Settings(BaseSettings):
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)
 
+    chat_url: str | None = None
+    chat_model: str | None = None
+    chat_api_key: SecretStr | None = None
+    chat_timeout_seconds: PositiveFloat = 30
+    duplex_url: str | None = None
+    duplex_model: str = "nvidia/NVIDIA-NemotronLabs-VoiceChat-11B"
+
     voice_store: str | None = None
     api_key: SecretStr | None = None
     audio_for_hub_clients: bool = True
@@ -58,6 +74,10 @@ class Settings(BaseSettings):
     max_audio_seconds: PositiveFloat = 4 * 3600
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
+    max_conversations: PositiveInt | None = None
+    max_turn_seconds: PositiveFloat = 300
+    max_history_characters: PositiveInt = 32_000
+    max_idle_seconds: PositiveFloat = 300
 
     @property
     def voice_store_url(self) -> str:
@@ -86,6 +106,14 @@ class Settings(BaseSettings):
     @classmethod
     def _read_json(cls, value: object) -> object:
         return json.loads(value) if isinstance(value, str) else value
+
+    @field_validator("chat_url", "duplex_url")
+    @classmethod
+    def _check_url(cls, value: str | None, info: ValidationInfo) -> str | None:
+        schemes = ("http", "https", *(("ws", "wss") if info.field_name == "duplex_url" else ()))
+        if value is not None and AnyUrl(value := value.strip()).scheme not in schemes:
+            raise ValueError("it must start with http:// or https://")
+        return value
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:

@@ -15,6 +15,7 @@ GPUS = ("T4", "L4", "A10G", "L40S", "A100", "H100", "H200")
 DEFAULT_GPU = "L4"
 LONGEST_NAME = 32
 API_KEY = variable("api_key")
+KEYS = (API_KEY, variable("chat_api_key"))
 ROUTES = variable("routes")
 VOICES = variable("voices")
 VOICE_STORE = variable("voice_store")
@@ -50,7 +51,7 @@ class EndpointOptions:
                     not (self.scale_to_zero and self.min_replicas),
                     "0 to scale to zero",
                 ),
-                (API_KEY, API_KEY not in self.env, "given with --secret"),
+                *((key, key not in self.env, "given with --secret") for key in KEYS),
             ]
         )
         # A bad setting would otherwise show only after minutes of paid start-up.

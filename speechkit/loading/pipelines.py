@@ -16,6 +16,8 @@ from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE
 from speechkit.loading.recognition import load_recognizer
 from speechkit.loading.speech import load_synthesizer
+from speechkit.pipelines.converse.conversation import Conversation
+from speechkit.pipelines.converse.values import Audience
 from speechkit.pipelines.enroll import Enroller
 from speechkit.pipelines.library import VoiceLibrary
 from speechkit.pipelines.listening import Recording
@@ -54,12 +56,17 @@ class Pipelines:
     async def speaker(self) -> Speaker:
         return Speaker(await self.synthesizer.get(), self.settings)
 
+    async def voice(self, options: SpeechOptions) -> tuple[Speaker, SpeechOptions]:
+        """The speaker, and the options with a stored voice in place of its name."""
+        speaker = await self.speaker()
+        return speaker, await self.library.resolve(options, speaker.synthesizer)
+
     async def enroller(self) -> Enroller:
         return Enroller(await self.synthesizer.get(), self.settings, self.transcriber)
 
     async def speak(self, text: str, options: SpeechOptions) -> Speech:
-        speaker = await self.speaker()
-        return await speaker.speak(text, await self.library.resolve(options, speaker.synthesizer))
+        speaker, options = await self.voice(options)
+        return await speaker.speak(text, options)
 
     async def create_voice(
         self, name: str, recordings: Sequence[tuple[str | None, bytes]], consent: str | None
@@ -70,8 +77,7 @@ class Pipelines:
     async def stream(
         self, text: str, options: SpeechOptions, report: SpeechReport, *, live: bool
     ) -> AsyncGenerator[Samples | SpokenPart, None]:
-        speaker = await self.speaker()
-        options = await self.library.resolve(options, speaker.synthesizer)
+        speaker, options = await self.voice(options)
         async with aclosing(speaker.stream(text, options, report, live=live)) as items:
             async for item in items:
                 yield item
@@ -89,6 +95,13 @@ class Pipelines:
         async with aclosing(transcriber.stream(source, options, transcript)) as segments:
             async for segment in segments:
                 yield segment
+
+    def conversation(self, audience: Audience) -> Conversation:
+        from speechkit.engines.chat import ChatClient
+
+        url = self.settings.chat_url
+        chat = ChatClient(url, self.settings) if url else None
+        return Conversation(self.transcriber, self.voice, chat, audience, self.settings)
 
     async def warm_up(self) -> None:
         """Load the engines in turn. With `auto`, speech goes on without a recognizer that fails."""

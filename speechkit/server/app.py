@@ -14,6 +14,7 @@ from speechkit.kit import SpeechKit
 from speechkit.server import predict, speech, status, transcriptions, voices
 from speechkit.server.errors import RefusedError, error_response
 from speechkit.server.guards import Guards
+from speechkit.server.realtime import route as realtime
 from speechkit.server.service import Service
 
 
@@ -46,7 +47,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
     )
     app.state.service = service
-    for module in (predict, speech, transcriptions, voices, status):
+    for module in (predict, speech, transcriptions, voices, realtime, status):
         app.include_router(module.router)
     app.add_middleware(Guards, service=service)
     return app

@@ -26,8 +26,7 @@ class RefusedError(SpeechKitError):
     """The server's own refusal of a request."""
 
     def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+        super().__init__(message, code=code)
 
 
 def code_of(error: BaseException) -> str:

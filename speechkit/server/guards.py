@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 
+from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -25,6 +26,22 @@ UPLOADS_AT_ONCE = 4
 LEAST_BODY_BUDGET = 2**28
 
 
+def request_id_of(headers: Headers) -> str:
+    given = headers.get("x-request-id", "")
+    return given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4())
+
+
+def bearer_key(headers: Headers) -> str | None:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else None
+
+
+def matches_key(given: str | None, key: SecretStr) -> bool:
+    """`given` is as a header holds it: a character for each byte."""
+    expected = key.get_secret_value().encode()
+    return given is not None and hmac.compare_digest(given.encode("latin-1"), expected)
+
+
 class Guards:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
@@ -33,13 +50,12 @@ class Guards:
         service.metrics.queue.set_function(lambda: len(self._working))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http":  # The one WebSocket route admits its own callers.
             await self._app(scope, receive, send)
             return
         arrival = scope["speechkit.arrival"] = time.perf_counter()
         headers = Headers(scope=scope)
-        given_id = headers.get("x-request-id", "")
-        request_id = given_id if REQUEST_ID.fullmatch(given_id) else str(uuid.uuid4())
+        request_id = request_id_of(headers)
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         exchange = Exchange(receive, send, request_id, lambda size: self._check_body(size, path))
         outcome = ""
@@ -74,11 +90,7 @@ class Guards:
         is_page = method in ("GET", "HEAD") and (path == "/" or path.startswith("/playground/"))
         if key is None or is_page or path == "/health":
             return
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        matches = hmac.compare_digest(
-            given.strip().encode("latin-1"), key.get_secret_value().encode()
-        )
-        if scheme.lower() != "bearer" or not matches:
+        if not matches_key(bearer_key(headers), key):
             raise RefusedError("unauthorized", "Send the API key as 'Authorization: Bearer KEY'.")
 
     def _admit(self, declared_bytes: int, path: str) -> None:

@@ -29,6 +29,9 @@ class Metrics:
         self.queue = Gauge(
             "speechkit_queue_requests", "Requests running or waiting", registry=registry
         )
+        self.conversations = Gauge(
+            "speechkit_conversations", "Open realtime connections", registry=registry
+        )
         self.cuts = Counter(
             "speechkit_cuts", "Replies that ended with length", ["task"], registry=registry
         )

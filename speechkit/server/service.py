@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 WATCH_SECONDS = 0.25
 LEAST_CAPACITY = 64
 REQUESTS_PER_PART = 16
+LEAST_CONVERSATIONS = 16
+CONVERSATIONS_PER_PART = 4
 
 
 class Service:
@@ -27,6 +29,9 @@ class Service:
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
+        self.conversations = 0
+        self.duplex_slot = asyncio.Lock()
+        self.metrics.conversations.set_function(lambda: self.conversations)
 
     @property
     def is_ready(self) -> bool:
@@ -35,9 +40,17 @@ class Service:
     @property
     def capacity(self) -> int:
         """The most requests that may be running or waiting."""
+        return self.settings.max_requests or max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts)
+
+    @property
+    def conversation_capacity(self) -> int:
+        by_engine = max(LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts)
+        return self.settings.max_conversations or by_engine
+
+    @property
+    def _parts(self) -> int:
         synthesizer = self.kit.pipelines.synthesizer.loaded
-        parts = synthesizer.parallel_parts if synthesizer else 0
-        return self.settings.max_requests or max(LEAST_CAPACITY, REQUESTS_PER_PART * parts)
+        return synthesizer.parallel_parts if synthesizer else 0
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:

@@ -1,5 +1,7 @@
 """Words, in scripts with and without spaces between them."""
 
+from collections.abc import Iterable
+
 import regex
 
 UNSPACED_LETTER = (
@@ -41,3 +43,11 @@ def needs_space(before: str, after: str) -> bool:
     if not before.strip() or not after.strip():
         return False
     return not (_UNSPACED_END.match(before) and _UNSPACED_START.match(after))
+
+
+def join_texts(texts: Iterable[str]) -> str:
+    """Stripped, with a space between them where their script has one."""
+    joined = ""
+    for text in texts:
+        joined += (" " if needs_space(joined, text) else "") + text.strip()
+    return joined

@@ -63,6 +63,13 @@ export async function send(request, signal) {
   throw error;
 }
 
+/** A WebSocket can send no header, so the key goes as a subprotocol, in the characters allowed. */
+export function socketTo(path) {
+  const escaped = encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+  const protocols = ["realtime", ...(key ? [`openai-insecure-api-key.${escaped}`] : [])];
+  return new WebSocket(urlOf(path).replace(/^http/, "ws"), protocols);
+}
+
 /** A reply's server-sent events. Throws unless they reach one whose type ends in ".done". */
 export async function* events(request, signal) {
   const response = await send(request, signal);

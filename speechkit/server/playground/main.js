@@ -3,10 +3,11 @@
 import { connect } from "./connection.js";
 import { button, h } from "./dom.js";
 import * as speak from "./speak.js";
+import * as talk from "./talk.js";
 import * as transcribe from "./transcribe.js";
 import * as voices from "./voices.js";
 
-const TABS = [speak, transcribe, voices];
+const TABS = [speak, transcribe, talk, voices];
 
 const tabs = TABS.map(({ name, heading, summary, build }, index) => {
   const id = name.toLowerCase();

@@ -70,6 +70,12 @@ export class Player {
     this.onChange();
   }
 
+  /** Frees the sound device, for good. */
+  close() {
+    this.stop();
+    this.#context?.close();
+  }
+
   wav() {
     const size = this.#samples * 2;
     const u32 = (...values) => Uint32Array.from(values);

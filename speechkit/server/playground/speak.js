@@ -12,7 +12,7 @@ const EXAMPLE = "Good morning! The market opens at nine, and the first boat leav
 const SUGGESTED_LANGUAGES =
   "Arabic English French Hausa Igbo Pidgin Portuguese Spanish Swahili Yoruba";
 
-function voiceMenu() {
+export function voiceMenu() {
   const menu = h("select", {}, new Option("Default", ""));
   server.addEventListener("voices", ({ detail: { data } }) => {
     const chosen = menu.value;

@@ -1,0 +1,50 @@
+"""The values that a chat model takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from speechkit.core.speech import FinishReason
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str | None = None
+    parameters: Mapping[str, Any] | None = None
+    """A JSON schema."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """A JSON object."""
+
+
+@dataclass(frozen=True)
+class ChatMessage:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """The call that a tool's message answers."""
+
+
+@dataclass(frozen=True)
+class ChatOptions:
+    tools: tuple[Tool, ...] = ()
+    tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class ChatEnd:
+    """How a reply ended. The counts are None if the model's server gives none."""
+
+    calls: tuple[ToolCall, ...] = ()
+    finish_reason: FinishReason | Literal["content_filter"] = "stop"
+    prompt_tokens: int | None = None
+    generated_tokens: int | None = None

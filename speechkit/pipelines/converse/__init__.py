@@ -1,0 +1,1 @@
+"""A spoken conversation: turns, transcripts, a chat model with tools, and speech."""

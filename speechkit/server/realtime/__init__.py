@@ -1,0 +1,1 @@
+"""OpenAI's Realtime protocol on /v1/realtime. Inside, everything has the GA names and shapes."""

@@ -1,0 +1,99 @@
+"""What the two back ends share: reading events, answering bad ones, and ending."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import TypeAlias
+
+from speechkit.core.errors import InvalidRequestError, SpeechKitError
+from speechkit.core.tasks import Tasks
+from speechkit.endpoint.fields import show
+from speechkit.server.errors import RefusedError
+from speechkit.server.realtime.beta import Json
+from speechkit.server.realtime.line import Line, read_event
+
+Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
+
+FAREWELL_SECONDS = 5
+
+
+class Backend(ABC):
+    def __init__(self, line: Line, idle_seconds: float) -> None:
+        self.line = line
+        self.tasks = Tasks()
+        self._idle_seconds = idle_seconds
+        self._ending: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+
+    @property
+    def is_busy(self) -> bool:
+        """A caller who is waiting for us is not idle."""
+        return False
+
+    @abstractmethod
+    async def open(self) -> Handlers:
+        """Greet the caller, and say what handles each type of event."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def run_or_end(self, work: Awaitable[None]) -> None:
+        """Run it in the background. Its failure ends the conversation."""
+
+        async def watched() -> None:
+            try:
+                await work
+            except Exception as error:
+                if not self._ending.done():
+                    self._ending.set_result(error)
+
+        self.tasks.start(watched())
+
+    async def serve(self) -> Exception | None:
+        """Until the caller leaves. Gives the error that ended it sooner, which the caller is told."""
+        self.run_or_end(self.line.deliver())
+        self.run_or_end(self._read())
+        try:
+            if isinstance(error := await self._ending, ConnectionError):
+                return None
+            self.line.emit_error(error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.line.caught_up(), FAREWELL_SECONDS)
+            return error
+        finally:
+            await self.tasks.close()
+            await self.close()
+
+    async def _read(self) -> None:
+        handlers = await self.open()
+        while True:
+            message, event = await self._next_message(), {}
+            try:
+                event = await read_event(message)
+                kind = event.get("type")
+                if not isinstance(kind, str) or kind not in handlers:
+                    raise InvalidRequestError(
+                        f"{show(kind) if kind else 'A missing type'} is not an event here. "
+                        f"These are: {', '.join(handlers)}.",
+                        param="type",
+                        code="invalid_event",
+                    )
+                await handlers[kind](event)
+            except Exception as error:
+                self.line.emit_error(error, event.get("event_id"))
+            await self.line.caught_up()
+
+    async def _next_message(self) -> str | bytes:
+        arrival = asyncio.ensure_future(self.line.receive())
+        try:
+            while not (await asyncio.wait([arrival], timeout=self._idle_seconds))[0]:
+                if not self.is_busy:
+                    raise self._idle_error()
+            return arrival.result()
+        finally:
+            arrival.cancel()
+
+    def _idle_error(self) -> SpeechKitError:
+        return RefusedError(
+            "timeout", f"No event came for {self._idle_seconds:g} s (SPEECHKIT_MAX_IDLE_SECONDS)."
+        )

@@ -1,0 +1,216 @@
+"""A session's settings: read from either dialect, checked whole, and put in the pipeline's terms."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from speechkit.audio.turns import TurnRules
+from speechkit.core.chat import ChatOptions, Tool
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED, UNSET_VOICES, SpeechOptions
+from speechkit.core.transcript import TranscribeOptions
+from speechkit.pipelines.converse.values import ResponseOptions
+from speechkit.server.realtime.beta import session_from_beta
+from speechkit.server.speech_request import TELEPHONE_RATE, own_voice
+
+PCM_RATE = 24_000
+DEFAULT_INSTRUCTIONS = (
+    "You are a voice assistant. What you write is spoken aloud, so answer briefly, in plain "
+    "sentences, and in the user's language."
+)
+SILENCE_MS_BY_EAGERNESS = {"low": 1200, "medium": 700, "auto": 700, "high": 400}
+READ_ONLY = ("id", "object", "expires_at", "capabilities", "client_secret")
+"""Clients send back the session that they were given."""
+MAX_WARNINGS = 20
+
+
+class Shape(BaseModel):
+    """Unknown fields are kept, to be named in a warning."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    def ignored(self, prefix: str = "") -> Iterator[str]:
+        yield from (prefix + key for key, value in (self.model_extra or {}).items() if value)
+        for name in type(self).model_fields:
+            if isinstance(value := getattr(self, name), Shape):
+                yield from value.ignored(f"{prefix}{name}.")
+
+    def known(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in type(self).model_fields}
+        return {name: _known(value) for name, value in values.items()}
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class Format(Shape):
+    type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
+    rate: Annotated[int, Field(ge=8000, le=48_000)] = PCM_RATE
+
+    @model_validator(mode="after")
+    def _telephones_have_one_rate(self) -> Self:
+        if self.type != "audio/pcm":
+            if self.rate != TELEPHONE_RATE and "rate" in self.model_fields_set:
+                raise ValueError("G.711's rate is 8000")
+            self.rate = TELEPHONE_RATE
+        return self
+
+
+class TurnDetection(Shape):
+    type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    prefix_padding_ms: Annotated[int, Field(ge=0, le=10_000)] = 300
+    silence_duration_ms: Annotated[int, Field(ge=0, le=10_000)] = 500
+    eagerness: Literal["low", "medium", "high", "auto"] = "auto"
+    create_response: bool = True
+    interrupt_response: bool = True
+
+
+class Transcription(Shape):
+    model: str | None = None
+    language: str | None = None
+    prompt: str | None = None
+
+
+class Input(Shape):
+    format: Format = Format()
+    transcription: Transcription | None = Transcription()
+    turn_detection: TurnDetection | None = TurnDetection()
+
+
+class Output(Shape):
+    format: Format = Format()
+    voice: str = "alloy"
+    speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED)] = 1.0
+
+    @field_validator("voice", mode="before")
+    @classmethod
+    def _read_voice(cls, voice: Any) -> Any:
+        voice = voice.get("id") if isinstance(voice, dict) else voice
+        if isinstance(voice, str) and voice.strip().lower() in UNSET_VOICES:
+            raise ValueError("a conversation needs one named voice, or each sentence has its own")
+        return voice
+
+
+class Audio(Shape):
+    input: Input = Input()
+    output: Output = Output()
+
+
+class Function(Shape):
+    type: Literal["function"] = "function"
+    name: Annotated[str, Field(pattern=r"^\S{1,128}$")]
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_chat_shape(cls, tool: Any) -> Any:
+        return tool.get("function", tool) if isinstance(tool, dict) else tool
+
+
+class Session(Shape):
+    type: Literal["realtime", "transcription"] = "realtime"
+    model: str = "speechkit"
+    instructions: str = DEFAULT_INSTRUCTIONS
+    output_modalities: Annotated[list[Literal["text", "audio"]], Field(min_length=1)] = ["audio"]
+    audio: Audio = Audio()
+    tools: Annotated[list[Function], Field(max_length=128)] = []
+    tool_choice: Literal["auto", "none", "required"] | Function = "auto"
+    temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] | None = None
+    max_output_tokens: PositiveInt | Literal["inf"] = "inf"
+
+    @model_validator(mode="after")
+    def _tools_agree(self) -> Self:
+        names = [tool.name for tool in self.tools]
+        if len(set(names)) < len(names):
+            raise ValueError("two tools have the same name")
+        if isinstance(self.tool_choice, Function) and self.tool_choice.name not in names:
+            raise ValueError("tool_choice names none of the tools")
+        return self
+
+    def updated(self, changes: object, param: str) -> "Session":
+        """A new session. If any change is wrong, none is made."""
+        if not isinstance(changes, dict):
+            raise InvalidRequestError(f"{param} must be an object.", param=param)
+        changes = {key: value for key, value in changes.items() if key not in READ_ONLY}
+        return checked(Session, _merged(self.known(), session_from_beta(changes)), param)
+
+    def warnings(self) -> list[str]:
+        notes = [f"{name[:100]} was ignored: it has no effect here." for name in self.ignored()]
+        detection = self.audio.input.turn_detection
+        if detection and detection.type == "semantic_vad":
+            silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness]
+            notes.insert(0, f"semantic_vad is served by server_vad, with {silence} ms of silence.")
+        return notes[:MAX_WARNINGS]
+
+    def turn_rules(self) -> TurnRules | None:
+        if (detection := self.audio.input.turn_detection) is None:
+            return None
+        silence = detection.silence_duration_ms
+        if detection.type == "semantic_vad":
+            silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness]
+        return TurnRules(
+            threshold=detection.threshold,
+            padding_seconds=detection.prefix_padding_ms / 1000,
+            silence_seconds=silence / 1000,
+            responds=detection.create_response and self.type == "realtime",
+            interrupts=detection.interrupt_response,
+        )
+
+    def transcribe_options(self) -> TranscribeOptions:
+        asked = self.audio.input.transcription or Transcription()
+        return TranscribeOptions(language=asked.language or None, prompt=asked.prompt or None)
+
+    def response_options(self, voices: Sequence[str]) -> ResponseOptions:
+        output, choice = self.audio.output, self.tool_choice
+        chat = ChatOptions(
+            tools=tuple(Tool(tool.name, tool.description, tool.parameters) for tool in self.tools),
+            tool_choice=Tool(choice.name) if isinstance(choice, Function) else choice,
+            temperature=self.temperature,
+            max_tokens=None if self.max_output_tokens == "inf" else self.max_output_tokens,
+        )
+        speech = None
+        if "audio" in self.output_modalities:
+            voice = own_voice(output.voice, voices) if voices else output.voice
+            speech = SpeechOptions(voice, speed=output.speed)
+        return ResponseOptions(self.instructions, chat, speech)
+
+
+def checked(shape: type[S], values: object, param: str) -> S:
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        # A union's branches are named in the path too, and mean nothing to a caller.
+        steps = [str(step) for step in fault["loc"] if not set(str(step)) & set("[-")]
+        name = ".".join(filter(None, [param, *steps]))
+        message = fault["msg"].removeprefix("Value error, ")
+        raise InvalidRequestError(f"{name}: {message}.", param=name, code="invalid_value") from None
+
+
+def _known(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_known, value))
+    return value.known() if isinstance(value, Shape) else value
+
+
+def _merged(old: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A null switches off what can be off, and otherwise changes nothing."""
+    merged = dict(old)
+    for key, value in changes.items():
+        if value is None and key not in ("turn_detection", "transcription", "language", "prompt"):
+            continue
+        if isinstance(value, dict) and key not in ("format", "voice", "tool_choice"):
+            value = _merged(old[key] if isinstance(old.get(key), dict) else {}, value)
+        merged[key] = value
+    return merged

@@ -1,0 +1,41 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.helpers import eventually
+from tests.realtime.parts import calling, chat_server
+from tests.serving import borrowing, in_thread
+
+
+@pytest.fixture(scope="session")
+def _chat():
+    with chat_server() as server:
+        yield server
+
+
+@pytest.fixture
+def chat(_chat):
+    _chat.reset()
+    return _chat
+
+
+@pytest.fixture
+def serve(cpu_kit, chat):
+    """Makes servers of the CPU default, with the scripted chat model."""
+    with ExitStack() as stack:
+
+        def make(engines=cpu_kit, **settings):
+            kit = stack.enter_context(borrowing(engines, **{"chat_url": chat.url} | settings))
+            return stack.enter_context(in_thread(kit))
+
+        yield make
+
+
+@pytest.fixture
+def caller(serve):
+    server = serve()
+    with calling(server) as caller:
+        caller.until("session.created")
+        caller.server = server
+        yield caller
+    eventually(lambda: server.metric("speechkit_conversations") == 0)
