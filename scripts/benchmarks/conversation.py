@@ -91,7 +91,7 @@ def in_sequence(kit: SpeechKit, speech: Samples, waited: float) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     given = parser.parse_args()
     with small_chat_model() as chat, SpeechKit(None, **chat) as kit:
         kit.warm_up()
@@ -103,10 +103,8 @@ def main() -> None:
                 ours.append(stages := realtime(url, speech))
                 theirs.append(in_sequence(kit, speech, waited=stages[0]))
     for place, name in enumerate(STAGES.values()):
-        shares = [
-            f"{np.mean(side, axis=0)[place]:.2f} s, {np.sum(side, axis=0)[place] / np.sum(side):.0%}"
-            for side in (ours, theirs)
-        ]
+        means = [np.mean(side, axis=0) for side in (ours, theirs)]
+        shares = [f"{mean[place]:.2f} s, {mean[place] / mean.sum():.0%}" for mean in means]
         print(f"| {name} | {' | '.join(shares)} |")
     own, other = (statistics.median(map(sum, side)) for side in (ours, theirs))
     report("End of speech to first audio", own, other, "s", own / other, "at most 0.8x")

@@ -3,7 +3,8 @@
     python -m scripts.benchmarks.overhead
 
 256 streams each get 82 tokens a second, a token at a time, with the server held to one core
-(Linux only). Its CPU time is set against the audio's length. Then ten times the text is set against itself.
+(Linux only). Its CPU time is set against the audio's length. Then ten times the text is set
+against itself.
 """
 
 import asyncio

@@ -7,6 +7,7 @@ from typing import Any
 import ctranslate2
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.speech import Samples
@@ -17,9 +18,10 @@ from speechkit.engines.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_
 from speechkit.engines.whisper.segments import read_segments, with_words
 from speechkit.engines.whisper.vocabulary import SECONDS_PER_TIMESTAMP
 
-BATCH_WINDOWS = 4
+BATCH_WINDOWS = 8
+MOST_THREADS = 8
 WORKERS = 2
-"""Decoding gains little from more threads, so two batches side by side beat one."""
+"""Each may use every core: a lone clip gets them all, and two batches fill each other's gaps."""
 FULL_FRAMES = 3000
 SHORT_FRAMES = (1500, 2000, 2500)
 """A window need not be padded to 30 s, but under 15 s, or with little padding, Whisper loops."""
@@ -58,7 +60,7 @@ class CTranslate2Whisper:
             str(folder),
             compute_type="int8",
             inter_threads=WORKERS,
-            intra_threads=min(max(1, cores // WORKERS), 8),
+            intra_threads=min(cores, MOST_THREADS),
         )
         self._batches = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
@@ -92,8 +94,9 @@ class CTranslate2Whisper:
 
     def _run(self, jobs: list[_Job]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
-        mels = np.stack([log_mel(job.samples, self._model.n_mels, job.frames) for job in jobs])
-        encoded = self._model.encode(ctranslate2.StorageView.from_array(mels))
+        # Only the decoder gains from a batch. The encoder's attention would outgrow the caches.
+        states = np.concatenate([self._encode(job) for job in jobs])
+        encoded = ctranslate2.StorageView.from_array(states)
         languages = self._languages(jobs, encoded)
         if jobs[0].frames < FULL_FRAMES and not any(
             language.reported in self._short_languages for language in languages
@@ -131,7 +134,7 @@ class CTranslate2Whisper:
             )
             segments = read_segments(tokens, self._vocabulary, window)
             if job.options.word_times and segments:
-                own = np.asarray(encoded)[index : index + 1]
+                own = states[index : index + 1]
                 segments = self._aligned(segments, own, starts[index], len(job.samples))
             recognitions.append(
                 Recognition(
@@ -146,6 +149,10 @@ class CTranslate2Whisper:
                 )
             )
         return recognitions
+
+    def _encode(self, job: _Job) -> NDArray[np.float32]:
+        mel = log_mel(job.samples, self._model.n_mels, job.frames)[None]
+        return np.array(self._model.encode(ctranslate2.StorageView.from_array(mel)))
 
     def _languages(self, jobs: list[_Job], encoded: Any) -> list[_Language]:
         reported = [self._checkpoint.language(job.options.language) for job in jobs]
