@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,8 @@ LONG_PAUSE = _frames(2.0)
 """Always ends a window. Recognizers invent words in silence, and lose their timing."""
 LATEST_ONSET = _frames(0.3)
 CLEAR_PAUSE = _frames(0.5)
+SENTENCE_PAUSE = _frames(0.35)
+SHORT_WINDOW_SECONDS = 15
 LEAST_SPEECH = _frames(0.1)
 """Anything shorter is a click."""
 
@@ -43,6 +46,7 @@ class Window:
     first_frame: int
     samples: Samples
     is_speech: NDArray[np.bool_]
+    speaker: str | None = None
 
     @property
     def start(self) -> float:
@@ -74,14 +78,25 @@ class Window:
         raised = self.samples * np.interp(np.arange(len(self.samples)), points, gains)
         return np.asarray(raised.clip(-1, 1), np.float32)
 
+    def inner_pauses(self) -> list[tuple[int, int]]:
+        """The frames of each pause that could part two sentences."""
+        speech = pairwise(runs(self.is_speech))
+        return [(a[1], b[0]) for a, b in speech if b[0] - a[1] >= SENTENCE_PAUSE]
+
     def halves(self) -> list[Self]:
         count = len(self.is_speech)
-        cut = self.best_cut(count * 3 // 10, count * 7 // 10)
+        # A long window must really shrink, or its larger half would fail as it did.
+        if self.duration <= SHORT_WINDOW_SECONDS and (pauses := self.inner_pauses()):
+            cut = sum(min(pauses, key=lambda pause: abs(sum(pause) - count))) // 2
+        else:
+            cut = self.best_cut(count * 3 // 10, count * 7 // 10)
         return [half for half in (self.part(0, cut), self.part(cut, count)) if half.is_speech.any()]
 
     def part(self, first: int, end: int) -> Self:
         samples = self.samples[first * FRAME : end * FRAME]
-        return type(self)(self.first_frame + first, samples, self.is_speech[first:end])
+        return type(self)(
+            self.first_frame + first, samples, self.is_speech[first:end], self.speaker
+        )
 
     def best_cut(self, earliest: int, latest: int) -> int:
         """The middle of the clearest pause, the later the better; else the quietest moment."""

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import regex
 
+from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.audio.windows import Window
 from speechkit.core.protocols import Recognizer
 from speechkit.core.tasks import gather_or_cancel
@@ -23,6 +24,8 @@ SHORTEST_HALVED_SECONDS = 4.0
 RETRY_TEMPERATURES = (0.3, 0.6)
 FASTEST_CHARACTERS_PER_SECOND = 35
 SLOWEST_CHARACTERS_PER_SECOND = 11
+USUAL_CHARACTERS_PER_SECOND = 14.5
+BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
@@ -101,6 +104,8 @@ def _repeats(text: str) -> bool:
 
 
 def _has_holes(heard: Recognition, window: Window) -> bool:
+    if len(heard.segments) == 1 and _may_lack_a_sentence(heard.text, window):
+        return True
     covered_to = 0.0
     for segment in heard.segments:
         if window.speech_seconds(covered_to, segment.start) > UNHEARD_SECONDS:
@@ -110,6 +115,16 @@ def _has_holes(heard: Recognition, window: Window) -> bool:
             return True
         covered_to = max(covered_to, segment.end)
     return window.speech_seconds(covered_to, window.duration) > UNHEARD_SECONDS
+
+
+def _may_lack_a_sentence(text: str, window: Window) -> bool:
+    """Without inner times, Whisper often writes only what is on one side of a pause."""
+    edges = [0, *(start * FRAME_SECONDS for start, _ in window.inner_pauses()), window.duration]
+    stretches = [window.speech_seconds(*span) for span in pairwise(edges)]
+    length, seconds = spoken_length(text), sum(stretches)
+    is_slow = length < USUAL_CHARACTERS_PER_SECOND * seconds
+    fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(stretches))
+    return is_slow and fits_the_rest
 
 
 def _without_loops(segment: Segment) -> Segment:
@@ -139,7 +154,7 @@ def _placed(heard: Recognition, window: Window) -> Recognition:
             ):
                 segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
             spoken_to = segment.end
-            segments.append(segment.shifted(window.start))
+            segments.append(replace(segment, speaker=window.speaker).shifted(window.start))
     if heard.truncated:
         warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
     return replace(heard, segments=tuple(segments), warnings=warnings)
