@@ -2,7 +2,7 @@
 
 import atexit
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
@@ -11,7 +11,7 @@ from speechkit.audio.decode import AudioSource
 from speechkit.core.bridge import Bridge
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, CloneMethod, Sampling, SpeechOptions
-from speechkit.core.transcript import Abilities, TranscribeOptions, Transcript
+from speechkit.core.transcript import Abilities, Speakers, TranscribeOptions, Transcript
 from speechkit.loading.pipelines import Pipelines
 from speechkit.pipelines.speech import Speech, SpeechReport
 from speechkit.pipelines.stream import SpeechStream, TranscriptStream
@@ -31,6 +31,9 @@ class SpeakArguments(TypedDict, total=False):
     max_new_tokens: int
     repetition_penalty: float
     seed: int | None
+    verify: bool
+    timestamps: bool
+    language: str | None
 
 
 class TranscribeArguments(TypedDict, total=False):
@@ -41,6 +44,9 @@ class TranscribeArguments(TypedDict, total=False):
     beam_size: int
     max_tokens: int | None
     word_times: bool
+    diarize: bool
+    known_speakers: Mapping[str, Audio] | None
+    speaker_count: int | None
 
 
 class SpeechKit:
@@ -118,20 +124,20 @@ class SpeechKit:
         return self.bridge.call(self.pipelines.transcriber()).recognizer.abilities
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
-        options = TranscribeOptions(**arguments)
+        options = _transcribe_options(**arguments)
         return self.bridge.call(self.pipelines.transcribe(_source(audio), options))
 
     async def atranscribe(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> Transcript:
-        options = TranscribeOptions(**arguments)
+        options = _transcribe_options(**arguments)
         return await self.bridge.acall(self.pipelines.transcribe(_source(audio), options))
 
     def stream_transcript(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> TranscriptStream:
         """Segments as they are recognized, for `for` or `async for`."""
-        options, transcript = TranscribeOptions(**arguments), Transcript()
+        options, transcript = _transcribe_options(**arguments), Transcript()
         source = self.pipelines.stream_transcript(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
 
@@ -152,9 +158,27 @@ def _options(
     voice: str | ClonedVoice | None = None,
     translate_to: str | None = None,
     speed: float = 1.0,
+    verify: bool = False,
+    timestamps: bool = False,
+    language: str | None = None,
     **sampling: Any,
 ) -> SpeechOptions:
-    return SpeechOptions(voice, translate_to, Sampling(**sampling), speed)
+    return SpeechOptions(
+        voice, translate_to, Sampling(**sampling), speed, verify, bool(timestamps), language
+    )
+
+
+def _transcribe_options(
+    diarize: bool = False,
+    known_speakers: Mapping[str, Audio] | None = None,
+    speaker_count: int | None = None,
+    **others: Any,
+) -> TranscribeOptions:
+    known = tuple((name, _contents(audio)) for name, audio in (known_speakers or {}).items())
+    is_asked = diarize or known or speaker_count is not None
+    return TranscribeOptions(
+        **others, speakers=Speakers(known, speaker_count) if is_asked else None
+    )
 
 
 def _source(audio: Audio) -> AudioSource:

@@ -128,9 +128,23 @@ def whisper_kit(request):
 @pytest.fixture(scope="session")
 def spoken(cpu_kit):
     """A text's speech at 16 kHz. Piper's noise is off, so that every run hears the same audio."""
-    config = cpu_kit.bridge.call(cpu_kit.pipelines.speaker()).synthesizer._voice.config
+    return _steady_voice(cpu_kit)
+
+
+@pytest.fixture(scope="session")
+def other_voices():
+    """Like `spoken`, in a man's voice and in another woman's."""
+    with (
+        SpeechKit(tts_model="en_US-john-medium") as john,
+        SpeechKit(tts_model="en_GB-cori-high") as cori,
+    ):
+        yield _steady_voice(john), _steady_voice(cori)
+
+
+def _steady_voice(kit):
+    config = kit.bridge.call(kit.pipelines.speaker()).synthesizer._voice.config
     config.noise_scale = config.noise_w_scale = 0
-    return cache(lambda text: resample(cpu_kit.speak(text).samples, 24000, 16000))
+    return cache(lambda text: resample(kit.speak(text).samples, 24000, 16000))
 
 
 def handler_of(kit):

@@ -55,16 +55,15 @@ def in_thread(kit, wait=True):
 
 
 @contextmanager
-def borrowing(owner, recognizer_of=None, **settings):
-    """A kit with settings of its own, on other kits' loaded engines."""
+def borrowing(owner, **settings):
+    """A kit with settings of its own, on another kit's engines."""
     kit = SpeechKit(owner.settings, **settings)
     kit.close()
-    listener = recognizer_of or owner
+    if not owner.pipelines.is_ready:
+        owner.warm_up()
     kit.bridge = owner.bridge
-    for name, lender in (("synthesizer", owner), ("recognizer", listener)):
-        if not getattr(lender.pipelines, name).loaded:
-            lender.warm_up()
-        setattr(kit.pipelines, name, getattr(lender.pipelines, name))
+    for name in ("synthesizer", "recognizer", "speaker_encoder"):
+        setattr(kit.pipelines, name, getattr(owner.pipelines, name))
     kit.pipelines._is_warm = True
     yield kit
 

@@ -14,7 +14,8 @@ import pytest
 from speechkit import Settings
 from speechkit.core.settings import variable
 from tests.helpers import REFERENCE, ROOT, b64, resolve
-from tests.serving import in_thread
+from tests.realtime.parts import chat_server
+from tests.serving import borrowing, in_thread
 
 PAGES = [ROOT / "README.md", ROOT / "model_card.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(sh|python|json) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -30,7 +31,7 @@ EXAMPLES = [
 @pytest.mark.slow
 @pytest.mark.parametrize(("language", "needs", "code"), EXAMPLES)
 def test_an_example_runs(language, needs, code, request, scripted, orpheus_settings, tmp_path):
-    assert needs in ("", "orpheus", "server", "server-orpheus")
+    assert needs in ("", "orpheus", "server", "server-orpheus", "server-chat")
     if language == "json":
         code = code.replace("<base64 audio>", b64((REFERENCE / "hello.wav").read_bytes()))
         code = code.replace("<features>", resolve("@features/one_pair.b64").strip())
@@ -54,7 +55,10 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
     code = code.replace("scripts/run ", f"{ROOT}/scripts/run ")
     with ExitStack() as stack:
         if needs.startswith("server"):
-            kit = request.getfixturevalue("cpu_kit") if needs == "server" else scripted()[0].kit
+            kit = scripted()[0].kit if "orpheus" in needs else request.getfixturevalue("cpu_kit")
+            if needs == "server-chat":
+                chat = stack.enter_context(chat_server())
+                kit = stack.enter_context(borrowing(kit, chat_url=chat.url))
             url = stack.enter_context(in_thread(kit)).url
             code = code.replace("http://127.0.0.1:8000", url).replace("https://YOUR-ENDPOINT", url)
         command = (

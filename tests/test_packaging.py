@@ -60,6 +60,7 @@ def test_the_container_gets_no_gpl_piper_and_no_third_party_vllm():
 def test_every_dependency_of_the_main_environment_is_pinned():
     pins = read("constraints/main.txt")
     wanted = PROJECT["dependencies"] + EXTRAS["cpu"] + EXTRAS["transformers"] + EXTRAS["nemo"]
+    wanted += EXTRAS["diarize"]
     for name, requirement in parse(wanted).items():
         assert name in pins, f"{name} is not pinned: run scripts/pin"
         assert version(pins[name]) in requirement.specifier

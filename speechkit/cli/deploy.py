@@ -45,6 +45,9 @@ def deploy(
         list[str] | None, Option(metavar="NAME[=VALUE]", help="NAME alone reads your environment.")
     ] = None,
     nemo: Annotated[bool | None, Option("--nemo/--no-nemo", help="Install NeMo.")] = None,
+    diarize: Annotated[
+        bool | None, Option("--diarize/--no-diarize", help="Install the speaker encoder.")
+    ] = None,
     routes: Annotated[
         bool | None,
         Option("--routes/--plain", help="The server's routes (the default), or a plain handler."),
@@ -72,11 +75,16 @@ def deploy(
     if to is not None:
         if commit or options != EndpointOptions(env=store):
             raise InvalidRequestError("--to only writes files, so it takes no endpoint options.")
-        write_bundle(to, nemo, voice_store, overwrite, dry_run)
+        write_bundle(to, nemo, voice_store, overwrite, dry_run, diarize)
         return
 
     plan = make_plan(
-        str(repository), options, nemo=nemo, overwrite=overwrite, pull_request=not commit
+        str(repository),
+        options,
+        nemo=nemo,
+        overwrite=overwrite,
+        pull_request=not commit,
+        diarize=diarize,
     )
     show_plan(plan, options, commit)
     if dry_run:
@@ -104,10 +112,15 @@ def read_variables(option: str, entries: list[str] | None) -> dict[str, str]:
 
 
 def write_bundle(
-    folder: Path, nemo: bool | None, voice_store: str | None, overwrite: bool, dry_run: bool
+    folder: Path,
+    nemo: bool | None,
+    voice_store: str | None,
+    overwrite: bool,
+    dry_run: bool,
+    diarize: bool | None = None,
 ) -> None:
     contents = read_folder(folder)
-    extras = choose_extras(contents, contents.manifest, nemo, voice_store)
+    extras = choose_extras(contents, contents.manifest, nemo, voice_store, diarize)
     changes = plan_changes(contents, extras, overwrite)
     show_changes(str(folder), changes)
     if dry_run:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -21,6 +22,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples
 from speechkit.kit import SpeechKit
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.pipelines.captions import CAPTION_FORMATS, render_captions
 from speechkit.text.files import decode_text
 
 
@@ -43,6 +45,15 @@ def say(
     ] = None,
     method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
     translate_to: Annotated[str | None, Option(help="Speak it in this language.")] = None,
+    verify: Annotated[
+        bool, Option("--verify", help="Listen to each part, and generate a bad one again.")
+    ] = False,
+    timestamps: Annotated[
+        Path | None, Option(help="Write the words' times to this .json, .srt or .vtt file.")
+    ] = None,
+    language: Annotated[
+        str | None, Option(help="The text's, for --verify and --timestamps. By default, detected.")
+    ] = None,
     seed: int | None = None,
     temperature: float | None = None,
     top_p: float | None = None,
@@ -59,6 +70,11 @@ def say(
         raise InvalidRequestError("Give only one of --voice, --features and --reference-audio.")
     if reference_text is not None and reference_audio is None:
         raise InvalidRequestError("--reference-text needs --reference-audio.")
+    if language is not None and not (verify or timestamps):
+        raise InvalidRequestError(
+            "--language is for --verify and --timestamps; see --translate-to."
+        )
+    captions_format = _captions_format(timestamps, file) if timestamps else None
     words = _read_text(text, file, encoding)
     given: dict[str, Any] = {
         "seed": seed,
@@ -69,6 +85,9 @@ def say(
         "repetition_penalty": repetition_penalty,
         "max_new_tokens": max_new_tokens,
         "translate_to": translate_to,
+        "verify": verify,
+        "timestamps": timestamps is not None,
+        "language": language,
     }
     arguments = {name: value for name, value in given.items() if value is not None}
     piped = str(output) == STANDARD_STREAM
@@ -91,11 +110,32 @@ def say(
                 write(chunk)
                 samples += len(chunk)
                 show(stream.report.progress)
-    warn(stream.report.warnings)
+    report = stream.report
+    for part in report.checked_parts:
+        if check := part.check:
+            console.print(
+                f"{part.start:7.1f} s  score {check.score:.2f}  tries {check.tries}",
+                shorten(part.text, 50),
+            )
+    warn(report.warnings)
+    if timestamps and captions_format:
+        timestamps.write_bytes(render_captions(report.captions, captions_format).encode())
+        console.print(f"Wrote {timestamps}")
     if not piped:
         console.print(f"Wrote {samples / SAMPLE_RATE:.1f} s of speech to {output}")
-    if stream.report.finish_reason != "stop":
+    if report.finish_reason != "stop" or not report.passed:
         raise Exit(EXIT_CUT)
+
+
+def _captions_format(path: Path, source: Path | None) -> str:
+    """Checked before the work."""
+    if (format := path.suffix.lower().lstrip(".")) not in CAPTION_FORMATS:
+        raise InvalidRequestError("--timestamps must name a .json, .srt or .vtt file.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise InvalidRequestError(f"{path} cannot be written: it needs a folder to be in.")
+    if source is not None and path.resolve() == source.resolve():
+        raise InvalidRequestError("The captions would overwrite the text.")
+    return format
 
 
 def _read_text(text: str | None, file: Path | None, encoding: str | None) -> str:

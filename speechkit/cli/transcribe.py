@@ -34,6 +34,11 @@ def transcribe(
     translate: Annotated[bool, Option("--translate", help="Write English.")] = False,
     prompt: Annotated[str | None, Option(help="Names and spellings to expect.")] = None,
     word_times: Annotated[bool, Option("--word-times", help="Time each word.")] = False,
+    diarize: Annotated[bool, Option("--diarize", help="Say who spoke.")] = False,
+    speaker: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
+    ] = None,
+    speaker_count: Annotated[int | None, Option(help="How many spoke, if known.")] = None,
     temperature: float = 0.0,
     beam_size: int = 1,
     max_tokens: Annotated[int | None, Option(help="The cap on each window.")] = None,
@@ -43,7 +48,10 @@ def transcribe(
     """Write down what recordings say."""
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
+    if format == "json" and (diarize or speaker or speaker_count is not None):
+        format = "diarized_json"
     targets = _targets(files, output, format)
+    known_speakers = _known_speakers(speaker or [])
     status = 0
     with exclusive_output() as send, SpeechKit(asr_model=asr_model, asr_engine=asr_engine) as kit:
         options: dict[str, Any] = {
@@ -54,6 +62,9 @@ def transcribe(
             "beam_size": beam_size,
             "max_tokens": max_tokens,
             "word_times": word_times or (format in SUBTITLE_FORMATS and kit.abilities.word_times),
+            "diarize": diarize or format == "diarized_json",
+            "known_speakers": known_speakers,
+            "speaker_count": speaker_count,
         }
         for file, target in zip(files, targets, strict=True):
             try:
@@ -71,6 +82,15 @@ def transcribe(
                 target.write_bytes(render(transcript, format).encode())
                 console.print(f"Wrote {target}")
     raise Exit(status)
+
+
+def _known_speakers(pairs: list[str]) -> dict[str, bytes]:
+    known = {}
+    for name, _, file in (pair.partition("=") for pair in pairs):
+        if not file or name in known:
+            raise InvalidRequestError("Give each --speaker once, as NAME=FILE.")
+        known[name] = Path(file).expanduser().read_bytes()
+    return known
 
 
 def _transcribe(kit: SpeechKit, file: Path, options: dict[str, Any]) -> Transcript:

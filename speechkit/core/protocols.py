@@ -3,6 +3,9 @@
 from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
 from speechkit.core.speech import (
     ClonedVoice,
@@ -35,7 +38,14 @@ class TokenEngine(Engine, Protocol):
         """New ids as they come, the stop id included. A lower priority goes first."""
 
 
-class Synthesizer(Engine, Protocol):
+class PartSpeaker(Protocol):
+    def synthesize(
+        self, text: str, options: SpeechOptions, priority: int
+    ) -> AsyncGenerator[Samples | PartResult, None]:
+        """Audio as it comes, then one result."""
+
+
+class Synthesizer(Engine, PartSpeaker, Protocol):
     """Speaks one part of a text."""
 
     sample_rate: int
@@ -44,11 +54,6 @@ class Synthesizer(Engine, Protocol):
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         """Size the parts, or refuse options that cannot be met."""
-
-    def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
-    ) -> AsyncGenerator[Samples | PartResult, None]:
-        """Audio as it comes, then one result."""
 
 
 @runtime_checkable
@@ -81,6 +86,18 @@ class Recognizer(Engine, Protocol):
     ) -> Recognition:
         """Up to 30 s at RECOGNITION_RATE. The options are within its abilities, and their
         language is one of its own codes, or None."""
+
+
+class SpeakerEncoder(Engine, Protocol):
+    """Tells voices apart."""
+
+    clip_seconds: float
+    """The length of clip that it was trained on."""
+    same_speaker: float
+    """The cosine above which two voices, each the mean of several clips, are one."""
+
+    async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
+        """A unit vector for each clip at RECOGNITION_RATE."""
 
 
 class ChatModel(Protocol):

@@ -49,6 +49,8 @@ class Settings(BaseSettings):
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)
 
+    speaker_model: str | None = None
+
     chat_url: str | None = None
     chat_model: str | None = None
     chat_api_key: SecretStr | None = None
@@ -74,6 +76,7 @@ class Settings(BaseSettings):
     max_audio_seconds: PositiveFloat = 4 * 3600
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
+    max_verify_tries: PositiveInt = 3
     max_conversations: PositiveInt | None = None
     max_turn_seconds: PositiveFloat = 300
     max_history_characters: PositiveInt = 32_000

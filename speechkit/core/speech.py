@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from speechkit.core.transcript import Segment
 
 Samples: TypeAlias = NDArray[np.float32]
 """Mono audio between -1 and 1."""
@@ -94,6 +97,11 @@ class SpeechOptions:
     translate_to: str | None = None
     sampling: Sampling = Sampling()
     speed: float = 1.0
+    verify: bool = False
+    """Listen to each part, and generate a bad one again."""
+    timestamps: bool = False
+    language: str | None = None
+    """The text's own language, for those two. By default it is detected."""
 
     def __post_init__(self) -> None:
         is_in_range = MIN_SPEED <= self.speed <= MAX_SPEED
@@ -114,6 +122,23 @@ class SpeechPlan:
 
 
 @dataclass(frozen=True)
+class Check:
+    """How the speech of one part was judged."""
+
+    method: Literal["words", "sound"]
+    """`sound` is only length, loops and silence."""
+    score: float
+    """From 0 to 1."""
+    faults: tuple[str, ...] = ()
+    heard: str | None = None
+    tries: int = 1
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+
+@dataclass(frozen=True)
 class PartResult:
     """How the generation of one part ended."""
 
@@ -124,3 +149,5 @@ class PartResult:
     voice: ClonedVoice | None = None
     """The voice that the model picked, if it was free to."""
     warnings: tuple[str, ...] = ()
+    check: Check | None = None
+    captions: tuple["Segment", ...] = ()

@@ -1,7 +1,7 @@
 """The values that transcribing passes around. Times are in seconds."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,6 +11,39 @@ from speechkit.core.speech import MAX_TEMPERATURE, FinishReason
 RECOGNITION_RATE = 16_000
 MAX_BEAM_SIZE = 10
 MAX_PROMPT_CHARACTERS = 10_000
+MAX_SPEAKERS = 32
+MAX_NAME_CHARACTERS = 100
+
+
+@dataclass(frozen=True)
+class Speakers:
+    """Asks who spoke."""
+
+    known: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+    """Names, each with an audio file of that person alone."""
+    count: int | None = None
+    """How many spoke, if that is known."""
+
+    def __post_init__(self) -> None:
+        names = [name.strip() for name, _ in self.known]
+        is_in_range = self.count is None or self.count in range(1, MAX_SPEAKERS + 1)
+        rules = [
+            ("speaker_count", is_in_range, f"between 1 and {MAX_SPEAKERS}"),
+            ("known_speaker_names", len(names) <= MAX_SPEAKERS, f"{MAX_SPEAKERS} at most"),
+            ("known_speaker_names", len(set(names)) == len(names), "all different"),
+            (
+                "known_speaker_names",
+                all(0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable() for name in names),
+                f"1 to {MAX_NAME_CHARACTERS} printable characters each",
+            ),
+        ]
+        InvalidRequestError.unless(rules)
+
+    @classmethod
+    def from_lists(cls, names: Sequence[str], clips: Sequence[bytes], count: int | None) -> Self:
+        rule = f"a clip for each of known_speaker_names: {len(names)}, not {len(clips)}"
+        InvalidRequestError.unless([("known_speaker_references", len(names) == len(clips), rule)])
+        return cls(tuple(zip(map(str.strip, names), clips, strict=True)), count)
 
 
 @dataclass(frozen=True)
@@ -25,6 +58,7 @@ class TranscribeOptions:
     max_tokens: int | None = None
     """A cap on each window of up to 30 s."""
     word_times: bool = False
+    speakers: Speakers | None = None
 
     def __post_init__(self) -> None:
         rules = [

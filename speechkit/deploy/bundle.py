@@ -18,8 +18,8 @@ CARD_BESIDE = "README.speechkit.md"
 MANIFEST = "speechkit-manifest.json"
 ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
 
-Extra = Literal["nemo", "s3"]
-OPT_IN_PACKAGES: dict[Extra, str] = {"nemo": "nemo-toolkit", "s3": "s3fs"}
+Extra = Literal["nemo", "s3", "diarize"]
+OPT_IN_PACKAGES: dict[Extra, str] = {"nemo": "nemo-toolkit", "s3": "s3fs", "diarize": "resemblyzer"}
 
 
 class Manifest(BaseModel):
@@ -80,7 +80,11 @@ def blob_id(content: bytes) -> str:
 
 
 def choose_extras(
-    contents: Contents, earlier: Manifest, nemo: bool | None, voice_store: str | None
+    contents: Contents,
+    earlier: Manifest,
+    nemo: bool | None,
+    voice_store: str | None,
+    diarize: bool | None = None,
 ) -> set[Extra]:
     """The opt-in requirements. What is not given stays as the earlier deploy had it."""
     extras: set[Extra] = set()
@@ -88,6 +92,8 @@ def choose_extras(
         extras.add("nemo")
     if "s3" in earlier.extras if voice_store is None else voice_store.startswith("s3://"):
         extras.add("s3")
+    if "diarize" in earlier.extras if diarize is None else diarize:
+        extras.add("diarize")
     return extras
 
 

@@ -29,7 +29,13 @@ class Plan:
 
 
 def make_plan(
-    name: str, options: EndpointOptions, *, nemo: bool | None, overwrite: bool, pull_request: bool
+    name: str,
+    options: EndpointOptions,
+    *,
+    nemo: bool | None,
+    overwrite: bool,
+    pull_request: bool,
+    diarize: bool | None = None,
 ) -> Plan:
     api, user = log_in()
     repository = Repository(api, name)
@@ -44,7 +50,9 @@ def make_plan(
     settings = settle(name, options, current.raw if current else None)
 
     running = _running(repository, current) or main
-    extras = choose_extras(main.contents, running.contents.manifest, nemo, options.voice_store)
+    extras = choose_extras(
+        main.contents, running.contents.manifest, nemo, options.voice_store, diarize
+    )
     changes = plan_changes(main.contents, extras, overwrite)
     if (
         changes

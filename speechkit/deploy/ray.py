@@ -11,7 +11,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from speechkit.core.errors import SetupError
-from speechkit.core.settings import Settings
+from speechkit.core.settings import Settings, variable
 from speechkit.kit import SpeechKit
 from speechkit.loading.repository import settings_for_repository
 from speechkit.server.app import create_app
@@ -37,8 +37,8 @@ class Arguments(BaseModel):
 
 def build(arguments: Mapping[str, Any]) -> Any:
     """The application, from the arguments and this process's `SPEECHKIT_*` variables."""
-    if "api_key" in arguments:
-        raise SetupError("Ray logs its arguments, so give the key as SPEECHKIT_API_KEY instead.")
+    for key in arguments.keys() & {"api_key", "chat_api_key"}:
+        raise SetupError(f"Ray logs its arguments, so give the key as {variable(key)} instead.")
     own = _own_arguments(arguments)
     settings = Settings.load(
         **{name: value for name, value in arguments.items() if name not in Arguments.model_fields}

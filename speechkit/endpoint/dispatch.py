@@ -58,7 +58,15 @@ async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechO
         voice = await (await pipelines.enroller()).read_features(request.voice.blob)
     else:
         voice = request.voice
-    options = SpeechOptions(voice, request.translate_to, request.sampling, request.speed)
+    options = SpeechOptions(
+        voice,
+        request.translate_to,
+        request.sampling,
+        request.speed,
+        verify=request.verify,
+        timestamps=request.timestamps is not None,
+        language=request.language,
+    )
     return await pipelines.library.resolve(options, await pipelines.synthesizer.get())
 
 

@@ -1,17 +1,23 @@
 """Transcription requests and their replies, in Hugging Face's shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from speechkit.audio.decode import HEAD_BYTES, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.payload import DATA_URL_PREFIX, decode_base64
-from speechkit.core.transcript import Abilities, TranscribeOptions, Transcript
+from speechkit.core.transcript import Abilities, Speakers, TranscribeOptions, Transcript
 from speechkit.endpoint.fields import Fields
 from speechkit.pipelines.abilities import DEFAULTS, unusable_options
+from speechkit.pipelines.transcript_formats import transcript_json
 
 ASR_TASKS = ("asr", "transcribe", "automatic-speech-recognition")
-ASR_PARAMETERS = ("return_timestamps", "prompt", "num_beams", "generation_parameters")
+KNOWN_SPEAKERS = ("known_speaker_names", "known_speaker_references")
+ASR_PARAMETERS = (
+    "return_timestamps", "prompt", "num_beams", "generation_parameters", "diarize", "speaker_count",
+    *KNOWN_SPEAKERS,
+)  # fmt: skip
 NESTED = ("generation_parameters", "generate_kwargs")
 SHORTEST_BASE64_AUDIO = 56
 """A WAV header alone is this long."""
@@ -49,7 +55,11 @@ def is_audio(value: object) -> bool:
 
 
 def transcribe_request(
-    recordings: list[bytes], is_batch: bool, parameters: Fields, warnings: list[str]
+    recordings: list[bytes],
+    is_batch: bool,
+    parameters: Fields,
+    warnings: list[str],
+    read_audio: Callable[[object, str], bytes],
 ) -> TranscribeRequest:
     nested = [parameters.nested(key) for key in NESTED]
 
@@ -73,6 +83,7 @@ def transcribe_request(
         beam_size=1 if beams is None else beams,
         max_tokens=holder("max_new_tokens").integer("max_new_tokens", warnings),
         word_times=kind == "word",
+        speakers=_speakers(parameters, warnings, read_audio),
     )
     if not holder("do_sample").flag("do_sample", default=True):
         options = replace(options, temperature=0.0)
@@ -81,6 +92,27 @@ def transcribe_request(
         warnings += fields.unread_warnings(("top_p", "top_k"), {})
     is_generic = "generation_parameters" in parameters
     return TranscribeRequest(recordings, is_batch, options, has_chunks, is_generic, warnings)
+
+
+def _speakers(
+    parameters: Fields, warnings: list[str], read_audio: Callable[[object, str], bytes]
+) -> Speakers | None:
+    names, clips = (parameters.get(key) or [] for key in KNOWN_SPEAKERS)
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise parameters.refusal("known_speaker_names", "a list of names")
+    if not isinstance(clips, list | tuple):
+        raise parameters.refusal("known_speaker_references", "a list of base64 audio")
+    count = parameters.integer("speaker_count", warnings)
+    is_asked = parameters.flag("diarize")
+    if "response_format" in parameters and parameters.word("response_format") != "json":
+        if parameters.word("response_format") != "diarized_json":
+            warnings.append("parameters.response_format was ignored: a transcript is JSON here.")
+        else:
+            is_asked = True
+    if not (is_asked or names or clips or count is not None):
+        return None
+    files = [read_audio(clip, "known_speaker_references") for clip in clips]
+    return Speakers.from_lists(names, files, count)
 
 
 def without_unusable(
@@ -100,6 +132,8 @@ def transcript_reply(request: TranscribeRequest, transcript: Transcript) -> dict
             {"text": piece.text, "timestamp": [round(piece.start, 3), round(piece.end, 3)]}
             for piece in pieces
         ]
+    if request.options.speakers is not None:
+        reply |= transcript_json(transcript, "diarized_json")
     return reply | {
         "language": transcript.language,
         "duration_seconds": round(transcript.duration, 3),

@@ -16,6 +16,7 @@ from speechkit.endpoint.listening import (
     is_audio,
     transcribe_request,
 )
+from speechkit.pipelines.captions import CAPTION_FORMATS
 from speechkit.pipelines.enroll import check_clip_count
 from speechkit.pipelines.speak import MISSING_TEXT, check_text_length
 
@@ -24,7 +25,7 @@ TOP_FIELDS = ("clone", "clone_on_the_fly", "enroll_user", "cloning_features", "e
 PARAMETERS = (
     "voice", "speaker", "task", "mode", "language", "method", "reference_text", "reference_audio",
     "temperature", "top_p", "top_k", "max_new_tokens", "repetition_penalty", "seed", "speed",
-    "return_tokens", "return_audio_sample", *ASR_PARAMETERS,
+    "return_tokens", "return_audio_sample", "verify", "timestamps", *ASR_PARAMETERS,
 )  # fmt: skip
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
 TRANSLATE_MODES = ("translate", "translation", "trans")
@@ -62,6 +63,10 @@ class SpeakRequest:
     return_tokens: bool
     return_audio_sample: bool
     warnings: list[str] = field(default_factory=list)
+    verify: bool = False
+    timestamps: str | None = None
+    """json, srt or vtt."""
+    language: str | None = None
 
 
 Request: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
@@ -79,6 +84,16 @@ def parse_request(
     data: object, settings: Settings, text_limit: str = "max_text_characters"
 ) -> Request:
     return _Parser(data, settings, text_limit).parse()
+
+
+def timestamps_format(fields: Fields) -> str | None:
+    value = fields.get("timestamps")
+    if isinstance(value, str) and (word := value.strip().lower()) in (*CAPTION_FORMATS, "word"):
+        return "json" if word == "word" else word
+    try:
+        return "json" if fields.flag("timestamps") else None
+    except InvalidRequestError:
+        raise fields.refusal("timestamps", "true, 'json', 'srt' or 'vtt'") from None
 
 
 class _Parser:
@@ -122,7 +137,9 @@ class _Parser:
         is_batch = isinstance(inputs, list | tuple)
         items = self._batch(inputs) if is_batch else [inputs]
         recordings = [self._audio(item, "inputs") for item in items]
-        return transcribe_request(recordings, is_batch, self._parameters, self._warnings)
+        return transcribe_request(
+            recordings, is_batch, self._parameters, self._warnings, self._audio
+        )
 
     def _batch(self, inputs: Sequence[object]) -> Sequence[object]:
         if len(inputs) > self._settings.max_batch_items:
@@ -142,7 +159,8 @@ class _Parser:
             raise InvalidRequestError(
                 "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
             )
-        translate_to = self._language()
+        verify, timestamps = self._parameters.flag("verify"), timestamps_format(self._parameters)
+        translate_to = self._language(is_listened_to := verify or timestamps is not None)
         speed = self._parameters.number("speed")
         return SpeakRequest(
             texts=texts,
@@ -154,6 +172,11 @@ class _Parser:
             return_tokens=self._parameters.flag("return_tokens"),
             return_audio_sample=self._parameters.flag("return_audio_sample", default=True),
             warnings=self._warnings,
+            verify=verify,
+            timestamps=timestamps,
+            language=self._parameters.text("language")
+            if is_listened_to and not translate_to
+            else None,
         )
 
     def _texts(self, inputs: object) -> list[str | InvalidRequestError]:
@@ -178,10 +201,10 @@ class _Parser:
             values[key] = self._parameters.integer(key, self._warnings)
         return Sampling(**{key: value for key, value in values.items() if value is not None})
 
-    def _language(self) -> str | None:
+    def _language(self, is_listened_to: bool) -> str | None:
         mode = self._parameters.word("mode")
         if mode in ("", "vanilla"):
-            if self._parameters.get("language"):
+            if self._parameters.get("language") and not is_listened_to:
                 self._warnings.append(
                     "parameters.language was ignored: it applies only with mode 'translate'."
                 )

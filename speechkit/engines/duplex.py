@@ -98,7 +98,7 @@ class DuplexLink:
             )
 
     async def keep_flowing(self) -> None:
-        """Send a frame every 80 ms, silence included: the model speaks a frame for each it hears."""
+        """A frame every 80 ms, silence included: the model speaks a frame for each it hears."""
         due = heartbeat = time.monotonic()
         while True:
             await asyncio.sleep(due - time.monotonic())

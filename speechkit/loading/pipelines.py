@@ -14,7 +14,7 @@ from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptio
 from speechkit.loading.choice import recognizer_model
 from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE
-from speechkit.loading.recognition import load_recognizer
+from speechkit.loading.recognition import load_recognizer, load_speaker_encoder
 from speechkit.loading.speech import load_synthesizer
 from speechkit.pipelines.converse.conversation import Conversation
 from speechkit.pipelines.converse.values import Audience
@@ -36,6 +36,7 @@ class Pipelines:
         self.settings = settings
         self.synthesizer = Lazy(lambda: load_synthesizer(settings))
         self.recognizer = Lazy(lambda: load_recognizer(settings))
+        self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
         self.library = VoiceLibrary(settings, self.enroller)
         self._is_warm = False
 
@@ -54,7 +55,7 @@ class Pipelines:
         return names
 
     async def speaker(self) -> Speaker:
-        return Speaker(await self.synthesizer.get(), self.settings)
+        return Speaker(await self.synthesizer.get(), self.settings, self.transcriber)
 
     async def voice(self, options: SpeechOptions) -> tuple[Speaker, SpeechOptions]:
         """The speaker, and the options with a stored voice in place of its name."""
@@ -83,7 +84,7 @@ class Pipelines:
                 yield item
 
     async def transcriber(self) -> Transcriber:
-        return Transcriber(await self.recognizer.get(), self.settings)
+        return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         return await (await self.transcriber()).transcribe(source, options)
@@ -124,6 +125,7 @@ class Pipelines:
     def close(self) -> None:
         self.synthesizer.close()
         self.recognizer.close()
+        self.speaker_encoder.close()
 
     async def _warm_up_speech(self) -> None:
         speaker = await self.speaker()

@@ -1,9 +1,10 @@
-"""Loads the recognizer that the settings ask for."""
+"""Loads the recognizer and the speaker encoder that the settings ask for."""
 
+from importlib import import_module
 from pathlib import Path
 
-from speechkit.core.errors import SetupError
-from speechkit.core.protocols import Recognizer
+from speechkit.core.errors import SetupError, UnsupportedError
+from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.engines.whisper.checkpoint import Checkpoint
 from speechkit.engines.whisper.vocabulary import Vocabulary
@@ -47,6 +48,21 @@ def load_recognizer(settings: Settings) -> Recognizer:
 
     share = plan.whisper_share if plan else None
     return VllmWhisper(whisper_checkpoint(choice.model), share, settings.asr_vllm_args)
+
+
+def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:
+    share_cores()
+    try:
+        for module in ("torch", "scipy") if settings.speaker_model else ("resemblyzer",):
+            require(module, "diarize")
+    except SetupError as error:
+        raise UnsupportedError(f"Telling speakers apart needs an extra. {error}") from None
+    import_module("scipy.cluster.hierarchy")  # On the loop, it would hold up other requests.
+    from speechkit.engines.resemblyzer import Resemblyzer
+
+    return Resemblyzer(
+        Path(settings.speaker_model).expanduser() if settings.speaker_model else None
+    )
 
 
 def whisper_checkpoint(model: str) -> Checkpoint:

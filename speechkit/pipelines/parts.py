@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from speechkit.core.protocols import Synthesizer
+from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import PartResult, Samples, SpeechOptions
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.text.length import is_speakable
@@ -29,7 +29,7 @@ class PartRunner:
 
     def __init__(
         self,
-        synthesizer: Synthesizer,
+        synthesizer: PartSpeaker,
         texts: Sequence[str],
         options: SpeechOptions,
         *,

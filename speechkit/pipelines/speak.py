@@ -1,8 +1,10 @@
 """Text to speech: clean, split, generate the parts, and join them in order."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +14,11 @@ from speechkit.core.errors import InvalidRequestError, LimitError, NoAudioError
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import NEVER_SPLIT_BELOW, PartResult, Samples, SpeechOptions, SpeechPlan
+from speechkit.pipelines.captions import Spelling, place_captions
 from speechkit.pipelines.parts import Part, PartRunner
+from speechkit.pipelines.review import Reviewer
 from speechkit.pipelines.speech import Speech, SpeechReport, SpokenPart
+from speechkit.pipelines.transcribe import Transcriber
 from speechkit.pipelines.typed import as_clean_options, as_clean_text
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.split import split_text
@@ -36,8 +41,14 @@ def check_text_length(characters: int, settings: Settings, setting: str) -> None
 
 
 class Speaker:
-    def __init__(self, synthesizer: Synthesizer, settings: Settings) -> None:
+    def __init__(
+        self,
+        synthesizer: Synthesizer,
+        settings: Settings,
+        transcriber: Callable[[], Awaitable[Transcriber]] | None = None,
+    ) -> None:
         self.synthesizer = synthesizer
+        self._transcriber = transcriber
         self._settings = settings
 
     async def speak(self, text: str, options: SpeechOptions) -> Speech:
@@ -69,8 +80,12 @@ class Speaker:
         rate = report.sample_rate = self.synthesizer.sample_rate
         report.warnings += plan.warnings
         characters = sum(map(len, texts))
+        reviewer = Reviewer(self.synthesizer, self._transcriber, self._settings.max_verify_tries)
+        if options.timestamps:
+            clean = partial(as_clean_text, field="inputs", settings=self._settings)
+            spelling = await asyncio.to_thread(Spelling, text, clean)
         runner = PartRunner(
-            self.synthesizer,
+            reviewer if options.verify or options.timestamps else self.synthesizer,
             texts,
             options,
             window=self._settings.max_parts_in_flight or self.synthesizer.parallel_parts,
@@ -93,7 +108,13 @@ class Speaker:
                 part, result = item
                 _record(report, part, result)
                 report.progress += len(part.text) / characters
-                yield SpokenPart(part.text, part_start * scale, position * scale, result.token_ids)
+                start, end = part_start * scale, position * scale
+                spoken = SpokenPart(part.text, start, end, result.token_ids, result.check)
+                if options.verify:
+                    report.checked_parts.append(replace(spoken, token_ids=()))
+                if options.timestamps:
+                    place_captions(result.captions, report.captions, start, options.speed, spelling)
+                yield spoken
                 part_start = position
         if position == 0:
             raise NoAudioError(report.prompt_tokens, report.generated_tokens)

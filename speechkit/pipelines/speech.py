@@ -5,7 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from speechkit.audio.encode import AudioFileWriter, encode
-from speechkit.core.speech import FinishReason, Samples
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import Check, FinishReason, Samples
+from speechkit.core.transcript import Segment, Word
+from speechkit.pipelines.captions import render_captions
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class SpokenPart:
     start: float
     end: float
     token_ids: tuple[int, ...] = field(repr=False)
+    check: Check | None = None
 
 
 @dataclass
@@ -33,6 +37,15 @@ class SpeechReport:
     lost_words: bool = False
     """Some text went unspoken. Cutting off a runaway loses none."""
     warnings: list[str] = field(default_factory=list)
+    checked_parts: list[SpokenPart] = field(default_factory=list)
+    """With `verify`."""
+    captions: list[Segment] = field(default_factory=list)
+    """With `timestamps`: the sentences, each with its words if they could be aligned."""
+
+    @property
+    def passed(self) -> bool:
+        """No part that was verified is still faulty."""
+        return all(part.check.passed for part in self.checked_parts if part.check)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +67,17 @@ class Speech:
     @property
     def token_ids(self) -> list[int]:
         return [token for part in self.parts for token in part.token_ids]
+
+    @property
+    def words(self) -> list[Word]:
+        """The text's own words with their times, with `timestamps`."""
+        return [word for sentence in self.report.captions for word in sentence.words]
+
+    def captions(self, format: str = "srt") -> str:
+        """With `timestamps`: as json, srt or vtt."""
+        if not self.report.captions:
+            raise InvalidRequestError("There are no captions: speak words, with timestamps=True.")
+        return render_captions(self.report.captions, format)
 
     def encode(self, format: str = "wav") -> bytes:
         return encode(self.samples, self.sample_rate, format)

@@ -2,20 +2,25 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from speechkit.audio.windows import Window
-from speechkit.core.protocols import Recognizer
+from speechkit.core.errors import UnsupportedError
+from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.core.transcript import Recognition, Segment, TranscribeOptions, Transcript
+from speechkit.core.transcript import Recognition, Segment, Speakers, TranscribeOptions, Transcript
 from speechkit.pipelines.abilities import find_language, fit_options
 from speechkit.pipelines.hearing import hear
 from speechkit.pipelines.listening import Recording, WindowReader
 from speechkit.text.length import spoken_length
 from speechkit.text.words import needs_space
+
+if TYPE_CHECKING:
+    from speechkit.pipelines.diarize.turns import TurnReader
 
 SURE_LANGUAGE = 0.6
 """Below this probability, the next window detects the language for itself."""
@@ -24,8 +29,14 @@ SURE_LENGTH = 20
 
 
 class Transcriber:
-    def __init__(self, recognizer: Recognizer, settings: Settings) -> None:
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        settings: Settings,
+        speaker_encoder: Callable[[], Awaitable[SpeakerEncoder]] | None = None,
+    ) -> None:
         self.recognizer = recognizer
+        self._speaker_encoder = speaker_encoder
         self._settings = settings
 
     def trusts(self, language: str | None) -> bool:
@@ -52,8 +63,15 @@ class Transcriber:
     ) -> AsyncGenerator[Segment, None]:
         """Segments in order, each added to `transcript`. Their texts concatenate to its text."""
         options = fit_options(options, self.recognizer.abilities)
-        with closing(WindowReader(source, self._settings.max_audio_seconds)) as reader:
-            async with aclosing(self._recognitions(reader, options)) as recognitions:
+        with ExitStack() as readers:
+            reader = WindowReader(source, self._settings.max_audio_seconds)
+            read = readers.enter_context(closing(reader)).read
+            if options.speakers is not None:
+                read = readers.enter_context(
+                    closing(await self._turns(reader, options.speakers))
+                ).read
+            plain = replace(options, speakers=None)
+            async with aclosing(self._recognitions(read, plain)) as recognitions:
                 async for heard in recognitions:
                     _record(transcript, heard)
                     for segment in heard.segments:
@@ -67,8 +85,16 @@ class Transcriber:
         transcript.warnings += reader.warnings
         transcript.progress = 1.0
 
+    async def _turns(self, reader: WindowReader, speakers: Speakers) -> "TurnReader":
+        if self._speaker_encoder is None:
+            raise UnsupportedError("This transcriber was given no speaker encoder.")
+        encoder = await self._speaker_encoder()  # It names the extra that the import needs.
+        from speechkit.pipelines.diarize.turns import TurnReader
+
+        return TurnReader(reader, encoder, speakers, self._settings)
+
     async def _recognitions(
-        self, reader: WindowReader, options: TranscribeOptions
+        self, read: Callable[[], Awaitable[list[Window] | None]], options: TranscribeOptions
     ) -> AsyncGenerator[Recognition, None]:
         waiting: deque[Window] = deque()
         running: deque[asyncio.Task[list[Recognition]]] = deque()
@@ -92,7 +118,7 @@ class Transcriber:
                     running.append(asyncio.create_task(work))
                     started += 1
                 else:
-                    windows = await reader.read()
+                    windows = await read()
                     is_read = windows is None
                     waiting += windows or ()
         finally:

@@ -1,13 +1,14 @@
 """A transcript as OpenAI's JSON, as subtitles, or as plain text."""
 
 import json
+from itertools import groupby
 from typing import Any
 
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.transcript import Segment, Transcript, Word
+from speechkit.core.transcript import Segment, Transcript, Word, joined_text
 from speechkit.text.subtitles import make_cues, to_srt, to_vtt
 
-TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "srt", "vtt")
+TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "diarized_json", "srt", "vtt")
 SUBTITLE_FORMATS = ("srt", "vtt")
 SEEK_STEPS_PER_SECOND = 100
 
@@ -24,9 +25,37 @@ def render(transcript: Transcript, format: str) -> str:
     if format in SUBTITLE_FORMATS:
         return (to_srt if format == "srt" else to_vtt)(make_cues(transcript.segments))
     if format == "text":
-        return transcript.text + "\n"
-    body = verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
-    return json.dumps(body, ensure_ascii=False) + "\n"
+        return plain_text(transcript) + "\n"
+    return json.dumps(transcript_json(transcript, format), ensure_ascii=False) + "\n"
+
+
+def plain_text(transcript: Transcript) -> str:
+    """With speakers, a line for each turn."""
+    turns = groupby(transcript.segments, key=lambda segment: segment.speaker)
+    return "\n".join((f"{name}: " if name else "") + joined_text(turn) for name, turn in turns)
+
+
+def transcript_json(transcript: Transcript, format: str) -> dict[str, Any]:
+    if format == "diarized_json":
+        return {
+            "task": "transcribe",
+            "duration": round(transcript.duration, 3),
+            "text": transcript.text,
+            "segments": [
+                diarized_segment(*numbered) for numbered in enumerate(transcript.segments)
+            ],
+        }
+    return verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
+
+
+def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{number}",
+        **times_json(segment),
+        "speaker": segment.speaker,
+        "text": segment.text.strip(),
+    }
 
 
 def verbose_json(transcript: Transcript) -> dict[str, Any]:
@@ -60,4 +89,5 @@ def _segment(number: int, segment: Segment) -> dict[str, Any]:
         "avg_logprob": segment.avg_logprob,
         "compression_ratio": segment.compression_ratio,
         "no_speech_prob": segment.no_speech_prob,
+        **({"speaker": segment.speaker} if segment.speaker else {}),
     }

@@ -6,6 +6,7 @@ from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.settings import Settings
 from speechkit.core.speech import SpeechOptions
 from speechkit.text.clean import clean_text, require_unicode
+from speechkit.text.languages import language_code
 
 MAX_LABEL_CHARACTERS = 1000
 
@@ -23,6 +24,11 @@ def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOption
         options = replace(options, voice=_label(options.voice, "voice", settings))
     if options.translate_to is not None:
         options = replace(options, translate_to=_label(options.translate_to, "language", settings))
+    if options.language and not language_code(_label(options.language, "language", settings)):
+        raise InvalidRequestError(
+            f"{options.language[:40]!r} is not a language. Give a code such as 'yo', or a name.",
+            param="language",
+        )
     return options
 
 

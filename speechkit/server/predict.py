@@ -15,7 +15,7 @@ from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
 from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body, starts_as_json
 from speechkit.server.errors import code_of
-from speechkit.server.replies import outcome_headers
+from speechkit.server.replies import speech_headers
 from speechkit.server.schemas import PREDICT_BODY
 from speechkit.server.service import Service, ServiceDependency, elapsed
 
@@ -65,7 +65,9 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
     """Speak, clone, enroll or transcribe. The body is JSON, or an audio file."""
     data, size = await _request_dict(request)
     parameters = data.get("parameters") if isinstance(data, dict) else None
-    asked = parameters.pop("response_format", None) if isinstance(parameters, dict) else None
+    asked = None
+    if isinstance(parameters, dict) and parameters.get("response_format") != "diarized_json":
+        asked = parameters.pop("response_format", None)
     caller = negotiate(asked, request, service.settings.audio_for_hub_clients)
     try:
         if size > THREAD_ABOVE_BYTES:
@@ -73,7 +75,12 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         else:
             parsed = parse_request(data, service.settings)
         if isinstance(parsed, SpeakRequest) and caller.format != "json":
-            return await _audio(parsed, caller.format, request, service)
+            if not parsed.timestamps:
+                return await _audio(parsed, caller.format, request, service)
+            if asked is not None:
+                raise InvalidRequestError(
+                    "An audio file cannot hold timestamps. Set parameters.response_format to json."
+                )
         reply = await service.kit.bridge.acall(answer(service.kit.pipelines, parsed))
     except Exception as error:
         if not caller.is_legacy:
@@ -115,5 +122,5 @@ async def _audio(parsed: SpeakRequest, format: str, request: Request, service: S
     return Response(
         await asyncio.to_thread(speech.encode, format),
         media_type=FORMATS[format].media_type,
-        headers=outcome_headers([*parsed.warnings, *report.warnings], report.finish_reason),
+        headers=speech_headers(parsed.warnings, report),
     )

@@ -9,6 +9,7 @@ import orjson
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from speechkit.pipelines.speech import SpeechReport
 from speechkit.server.errors import code_of, openai_error
 from speechkit.server.service import Service
 
@@ -26,6 +27,17 @@ def outcome_headers(warnings: Sequence[str], finish_reason: str | None = None) -
         kept.append(warning)
     if kept:
         headers["x-speechkit-warnings"] = json.dumps(kept).replace("\x7f", "\\u007f")
+    return headers
+
+
+def speech_headers(warnings: Sequence[str], report: SpeechReport) -> dict[str, str]:
+    """For a whole audio file."""
+    headers = outcome_headers([*warnings, *report.warnings], report.finish_reason)
+    if checks := [part.check for part in report.checked_parts if part.check]:
+        listed = ",".join(f"{check.score:.2f}/{check.tries}" for check in checks)
+        if len(listed) > MAX_WARNING_HEADER:
+            listed = listed[:MAX_WARNING_HEADER].rpartition(",")[0] + ",..."
+        headers["x-speechkit-verification"] = listed
     return headers
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from speechkit.audio.encode import FORMATS
 from speechkit.core.speech import MAX_SPEED, MIN_SPEED
+from speechkit.pipelines.captions import CAPTION_FORMATS
 
 
 def _field(kind: str, description: str, **more: Any) -> dict[str, Any]:
@@ -36,12 +37,21 @@ SPEAKING = {
     "repetition_penalty": _field("number", "1 is none.", minimum=0.001, maximum=2),
     "max_new_tokens": _field("integer", "The cap on each part of the text.", minimum=1),
     "seed": _field("integer", "Repeats the sampling."),
+    "verify": _field("boolean", "Listen to each part, and generate a bad one again."),
+    "timestamps": {
+        "description": "Time the text's words.",
+        "enum": [True, False, *CAPTION_FORMATS],
+    },
 }
 _PARAMETERS = SPEAKING | {
     "task": _field("string", "By default, told from the request.", enum=["tts", "vc", "asr"]),
     "response_format": _field("string", "By default, negotiated.", enum=["json", *FORMATS]),
     "return_tokens": _field("boolean", "Add gen_token_ids."),
     "return_audio_sample": _field("boolean", "False leaves out audio_sample."),
+    "diarize": _field("boolean", "Say who spoke each segment of a transcript."),
+    "speaker_count": _field("integer", "How many spoke, if that is known.", minimum=1),
+    "known_speaker_names": _field("array", "Names for the references.", items={"type": "string"}),
+    "known_speaker_references": _field("array", "Base64 audio.", items={"type": "string"}),
     "return_timestamps": {
         "description": "Add chunks to a transcript.",
         "enum": [True, False, "word"],

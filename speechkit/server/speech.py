@@ -4,7 +4,9 @@ import asyncio
 import base64
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Any
 
+import orjson
 from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.encode import FORMATS, StreamEncoder, encode
@@ -12,11 +14,18 @@ from speechkit.audio.resample import Resampler, resample
 from speechkit.core.errors import EngineError
 from speechkit.core.speech import Samples
 from speechkit.endpoint.dispatch import speak_one, stream_one
+from speechkit.endpoint.reply import review_fields
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.pipelines.speech import SpeechReport
 from speechkit.pipelines.stream import SpeechStream
 from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body
-from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
+from speechkit.server.replies import (
+    Streamed,
+    event,
+    outcome_headers,
+    speech_headers,
+    with_error_event,
+)
 from speechkit.server.schemas import SPEECH_BODY
 from speechkit.server.service import Service, ServiceDependency, elapsed
 from speechkit.server.speech_request import SpeechRequest, parse_speech_request
@@ -62,7 +71,11 @@ async def _whole_file(asked: SpeechRequest, request: Request, service: Service) 
     data = await asyncio.to_thread(
         lambda: encode(resample(speech.samples, speech.sample_rate, rate), rate, asked.format)
     )
-    headers = outcome_headers([*asked.speak.warnings, *report.warnings], report.finish_reason)
+    headers = speech_headers(asked.speak.warnings, report)
+    if asked.speak.timestamps:
+        audio = {"audio": base64.b64encode(data).decode(), "format": asked.format}
+        body = audio | {"sample_rate": rate} | await _outcome(asked, report)
+        return Response(orjson.dumps(body), media_type="application/json", headers=headers)
     return Response(data, media_type=FORMATS[asked.format].media_type, headers=headers)
 
 
@@ -112,16 +125,18 @@ async def _events(
                 yield event(
                     {"type": "speech.audio.delta", "audio": base64.b64encode(chunk).decode()}
                 )
+    yield event({"type": "speech.audio.done", **await _outcome(asked, report)})
+
+
+async def _outcome(asked: SpeechRequest, report: SpeechReport) -> dict[str, Any]:
     usage = {
         "input_tokens": report.prompt_tokens,
         "output_tokens": report.generated_tokens,
         "total_tokens": report.prompt_tokens + report.generated_tokens,
     }
-    yield event(
-        {
-            "type": "speech.audio.done",
-            "usage": usage,
-            "finish_reason": report.finish_reason,
-            "warnings": [*asked.speak.warnings, *report.warnings],
-        }
-    )
+    return {
+        "usage": usage,
+        "finish_reason": report.finish_reason,
+        "warnings": [*asked.speak.warnings, *report.warnings],
+        **await asyncio.to_thread(review_fields, asked.speak, report),
+    }

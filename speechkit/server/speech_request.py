@@ -9,7 +9,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OPENAI_VOICES, Sampling
 from speechkit.endpoint.fields import Fields
-from speechkit.endpoint.request import SpeakRequest, parse_request
+from speechkit.endpoint.request import SpeakRequest, parse_request, timestamps_format
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.orpheus.voices import DEEPER_VOICES
 
@@ -58,7 +58,12 @@ def parse_speech_request(data: Any, settings: Settings, voices: Sequence[str]) -
     if stream_format not in ("audio", "sse"):
         raise fields.refusal("stream_format", "'audio' or 'sse'")
     as_events = stream_format == "sse"
-    is_streamed = as_events or fields.flag("stream", default=FORMATS[format].streamable)
+    # Scores and times are known only at the end, and raw audio has no place for them there.
+    has_times = timestamps_format(fields) is not None
+    may_stream = FORMATS[format].streamable and not (has_times or fields.flag("verify"))
+    is_streamed = as_events or fields.flag("stream", default=may_stream)
+    if has_times and is_streamed and not as_events:
+        raise InvalidRequestError("To stream timestamps, set stream_format to sse.", param="stream")
 
     parameters = {key: value for key, value in data.items() if key not in OWN_FIELDS}
     voice = parameters.get("voice")

@@ -1,26 +1,49 @@
 """Transcription and translation, for OpenAI's, vLLM's and hfendpoints' clients."""
 
 import asyncio
+import itertools
 import math
 import time
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Form, Request, Response
+from fastapi.routing import APIRoute
 
-from speechkit.core.transcript import TranscribeOptions, Transcript
+from speechkit.core.transcript import Segment, TranscribeOptions, Transcript
 from speechkit.endpoint.listening import without_unusable
 from speechkit.endpoint.request import check_upload_size
 from speechkit.pipelines.stream import TranscriptStream
-from speechkit.pipelines.transcript_formats import render, verbose_json
+from speechkit.pipelines.transcript_formats import (
+    diarized_segment,
+    plain_text,
+    render,
+    transcript_json,
+)
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency, elapsed
 from speechkit.server.transcription_form import TranscriptionForm
 
-router = APIRouter()
 
+class _LargeFields(APIRoute):
+    """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_large(request: Request) -> Response:
+            await request.form(max_part_size=MAX_FIELD_BYTES)  # The request keeps it.
+            return await handle(request)
+
+        return handle_large
+
+
+router = APIRouter(route_class=_LargeFields)
+
+MAX_FIELD_BYTES = 16 * 2**20
 FormBody = Annotated[TranscriptionForm, Form(media_type="multipart/form-data")]
 SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
 
@@ -66,6 +89,7 @@ class _Transcription:
         check_upload_size(form.file.size or 0, kit.settings)
         abilities = (await kit.bridge.acall(kit.pipelines.transcriber())).recognizer.abilities
         options = form.options(abilities, translate=self._task == "translation")
+        options = replace(options, speakers=await form.speakers(kit.settings.max_upload_bytes))
         if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
             options = without_unusable(options, abilities, transcript.warnings)
         deltas = self._deltas(options)
@@ -81,24 +105,22 @@ class _Transcription:
         headers = outcome_headers(transcript.warnings, transcript.finish_reason)
         return Response(body, media_type=media_type, headers=headers)
 
-    async def _deltas(self, options: TranscribeOptions) -> AsyncGenerator[str, None]:
+    async def _deltas(self, options: TranscribeOptions) -> AsyncGenerator[Segment, None]:
         kit, transcript = self._service.kit, self._transcript
         source = kit.pipelines.stream_transcript(self._form.file.file, options, transcript)
         with TranscriptStream(kit.bridge, source, transcript) as segments:
             async for segment in segments:
-                yield segment.text
+                yield segment
         self._service.metrics.finished(
             "transcribe", elapsed(self._request), transcript.duration, transcript.finish_reason
         )
 
     def _body(self) -> tuple[bytes, str]:
         format, transcript = self._form.response_format, self._transcript
-        if format not in ("json", "verbose_json"):
-            text = transcript.text if format == "text" else render(transcript, format)
+        if not format.endswith("json"):
+            text = plain_text(transcript) if format == "text" else render(transcript, format)
             return text.encode(), "text/vtt" if format == "vtt" else "text/plain"
-        body: dict[str, Any] = (
-            verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
-        )
+        body = transcript_json(transcript, format)
         if not self._as_sdk:
             body["usage"] = {"type": "duration", "seconds": math.ceil(transcript.duration)}
             if transcript.warnings:
@@ -110,7 +132,7 @@ class _Transcription:
                 segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
         return orjson.dumps(body), "application/json"
 
-    async def _events(self, deltas: AsyncGenerator[str, None]) -> AsyncGenerator[bytes, None]:
+    async def _events(self, deltas: AsyncGenerator[Segment, None]) -> AsyncGenerator[bytes, None]:
         """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
         form, transcript = self._form, self._transcript
         chunk = {
@@ -127,10 +149,15 @@ class _Transcription:
 
         is_continuous = form.stream_include_usage and form.stream_continuous_usage_stats
         try:
-            async for text in deltas:
-                yield both(
-                    {"type": "transcript.text.delta", "delta": text}, text, None, is_continuous
-                )
+            numbers = itertools.count()
+            async for segment in deltas:
+                delta = {"type": "transcript.text.delta", "delta": segment.text}
+                if segment.speaker is None:
+                    yield both(delta, segment.text, None, is_continuous)
+                    continue
+                whole = diarized_segment(next(numbers), segment)
+                yield both(delta | {"segment_id": whole["id"]}, segment.text, None, is_continuous)
+                yield event(whole | {"choices": []})
         finally:
             await deltas.aclose()
         done = {

@@ -33,6 +33,14 @@ _KNOWN_NAMES = {name.lower(): code for code, name in _MODEL_NAMES.items()} | {
 }
 _NOT_LANGUAGES = regex.compile(r"und|mul|mis|zxx|q[a-t][a-z]|x-.*")
 _LONGEST_NAME = 100
+# In NFD. Ọ is in both Yoruba and Igbo, which their own letters then decide between.
+_MARKS = {
+    "yo": regex.compile(r"[eos]\u0323"),
+    "ig": regex.compile(r"[iou]\u0323|n\u0307"),
+    "ha": regex.compile(r"[ɓɗƙƴ]"),
+}
+_VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
+_MARKED_SHARE = 0.15
 
 
 def translation_name(language: str) -> tuple[str, str | None]:
@@ -93,3 +101,16 @@ def _named(key: str) -> str | None:
 def _names(written_in: str) -> Any:
     """Language names to codes, where "und" holds the names in every language."""
     return load_trie(data_filename(f"trie/{written_in}/name_to_language.marisa"))
+
+
+def marked_language(text: str) -> str | None:
+    """Yoruba, Igbo or Hausa, if their letters are in more words than names would explain.
+
+    A recognizer that lacks these languages takes them for one that it has, and is often sure.
+    """
+    words = unicodedata.normalize("NFD", text).lower().split()
+    if any(_VIETNAMESE.search(word) for word in words):
+        return None
+    counts = {code: sum(1 for w in words if mark.search(w)) for code, mark in _MARKS.items()}
+    code = max(counts, key=lambda each: counts[each])
+    return code if counts[code] > _MARKED_SHARE * len(words) else None

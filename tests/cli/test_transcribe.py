@@ -24,3 +24,11 @@ def test_it_writes_the_other_formats(speechkit, spoken, tmp_path):
     body = json.loads((tmp_path / "a.json").read_text())
     assert (body["language"], body["words"][1]["word"]) == ("en", "children")
     assert b"overwrite" in speechkit("transcribe", "a.mp3", "-o", "a.mp3", status=1).stderr
+
+
+def test_it_says_who_spoke(speechkit, spoken, other_voices, tmp_path):
+    (tmp_path / "talk.wav").write_bytes(wav16(spoken(STORY[0]), other_voices[0](STORY[2])))
+    (tmp_path / "ada.wav").write_bytes(wav16(spoken(STORY[5])))
+    lines = speechkit("transcribe", "talk.wav", "--speaker", "Ada=ada.wav").stdout.splitlines()
+    assert [line.split()[:2] for line in lines] == [[b"Ada:", b"The"], [b"A:", b"On"]]
+    assert b"NAME=FILE" in speechkit("transcribe", "talk.wav", "--speaker", "Ada", status=1).stderr

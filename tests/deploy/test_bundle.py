@@ -5,6 +5,7 @@ import sys
 import pytest
 from huggingface_hub import ModelCard
 
+from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError
 from speechkit.deploy.bundle import MANIFEST, blob_id, bundle_files, choose_extras, plan_changes
 from speechkit.deploy.folder import read_folder, write_folder
@@ -80,6 +81,12 @@ def test_a_recognizer_is_not_given_orpheus_languages(tmp_path, file):
     assert card_languages(tmp_path) == ()
     needs_nemo = file.endswith(".nemo")
     assert ("\nnemo-toolkit" in (tmp_path / "requirements.txt").read_text()) == needs_nemo
+
+
+def test_the_speaker_encoder_is_opt_in_and_stays_until_it_is_declined(tmp_path):
+    for asked, is_listed in [(None, False), (True, True), (None, True), (False, False)]:
+        write_bundle(tmp_path, None, None, overwrite=False, dry_run=False, diarize=asked)
+        assert ("\nresemblyzer==" in (tmp_path / "requirements.txt").read_text()) == is_listed
 
 
 def test_a_damaged_manifest_is_named(tmp_path):

@@ -11,6 +11,7 @@ import requests
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from ray import serve
+from websockets.sync.client import connect
 
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.deploy.ray import REPLICA_HEADER, Replica, build
@@ -141,6 +142,16 @@ def test_audio_streams_and_a_hang_up_stops_it(cluster):
 
     served_by(replica, cluster.speak)
     assert cluster.metric(replica, spoken) > before[replica]
+
+
+def test_a_conversation_reaches_a_replica(cluster):
+    url = cluster.url.replace("http", "ws") + "/v1/realtime"
+    with connect(url, additional_headers={"authorization": f"Bearer {KEY}"}) as call:
+        assert "session.created" in call.recv(60)
+        call.send('{"type": "response.create"}')
+        assert "SPEECHKIT_CHAT_URL" in call.recv(60)
+    with connect(url) as call:
+        assert "unauthorized" in call.recv(60)
 
 
 def test_a_voice_stored_through_one_replica_is_spoken_by_the_other(cluster):

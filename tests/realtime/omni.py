@@ -58,7 +58,7 @@ class Omni:
             socket.send(json.dumps({"type": "error", "error": error}))
             return
         # Only session.close gives the slot back: a bare disconnect holds it.
-        self.is_taken, self.socket, self.sent = True, socket, 0
+        self.is_taken, self.socket, self.sent, self.acknowledged = True, socket, 0, 0
         self.sessions.append(session)
         created = {"session": {"capabilities": {}}, "resume_token": RESUME_TOKEN}
         socket.send(json.dumps({"type": "session.created", **created}))

@@ -49,9 +49,10 @@ BAD_EVENTS = [
         ]
     ),
 ]
-KEYS = st.sampled_from(
-    ["session", "item", "response", "audio", "input", "output", "format", "type", "role", "content", "text", "id", "item_id", "tools", "name", "voice", "turn_detection", "transcription", "call_id", "audio_end_ms", "modalities", "tool_choice", "metadata", "previous_item_id", "response_id", "function"]
-)
+FIELDS = """session item response audio input output format type role content text id item_id tools
+name voice turn_detection transcription call_id audio_end_ms modalities tool_choice metadata
+previous_item_id response_id function"""
+KEYS = st.sampled_from(FIELDS.split())
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | KEYS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),

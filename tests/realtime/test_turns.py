@@ -9,7 +9,7 @@ from speechkit.audio.pcm import decode_g711, encode_g711, to_pcm16
 from speechkit.audio.resample import resample
 from speechkit.core.errors import EngineError
 from speechkit.text.scoring import comparable_words, word_error_rate
-from tests.helpers import STORY, b64, eventually, hiss, silence, wav
+from tests.helpers import STORY, b64, eventually, hiss, silence, wav, wav16
 from tests.realtime.parts import HEARD, calling, said
 
 MANUAL = {"input": {"turn_detection": None}}
@@ -62,11 +62,14 @@ def test_a_spoken_turn_is_announced_transcribed_and_answered(caller, chat, spoke
 
 
 @pytest.mark.parametrize("level", [1, 0.03])
-def test_short_answers_make_turns_and_no_turn_loses_its_start(listener, spoken, level):
+def test_short_answers_make_turns_and_no_turn_loses_its_start(listener, spoken, cpu_kit, level):
     listener.update(audio={"input": {"turn_detection": {"prefix_padding_ms": 0}}})
     for text in (STORY[2], "Yes.", "No.", "Seven.", "Help me, please.", "Stop."):
         listener.say(spoken(text) * level)
-        assert comparable_words(listener.until(HEARD)["transcript"]) == comparable_words(text)
+        uncut = cpu_kit.transcribe(wav16(silence(1), spoken(text), silence(1)), language="en").text
+        assert (
+            comparable_words(listener.until(HEARD)["transcript"]) == comparable_words(uncut) != []
+        )
     assert not listener.of("response.created")
 
 

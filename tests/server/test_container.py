@@ -15,6 +15,7 @@ import pytest
 from huggingface_hub import InferenceClient
 from starlette.applications import Starlette
 from starlette.routing import Route
+from websockets.sync.client import connect
 
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
@@ -95,6 +96,8 @@ def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_
         streamed = server.post("/v1/audio/speech", json={"input": "Hi", "response_format": "pcm"})
         assert streamed.headers["transfer-encoding"] == "chunked"
         assert len(streamed.content) == 10 * 4096
+        with connect(server.url.replace("http", "ws") + "/v1/realtime") as socket:
+            assert "session.created" in socket.recv(60)
         assert "inf_queue_size" in server.get("/metrics").text
 
         children = server.process.children(recursive=True)

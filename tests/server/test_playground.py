@@ -12,7 +12,9 @@ import pytest
 import soundfile
 from playwright.sync_api import expect, sync_playwright
 
-from tests.helpers import STORY, silence, wav16
+from tests.helpers import STORY, eventually, silence, wav16
+from tests.realtime.parts import chat_server
+from tests.serving import borrowing, in_thread
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +34,7 @@ MARKET = re.compile("market early in the morning", re.IGNORECASE)
 @pytest.fixture(scope="module")
 def recording(spoken, tmp_path_factory):
     path = tmp_path_factory.mktemp("playground") / "market.wav"
-    path.write_bytes(wav16(silence(0.5), spoken(STORY[0]), silence(1)))
+    path.write_bytes(wav16(silence(0.5), spoken(STORY[0]), silence(5)))
     return path
 
 
@@ -349,3 +351,54 @@ def test_tabs_follow_the_arrow_keys_and_fit_a_phone(page, cpu_server):
         page.keyboard.press("ArrowRight")
         expect(page.get_by_role("tabpanel")).to_have_accessible_name(name)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_verifies_and_follows_captions(page, cpu_server):
+    panel = visit(page, cpu_server)
+    panel.get_by_label("Verify the speech").check()
+    panel.get_by_label("Captions").check()
+    speak(panel, STORY[0])
+    expect(panel.locator(".chips li")).to_have_text("Passed: 100%, 1 take")
+    expect(panel.locator(".captions")).to_have_text(STORY[0])
+    button(panel, "Replay").click()
+    expect(panel.locator(".captions [aria-current]")).to_have_count(1)
+    assert "children" in saved(panel, "Download VTT").read_text()
+
+
+def test_says_who_spoke(page, cpu_server, spoken, other_voices, tmp_path):
+    (tmp_path / "talk.wav").write_bytes(wav16(spoken(STORY[0]), other_voices[0](STORY[2])))
+    panel = visit(page, cpu_server, "Transcribe")
+    choose(panel, tmp_path / "talk.wav")
+    panel.get_by_label("Who spoke").check()
+    button(panel, "Transcribe").click()
+    expect(state(panel)).to_have_text("Complete")
+    expect(panel.locator(".speaker")).to_have_text(["A:", "B:"])
+    assert "B: On the way" in saved(panel, "Download SRT").read_text()
+
+
+def test_talks_is_answered_and_interrupts(cpu_kit, page):
+    """The microphone repeats its sentence, and so speaks over the answer."""
+    with (
+        chat_server() as chat,
+        borrowing(cpu_kit, chat_url=chat.url, api_key="a key/=") as kit,
+        in_thread(kit) as server,
+    ):
+        chat.scripts = [[" ".join(STORY[1:])]] * 20
+        page.refusals.append(401)
+        page.goto(server.url)
+        page.get_by_label("API key").fill("a key/=")
+        button(page, "Use key").click()
+        panel = switch(page, "Talk")
+        panel.get_by_label("Instructions").fill("Tell a story.")
+        button(panel, "Start talking").click()
+        expect(panel.locator("li.user").first).to_have_text(MARKET)
+        expect(panel.locator("li.assistant", has_text="…").first).to_be_visible()
+        expect(figure(panel, "Turn's end to answer")).to_have_text(re.compile(r"\d m?s"))
+        eventually(lambda: any(role == "assistant" for role, _ in chat.history), 120)
+        assert chat.requests[0]["messages"][0]["content"] == "Tell a story."
+        assert not any(STORY[-1] in text for _, text in chat.history)
+        expect(panel.locator(".error")).to_have_count(0)
+        button(panel, "Hang up").click()
+        expect(state(panel)).to_have_text("Ended")
+        key = {"authorization": "Bearer a key/="}
+        eventually(lambda: "conversations 0" in server.get("/metrics", headers=key).text)

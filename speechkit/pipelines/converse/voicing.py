@@ -27,7 +27,7 @@ class Voicing:
 
     async def run(
         self, reply: AsyncGenerator[str | ChatEnd, None]
-    ) -> AsyncGenerator[str | Samples | None | ChatEnd, None]:
+    ) -> AsyncGenerator[str | Samples | ChatEnd | None, None]:
         """Each phrase, then its audio, then None; and last, the reply's end."""
         self._tasks.start(self._read(reply))
         try:

@@ -1,5 +1,6 @@
 import { events, server } from "./api.js";
-import { button, download, duration, field, figures, h, newId, notices } from "./dom.js";
+import { button, checkbox, download, duration, field, figures, h, newId, notices } from "./dom.js";
+import { captions } from "./captions.js";
 import { Player } from "./player.js";
 import { snippetCard } from "./snippets.js";
 import { waveform } from "./waveform.js";
@@ -28,6 +29,12 @@ export function voiceMenu() {
   return menu;
 }
 
+function scoreChip({ text, score, tries, passed }) {
+  const takes = tries === 1 ? "1 take" : `${tries} takes`;
+  const label = `${passed ? "Passed" : "Doubtful"}: ${Math.round(score * 100)}%, ${takes}`;
+  return h("li", { title: text }, label);
+}
+
 export function build() {
   const text = h("textarea", { value: EXAMPLE, rows: 5, required: true, dir: "auto" });
   const voice = voiceMenu();
@@ -39,7 +46,12 @@ export function build() {
   const suggestions = h("datalist", { id: newId() }, ...options);
   language.setAttribute("list", suggestions.id);
 
+  const verify = h("input", { type: "checkbox" });
+  const timed = h("input", { type: "checkbox" });
+
   const player = new Player(update);
+  const words = captions(player);
+  const scores = h("ul.chips", { "aria-label": "Each part's score" });
   const wave = waveform(player);
   const state = h("small", { role: "status" });
   const messages = notices();
@@ -56,6 +68,8 @@ export function build() {
     if (speed.valueAsNumber !== 1) json.speed = speed.valueAsNumber;
     if (language.value.trim())
       Object.assign(json, { mode: "translate", language: language.value.trim() });
+    if (verify.checked) json.verify = true;
+    if (timed.checked) json.timestamps = "vtt";
     return { path: "v1/audio/speech", json: { ...json, ...format } };
   }
 
@@ -65,6 +79,7 @@ export function build() {
     const label = running ? "Generating" : outcome;
     if (state.textContent !== label) state.textContent = label;
     wave.redraw();
+    words.follow();
   }
 
   function interrupt() {
@@ -78,6 +93,8 @@ export function build() {
     const own = (running = new AbortController());
     messages.clear();
     stats.clear();
+    words.show({});
+    scores.replaceChildren();
     player.reset();
     const start = performance.now();
     let ending = "Incomplete";
@@ -92,6 +109,8 @@ export function build() {
           stats.set("length", duration(player.seconds));
         } else {
           messages.warn(event.warnings);
+          words.show(event);
+          scores.append(...(event.verification ?? []).map(scoreChip));
           if (event.finish_reason === "stop") ending = "Complete";
         }
       }
@@ -110,6 +129,7 @@ export function build() {
     field("Text", text, "Ctrl+Enter speaks"),
     h("div.pair", {}, field("Voice", voice), field("Translate to", language, "Optional")),
     field("Speed", speed, speedLabel),
+    h("div.pair", {}, checkbox("Verify the speech", verify), checkbox("Captions", timed)),
     h("div.actions", {}, h("button.primary", {}, "Speak"), stop),
     suggestions,
   );
@@ -121,11 +141,16 @@ export function build() {
     {},
     h("div.spread", {}, h("h3", {}, "Speech"), state),
     wave.element,
+    words.element,
+    scores,
     stats.element,
     messages.element,
-    h("div.actions", {}, replay, save),
+    h("div.actions", {}, replay, save, words.save),
   );
   update();
-  const toFile = () => ({ ...request({ response_format: "mp3" }), output: "speech.mp3" });
+  const toFile = () => ({
+    ...request({ response_format: "mp3" }),
+    output: timed.checked ? "speech.json" : "speech.mp3",
+  });
   return [form, result, snippetCard(form, toFile)];
 }

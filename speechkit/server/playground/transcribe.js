@@ -22,6 +22,7 @@ export function build() {
   const recording = recordingPicker(messages);
   const language = h("input", { placeholder: "Detect it" });
   const translate = h("input", { type: "checkbox" });
+  const diarize = h("input", { type: "checkbox" });
   const submit = h("button.primary", {}, "Transcribe");
   const stop = button("Stop", () => running.abort());
   const state = h("small", { role: "status" });
@@ -40,6 +41,7 @@ export function build() {
       model: "whisper-1",
       language: language.value.trim(),
       to_language: translate.checked ? "en" : "",
+      response_format: diarize.checked ? "diarized_json" : "",
     },
   });
 
@@ -70,6 +72,7 @@ export function build() {
       const asked = request(await recording.finish());
       const start = performance.now();
       let ending = "Incomplete";
+      let speaker = null;
       shown = null;
       stats.clear();
       transcript.replaceChildren();
@@ -77,10 +80,17 @@ export function build() {
         const elapsed = duration((performance.now() - start) / 1000);
         if (event.type === "transcript.text.delta") {
           if (!transcript.hasChildNodes()) stats.set("first", elapsed);
+          if (event.segment_id) continue; // Its segment follows, with the speaker.
           transcript.append(transcript.hasChildNodes() ? event.delta : event.delta.trimStart());
           transcript.scrollTop = transcript.scrollHeight;
+        } else if (event.type === "transcript.text.segment") {
+          if (event.speaker !== speaker)
+            transcript.append(speaker ? "\n" : "", h("b.speaker", {}, `${event.speaker}:`));
+          speaker = event.speaker;
+          transcript.append(` ${event.text}`);
+          transcript.scrollTop = transcript.scrollHeight;
         } else {
-          transcript.textContent = event.text;
+          if (!speaker) transcript.textContent = event.text;
           stats.set("language", languageName(event.language));
           stats.set("total", elapsed);
           messages.warn(event.warnings);
@@ -96,7 +106,8 @@ export function build() {
   function saveSubtitles(format) {
     const label = state.textContent;
     run("Timing the words", async (signal) => {
-      const response = await send(withFields(shown, { response_format: format }), signal);
+      const fields = { response_format: format, diarize: shown.form.response_format && "true" };
+      const response = await send(withFields(shown, fields), signal);
       download(await response.blob(), `${shown.form.file.name.replace(/\.\w+$/, "")}.${format}`);
       return label;
     });
@@ -107,7 +118,7 @@ export function build() {
     { onsubmit: transcribe },
     recording.element,
     field("Spoken language", language, "A name or a code"),
-    checkbox("Translate to English", translate),
+    h("div.pair", {}, checkbox("Translate to English", translate), checkbox("Who spoke", diarize)),
     h("div.actions", {}, submit, stop),
   );
   const result = h(

@@ -50,7 +50,7 @@ class Backend(ABC):
         self.tasks.start(watched())
 
     async def serve(self) -> Exception | None:
-        """Until the caller leaves. Gives the error that ended it sooner, which the caller is told."""
+        """Until the caller leaves, or an error ends it: that is sent to the caller, and given."""
         self.run_or_end(self.line.deliver())
         self.run_or_end(self._read())
         try:

@@ -43,8 +43,8 @@ PASSED_EVENTS = (
 )  # fmt: skip
 PASSED_FIELDS = (
     "response_id", "item_id", "previous_item_id", "output_index", "content_index", "delta", "text",
-    "transcript", "call_id", "name", "arguments", "item", "part", "response", "id", "object", "type",
-    "status", "status_details", "reason", "output", "role", "content", "usage",
+    "transcript", "call_id", "name", "arguments", "item", "part", "response", "id", "object",
+    "type", "status", "status_details", "reason", "output", "role", "content", "usage",
 )  # fmt: skip
 
 
@@ -165,7 +165,7 @@ class Gateway(Backend):
         )
 
     def _pass_on(self, event: Json) -> None:
-        kind = GA_EVENTS.get(event["type"], event["type"])
+        kind: str = GA_EVENTS.get(event["type"]) or event["type"]
         if kind == "error":
             self.line.emit("error", error=event["error"])
         if not kind.startswith(PASSED_EVENTS):

@@ -1,4 +1,4 @@
-"""A session's settings: read from either dialect, checked whole, and put in the pipeline's terms."""
+"""A session's settings: read from either dialect, checked, and put in the pipeline's terms."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar

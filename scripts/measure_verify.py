@@ -1,0 +1,126 @@
+"""How much damaged speech `verify` catches, and how much good speech it generates again.
+
+    python -m scripts.measure_verify [--voice PIPER_VOICE]... [--engine NAME] [--text FILE]
+
+Each line of the text is a part. Three rounds each damage a different third of them: one to three
+words in a row are cut out, repeated, or replaced by silence. The exit status is 1 under 95%
+caught, or over 5% redone.
+"""
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from speechkit import SpeechKit
+from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
+from speechkit.loading.lazy import Lazy
+from speechkit.loading.models import DEFAULT_PIPER_VOICE
+from speechkit.orpheus.vocabulary import SAMPLE_RATE
+
+SENTENCES = Path(__file__).with_name("sentences.txt")
+DAMAGES: dict[str, Callable[[Samples], Samples]] = {
+    "cut": lambda words: words[:0],
+    "repeated": lambda words: np.tile(words, 2),
+    "silenced": np.zeros_like,
+}
+
+
+class Prepared:
+    """A synthesizer that gives each text's prepared takes in turn, and then the last again."""
+
+    def __init__(self, real: Any, takes: dict[str, list[Samples]]) -> None:
+        self.sample_rate, self.parallel_parts, self.voices = real.sample_rate, 2, real.voices
+        self.plan = real.plan
+        self._takes = takes
+
+    async def synthesize(
+        self, text: str, options: SpeechOptions, priority: int
+    ) -> AsyncGenerator[Samples | PartResult, None]:
+        takes = self._takes[text]
+        yield takes.pop(0) if len(takes) > 1 else takes[0]
+        yield PartResult()
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Trial:
+    text: str
+    takes: list[Samples]
+    damage: str = ""
+    words: str = ""
+
+
+def prepare(piper: SpeechKit, text: str, damage: str, seed: int) -> Trial:
+    if not damage:
+        return Trial(text, [piper.speak(text).samples])
+    speech, draw = piper.speak(text, timestamps=True, language="en"), random.Random(seed)
+    size = draw.randint(1, 3)
+    first = draw.randrange(len(speech.words) - size + 1)
+    words = speech.words[first : first + size]
+    cuts = [round(words[0].start * SAMPLE_RATE), round(words[-1].end * SAMPLE_RATE)]
+    before, within, after = np.split(speech.samples, cuts)
+    damaged = np.concatenate([before, DAMAGES[damage](within), after])
+    return Trial(text, [damaged, speech.samples], damage, "".join(w.text for w in words).strip())
+
+
+def run(
+    piper: SpeechKit, judge: SpeechKit, texts: Sequence[str], round_number: int = 0
+) -> list[tuple[Trial, Check]]:
+    """`piper` speaks and finds the words to damage; `judge` verifies."""
+
+    def trial(index: int) -> Trial:
+        kind = list(DAMAGES)[index // 3 % 3] if index % 3 == round_number else ""
+        return prepare(piper, texts[index], kind, seed=index)
+
+    def verify(text: str) -> Check:
+        (part,) = judge.speak(text, verify=True).parts
+        assert part.check is not None
+        return part.check
+
+    with ThreadPoolExecutor(3) as pool:
+        trials = list(pool.map(trial, range(len(texts))))
+        takes = {each.text: list(each.takes) for each in trials}
+        prepared = Prepared(piper.pipelines.synthesizer.loaded, takes)
+        own, judge.pipelines.synthesizer = judge.pipelines.synthesizer, Lazy(lambda: prepared)
+        try:
+            return list(zip(trials, pool.map(verify, texts), strict=True))
+        finally:
+            judge.pipelines.synthesizer = own
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--voice", action="append")
+    parser.add_argument("--engine", default="ctranslate2")
+    parser.add_argument("--text", type=Path, default=SENTENCES)
+    parser.add_argument("--rounds", type=int, choices=(1, 2, 3), default=3)
+    given = parser.parse_args()
+    texts = given.text.read_text("utf-8").splitlines()
+    tried, redone = Counter[str](), Counter[str]()
+    with SpeechKit(asr_engine=given.engine, max_verify_tries=2) as judge:
+        for voice in given.voice or [DEFAULT_PIPER_VOICE]:
+            with SpeechKit(tts_model=voice, asr_engine="ctranslate2") as piper:
+                for number in range(given.rounds):
+                    for trial, check in run(piper, judge, texts, number):
+                        tried[trial.damage] += 1
+                        redone[trial.damage] += check.tries > 1
+                        if (check.tries > 1) != bool(trial.damage):
+                            print(trial.damage or "good", repr(trial.words), check)
+    for damage in tried:
+        print(f"{damage or 'good'}: {redone[damage]} of {tried[damage]} were redone")
+    caught = (redone.total() - redone[""]) / (tried.total() - tried[""])
+    print(f"{caught:.1%} of damaged parts caught; {redone[''] / tried['']:.1%} of good ones redone")
+    raise SystemExit(caught < 0.95 or redone[""] > 0.05 * tried[""])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Who spoke when, found before the words, so that it works with every recognizer."""

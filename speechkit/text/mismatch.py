@@ -1,0 +1,67 @@
+"""Tells a speaker's slips from a recognizer's mishearings, by comparing a transcript to a text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jiwer
+
+from speechkit.text.length import spoken_length
+from speechkit.text.scoring import comparable_words
+
+LEAST_SLIP = 3
+"""Letters. A recognizer drops and adds shorter words in sound speech too."""
+LEAST_INVENTION = 8
+MISHEARD_SHARE = 0.45
+"""A word that is misheard keeps about its length, and changes no more than this of it."""
+INVENTED_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    score: float
+    """The share of the text's letters that were heard right, less any that were added."""
+    slips: tuple[str, ...]
+
+
+def compare(text: str, heard: str, language: str | None) -> Mismatch:
+    said, got = comparable_words(text, language), comparable_words(heard, language)
+    slips = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
+    return Mismatch(likeness("".join(said), "".join(got)), tuple(filter(None, slips)))
+
+
+def likeness(said: str, heard: str) -> float:
+    return max(0.0, 1 - _distance(said, heard) / max(1, len(said)))
+
+
+def _distance(said: str, heard: str) -> int:
+    if not said or not heard:
+        return len(said + heard)
+    edits = jiwer.process_characters(said, heard)
+    return int(edits.substitutions + edits.deletions + edits.insertions)
+
+
+def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each stretch between words that agree."""
+    a = b = 0
+    if said and heard:
+        for chunk in jiwer.process_words(" ".join(said), " ".join(heard)).alignments[0]:
+            if chunk.type == "equal":
+                yield said[a : chunk.ref_start_idx], heard[b : chunk.hyp_start_idx]
+                a, b = chunk.ref_end_idx, chunk.hyp_end_idx
+    yield said[a:], heard[b:]
+
+
+def _slip(said: str, heard: str) -> str | None:
+    ours, theirs = said.replace(" ", ""), heard.replace(" ", "")
+    lengths = spoken_length(ours), spoken_length(theirs)
+    gap = abs(lengths[0] - lengths[1])
+    if not (ours and theirs):
+        if gap < LEAST_SLIP:
+            return None
+        return f"skipped {said!r}" if ours else f"added {heard!r}"
+    longest = max(len(ours), len(theirs))
+    is_resized = gap >= LEAST_SLIP and gap >= min(MISHEARD_SHARE * max(lengths), 2 * LEAST_SLIP)
+    is_invented = max(lengths) >= LEAST_INVENTION and (
+        _distance(ours, theirs) > INVENTED_SHARE * longest
+    )
+    return f"said {heard!r} for {said!r}" if is_resized or is_invented else None

@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechkit.core.transcript import Word
+from speechkit.text.align import by_pauses, by_words
+from speechkit.text.languages import marked_language
+from speechkit.text.mismatch import compare
+
+TEXT = "Their mother bought 25 oranges at the colourful market."
+
+
+@pytest.mark.parametrize(
+    ("heard", "slips"),
+    [
+        ("there mother bought twenty-five Oranges, at the colorful market", ()),
+        ("Their mother brought 25 oranges at the colour full market.", ()),
+        ("Their mother bought 25 at the colourful market.", ("skipped 'oranges'",)),
+        ("Their mother mother bought 25 oranges at the colourful market.", ("added 'mother'",)),
+        (f"{TEXT} Thank you.", ("added 'thank you'",)),
+        (TEXT.replace("oranges", "footballs"), ("said 'footballs' for 'oranges'",)),
+    ],
+)
+def test_slips_are_told_from_mishearings(heard, slips):
+    assert compare(TEXT, heard, "en").slips == slips
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Ọ̀rẹ́ mi, ẹ káàárọ̀", "yo"),
+        ("Ụtụtụ ọma, kedu ka ị mere?", "ig"),
+        ("Ƙasar nan tana da ɗan girma", "ha"),
+        ("Việt Nam đẹp lắm, học đi", None),
+        ("We drove to Ọ̀yọ́ early in the morning to see her.", None),
+        ("", None),
+    ],
+)
+def test_marked_languages(text, language):
+    assert marked_language(text) == language
+
+
+def test_words_are_matched_by_their_letters():
+    heard = [Word(text, at, at + 1) for at, text in enumerate(["twenty", " five", " ice-cream"])]
+    (sentence,) = by_words("25 ice cream", heard, "en")
+    times = [time for word in sentence.words for time in (word.start, word.end)]
+    assert times == pytest.approx([0, 2, 2, 2 + 3 / 9, 2 + 4 / 9, 3])
+
+
+@given(st.text("ab 1.?—好<laugh>\n", min_size=1, max_size=40), st.lists(st.text("ab1 .好")))
+def test_times_never_run_backwards(text, heard):
+    words = [Word(f" {word}", at, at + 1) for at, word in enumerate(heard)]
+    for sentences in (by_words(text, words, "en") or [], by_pauses(text, [(0, 0.1), (1, 1.2)], 3)):
+        pieces = [piece for each in sentences for piece in each.words or [each]]
+        times = [time for piece in pieces for time in (piece.start, piece.end)]
+        assert times == sorted(times)
