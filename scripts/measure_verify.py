@@ -106,6 +106,7 @@ def main() -> None:
     given = parser.parse_args()
     texts = given.text.read_text("utf-8").splitlines()
     tried, redone = Counter[str](), Counter[str]()
+    lone_words = Counter[bool]()
     with SpeechKit(asr_engine=given.engine, max_verify_tries=2) as judge:
         for voice in given.voice or [DEFAULT_PIPER_VOICE]:
             with SpeechKit(tts_model=voice, asr_engine="ctranslate2") as piper:
@@ -113,10 +114,13 @@ def main() -> None:
                     for trial, check in run(piper, judge, texts, number):
                         tried[trial.damage] += 1
                         redone[trial.damage] += check.tries > 1
+                        if len(trial.words.split()) == 1:
+                            lone_words[check.tries > 1] += 1
                         if (check.tries > 1) != bool(trial.damage):
                             print(trial.damage or "good", repr(trial.words), check)
     for damage in tried:
         print(f"{damage or 'good'}: {redone[damage]} of {tried[damage]} were redone")
+    print(f"Where one word was damaged: {lone_words[True]} of {lone_words.total()}")
     caught = (redone.total() - redone[""]) / (tried.total() - tried[""])
     print(f"{caught:.1%} of damaged parts caught; {redone[''] / tried['']:.1%} of good ones redone")
     raise SystemExit(caught < 0.95 or redone[""] > 0.05 * tried[""])

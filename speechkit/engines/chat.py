@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
@@ -16,6 +16,8 @@ from speechkit.core.errors import ChatError
 from speechkit.core.settings import Settings
 
 ROUTE = "/chat/completions"
+DRAIN_SECONDS = 0.1
+KEEP_ALIVE_SECONDS = 50
 MAX_REPLY_BYTES = 2**25
 MAX_QUOTED_CHARACTERS = 300
 
@@ -38,7 +40,7 @@ class ChatClient:
             headers={"authorization": f"Bearer {self._key}"} if self._key else {},
             verify=_trusted_certificates(),
             timeout=None,
-            limits=httpx.Limits(keepalive_expiry=None),
+            limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
         )
 
     async def reply(
@@ -55,6 +57,10 @@ class ChatClient:
                         break
                     if payload.strip() == b"[DONE]":
                         reader.is_finished = True
+                        # Only a body that was read to its end leaves the connection usable.
+                        with suppress(TimeoutError, httpx.HTTPError):
+                            async with asyncio.timeout(DRAIN_SECONDS):
+                                await anext(payloads, None)
                         break
                     chunk = json.loads(payload)
                     if chunk.get("error"):

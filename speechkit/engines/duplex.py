@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import numpy as np
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
@@ -23,6 +24,9 @@ FRAME_BYTES = 4 * FRAME_SAMPLES
 PATIENCE_SECONDS = 0.25
 """Audio this late is taken to have stopped. Any sooner, jitter would put gaps into words."""
 MAX_CATCH_UP_SECONDS = 1.0
+MAX_LATE_FRAMES = 60
+KEPT_QUIET_FRAMES = 6
+QUIET_PEAK = 0.01
 HEARTBEAT_SECONDS = 30
 EVENTS_PER_ACK = 16
 OPEN_SECONDS = 30
@@ -37,7 +41,8 @@ class DuplexLink:
         self._socket: ClientConnection | None = None
         self._unsent = bytearray()
         self._heard_caller = asyncio.Event()
-        self._acknowledged = 0
+        self._acknowledged = self._quiet_frames = 0
+        self._late_frames = MAX_LATE_FRAMES  # Audio piles up while the session opens.
 
     async def open(self, instructions: str, tools: list[dict[str, Any]]) -> None:
         session = {
@@ -106,8 +111,7 @@ class DuplexLink:
                 self._heard_caller.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._heard_caller.wait(), PATIENCE_SECONDS)
-            frame = bytes(self._unsent[:FRAME_BYTES]).ljust(FRAME_BYTES, b"\0")
-            del self._unsent[:FRAME_BYTES]
+            frame = self._next_frame()
             await self.send(
                 {
                     "type": "input_audio_buffer.append",
@@ -120,6 +124,20 @@ class DuplexLink:
             if due - heartbeat >= HEARTBEAT_SECONDS:
                 heartbeat = due
                 await self.send({"type": "session.heartbeat"})
+
+    def _next_frame(self) -> bytes:
+        """Audio that comes late would delay all after it, so the time is won back in pauses."""
+        while True:
+            if len(self._unsent) < FRAME_BYTES:
+                self._late_frames = min(self._late_frames + 1, MAX_LATE_FRAMES)
+            frame = bytes(self._unsent[:FRAME_BYTES]).ljust(FRAME_BYTES, b"\0")
+            del self._unsent[:FRAME_BYTES]
+            is_quiet = np.abs(np.frombuffer(frame, "<f4")).max() < QUIET_PEAK
+            self._quiet_frames = self._quiet_frames + 1 if is_quiet else 0
+            is_behind = self._late_frames and len(self._unsent) >= 2 * FRAME_BYTES
+            if not is_behind or self._quiet_frames <= KEPT_QUIET_FRAMES:
+                return frame
+            self._late_frames -= 1
 
     async def send(self, event: dict[str, Any]) -> None:
         assert self._socket is not None

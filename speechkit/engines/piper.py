@@ -21,6 +21,7 @@ from speechkit.core.speech import (
 )
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.text.length import EMOTION_TAG
+from speechkit.text.numbers import with_currencies_after
 
 PART_SIZE = 300
 PEAK = 0.9
@@ -66,6 +67,8 @@ class Piper:
     ) -> AsyncGenerator[Samples | PartResult, None]:
         speaker = self._speakers.get(options.voice) if isinstance(options.voice, str) else None
         config = SynthesisConfig(speaker_id=speaker, volume=PEAK)
+        if self._voice.config.espeak_voice.startswith("en"):
+            text = with_currencies_after(text)  # Its phonemizer reads "$20" as "dollar twenty".
         sentences = iter(
             self._voice.synthesize(MARKUP.sub(" ", EMOTION_TAG.sub(" ", text)), config)
         )

@@ -1,6 +1,6 @@
 """Judges one part of generated speech, by its sound and, where there is one, by its transcript."""
 
-from speechkit.audio.flaws import find_loop, is_sounding, pauses
+from speechkit.audio.flaws import find_dropout, find_loop, is_sounding, pauses
 from speechkit.audio.mel import HOP_SECONDS
 from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import Transcript
@@ -50,6 +50,7 @@ def _sound_faults(text: str, audio: Samples, result: PartResult, is_translated: 
     if (at := find_loop(audio)) is not None:
         faults.append(f"repeats itself at {at:.1f} s")
     silences = [start for start, end in pauses(sounding) if end - start > LONGEST_PAUSE_SECONDS]
+    silences += filter(None, [find_dropout(audio)])
     if silences or not seconds:
         faults.append(f"falls silent at {next(iter(silences), 0):.1f} s")
     return faults

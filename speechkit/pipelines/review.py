@@ -16,7 +16,7 @@ from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptio
 from speechkit.pipelines.checks import check_speech
 from speechkit.pipelines.transcribe import SURE_LANGUAGE, Transcriber
 from speechkit.text.align import by_pauses, by_words
-from speechkit.text.languages import language_code, language_name, marked_language
+from speechkit.text.languages import language_code, language_name, written_language
 from speechkit.text.mismatch import compare
 
 SURE_MATCH = 0.8
@@ -67,6 +67,9 @@ class Reviewer:
             takes.append((check, take))
             if check is None or check.passed:
                 break
+            if isinstance(take.heard, Transcript):
+                # Or babble that sounds like another language would escape the check of its words.
+                options = replace(options, language=take.heard.language or options.language)
         check, take = max(takes, key=lambda each: _merit(*each))
         if check is not None:
             yield take.samples
@@ -103,17 +106,15 @@ class Reviewer:
         abilities = transcriber.recognizer.abilities
         if not (options.verify or abilities.word_times):
             return f"{abilities.name} gives no word times."
-        language = language_code(options.language or "") or marked_language(text) or self._language
+        language = language_code(options.language or "") or written_language(text) or self._language
         if language is not None and not transcriber.trusts(language):
             return _untrusted(language)
         word_times = options.timestamps and abilities.word_times
         heard = await transcriber.transcribe(
             audio, TranscribeOptions(language=language, word_times=word_times)
         )
-        if language is not None:
+        if language is not None or not heard.text:  # Noise is wrong in every language.
             return heard
-        if not heard.text:
-            return "No words could be made out, and no language was given."
         if not transcriber.trusts(heard.language):
             return _untrusted(heard.language)
         if compare(text, heard.text, heard.language).score >= SURE_MATCH:

@@ -78,7 +78,10 @@ def _word_spans(
         ticks += [*pairwise(np.linspace(word.start, word.end, len(letters) + 1).tolist()), None]
     ours = " ".join(said)
     edits = jiwer.process_characters(ours, " ".join(letters for letters, _ in got))
-    if edits.hits < LEAST_MATCH * len(ours):
+    agreed = (
+        ours[c.ref_start_idx : c.ref_end_idx] for c in edits.alignments[0] if c.type == "equal"
+    )
+    if len("".join(agreed).replace(" ", "")) < LEAST_MATCH * len(ours.replace(" ", "")):
         return None
     times: list[tuple[float, float] | None] = [None] * len(ours)
     for chunk in edits.alignments[0]:

@@ -41,6 +41,16 @@ _MARKS = {
 }
 _VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
 _MARKED_SHARE = 0.15
+"""More than names would explain."""
+_COMMON_WORDS = {
+    "pcm": (regex.compile(r"(dey|wetin|abeg|wey|pikin|wahala|comot)\W*"), 0.05),
+    "en": (
+        regex.compile(
+            r"(the|and|of|that|with|you|your|this|have|not|it|they|from|would|what|she|his|were)\W*"
+        ),
+        0.15,
+    ),
+}
 
 
 def translation_name(language: str) -> tuple[str, str | None]:
@@ -103,14 +113,19 @@ def _names(written_in: str) -> Any:
     return load_trie(data_filename(f"trie/{written_in}/name_to_language.marisa"))
 
 
-def marked_language(text: str) -> str | None:
-    """Yoruba, Igbo or Hausa, if their letters are in more words than names would explain.
+def written_language(text: str) -> str | None:
+    """Yoruba, Igbo or Hausa by their letters, or Pidgin or English by their commonest words.
 
-    A recognizer that lacks these languages takes them for one that it has, and is often sure.
+    A recognizer takes a language that it lacks for one that it has, and babble for any at all.
     """
     words = unicodedata.normalize("NFD", text).lower().split()
     if any(_VIETNAMESE.search(word) for word in words):
         return None
     counts = {code: sum(1 for w in words if mark.search(w)) for code, mark in _MARKS.items()}
     code = max(counts, key=lambda each: counts[each])
-    return code if counts[code] > _MARKED_SHARE * len(words) else None
+    if counts[code] > _MARKED_SHARE * len(words):
+        return code
+    for code, (common, share) in _COMMON_WORDS.items():
+        if sum(1 for word in words if common.fullmatch(word)) > share * len(words):
+            return code
+    return None

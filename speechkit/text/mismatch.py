@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jiwer
+import regex
 
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 
 LEAST_SLIP = 3
-"""Letters. A recognizer drops and adds shorter words in sound speech too."""
+"""Letters. Words that are only misheard, or spaced another way, keep their length this well."""
 LEAST_INVENTION = 8
 MISHEARD_SHARE = 0.45
-"""A word that is misheard keeps about its length, and changes no more than this of it."""
 INVENTED_SHARE = 0.75
+
+_FIGURE = regex.compile(r"\d++(?:[-:.,/ ]\d++)*+")
+_SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Mismatch:
 
 
 def compare(text: str, heard: str, language: str | None) -> Mismatch:
+    if regex.sub(r"\D", "", text) == regex.sub(r"\D", "", heard):  # However they are grouped.
+        text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
     slips = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
     return Mismatch(likeness("".join(said), "".join(got)), tuple(filter(None, slips)))
@@ -56,11 +61,14 @@ def _slip(said: str, heard: str) -> str | None:
     lengths = spoken_length(ours), spoken_length(theirs)
     gap = abs(lengths[0] - lengths[1])
     if not (ours and theirs):
-        if gap < LEAST_SLIP:
-            return None
-        return f"skipped {said!r}" if ours else f"added {heard!r}"
+        return f"skipped {said!r}" if ours else f"added {heard!r}" if theirs else None
+    short, full = sorted((ours, theirs), key=len)
+    if _SHORT_FORM.fullmatch(short) and regex.match(".*".join(short), full):  # km, St, mph
+        return None
     longest = max(len(ours), len(theirs))
-    is_resized = gap >= LEAST_SLIP and gap >= min(MISHEARD_SHARE * max(lengths), 2 * LEAST_SLIP)
+    is_resized = gap >= LEAST_SLIP and (
+        said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
+    )
     is_invented = max(lengths) >= LEAST_INVENTION and (
         _distance(ours, theirs) > INVENTED_SHARE * longest
     )

@@ -62,6 +62,11 @@ def spell_numbers(text: str, language: str) -> str:
     return _NUMBER.sub(spell, text)
 
 
+def with_currencies_after(text: str) -> str:
+    """English amounts in the order that they are read: "$2.50" is "2 dollars 50 cents"."""
+    return _MONEY.sub(_money, _GROUPING.sub("", text)) if _MONEY.search(text) else text
+
+
 def unify_english_readings(words: list[str]) -> list[str]:
     """One wording for numbers that can be read in several ways."""
     text = _HUNDREDS.sub(

@@ -8,11 +8,12 @@ from speechkit.text.split import split_text
 
 LONGEST_PHRASE = 300
 
-# Unlike a full stop, or a comma after a digit, these end a phrase whatever comes next.
-_SURE_END = regex.compile(r"\D[,;!?]\Z")
+# Unlike a full stop, or a comma after a digit or in a URL, these surely end a phrase.
+_SURE_END = regex.compile(r"(?r)(?<!://\S*)\D[,;!?]\Z")
 _MARKDOWN = regex.compile(
     r"(?m)^\s*(?:#{1,6}|[-*•>])\s+|(?<![\w*])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w*])|`+"
 )
+_WRAPPED = regex.compile(r"(?|\[([^]]*)\]\([^)\s]*\)|(?<!\w)_{1,2}([^_]+)_{1,2}(?!\w))")
 
 
 class PhraseCutter:
@@ -24,7 +25,7 @@ class PhraseCutter:
 
     def push(self, text: str) -> list[str]:
         self._text += text
-        return self._cut(" " if _SURE_END.search(self._text[-2:]) else "")
+        return self._cut(" " if _SURE_END.match(self._text[-LONGEST_PHRASE:]) else "")
 
     def lull(self) -> list[str]:
         """The writer has paused, so a full stop at the end is taken to end its sentence."""
@@ -54,4 +55,4 @@ class PhraseCutter:
 
 def without_markdown(text: str) -> str:
     """Chat models write emphasis and bullets however they are told not to."""
-    return _MARKDOWN.sub("", text)
+    return _MARKDOWN.sub("", _WRAPPED.sub(r"\1", text))

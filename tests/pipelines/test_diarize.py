@@ -164,3 +164,12 @@ print(json.dumps([encoder(torch.from_numpy(mel[None]))[0].tolist() for mel in me
     encoder = cpu_kit.bridge.call(cpu_kit.pipelines.speaker_encoder.get())
     ours = cpu_kit.bridge.call(encoder.embed(clips))
     assert ((ours * expected).sum(axis=1) > 0.995).all()
+
+
+def test_someone_who_says_little_is_still_a_speaker(cpu_kit, talk):
+    first, second = talk.voices["A"], talk.voices["B"]
+    audio = wav16(
+        first(STORY[0]), silence(0.4), second("Is that really so?"), silence(0.4), first(STORY[1])
+    )
+    segments = cpu_kit.transcribe(audio, diarize=True).segments
+    assert [name for name, _ in turns_of(segments)] == ["A", "B", "A"]

@@ -13,7 +13,7 @@ from scripts.measure_verify import SENTENCES, Prepared, run
 from speechkit.core.errors import InvalidRequestError
 from speechkit.loading.lazy import Lazy
 from speechkit.text.scoring import comparable_words
-from tests.helpers import STORY, silence, wav
+from tests.helpers import STORY, hiss, silence, wav
 from tests.models import handler_of
 from tests.scripted import speech
 from tests.serving import borrowing, in_thread
@@ -208,3 +208,10 @@ def test_the_server_offers_both(piper):
     done = json.loads(lines[-2].removeprefix("data: "))
     assert done["timestamps"] == whole["timestamps"]
     assert [word["word"] for word in for_hub["timestamps"]["words"]] == ["Hello", "there."]
+
+
+def test_noise_never_passes(piper):
+    text = "Good day, Ada."  # Too short to show its language.
+    with speaking(piper, piper, text, hiss(1)) as kit:
+        (part,) = kit.speak(text, verify=True).parts
+    assert (part.check.passed, part.check.score, part.check.tries) == (False, 0, 3)

@@ -91,7 +91,7 @@ def test_a_tool_call_on_a_telephone_with_the_beta_client(omni, gateway):
             error = caller.refusal("conversation.item.create", item=result | bad)
             assert error["code"] == "invalid_function_call_output"
         caller.send("conversation.item.create", item=result)
-        caller.send("response.create")
+        caller.send("response.create", response={"metadata": {"a": "b"}})
         response = caller.answer()
         assert caller.refusal("conversation.item.create", item=result)["param"] == "item.call_id"
     assert len(caller.of("conversation.item.created")) == 2
@@ -163,3 +163,22 @@ def test_the_models_failure_is_told_and_ends_the_conversation(omni, serve, fault
         "dropped": "lost",
     }
     assert causes[fault] in message
+
+
+def test_a_failed_response_has_openais_error(omni, gateway):
+    with calling(gateway) as caller:
+        caller.update()
+        details = {"type": "failed", "reason": "runtime_append_failed"}
+        omni.send("response.done", response={"status": "failed", "status_details": details})
+        assert "runtime_append_failed" in caller.answer()["status_details"]["error"]["message"]
+
+
+def test_late_audio_catches_up_in_its_pauses_and_loses_no_sound(omni, gateway):
+    sound = resample(hiss(0.32, 8000), 8000, 24000)
+    late = np.concatenate(
+        [sound, np.zeros(24000 * 4, np.float32), sound, np.zeros(4800, np.float32)]
+    )
+    with calling(gateway) as caller:
+        caller.send("input_audio_buffer.append", audio=b64(to_pcm16(late)))
+        eventually(lambda: len(omni.frames) >= 20)
+    assert sum(frame.std() > 0.05 for frame in omni.frames[:20]) == 8

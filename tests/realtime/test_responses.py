@@ -205,7 +205,10 @@ def test_cancelling(caller, chat):
         caller.refusal("response.cancel", response_id="x")["code"] == "response_cancel_not_active"
     )
     caller.connection.response.cancel()
-    assert caller.answer()["status_details"]["reason"] == "client_cancelled"
+    response = caller.answer()
+    assert response["status_details"]["reason"] == "client_cancelled"
+    assert response["usage"]["input_tokens"] == 0  # Pipecat fails on a null here,
+    assert caller.events[0]["session"]["audio"]["input"]["transcription"]["model"]  # and here.
     eventually(lambda: chat.hang_ups == 1)
 
 
@@ -270,3 +273,16 @@ def test_a_disconnect_frees_everything(serve, scripted, chat):
     eventually(lambda: (engine.running, chat.hang_ups) == (0, 1))
     eventually(lambda: server.metric("speechkit_conversations") == 0)
     eventually(lambda: handler.kit.bridge.call(count_tasks()) == before)
+
+
+def test_an_answer_goes_before_what_was_said_while_it_was_awaited(caller, chat):
+    chat.scripts = [[HOLD, "First answer."]]
+    caller.ask("First.", **TEXT)
+    eventually(lambda: chat.requests)
+    caller.write("Second.")
+    caller.settle()
+    chat.release.set()
+    caller.answer()
+    caller.send("response.create", response=TEXT)
+    caller.answer()
+    assert [text for _, text in chat.history] == ["First.", "First answer.", "Second."]

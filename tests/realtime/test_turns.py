@@ -138,6 +138,11 @@ def test_a_full_buffer_refuses_more_and_keeps_what_it_has(serve, spoken):
         caller.say(spoken(STORY[0]), pause=0)
         error = caller.refusal("input_audio_buffer.append", audio=b64(bytes(48000 * 4)))
         assert "SPEECHKIT_MAX_TURN_SECONDS" in error["message"]
+        content = [{"type": "input_audio", "audio": b64(bytes(48000 * 6))}]
+        error = caller.refusal(
+            "conversation.item.create", item={"role": "user", "content": content}
+        )
+        assert "SPEECHKIT_MAX_TURN_SECONDS" in error["message"]
         caller.send("input_audio_buffer.commit")
         assert is_near(STORY[0], caller.until(HEARD)["transcript"])
 

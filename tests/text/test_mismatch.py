@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from speechkit.core.transcript import Word
 from speechkit.text.align import by_pauses, by_words
-from speechkit.text.languages import marked_language
+from speechkit.text.languages import written_language
 from speechkit.text.mismatch import compare
 
 TEXT = "Their mother bought 25 oranges at the colourful market."
@@ -33,11 +33,14 @@ def test_slips_are_told_from_mishearings(heard, slips):
         ("Ƙasar nan tana da ɗan girma", "ha"),
         ("Việt Nam đẹp lắm, học đi", None),
         ("We drove to Ọ̀yọ́ early in the morning to see her.", None),
+        ("The man dey for the house.", "pcm"),
+        ("The man is in the house.", "en"),
+        ("Was ist in dem Haus?", None),
         ("", None),
     ],
 )
-def test_marked_languages(text, language):
-    assert marked_language(text) == language
+def test_written_languages(text, language):
+    assert written_language(text) == language
 
 
 def test_words_are_matched_by_their_letters():
@@ -54,3 +57,21 @@ def test_times_never_run_backwards(text, heard):
         pieces = [piece for each in sentences for piece in each.words or [each]]
         times = [time for piece in pieces for time in (piece.start, piece.end)]
         assert times == sorted(times)
+
+
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [
+        ("At 3:30 pm.", "At 3.30 p.m."),
+        ("Walk 5 km now.", "Walk five kilometers now."),
+        ("Call 555-1234.", "Call 5551234."),
+        ("On Main St. today", "On Main Street today"),
+    ],
+)
+def test_ways_of_writing_are_forgiven(text, heard):
+    assert compare(text, heard, "en").slips == ()
+
+
+def test_a_script_without_spaces_must_match_as_well_as_any():
+    heard = [Word(letter, at, at + 1) for at, letter in enumerate("今天天一二三四五六七八")]
+    assert by_words("今天天气很好我们去公园", heard, "zh") is None

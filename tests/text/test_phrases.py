@@ -16,6 +16,7 @@ def cut(pieces):
         ["Well,", " it is late, I think.", " Go home."],
         ["Dr. Ada paid 1,500.50 at example.com today.", " Good!"],
         ["Ọ̀rẹ́ mi,", " ẹ káàárọ̀."],
+        ["See https://a.example/b?c=d,e now."],
         ["你好，", "今天很好。", "再见"],
         ["Two things:", "\n1. Bread", "\n2. Fish"],
     ],
@@ -38,3 +39,4 @@ def test_text_without_punctuation_does_not_wait_for_ever():
 
 def test_markdown_is_not_spoken_but_arithmetic_is():
     assert without_markdown("## A\n- **b** *c* `d` 2*3, 2 * 3, C#") == "A\nb c d 2*3, 2 * 3, C#"
+    assert without_markdown("[the docs](https://a.example) _a_ b_c_d") == "the docs a b_c_d"

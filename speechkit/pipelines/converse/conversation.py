@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from speechkit.audio.turns import TurnRules
-from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples, SpeechOptions
@@ -86,6 +86,11 @@ class Conversation:
 
     async def add(self, item: Item, after: str | None, audio: Samples | None = None) -> None:
         self.history.check(item, after)
+        limit = self._settings.max_turn_seconds
+        if audio is not None and len(audio) > limit * RECOGNITION_RATE:
+            raise LimitError(
+                f"An item's audio may be {limit:g} s (SPEECHKIT_MAX_TURN_SECONDS).", param="item"
+            )
         self.history.add(item, after)
         if audio is not None:
             self._await_transcript(item, [self._start_transcribing(audio)], responds=False)
@@ -153,9 +158,12 @@ class Conversation:
         if self._active and self.rules and self.rules.interrupts:
             responder, task = self._active
             if responder.response.options.joins_history:
-                # If this was only a cough, an answer that had not begun is still wanted.
+                # If this was only a cough, an answer that had not begun is still wanted, and so
+                # is a tool call that had not gone out.
                 has_begun = any(item.audio_seconds for item in responder.response.output)
-                self._owes_response |= self.rules.responds and not has_begun
+                self._owes_response |= self.rules.responds and (
+                    responder.has_calls or not has_begun
+                )
                 task.cancel()
                 self._end_response(cancelled="turn_detected")
 

@@ -30,6 +30,8 @@ class Responder:
         self._max_characters = max_characters
         self._message: Item | None = None
         self._lost_words = False
+        self._after: Item | None = None
+        self.has_calls = False
 
     async def run(
         self,
@@ -37,6 +39,7 @@ class Responder:
         messages: Sequence[ChatMessage],
         voice: tuple[Speaker, SpeechOptions] | None,
     ) -> None:
+        self._after = next(reversed(self._history.items), None)
         reply = self._bounded(chat.reply(messages, self.response.options.chat))
         await (self._write(reply) if voice is None else self._speak(reply, *voice))
 
@@ -71,6 +74,8 @@ class Responder:
                     piece = piece if written else piece.lstrip()
                     if (written := written + len(piece)) > self._max_characters:
                         break
+                else:
+                    self.has_calls = bool(piece.calls)
                 if piece:
                     yield piece
         if written > self._max_characters:
@@ -147,7 +152,9 @@ class Responder:
     def _open(self, item: Item) -> None:
         self.response.output.append(item)
         if self.response.options.joins_history:
-            self._history.add(item)
+            # Ahead of what was said since, which the model has yet to see and to answer.
+            after, self._after = self._after, item
+            self._history.add(item, after.id if after and after in self._history.items else None)
         self._audience.output_started(self.response, item)
         if self.response.options.joins_history:
             self._audience.item_added(item, self._history.before(item))

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from speechkit.audio.vad import FRAME, FRAME_SECONDS
-from speechkit.audio.windows import Window, runs
+from speechkit.audio.windows import LEAST_SPEECH, Window, runs
 from speechkit.core.speech import Samples
 
 PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
@@ -43,8 +43,14 @@ def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> 
     """The whole window, cut where the speaker changes."""
     cuts, names = [0], [speakers[0]]
     for (before, after), speaker in zip(pairwise(clips), speakers[1:], strict=True):
-        if speaker != names[-1]:
-            cuts.append(_cut(window, before, after, earliest=cuts[-1] + 1))
+        if speaker == names[-1]:
+            continue
+        cut = _cut(window, before, after, earliest=cuts[-1] + 1)
+        # A recognizer would invent words for a turn that has none.
+        if window.is_speech[cuts[-1] : cut].sum() < LEAST_SPEECH:
+            names[-1] = speaker
+        elif window.is_speech[cut:].sum() >= LEAST_SPEECH:
+            cuts.append(cut)
             names.append(speaker)
     spans = pairwise([*cuts, len(window.is_speech) + 1])
     return [

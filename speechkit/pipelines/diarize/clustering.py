@@ -1,5 +1,6 @@
 """Groups the embeddings of a recording's clips by speaker."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_CLUSTERED = 3000
 TIGHT_DISTANCE = 0.3
 """Clips this near are one voice for sure. Their mean is far less noisy than any one of them."""
 LEAST_SPEAKER_CLIPS = 4
+STRANGER_MARGIN = 0.2
 SWITCH_IN_SPEECH = 0.35
 SWITCH_AT_PAUSE = 0.06
 """What a change of speaker costs, in the similarity that it must gain."""
@@ -30,7 +32,11 @@ def centres(vectors: Vectors, labels: Labels) -> Vectors:
 
 
 def find_speakers(
-    vectors: Vectors, follows_pause: NDArray[np.bool_], same_speaker: float, count: int | None
+    vectors: Vectors,
+    follows_pause: NDArray[np.bool_],
+    same_speaker: float,
+    count: int | None,
+    known: Sequence[Vectors] = (),
 ) -> Labels:
     """A label from 0 for each clip, in the order of the recording."""
     if len(vectors) < 2:
@@ -45,6 +51,10 @@ def find_speakers(
     large = _large(groups)
     is_kept = np.isin(groups, large if len(large) >= (count or 1) else groups)
     voices = centres(sample[is_kept], groups[is_kept])
+    for small in centres(sample, groups):  # A few words count as a speaker if unlike any other.
+        if (voices @ small).max() < same_speaker - STRANGER_MARGIN:
+            voices = np.vstack([voices, small])
+    voices = np.vstack([voices, *known])
     costs = np.where(follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
     for _ in range(ROUNDS):
         labels = _best_path(vectors @ voices.T, costs)

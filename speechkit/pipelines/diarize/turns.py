@@ -62,7 +62,9 @@ class TurnReader:
         vectors, wanted = np.concatenate(embeddings), self._speakers.count
         at_pause = np.array([clip.follows_pause for _, clips in self._waiting for clip in clips])
         threshold = self._encoder.same_speaker
-        labels = await asyncio.to_thread(find_speakers, vectors, at_pause, threshold, wanted)
+        labels = await asyncio.to_thread(
+            find_speakers, vectors, at_pause, threshold, wanted, list(known.values())
+        )
         names = _names(centres(vectors, labels), labels.tolist(), known, threshold)
         found = set(names)
         if wanted not in (None, len(found)):

@@ -16,14 +16,19 @@ async function openMicrophone() {
     context.close();
     context = new AudioContext({ sampleRate: HIGHEST_RATE });
   }
-  await context.audioWorklet.addModule(urlOf("playground/microphone.js"));
-  const node = new AudioWorkletNode(context, "microphone", { numberOfOutputs: 0 });
-  context.createMediaStreamSource(stream).connect(node);
   function close() {
     stream.getTracks().forEach((track) => track.stop());
     context.close();
   }
-  return { port: node.port, rate: context.sampleRate, close };
+  try {
+    await context.audioWorklet.addModule(urlOf("playground/microphone.js"));
+    const node = new AudioWorkletNode(context, "microphone", { numberOfOutputs: 0 });
+    context.createMediaStreamSource(stream).connect(node);
+    return { port: node.port, rate: context.sampleRate, close };
+  } catch (error) {
+    close();
+    throw error;
+  }
 }
 
 export class Call {

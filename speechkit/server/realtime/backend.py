@@ -81,7 +81,7 @@ class Backend(ABC):
                 await handlers[kind](event)
             except Exception as error:
                 self.line.emit_error(error, event.get("event_id"))
-            await self.line.caught_up()
+            await self.line.has_room()
 
     async def _next_message(self) -> str | bytes:
         arrival = asyncio.ensure_future(self.line.receive())

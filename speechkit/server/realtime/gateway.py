@@ -11,6 +11,7 @@ from speechkit.pipelines.converse.history import new_id
 from speechkit.server.realtime.backend import Backend, Handlers
 from speechkit.server.realtime.beta import BETA_EVENTS, Json
 from speechkit.server.realtime.line import Line
+from speechkit.server.realtime.narrator import usage_json
 from speechkit.server.realtime.session import Session
 from speechkit.server.realtime.sound import SoundIn, SoundOut
 from speechkit.server.service import Service
@@ -35,6 +36,7 @@ UNSUPPORTED = {
     "conversation.item.delete": "forget an item",
     "transcription_session.update": "transcribe here; connect with ?intent=transcription",
 }
+HARMLESS_OPTIONS = ("metadata", "modalities", "output_modalities")
 GA_EVENTS = {beta: ga for ga, beta in BETA_EVENTS.items() if beta.startswith("response.")}
 PASSED_EVENTS = (
     "response.created", "response.done", "response.output_", "response.content_part.",
@@ -44,7 +46,7 @@ PASSED_EVENTS = (
 PASSED_FIELDS = (
     "response_id", "item_id", "previous_item_id", "output_index", "content_index", "delta", "text",
     "transcript", "call_id", "name", "arguments", "item", "part", "response", "id", "object",
-    "type", "status", "status_details", "reason", "output", "role", "content", "usage",
+    "type", "status", "status_details", "reason", "output", "role", "content",
 )  # fmt: skip
 
 
@@ -58,7 +60,8 @@ class Gateway(Backend):
         self._sounds_out: dict[str, SoundOut] = {}
         self._call_names: dict[str, str] = {}
         self._awaited_calls: set[str] = set()
-        self._has_result = self._has_begun = False
+        self._unclaimed_results = 0
+        self._has_begun = False
 
     async def open(self) -> Handlers:
         self.line.emit_session("session.created", self._session, CAPABILITIES)
@@ -142,7 +145,7 @@ class Gateway(Backend):
             raise InvalidRequestError("output must be a string.", param="item.output", code=code)
         self._link.check_result(output)
         self._awaited_calls.remove(call_id)
-        self._has_result = True
+        self._unclaimed_results += 1
         result = {"type": item["type"], "call_id": call_id, "output": output}
         await self._link.send(_forwarded(event, item=result))
 
@@ -153,11 +156,15 @@ class Gateway(Backend):
 
     async def _respond(self, event: Json) -> None:
         """Clients ask for the answer to a tool's result, which the model gives unasked."""
-        had_result, self._has_result = self._has_result, False
-        if not had_result or event.get("response"):
+        asked = event.get("response") or {}
+        is_plain = isinstance(asked, dict) and all(
+            key in HARMLESS_OPTIONS or not value for key, value in asked.items()
+        )
+        if not (self._unclaimed_results and is_plain):
             raise UnsupportedError(
                 f"Nemotron VoiceChat cannot be told when or how to answer. {OUR_PIPELINE}"
             )
+        self._unclaimed_results -= 1
 
     async def _refuse(self, event: Json) -> None:
         raise UnsupportedError(
@@ -186,6 +193,8 @@ class Gateway(Backend):
             fields["delta"] = sound.push(from_pcm16(base64.b64decode(fields["delta"])))
             if not fields["delta"]:
                 return
+        elif kind == "response.done":
+            fields["response"] |= _ending(fields["response"])
         elif kind == "response.output_audio.done":
             sound = self._sounds_out.pop(fields["item_id"], None)
             if sound and (tail := sound.flush()):
@@ -232,6 +241,19 @@ def _lost(asked: Any, served: Any, path: str = "") -> list[str]:
     ]
 
 
+def _ending(response: Json) -> Json:
+    """vLLM-Omni gives no usage, and has reasons of its own where OpenAI has an error."""
+    status, details = response["status"], None
+    if status == "failed":
+        reason = (response.get("status_details") or {}).get("reason") or "no reason given"
+        message = f"Nemotron VoiceChat failed: {reason}."
+        error = {"type": "server_error", "code": "engine_error", "message": message}
+        details = {"type": status, "error": error}
+    elif status != "completed":
+        details = {"type": status}
+    return {"status_details": details, "usage": usage_json()}
+
+
 def _forwarded(event: Json, **fields: Any) -> Json:
     return {"type": event["type"], "event_id": event.get("event_id"), **fields}
 
@@ -242,8 +264,4 @@ def _public(value: Any) -> Any:
         return list(map(_public, value))
     if not isinstance(value, dict):
         return value
-    return {
-        key: inner if key == "usage" else _public(inner)
-        for key, inner in value.items()
-        if key in PASSED_FIELDS
-    }
+    return {key: _public(inner) for key, inner in value.items() if key in PASSED_FIELDS}

@@ -17,6 +17,7 @@ from speechkit.server.realtime.session import Session
 
 MAX_SETTINGS_CHARACTERS = 2**20
 """The size of an event that carries no audio."""
+MAX_QUEUED_EVENTS = 32
 AUDIO_EVENTS = ("input_audio_buffer.append", "conversation.item.create")
 
 
@@ -67,6 +68,11 @@ class Line:
     async def caught_up(self) -> None:
         """Whatever emits without end waits here, which bounds the queue."""
         await self._outbox.join()
+
+    async def has_room(self) -> None:
+        """For the reader, which must keep up with the microphone while an answer is queued."""
+        if self._outbox.qsize() > MAX_QUEUED_EVENTS:
+            await self.caught_up()
 
     async def deliver(self) -> None:
         while True:

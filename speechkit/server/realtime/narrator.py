@@ -1,5 +1,6 @@
 """Tells the caller what happens in a conversation, as the protocol's events."""
 
+from speechkit.core.chat import ChatEnd
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Transcript
 from speechkit.pipelines.converse.history import Item, new_id
@@ -135,21 +136,19 @@ class Narrator:
             "max_output_tokens": self._responding.max_output_tokens,
             "conversation_id": self._conversation_id if options.joins_history else None,
             "metadata": options.metadata,
-            "usage": None if response.status == "in_progress" else _usage(response),
+            "usage": None if response.status == "in_progress" else usage_json(response.end),
         }
 
 
-def _usage(response: Response) -> Json | None:
-    """The chat model's tokens, if its server counted them."""
-    end = response.end
-    if end is None or end.prompt_tokens is None or end.generated_tokens is None:
-        return None
+def usage_json(end: ChatEnd | None = None) -> Json:
+    """The chat model's tokens. Clients fail on a null, so what was not counted is 0."""
+    prompt, generated = (end.prompt_tokens or 0, end.generated_tokens or 0) if end else (0, 0)
     return {
-        "input_tokens": end.prompt_tokens,
-        "output_tokens": end.generated_tokens,
-        "total_tokens": end.prompt_tokens + end.generated_tokens,
-        "input_token_details": {"text_tokens": end.prompt_tokens, "audio_tokens": 0},
-        "output_token_details": {"text_tokens": end.generated_tokens, "audio_tokens": 0},
+        "input_tokens": prompt,
+        "output_tokens": generated,
+        "total_tokens": prompt + generated,
+        "input_token_details": {"text_tokens": prompt, "audio_tokens": 0, "cached_tokens": 0},
+        "output_token_details": {"text_tokens": generated, "audio_tokens": 0},
     }
 
 

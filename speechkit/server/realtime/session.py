@@ -76,7 +76,7 @@ class TurnDetection(Shape):
 
 
 class Transcription(Shape):
-    model: str | None = None
+    model: str = "speechkit"
     language: str | None = None
     prompt: str | None = None
 
