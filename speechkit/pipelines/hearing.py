@@ -149,9 +149,8 @@ def _placed(heard: Recognition, window: Window) -> Recognition:
             warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
         elif is_speakable(segment.text):
             segment = _tightened(segment, window)
-            if words := _in_sequence(
-                [_tightened(word, window) for word in segment.words], spoken_to
-            ):
+            tight = [_tightened(word, window) for word in segment.words]
+            if words := _in_sequence(_up_to_pauses(tight, window), spoken_to):
                 segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
             spoken_to = segment.end
             segments.append(replace(segment, speaker=window.speaker).shifted(window.start))
@@ -167,13 +166,28 @@ def _tightened(piece: Timed, window: Window) -> Timed:
     if isinstance(piece, Word) and len(spans) > 1:
         longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
         if longest_pause > PAUSE_IN_WORD_SECONDS:
-            spans = [max(spans, key=lambda span: span[1] - span[0])]
+            # A word is timed from the end of the one before it, so it lies after the pause,
+            # unless its own punctuation is what the pause is for.
+            is_after = (
+                piece.text[-1:].isalnum() and spans[-1][1] - spans[-1][0] >= SHORT_WORD_SECONDS
+            )
+            spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
     if spans:
         start, end = spans[0][0], spans[-1][1]
     elif isinstance(piece, Word) and (soon := window.speech_between(end, end + EARLY_SECONDS)):
         start = soon[0][0]  # A short first word is often placed just before the speech.
         end = min(start + SHORT_WORD_SECONDS, window.duration)
     return replace(piece, start=start, end=end)
+
+
+def _up_to_pauses(words: list[Word], window: Window) -> list[Word]:
+    """Speech that runs on from a word into a pause is that word's: the "dollars" of "$25"."""
+    ends = []
+    for word, following in pairwise(words):
+        rest = window.speech_between(word.end, following.start)
+        runs_on = rest and rest[0][0] == word.end and rest[0][1] < following.start
+        ends.append(replace(word, end=rest[0][1]) if runs_on else word)
+    return ends + words[-1:]
 
 
 def _in_sequence(words: list[Word], spoken_to: float) -> tuple[Word, ...]:

@@ -164,11 +164,14 @@ def test_a_stock_phrase_is_not_multiplied(no_speech, text, listening, talk):
 
 
 def test_a_short_window_that_lacks_one_side_of_a_pause_is_decoded_again(listening, spoken):
-    first, second = spoken(STORY[0]), spoken("Good night.")
+    first, second = spoken(STORY[0]), spoken("Good night, my dear friend.")
 
     def script(seconds, options):
-        text = "Good night." if seconds < 2 else STORY[0]
+        text = "Good night, my dear friend." if seconds < 2.7 else STORY[0]
         return Recognition((Segment(f" {text}", 0, seconds),))
 
     kit, _ = listening(script)
-    assert kit.transcribe(wav16(first, silence(0.6), second)).text == f"{STORY[0]} Good night."
+    assert (
+        kit.transcribe(wav16(first, silence(0.6), second)).text
+        == f"{STORY[0]} Good night, my dear friend."
+    )

@@ -14,6 +14,7 @@ PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
 STEP_FRAMES = round(0.3 / FRAME_SECONDS)
 LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
 """Less says too little of its voice, and goes with the speech nearest to it."""
+ALONE_FRAMES = round(1.0 / FRAME_SECONDS)
 CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)
 
 
@@ -61,7 +62,9 @@ def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> 
 def _stretches(window: Window) -> list[tuple[int, int]]:
     stretches: list[tuple[int, int]] = []
     for first, end in runs(window.is_speech):
-        if stretches and first - stretches[-1][1] < PAUSE_FRAMES:
+        is_close = stretches and first - stretches[-1][1] < PAUSE_FRAMES
+        # A quick reply leaves only the briefest gap, so one counts if both sides can stand alone.
+        if is_close and min(end - first, stretches[-1][1] - stretches[-1][0]) < ALONE_FRAMES:
             first = stretches.pop()[0]
         stretches.append((first, end))
     long = [(first, end) for first, end in stretches if end - first >= LEAST_CLIP_FRAMES]

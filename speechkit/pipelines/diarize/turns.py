@@ -86,9 +86,10 @@ class TurnReader:
             if not embeddings:
                 raise InvalidRequestError("It holds no speech.")
         except InvalidRequestError as error:
-            raise type(error)(
+            raise InvalidRequestError(
                 f"The reference clip of {name!r} cannot be used. {error}",
                 param="known_speaker_references",
+                code=error.code,
             ) from None
         self._reader.warnings += [f"The reference clip of {name!r}: {note}" for note in notes]
         return unit(np.concatenate(embeddings).mean(axis=0))
