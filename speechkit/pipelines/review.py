@@ -156,10 +156,12 @@ def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
 
 
 def _captions(text: str, take: _Take) -> list[Segment]:
-    heard = take.heard
-    if isinstance(heard, Transcript) and (timed := by_words(text, heard.words, heard.language)):
+    heard, quiet = take.heard, pauses(is_sounding(take.audio))
+    if isinstance(heard, Transcript) and (
+        timed := by_words(text, heard.words, heard.language, quiet)
+    ):
         return timed
-    return by_pauses(text, pauses(is_sounding(take.audio)), len(take.audio) / RECOGNITION_RATE)
+    return by_pauses(text, quiet, len(take.audio) / RECOGNITION_RATE)
 
 
 def _warnings(text: str, take: _Take, check: Check | None, captions: list[Segment]) -> list[str]:

@@ -5,6 +5,8 @@ from itertools import accumulate, pairwise
 
 import jiwer
 import numpy as np
+import regex
+from numpy.typing import NDArray
 
 from speechkit.core.transcript import Segment, Word
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
@@ -14,18 +16,33 @@ from speechkit.text.words import split_words
 
 LEAST_MATCH = 0.6
 """The share of the text's letters that must have been heard."""
-PACE_ERROR = 0.06
-"""How far, as a share of the whole, a sentence's end strays from where an even pace puts it."""
-SHORTEST_PAUSE_SECONDS = 0.03
+PACE_ERROR = 0.1
+"""A clause's length strays from an even pace's by about this share of it, and as many seconds."""
+PAUSE_WEIGHT = 2.0
+SHORTEST_PAUSE_SECONDS = 0.02
+TICK_SECONDS = 0.2
+CLAUSE_PAUSE_SECONDS = 0.12
+"""Longer than the closure of a stop consonant."""
+REACH_SECONDS = 0.35
+SHORTEST_WORD_SECONDS = 0.04
+
+_ENDS_CLAUSE = regex.compile(r"\p{Terminal_Punctuation}[^\p{L}\p{N}]*$")
+_AFTER_CLAUSE = regex.compile(r"(?<=[,;:]\s|[，、；：،؛])")
 
 
-def by_words(text: str, heard: Sequence[Word], language: str | None) -> list[Segment] | None:
+def by_words(
+    text: str,
+    heard: Sequence[Word],
+    language: str | None,
+    pauses: Sequence[tuple[float, float]] = (),
+) -> list[Segment] | None:
     """The sentences with their words timed, or None if what was heard is too unlike the text."""
     sentences = [split_words(_shown(each)) for each in split_sentences(text) if _shown(each)]
-    spans = _word_spans([word for words in sentences for word in words], heard, language)
+    written = [word for words in sentences for word in words]
+    spans = _word_spans(written, heard, language)
     if spans is None:
         return None
-    times = iter(spans)
+    times = iter(_parted_at_pauses(written, spans, pauses))
     timed = [tuple(Word(word, *next(times)) for word in words) for words in sentences]
     return [
         Segment("".join(word.text for word in words), words[0].start, words[-1].end, words)
@@ -34,27 +51,50 @@ def by_words(text: str, heard: Sequence[Word], language: str | None) -> list[Seg
 
 
 def by_pauses(text: str, pauses: Sequence[tuple[float, float]], seconds: float) -> list[Segment]:
-    """Each sentence ends at the best pause near where an even pace would end it."""
-    start = next((end for begin, end in pauses if begin == 0 and end < seconds), 0.0)
-    stop = next(
-        (begin for begin, end in pauses if end >= seconds - 1e-3 and begin > start), seconds
-    )
+    """The sentences, timed by fitting their clauses to the pauses. A comma explains a pause too."""
     sentences = split_sentences(text)
-    lengths = list(map(spoken_length, sentences))
-    segments, spread = [], PACE_ERROR * (stop - start) + 0.1
-    for index, sentence in enumerate(sentences):
-        guess = start + (stop - start) * lengths[index] / sum(lengths[index:])
-        # With no pause in reach, the guess stands.
-        choices = [(np.log(SHORTEST_PAUSE_SECONDS) - 1, guess, guess)]
-        for a, b in pauses if index + 1 < len(sentences) else ():
-            if start < a and b < stop and b - a >= SHORTEST_PAUSE_SECONDS:
-                miss = max(0, a - guess, guess - b) / spread
-                choices.append((np.log(b - a) - miss**2 / 2, a, b))
-        _, end, resumes = max(choices)
-        if shown := _shown(sentence):
-            segments.append(Segment(shown, start, end))
-        start = resumes
-    return segments
+    clauses = [[part for part in _AFTER_CLAUSE.split(each) if part.strip()] for each in sentences]
+    lengths = [spoken_length(clause.strip()) for own in clauses for clause in own]
+    if not lengths:
+        return []
+    breaks = _best_breaks(np.array(lengths), pauses, seconds)
+    firsts = accumulate(map(len, clauses), initial=0)
+    return [
+        Segment(_shown(sentence), breaks[first][1], breaks[end][0])
+        for sentence, (first, end) in zip(sentences, pairwise(firsts), strict=True)
+        if _shown(sentence)
+    ]
+
+
+def _best_breaks(
+    lengths: NDArray[np.float64], pauses: Sequence[tuple[float, float]], seconds: float
+) -> list[tuple[float, float]]:
+    """The gap before each clause and after the last: long pauses, at a pace that stays even."""
+    start = next((b for a, b in pauses if a == 0 and b < seconds), 0.0)
+    stop = next((a for a, b in pauses if b >= seconds - 1e-3 and a > start), seconds)
+    inner = [
+        (a, b) for a, b in pauses if start < a and b < stop and b - a >= SHORTEST_PAUSE_SECONDS
+    ]
+    # Where no pause is near, a clause may end in mid-speech.
+    ticks = np.arange(start, stop, TICK_SECONDS)[1:].tolist()
+    inner += [(at, at) for at in ticks if not any(a <= at <= b for a, b in inner)]
+    gaps = [(start, start), *sorted(inner), (stop, stop)]
+    silences = np.array([b - a for a, b in gaps])
+    spoken = np.array([b for _, b in gaps]) - silences.cumsum() - start
+    between = spoken[None, :] - spoken[:, None]
+    rewards = PAUSE_WEIGHT * np.log1p(silences / SHORTEST_PAUSE_SECONDS)
+    totals, came_from = np.where(np.arange(len(gaps)) == 0, 0, -np.inf), []
+    for expected in lengths / max(lengths.sum(), 1) * spoken[-1]:
+        misses = (between - expected) / (PACE_ERROR * (1 + expected))
+        options = np.where(between > 0, totals[:, None] - misses**2 / 2 + rewards, -np.inf)
+        came_from.append(options.argmax(axis=0))
+        totals = options.max(axis=0)
+    if totals[-1] == -np.inf:  # The audio is too short to hold them.
+        return [(at, at) for at in np.linspace(start, stop, len(lengths) + 1).tolist()]
+    path = [len(gaps) - 1]
+    for choices in reversed(came_from):
+        path.append(choices[path[-1]])
+    return [gaps[index] for index in reversed(path)]
 
 
 def _shown(sentence: str) -> str:
@@ -92,6 +132,25 @@ def _word_spans(
     found = [list(filter(None, times[a : b - 1])) for a, b in pairwise(firsts)]
     spans = [(own[0][0], own[-1][1]) if own else None for own in found]
     return _with_gaps_filled(spans, got[0][1].start, got[-1][1].end)
+
+
+def _parted_at_pauses(
+    words: list[str], spans: list[tuple[float, float]], pauses: Sequence[tuple[float, float]]
+) -> list[tuple[float, float]]:
+    """Recognizers give the pause at a punctuation mark to one of the words beside it."""
+    parted = list(spans)
+    for index, word in enumerate(words[:-1]):
+        (start, end), (next_start, next_end) = parted[index : index + 2]
+        near = [
+            (a, b)
+            for a, b in pauses
+            if start < a < next_start + REACH_SECONDS
+            and end - SHORTEST_WORD_SECONDS < b < next_end - SHORTEST_WORD_SECONDS
+        ]
+        a, b = max(near, key=lambda pause: pause[1] - pause[0], default=(0, 0))
+        if _ENDS_CLAUSE.search(word) and b - a >= CLAUSE_PAUSE_SECONDS:
+            parted[index : index + 2] = [(start, a), (b, next_end)]
+    return parted
 
 
 def _with_gaps_filled(

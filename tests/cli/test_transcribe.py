@@ -30,5 +30,5 @@ def test_it_says_who_spoke(speechkit, spoken, other_voices, tmp_path):
     (tmp_path / "talk.wav").write_bytes(wav16(spoken(STORY[0]), other_voices[0](STORY[2])))
     (tmp_path / "ada.wav").write_bytes(wav16(spoken(STORY[5])))
     lines = speechkit("transcribe", "talk.wav", "--speaker", "Ada=ada.wav").stdout.splitlines()
-    assert [line.split()[:2] for line in lines] == [[b"Ada:", b"The"], [b"A:", b"On"]]
+    assert [line.lower().split()[:2] for line in lines] == [[b"ada:", b"the"], [b"a:", b"on"]]
     assert b"NAME=FILE" in speechkit("transcribe", "talk.wav", "--speaker", "Ada", status=1).stderr

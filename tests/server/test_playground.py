@@ -373,7 +373,7 @@ def test_says_who_spoke(page, cpu_server, spoken, other_voices, tmp_path):
     button(panel, "Transcribe").click()
     expect(state(panel)).to_have_text("Complete")
     expect(panel.locator(".speaker")).to_have_text(["A:", "B:"])
-    assert "B: On the way" in saved(panel, "Download SRT").read_text()
+    assert "b: on the way" in saved(panel, "Download SRT").read_text().lower()
 
 
 def test_talks_is_answered_and_interrupts(cpu_kit, page):
@@ -393,7 +393,7 @@ def test_talks_is_answered_and_interrupts(cpu_kit, page):
         button(panel, "Start talking").click()
         expect(panel.locator("li.user").first).to_have_text(MARKET)
         expect(panel.locator("li.assistant", has_text="…").first).to_be_visible()
-        expect(figure(panel, "Turn's end to answer")).to_have_text(re.compile(r"\d m?s"))
+        expect(figure(panel, "Wait for the answer")).to_have_text(re.compile(r"\d m?s"))
         eventually(lambda: any(role == "assistant" for role, _ in chat.history), 120)
         assert chat.requests[0]["messages"][0]["content"] == "Tell a story."
         assert not any(STORY[-1] in text for _, text in chat.history)

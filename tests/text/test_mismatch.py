@@ -50,10 +50,20 @@ def test_words_are_matched_by_their_letters():
     assert times == pytest.approx([0, 2, 2, 2 + 3 / 9, 2 + 4 / 9, 3])
 
 
+@pytest.mark.parametrize(
+    ("text", "times"), [("nine, and", [1.8, 2.3, 2.6, 2.7]), ("nine and", [1.8, 2.1, 2.1, 2.7])]
+)
+def test_the_pause_at_a_comma_belongs_to_neither_word(text, times):
+    heard = [Word("nine,", 1.8, 2.1), Word(" and", 2.1, 2.7)]
+    (sentence,) = by_words(text, heard, "en", [(0, 1.8), (2.3, 2.6), (2.7, 3)])
+    assert [t for word in sentence.words for t in (word.start, word.end)] == pytest.approx(times)
+
+
 @given(st.text("ab 1.?—好<laugh>\n", min_size=1, max_size=40), st.lists(st.text("ab1 .好")))
 def test_times_never_run_backwards(text, heard):
     words = [Word(f" {word}", at, at + 1) for at, word in enumerate(heard)]
-    for sentences in (by_words(text, words, "en") or [], by_pauses(text, [(0, 0.1), (1, 1.2)], 3)):
+    pauses = [(0, 0.1), (1, 1.2)]
+    for sentences in (by_words(text, words, "en", pauses) or [], by_pauses(text, pauses, 3)):
         pieces = [piece for each in sentences for piece in each.words or [each]]
         times = [time for piece in pieces for time in (piece.start, piece.end)]
         assert times == sorted(times)

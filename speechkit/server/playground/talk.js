@@ -15,7 +15,7 @@ export function build() {
   const hangUp = button("Hang up", () => call.end());
   const state = h("small", { role: "status" });
   const log = h("ol.transcript.dialogue", { tabIndex: 0, "aria-label": "What was said" });
-  const stats = figures({ words: "Turn's end to words", answer: "Turn's end to answer" });
+  const stats = figures({ words: "Wait for your words", answer: "Wait for the answer" });
   const messages = notices();
   const lines = new Map();
   let call = null;
