@@ -65,7 +65,8 @@ def right_frames(segments: Sequence[Segment], truth: Sequence[str | None]) -> in
 
 def measure(
     kit: SpeechKit, speakers: Mapping[str, Sequence[Samples]], each: int, seed: int = 0
-) -> float:
+) -> tuple[float, float]:
+    """The shares of speech time given to the right speaker, and of conversations counted right."""
     draw, rows = random.Random(seed), []
     for size in SIZES:
         for _ in range(each):
@@ -75,8 +76,8 @@ def measure(
             rows.append((right_frames(segments, truth), len(truth) - truth.count(None), is_counted))
         right, spoken, counted = np.sum(rows[-each:], axis=0)
         print(f"{size} speakers: {right / spoken:.1%}; counted right in {counted} of {each}")
-    right, spoken, _ = np.sum(rows, axis=0)
-    return float(right / spoken)
+    right, spoken, counted = np.sum(rows, axis=0)
+    return float(right / spoken), float(counted / len(rows))
 
 
 def main() -> None:
@@ -87,7 +88,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     with SpeechKit(asr_engine=given.engine) as kit:
-        share = measure(kit, read_speakers(given.corpus), given.each, given.seed)
+        share, _ = measure(kit, read_speakers(given.corpus), given.each, given.seed)
     print(f"{share:.1%} of all speech time went to the right speaker")
     raise SystemExit(share < 0.9)
 

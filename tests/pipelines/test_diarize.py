@@ -62,12 +62,15 @@ def test_it_works_with_nemo(tiny_nemo, talk):
 
 
 def test_people(cpu_kit, corpora):
-    assert measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1) >= 0.9
+    share, counted = measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1)
+    assert share >= 0.9
+    assert counted >= 0.85
 
 
 @pytest.mark.vllm
 def test_people_with_whisper_on_vllm(vllm_whisper_kit, corpora):
-    assert measure(vllm_whisper_kit, read_speakers(corpora / "speech"), each=1, seed=1) >= 0.9
+    share, _ = measure(vllm_whisper_kit, read_speakers(corpora / "speech"), each=1, seed=1)
+    assert share >= 0.9
 
 
 def test_one_speaker_silence_and_a_single_word(cpu_kit, spoken):
@@ -149,6 +152,14 @@ def test_a_long_recordings_speakers_come_from_a_sample():
     vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
     labels = find_speakers(vectors, np.zeros(len(truth), bool), 0.78, None)
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
+
+
+@pytest.mark.parametrize(("is_brief", "speakers"), [(True, 1), (False, 2)])
+def test_an_odd_clip_is_a_speaker_only_if_it_is_long_enough_to_tell(is_brief, speakers):
+    is_odd = np.arange(21) == 10
+    vectors = np.eye(2, dtype=np.float32)[is_odd.astype(int)]
+    labels = find_speakers(vectors, np.ones(21, bool), 0.78, None, is_brief=is_odd & is_brief)
+    assert len(set(labels)) == speakers
 
 
 def test_our_encoder_gives_resemblyzers_embeddings(cpu_kit, spoken, tmp_path):

@@ -15,6 +15,7 @@ STEP_FRAMES = round(0.3 / FRAME_SECONDS)
 LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
 """Less says too little of its voice, and goes with the speech nearest to it."""
 ALONE_FRAMES = round(1.0 / FRAME_SECONDS)
+"""Less often sounds like a stranger: a quarter of clips at 0.5 s, and 1% at 1 s."""
 CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)
 
 
@@ -25,6 +26,10 @@ class Clip:
     first: int
     end: int
     follows_pause: bool
+
+    @property
+    def is_brief(self) -> bool:
+        return self.end - self.first < ALONE_FRAMES
 
     def samples(self, window: Window) -> Samples:
         return window.samples[self.first * FRAME : self.end * FRAME]

@@ -37,11 +37,13 @@ def find_speakers(
     same_speaker: float,
     count: int | None,
     known: Sequence[Vectors] = (),
+    is_brief: NDArray[np.bool_] | None = None,
 ) -> Labels:
-    """A label from 0 for each clip, in the order of the recording."""
+    """A label from 0 for each clip, in order. A brief clip cannot make a speaker by itself."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.intp)
-    sample = vectors[:: -(-len(vectors) // MOST_CLUSTERED)]
+    step = -(-len(vectors) // MOST_CLUSTERED)
+    sample = vectors[::step]
     tree = linkage(sample, "average", "cosine")
     groups = fcluster(tree, TIGHT_DISTANCE, "distance")
     for wanted in range(groups.max() + 1, min(len(sample), 4 * (count or 0)) + 1):
@@ -51,7 +53,9 @@ def find_speakers(
     large = _large(groups)
     is_kept = np.isin(groups, large if len(large) >= (count or 1) else groups)
     voices = centres(sample[is_kept], groups[is_kept])
-    for small in centres(sample, groups):  # A few words count as a speaker if unlike any other.
+    for group in np.unique(groups if is_brief is None else groups[~is_brief[::step]]):
+        small = unit(sample[groups == group].mean(axis=0))
+        # A few words count as a speaker if unlike any other.
         if (voices @ small).max() < same_speaker - STRANGER_MARGIN:
             voices = np.vstack([voices, small])
     voices = np.vstack([voices, *known])

@@ -60,10 +60,12 @@ class TurnReader:
         if not embeddings:
             return []
         vectors, wanted = np.concatenate(embeddings), self._speakers.count
-        at_pause = np.array([clip.follows_pause for _, clips in self._waiting for clip in clips])
+        clips = [clip for _, own in self._waiting for clip in own]
+        at_pause = np.array([clip.follows_pause for clip in clips])
+        is_brief = np.array([clip.is_brief for clip in clips])
         threshold = self._encoder.same_speaker
         labels = await asyncio.to_thread(
-            find_speakers, vectors, at_pause, threshold, wanted, list(known.values())
+            find_speakers, vectors, at_pause, threshold, wanted, list(known.values()), is_brief
         )
         names = _names(centres(vectors, labels), labels.tolist(), known, threshold)
         found = set(names)
