@@ -2,13 +2,15 @@
 
     python -m scripts.benchmarks.whisper CORPUS
 
-Both decode greedily, are told the language, and may use every core.
+Both decode greedily, are told the language, and may use every core. Each repeat of the long file
+has the clips in another order, since that decides how many windows we must hear again.
 """
 
 import argparse
 import os
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +29,7 @@ MODEL = "openai/whisper-base"
 LONG_SECONDS = 600
 
 Hear = Callable[[Samples], str]
+Work = tuple[list[Samples], list[str]]
 
 
 def peers() -> tuple[Hear, Hear]:
@@ -51,17 +54,23 @@ def peers() -> tuple[Hear, Hear]:
     return hearing(model), hearing(BatchedInferencePipeline(model))
 
 
-def compare(
-    work: str, sides: list[Hear], clips: list[Samples], texts: list[str], repeats: int, target: str
-) -> None:
-    errors = {}
+def long_file(clips: list[Samples], texts: list[str], seed: int) -> Work:
+    draw = np.random.default_rng(seed)
+    order = np.concatenate([draw.permutation(len(clips)) for _ in range(10)])
+    order = order[np.cumsum([len(clips[i]) / RATE + 0.5 for i in order]) <= LONG_SECONDS]
+    return [joined([clips[i] for i in order], 0.5)], [" ".join(texts[i] for i in order)]
 
-    def run(hear: Hear) -> Callable[[], float]:
-        return lambda: timed(lambda: errors.update({hear: percent(texts, [*map(hear, clips)])}))
 
-    ours, theirs = in_turn(repeats, *map(run, sides))
-    work += " (WER {:.1f} and {:.1f})".format(*errors.values())
-    report(work, ours, theirs, "s", theirs / ours, target)
+def compare(name: str, sides: list[Hear], rounds: list[Work], target: str) -> None:
+    errors: dict[Hear, list[float]] = {hear: [] for hear in sides}
+
+    def run(hear: Hear) -> float:
+        clips, texts = rounds[len(errors[hear])]
+        return timed(lambda: errors[hear].append(percent(texts, [*map(hear, clips)])))
+
+    ours, theirs = in_turn(len(rounds), *(partial(run, hear) for hear in sides))
+    name += " (WER {:.1f} and {:.1f})".format(*map(np.mean, errors.values()))
+    report(name, ours, theirs, "s", theirs / ours, target)
 
 
 def main() -> None:
@@ -70,9 +79,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     clips, texts = read_corpus(given.corpus)
-    order = np.arange(len(clips) * 10) % len(clips)
-    order = order[np.cumsum([len(clips[i]) / RATE + 0.5 for i in order]) <= LONG_SECONDS]
-    long, long_text = joined([clips[i] for i in order], 0.5), " ".join(texts[i] for i in order)
+    long_files = [long_file(clips, texts, seed) for seed in range(given.repeats)]
     with SpeechKit(asr_model=MODEL, asr_engine="ctranslate2") as kit:
 
         def ours(audio: Samples) -> str:
@@ -81,8 +88,8 @@ def main() -> None:
         ours(clips[0])
         plain, batched = peers()
         plain(clips[0])
-        compare("Short clips", [ours, plain], clips, texts, given.repeats, "2x")
-        compare("A 10-minute file", [ours, batched], [long], [long_text], given.repeats, "1.1x")
+        compare("Short clips", [ours, plain], [(clips, texts)] * given.repeats, "2x")
+        compare("A 10-minute file", [ours, batched], long_files, "1.1x")
         piece = joined(clips, 0.5)[: 30 * RATE]
         short, tenfold = in_turn(
             given.repeats,

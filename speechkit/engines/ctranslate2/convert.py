@@ -1,11 +1,12 @@
-"""Converts a Hugging Face Whisper checkpoint to CTranslate2 int8, once, without torch."""
+"""Converts a Hugging Face Whisper checkpoint to int8, once, without torch."""
 
 import hashlib
 import json
 import logging
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
@@ -16,16 +17,17 @@ import platformdirs
 from filelock import FileLock
 
 from speechkit.core.errors import SetupError, describe
+from speechkit.engines.ctranslate2.encoder import ENCODER_FILE
 from speechkit.engines.ctranslate2.weights import Weights, read_json, weight_files
 
 logger = logging.getLogger(__name__)
 
-_REVISION = 1  # Raise it when the same checkpoint would convert differently.
+_REVISION = 2  # Raise it when the same checkpoint would convert differently.
 _SIZES = ("encoder_layers", "encoder_attention_heads", "decoder_layers", "decoder_attention_heads")
 
 
 def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[int]) -> Path:
-    """The cached CTranslate2 model for a checkpoint. `vocabulary` holds every token, by id."""
+    """The cached CTranslate2 model, with its ONNX encoder. `vocabulary` has every token, by id."""
     config = _read_config(folder)
     key = _cache_key(folder, [config, list(vocabulary), sorted(language_ids)])
     target = platformdirs.user_cache_path("speechkit") / "ctranslate2" / key
@@ -36,7 +38,9 @@ def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[in
         with FileLock(target.with_suffix(".lock")):
             if not target.is_dir():
                 logger.info("Converting %s for CTranslate2, into %s", folder, target)
-                _save(_build(folder, config, vocabulary, language_ids), target)
+                with _staged(target) as staging:
+                    _build(folder, config, vocabulary, language_ids).save(str(staging))
+                    _write_encoder(folder, config, staging / ENCODER_FILE)
     except OSError as error:
         raise SetupError(
             f"Cannot write the converted model to {target.parent}: {describe(error)}. "
@@ -65,18 +69,26 @@ def _cache_key(folder: Path, settings: object) -> str:
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
-def _save(spec: Any, target: Path) -> None:
+@contextmanager
+def _staged(target: Path) -> Iterator[Path]:
     """`target` appears whole or not at all."""
     staging = target.with_suffix(".partial")
     staging.mkdir(exist_ok=True)  # A killed conversion leaves one.
     try:
-        spec.save(str(staging))
+        yield staging
         for path in staging.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
         staging.rename(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _write_encoder(folder: Path, config: dict[str, Any], path: Path) -> None:
+    from speechkit.engines.ctranslate2.encoder_graph import write_encoder  # Slow to import.
+
+    layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
+    write_encoder(Weights(folder), layers, heads, path)
 
 
 def _build(

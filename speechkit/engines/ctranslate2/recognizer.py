@@ -13,6 +13,7 @@ from speechkit.core.batcher import Batcher
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment, TranscribeOptions
 from speechkit.engines.ctranslate2.convert import converted
+from speechkit.engines.ctranslate2.encoder import Encoder
 from speechkit.engines.ctranslate2.mel import log_mel
 from speechkit.engines.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.engines.whisper.segments import read_segments, with_words
@@ -55,12 +56,13 @@ class CTranslate2Whisper:
         self._checkpoint = checkpoint
         vocabulary = self._vocabulary = checkpoint.vocabulary
         folder = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
-        cores = psutil.cpu_count(logical=False) or 1
+        threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
+        self._encoder = Encoder(folder, threads)
         self._model = ctranslate2.models.Whisper(
             str(folder),
             compute_type="int8",
             inter_threads=WORKERS,
-            intra_threads=min(cores, MOST_THREADS),
+            intra_threads=threads,
         )
         self._batches = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
@@ -95,7 +97,7 @@ class CTranslate2Whisper:
     def _run(self, jobs: list[_Job]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
         # Only the decoder gains from a batch. The encoder's attention would outgrow the caches.
-        states = np.concatenate([self._encode(job) for job in jobs])
+        states = np.stack([self._encode(job) for job in jobs])
         encoded = ctranslate2.StorageView.from_array(states)
         languages = self._languages(jobs, encoded)
         if jobs[0].frames < FULL_FRAMES and not any(
@@ -151,8 +153,7 @@ class CTranslate2Whisper:
         return recognitions
 
     def _encode(self, job: _Job) -> NDArray[np.float32]:
-        mel = log_mel(job.samples, self._model.n_mels, job.frames)[None]
-        return np.array(self._model.encode(ctranslate2.StorageView.from_array(mel)))
+        return self._encoder.encode(log_mel(job.samples, self._model.n_mels, job.frames))
 
     def _languages(self, jobs: list[_Job], encoded: Any) -> list[_Language]:
         reported = [self._checkpoint.language(job.options.language) for job in jobs]

@@ -1,0 +1,44 @@
+"""Our ONNX encoder, beside transformers' in float32 and CTranslate2's in int8."""
+
+import ctranslate2
+import numpy as np
+import pytest
+import torch
+from transformers import WhisperModel
+
+from speechkit.engines.ctranslate2.convert import converted
+from speechkit.engines.ctranslate2.encoder import Encoder
+from speechkit.engines.ctranslate2.mel import log_mel
+from speechkit.loading.recognition import whisper_checkpoint
+from tests.helpers import STORY, silence, snr_db
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    checkpoint = whisper_checkpoint("openai/whisper-tiny")
+    vocabulary = checkpoint.vocabulary
+    folder = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
+    return checkpoint.folder, folder
+
+
+@torch.inference_mode()
+def exact(folder, mel):
+    encoder = WhisperModel.from_pretrained(folder, dtype=torch.float32).encoder
+    steps = encoder.config.max_source_positions = mel.shape[1] // 2
+    positions = encoder.embed_positions.weight[:steps]
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(positions)
+    return encoder(torch.from_numpy(mel[None])).last_hidden_state[0].numpy()
+
+
+@pytest.mark.parametrize(("frames", "sentences"), [(3000, 4), (1500, 1), (3000, 0)])
+def test_it_is_as_near_to_float32_as_ctranslate2s_own(tiny, spoken, frames, sentences):
+    source, folder = tiny
+    mel = log_mel(np.concatenate([silence(0.2), *map(spoken, STORY[:sentences])]), 80, frames)
+    expected = exact(source, mel)
+    model = ctranslate2.models.Whisper(str(folder), compute_type="int8")
+    theirs = np.array(model.encode(ctranslate2.StorageView.from_array(mel[None])))[0]
+    ours = Encoder(folder, threads=2).encode(mel)
+    assert ours.shape == expected.shape
+    assert snr_db(ours, expected) > max(15, snr_db(theirs, expected) - 1.5)
