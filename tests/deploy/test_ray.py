@@ -11,6 +11,7 @@ import requests
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from ray import serve
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from speechkit.core.errors import EngineError, SetupError
@@ -150,8 +151,8 @@ def test_a_conversation_reaches_a_replica(cluster):
         assert "session.created" in call.recv(60)
         call.send('{"type": "response.create"}')
         assert "SPEECHKIT_CHAT_URL" in call.recv(60)
-    with connect(url) as call:
-        assert "unauthorized" in call.recv(60)
+    with pytest.raises(InvalidStatus, match="401"):
+        connect(url)
 
 
 def test_a_voice_stored_through_one_replica_is_spoken_by_the_other(cluster):
