@@ -18,11 +18,11 @@ from typing import Any
 
 import numpy as np
 
+from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
 from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
 from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE
-from speechkit.orpheus.vocabulary import SAMPLE_RATE
 
 SENTENCES = Path(__file__).with_name("sentences.txt")
 DAMAGES: dict[str, Callable[[Samples], Samples]] = {
@@ -59,24 +59,21 @@ class Trial:
     words: str = ""
 
 
-def prepare(piper: SpeechKit, text: str, damage: str, seed: int) -> Trial:
+def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
+    samples, bounds = piper.speak(text)
     if not damage:
-        return Trial(text, [piper.speak(text).samples])
-    speech, draw = piper.speak(text, timestamps=True, language="en"), random.Random(seed)
+        return Trial(text, [samples])
+    words, draw = text.split(), random.Random(seed)
     size = draw.randint(1, 3)
-    first = draw.randrange(len(speech.words) - size + 1)
-    words = speech.words[first : first + size]
-    cuts = [round(words[0].start * SAMPLE_RATE), round(words[-1].end * SAMPLE_RATE)]
-    before, within, after = np.split(speech.samples, cuts)
+    first = draw.randrange(len(words) - size + 1)
+    before, within, after = np.split(samples, [bounds[first], bounds[first + size]])
     damaged = np.concatenate([before, DAMAGES[damage](within), after])
-    return Trial(text, [damaged, speech.samples], damage, "".join(w.text for w in words).strip())
+    return Trial(text, [damaged, samples], damage, " ".join(words[first : first + size]))
 
 
 def run(
-    piper: SpeechKit, judge: SpeechKit, texts: Sequence[str], round_number: int = 0
+    piper: AlignedPiper, judge: SpeechKit, texts: Sequence[str], round_number: int = 0
 ) -> list[tuple[Trial, Check]]:
-    """`piper` speaks and finds the words to damage; `judge` verifies."""
-
     def trial(index: int) -> Trial:
         kind = list(DAMAGES)[index // 3 % 3] if index % 3 == round_number else ""
         return prepare(piper, texts[index], kind, seed=index)
@@ -89,8 +86,9 @@ def run(
     with ThreadPoolExecutor(3) as pool:
         trials = list(pool.map(trial, range(len(texts))))
         takes = {each.text: list(each.takes) for each in trials}
-        prepared = Prepared(piper.pipelines.synthesizer.loaded, takes)
-        own, judge.pipelines.synthesizer = judge.pipelines.synthesizer, Lazy(lambda: prepared)
+        own = judge.pipelines.synthesizer
+        prepared = Prepared(judge.bridge.call(own.get()), takes)
+        judge.pipelines.synthesizer = Lazy(lambda: prepared)
         try:
             return list(zip(trials, pool.map(verify, texts), strict=True))
         finally:
@@ -109,15 +107,15 @@ def main() -> None:
     lone_words = Counter[bool]()
     with SpeechKit(asr_engine=given.engine, max_verify_tries=2) as judge:
         for voice in given.voice or [DEFAULT_PIPER_VOICE]:
-            with SpeechKit(tts_model=voice, asr_engine="ctranslate2") as piper:
-                for number in range(given.rounds):
-                    for trial, check in run(piper, judge, texts, number):
-                        tried[trial.damage] += 1
-                        redone[trial.damage] += check.tries > 1
-                        if len(trial.words.split()) == 1:
-                            lone_words[check.tries > 1] += 1
-                        if (check.tries > 1) != bool(trial.damage):
-                            print(trial.damage or "good", repr(trial.words), check)
+            piper = AlignedPiper(voice)
+            for number in range(given.rounds):
+                for trial, check in run(piper, judge, texts, number):
+                    tried[trial.damage] += 1
+                    redone[trial.damage] += check.tries > 1
+                    if len(trial.words.split()) == 1:
+                        lone_words[check.tries > 1] += 1
+                    if (check.tries > 1) != bool(trial.damage):
+                        print(trial.damage or "good", repr(trial.words), check)
     for damage in tried:
         print(f"{damage or 'good'}: {redone[damage]} of {tried[damage]} were redone")
     print(f"Where one word was damaged: {lone_words[True]} of {lone_words.total()}")

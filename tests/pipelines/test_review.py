@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from scripts.measure_verify import SENTENCES, Prepared, run
+from scripts.piper_words import AlignedPiper
 from speechkit.core.errors import InvalidRequestError
 from speechkit.loading.lazy import Lazy
+from speechkit.loading.models import DEFAULT_PIPER_VOICE
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, hiss, silence, wav
 from tests.models import handler_of
@@ -38,7 +40,7 @@ def speaking(kit, piper, text, *takes):
 
 @pytest.mark.slow
 def test_damaged_parts_are_caught_and_good_ones_left_alone(piper):
-    results = run(piper, piper, SENTENCES.read_text().splitlines())
+    results = run(AlignedPiper(DEFAULT_PIPER_VOICE), piper, SENTENCES.read_text().splitlines())
 
     def share_redone(*sizes):
         return np.mean([c.tries > 1 for trial, c in results if len(trial.words.split()) in sizes])
