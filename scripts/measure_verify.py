@@ -23,6 +23,7 @@ from speechkit import SpeechKit
 from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
 from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE
+from speechkit.text.numbers import with_currencies_after
 
 SENTENCES = Path(__file__).with_name("sentences.txt")
 DAMAGES: dict[str, Callable[[Samples], Samples]] = {
@@ -60,10 +61,11 @@ class Trial:
 
 
 def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
-    samples, bounds = piper.speak(text)
+    spoken = with_currencies_after(text)  # As the Piper engine does.
+    samples, bounds = piper.speak(spoken)
     if not damage:
         return Trial(text, [samples])
-    words, draw = text.split(), random.Random(seed)
+    words, draw = spoken.split(), random.Random(seed)
     size = draw.randint(1, 3)
     first = draw.randrange(len(words) - size + 1)
     before, within, after = np.split(samples, [bounds[first], bounds[first + size]])
