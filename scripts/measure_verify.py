@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import regex
 
 from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
@@ -61,7 +62,8 @@ class Trial:
 
 
 def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
-    spoken = with_currencies_after(text)  # As the Piper engine does.
+    # As the Piper engine does. That leaves a space before a comma, which would make it a word.
+    spoken = regex.sub(r" +(?=[,.;:!?])", "", with_currencies_after(text))
     samples, bounds = piper.speak(spoken)
     if not damage:
         return Trial(text, [samples])
