@@ -48,7 +48,7 @@ def test_every_turn_gets_its_speaker_its_words_and_its_time(whisper_kit, talk):
 
 
 def test_it_works_with_nemo(tiny_nemo, talk):
-    first, second = tiny_nemo.clips[:2]
+    first, second = tiny_nemo.clips[1:3]  # Together over 2.5 s, which a speaker needs.
     audio = wav16(
         first.samples, silence(2.5), talk.voices["B"](STORY[0]), silence(2.5), second.samples
     )
