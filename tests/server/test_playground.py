@@ -347,7 +347,7 @@ def test_works_behind_a_path_prefix(page, cpu_server):
 def test_tabs_follow_the_arrow_keys_and_fit_a_phone(page, cpu_server):
     page.set_viewport_size({"width": 340, "height": 700})
     visit(page, cpu_server)
-    for name in ("Transcribe", "Voices", "Speak"):
+    for name in ("Transcribe", "Talk", "Voices", "Speak"):
         page.keyboard.press("ArrowRight")
         expect(page.get_by_role("tabpanel")).to_have_accessible_name(name)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
