@@ -1,13 +1,16 @@
 """Our ONNX encoder, beside transformers' in float32 and CTranslate2's in int8."""
 
+import shutil
+
 import ctranslate2
 import numpy as np
+import onnx
 import pytest
 import torch
 from transformers import WhisperModel
 
 from speechkit.engines.ctranslate2.convert import converted
-from speechkit.engines.ctranslate2.encoder import Encoder
+from speechkit.engines.ctranslate2.encoder import PROBE_FILE, Encoder
 from speechkit.engines.ctranslate2.mel import log_mel
 from speechkit.loading.recognition import whisper_checkpoint
 from tests.helpers import STORY, silence, snr_db
@@ -42,3 +45,19 @@ def test_it_is_as_near_to_float32_as_ctranslate2s_own(tiny, spoken, frames, sent
     ours = Encoder(folder, threads=2).encode(mel)
     assert ours.shape == expected.shape
     assert snr_db(ours, expected) > max(15, snr_db(theirs, expected) - 1.5)
+
+
+def test_a_processor_that_saturates_gets_seven_bits(tiny, spoken, tmp_path):
+    source, folder = tiny
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    probe = onnx.load(tmp_path / PROBE_FILE)
+    (matrix,) = [tensor for tensor in probe.graph.initializer if len(tensor.dims) == 2]
+    matrix.raw_data = bytes([64]) * len(
+        matrix.raw_data
+    )  # Its sums now fall short on any processor.
+    onnx.save(probe, tmp_path / PROBE_FILE)
+
+    encoder = Encoder(tmp_path, threads=2)
+    mel = log_mel(spoken(STORY[0]), 80, 1500)
+    assert encoder.weight_bits == 7
+    assert snr_db(encoder.encode(mel), exact(source, mel)) > 15

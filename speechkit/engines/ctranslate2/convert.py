@@ -17,12 +17,11 @@ import platformdirs
 from filelock import FileLock
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.engines.ctranslate2.encoder import ENCODER_FILE
 from speechkit.engines.ctranslate2.weights import Weights, read_json, weight_files
 
 logger = logging.getLogger(__name__)
 
-_REVISION = 2  # Raise it when the same checkpoint would convert differently.
+_REVISION = 3  # Raise it when the same checkpoint would convert differently.
 _SIZES = ("encoder_layers", "encoder_attention_heads", "decoder_layers", "decoder_attention_heads")
 
 
@@ -40,7 +39,7 @@ def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[in
                 logger.info("Converting %s for CTranslate2, into %s", folder, target)
                 with _staged(target) as staging:
                     _build(folder, config, vocabulary, language_ids).save(str(staging))
-                    _write_encoder(folder, config, staging / ENCODER_FILE)
+                    _write_encoders(folder, config, staging)
     except OSError as error:
         raise SetupError(
             f"Cannot write the converted model to {target.parent}: {describe(error)}. "
@@ -84,11 +83,11 @@ def _staged(target: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write_encoder(folder: Path, config: dict[str, Any], path: Path) -> None:
-    from speechkit.engines.ctranslate2.encoder_graph import write_encoder  # Slow to import.
+def _write_encoders(folder: Path, config: dict[str, Any], target: Path) -> None:
+    from speechkit.engines.ctranslate2.encoder_graph import write_encoders  # Slow to import.
 
     layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
-    write_encoder(Weights(folder), layers, heads, path)
+    write_encoders(Weights(folder), layers, heads, target)
 
 
 def _build(

@@ -7,29 +7,35 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from speechkit.engines.ctranslate2.encoder import ENCODER_FILES, PROBE_FILE, PROBE_SIZE
 from speechkit.engines.ctranslate2.weights import Weights
 
 _MICROSOFT = "com.microsoft"
-_WEIGHT_STEPS = 63
-"""Seven bits: with eight, the 16-bit sums of an AVX2 processor saturate."""
 _INPUT_STEPS = 127
 _LEAST_PEAK = 1e-12
 
 
-def write_encoder(weights: Weights, layers: int, heads: int, path: Path) -> None:
-    """The graph takes `mel`, [1, bins, frames], for any even number of frames up to 3,000."""
-    graph = _Graph(weights)
-    states = graph.embedded("mel")
-    for index in range(layers):
-        states = graph.layer(states, f"layers.{index}", heads)
-    onnx.save(graph.model("mel", graph.norm(states, "layer_norm")), path)
+def write_encoders(weights: Weights, layers: int, heads: int, folder: Path) -> None:
+    """Each takes `mel`, [1, bins, frames], for any even number of frames up to 3,000."""
+    for bits, file in ENCODER_FILES.items():
+        graph = _Graph(weights, bits)
+        states = graph.embedded("mel")
+        for index in range(layers):
+            states = graph.layer(states, f"layers.{index}", heads)
+        onnx.save(graph.model("mel", graph.norm(states, "layer_norm")), folder / file)
+
+    # The probe is saved too, because importing onnx would add a second to every start.
+    graph = _Graph(weights, bits=8)
+    sums = graph.product(graph.quantized("rows"), np.ones((PROBE_SIZE, PROBE_SIZE)))
+    onnx.save(graph.model("rows", sums), folder / PROBE_FILE)
 
 
 class _Graph:
     """Each method adds nodes, and returns the name of their result."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, bits: int) -> None:
         self._weights = weights
+        self._weight_steps = 2 ** (bits - 1) - 1
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
@@ -43,15 +49,15 @@ class _Graph:
         return self._node("Add", self._node("Transpose", mel, perm=[0, 2, 1]), positions)
 
     def layer(self, states: str, name: str, heads: int) -> str:
-        rows = self._quantized(self.norm(states, f"{name}.self_attn_layer_norm"))
+        rows = self.quantized(self.norm(states, f"{name}.self_attn_layer_norm"))
         projected = [self._linear(rows, f"{name}.self_attn.{letter}_proj") for letter in "qkv"]
         heard = self._node("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads)
-        change = self._linear(self._quantized(heard), f"{name}.self_attn.out_proj")
+        change = self._linear(self.quantized(heard), f"{name}.self_attn.out_proj")
         states = self._node("Add", states, change)
 
-        rows = self._quantized(self.norm(states, f"{name}.final_layer_norm"))
+        rows = self.quantized(self.norm(states, f"{name}.final_layer_norm"))
         wide = self._node("Gelu", self._linear(rows, f"{name}.fc1"), domain=_MICROSOFT)
-        return self._node("Add", states, self._linear(self._quantized(wide), f"{name}.fc2"))
+        return self._node("Add", states, self._linear(self.quantized(wide), f"{name}.fc2"))
 
     def norm(self, states: str, name: str) -> str:
         return self._node("LayerNormalization", states, *self._parameters(name))
@@ -60,14 +66,14 @@ class _Graph:
         graph = helper.make_graph(
             self._nodes,
             "encoder",
-            [helper.make_tensor_value_info(source, TensorProto.FLOAT, [1, "bins", "frames"])],
-            [helper.make_tensor_value_info(result, TensorProto.FLOAT, [1, "steps", "width"])],
+            [helper.make_tensor_value_info(source, TensorProto.FLOAT, [1, None, None])],
+            [helper.make_tensor_value_info(result, TensorProto.FLOAT, [1, None, None])],
             self._constants,
         )
         operators = [helper.make_opsetid("", 17), helper.make_opsetid(_MICROSOFT, 1)]
         return helper.make_model(graph, opset_imports=operators, ir_version=9)
 
-    def _quantized(self, states: str) -> tuple[str, str]:
+    def quantized(self, states: str) -> tuple[str, str]:
         """Bytes, and a scale for each step. ONNX Runtime's own single scale costs 8 dB."""
         peaks = self._node("ReduceMax", self._node("Abs", states), axes=[-1])
         peaks = self._node("Max", peaks, self._constant(_LEAST_PEAK))
@@ -75,10 +81,9 @@ class _Graph:
         scaled = self._node("Div", states, scales)
         return self._node("QuantizeLinear", scaled, self._constant(1), self._zero()), scales
 
-    def _linear(self, rows: tuple[str, str], name: str) -> str:
+    def product(self, rows: tuple[str, str], matrix: Any) -> str:
         values, row_scales = rows
-        matrix = self._read(f"{name}.weight").T
-        scales = np.abs(matrix).max(axis=0).clip(_LEAST_PEAK) / _WEIGHT_STEPS
+        scales = np.abs(matrix).max(axis=0).clip(_LEAST_PEAK) / self._weight_steps
         product = self._node(
             "MatMulIntegerToFloat",
             values,
@@ -88,7 +93,10 @@ class _Graph:
             self._zero(),
             domain=_MICROSOFT,
         )
-        product = self._node("Mul", product, row_scales)
+        return self._node("Mul", product, row_scales)
+
+    def _linear(self, rows: tuple[str, str], name: str) -> str:
+        product = self.product(rows, self._read(f"{name}.weight").T)
         if name.endswith("k_proj"):  # Whisper's keys have no bias.
             return product
         return self._node("Add", product, self._constant(self._read(f"{name}.bias")))
