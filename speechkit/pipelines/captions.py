@@ -9,6 +9,7 @@ from typing import Any
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.transcript import Segment, Word
 from speechkit.pipelines.transcript_formats import times_json, word_json
+from speechkit.text.clean import without_colours
 from speechkit.text.subtitles import make_cues, to_srt, to_vtt
 from speechkit.text.words import needs_space, split_words
 
@@ -16,12 +17,12 @@ CAPTION_FORMATS = ("json", "srt", "vtt")
 
 
 class Spelling:
-    """Gives back each word as it was typed, before cleaning."""
+    """Gives back each word as it was typed, before cleaning, but for terminal colours."""
 
     def __init__(self, typed: str, clean: Callable[[str], str]) -> None:
         self._typed: dict[str, deque[str]] = defaultdict(deque)
         for word in split_words(typed) if clean(typed) != typed else ():
-            self._typed[clean(word).strip()].append(word.strip())
+            self._typed[clean(word).strip()].append(without_colours(word).strip())
 
     def __call__(self, word: str) -> str:
         forms = self._typed.get(bare := word.strip())

@@ -22,7 +22,7 @@ _SURROGATE = regex.compile(r"\p{Cs}")
 
 def clean_text(text: str) -> str:
     """NFC, with plain spaces, one Yoruba underdot and no invisible characters. Never strips."""
-    text = _TERMINAL_COLOUR.sub("", text)
+    text = without_colours(text)
     if text.isascii():
         return text
     text = _INVISIBLE.sub("", text)
@@ -35,6 +35,10 @@ def clean_text(text: str) -> str:
             unicodedata.normalize("NFD", text),
         )
     return unicodedata.normalize("NFC", text)
+
+
+def without_colours(text: str) -> str:
+    return _TERMINAL_COLOUR.sub("", text)
 
 
 def require_unicode(text: str, field: str) -> None:

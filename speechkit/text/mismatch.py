@@ -11,9 +11,10 @@ from speechkit.text.scoring import comparable_words
 
 LEAST_SLIP = 3
 """Letters. Words that are only misheard, or spaced another way, keep their length this well."""
-LEAST_INVENTION = 8
 MISHEARD_SHARE = 0.45
-INVENTED_SHARE = 0.75
+INVENTED_SHARES = {8: 0.75, 14: 0.55}
+"""From this many letters, this share of them wrong is an invention. One word can be misheard as
+almost anything, but unrelated phrases still agree in a quarter to a third of their letters."""
 
 _FIGURE = regex.compile(r"\d++(?:[-:.,/ ]\d++)*+")
 _SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
@@ -30,8 +31,13 @@ def compare(text: str, heard: str, language: str | None) -> Mismatch:
     if regex.sub(r"\D", "", text) == regex.sub(r"\D", "", heard):  # However they are grouped.
         text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
-    slips = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
-    return Mismatch(likeness("".join(said), "".join(got)), tuple(filter(None, slips)))
+    found = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
+    slips = tuple(filter(None, found))
+    ours, theirs = "".join(said), "".join(got)
+    # A chance "the" in common cuts an invention into stretches that are each too short to tell.
+    if not slips and _is_invented(ours, theirs) and len(said) > 1:
+        slips = (f"said {' '.join(got)!r} for {' '.join(said)!r}",)
+    return Mismatch(likeness(ours, theirs), slips)
 
 
 def likeness(said: str, heard: str) -> float:
@@ -65,11 +71,13 @@ def _slip(said: str, heard: str) -> str | None:
     short, full = sorted((ours, theirs), key=len)
     if _SHORT_FORM.fullmatch(short) and regex.match(".*".join(short), full):  # km, St, mph
         return None
-    longest = max(len(ours), len(theirs))
     is_resized = gap >= LEAST_SLIP and (
         said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
     )
-    is_invented = max(lengths) >= LEAST_INVENTION and (
-        _distance(ours, theirs) > INVENTED_SHARE * longest
-    )
-    return f"said {heard!r} for {said!r}" if is_resized or is_invented else None
+    return f"said {heard!r} for {said!r}" if is_resized or _is_invented(ours, theirs) else None
+
+
+def _is_invented(said: str, heard: str) -> bool:
+    length = max(spoken_length(said), spoken_length(heard))
+    wrong = _distance(said, heard) / max(1, len(said), len(heard))
+    return any(length >= least and wrong > share for least, share in INVENTED_SHARES.items())

@@ -174,6 +174,12 @@ def test_captions_keep_the_callers_spelling_and_drop_tags(piper):
         piper.speak("Hello.").captions()
 
 
+def test_terminal_colours_stay_out_of_captions(piper):
+    timed = piper.speak("\x1b[32mAll tests passed.\x1b[0m", timestamps=True)
+    assert [word.text.strip() for word in timed.words] == ["All", "tests", "passed."]
+    assert timed.captions("srt").splitlines()[2] == "All tests passed."
+
+
 def test_sentence_times_need_no_word_times(whisper_kit, piper):
     texts = [STORY[1], "Why?", STORY[4], "Thank you, sir.", STORY[3]]
     sounds = [piper.speak(text).samples for text in texts]

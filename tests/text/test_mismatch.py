@@ -1,7 +1,10 @@
+from itertools import permutations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scripts.measure_verify import SENTENCES
 from speechkit.core.transcript import Word
 from speechkit.text.align import by_pauses, by_words
 from speechkit.text.languages import written_language
@@ -41,6 +44,11 @@ def test_slips_are_told_from_mishearings(heard, slips):
 )
 def test_written_languages(text, language):
     assert written_language(text) == language
+
+
+def test_another_sentence_never_passes():
+    pairs = permutations(SENTENCES.read_text().splitlines(), 2)
+    assert [pair for pair in pairs if not compare(*pair, "en").slips] == []
 
 
 def test_words_are_matched_by_their_letters():
