@@ -14,6 +14,7 @@ DROPOUT_FRAMES = 5
 DROPOUT_DEPTH = 60
 """35 dB in 20 ms. Speech dies away more slowly."""
 LOOP_LAGS = range(8, 600)
+LOOP_STEPS_PER_FRAME = 2
 LOOPS = ((8, 0.975), (18, 0.92))
 """Frames, and how alike they must be. Short sounds often resemble each other by chance."""
 
@@ -42,20 +43,34 @@ def find_dropout(samples: Samples) -> float | None:
 
 def find_loop(samples: Samples) -> float | None:
     """When a stretch of sound comes again more exactly than a speaker could repeat it."""
-    if len(samples) < (LOOP_LAGS.start + LOOPS[-1][0]) * HOP:
+    if len(samples) < (LOOP_LAGS.start + LOOPS[-1][0] + 1) * HOP:
         return None
+    first = _changes(samples[:-HOP])
+    # A loop's length is rarely a whole number of frames, and half a frame out hides a copy.
+    for offset in range(0, HOP, HOP // LOOP_STEPS_PER_FRAME):
+        again = _changes(samples[offset : offset - HOP])
+        if (frame := _recurrence(first, again)) is not None:
+            return frame * HOP_SECONDS
+    return None
+
+
+def _changes(samples: Samples) -> NDArray[np.float32]:
+    """Of the spectrum, so that a held vowel or a silence does not resemble itself."""
     power = mel_power(samples, 40).T
     levels = np.log(power + 1e-4 * power.mean() + 1e-12)
-    # Changes, so that a held vowel or a silence does not resemble itself.
-    changes = levels[2:] - levels[:-2]
+    return np.asarray(levels[2:] - levels[:-2])
+
+
+def _recurrence(first: NDArray[np.float32], again: NDArray[np.float32]) -> int | None:
+    """The frame at which `again` repeats an earlier stretch of `first`."""
     for frames, least_likeness in LOOPS:
-        energy = _moving_sum(np.einsum("tf,tf->t", changes, changes), frames)
-        least = 0.5 * np.median(energy) + 1e-6
-        for lag in LOOP_LAGS[: max(0, len(energy) - LOOP_LAGS.start)]:
-            shared = _moving_sum(np.einsum("tf,tf->t", changes[lag:], changes[:-lag]), frames)
-            likeness = 2 * shared / np.maximum(energy[lag:] + energy[:-lag], least)
+        earlier, later = (_dot_sums(each, each, frames) for each in (first, again))
+        least = 0.5 * np.median(earlier) + 1e-6
+        for lag in LOOP_LAGS[: max(0, len(earlier) - LOOP_LAGS.start)]:
+            shared = _dot_sums(again[lag:], first[:-lag], frames)
+            likeness = 2 * shared / np.maximum(later[lag:] + earlier[:-lag], least)
             if likeness.max() > least_likeness:
-                return float((likeness.argmax() + lag) * HOP_SECONDS)
+                return int(likeness.argmax()) + lag
     return None
 
 
@@ -63,6 +78,7 @@ def _levels(samples: Samples) -> Samples:
     return np.asarray(np.pad(samples, (0, -len(samples) % HOP)).reshape(-1, HOP).std(axis=1))
 
 
-def _moving_sum(values: NDArray[np.float32], size: int) -> NDArray[np.float64]:
-    totals = np.concatenate([[0], values.cumsum(dtype=np.float64)])
+def _dot_sums(a: NDArray[np.float32], b: NDArray[np.float32], size: int) -> NDArray[np.float64]:
+    """The frames' dot products, summed over each run of `size` frames."""
+    totals = np.concatenate([[0], np.einsum("tf,tf->t", a, b).cumsum(dtype=np.float64)])
     return np.asarray(totals[size:] - totals[:-size])
