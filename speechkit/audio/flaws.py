@@ -14,7 +14,7 @@ DROPOUT_FRAMES = 5
 DROPOUT_DEPTH = 60
 """35 dB in 20 ms. Speech dies away more slowly."""
 LOOP_LAGS = range(8, 600)
-LOOP_STEPS_PER_FRAME = 2
+LOOP_OFFSETS = (0, HOP // 2)
 LOOPS = ((8, 0.975), (18, 0.92))
 """Frames, and how alike they must be. Short sounds often resemble each other by chance."""
 
@@ -45,11 +45,10 @@ def find_loop(samples: Samples) -> float | None:
     """When a stretch of sound comes again more exactly than a speaker could repeat it."""
     if len(samples) < (LOOP_LAGS.start + LOOPS[-1][0] + 1) * HOP:
         return None
-    first = _changes(samples[:-HOP])
     # A loop's length is rarely a whole number of frames, and half a frame out hides a copy.
-    for offset in range(0, HOP, HOP // LOOP_STEPS_PER_FRAME):
-        again = _changes(samples[offset : offset - HOP])
-        if (frame := _recurrence(first, again)) is not None:
+    shifted = [_changes(samples[offset : offset - HOP]) for offset in LOOP_OFFSETS]
+    for again in shifted:
+        if (frame := _recurrence(shifted[0], again)) is not None:
             return frame * HOP_SECONDS
     return None
 

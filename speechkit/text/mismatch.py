@@ -34,14 +34,11 @@ def compare(text: str, heard: str, language: str | None) -> Mismatch:
     found = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
     slips = tuple(filter(None, found))
     ours, theirs = "".join(said), "".join(got)
+    edits = _distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
-    if not slips and _is_invented(ours, theirs) and len(said) > 1:
+    if not slips and len(said) > 1 and _is_invented(ours, theirs, edits):
         slips = (f"said {' '.join(got)!r} for {' '.join(said)!r}",)
-    return Mismatch(likeness(ours, theirs), slips)
-
-
-def likeness(said: str, heard: str) -> float:
-    return max(0.0, 1 - _distance(said, heard) / max(1, len(said)))
+    return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), slips)
 
 
 def _distance(said: str, heard: str) -> int:
@@ -74,10 +71,11 @@ def _slip(said: str, heard: str) -> str | None:
     is_resized = gap >= LEAST_SLIP and (
         said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
     )
-    return f"said {heard!r} for {said!r}" if is_resized or _is_invented(ours, theirs) else None
+    is_slip = is_resized or _is_invented(ours, theirs, _distance(ours, theirs))
+    return f"said {heard!r} for {said!r}" if is_slip else None
 
 
-def _is_invented(said: str, heard: str) -> bool:
+def _is_invented(said: str, heard: str, edits: int) -> bool:
     length = max(spoken_length(said), spoken_length(heard))
-    wrong = _distance(said, heard) / max(1, len(said), len(heard))
+    wrong = edits / max(1, len(said), len(heard))
     return any(length >= least and wrong > share for least, share in INVENTED_SHARES.items())

@@ -52,9 +52,8 @@ def test_a_processor_that_saturates_gets_seven_bits(tiny, spoken, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     probe = onnx.load(tmp_path / PROBE_FILE)
     (matrix,) = [tensor for tensor in probe.graph.initializer if len(tensor.dims) == 2]
-    matrix.raw_data = bytes([64]) * len(
-        matrix.raw_data
-    )  # Its sums now fall short on any processor.
+    # Its sums now fall short on any processor.
+    matrix.raw_data = bytes([64]) * len(matrix.raw_data)
     onnx.save(probe, tmp_path / PROBE_FILE)
 
     encoder = Encoder(tmp_path, threads=2)
