@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import regex
 
 from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
@@ -62,8 +61,7 @@ class Trial:
 
 
 def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
-    # As the Piper engine does. That leaves a space before a comma, which would make it a word.
-    spoken = regex.sub(r" +(?=[,.;:!?])", "", with_currencies_after(text))
+    spoken = with_currencies_after(text)  # As the Piper engine does.
     samples, bounds = piper.speak(spoken)
     if not damage:
         return Trial(text, [samples])

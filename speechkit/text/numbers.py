@@ -84,14 +84,20 @@ def _spell_english(text: str) -> str:
 
 
 def _money(found: regex.Match[str]) -> str:
-    symbol, whole, fraction, scale = found.groups("")
+    """Set apart from a letter or digit that touches it, but not from punctuation."""
+    start, end = found.span()
+    before, after = found.string[start - 1 : start], found.string[end : end + 1]
+    return " " * before.isalnum() + _amount(*found.groups("")) + " " * after.isalnum()
+
+
+def _amount(symbol: str, whole: str, fraction: str, scale: str) -> str:
     unit, units, cent, cents = _CURRENCIES[symbol]
     if scale or len(fraction) not in (0, 2):
-        return f" {whole}.{fraction}{scale} {units} "
+        return f"{whole}{'.' if fraction else ''}{fraction}{scale} {units}"
     large = f"{whole} {unit if whole == '1' else units}"
     if not (change := int(fraction or 0)):
-        return f" {large} "
-    return f" {'' if whole == '0' else large} {change} {cent if change == 1 else cents} "
+        return large
+    return f"{'' if whole == '0' else large} {change} {cent if change == 1 else cents}".lstrip()
 
 
 def _clock(found: regex.Match[str]) -> str:
