@@ -1,6 +1,9 @@
 """Tiny checkpoints, and the engines that run them."""
 
+import json
 from functools import cache
+from importlib.util import find_spec
+from unittest.mock import patch
 
 import pytest
 
@@ -8,7 +11,35 @@ from speechkit import EndpointHandler, SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
 from speechkit.loading.lazy import Lazy
+from speechkit.loading.models import DEFAULT_PIPER_VOICE, find_piper_voice
 from tests.scripted import ScriptedEngine, Spy
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _piper_without_noise():
+    """Piper draws new noise for each sentence, so a test of what is heard would pass by chance."""
+    if find_spec("piper") is None:
+        yield
+        return
+    from piper import PiperConfig
+
+    read = PiperConfig.from_dict
+    with patch.object(PiperConfig, "from_dict", lambda config: read(_without_noise(config))):
+        yield
+
+
+@pytest.fixture(scope="session")
+def steady_piper(tmp_path_factory):
+    """The default voice without its noise, as a file, for another process."""
+    source = find_piper_voice(DEFAULT_PIPER_VOICE)
+    (voice := tmp_path_factory.mktemp("piper") / source.name).symlink_to(source)
+    config = json.loads(source.with_suffix(".onnx.json").read_bytes())
+    voice.with_suffix(".onnx.json").write_text(json.dumps(_without_noise(config)))
+    return voice
+
+
+def _without_noise(config):
+    return config | {"inference": config["inference"] | {"noise_scale": 0, "noise_w": 0}}
 
 
 @pytest.fixture(scope="session")
@@ -127,8 +158,8 @@ def whisper_kit(request):
 
 @pytest.fixture(scope="session")
 def spoken(cpu_kit):
-    """A text's speech at 16 kHz. Piper's noise is off, so that every run hears the same audio."""
-    return _steady_voice(cpu_kit)
+    """A text's speech at 16 kHz."""
+    return _voice_of(cpu_kit)
 
 
 @pytest.fixture(scope="session")
@@ -138,12 +169,11 @@ def other_voices():
         SpeechKit(tts_model="en_US-john-medium") as john,
         SpeechKit(tts_model="en_GB-cori-high") as cori,
     ):
-        yield _steady_voice(john), _steady_voice(cori)
+        yield _voice_of(john), _voice_of(cori)
 
 
-def _steady_voice(kit):
-    config = kit.bridge.call(kit.pipelines.speaker()).synthesizer._voice.config
-    config.noise_scale = config.noise_w_scale = 0
+def _voice_of(kit):
+    kit.bridge.call(kit.pipelines.speaker())  # Tests borrow the loaded engine.
     return cache(lambda text: resample(kit.speak(text).samples, 24000, 16000))
 
 

@@ -20,8 +20,8 @@ def rows(text):
     return {line[1:17].strip(): line[17:].split() for line in text.splitlines() if line[0] == " "}
 
 
-def test_the_cpu_default_passes(speechkit):
-    table = rows(speechkit("check").stdout.decode())
+def test_the_cpu_default_passes(speechkit, steady_piper):
+    table = rows(speechkit("check", "--model", steady_piper).stdout.decode())
     for client in ("Legacy JSON", "InferenceClient", "OpenAI stream"):
         outcome, wer, first_audio, _, factor = table[client]
         assert outcome == "ok" and int(wer[:-1]) <= 30 and int(first_audio.replace(",", "")) > 0

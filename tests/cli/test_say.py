@@ -54,8 +54,9 @@ def test_a_stored_voice_is_made_used_listed_and_deleted(speechkit, tiny_orpheus,
     assert not speechkit("voices", *store).stdout
 
 
-def test_it_verifies_and_writes_captions(speechkit, tmp_path):
-    done = speechkit("say", "Good morning, my friend.", "--verify", "--timestamps", "a.srt")
+def test_it_verifies_and_writes_captions(speechkit, steady_piper, tmp_path):
+    options = ["--verify", "--timestamps", "a.srt", "--model", steady_piper]
+    done = speechkit("say", "Good morning, my friend.", *options)
     assert b"score 1.00" in done.stderr
     assert (tmp_path / "a.srt").read_text().splitlines()[2] == "Good morning, my friend."
     assert b".vtt" in speechkit("say", "Hello", "--timestamps", "a.txt", status=1).stderr

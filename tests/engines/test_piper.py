@@ -40,3 +40,8 @@ def test_what_it_ignores_is_told(text, options, warning, cpu_kit):
 def test_markup_loses_no_words(text, cpu_kit):
     words = "and 1234567 more words follow"
     assert cpu_kit.speak(text.format(words)).duration > 0.75 * cpu_kit.speak(words).duration
+
+
+def test_the_tests_hear_the_same_speech_every_time(cpu_kit):
+    first, second = (cpu_kit.speak("Good morning, my friend.").samples for _ in range(2))
+    np.testing.assert_array_equal(first, second)
