@@ -1,18 +1,18 @@
 """The share of speech time that goes to the right speaker, in conversations made from clips.
 
-    python -m scripts.measure_speakers CORPUS [--engine NAME] [--each 5] [--seed 0]
+    python -m scripts.measure_speakers CORPUS [--engine NAME] [--each 5] [--seed 0] [--short-turns]
 
 CORPUS holds clips and a manifest.jsonl with `file`, `language` and `speaker`. A conversation has
 2 to 5 speakers, two clips of each, in a random order, with 0 to 0.8 s between them. The number of
 speakers is not given. Speech that no segment covers counts as wrong. The exit status is 1 under
-90%.
+90%. With --short-turns, each speaker has one to four turns of 0.8 to 2.2 s, cut from those clips.
 """
 
 import argparse
 import json
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment
 
 SIZES = (2, 3, 4, 5)
+Turns = Callable[[Sequence[Samples], random.Random], list[Samples]]
 
 
 def read_speakers(folder: Path) -> dict[str, list[Samples]]:
@@ -37,12 +38,27 @@ def read_speakers(folder: Path) -> dict[str, list[Samples]]:
     return speakers
 
 
+def whole_turns(clips: Sequence[Samples], draw: random.Random) -> list[Samples]:
+    return draw.sample(clips, 2)
+
+
+def short_turns(clips: Sequence[Samples], draw: random.Random) -> list[Samples]:
+    turns = []
+    for clip in clips:
+        speech = np.flatnonzero(VoiceDetector().push(clip)) * FRAME
+        start = speech[0]
+        while (end := start + round(draw.uniform(0.8, 2.2) * RATE)) <= speech[-1]:
+            turns.append(np.pad(clip[start:end], (0, RATE // 4)))
+            start = end
+    return draw.sample(turns, min(len(turns), draw.randint(1, 4)))
+
+
 def assemble(
-    speakers: Mapping[str, Sequence[Samples]], size: int, draw: random.Random
+    speakers: Mapping[str, Sequence[Samples]], size: int, draw: random.Random, turns_from: Turns
 ) -> tuple[Samples, list[str | None]]:
     """The audio, and who is speaking in each of its frames."""
     names = draw.sample(sorted(speakers), size)
-    turns = [(name, clip) for name in names for clip in draw.sample(speakers[name], 2)]
+    turns = [(name, clip) for name in names for clip in turns_from(speakers[name], draw)]
     draw.shuffle(turns)
     pieces: list[Samples] = []
     truth: list[str | None] = []
@@ -64,13 +80,17 @@ def right_frames(segments: Sequence[Segment], truth: Sequence[str | None]) -> in
 
 
 def measure(
-    kit: SpeechKit, speakers: Mapping[str, Sequence[Samples]], each: int, seed: int = 0
+    kit: SpeechKit,
+    speakers: Mapping[str, Sequence[Samples]],
+    each: int,
+    seed: int = 0,
+    turns_from: Turns = whole_turns,
 ) -> tuple[float, float]:
     """The shares of speech time given to the right speaker, and of conversations counted right."""
     draw, rows = random.Random(seed), []
     for size in SIZES:
         for _ in range(each):
-            audio, truth = assemble(speakers, size, draw)
+            audio, truth = assemble(speakers, size, draw, turns_from)
             segments = kit.transcribe(encode(audio, RATE, "wav"), diarize=True).segments
             is_counted = len({segment.speaker for segment in segments}) == size
             rows.append((right_frames(segments, truth), len(truth) - truth.count(None), is_counted))
@@ -86,9 +106,11 @@ def main() -> None:
     parser.add_argument("--engine", default="ctranslate2")
     parser.add_argument("--each", type=int, default=5, help="Conversations of each size.")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--short-turns", action="store_true")
     given = parser.parse_args()
+    turns_from = short_turns if given.short_turns else whole_turns
     with SpeechKit(asr_engine=given.engine) as kit:
-        share, _ = measure(kit, read_speakers(given.corpus), given.each, given.seed)
+        share, _ = measure(kit, read_speakers(given.corpus), given.each, given.seed, turns_from)
     print(f"{share:.1%} of all speech time went to the right speaker")
     raise SystemExit(share < 0.9)
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scripts.measure_speakers import measure, read_speakers
+from scripts.measure_speakers import measure, read_speakers, short_turns
 from speechkit import SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
@@ -48,7 +48,7 @@ def test_every_turn_gets_its_speaker_its_words_and_its_time(whisper_kit, talk):
 
 
 def test_it_works_with_nemo(tiny_nemo, talk):
-    first, second = tiny_nemo.clips[1:3]  # Together over 2.5 s, which a speaker needs.
+    first, second = tiny_nemo.clips[1:3]
     audio = wav16(
         first.samples, silence(2.5), talk.voices["B"](STORY[0]), silence(2.5), second.samples
     )
@@ -65,6 +65,12 @@ def test_people(cpu_kit, corpora):
     share, counted = measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1)
     assert share >= 0.9
     assert counted >= 0.85
+
+
+def test_people_in_short_turns(cpu_kit, corpora):
+    people = read_speakers(corpora / "speech")
+    share, _ = measure(cpu_kit, people, each=3, seed=1, turns_from=short_turns)
+    assert share >= 0.9
 
 
 @pytest.mark.vllm
@@ -150,16 +156,38 @@ def test_a_long_recordings_speakers_come_from_a_sample():
     draw = np.random.default_rng(0)
     truth = np.repeat(np.arange(MOST_CLUSTERED // 4) % 3, 12)
     vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
-    labels = find_speakers(vectors, np.zeros(len(truth), bool), 0.78, None)
+    labels = find_speakers(
+        vectors, np.zeros(len(truth), bool), np.full(len(truth), 0.3), 0.78, None
+    )
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
 
 
-@pytest.mark.parametrize(("is_brief", "speakers"), [(True, 1), (False, 2)])
-def test_an_odd_clip_is_a_speaker_only_if_it_is_long_enough_to_tell(is_brief, speakers):
-    is_odd = np.arange(21) == 10
-    vectors = np.eye(2, dtype=np.float32)[is_odd.astype(int)]
-    labels = find_speakers(vectors, np.ones(21, bool), 0.78, None, is_brief=is_odd & is_brief)
-    assert len(set(labels)) == speakers
+def among_another_voice(likeness, turns, is_known=False):
+    """How many speakers are found when turns of these lengths lie among 30 s of another voice."""
+    main, other = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
+    vectors = np.array([main] * 10 + [other] * len(turns) + [main] * 10)
+    seconds = np.array([1.5] * 10 + turns + [1.5] * 10)
+    known = [other] if is_known else []
+    return len(set(find_speakers(vectors, np.ones(len(seconds), bool), seconds, 0.78, None, known)))
+
+
+@pytest.mark.parametrize(
+    ("likeness", "turns", "speakers"),
+    [
+        (0.5, [0.5], 1),
+        (0.5, [1.0], 2),
+        (0.65, [1.0], 1),
+        (0.65, [1.6, 1.6], 2),
+        (0.65, [0.8, 0.8, 0.8], 2),
+        (0.8, [1.6] * 8, 1),
+    ],
+)
+def test_the_more_a_voice_says_the_less_it_need_differ(likeness, turns, speakers):
+    assert among_another_voice(likeness, turns) == speakers
+
+
+def test_a_known_voice_is_found_however_little_it_says():
+    assert among_another_voice(0.65, [1.0], is_known=True) == 2
 
 
 def test_our_encoder_gives_resemblyzers_embeddings(cpu_kit, spoken, tmp_path):

@@ -27,10 +27,6 @@ class Clip:
     end: int
     follows_pause: bool
 
-    @property
-    def is_brief(self) -> bool:
-        return self.end - self.first < ALONE_FRAMES
-
     def samples(self, window: Window) -> Samples:
         return window.samples[self.first * FRAME : self.end * FRAME]
 
@@ -43,6 +39,12 @@ def clips_of(window: Window, seconds: float) -> list[Clip]:
         starts = np.linspace(first, first + spare, 1 + round(spare / STEP_FRAMES)).astype(int)
         clips += [Clip(a, min(a + size, end), a == first) for a in starts.tolist()]
     return clips
+
+
+def added_seconds(clips: Sequence[Clip]) -> list[float]:
+    """The speech in each of a window's clips that the clip before it did not hold."""
+    ends = [0, *(clip.end for clip in clips[:-1])]
+    return [(c.end - max(c.first, end)) * FRAME_SECONDS for c, end in zip(clips, ends, strict=True)]
 
 
 def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> list[Window]:

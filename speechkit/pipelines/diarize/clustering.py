@@ -9,13 +9,16 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
+Seconds: TypeAlias = NDArray[np.float64]
 
 MOST_CLUSTERED = 3000
 """Clustering takes memory by the square, so a long recording's speakers come from a sample."""
 TIGHT_DISTANCE = 0.3
 """Clips this near are one voice for sure. Their mean is far less noisy than any one of them."""
-LEAST_SPEAKER_CLIPS = 4
-STRANGER_MARGIN = 0.2
+MOST_GROUPS = 200
+"""Merging takes time by the cube. Clips outside the largest groups go to the nearest voice."""
+DOUBT_AT_ONE_SECOND = 0.18
+"""How much less like itself a voice can sound in a second of speech. It halves in two."""
 SWITCH_IN_SPEECH = 0.35
 SWITCH_AT_PAUSE = 0.06
 """What a change of speaker costs, in the similarity that it must gain."""
@@ -34,52 +37,55 @@ def centres(vectors: Vectors, labels: Labels) -> Vectors:
 def find_speakers(
     vectors: Vectors,
     follows_pause: NDArray[np.bool_],
+    seconds: Seconds,
     same_speaker: float,
     count: int | None,
     known: Sequence[Vectors] = (),
-    is_brief: NDArray[np.bool_] | None = None,
 ) -> Labels:
-    """A label from 0 for each clip, in order. A brief clip cannot make a speaker by itself."""
+    """A label from 0 for each clip, in order. `seconds` is the speech that each clip adds."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.intp)
+    named = np.array(known, np.float32).reshape(-1, vectors.shape[1])
     step = -(-len(vectors) // MOST_CLUSTERED)
-    sample = vectors[::step]
-    tree = linkage(sample, "average", "cosine")
-    groups = fcluster(tree, TIGHT_DISTANCE, "distance")
-    for wanted in range(groups.max() + 1, min(len(sample), 4 * (count or 0)) + 1):
-        if len(_large(groups)) >= (count or 0):
-            break
-        groups = fcluster(tree, wanted, "maxclust")
-    large = _large(groups)
-    is_kept = np.isin(groups, large if len(large) >= (count or 1) else groups)
-    voices = centres(sample[is_kept], groups[is_kept])
-    for group in np.unique(groups if is_brief is None else groups[~is_brief[::step]]):
-        small = unit(sample[groups == group].mean(axis=0))
-        # A few words count as a speaker if unlike any other.
-        if (voices @ small).max() < same_speaker - STRANGER_MARGIN:
-            voices = np.vstack([voices, small])
-    voices = np.vstack([voices, *known])
+    groups = _grouped(vectors[::step], seconds[::step], _tight_groups(vectors[::step], count))
     costs = np.where(follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
+    voices = np.vstack([_merged(*groups, same_speaker, count, named), named])
     for _ in range(ROUNDS):
-        labels = _best_path(vectors @ voices.T, costs)
-        voices = _merged(vectors, labels, same_speaker, count)
+        groups = _grouped(vectors, seconds, _best_path(vectors @ voices.T, costs))
+        voices = _merged(*groups, same_speaker, count, named)
     return np.unique(_best_path(vectors @ voices.T, costs), return_inverse=True)[1]
 
 
-def _large(groups: Labels) -> Labels:
-    return np.flatnonzero(np.bincount(groups) >= LEAST_SPEAKER_CLIPS)
+def _tight_groups(vectors: Vectors, count: int | None) -> Labels:
+    """At least `count` of them, with some to spare for odd clips."""
+    tree = linkage(vectors, "average", "cosine")
+    tight = fcluster(tree, TIGHT_DISTANCE, "distance").max()
+    return np.asarray(fcluster(tree, max(tight, 2 * (count or 0)), "maxclust"), np.intp)
 
 
-def _merged(vectors: Vectors, labels: Labels, same_speaker: float, count: int | None) -> Vectors:
+def _grouped(vectors: Vectors, seconds: Seconds, labels: Labels) -> tuple[Vectors, Seconds]:
+    """The sum of each group's vectors, and its speech."""
+    totals = np.bincount(labels, seconds).astype(np.float64)
+    largest = np.argsort(-totals, kind="stable")[: min(MOST_GROUPS, np.count_nonzero(totals))]
+    return np.stack([vectors[labels == label].sum(axis=0) for label in largest]), totals[largest]
+
+
+def _merged(
+    sums: Vectors, seconds: Seconds, same_speaker: float, count: int | None, known: Vectors
+) -> Vectors:
     """The groups' centres, after joining the nearest two for as long as they are one voice."""
-    sums = np.stack([vectors[labels == label].sum(axis=0) for label in np.unique(labels)])
     while len(sums) > (count or 1):
-        likeness = np.triu(unit(sums) @ unit(sums).T, 1)
+        voices = unit(sums)
+        is_known = (voices @ known.T >= same_speaker).any(axis=1)
+        doubt = np.where(is_known, 0, DOUBT_AT_ONE_SECOND / seconds)
+        likeness = voices @ voices.T + np.maximum.outer(doubt, doubt)
+        likeness[np.tril_indices(len(sums))] = -np.inf
         a, b = np.unravel_index(likeness.argmax(), likeness.shape)
         if count is None and likeness[a, b] < same_speaker:
             break
         sums[a] += sums[b]
-        sums = np.delete(sums, b, axis=0)
+        seconds[a] += seconds[b]
+        sums, seconds = np.delete(sums, b, axis=0), np.delete(seconds, b)
     return unit(sums)
 
 

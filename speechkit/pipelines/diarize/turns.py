@@ -16,7 +16,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE, Speakers
-from speechkit.pipelines.diarize.clips import Clip, clips_of, turns_of
+from speechkit.pipelines.diarize.clips import Clip, added_seconds, clips_of, turns_of
 from speechkit.pipelines.diarize.clustering import Vectors, centres, find_speakers, unit
 from speechkit.pipelines.listening import WindowReader
 
@@ -60,12 +60,11 @@ class TurnReader:
         if not embeddings:
             return []
         vectors, wanted = np.concatenate(embeddings), self._speakers.count
-        clips = [clip for _, own in self._waiting for clip in own]
-        at_pause = np.array([clip.follows_pause for clip in clips])
-        is_brief = np.array([clip.is_brief for clip in clips])
+        at_pause = np.array([clip.follows_pause for _, own in self._waiting for clip in own])
+        seconds = np.concatenate([added_seconds(own) for _, own in self._waiting])
         threshold = self._encoder.same_speaker
         labels = await asyncio.to_thread(
-            find_speakers, vectors, at_pause, threshold, wanted, list(known.values()), is_brief
+            find_speakers, vectors, at_pause, seconds, threshold, wanted, list(known.values())
         )
         names = _names(centres(vectors, labels), labels.tolist(), known, threshold)
         found = set(names)
