@@ -27,6 +27,7 @@ SLOWEST_CHARACTERS_PER_SECOND = 11
 USUAL_CHARACTERS_PER_SECOND = 14.5
 BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
+STOCK_PHRASE_CHARACTERS = 25
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
 LOOP_COMPRESSION = 2.4
@@ -67,9 +68,8 @@ async def hear(
         ]
         # Music and very slow speech look like holes too, and then halving finds nothing more.
         # Or it finds one stock phrase in every piece, which counts once.
-        found_more = (
-            sum(map(len, {part.text for part in again})) > len(heard.text) + MORE_CHARACTERS
-        )
+        found = {part.text for part in again if not _is_a_guess(part, heard)}
+        found_more = sum(map(len, found)) > len(heard.text) + MORE_CHARACTERS
         if is_broken or _repeats(heard.text) or found_more:
             return again
     elif is_broken:
@@ -97,6 +97,13 @@ def _is_broken(heard: Recognition, window: Window) -> bool:
     """It ran out of tokens, or wrote more than anyone could say in the time."""
     most = FASTEST_CHARACTERS_PER_SECOND * (window.duration + 1)
     return heard.truncated or len(heard.text) > most
+
+
+def _is_a_guess(part: Recognition, whole: Recognition) -> bool:
+    """A half that holds only a breath gets a few unsure words, such as "Thank you"."""
+    if part.confidence is None or whole.confidence is None:
+        return False
+    return len(part.text) <= STOCK_PHRASE_CHARACTERS and part.confidence < whole.confidence / 2
 
 
 def _repeats(text: str) -> bool:

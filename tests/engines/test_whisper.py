@@ -43,6 +43,11 @@ def test_silence_hiss_and_hum_say_nothing(whisper_kit):
     assert (transcript.text, transcript.language, transcript.duration) == ("", None, 15)
 
 
+def test_a_breath_after_the_last_word_says_nothing(cpu_kit, corpora):
+    clip = corpora / "speech/librispeech-2414-128291-0001.flac"
+    assert comparable_words(cpu_kit.transcribe(clip, language="en").text)[-1].startswith("neighbo")
+
+
 def test_callers_at_once_each_get_their_own_words(whisper_kit, spoken):
     clips = [wav16(spoken(text)) for text in STORY[:6]]
     with ThreadPoolExecutor(6) as pool:

@@ -163,6 +163,22 @@ def test_a_stock_phrase_is_not_multiplied(no_speech, text, listening, talk):
     assert (transcript.text, bool(transcript.warnings)) == (text, not text)
 
 
+@pytest.mark.parametrize(
+    ("ending", "confidence", "is_kept"),
+    [("Thank you, sir.", 0.3, False), ("Thank you, sir.", 0.7, True), (STORY[1], 0.3, True)],
+)
+def test_only_a_few_unsure_words_from_a_half_are_not_believed(
+    ending, confidence, is_kept, listening, spoken
+):
+    def script(seconds, options):
+        text, sure = (ending, confidence) if seconds < 2.7 else (STORY[0], 0.8)
+        return Recognition((Segment(f" {text}", 0, seconds),), confidence=sure)
+
+    audio = wav16(spoken(STORY[0]), silence(0.6), spoken("Good night, my dear friend."))
+    heard = listening(script)[0].transcribe(audio).text
+    assert heard == (f"{STORY[0]} {ending}" if is_kept else STORY[0])
+
+
 def test_a_short_window_that_lacks_one_side_of_a_pause_is_decoded_again(listening, spoken):
     first, second = spoken(STORY[0]), spoken("Good night, my dear friend.")
 
