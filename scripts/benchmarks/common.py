@@ -28,9 +28,13 @@ def in_turn(repeats: int, *sides: Callable[[], float]) -> list[float]:
     return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
 
+def own_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+
+
 def in_own_process(work: Callable[..., T], *arguments: object) -> T:
     """So that its memory and its thread pools are gone before the other side runs."""
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+    with own_process() as pool:
         return pool.submit(work, *arguments).result()
 
 

@@ -2,22 +2,23 @@
 
     python -m scripts.benchmarks.whisper CORPUS
 
-Both decode greedily, are told the language, and may use every core. Each repeat of the long file
-has the clips in another order, since that decides how many windows we must hear again.
+Both decode greedily, are told the language, and may use every core. The peer has a process of its
+own, so that our settings for thread pools do not reach it. Each repeat of the long file has the
+clips in another order, since that decides how many windows we must hear again.
 """
 
 import argparse
 import os
 import shutil
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from scripts.benchmarks.common import in_turn, report, timed
+from scripts.benchmarks.common import in_turn, own_process, report, timed
 from scripts.measure_wer import joined, percent, read_corpus
 from speechkit import SpeechKit
 from speechkit.audio.encode import encode
@@ -32,6 +33,7 @@ Hear = Callable[[Samples], str]
 Work = tuple[list[Samples], list[str]]
 
 
+@cache
 def peers() -> tuple[Hear, Hear]:
     """faster-whisper's plain and batched pipelines."""
     from faster_whisper import BatchedInferencePipeline, WhisperModel
@@ -52,6 +54,10 @@ def peers() -> tuple[Hear, Hear]:
         )
 
     return hearing(model), hearing(BatchedInferencePipeline(model))
+
+
+def peer_hears(is_batched: bool, audio: Samples) -> str:
+    return peers()[is_batched](audio)
 
 
 def long_file(clips: list[Samples], texts: list[str], seed: int) -> Work:
@@ -80,14 +86,17 @@ def main() -> None:
     given = parser.parse_args()
     clips, texts = read_corpus(given.corpus)
     long_files = [long_file(clips, texts, seed) for seed in range(given.repeats)]
-    with SpeechKit(asr_model=MODEL, asr_engine="ctranslate2") as kit:
+    with own_process() as peer, SpeechKit(asr_model=MODEL, asr_engine="ctranslate2") as kit:
+
+        def theirs(is_batched: bool, audio: Samples) -> str:
+            return peer.submit(peer_hears, is_batched, audio).result()
 
         def ours(audio: Samples) -> str:
             return kit.transcribe(encode(audio, RATE, "wav"), language="en").text
 
+        plain, batched = partial(theirs, False), partial(theirs, True)
+        plain(clips[0])  # First, so that its process starts before we change the environment.
         ours(clips[0])
-        plain, batched = peers()
-        plain(clips[0])
         compare("Short clips", [ours, plain], [(clips, texts)] * given.repeats, "2x")
         compare("A 10-minute file", [ours, batched], long_files, "1.1x")
         piece = joined(clips, 0.5)[: 30 * RATE]
