@@ -1,11 +1,14 @@
 """What this machine has: its processor, and the libraries that are installed."""
 
 import os
+import sys
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import metadata
 from importlib.util import find_spec
 from typing import Literal
 
+from speechkit.core.environment import changed_environment
 from speechkit.core.errors import SetupError
 
 GIB = 2**30
@@ -27,6 +30,17 @@ class Device:
 def share_cores() -> None:
     """Call before an engine's library loads. Pools that spin while idle starve each other."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def brief_spinning() -> AbstractContextManager[None]:
+    """For a library with its own copy of GNU OpenMP, which reads its settings on import.
+
+    A decoder runs hundreds of tiny operations for each token, and waking a thread for each takes
+    a third of its time. Only ACTIVE lets a pool spin when there are more threads than cores.
+    """
+    brief = {"OMP_WAIT_POLICY": "ACTIVE", "GOMP_SPINCOUNT": "1000"}
+    applies = sys.platform == "linux" and "GOMP_SPINCOUNT" not in os.environ
+    return changed_environment(brief if applies else {})
 
 
 def has_gpu() -> bool:

@@ -10,7 +10,7 @@ from speechkit.engines.whisper.checkpoint import Checkpoint
 from speechkit.engines.whisper.vocabulary import Vocabulary
 from speechkit.loading import models
 from speechkit.loading.choice import choose_recognizer, gpu_plan
-from speechkit.loading.device import find_device, has_gpu, require, share_cores
+from speechkit.loading.device import brief_spinning, find_device, has_gpu, require, share_cores
 
 TOKENIZER_FILES = ("*.json", "merges.txt")
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
@@ -26,7 +26,8 @@ def load_recognizer(settings: Settings) -> Recognizer:
     share_cores()
     choice = choose_recognizer(settings)
     if choice.engine == "ctranslate2":
-        from speechkit.engines.ctranslate2.recognizer import CTranslate2Whisper
+        with brief_spinning():
+            from speechkit.engines.ctranslate2.recognizer import CTranslate2Whisper
 
         return CTranslate2Whisper(
             whisper_checkpoint(choice.model), SHORT_WINDOW_LANGUAGES.get(choice.model, ())

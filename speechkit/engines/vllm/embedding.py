@@ -11,6 +11,7 @@ from contextlib import aclosing, contextmanager
 from importlib import metadata
 from typing import Any
 
+from speechkit.core.environment import changed_environment
 from speechkit.core.errors import EngineError, SetupError, describe
 from speechkit.engines.vllm import lifeline
 
@@ -24,6 +25,8 @@ ENVIRONMENT_DEFAULTS = {
     "VLLM_HOST_IP": "127.0.0.1",  # Else it looks for a public address, and its workers use that.
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # The codec shares the cores.
 }
+SET_BY_VLLM = ("LD_PRELOAD", "OMP_NUM_THREADS")
+"""It sets these in our process, for its own processes to inherit."""
 
 _starting = threading.Lock()
 
@@ -76,7 +79,7 @@ class EmbeddedEngine:
             environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
         self._has_priorities = arguments["scheduling_policy"] == "priority"
         try:
-            with _starting, _environment(environment), _without_main_script():
+            with _starting, changed_environment(environment, *SET_BY_VLLM), _without_main_script():
                 self.llm: Any = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
         except Exception as error:
             raise SetupError(f"vLLM could not start: {describe(error)}") from error
@@ -118,20 +121,6 @@ class EmbeddedEngine:
                 reader.get_loop().call_soon_threadsafe(reader.cancel)
             llm.shutdown()
             llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    """Variables for the engine's processes. Ours gets its own back, also where vLLM set them."""
-    names = {*values, "LD_PRELOAD", "OMP_NUM_THREADS"}
-    before = {name: os.environ[name] for name in names if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in names:
-            os.environ.pop(name, None)
-        os.environ.update(before)
 
 
 @contextmanager
