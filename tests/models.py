@@ -173,7 +173,6 @@ def other_voices():
 
 
 def _voice_of(kit):
-    kit.bridge.call(kit.pipelines.speaker())  # Tests borrow the loaded engine.
     return cache(lambda text: resample(kit.speak(text).samples, 24000, 16000))
 
 

@@ -25,7 +25,8 @@ AWKWARD = "Dr. Green paid $25 for 3 books, in 1999! <laugh> It's “ALL” well-
 
 
 @pytest.fixture
-def piper(cpu_kit, spoken):
+def piper(cpu_kit):
+    cpu_kit.bridge.call(cpu_kit.pipelines.speaker())  # `speaking` borrows the loaded engine.
     return cpu_kit
 
 
