@@ -38,6 +38,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,11 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MAX_NAME_LENGTH = 64
+BACKEND_PACKAGES = {
+    **dict.fromkeys(("s3", "s3a"), "s3fs"),
+    **dict.fromkeys(("gs", "gcs"), "gcsfs"),
+    **dict.fromkeys(("az", "abfs", "abfss"), "adlfs"),
+}
 
 _MANIFEST = "voice.json"
 _HEAD_BYTES = 16_384  # Holds the manifest, unless the transcripts run to many pages.
@@ -88,6 +94,12 @@ class _UnreadableError(StoreError):
 
 def is_voice_id(text: str) -> bool:
     return _ID.fullmatch(text.strip()) is not None
+
+
+def backend_packages(url: str) -> set[str]:
+    """What a store in one of the large clouds needs beside fsspec, which chains URLs by `::`."""
+    protocols = (link.partition("://")[0] for link in url.split("::") if "://" in link)
+    return {BACKEND_PACKAGES[protocol] for protocol in protocols if protocol in BACKEND_PACKAGES}
 
 
 def check_name(name: str) -> str:
@@ -344,11 +356,17 @@ class _Files:
             filesystem, root = fsspec.url_to_fs(
                 url, use_listings_cache=False, skip_instance_cache=True
             )
-        except ImportError:
-            protocol = url.partition("://")[0]
-            package = "s3fs" if protocol in ("s3", "s3a") else "its fsspec backend"
-            raise StoreError(f"To keep voices at {protocol}://, install {package}.") from None
-        except ValueError:
+        except (ImportError, ValueError) as error:
+            packages, protocol = sorted(backend_packages(url)), url.partition("://")[0]
+            # fsspec learns of abfss only from adlfs, so without that it raises a ValueError.
+            if isinstance(error, ImportError) or not all(map(find_spec, packages)):
+                package = " and ".join(packages) or "its fsspec backend"
+                raise StoreError(f"To keep voices at {protocol}://, install {package}.") from None
+            if packages:
+                raise StoreError(
+                    f"{packages[0]} refused the voice store's URL, or found no account or "
+                    "credentials for it in the environment."
+                ) from None
             raise StoreError("The voice store's URL is not one that fsspec knows.") from None
         return filesystem, root
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 import requests
 
-from speechkit.deploy.bundle import MANIFEST, bundle_files
+from speechkit.deploy.bundle import MANIFEST, OPT_IN_PACKAGES, bundle_files
 from tests.helpers import ROOT, eventually
 
 pytestmark = pytest.mark.slow
@@ -31,6 +31,11 @@ def run(*command, cwd):
 
 
 @pytest.fixture(scope="module")
+def uv():
+    return run("bash", "-c", "source scripts/environments.sh && find_uv", cwd=ROOT).strip()
+
+
+@pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A git repository of the working tree, so that uncommitted changes are tested too."""
     folder = tmp_path_factory.mktemp("source")
@@ -46,10 +51,9 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
-def programs(request, source, tmp_path_factory):
+def programs(request, uv, source, tmp_path_factory):
     """The bin folder of a new environment."""
     folder = tmp_path_factory.mktemp(request.param)
-    uv = run("bash", "-c", "source scripts/environments.sh && find_uv", cwd=ROOT).strip()
     url = f"git+{source.as_uri()}"
     if request.param == "wheel":
         run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", folder, cwd=source)
@@ -68,6 +72,15 @@ def programs(request, source, tmp_path_factory):
     )
     yield folder / "venv/bin"
     shutil.rmtree(folder)
+
+
+def test_the_bundle_resolves_for_the_default_container_with_every_extra(uv, tmp_path):
+    requirements = bundle_files(OPT_IN_PACKAGES.keys())["requirements.txt"]
+    assert not re.search(rb"(?m)^# \S+==", requirements), "An opt-in line has no extra."
+    (tmp_path / "requirements.txt").write_bytes(requirements)
+    container = ["--python-version", "3.11", "--python-platform", "x86_64-manylinux_2_35"]
+    pins = run(uv, "pip", "compile", "requirements.txt", *container, cwd=tmp_path)
+    assert set(re.findall(r"(?m)^(\S+)==", pins)) > {"vllm", *OPT_IN_PACKAGES.values()}
 
 
 def test_it_stands_alone_without_torch(programs, tmp_path):

@@ -10,6 +10,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from speechkit.core.errors import ConflictError, SetupError
+from speechkit.voices import backend_packages
 
 PACKAGE = Path(__file__).parents[1]
 WHEEL_FILES = PACKAGE / "deploy" / "files"
@@ -18,8 +19,16 @@ CARD_BESIDE = "README.speechkit.md"
 MANIFEST = "speechkit-manifest.json"
 ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
 
-Extra = Literal["nemo", "s3", "diarize"]
-OPT_IN_PACKAGES: dict[Extra, str] = {"nemo": "nemo-toolkit", "s3": "s3fs", "diarize": "resemblyzer"}
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+"""Beside a Whisper model, as transformers 4 and 5 save it."""
+
+Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
+STORE_PACKAGES: dict[Extra, str] = {"s3": "s3fs", "gcs": "gcsfs", "azure": "adlfs"}
+OPT_IN_PACKAGES: dict[Extra, str] = {
+    "nemo": "nemo-toolkit",
+    "diarize": "resemblyzer",
+    **STORE_PACKAGES,
+}
 
 
 class Manifest(BaseModel):
@@ -57,7 +66,7 @@ class Contents:
 
     @property
     def has_recognizer(self) -> bool:
-        return self.has_nemo_model or "preprocessor_config.json" in self.blobs
+        return self.has_nemo_model or any(name in self.blobs for name in PROCESSOR_FILES)
 
 
 @dataclass
@@ -90,8 +99,13 @@ def choose_extras(
     extras: set[Extra] = set()
     if nemo or (nemo is None and ("nemo" in earlier.extras or contents.has_nemo_model)):
         extras.add("nemo")
-    if "s3" in earlier.extras if voice_store is None else voice_store.startswith("s3://"):
-        extras.add("s3")
+    for extra, name in STORE_PACKAGES.items():
+        if (
+            extra in earlier.extras
+            if voice_store is None
+            else name in backend_packages(voice_store)
+        ):
+            extras.add(extra)
     if "diarize" in earlier.extras if diarize is None else diarize:
         extras.add("diarize")
     return extras

@@ -3,15 +3,17 @@ import subprocess
 import sys
 
 import pytest
+from fsspec.registry import known_implementations
 from huggingface_hub import ModelCard
 
 from speechkit.cli.deploy import write_bundle
-from speechkit.core.errors import SetupError
+from speechkit.core.errors import SetupError, StoreError
 from speechkit.deploy.bundle import MANIFEST, blob_id, bundle_files, choose_extras, plan_changes
 from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.loading.models import card_languages
 from speechkit.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
+from speechkit.voices import BACKEND_PACKAGES, VoiceStore
 from tests.helpers import ROOT
 
 
@@ -74,7 +76,9 @@ def test_a_link_is_replaced_and_its_target_left(tmp_path):
     assert "EndpointHandler" in (folder / "handler.py").read_text()
 
 
-@pytest.mark.parametrize("file", ["preprocessor_config.json", "parakeet.nemo"])
+@pytest.mark.parametrize(
+    "file", ["preprocessor_config.json", "processor_config.json", "parakeet.nemo"]
+)
 def test_a_recognizer_is_not_given_orpheus_languages(tmp_path, file):
     (tmp_path / file).touch()
     deploy_to(tmp_path)
@@ -87,6 +91,33 @@ def test_the_speaker_encoder_is_opt_in_and_stays_until_it_is_declined(tmp_path):
     for asked, is_listed in [(None, False), (True, True), (None, True), (False, False)]:
         write_bundle(tmp_path, None, None, overwrite=False, dry_run=False, diarize=asked)
         assert ("\nresemblyzer==" in (tmp_path / "requirements.txt").read_text()) == is_listed
+
+
+def test_a_store_brings_its_package_until_another_takes_its_place(tmp_path):
+    for store, packages in [
+        ("gs://bucket/voices", ["gcsfs"]),
+        (None, ["gcsfs"]),
+        ("abfss://voices@account.dfs.core.windows.net", ["adlfs"]),
+        ("simplecache::s3a://bucket", ["s3fs"]),
+        ("s3", []),
+    ]:
+        write_bundle(tmp_path, None, store, overwrite=False, dry_run=False)
+        listed = (tmp_path / "requirements.txt").read_text()
+        assert [name for name in ("s3fs", "gcsfs", "adlfs") if f"\n{name}==" in listed] == packages
+
+
+def test_every_alias_that_fsspec_has_for_those_stores_is_known():
+    for protocol, backend in known_implementations.items():
+        if backend["class"].endswith((".S3FileSystem", ".GCSFileSystem", ".AzureBlobFileSystem")):
+            assert BACKEND_PACKAGES[protocol] == backend["class"].partition(".")[0]
+
+
+@pytest.mark.parametrize("protocol", ["gs", "gcs", "az", "abfs", "abfss"])
+def test_a_store_without_its_package_names_it(protocol, monkeypatch):
+    package = "gcsfs" if protocol.startswith("g") else "adlfs"
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(StoreError, match=f"at {protocol}://, install {package}"):
+        VoiceStore(f"{protocol}://bucket").list()
 
 
 def test_a_damaged_manifest_is_named(tmp_path):
