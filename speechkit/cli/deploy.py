@@ -11,11 +11,13 @@ from typer import Argument, Exit, Option
 
 from speechkit.cli.check import run_check
 from speechkit.cli.console import console, warn
-from speechkit.core.errors import InvalidRequestError
+from speechkit.core.errors import InvalidRequestError, SetupError
 from speechkit.deploy.bundle import Changes, choose_extras, plan_changes
 from speechkit.deploy.endpoint_settings import API_KEY, GPUS, VOICE_STORE, Access, EndpointOptions
+from speechkit.deploy.endpoints import CLIENT_SETS_THRESHOLD
 from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.deploy.plan import Plan, make_plan
+from speechkit.deploy.rollout import Rollout
 
 SENSITIVE_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 REPORT_SECONDS = 60
@@ -31,7 +33,9 @@ def deploy(
     ] = False,
     name: Annotated[str | None, Option(help="The endpoint's; by default the model's.")] = None,
     namespace: Annotated[str | None, Option(help="Who owns the endpoint; by default you.")] = None,
-    gpu: Annotated[str | None, Option(help=f"{', '.join(GPUS)}; by default L4.")] = None,
+    gpu: Annotated[
+        str | None, Option(help=f"{', '.join(GPUS)}; by default L4, which cannot stream.")
+    ] = None,
     region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None,
     access: Annotated[Access | None, Option(help="By default private.")] = None,
     min_replicas: Annotated[int | None, Option(min=0, help="By default 1.")] = None,
@@ -155,22 +159,22 @@ def show_plan(plan: Plan, options: EndpointOptions, commit: bool) -> None:
     if plan.current and plan.current.status == "paused":
         verb = "Update and resume"
     lines = [
-        f"GPU: {arguments['instance_type'] or 'as it is'}",
+        *plan.hardware.lines,
         f"replicas: {arguments['min_replica']} to {arguments['max_replica']}",
     ]
+    if plan.scaling.threshold and arguments["max_replica"] > 1:
+        lines.append(f"adds a replica above {plan.scaling.threshold:g} pending requests for each")
     if options.scale_to_zero:
         lines.append(f"scales to zero after {options.scale_to_zero} idle minutes")
     elif arguments["min_replica"]:
         lines.append("billed until you pause it, even when idle")
-    if options.region and plan.current is None:
-        lines.append(f"region: {options.region}")
     for name, value in arguments["env"].items():
         lines.append(f"{name}={'***' if SENSITIVE_NAME.search(name) else value}")
     lines += [f"{name}=*** (secret)" for name in options.secrets]
     console.print(f"{verb} the {plan.settings.access} endpoint {plan.endpoint}:")
     for line in lines:
         console.print(f"  {line}")
-    warn(plan.settings.warnings)
+    warn(plan.warnings)
 
 
 def carry_out(plan: Plan, region: str | None, commit: bool, minutes: float) -> str:
@@ -178,12 +182,25 @@ def carry_out(plan: Plan, region: str | None, commit: bool, minutes: float) -> s
     if plan.changes:
         revision, page = plan.repository.commit(revision, plan.changes, pull_request=not commit)
         console.print(f"{'Committed' if commit else 'Opened'} {page}")
+    threshold, rollout = plan.scaling.threshold, None
     if plan.current is None:
-        plan.endpoint.create(plan.settings, revision, region)
+        plan.endpoint.create(plan.settings, revision, region, threshold)
     else:
-        plan.endpoint.update(plan.settings, revision)
+        updated_at = plan.endpoint.update(plan.settings, revision, threshold).updated_at
+        token = caller_token(plan, plan.settings.arguments["secrets"] or {})
+        rollout = Rollout(
+            plan.current.status, updated_at.timestamp(), plan.restarts(revision), token
+        )
     console.print(f"Starting commit {revision[:8]}. Its logs are at {plan.endpoint.page}")
-    return plan.endpoint.wait(minutes, progress_lines(), plan.settings.secrets)
+    url = plan.endpoint.wait(minutes, progress_lines(), plan.settings.secrets, rollout)
+    if rollout and rollout.is_unconfirmed:
+        warn(["The endpoint showed no restart, so the replica that answers may be the old one."])
+    if threshold and not CLIENT_SETS_THRESHOLD and plan.settings.arguments["max_replica"] > 1:
+        try:
+            plan.endpoint.set_threshold(threshold)
+        except SetupError as error:  # The endpoint runs and is billed, so its URL still matters.
+            warn([f"{error} Set {threshold:g} pending requests on its settings page."])
+    return url
 
 
 def progress_lines() -> Callable[[str], None]:
@@ -201,9 +218,15 @@ def progress_lines() -> Callable[[str], None]:
     return report
 
 
+def caller_token(plan: Plan, secrets: Mapping[str, str]) -> str | None:
+    """What our routes take as the bearer. None if they have a key that is not at hand."""
+    if plan.settings.has_api_key:
+        return secrets.get(API_KEY) or os.getenv(API_KEY)
+    return str(plan.endpoint.api.token)
+
+
 def check_endpoint(url: str, plan: Plan, secrets: Mapping[str, str]) -> None:
-    token: str | None = str(plan.endpoint.api.token)
-    if plan.settings.has_api_key and not (token := secrets.get(API_KEY) or os.getenv(API_KEY)):
+    if not (token := caller_token(plan, secrets)):
         warn([f"The endpoint was not checked, as that needs its {API_KEY} in your environment."])
     elif not run_check(url, token):
         raise Exit(1)

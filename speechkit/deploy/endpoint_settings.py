@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, Settings, variable
+from speechkit.deploy.cards import CARDS
 from speechkit.orpheus.voices import CANOPY_VOICES, VoiceList
 
 Access = Literal["private", "authenticated", "public"]
 
-GPUS = ("T4", "L4", "A10G", "L40S", "A100", "H100", "H200")
+GPUS = tuple(card.name for card in CARDS.values())
 DEFAULT_GPU = "L4"
 LONGEST_NAME = 32
 API_KEY = variable("api_key")
@@ -87,6 +88,10 @@ def default_name(repository: str) -> str:
     return name[:LONGEST_NAME].strip("-")
 
 
+def has_routes(env: Mapping[str, str]) -> bool:
+    return env.get(ROUTES, "").lower() in ("true", "t", "1", "yes", "y", "on")
+
+
 def settle(
     repository: str, options: EndpointOptions, current: Mapping[str, Any] | None
 ) -> EndpointSettings:
@@ -123,7 +128,7 @@ def settle(
         "env": env,
         "secrets": dict(options.secrets) or None,
     }
-    return EndpointSettings(access, arguments, has_api_key, _warnings(options, current, env))
+    return EndpointSettings(access, arguments, has_api_key, _warnings(options, current))
 
 
 def _environment(
@@ -149,7 +154,7 @@ def _check_api_key(access: str, env: Mapping[str, str]) -> None:
             f"{API_KEY} cannot be used on an endpoint that is {access}: a request has one bearer "
             "token, and that must be Hugging Face's. Leave the key out, or use --access public."
         )
-    if env.get(ROUTES, "").lower() not in ("true", "1", "yes", "on"):
+    if not has_routes(env):
         raise InvalidRequestError(
             f"A plain handler sees no headers, so {API_KEY} would guard nothing. Use --routes."
         )
@@ -165,9 +170,7 @@ def _replicas(options: EndpointOptions, scaling: Mapping[str, Any]) -> dict[str,
     return {"min_replica": least, "max_replica": most}
 
 
-def _warnings(
-    options: EndpointOptions, current: Mapping[str, Any] | None, env: Mapping[str, str]
-) -> list[str]:
+def _warnings(options: EndpointOptions, current: Mapping[str, Any] | None) -> list[str]:
     warnings = []
     if current and options.region:
         warnings.append("The endpoint stays where it is: --region applies only to a new one.")
@@ -175,6 +178,4 @@ def _warnings(
         warnings.append("The endpoint keeps its own image, which may not load handler.py.")
     if options.voice_store and "://" not in options.voice_store:
         warnings.append("The voice store is a folder, and an endpoint's own disk does not last.")
-    if (options.gpu or "").lower().endswith("t4") and variable("dtype") not in env:
-        warnings.append(f"Orpheus runs on a T4 only with --env {variable('dtype')}=float16.")
     return warnings

@@ -13,11 +13,15 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from speechkit.core.errors import SetupError
 from speechkit.deploy.endpoint_settings import EndpointSettings
-from speechkit.deploy.hub import hub_errors, status_of, without
+from speechkit.deploy.hub import call_endpoints_api, hub_errors, status_of, without
+from speechkit.deploy.rollout import Rollout
+from speechkit.deploy.scaling import METRIC
 
 POLL_SECONDS = 5.0
 CLOUD_REGIONS = {"us": "aws/us-east-1", "eu": "aws/eu-west-1"}
 H100_REGION = "gcp/us-east4"
+CLIENT_PARAMETERS = inspect.signature(HfApi.create_inference_endpoint).parameters
+CLIENT_SETS_THRESHOLD = "scaling_threshold" in CLIENT_PARAMETERS
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,15 @@ class Endpoint:
                     return None
                 raise
 
-    def create(self, settings: EndpointSettings, revision: str, region: str | None) -> None:
+    def create(
+        self,
+        settings: EndpointSettings,
+        revision: str,
+        region: str | None,
+        threshold: float | None = None,
+    ) -> None:
         arguments = settings.arguments | _place(region, settings.arguments["instance_type"])
+        arguments |= _measure(threshold)
         arguments["type"] = settings.access  # The client's default admits every account.
         with self._errors("create", settings.secrets), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`vendor` is deprecated")
@@ -51,15 +62,31 @@ class Endpoint:
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )
 
-    def update(self, settings: EndpointSettings, revision: str) -> None:
+    def update(
+        self, settings: EndpointSettings, revision: str, threshold: float | None = None
+    ) -> InferenceEndpoint:
+        arguments = settings.arguments | _measure(threshold)
         with self._errors("update", settings.secrets):
             updated = self.api.update_inference_endpoint(
-                self.name, namespace=self.namespace, revision=revision, **settings.arguments
+                self.name, namespace=self.namespace, revision=revision, **arguments
             )
             if updated.status == "paused":
                 self.api.resume_inference_endpoint(self.name, namespace=self.namespace)
+        return updated
 
-    def wait(self, minutes: float, report: Callable[[str], None], secrets: Iterable[str]) -> str:
+    def set_threshold(self, threshold: float) -> None:
+        """For a client that cannot send it with the rest."""
+        change = {"compute": {"scaling": {"measure": {METRIC: threshold}}}}
+        with self._errors("set the autoscaling threshold of"):
+            call_endpoints_api(self.api, "PUT", f"endpoint/{self}", change)
+
+    def wait(
+        self,
+        minutes: float,
+        report: Callable[[str], None],
+        secrets: Iterable[str],
+        rollout: Rollout | None = None,
+    ) -> str:
         """The URL, once it answers. The client's own wait shows no progress and no cause."""
         deadline = time.monotonic() + minutes * 60
         while True:
@@ -68,7 +95,10 @@ class Endpoint:
                 state = "out of reach"
             else:
                 state, status = endpoint.status, endpoint.raw["status"]
-                if state in ("failed", "updateFailed", "paused"):
+                if rollout:
+                    rollout.observe(state)
+                is_stale = rollout and rollout.may_be_stale
+                if state in ("failed", "updateFailed", "paused") and not is_stale:
                     cause = status.get("errorMessage") or status.get("message") or "no cause given"
                     raise SetupError(
                         f"The endpoint {self} did not start ({state}): {without(secrets, cause)}\n"
@@ -76,7 +106,9 @@ class Endpoint:
                     )
                 # The request also wakes one that has scaled to zero.
                 if state in ("running", "scaledToZero") and self._is_healthy(endpoint):
-                    return str(endpoint.url)
+                    if rollout is None or rollout.is_done(str(endpoint.url)):
+                        return str(endpoint.url)
+                    state = "answering from its old replica"
             report(state)
             if time.monotonic() >= deadline:
                 raise SetupError(
@@ -116,13 +148,23 @@ class Endpoint:
         return hub_errors(f"{action} the endpoint {self}", advice, secrets)
 
 
-def _place(region: str | None, instance_type: str) -> dict[str, Any]:
+def place_of_new(region: str | None, instance_type: str) -> str | None:
     """Newer clients take `us`, `eu` or nothing. Older ones need a vendor and its region."""
-    vendor = inspect.signature(HfApi.create_inference_endpoint).parameters.get("vendor")
+    vendor = CLIENT_PARAMETERS.get("vendor")
     if vendor and vendor.default is vendor.empty:
         region = region or "us"
         only_on_gcp = instance_type == "nvidia-h100" and region == "us"
         region = H100_REGION if only_on_gcp else CLOUD_REGIONS.get(region, region)
-    if region and "/" in region:
+    return region
+
+
+def _place(region: str | None, instance_type: str) -> dict[str, Any]:
+    if (region := place_of_new(region, instance_type)) and "/" in region:
         return dict(zip(("vendor", "region"), region.split("/"), strict=True))
     return {"region": region}
+
+
+def _measure(threshold: float | None) -> dict[str, Any]:
+    if threshold is None or not CLIENT_SETS_THRESHOLD:
+        return {}
+    return {"scaling_metric": METRIC, "scaling_threshold": threshold}

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from huggingface_hub import HfApi, get_token
+from huggingface_hub import HfApi, constants, get_session, get_token
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.utils import hf_raise_for_status  # type: ignore[attr-defined]
 
 from speechkit.core.errors import SetupError, SpeechKitError, describe
 
@@ -19,6 +21,15 @@ def log_in() -> tuple[HfApi, str]:
     api = HfApi(token=token)
     with hub_errors("log in", if_refused=f"The token is not valid. {LOG_IN}"):
         return api, api.whoami()["name"]
+
+
+def call_endpoints_api(api: HfApi, method: str, path: str, body: Any = None) -> Any:
+    """For what some supported version of huggingface_hub has no method for."""
+    url = f"{constants.INFERENCE_ENDPOINTS_ENDPOINT}/{path}"
+    headers = {"Authorization": f"Bearer {api.token}"}
+    response = get_session().request(method, url, headers=headers, json=body, timeout=30)
+    hf_raise_for_status(response)
+    return response.json()
 
 
 def status_of(error: Exception) -> int | None:

@@ -7,6 +7,7 @@ import re
 import socket
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +16,9 @@ from huggingface_hub import constants, file_download
 
 TOKEN = "hf_mock"
 WEIGHTS = {"config.json": b"{}", "model.safetensors": b"weights"}
+EPOCH = 1_767_225_600
+PRICES = {"t4": 0.5, "l4": 0.8, "a10g": 1, "l40s": 1.8, "a100": 2.5, "h200": 5, "z9": 7}
+REGIONS = {"us": ("aws", "us-east-1"), "eu": ("aws", "eu-west-1")}
 
 
 def git_hash(content):
@@ -34,7 +38,13 @@ class MockHub:
         self.pull_requests = []
         self.endpoints = {}
         self.states = []  # What an endpoint goes through after a change; then it runs.
+        self.resting_state = "running"  # What a deploy finds.
         self.health = []  # Its health route's first answers.
+        self.old_answers = 0  # How often the old replica still answers after an update.
+        self.updates = 0
+        self.prices = dict(PRICES)
+        self.statuses = {}  # By GPU and continent, where it is not available.
+        self.quotas = {}  # By GPU: the limit, and how many are used.
         self.ignored = set()
         self.refusals = {}  # By a route's name.
         self.calls = []
@@ -68,7 +78,10 @@ class MockHub:
             "get": f"GET /v2/endpoint/{repository}",
             "update": f"PUT /v2/endpoint/{repository}",
             "resume": f"POST /v2/endpoint/{repository}/resume",
+            "by_continent": r"GET /v2/compute/\w+",
+            "by_cloud": r"GET /v2/provider/\w+",
             "probe": "GET /live/health",
+            "models": "GET /live/v1/models",
         }
         url = urlsplit(target)
         self.body, self.query = body, url.query
@@ -138,6 +151,39 @@ class MockHub:
             self.heads[repository] = sha
         return reply
 
+    def compute(self, gpu):
+        limit, used = self.quotas.get(gpu, (8, 0))
+        return {
+            "accelerator": "gpu",
+            "architecture": f"Nvidia {gpu.upper()}",
+            "instanceType": f"nvidia-{gpu}",
+            "instanceSize": "x1",
+            "numAccelerators": 1,
+            "pricePerHour": self.prices[gpu],
+            "quota": {"maxAccelerators": limit, "usedAccelerators": used},
+        }
+
+    def status(self, gpu, continent):
+        return self.statuses.get((gpu, continent), "available")
+
+    def by_continent(self):
+        def listed(gpu):
+            regions = [{"geoRegionName": c, "computeStatus": self.status(gpu, c)} for c in REGIONS]
+            rest = {"geoRegions": regions, "deprecated": False, "reserved": False}
+            return self.compute(gpu) | rest
+
+        return {"computes": [listed(gpu) for gpu in self.prices]}
+
+    def by_cloud(self):
+        def listed(continent):
+            computes = [
+                self.compute(g) | {"status": self.status(g, continent)} for g in self.prices
+            ]
+            return {"name": REGIONS[continent][1], "status": "available", "computes": computes}
+
+        regions = [listed(continent) for continent in REGIONS]
+        return {"vendors": [{"name": "aws", "status": "available", "regions": regions}]}
+
     def create(self, namespace):
         endpoint = json.loads(self.body)
         self.endpoints[key := f"{namespace}/{endpoint['name']}"] = endpoint
@@ -146,15 +192,17 @@ class MockHub:
     def get(self, key):
         if key not in self.endpoints:
             raise RefusalError(404, "Endpoint not found")
-        is_starting = self.states and self.calls[-2] in ("create", "update", "resume", "get")
-        state = self.states.pop(0) if is_starting else "running"
+        is_waiting = self.calls[-2] in ("create", "update", "resume", "get", "probe", "models")
+        state = self.states.pop(0) if self.states and is_waiting else self.resting_state
         if state == "outage":
             raise RefusalError(502, "Bad gateway")
         return self.describe(key, state)
 
     def update(self, key):
         endpoint, change = self.endpoints[key], json.loads(self.body)
-        endpoint["model"].update(change["model"])  # So `env` and `secrets` are replaced whole.
+        self.updates += 1
+        self.resting_state = "running"
+        endpoint["model"].update(change.get("model", {}))  # It replaces `env` and `secrets` whole.
         endpoint["compute"]["scaling"].update(change["compute"].pop("scaling", {}))
         endpoint["compute"].update(change["compute"])
         return self.describe(key, "updating")
@@ -166,15 +214,21 @@ class MockHub:
     def probe(self):
         return self.health.pop(0) if self.health else 200, {}, {}
 
+    def models(self):
+        """The time is when the replica started. Each update is an hour after the last."""
+        is_old, self.old_answers = self.old_answers > 0, max(0, self.old_answers - 1)
+        return {"data": [{"created": EPOCH + 3600 * (self.updates - is_old) + 300}]}
+
     def describe(self, key, state):
         endpoint = self.endpoints[key]
         secrets = dict.fromkeys(endpoint["model"].get("secrets", {}))
+        updated_at = datetime.fromtimestamp(EPOCH + 3600 * self.updates, UTC)
         status = {
             "state": "paused" if "paused" in endpoint else state,
             "url": None if state == "pending" else f"{self.url}/live",
             "errorMessage": "CUDA out of memory" if "failed" in state.lower() else None,
             "createdAt": "2026-01-01T00:00:00.000Z",
-            "updatedAt": "2026-01-01T00:00:00.000Z",
+            "updatedAt": f"{updated_at:%Y-%m-%dT%H:%M:%S}.000Z",
         }
         model = endpoint["model"] | {"secrets": secrets}
         return endpoint | {"model": model, "status": status, "healthRoute": "/health"}

@@ -1,6 +1,7 @@
 """`speechkit deploy`, with the real huggingface_hub against a mock of both APIs."""
 
 import json
+import re
 import sys
 from importlib import import_module
 
@@ -8,8 +9,9 @@ import huggingface_hub
 import pytest
 
 from speechkit.cli import main
-from speechkit.deploy import endpoints
+from speechkit.deploy import endpoints, rollout
 from speechkit.deploy.bundle import MANIFEST
+from speechkit.deploy.cards import CARDS
 from tests.deploy.mock_hub import TOKEN, WEIGHTS, git_hash, mock_hub
 from tests.helpers import ROOT
 
@@ -19,11 +21,13 @@ REPO = "ada/My_Orpheus.v5"
 ENDPOINT = "ada/my-orpheus-v5"
 CARD = (ROOT / "model_card.md").read_bytes()
 SECRET = "s3cr3t-value"
+IS_OLD_CLIENT = huggingface_hub.__version__.startswith("0.")
 
 
 @pytest.fixture(autouse=True)
 def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(endpoints, "POLL_SECONDS", 0)
+    monkeypatch.setattr(rollout, "GRACE_POLLS", 4)
     with mock_hub(monkeypatch, tmp_path) as hub:
         hub.push(REPO, WEIGHTS)
         yield hub
@@ -113,7 +117,7 @@ def test_every_option_reaches_the_endpoint(hub, deploy, checks, monkeypatch):
 def test_a_continent_is_given_as_this_client_wants_it(hub, deploy):
     deploy(REPO, "--region", "eu")
     endpoint = hub.endpoints[ENDPOINT]
-    if huggingface_hub.__version__.startswith("0."):
+    if IS_OLD_CLIENT:
         assert endpoint["provider"] == {"vendor": "aws", "region": "eu-west-1"}
     else:
         assert endpoint["compute"]["geoRegion"] == "eu" and "provider" not in endpoint
@@ -303,6 +307,222 @@ def test_the_wait_ends(hub, deploy):
 def test_a_failed_check_fails_the_command(deploy, monkeypatch):
     monkeypatch.setattr(import_module("speechkit.cli.deploy"), "run_check", lambda *_: False)
     deploy(REPO, status=1)
+
+
+def plan(deploy, options="", repository=REPO, status=0):
+    return deploy(repository, "--dry-run", *options.split(), status=status)
+
+
+def scaling(hub):
+    return hub.endpoints[ENDPOINT]["compute"]["scaling"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "needs_nemo"),
+    [
+        ("ASR_MODEL=nvidia/parakeet", True),
+        ("ASR_MODEL=/repository/asr", True),
+        ("ASR_MODEL=/data/own.nemo", True),
+        ("ASR_ENGINE=nemo", True),
+        ("ASR_MODEL=openai/whisper", False),
+    ],
+)
+def test_a_recognizer_in_a_variable_brings_its_extra(hub, deploy, variable, needs_nemo):
+    hub.push("nvidia/parakeet", {"parakeet.nemo": b"", "config.json": b"{}"})
+    hub.push("openai/whisper", WEIGHTS)
+    hub.push(REPO, {"asr/own.nemo": b""})
+    deploy(REPO, "--env", f"SPEECHKIT_{variable}")
+    assert installs(running_files(hub), "nemo") == needs_nemo
+
+
+def test_what_an_endpoint_has_already_brings_its_packages(hub, deploy):
+    hub.push("nvidia/parakeet", {"parakeet.nemo": b""})
+    deploy(REPO, "--env", "SPEECHKIT_VOICE_STORE=gs://bucket")
+    assert installs(running_files(hub), "gcsfs") and not installs(running_files(hub), "nemo")
+
+    changed = {"SPEECHKIT_ASR_MODEL": "nvidia/parakeet", "SPEECHKIT_VOICE_STORE": "az://voices"}
+    hub.endpoints[ENDPOINT]["model"]["env"] |= changed
+    assert "with --no-nemo it cannot be loaded" in plan(deploy, "--no-nemo")
+    deploy(REPO)
+    files = running_files(hub)
+    assert installs(files, "nemo") and installs(files, "adlfs") and not installs(files, "gcsfs")
+
+
+def test_a_recognizer_that_cannot_be_read_is_told(deploy):
+    output = plan(deploy, "--env SPEECHKIT_ASR_MODEL=ada/typo")
+    assert "Could not read ada/typo" in output and "pass --nemo" in output
+    assert "Could not read ***" in plan(deploy, f"--secret SPEECHKIT_ASR_MODEL=ada/{SECRET}")
+
+
+def test_the_default_card_is_priced_and_the_cheapest_that_streams_is_named(hub, deploy):
+    output = plan(deploy)
+    assert "$0.80 an hour" in output and "live streams: none" in output
+    assert "The L4 cannot stream" in output and "0.43 of real time" in output
+    assert re.search(r"--gpu L40S, with about \d+ streams for \$1.80 an hour.$", output, re.M)
+
+    hub.quotas["l40s"] = (0, 0)
+    assert "more quota" in plan(deploy)
+    hub.statuses["l40s", "eu"] = "not_available"
+    assert "--gpu A100" in plan(deploy, "--region eu")
+    hub.prices["h200"] = 1.5
+    assert "--gpu H200" in plan(deploy)
+
+
+def test_the_examples_use_the_card_that_the_plan_names(deploy):
+    (card,) = re.findall(r"cheapest that can is (--gpu \w+)", plan(deploy))
+    for page in ("README.md", "model_card.md", "docs/deploying.md"):
+        examples = re.findall(r"(?m)^\S+ deploy \S+/.*", (ROOT / page).read_text())
+        assert examples and all(card in example for example in examples), page
+
+
+def test_a_card_that_streams_or_is_unknown_gets_no_warning(deploy):
+    able, unknown = plan(deploy, "--gpu A100"), plan(deploy, "--gpu nvidia-z9")
+    assert f"about {CARDS['nvidia-a100'].streams} for each replica" in able and "$2.50" in able
+    assert "live streams: unknown" in unknown and "$7.00" in unknown
+    assert "warning" not in able + unknown
+    assert "live streams: none, as a plain" in plan(deploy, "--gpu A100 --plain")
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "is_warned"),
+    [
+        ("processor_config.json", "", False),
+        ("voice.onnx.json", "", False),
+        ("notes.txt", "--env SPEECHKIT_TTS_ENGINE=none", False),
+        ("notes.txt", "--env SPEECHKIT_TTS_MODEL=en_US-ljspeech-medium", False),
+        ("processor_config.json", "--env SPEECHKIT_TTS_MODEL=ada/orpheus", True),
+    ],
+)
+def test_only_orpheus_gets_its_warnings(hub, deploy, file, options, is_warned):
+    hub.push(REPO, {file: b"{}"})
+    output = plan(deploy, f"--gpu T4 {options}")
+    assert "$0.50" in output
+    assert [text in output for text in ("cannot stream", "float16")] == [is_warned] * 2
+
+
+def test_an_update_is_judged_by_the_card_that_the_endpoint_has(hub, deploy):
+    deploy(REPO, "--gpu", "A10G", "--region", "aws/eu-west-1")
+    hub.quotas["a10g"] = (1, 1)  # Its own.
+    output = plan(deploy)
+    assert "nvidia-a10g x1 in aws/eu-west-1" in output and "The A10G cannot stream" in output
+    assert "quota for nvidia-a10g is 1" in plan(deploy, "--min-replicas 2", status=1)
+
+    hub.statuses = dict.fromkeys([("a10g", "eu"), ("l40s", "eu")], "deprecated")
+    assert "no longer offers" in plan(deploy)
+    assert "does not offer nvidia-l40s" in plan(deploy, "--gpu L40S", status=1)
+
+    hub.statuses = {}
+    hub.endpoints[ENDPOINT]["paused"] = True  # So the one in use is another's.
+    assert "quota for nvidia-a10g is 1" in plan(deploy, status=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--region aws/us-east-9", "no region aws/us-east-9. It has aws/eu-west-1, aws/us-east-1"),
+        ("--region oracle/us-east-1", "no region oracle/us-east-1"),
+        ("--gpu nvidia-l5", "--gpu can be nvidia-a100, nvidia-a10g"),
+        ("--gpu H200 --region aws/eu-west-1", "with --region aws/us-east-1"),
+        ("--gpu H200 --region eu", "does not offer nvidia-h200 x1 in"),
+        ("--gpu L40S --scale-to-zero 15", "ada's quota for nvidia-l40s is 2, with 2 in use"),
+        ("--gpu A100 --min-replicas 3", "this endpoint needs 3"),
+    ],
+)
+def test_hardware_that_cannot_be_had_is_refused_before_any_change(hub, deploy, options, cause):
+    hub.statuses["h200", "eu"] = "not_available"
+    hub.quotas = {"l40s": (2, 2), "a100": (4, 2)}
+    assert cause in deploy(REPO, *options.split(), status=1)
+    assert not hub.changes
+
+
+def test_scarce_hardware_is_deployed_and_a_short_quota_is_told(hub, deploy):
+    hub.statuses["a100", "eu"] = "low_availability"
+    hub.quotas["a100"] = (4, 2)
+    assert "room for 2 of the 3" in plan(deploy, "--gpu A100 --region eu --max-replicas 3")
+
+
+def test_without_the_list_of_hardware_it_says_so_and_goes_on(hub, deploy):
+    hub.refusals = dict.fromkeys(("by_continent", "by_cloud"), (500, "Broken"))
+    output = deploy(REPO)
+    assert "the quota were not checked" in output and "$" not in output
+    assert output.index("--gpu L40S") < output.index("Opened")
+    assert hub.changes == ["commit", "create"]
+
+    hub.refusals = {}
+    hub.by_continent = hub.by_cloud = lambda: {"items": []}
+    assert "in a form unknown" in plan(deploy)
+
+
+@pytest.mark.skipif(IS_OLD_CLIENT, reason="This client cannot list hardware.")
+def test_the_mocks_hardware_is_what_the_real_client_reads():
+    first, *_ = huggingface_hub.list_inference_endpoints_hardware(namespace="ada")
+    assert (first.id, first.price_per_hour, first.max_accelerators) == ("nvidia-t4-x1", 0.5, 8)
+    assert first.regions == {"us": "available", "eu": "available"}
+
+
+def test_the_threshold_follows_the_card_until_the_user_sets_one(hub, deploy):
+    assert "above 8 pending requests" in deploy(REPO, "--max-replicas", 2)
+    assert scaling(hub)["measure"] == {"pendingRequests": 8}
+    deploy(REPO, "--gpu", "A100")
+    assert scaling(hub)["measure"] == {"pendingRequests": CARDS["nvidia-a100"].streams / 2}
+    deploy(REPO, "--env", "SPEECHKIT_MAX_REQUESTS=10")
+    assert scaling(hub)["measure"] == {"pendingRequests": 5}
+
+    for theirs, is_warned in [({"pendingRequests": 30}, False), ({"hardwareUsage": 80}, True)]:
+        scaling(hub)["measure"] = dict(theirs)
+        assert ("keeps its autoscaling rule" in deploy(REPO, "--gpu", "H200")) == is_warned
+        assert scaling(hub)["measure"] == theirs
+
+
+@pytest.mark.parametrize("default", [None, 80])
+def test_the_platforms_default_rule_gives_way_to_a_second_replica(hub, deploy, default):
+    deploy(REPO)
+    scaling(hub)["measure"] = {"hardwareUsage": default}
+    deploy(REPO, "--max-replicas", 2)
+    assert scaling(hub)["measure"] == {"pendingRequests": 8}
+
+
+@pytest.mark.skipif(not IS_OLD_CLIENT, reason="This client sends it with the rest.")
+def test_a_refused_threshold_is_told_and_the_endpoint_still_checked(hub, deploy, checks):
+    hub.refusals["update"] = (400, "Bad measure")
+    assert "Set 8 pending requests" in deploy(REPO, "--max-replicas", 2)
+    assert checks
+
+
+def test_an_update_is_checked_only_once_the_old_replica_has_gone(hub, deploy, checks):
+    deploy(REPO)
+    hub.states, hub.old_answers = ["running", "updating"], 9
+    output = deploy(REPO, "--env", "A=1")
+    assert hub.calls.count("models") == 10 and len(checks) == 2
+    assert "old replica" in output and "may be the old one" not in output
+
+    hub.old_answers = 1
+    output = deploy(REPO, "--env", "A=2", "--timeout", 0, status=1)
+    assert "still answering from its old replica" in output and len(checks) == 2
+
+
+def test_an_update_that_restarts_nothing_waits_for_no_new_replica(hub, deploy):
+    deploy(REPO, "--secret", "A=one")
+    hub.old_answers = 1000
+    assert "old replica" not in deploy(REPO, "--min-replicas", 0)
+    assert "may be the old one" in deploy(REPO, "--secret", "A=one")
+
+
+def test_a_plain_handlers_update_is_told_by_the_endpoints_state(hub, deploy):
+    hub.refusals["models"] = (404, "Not Found")
+    deploy(REPO, "--plain")
+    hub.states = ["running", "running", "updating"]
+    assert "may be the old one" not in deploy(REPO, "--env", "A=1")
+    assert not hub.states
+    assert "may be the old one" in deploy(REPO, "--env", "A=2")
+
+
+def test_an_earlier_failure_is_not_taken_for_the_updates(hub, deploy):
+    deploy(REPO)
+    hub.resting_state, hub.states = "updateFailed", ["updateFailed", "updating"]
+    deploy(REPO, "--env", "A=1")
+    hub.resting_state, hub.states = "updateFailed", ["updating", "updateFailed"]
+    assert "did not start (updateFailed)" in deploy(REPO, "--env", "A=2", status=1)
 
 
 def test_a_folder_gets_the_bundle_without_the_network(hub, deploy, tmp_path):

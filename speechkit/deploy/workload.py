@@ -1,0 +1,33 @@
+"""Which models an endpoint will load, told from its variables and from lists of files."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from huggingface_hub import HfApi
+
+from speechkit.core.settings import MOUNTED_REPOSITORY, variable
+from speechkit.deploy.bundle import Contents
+from speechkit.deploy.repository import Repository
+from speechkit.loading.models import HUB_ID, PIPER_NAME
+
+
+def speaks_with_orpheus(contents: Contents, env: Mapping[str, str]) -> bool:
+    if env.get(variable("tts_engine")) in ("none", "piper"):
+        return False
+    if model := env.get(variable("tts_model")):
+        return not (PIPER_NAME.fullmatch(model) or model.endswith(".onnx"))
+    is_piper = any(path.endswith(".onnx.json") and "/" not in path for path in contents.blobs)
+    return "config.json" in contents.blobs and not (contents.has_recognizer or is_piper)
+
+
+def names_nemo_model(api: HfApi, contents: Contents, env: Mapping[str, str]) -> bool:
+    """Whether the variables ask for NeMo. Raises if they name a repository that cannot be read."""
+    if (engine := env.get(variable("asr_engine")) or "auto") != "auto":
+        return engine == "nemo"
+    model = env.get(variable("asr_model"), "")
+    if model.endswith(".nemo"):
+        return True
+    if HUB_ID.fullmatch(model):
+        return Repository(api, model).read().contents.has_nemo_model
+    files = (PurePosixPath(MOUNTED_REPOSITORY, path) for path in contents.blobs)
+    return any(file.suffix == ".nemo" and file.parent == PurePosixPath(model) for file in files)
