@@ -2,6 +2,8 @@
 
 import secrets
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -11,20 +13,25 @@ from rich.table import Table
 from typer import Argument, Exit, Option
 
 from speechkit.cli.console import console
-from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel
+from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.serve import default_repository
 from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings
-from speechkit.deploy.check import Result, check_server
+from speechkit.deploy.check import STORE, Result, check_server
 from speechkit.deploy.comparison import compare, greedy_run
 from speechkit.deploy.diagnosis import diagnose, setup_notes
 from speechkit.kit import SpeechKit
+from speechkit.loading.models import HUB_ID, PIPER_NAME
+from speechkit.loading.repository import settings_for_repository
 
 ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
 
 
 def check(
-    url: Annotated[str | None, Argument(help="A server. Without it, this machine.")] = None,
+    url: Annotated[
+        str | None, Argument(help="A server's URL, or a model to load here, as `serve` takes it.")
+    ] = None,
     token: Annotated[
         str | None,
         Option(
@@ -36,21 +43,23 @@ def check(
     codec_model: CodecModel = None,
     asr_model: AsrModel = None,
     asr_engine: AsrEngine = None,
+    voice_store: VoiceStore = None,
 ) -> None:
     """Tell whether a model and its hardware work."""
-    if url is None:
+    if url is None or _is_model(url):
         settings = Settings.load(
             tts_model=tts_model,
             tts_engine=tts_engine,
             codec_model=codec_model,
             asr_model=asr_model,
             asr_engine=asr_engine,
+            voice_store=voice_store,
         )
-        raise Exit(not _report(_check_this_machine(settings)))
+        raise Exit(not _report(_check_this_machine(settings, url or default_repository())))
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InvalidRequestError(
-            f"{url!r} is not an http or https URL. For a model, give --model."
+            f"{url!r} is not an http or https URL, nor a model's folder or Hub id."
         )
     if token is None and parts.scheme == "https" and parts.hostname.endswith(ENDPOINT_DOMAIN):
         token = get_token()
@@ -61,11 +70,17 @@ def run_check(url: str, token: str | None) -> bool:
     return _report(check_server(url, token))
 
 
-def _check_this_machine(settings: Settings) -> Iterator[Result]:
+def _is_model(text: str) -> bool:
+    is_name = HUB_ID.fullmatch(text) or PIPER_NAME.fullmatch(text)
+    return bool(is_name) or ("://" not in text and Path(text).expanduser().exists())
+
+
+def _check_this_machine(settings: Settings, repository: str = "") -> Iterator[Result]:
     from speechkit.server.run import in_background  # FastAPI would slow other commands' start.
 
     key = secrets.token_hex()
     try:
+        settings = settings_for_repository(repository, settings)
         for note in setup_notes(settings):
             console.print(f"note: {note}")
         with SpeechKit(settings, api_key=key) as kit:
@@ -80,7 +95,7 @@ def _check_this_machine(settings: Settings) -> Iterator[Result]:
             runs[not settings.tuned] = greedy_run(kit)
         yield from compare(runs[True], runs[False])
     except SpeechKitError as error:
-        yield Result("Models", "failed", notes=[describe(error)])
+        yield Result("Models", "failed", notes=[describe(error)], code=error.code)
 
 
 def _report(source: Iterator[Result]) -> bool:
@@ -100,9 +115,10 @@ def _report(source: Iterator[Result]) -> bool:
     for result in results:
         for note in result.notes:
             output.print(f"{result.name}: {note}")
-    failures = [note for result in results if result.outcome == "failed" for note in result.notes]
-    for advice in diagnose(" ".join(failures)):
+    failures = [result for result in results if result.outcome == "failed"]
+    diagnoses = (diagnose(" ".join(result.notes), result.code) for result in failures)
+    for advice in dict.fromkeys(chain.from_iterable(diagnoses)):
         output.print(f"Diagnosis: {advice}", style="yellow")
     if any((result.real_time_factor or 0) > 1 for result in results):
         output.print("Speech is slower than real time, so a live stream would stall.")
-    return not failures and any(result.outcome == "ok" for result in results)
+    return not failures and any(r.outcome == "ok" and r.name != STORE for r in results)

@@ -1,4 +1,4 @@
-"""Whether a server speaks, hears and clones, for each kind of client."""
+"""Whether a server speaks, hears and clones, for each kind of client, and stores voices."""
 
 import io
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Literal
 
 import soundfile
 
-from speechkit.core.errors import UnsupportedError, describe
+from speechkit.core.errors import SpeechKitError, UnsupportedError, describe
 from speechkit.deploy.clients import (
     Client,
     CloningClient,
@@ -17,6 +17,7 @@ from speechkit.deploy.clients import (
     LegacyClient,
     OpenAiClient,
 )
+from speechkit.deploy.store_check import touch_store
 from speechkit.text.scoring import word_error_rate
 
 SENTENCES = (
@@ -30,6 +31,7 @@ SAMPLE = Path(__file__).with_name("sample.opus")
 WORST_WER = 0.3
 """A working model and recognizer may differ by a word or two of a sentence."""
 
+STORE = "Voice store"
 NO_SPEECH = "does not speak"
 NO_RECOGNIZER = ("does not transcribe", "Transcription is unavailable")
 NO_CLONING = "cannot clone"
@@ -43,6 +45,8 @@ class Result:
     first_audio: float | None = None
     real_time_factor: float | None = None
     notes: list[str] = field(default_factory=list)
+    code: str | None = None
+    """The error's, if it failed with one."""
 
 
 def check_server(url: str, token: str | None) -> Iterator[Result]:
@@ -65,8 +69,24 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         except Exception as error:
             cannot = isinstance(error, UnsupportedError) or NO_CLONING in str(error)
             result.outcome = "skipped" if cannot or NO_SPEECH in str(error) else "failed"
-            result.notes.append(describe(error))
+            _record(error, result)
         yield result
+    yield _check_store(connection)
+
+
+def _check_store(connection: Connection) -> Result:
+    result = Result(STORE)
+    try:
+        result.notes += touch_store(connection, SENTENCES[0], SAMPLE.read_bytes())
+    except Exception as error:
+        result.outcome = "skipped" if isinstance(error, UnsupportedError) else "failed"
+        _record(error, result)
+    return result
+
+
+def _record(error: Exception, result: Result) -> None:
+    result.notes.append(describe(error))
+    result.code = error.code if isinstance(error, SpeechKitError) else None
 
 
 def _round_trip(client: Client, sentence: str, result: Result) -> None:

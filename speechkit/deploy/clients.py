@@ -6,6 +6,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -40,19 +41,35 @@ class Connection:
         self.url = url.rstrip("/").removesuffix("/v1")
         self.token = token
 
-    def open(self, path: str, body: bytes | None = None, kind: str = "application/json") -> Any:
+    def open(
+        self,
+        path: str,
+        body: bytes | None = None,
+        kind: str = "application/json",
+        method: str | None = None,
+    ) -> Any:
         # The last header holds the request while an endpoint that has scaled to zero starts.
         headers = {"Content-Type": kind, "X-Scale-Up-Timeout": str(TIMEOUT_SECONDS)}
-        request = urllib.request.Request(self.url + path, body, headers)
+        request = urllib.request.Request(self.url + path, body, headers, method=method)
         if self.token:
             request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         try:
             return urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
         except urllib.error.HTTPError as error:
-            if error.code == 404 and path.startswith("/v1/"):
+            if error.code == 404 and path.startswith("/v1/") and method != "DELETE":
                 raise UnsupportedError(PLAIN_CONTAINER) from None
             detail = error.read(500).decode(errors="replace")
-            raise EngineError(f"HTTP {error.code}: {detail}") from None
+            raise EngineError(f"HTTP {error.code}: {detail}", code=_code_in(detail)) from None
+
+    def upload(self, path: str, name: str, file: bytes, fields: Mapping[str, str]) -> Any:
+        """Posts a form with one file, and returns the JSON reply."""
+        mark = uuid.uuid4().hex
+        part = f"--{mark}\r\nContent-Disposition: form-data; name="
+        head = "".join(f'{part}"{key}"\r\n\r\n{value}\r\n' for key, value in fields.items())
+        head += f'{part}"{name}"; filename="a"\r\n\r\n'
+        body = head.encode() + file + f"\r\n--{mark}--\r\n".encode()
+        with self.open(path, body, f"multipart/form-data; boundary={mark}") as response:
+            return json.load(response)
 
     def predict(self, request: dict[str, Any]) -> dict[str, Any]:
         with self.open("/", json.dumps(request).encode()) as response:
@@ -60,6 +77,14 @@ class Connection:
         if "error" in reply:
             raise EngineError(reply["error"])
         return reply
+
+
+def _code_in(reply: str) -> str | None:
+    """Of an error in OpenAI's form."""
+    try:
+        return str(json.loads(reply)["error"]["code"])
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 class LegacyClient:
@@ -131,9 +156,4 @@ class OpenAiClient:
         return Spoken(encode(from_pcm16(pcm), SAMPLE_RATE, "wav"), first_audio, taken)
 
     def transcribe(self, wav: bytes) -> str:
-        mark = uuid.uuid4().hex
-        head = f'--{mark}\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
-        body = head.encode() + wav + f"\r\n--{mark}--\r\n".encode()
-        kind = f"multipart/form-data; boundary={mark}"
-        with self._connection.open("/v1/audio/transcriptions", body, kind) as response:
-            return str(json.load(response)["text"])
+        return str(self._connection.upload("/v1/audio/transcriptions", "file", wav, {})["text"])
