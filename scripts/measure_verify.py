@@ -20,6 +20,7 @@ import numpy as np
 
 from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
 from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE
@@ -42,7 +43,7 @@ class Prepared:
         self._takes = takes
 
     async def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
+        self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         takes = self._takes[text]
         yield takes.pop(0) if len(takes) > 1 else takes[0]

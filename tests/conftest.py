@@ -25,7 +25,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.models", "tests.nemo_model"]
+pytest_plugins = ["tests.models", "tests.nemo_model", "tests.saved_models"]
 
 
 @pytest.fixture(scope="session", autouse=True)

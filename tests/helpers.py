@@ -1,12 +1,17 @@
+import asyncio
 import base64
 import io
 import json
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import psutil
 import soundfile
+
+from speechkit.core.tasks import cancel_and_wait
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests/data/reference"
@@ -97,3 +102,25 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@contextmanager
+def reading_books(kit, count, **options):
+    """Long texts that are being spoken as for a file, until the block ends."""
+
+    async def read():
+        async for _ in kit.stream(prose(20_000), live=False, **options):
+            pass
+
+    async def until(done):
+        books = [asyncio.create_task(read()) for _ in range(count)]
+        await asyncio.to_thread(done.wait)
+        await cancel_and_wait(books)
+
+    thread = threading.Thread(target=asyncio.run, args=(until(done := threading.Event()),))
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

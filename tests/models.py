@@ -14,6 +14,9 @@ from speechkit.loading.lazy import Lazy
 from speechkit.loading.models import DEFAULT_PIPER_VOICE, find_piper_voice
 from tests.scripted import ScriptedEngine, Spy
 
+VLLM_SEATS = 24
+"""Few enough for two books to fill."""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _piper_without_noise():
@@ -82,7 +85,11 @@ def vllm_handler(orpheus_settings):
     """The tuned path on a real engine, built as the default container builds it."""
     import asyncio
 
-    settings = orpheus_settings | {"tts_model": None, "tts_engine": "vllm"}
+    settings = orpheus_settings | {
+        "tts_model": None,
+        "tts_engine": "vllm",
+        "max_streams": VLLM_SEATS,
+    }
 
     async def build():
         return EndpointHandler(orpheus_settings["tts_model"], **settings)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
+from speechkit.core.priority import Priority
 from speechkit.core.speech import (
     ClonedVoice,
     CloneMethod,
@@ -40,7 +41,7 @@ class TokenEngine(Engine, Protocol):
 
 class PartSpeaker(Protocol):
     def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
+        self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         """Audio as it comes, then one result."""
 

@@ -65,6 +65,7 @@ class Settings(BaseSettings):
     drain_seconds: PositiveInt = 30
 
     max_requests: PositiveInt | None = None
+    max_streams: PositiveInt | None = None
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
     max_batch_items: PositiveInt = 64

@@ -10,6 +10,7 @@ from piper import AudioChunk, PiperVoice, SynthesisConfig
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.priority import Priority
 from speechkit.core.speech import (
     NEEDS_ORPHEUS,
     ClonedVoice,
@@ -63,7 +64,7 @@ class Piper:
         return SpeechPlan(PART_SIZE, PART_SIZE, warnings=tuple(warnings))
 
     async def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
+        self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         speaker = self._speakers.get(options.voice) if isinstance(options.voice, str) else None
         config = SynthesisConfig(speaker_id=speaker, volume=PEAK)
@@ -72,7 +73,7 @@ class Piper:
         sentences = iter(
             self._voice.synthesize(MARKUP.sub(" ", EMOTION_TAG.sub(" ", text)), config)
         )
-        while (audio := await self._sentences.submit(sentences, priority)) is not None:
+        while (audio := await self._sentences.submit(sentences, priority.value)) is not None:
             yield audio
         yield PartResult()
 

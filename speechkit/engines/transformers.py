@@ -1,30 +1,30 @@
 """Orpheus's language model on plain transformers, for where vLLM is not installed."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.speech import Sampling
-from speechkit.orpheus.grammar import FrameGrammar
+from speechkit.orpheus.sampler import GREEDY_BELOW, Draw, SlotSampler
 from speechkit.orpheus.vocabulary import STOP_IDS
 
 MAX_SEQUENCES = 8
 """Each running sequence holds a cache of its own."""
-GREEDY_BELOW = 1e-5
+
+Chooser = Callable[[torch.Tensor, torch.Tensor], int]
+"""Gives the next token, from the ids so far and the logits. Each is a batch of one."""
 
 
 @dataclass
 class _Sequence:
     ids: list[int]
-    prompt_length: int
-    processors: Any
-    random: torch.Generator | None
+    choose: Chooser
     cache: Any = None
 
 
@@ -37,20 +37,19 @@ class TransformersTokenEngine:
         model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
         self._model = model.to(device).eval()
         self._device = device
-        self._grammar = FrameGrammar("cpu") if tuned else None
-        self._room = asyncio.Semaphore(MAX_SEQUENCES)
+        self._tuned = tuned
         self._steps = Batcher("transformers", self._step)
 
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
-        sequence = _Sequence(list(prompt), len(prompt), _processors(sampling), _random(sampling))
-        async with self._room:
-            for _ in range(sampling.max_new_tokens):
-                token = await self._steps.submit(sequence, priority)
-                yield [token]
-                if token in STOP_IDS:
-                    return
+        choose = _in_slot(sampling, len(prompt)) if self._tuned else _stock(sampling)
+        sequence = _Sequence(list(prompt), choose)
+        for _ in range(sampling.max_new_tokens):
+            token = await self._steps.submit(sequence, priority)
+            yield [token]
+            if token in STOP_IDS:
+                return
 
     def close(self) -> None:
         self._steps.close()
@@ -64,16 +63,32 @@ class TransformersTokenEngine:
             new.to(self._device), past_key_values=sequence.cache, use_cache=True, logits_to_keep=1
         )
         sequence.cache = output.past_key_values
-        logits = output.logits[:, -1].float().cpu()
-        if self._grammar is not None:
-            self._grammar.apply(logits, torch.tensor([len(sequence.ids) - sequence.prompt_length]))
-        logits = sequence.processors(ids, logits)[0]
-        if sequence.random is None:
-            token = int(logits.argmax())
-        else:
-            token = int(torch.multinomial(logits.softmax(0), 1, generator=sequence.random))
-        sequence.ids.append(token)
-        return [token]
+        sequence.ids.append(sequence.choose(ids, output.logits[:, -1].float().cpu()))
+        return sequence.ids[-1:]
+
+
+def _in_slot(sampling: Sampling, prompt_length: int) -> Chooser:
+    sampler = SlotSampler(1, "cpu")
+    sampler.start(0, Draw.of(sampling))
+
+    def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
+        sampler.note(0, ids[0])
+        generated = np.array([ids.shape[1] - prompt_length])
+        return int(sampler.choose(logits, np.array([0]), generated))
+
+    return choose
+
+
+def _stock(sampling: Sampling) -> Chooser:
+    processors, random = _processors(sampling), _random(sampling)
+
+    def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
+        scores = processors(ids, logits)[0]
+        if random is None:
+            return int(scores.argmax())
+        return int(torch.multinomial(scores.softmax(0), 1, generator=random))
+
+    return choose
 
 
 def _processors(sampling: Sampling) -> Any:

@@ -2,11 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
 from speechkit.core.settings import Settings
 from speechkit.loading import memory, models
 from speechkit.loading.device import Device, has_gpu, vllm_runs_here
+from speechkit.orpheus.capacity import Traffic
+from speechkit.orpheus.vocabulary import SPEECH_IDS
 
 GPU_WHISPER = "openai/whisper-large-v3"
 CPU_WHISPER = "openai/whisper-base"
@@ -57,6 +60,21 @@ def _whisper_gets_gpu(settings: Settings) -> bool:
 
 def orpheus_dtype(settings: Settings, device: Device) -> str:
     return str(settings.vllm_args.get("dtype") or device.dtype(settings.dtype))
+
+
+def orpheus_traffic(config: dict[str, Any], settings: Settings, device: Device) -> Traffic:
+    arguments = settings.vllm_args
+    size = 4 if orpheus_dtype(settings, device) == "float32" else 2
+    # Quantized layers are taken to have 8 bits. Quantizing leaves the head as it is.
+    is_quantized = config.get("quantization_config") or arguments.get("quantization")
+    layers = memory.llama_layer_weights(config) * (1 if is_quantized else size)
+    head_rows = len(SPEECH_IDS) if settings.tuned else config["vocab_size"]
+    cache_size = 1 if str(arguments.get("kv_cache_dtype")).startswith("fp8") else size
+    cards = arguments.get("tensor_parallel_size", 1)
+    return Traffic(
+        weight_bytes=(layers + head_rows * config["hidden_size"] * size) / cards,
+        cache_bytes_per_token=memory.llama_cache_values(config) * cache_size / cards,
+    )
 
 
 def gpu_plan(settings: Settings, device: Device) -> memory.MemoryPlan:

@@ -13,6 +13,10 @@ NEMO_GIB = 4.0
 """A Parakeet of 0.6 to 1.1 billion parameters, and a batch of windows."""
 ENGINE_GIB = 2.5
 """What a vLLM engine needs beside its weights: activations, CUDA graphs and the least cache."""
+CONTEXT_GIB = 0.5
+"""A vLLM engine's CUDA context. It measures memory after making that, so no share covers it."""
+WHISPER_WINDOWS_PER_STEP = ((10.0, 8), (0.0, 4))
+"""By the size of Whisper's share, which has to hold their activations and their cache."""
 WHISPER_SHARE_OF_SPARE = 0.25
 """Speech holds its cache for as long as it talks, so it gets most of what is left over."""
 
@@ -24,6 +28,8 @@ class MemoryPlan:
     speech_share: float | None
     whisper_share: float | None
     recognizer_refusal: str | None = None
+    whisper_windows: int = 1
+    """How many the encoder takes in one step."""
 
 
 def plan_memory(
@@ -52,23 +58,44 @@ def plan_memory(
         )
     else:
         spare -= needed
-        if whisper_weights is not None:
-            extra = spare * (WHISPER_SHARE_OF_SPARE if speech else 0.9)
-            whisper, spare = needed + extra, spare - extra
+        whisper = 0.0 if whisper_weights is None else needed
+    # A card that is only just large enough has them in what USABLE_SHARE leaves.
+    spare = max(0.0, spare - CONTEXT_GIB * (bool(speech) + bool(whisper)))
+    if whisper:
+        extra = spare * (WHISPER_SHARE_OF_SPARE if speech else 0.9)
+        whisper, spare = whisper + extra, spare - extra
     return MemoryPlan(
-        (speech + spare) / total if speech else None, whisper / total if whisper else None, refusal
+        speech_share=(speech + spare) / total if speech else None,
+        whisper_share=whisper / total if whisper else None,
+        recognizer_refusal=refusal,
+        whisper_windows=next(n for least, n in WHISPER_WINDOWS_PER_STEP if whisper >= least),
     )
 
 
 def llama_gib(config: dict[str, Any], dtype: str) -> float:
     """The size of a Llama model's weights in this type."""
-    width, heads = config["hidden_size"], config["num_attention_heads"]
-    head_size = config.get("head_dim") or width // heads
-    attention = 2 * width * head_size * (heads + config.get("num_key_value_heads", heads))
-    layer = attention + 3 * width * config["intermediate_size"]
     tables = 1 if config.get("tie_word_embeddings") else 2
-    count: int = config["num_hidden_layers"] * layer + tables * config["vocab_size"] * width
+    count: int = llama_layer_weights(config) + tables * config["vocab_size"] * config["hidden_size"]
     return count * (4 if dtype == "float32" else 2) / GIB
+
+
+def llama_layer_weights(config: dict[str, Any]) -> int:
+    """How many weights lie between the embedding and the head."""
+    queries, keys = attention_widths(config)
+    layer = 2 * (queries + keys) + 3 * config["intermediate_size"]
+    return int(config["num_hidden_layers"] * config["hidden_size"] * layer)
+
+
+def llama_cache_values(config: dict[str, Any]) -> int:
+    """How many keys and values a token leaves in the cache."""
+    return int(config["num_hidden_layers"] * 2 * attention_widths(config)[1])
+
+
+def attention_widths(config: dict[str, Any]) -> tuple[int, int]:
+    """Of a Llama layer's queries, and of its keys."""
+    heads = config["num_attention_heads"]
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    return heads * head_size, (config.get("num_key_value_heads") or heads) * head_size
 
 
 def whisper_gib(config: dict[str, Any]) -> float:

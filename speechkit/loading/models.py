@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from huggingface_hub import (
@@ -39,6 +38,10 @@ WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
 SMALL_FILES = ("*.json", "merges.txt", "README.md")
 SAFETENSORS_FILES = ("model.safetensors", "model-*.safetensors")
 CODEC_FILES = ("config.json", "pytorch_model.bin")
+MERGE_ADVICE = (
+    "Merge to 16 bits first: in Unsloth, with save_pretrained_merged(folder, tokenizer, "
+    'save_method="merged_16bit"); in PEFT, with merge_and_unload() on a 16-bit base model.'
+)
 
 
 def find_folder(model: str, files: Sequence[str]) -> Path:
@@ -57,6 +60,7 @@ def find_folder(model: str, files: Sequence[str]) -> Path:
 
 def find_checkpoint(model: str) -> Path:
     """A transformers checkpoint, with its weights in one format."""
+    _refuse_unservable_quantization(model, find_config(model))  # Before gigabytes download.
     folder = find_folder(model, (*SMALL_FILES, *SAFETENSORS_FILES))
     if any(folder.glob("*.safetensors")):
         return folder
@@ -144,17 +148,16 @@ def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
         raise SetupError(f"{folder / name} is not a JSON object: {error}") from None
 
 
-@contextmanager
-def without_adapters(folder: Path) -> Iterator[Path]:
-    """A view of the folder to load from. Loaders would put adapters on top of merged weights."""
-    if not any(folder.glob("adapter_*")):
-        yield folder
-        return
-    with TemporaryDirectory(prefix="speechkit-") as view:
-        for file in folder.iterdir():
-            if not file.name.startswith("adapter_"):
-                Path(view, file.name).symlink_to(file.resolve())
-        yield Path(view)
+def _refuse_unservable_quantization(model: str, config: dict[str, Any]) -> None:
+    quantization = config.get("quantization_config") or {}
+    flags = (quantization.get("load_in_4bit"), quantization.get("load_in_8bit"))
+    if quantization.get("quant_method") == "bitsandbytes" or any(flags):
+        raise SetupError(
+            f"{model} holds bitsandbytes weights, which cannot be served. {MERGE_ADVICE} "
+            "If they are merged already, delete quantization_config from config.json."
+        )
+    if "quantization" in config and "quant_method" not in quantization and "bits" in quantization:
+        raise SetupError(f"{model} is quantized for MLX. Use the model that it was made from.")
 
 
 def _hub_has_nemo_file(model: str) -> bool:

@@ -1,5 +1,6 @@
 """Loads the recognizer and the speaker encoder that the settings ask for."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from speechkit.loading import models
 from speechkit.loading.choice import choose_recognizer, gpu_plan
 from speechkit.loading.device import brief_spinning, find_device, has_gpu, require, share_cores
 
+CPU_WINDOWS = 2
+"""In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
 TOKENIZER_FILES = ("*.json", "merges.txt")
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
 """Only where scripts/measure_wer.py has shown that a shorter window costs no accuracy."""
@@ -46,9 +49,16 @@ def load_recognizer(settings: Settings) -> Recognizer:
         return NemoRecognizer(file, "cuda" if plan else "cpu", languages or None)
 
     from speechkit.engines.vllm.whisper import VllmWhisper
+    from speechkit.loading.checkpoints import whisper_view
 
-    share = plan.whisper_share if plan else None
-    return VllmWhisper(whisper_checkpoint(choice.model), share, settings.asr_vllm_args)
+    checkpoint = whisper_checkpoint(choice.model)
+    view = whisper_view(checkpoint.folder)
+    tokenizer = view if checkpoint.tokenizer_folder == checkpoint.folder else None
+    checkpoint = replace(
+        checkpoint, folder=view, tokenizer_folder=tokenizer or checkpoint.tokenizer_folder
+    )
+    share, windows = (plan.whisper_share, plan.whisper_windows) if plan else (None, CPU_WINDOWS)
+    return VllmWhisper(checkpoint, share, settings.asr_vllm_args, windows)
 
 
 def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:

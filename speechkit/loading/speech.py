@@ -8,10 +8,21 @@ from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.loading import models
-from speechkit.loading.choice import Choice, choose_synthesizer, gpu_plan, orpheus_dtype
+from speechkit.loading.choice import (
+    Choice,
+    choose_synthesizer,
+    gpu_plan,
+    orpheus_dtype,
+    orpheus_traffic,
+)
 from speechkit.loading.device import Device, find_device, require, share_cores
+from speechkit.orpheus.capacity import plan_seats, real_time_streams
+from speechkit.orpheus.seats import Seats
 
 logger = logging.getLogger(__name__)
+
+FORMATS_OF_VLLM = ("dummy", "sharded_state", "runai_streamer_sharded", "tensorizer", "mistral")
+"""With these as its `load_format`, vLLM does not read transformers' weight files."""
 
 
 def load_synthesizer(settings: Settings) -> Synthesizer:
@@ -28,6 +39,7 @@ def load_synthesizer(settings: Settings) -> Synthesizer:
 def _load_orpheus(choice: Choice, settings: Settings) -> Synthesizer:
     require(choice.engine, choice.engine)
     require("snac", choice.engine)
+    from speechkit.loading.checkpoints import orpheus_view
     from speechkit.orpheus.codec import Codec
     from speechkit.orpheus.prompts import TextEncoder
     from speechkit.orpheus.synthesizer import Orpheus
@@ -38,15 +50,16 @@ def _load_orpheus(choice: Choice, settings: Settings) -> Synthesizer:
     device = find_device()
     folder = models.find_checkpoint(choice.model)
     encode_text = TextEncoder(folder)
+    load_format = settings.vllm_args.get("load_format") if choice.engine == "vllm" else None
+    folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
     with ExitStack() as on_failure:
         codec = Codec(_codec_folder(settings.codec_model), device.kind)
         on_failure.callback(codec.close)
-        with models.without_adapters(folder) as merged:
-            engine = _load_token_engine(choice.engine, merged, device, settings)
+        load = _on_vllm if choice.engine == "vllm" else _on_transformers
+        engine, seats = load(folder, device, settings)
         on_failure.pop_all()
-    return Orpheus(
-        engine, codec, encode_text, VoiceList.for_model(choice.model, settings), settings
-    )
+    voices = VoiceList.for_model(choice.model, settings)
+    return Orpheus(engine, codec, encode_text, voices, settings, seats)
 
 
 def _codec_folder(model: str) -> Path:
@@ -59,18 +72,28 @@ def _codec_folder(model: str) -> Path:
     return folder
 
 
-def _load_token_engine(
-    engine: str, folder: Path, device: Device, settings: Settings
-) -> TokenEngine:
+def _on_transformers(folder: Path, device: Device, settings: Settings) -> tuple[TokenEngine, Seats]:
+    if settings.tts_engine == "auto":
+        logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
+    from speechkit.engines.transformers import MAX_SEQUENCES, TransformersTokenEngine
+
     dtype = orpheus_dtype(settings, device)
-    if engine == "transformers":
-        if settings.tts_engine == "auto":
-            logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
-        from speechkit.engines.transformers import TransformersTokenEngine
+    engine = TransformersTokenEngine(folder, dtype, device.kind, settings.tuned)
+    # Sequences take turns, so each one more slows a live stream.
+    return engine, Seats(settings.max_streams or MAX_SEQUENCES, paced=1)
 
-        return TransformersTokenEngine(folder, dtype, device.kind, settings.tuned)
 
+def _on_vllm(folder: Path, device: Device, settings: Settings) -> tuple[TokenEngine, Seats]:
     from speechkit.engines.vllm.tokens import VllmTokenEngine
 
-    share = gpu_plan(settings, device).speech_share if device.kind == "cuda" else None
-    return VllmTokenEngine(folder, dtype, share, settings)
+    dtype, on_gpu = orpheus_dtype(settings, device), device.kind == "cuda"
+    share = gpu_plan(settings, device).speech_share if on_gpu else None
+    traffic = orpheus_traffic(models.read_config(folder), settings, device)
+    real_time = real_time_streams(device.bytes_per_second, traffic)
+    limits = (settings.max_streams, settings.vllm_args.get("max_num_seqs"))
+    asked = min(filter(None, limits), default=None)
+    batch = plan_seats(asked, real_time).total + 1  # The seat that a book always has.
+    engine = VllmTokenEngine(folder, dtype, share, settings, batch)
+    seats = plan_seats(asked, real_time, engine.cache_tokens if on_gpu else None)
+    logger.info("Orpheus has %d seats; an estimated %d are in real time.", seats.total, real_time)
+    return engine, seats

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from speechkit.orpheus.seats import Seats
 from speechkit.orpheus.vocabulary import FRAME_TOKENS, TOKENS_PER_SECOND
 
 USABLE_BANDWIDTH = 0.7
@@ -11,6 +12,18 @@ SAMPLER_BYTES = 3e6
 """For each stream and step: mostly one fill and one argmax at the vocabulary's width."""
 CODEC_BYTES = 160e6 / FRAME_TOKENS
 """For each stream and step. SNAC's decoder moves 160 MB a frame."""
+
+PART_TOKENS = 2 * MEAN_CONTEXT_TOKENS
+"""The cache that a generation may come to need."""
+DEFAULT_SEATS = range(128, 512)
+"""Fewer would waste a slow card on whole files. The most, and the extra seat, fill vLLM's
+largest CUDA graph."""
+SEATS_PER_REAL_TIME_STREAM = 4 / 3
+PACED_SHARE = 0.9
+"""Of the real-time batch. The rest is for reading prompts, and for the estimate's error."""
+SLOW_DEVICE_BATCH = 16
+"""Where no batch is in real time, a stream's own look-ahead is what lets it keep up. On a GPU,
+this many make a step a quarter longer than one does."""
 
 
 @dataclass(frozen=True)
@@ -41,3 +54,12 @@ def lone_stream_speed(bytes_per_second: float, model: Traffic = ORPHEUS_3B) -> f
     """Seconds of speech that one stream gets in a second."""
     steps = USABLE_BANDWIDTH * bytes_per_second / (model.weight_bytes + model.stream_bytes)
     return steps / TOKENS_PER_SECOND
+
+
+def plan_seats(asked: int | None, real_time: int = 0, cache_tokens: int | None = None) -> Seats:
+    """The seats of a device that carries `real_time` streams, unless their number is `asked`."""
+    total = round(real_time * SEATS_PER_REAL_TIME_STREAM)
+    total = min(max(total, DEFAULT_SEATS[0]), DEFAULT_SEATS[-1])
+    if cache_tokens is not None:  # More would push each other out, and be computed twice.
+        total = min(total, max(1, cache_tokens // PART_TOKENS))
+    return Seats(asked or total, int(real_time * PACED_SHARE) if real_time else SLOW_DEVICE_BATCH)

@@ -1,8 +1,9 @@
-"""CUDA graphs for the decoder's commonest shapes, whose many small kernels are slow to launch."""
+"""CUDA graphs for the decoder's steps, whose many small kernels are slow to launch."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -17,8 +18,8 @@ Outputs = tuple[Tensor, Tensor]
 Recorder = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 """Takes work that reads fixed tensors, and gives a quicker way to do it again."""
 
-SHAPES = (*((streams, 1) for streams in (64, 32, 16, 8, 4, 2, 1)), (8, 3), (4, 3), (1, 3))
-"""Streams and frames: a live stream takes three frames at each end, and one at a time between."""
+SHAPES = tuple(product((64, 48, 32, 16, 8, 4, 2, 1), (4, 3, 2, 1)))
+"""Streams and frames. The largest comes first, so that the others fit in its memory."""
 TOLERANCE = 1e-4
 
 
@@ -50,22 +51,31 @@ class _Recording:
         for fixed, given in zip(self.inputs, inputs, strict=True):
             fixed[:streams] = given  # Rows are independent, so stale ones below do no harm.
         audio, state = self.replay()
-        return audio[:streams].clone(), state[:streams].clone()
+        return audio[:streams], state[:streams]
 
 
 class Replays:
-    """Decodes as the decoder does. A shape that fails, or differs from eager, is left eager."""
+    """Decodes as the decoder does. A shape that fails, or differs from eager, is left eager.
+
+    What a call returns is overwritten by the next.
+    """
 
     @torch.inference_mode()
     def __init__(self, decoder: StreamingDecoder, record: Recorder, device: str) -> None:
         self._decoder = decoder
         self._device = device
+        # A third of a megabyte for each stream, so all recordings share one pair.
+        self._state, self._next_state = torch.zeros(
+            2, max(SHAPES)[0], decoder.state_size, device=device
+        )
         self.recordings: dict[tuple[int, int], _Recording] = {}
         for shape in SHAPES:
             try:
                 self.recordings[shape] = self._checked_recording(record, *shape)
             except Exception as error:
                 logger.warning("The codec stays eager for %s: %s", shape, describe(error))
+        if device == "cuda":
+            torch.cuda.empty_cache()  # What the eager comparisons took is vLLM's to use.
 
     @torch.inference_mode()
     def __call__(self, codes: Tensor, state: Tensor, noise: Tensor, span: Tensor) -> Outputs:
@@ -75,8 +85,14 @@ class Replays:
         return run(codes, state, noise, span)
 
     def _checked_recording(self, record: Recorder, streams: int, frames: int) -> _Recording:
-        fixed = self._random_inputs(streams, frames)
-        recording = _Recording(fixed, record(lambda: self._decoder(*fixed)))
+        codes, _, noise, span = self._random_inputs(streams, frames)
+        fixed = (codes, self._state[:streams], noise, span)
+
+        def work() -> Outputs:
+            audio, state = self._decoder(*fixed)
+            return audio, self._next_state[:streams].copy_(state)
+
+        recording = _Recording(fixed, record(work))
         fresh = self._random_inputs(streams, frames)
         for replayed, eager in zip(recording(*fresh), self._decoder(*fresh), strict=True):
             if not torch.allclose(replayed, eager, rtol=TOLERANCE, atol=TOLERANCE):

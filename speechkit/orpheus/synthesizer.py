@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from speechkit.core.errors import LimitError
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.core.speech import (
@@ -18,11 +19,13 @@ from speechkit.core.speech import (
     VoicePair,
 )
 from speechkit.orpheus import budget
+from speechkit.orpheus.capacity import plan_seats
 from speechkit.orpheus.codec import Codec
 from speechkit.orpheus.features import read_features, write_features
 from speechkit.orpheus.frames import FrameParser, frame_tokens, without_repeats
 from speechkit.orpheus.generation import Generation
 from speechkit.orpheus.prompts import TextEncoder, build_prompt, label_text
+from speechkit.orpheus.seats import Seats
 from speechkit.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.orpheus.voices import VoiceList
 from speechkit.text.languages import translation_name
@@ -38,7 +41,9 @@ class Orpheus:
         encode_text: TextEncoder,
         voices: VoiceList,
         settings: Settings,
+        seats: Seats | None = None,
     ) -> None:
+        self.seats = seats or plan_seats(settings.max_streams)
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
@@ -74,19 +79,17 @@ class Orpheus:
         )
 
     async def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
+        self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         prompt = self._prompt(text, options)
         cap = min(options.sampling.max_new_tokens, self._context - len(prompt))
         if cap <= 0:
             raise self._over_budget(len(prompt), options.sampling.max_new_tokens)
-        generation = Generation(
-            self.engine.generate(prompt, replace(options.sampling, max_new_tokens=cap), priority),
-            cap,
-            guard=budget.runaway_tokens(text, options.translate_to is not None),
-        )
+        sampling = replace(options.sampling, max_new_tokens=cap)
+        guard = budget.runaway_tokens(text, options.translate_to is not None)
+        generation = Generation(self.engine, prompt, sampling, priority, guard)
         decoding = self.codec.stream(options.sampling.seed or 0, priority)
-        async with aclosing(generation.frames()) as arrivals:
+        async with aclosing(generation.frames(self.seats)) as arrivals:
             async for frames in arrivals:
                 if len(audio := await decoding.push(frames)):
                     yield audio

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import PartResult, Samples, SpeechOptions
 from speechkit.core.tasks import cancel_and_wait
@@ -21,7 +22,8 @@ class Part:
     chunks: deque[Samples] = field(default_factory=deque)
     has_audio: bool = False
     result: PartResult | None = None
-    task: asyncio.Task[None] | None = None
+    priority: Priority | None = None
+    """None until it is started."""
 
 
 class PartRunner:
@@ -76,14 +78,16 @@ class PartRunner:
 
     def _start_parts(self) -> None:
         for place, part in enumerate(islice(self._parts, 1 if self._needs_voice else self._window)):
-            if part.task is None:
-                # The further a part is from being heard, the longer it can wait.
-                priority = place if self._live else place + 1
-                part.task = asyncio.create_task(self._generate(part, priority))
-                self._running.add(part.task)
-                part.task.add_done_callback(self._running.discard)
+            # The further a part is from being heard, the longer it can wait.
+            rank = place + (LIVE if self._live else NEXT)
+            if part.priority is None:
+                part.priority = Priority(rank)
+                self._running.add(task := asyncio.create_task(self._generate(part, part.priority)))
+                task.add_done_callback(self._running.discard)
+            else:
+                part.priority.set(rank)
 
-    async def _generate(self, part: Part, priority: int) -> None:
+    async def _generate(self, part: Part, priority: Priority) -> None:
         try:
             source = self._synthesizer.synthesize(part.text, self._options, priority)
             async with aclosing(source):

@@ -10,6 +10,7 @@ import numpy as np
 from speechkit.audio.flaws import is_sounding, pauses
 from speechkit.audio.resample import resample
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import SEED_RANGE, Check, PartResult, Samples, Sampling, SpeechOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
@@ -48,7 +49,7 @@ class Reviewer:
         self._language: str | None = None
 
     async def synthesize(
-        self, text: str, options: SpeechOptions, priority: int
+        self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         takes: list[tuple[Check | None, _Take]] = []
         for attempt in range(self._max_tries if options.verify else 1):

@@ -40,17 +40,24 @@ class Service:
     @property
     def capacity(self) -> int:
         """The most requests that may be running or waiting."""
-        return self.settings.max_requests or max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts)
+        by_engine = max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts, self._seats[0])
+        return self.settings.max_requests or by_engine
 
     @property
     def conversation_capacity(self) -> int:
-        by_engine = max(LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts)
+        by_engine = max(LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts, self._seats[1])
         return self.settings.max_conversations or by_engine
 
     @property
     def _parts(self) -> int:
         synthesizer = self.kit.pipelines.synthesizer.loaded
         return synthesizer.parallel_parts if synthesizer else 0
+
+    @property
+    def _seats(self) -> tuple[int, int]:
+        """How many generations Orpheus runs at once, and how many of them at a listener's pace."""
+        seats = getattr(self.kit.pipelines.synthesizer.loaded, "seats", None)
+        return (seats.total, seats.paced) if seats else (0, 0)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:

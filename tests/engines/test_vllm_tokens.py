@@ -1,11 +1,12 @@
 """Orpheus on a real vLLM engine."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,11 +14,12 @@ import psutil
 import pytest
 import torch
 
-from speechkit import EndpointHandler, SpeechKit
 from speechkit.core.speech import Sampling
 from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.frames import FrameParser
+from speechkit.orpheus.prompts import build_prompt
+from speechkit.orpheus.seats import Seats
 from tests.helpers import ROOT, eventually, heard, is_alive, prose, resolve, snr_db
+from tests.models import VLLM_SEATS
 
 pytestmark = [pytest.mark.vllm, pytest.mark.compat]
 
@@ -27,60 +29,6 @@ GREEDY = {"temperature": 0, "return_tokens": True}
 
 def llm_of(kit):
     return kit.pipelines.synthesizer.loaded.engine.engine.llm
-
-
-def head_is_sliced(kit):
-    return kit.bridge.call(llm_of(kit).collective_rpc("speech_head_is_sliced")) == [True]
-
-
-def test_greedy_tokens_equal_stock_vllm_s(vllm_handler, orpheus_settings):
-    requests = [
-        {"inputs": ["Hi there", "Ẹ káàárọ̀", prose(80)], "parameters": GREEDY},
-        {"inputs": ["Hi you"], "clone": True, "cloning_features": FEATURES, "parameters": GREEDY},
-    ]
-
-    def tokens(handler):
-        return [reply["gen_token_ids"] for request in requests for reply in handler(request)]
-
-    stock = EndpointHandler(**orpheus_settings, tuned=False)
-    try:
-        assert llm_of(stock.kit).model_config.architectures == ["LlamaForCausalLM"]
-        assert tokens(vllm_handler) == tokens(stock)
-    finally:
-        stock.close()
-    assert head_is_sliced(vllm_handler.kit)
-
-
-def test_a_junk_model_yields_only_whole_frames(random_orpheus, orpheus_settings, tmp_path):
-    """Also with an untied head, adapter files beside the weights, and prompts read in chunks."""
-    from safetensors.torch import load_file, save_file
-
-    folder = shutil.copytree(random_orpheus, tmp_path / "model")
-    weights = load_file(folder / "model.safetensors")
-    weights["lm_head.weight"] = weights["model.embed_tokens.weight"].flip(0).contiguous()
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    config = folder / "config.json"
-    config.write_text(config.read_text().replace('embeddings": true', 'embeddings": false'))
-    save_file({"lora_A.weight": torch.zeros(2)}, folder / "adapter_model.safetensors")
-    (folder / "adapter_config.json").write_text("{}")
-    arguments = orpheus_settings["vllm_args"] | {"max_num_seqs": 4, "max_num_batched_tokens": 64}
-
-    with SpeechKit(**orpheus_settings | {"tts_model": str(folder), "vllm_args": arguments}) as kit:
-        voice = kit.import_features(FEATURES)
-
-        def speak(index):
-            return kit.speak(
-                f"Text {index}",
-                voice=voice if index % 3 == 0 else None,
-                max_new_tokens=14 + 5 * index,
-                temperature=index % 2,
-            )
-
-        with ThreadPoolExecutor(12) as pool:
-            results = list(pool.map(speak, range(12)))
-        assert head_is_sliced(kit)
-    for result in results:
-        assert len(FrameParser().push(result.token_ids)) == len(result.token_ids) // 7 >= 2
 
 
 def test_overlapping_calls_each_get_their_own_audio(vllm_handler, vllm_spy):
@@ -102,6 +50,64 @@ def test_a_paragraph_is_spoken_whole(vllm_handler, vllm_spy):
     assert " ".join(call.text.removeprefix("Eniola: ") for call in vllm_spy.calls) == prose(600)
     assert len(heard(reply)) == sum(len(call.text) for call in vllm_spy.calls) * 2048
     assert reply["finish_reason"] == "stop"
+
+
+def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, monkeypatch):
+    kit, text = vllm_handler.kit, "A sentence that is long enough."
+    alone = kit.speak(text, temperature=0)
+    monkeypatch.setattr(kit.pipelines.synthesizer.loaded, "seats", Seats(2, paced=1))
+    vllm_spy.calls.clear()
+    with ThreadPoolExecutor(2) as pool:
+        wholes = pool.map(lambda _: kit.speak(text, temperature=0), range(2))
+        eventually(lambda: sum(len(call.tokens) >= 7 for call in vllm_spy.calls) == 2)
+        list(kit.stream("Hi"))
+        for whole in wholes:
+            assert whole.token_ids == alone.token_ids
+            assert snr_db(whole.samples, alone.samples) > 60
+    first, _, _, resumed = vllm_spy.calls
+    assert len(resumed.prompt) > len(first.prompt)
+
+
+def test_tokens_come_a_frame_at_a_time(vllm_handler):
+    engine = vllm_handler.kit.pipelines.synthesizer.loaded.engine
+
+    async def counts():
+        source = engine.generate(build_prompt([1] * 20, None), Sampling(max_new_tokens=70), 0)
+        return list(accumulate([len(tokens) async for tokens in source]))
+
+    *so_far, total = vllm_handler.kit.bridge.call(counts())
+    assert total == 70 and len(so_far) > 1
+    assert all(count % 7 <= 1 for count in so_far)  # Never more than one step after a frame's end.
+
+
+def test_the_engine_has_the_seats_that_were_asked_for(vllm_handler):
+    assert vllm_handler.kit.pipelines.synthesizer.loaded.seats.total == VLLM_SEATS
+    assert llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_SEATS + 1
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "own", "variable", "wants_v2"),
+    [
+        (True, [], None, True),
+        (False, [], None, False),
+        (True, ["their:Processor"], None, False),
+        (True, [], "0", False),
+        (False, [], "1", True),
+    ],
+)
+def test_the_sampler_is_the_one_for_the_runner(on_gpu, own, variable, wants_v2, monkeypatch):
+    import vllm
+
+    from speechkit.engines.vllm.tuning import RUNNER_VARIABLE, tuned
+
+    if variable is not None:
+        monkeypatch.setenv(RUNNER_VARIABLE, variable)
+    arguments, environment = tuned({"logits_processors": own}, on_gpu)
+    is_v2 = wants_v2 and not vllm.__version__.startswith("0.19")
+    assert environment == {RUNNER_VARIABLE: "1" if is_v2 else "0"}
+    *theirs, ours = arguments["logits_processors"]
+    interface = resolve_name(ours).__base__.__module__
+    assert theirs == own and interface.startswith("vllm.v1.worker.gpu.") == is_v2
 
 
 @pytest.mark.parametrize("seed", [7, -1])
@@ -129,7 +135,7 @@ def test_closing_a_stream_aborts_the_engine_s_requests(vllm_handler):
 
 
 def test_a_cloned_voice_s_prefix_is_cached(vllm_handler, vllm_spy):
-    from speechkit.engines.vllm.tokens import _params
+    from speechkit.engines.vllm.sampling import slot_params
 
     kit = vllm_handler.kit
     voice = kit.import_features(FEATURES)
@@ -137,7 +143,7 @@ def test_a_cloned_voice_s_prefix_is_cached(vllm_handler, vllm_spy):
     prompt = {"prompt_token_ids": [*vllm_spy.calls[0].prompt[:-6], 5, ids.START_OF_SPEECH]}
 
     async def cached_tokens():
-        outputs = llm_of(kit).generate(prompt, _params(Sampling(max_new_tokens=1)), "cached")
+        outputs = llm_of(kit).generate(prompt, slot_params(Sampling(max_new_tokens=1)), "cached")
         return [output.num_cached_tokens async for output in outputs]
 
     assert kit.bridge.call(cached_tokens())[0] >= 128

@@ -100,11 +100,23 @@ def test_word_times_follow_the_speech_and_change_no_word(cpu_kit, spoken):
 
 @pytest.mark.vllm
 @pytest.mark.compat
-def test_vllm_hears_and_names_an_engine_with_word_times(tmp_path):
-    with SpeechKit(asr_engine="vllm", asr_model="openai/whisper-tiny") as kit:
-        assert "world" in kit.transcribe(REFERENCE / "hello.wav").text.lower()
+def test_vllm_hears_a_model_that_transformers_5_saved(saved_by):
+    with SpeechKit(asr_engine="vllm", asr_model=saved_by(5) / "whisper") as kit:
+        with ThreadPoolExecutor(3) as pool:
+            for transcript in pool.map(kit.transcribe, [REFERENCE / "hello.wav"] * 3):
+                assert "world" in transcript.text.lower()
+        scheduler = kit.pipelines.recognizer.loaded.engine.llm.vllm_config.scheduler_config
+        assert min(scheduler.max_num_encoder_input_tokens, scheduler.encoder_cache_size) >= 2 * 1500
         with pytest.raises(UnsupportedError, match="CTranslate2"):
             kit.transcribe(REFERENCE / "hello.wav", word_times=True)
+
+
+@pytest.mark.compat
+@pytest.mark.parametrize("major", [4, 5])
+def test_ctranslate2_hears_what_either_transformers_saved(major, saved_by, tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    with SpeechKit(asr_engine="ctranslate2", asr_model=saved_by(major) / "whisper") as kit:
+        assert "world" in kit.transcribe(REFERENCE / "hello.wav").text.lower()
 
 
 def test_languages_are_understood_or_refused_by_name(cpu_kit):

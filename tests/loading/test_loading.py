@@ -1,9 +1,14 @@
+from dataclasses import astuple
+from types import SimpleNamespace
+
 import pytest
 
 from speechkit import EndpointHandler, Settings, SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.loading import memory
-from speechkit.loading.device import Device
+from speechkit.loading.choice import orpheus_traffic
+from speechkit.loading.device import Device, find_device
+from speechkit.orpheus import capacity
 from speechkit.orpheus.voices import VoiceList
 
 ORPHEUS_3B = {
@@ -42,6 +47,49 @@ def test_the_card_is_shared_within_its_size(total, nemo):
     assert plan.whisper_share is None or plan.whisper_share * total > whisper + 2
     left = total * (1 - plan.speech_share - (plan.whisper_share or 0))
     assert left >= memory.CODEC_GIB + nemo * memory.NEMO_GIB
+
+
+def test_a_24_gb_card_keeps_room_for_three_cuda_contexts_and_the_codec():
+    sizes = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
+    small, large = (memory.plan_memory(total, *sizes) for total in (22.0, 79.2))
+    assert 22 * (1 - small.speech_share - small.whisper_share) > 3.5
+    assert (small.whisper_windows, large.whisper_windows) == (4, 8)
+
+
+def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
+    h100 = SimpleNamespace(
+        major=9, total_memory=80 * 2**30, memory_clock_rate=2_619_000, memory_bus_width=5120
+    )
+    monkeypatch.setattr("speechkit.loading.device.has_gpu", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda _: h100)
+    assert find_device().bytes_per_second == pytest.approx(3.35e12, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("bandwidth", "cache_gib", "settings", "total", "paced"),
+    [
+        (0.30e12, 4.5, {}, 35, 16),
+        (0.30e12, 4.5, {"max_streams": 60}, 60, 16),
+        (0.864e12, 22, {}, 128, 14),
+        (0.864e12, 22, {"vllm_args": {"quantization": "fp8"}}, 128, 41),
+        (3.35e12, 48, {}, 320, 216),
+        (3.35e12, 48, {"max_streams": 8}, 8, 8),
+        (8e12, 120, {}, 511, 598),
+    ],
+    ids=["L4", "L4-asked", "L40S", "L40S-fp8", "H100", "H100-asked", "B200"],
+)
+def test_seats_follow_the_card(bandwidth, cache_gib, settings, total, paced):
+    settings = Settings(**settings)
+    traffic = orpheus_traffic(ORPHEUS_3B, settings, Device("cuda", has_bfloat16=True))
+    cache_tokens = int(cache_gib * 2**30 / traffic.cache_bytes_per_token)
+    real_time = capacity.real_time_streams(bandwidth, traffic)
+    seats = capacity.plan_seats(settings.max_streams, real_time, cache_tokens)
+    assert (seats.total, seats.paced) == pytest.approx((total, min(paced, total)), abs=1)
+
+
+def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():
+    traffic = orpheus_traffic(ORPHEUS_3B, Settings(), Device("cuda", has_bfloat16=True))
+    assert astuple(traffic) == pytest.approx(astuple(capacity.ORPHEUS_3B), rel=0.005)
 
 
 def test_a_recognizer_alone_has_the_card():

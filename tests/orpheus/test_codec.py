@@ -11,8 +11,10 @@ from snac import SNAC
 
 from scripts.make_tiny import SNAC_CONFIG
 from speechkit.core.errors import SetupError
+from speechkit.core.priority import Priority
 from speechkit.orpheus.codec import Codec
 from speechkit.orpheus.replay import SHAPES, Replays
+from speechkit.orpheus.vocabulary import SLOTS_BY_LEVEL
 from tests.helpers import snr_db
 
 pytestmark = pytest.mark.compat
@@ -50,8 +52,8 @@ def random_frames(count, seed=0):
     ]
 
 
-async def decode(codec, frames, sizes, seed):
-    stream, pieces, start = codec.stream(seed), [], 0
+async def decode(codec, frames, sizes, seed, priority=None):
+    stream, pieces, start = codec.stream(seed, priority), [], 0
     for size in sizes:
         pieces.append(await stream.push(frames[start : start + size]))
         start += size
@@ -116,35 +118,55 @@ def rerun(work):
     return lambda: tuple(old.copy_(new) for old, new in zip(outputs, work(), strict=True))
 
 
-def test_replayed_shapes_give_the_eager_audio(narrow, monkeypatch):
-    work = [(random_frames(9, seed), [1] * 9, seed) for seed in range(3)]
+def test_under_a_mixed_load_every_step_is_replayed_and_gives_the_eager_audio(narrow, tmp_path):
+    """Live streams and look-ahead, with backlogs of any length, and ends that fall anywhere."""
+    draw, work = np.random.default_rng(0), []
+    for seed in range(80):
+        sizes = draw.choice([1, 1, 1, 1, 2, 3, 5, 9], draw.integers(1, 7)).tolist()
+        work.append((random_frames(sum(sizes), seed), sizes, seed, Priority(seed % 3)))
 
-    async def together():
-        return np.concatenate(await asyncio.gather(*(decode(narrow, *job) for job in work)))
+    async def together(codec):
+        return np.concatenate(await asyncio.gather(*(decode(codec, *job) for job in work)))
 
-    eager = asyncio.run(together())
-    replayed = []
+    replayed, steps = [], []
 
     def counting(work):
         replay = rerun(work)
         return lambda: replayed.append(1) or replay()
 
-    monkeypatch.setattr(narrow, "_replays", replays := Replays(narrow.decoder, counting, "cpu"))
-    assert set(replays.recordings) == set(SHAPES)
-    assert snr_db(asyncio.run(together()), eager) > 90
-    assert len(replayed) > len(SHAPES)
+    save_codec(tmp_path, decoder_dim=16)
+    with (
+        closing(Codec(tmp_path, "cpu")) as eager,
+        closing(Codec(tmp_path, "cpu", counting)) as codec,
+    ):
+        assert set(codec.replays.recordings) == set(SHAPES)
+        replayed.clear()
+        noise = codec._noise
+        codec._noise = lambda batch: steps.append(len(batch[0].frames)) or noise(batch)
+        assert snr_db(asyncio.run(together(codec)), asyncio.run(together(eager))) > 90
+    assert len(replayed) == len(steps) and set(steps) == {1, 2, 3, 4}
 
 
 @pytest.mark.parametrize("fault", ["stale", "raises"])
-def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog):
+def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog, monkeypatch):
     def record(work):
         outputs = work()
         if len(outputs[0]) != 2:
             return rerun(work)
         return lambda: outputs if fault == "stale" else 1 / 0
 
-    assert set(SHAPES) - set(Replays(narrow.decoder, record, "cpu").recordings) == {(2, 1)}
+    monkeypatch.setattr("speechkit.orpheus.replay.SHAPES", ((4, 1), (2, 1), (1, 1)))
+    assert set(Replays(narrow.decoder, record, "cpu").recordings) == {(4, 1), (1, 1)}
     assert "stays eager" in caplog.text
+
+
+def test_recordings_encode_as_in_the_library(full):
+    codec, model = full
+    samples = np.random.default_rng(0).normal(0, 0.1, 4 * 2048).astype(np.float32)
+    frames = np.array(asyncio.run(codec.encode(samples)))
+    levels = model.encode(torch.from_numpy(samples)[None, None])
+    for codes, slots in zip(levels, SLOTS_BY_LEVEL, strict=True):
+        assert frames[:, slots].flatten().tolist() == codes[0].tolist()
 
 
 def test_the_stream_nearest_to_running_dry_goes_first(narrow, monkeypatch):
@@ -154,10 +176,13 @@ def test_the_stream_nearest_to_running_dry_goes_first(narrow, monkeypatch):
     )
 
     async def run():
-        ahead, fresh, later = narrow.stream(0), narrow.stream(0), narrow.stream(0, priority=9)
+        ahead, fresh = narrow.stream(0), narrow.stream(0)
+        later = narrow.stream(0, priority := Priority(9))
         for stream in (ahead, ahead, fresh, later):
             await stream.push(random_frames(8))
+        priority.set(0)
+        await later.push(random_frames(8))
 
     asyncio.run(run())
-    _, ahead, fresh, later = deadlines
-    assert fresh < ahead < later
+    _, ahead, fresh, later, now_live = deadlines
+    assert fresh < ahead < now_live < later

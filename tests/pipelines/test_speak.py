@@ -10,7 +10,7 @@ from speechkit import SpeechKitError
 from speechkit.core.errors import EngineError
 from speechkit.orpheus import vocabulary as ids
 from speechkit.text.length import spoken_length
-from tests.helpers import eventually, prose, snr_db
+from tests.helpers import eventually, prose, reading_books, snr_db
 from tests.scripted import quick_speech, speech
 
 ENDLESS = speech(600)[:-1]
@@ -160,8 +160,18 @@ def test_a_reader_that_stalls_stalls_the_book(scripted):
 def test_the_part_that_is_heard_next_goes_first(scripted):
     handler, engine = scripted()
     list(handler.kit.stream(prose(1000)))
-    first, *later = (call.priority for call in engine.calls)
-    assert first < min(later)
+    assert [call.priority for call in engine.calls[:4]] == [0, 1, 2, 3]
+
+
+def test_a_live_text_s_later_parts_do_not_wait_for_books(scripted):
+    handler, engine = scripted(
+        lambda text: speech(2) if text.startswith("Zac") else [600.0], max_streams=3
+    )
+    with reading_books(handler.kit, 2):
+        eventually(lambda: engine.running == 3)
+        with handler.kit.stream(prose(1000), voice="Zac") as stream:
+            assert sum(map(len, stream)) >= 8 * 2 * 2048
+    assert engine.most_running == 3
 
 
 def test_another_loop_can_call_and_cancel(scripted):

@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openai
@@ -13,9 +15,11 @@ import soundfile
 from speechkit.audio.decode import AudioReader
 from speechkit.audio.encode import decode_g711, from_pcm16
 from speechkit.core.errors import EngineError
+from speechkit.orpheus.vocabulary import END_OF_SPEECH
 from speechkit.orpheus.voices import HYPA_VOICES
 from speechkit.server.speech_request import own_voice
-from tests.helpers import REFERENCE, STORY, b64, eventually, prose, resolve, snr_db
+from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
+from tests.models import VLLM_SEATS
 from tests.scripted import speech
 
 pytestmark = pytest.mark.slow
@@ -158,20 +162,49 @@ def test_audio_arrives_while_the_model_works_and_a_hang_up_stops_it(scripted_ser
 
 
 @pytest.mark.vllm
-def test_on_vllm_a_short_request_passes_a_book_and_a_hang_up_aborts_it(vllm_server):
+def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vllm_spy):
+    with reading_books(vllm_server.kit, 3, temperature=0):
+        eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) == VLLM_SEATS)
+        assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
+        ended = [call.text for call in vllm_spy.calls if END_OF_SPEECH in call.tokens]
+        assert ended == ["Eniola: Hi"]
+        eventually(lambda: vllm_spy.running == VLLM_SEATS)
+    assert vllm_spy.most_running == VLLM_SEATS
+
+
+@pytest.mark.vllm
+def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
     requests_of = vllm_server.kit.pipelines.synthesizer.loaded.engine.engine.llm.output_processor
     book = {"input": prose(100_000), "response_format": "pcm", "temperature": 0}
     with vllm_server.post(SPEECH, json=book, stream=True) as reply:
         chunks = reply.iter_content(None)
         next(chunks)
-        assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
         assert requests_of.get_num_unfinished_requests() > 8
     eventually(lambda: requests_of.get_num_unfinished_requests() == 0)
 
 
-def test_on_piper_a_short_request_passes_a_book(cpu_server):
+def test_on_piper_a_live_caller_passes_the_books_that_wait(cpu_server, monkeypatch):
+    piper = cpu_server.kit.pipelines.synthesizer.loaded
+    real, gate, asked, begun = piper._voice.synthesize, threading.Event(), [], []
+
+    def gated(text, config):
+        begun.append(text)
+        assert gate.wait(60)
+        yield from real(text, config)
+
+    monkeypatch.setattr(piper._voice, "synthesize", lambda t, c: asked.append(t) or gated(t, c))
+    with reading_books(cpu_server.kit, 3), ThreadPoolExecutor(1) as pool:
+        eventually(lambda: len(asked) == 3 * piper.parallel_parts and begun)
+        reply = pool.submit(say, cpu_server)
+        eventually(lambda: len(piper._sentences._waiting) == 3 * piper.parallel_parts)
+        assert cpu_server.metric("speechkit_queue_requests") == 1
+        gate.set()
+        assert reply.result().content
+    assert begun[1] == "Hi there"
+
+
+def test_on_piper_a_hang_up_ends_a_book(cpu_server):
     with cpu_server.post(SPEECH, json={"input": prose(200_000)}, stream=True):
-        assert say(cpu_server).content
         assert cpu_server.metric("speechkit_queue_requests") >= 1
     eventually(lambda: cpu_server.metric("speechkit_queue_requests") == 0)
 

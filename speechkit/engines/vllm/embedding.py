@@ -24,6 +24,7 @@ ENVIRONMENT_DEFAULTS = {
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # Forking would copy our threads' locks and CUDA.
     "VLLM_HOST_IP": "127.0.0.1",  # Else it looks for a public address, and its workers use that.
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # The codec shares the cores.
+    "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS": "1",  # Else 0.19's graphs exceed its share.
 }
 SET_BY_VLLM = ("LD_PRELOAD", "OMP_NUM_THREADS")
 """It sets these in our process, for its own processes to inherit."""

@@ -2,53 +2,58 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Sampling
 from speechkit.engines.vllm.embedding import EmbeddedEngine, device_arguments, prepare_environment
-from speechkit.orpheus.vocabulary import SPEECH_IDS, STOP_IDS
 
-# A GPU would get the V2 runner, whose logits processors have another interface.
-TUNED_ENVIRONMENT = {"VLLM_USE_V2_MODEL_RUNNER": "0"}
+LARGEST_DEFAULT_GRAPH = 512
+"""Unless told otherwise, vLLM records no CUDA graph for a larger batch."""
 
 
 class VllmTokenEngine:
     def __init__(
-        self, folder: Path, dtype: str, gpu_share: float | None, settings: Settings
+        self, folder: Path, dtype: str, gpu_share: float | None, settings: Settings, batch: int
     ) -> None:
         self.parallel_parts = 16 if gpu_share is None else 32
         prepare_environment()
+        from speechkit.engines.vllm.sampling import slot_params, stock_params
+
         arguments: dict[str, Any] = {
             "model": str(folder),
             "dtype": dtype,
             "max_model_len": settings.max_model_len,
+            "max_num_seqs": batch,
             "enable_prefix_caching": True,
             "skip_tokenizer_init": True,
             **device_arguments(gpu_share),
-            **settings.vllm_args,
         }
+        if gpu_share is not None and batch > LARGEST_DEFAULT_GRAPH:
+            arguments["compilation_config"] = {"max_cudagraph_capture_size": 16 * -(-batch // 16)}
+        arguments |= settings.vllm_args
+        environment: dict[str, str] = {}
         if settings.tuned:
-            if find_spec("vllm.v1.worker.gpu_model_runner") is None:
-                raise SetupError(
-                    "This vLLM has no V1 model runner, which the tuned path needs. "
-                    "Install vLLM 0.32.0, or set SPEECHKIT_TUNED=false."
-                )
-            from speechkit.engines.vllm.tuning import tuned_arguments
+            from speechkit.engines.vllm.tuning import tuned
 
-            arguments = tuned_arguments(arguments)
-        self.engine = EmbeddedEngine(arguments, TUNED_ENVIRONMENT if settings.tuned else {})
+            arguments, environment = tuned(arguments, on_gpu=gpu_share is not None)
+        self._params = slot_params if settings.tuned else stock_params
+        self.engine = EmbeddedEngine(arguments, environment)
 
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
-        request = {"prompt_token_ids": list(prompt)}
-        async with aclosing(self.engine.generate(request, _params(sampling), priority)) as outputs:
+        request, params = {"prompt_token_ids": list(prompt)}, self._params(sampling)
+        async with aclosing(self.engine.generate(request, params, priority)) as outputs:
             async for output in outputs:
                 yield output.token_ids
+
+    @property
+    def cache_tokens(self) -> int:
+        """How many tokens the cache holds, as vLLM sized it."""
+        cache = self.engine.llm.vllm_config.cache_config
+        return int(cache.num_gpu_blocks * cache.block_size)
 
     @property
     def is_dead(self) -> bool:
@@ -56,20 +61,3 @@ class VllmTokenEngine:
 
     def close(self) -> None:
         self.engine.close()
-
-
-def _params(sampling: Sampling) -> Any:
-    from vllm.sampling_params import RequestOutputKind, SamplingParams
-
-    return SamplingParams(
-        temperature=sampling.temperature,
-        top_p=max(sampling.top_p, 1e-6),  # The same single token, without rounding to 0.
-        top_k=min(sampling.top_k, SPEECH_IDS.stop),
-        max_tokens=sampling.max_new_tokens,
-        repetition_penalty=sampling.repetition_penalty,
-        # vLLM reads -1 as no seed. Seeding every request would turn off its fast sampler.
-        seed=None if sampling.seed is None else sampling.seed % 2**63,
-        stop_token_ids=list(STOP_IDS),
-        detokenize=False,
-        output_kind=RequestOutputKind.DELTA,
-    )

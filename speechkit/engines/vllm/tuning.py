@@ -1,64 +1,38 @@
-"""The frame grammar and the sliced head, as they run inside vLLM's workers.
+"""The tuned path: the sliced head, as it runs inside vLLM's workers, and the engine's arguments.
 
 The default container does not install our package, so there is no entry point to register the
 model with. Workers import this module because it is named as their extension.
 """
 
+import os
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+import vllm
 from vllm import ModelRegistry
 from vllm.logger import init_logger
 from vllm.model_executor.models.llama import LlamaForCausalLM
-from vllm.v1.sample.logits_processor import LogitsProcessor, MoveDirectionality
 
+from speechkit.core.errors import SetupError
 from speechkit.engines.vllm import lifeline
-from speechkit.orpheus.grammar import FrameGrammar
-from speechkit.orpheus.vocabulary import SPEECH_IDS
+from speechkit.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
 
 logger = init_logger("vllm.speechkit")  # Under vLLM's logger, which workers have a handler for.
 
 PLAIN_METHODS = ("UnquantizedEmbeddingMethod", "UnquantizedLinearMethod")
+RUNNER_VARIABLE = "VLLM_USE_V2_MODEL_RUNNER"
+VLLM_FOLDER = Path(vllm.__file__).parent
+RUNNER_FILES = {
+    1: "v1/worker/gpu_model_runner.py",
+    2: "v1/worker/gpu/sample/logits_processor/interface.py",
+}
 
 
 class WorkerExtension(lifeline.WorkerExtension):
     def speech_head_is_sliced(self: Any) -> bool:
         return self.model_runner.get_model().speech_rows is not None
-
-
-class FrameGrammarProcessor(LogitsProcessor):  # type: ignore[misc]
-    """Applies the grammar to a whole batch, for the V1 model runner."""
-
-    def __init__(self, vllm_config: Any, device: torch.device, is_pin_memory: bool) -> None:
-        self._grammar = FrameGrammar(device)
-        self._pin = is_pin_memory
-        # vLLM's own growing lists. Only their lengths are read, which needs no device sync.
-        self._outputs: list[list[int]] = [
-            [] for _ in range(vllm_config.scheduler_config.max_num_seqs)
-        ]
-
-    def is_argmax_invariant(self) -> bool:
-        return False
-
-    def update_state(self, batch_update: Any) -> None:
-        if batch_update is None:
-            return
-        rows = self._outputs
-        for row in batch_update.removed:
-            rows[row] = []
-        for row, _, _, output_ids in batch_update.added:
-            rows[row] = output_ids
-        for source, target, direction in batch_update.moved:
-            left_behind = rows[target] if direction == MoveDirectionality.SWAP else []
-            rows[target], rows[source] = rows[source], left_behind
-
-    def apply(self, logits: torch.Tensor) -> torch.Tensor:
-        generated = torch.from_numpy(np.fromiter(map(len, self._outputs), np.int64, len(logits)))
-        if self._pin:
-            generated = generated.pin_memory()
-        return self._grammar.apply(logits, generated.to(logits.device, non_blocking=True))
 
 
 def reason_to_keep_whole(head: Any, dtype: torch.dtype) -> str | None:
@@ -99,12 +73,29 @@ class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
 ModelRegistry.register_model(SpeechHeadLlama.__name__, SpeechHeadLlama)
 
 
-def tuned_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The engine arguments, with the grammar and the head added to the user's own."""
+def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    """The engine's arguments, with the sampler and the head added, and its environment."""
     processors = arguments.get("logits_processors") or []
     overrides = arguments.get("hf_overrides") or {}
-    return arguments | {
-        "logits_processors": [*processors, f"{__name__}:{FrameGrammarProcessor.__name__}"],
+    runner = model_runner(on_gpu, has_own_processors=bool(processors))
+    ours = {
+        "logits_processors": [*processors, f"{__package__}.sampler_v{runner}:SlotProcessor"],
         "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
         "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
     }
+    defaults = {"stream_interval": FRAME_TOKENS}
+    return defaults | arguments | ours, {RUNNER_VARIABLE: str(int(runner == 2))}
+
+
+def model_runner(on_gpu: bool, has_own_processors: bool) -> int:
+    """Which of vLLM's model runners to use. Each has its own kind of logits processor."""
+    has = {runner for runner, file in RUNNER_FILES.items() if (VLLM_FOLDER / file).is_file()}
+    if not has:
+        raise SetupError(
+            "This vLLM has no model runner that the tuned path knows. "
+            "Install vLLM 0.32.0, or set SPEECHKIT_TUNED=false."
+        )
+    # V2 needs Triton, and the user's processors are taken to be V1's unless V2 is asked for.
+    by_default = on_gpu and not has_own_processors
+    wants_v2 = bool(int(os.environ.get(RUNNER_VARIABLE, by_default)))
+    return max(has) if wants_v2 else min(has)

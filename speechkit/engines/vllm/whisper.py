@@ -27,18 +27,25 @@ class _Hypothesis:
 
 class VllmWhisper:
     def __init__(
-        self, checkpoint: Checkpoint, gpu_share: float | None, extra: dict[str, Any]
+        self,
+        checkpoint: Checkpoint,
+        gpu_share: float | None,
+        extra: dict[str, Any],
+        windows_per_step: int,
     ) -> None:
         self.abilities = checkpoint.abilities("Whisper on vLLM", word_times=False)
         self.parallel_windows = 8 if gpu_share is None else 32
         self._checkpoint = checkpoint
         self._vocabulary = checkpoint.vocabulary
+        # This is also the encoder's budget, and the default holds only one window.
+        step_tokens = windows_per_step * checkpoint.config.get("max_source_positions", 1500)
         arguments = {
             "model": str(checkpoint.folder),
             "tokenizer": str(checkpoint.tokenizer_folder),
             "dtype": "float32" if gpu_share is None else "float16",  # Whisper's own training type.
             "max_model_len": CONTEXT_TOKENS,
             "max_num_seqs": 2 * self.parallel_windows,
+            "max_num_batched_tokens": step_tokens,
             "limit_mm_per_prompt": {"audio": 1},
             "mm_processor_cache_gb": 0,  # Recordings do not recur, and it would only grow.
             **device_arguments(gpu_share),

@@ -1,0 +1,159 @@
+"""The budget of seats, with work that runs until the test ends it."""
+
+import asyncio
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechkit.core.priority import LIVE, NEXT, Priority
+from speechkit.core.tasks import cancel_and_wait
+from speechkit.orpheus import seats as budget
+from speechkit.orpheus.seats import Seats
+
+
+@pytest.fixture(autouse=True)
+def _no_lingering(monkeypatch):
+    monkeypatch.setattr(budget, "LINGER_SECONDS", 0)
+
+
+class Hall:
+    def __init__(self, total, paced):
+        self.seats = Seats(total, paced)
+        self.running, self.starts, self.most_running = set(), Counter(), 0
+        self.priorities, self.tasks, self.ends = {}, {}, {}
+
+    def start(self, name, value):
+        self.priorities[name], self.ends[name] = Priority(value), asyncio.Event()
+        work = self.seats.run(self.priorities[name], lambda: self._work(name))
+        self.tasks[name] = asyncio.create_task(work)
+
+    async def enter(self, **priorities):
+        for name, value in priorities.items():
+            self.start(name, value)
+        return await self.settled()
+
+    async def finish(self, name):
+        self.ends[name].set()
+        return await self.settled()
+
+    async def settled(self):
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return "".join(sorted(self.running))
+
+    async def _work(self, name):
+        self.running.add(name)
+        self.starts[name] += 1
+        self.most_running = max(self.most_running, len(self.running))
+        try:
+            await self.ends[name].wait()
+        finally:
+            try:
+                await asyncio.sleep(0)  # Telling the engine to abort takes a turn of the loop.
+            finally:
+                self.running.remove(name)
+
+
+def scenario(test):
+    return lambda: asyncio.run(test())
+
+
+@scenario
+async def test_books_give_way_to_a_live_caller_and_come_back():
+    hall = Hall(total=5, paced=3)
+    assert await hall.enter(a=1, b=2, c=3, d=4, e=5, f=6) == "abcde"
+    assert await hall.enter(L=LIVE) == "Lab"
+    assert await hall.enter(M=LIVE) == "LMa"
+    assert await hall.enter(N=LIVE, O=LIVE) == "LMNOa"
+    for name in "MNO":
+        await hall.finish(name)
+    assert await hall.finish("L") == "abcde"
+    assert (hall.most_running, hall.starts["a"], hall.starts["e"]) == (5, 1, 2)
+
+
+@scenario
+async def test_a_book_keeps_a_seat_when_live_callers_hold_them_all():
+    hall = Hall(total=2, paced=0)
+    assert await hall.enter(L=LIVE, M=LIVE, N=LIVE, a=7, b=8) == "LMa"
+    assert await hall.finish("a") == "LMb"
+    assert await hall.finish("L") == "MNb"
+
+
+@scenario
+async def test_a_waiting_part_enters_as_soon_as_it_is_listened_to():
+    hall = Hall(total=2, paced=2)
+    assert await hall.enter(a=1, b=1, z=9) == "ab"
+    hall.priorities["z"].set(LIVE)
+    assert await hall.settled() == "az"
+
+
+@scenario
+async def test_a_short_whole_reply_passes_look_ahead_but_look_ahead_waits_its_turn():
+    hall = Hall(total=3, paced=3)
+    assert await hall.enter(a=1, b=5, c=6) == "abc"
+    assert await hall.enter(d=2) == "abc"
+    assert await hall.enter(s=NEXT) == "abs"
+    assert await hall.finish("s") == "abd"
+
+
+def test_seats_stay_closed_between_two_parts_of_a_live_stream(monkeypatch):
+    monkeypatch.setattr(budget, "LINGER_SECONDS", 600)
+
+    async def test():
+        hall = Hall(total=4, paced=2)
+        assert await hall.enter(L=LIVE, a=1, b=2, c=3, d=4) == "La"
+        assert await hall.finish("L") == "ab"
+
+    asyncio.run(test())
+
+
+@scenario
+async def test_work_that_fails_frees_its_seat_and_is_not_tried_again():
+    async def fail():
+        raise TimeoutError("its own")
+
+    hall = Hall(total=1, paced=1)
+    with pytest.raises(TimeoutError, match="its own"):
+        await hall.seats.run(Priority(NEXT), fail)
+    assert await hall.enter(a=2) == "a"
+
+
+ACTIONS = st.tuples(
+    st.sampled_from(["enter", "enter", "finish", "cancel", "move"]),
+    st.integers(0, 11),
+    st.integers(0, 3),
+    st.integers(0, 4),
+)
+
+
+@given(st.integers(1, 5), st.integers(0, 5), st.lists(ACTIONS, max_size=40))
+def test_the_rules_hold_whatever_comes_and_goes(total, paced, actions):
+    async def test():
+        hall = Hall(total, paced)
+        for number, (action, pick, priority, turns) in enumerate(actions):
+            names = [name for name, task in hall.tasks.items() if not task.done()]
+            name = names[pick % len(names)] if names else None
+            if action == "enter" or name is None:
+                hall.start(str(number), priority)
+            elif action == "finish":
+                hall.ends[name].set()
+            elif action == "cancel":
+                hall.tasks[name].cancel()
+            else:
+                hall.priorities[name].set(priority)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        await hall.settled()
+
+        present = [name for name, task in hall.tasks.items() if not task.done()]
+        live = {name for name in present if hall.priorities[name].value == LIVE}
+        assert len(hall.running & live) == min(len(live), total)
+        room = max(1, min(paced, total) - len(live)) if live else total
+        assert len(hall.running - live) == min(len(present) - len(live), room)
+        assert hall.most_running <= total + 1
+        await cancel_and_wait(hall.tasks.values())
+        assert all(task.cancelled() or not task.exception() for task in hall.tasks.values())
+
+    asyncio.run(test())
