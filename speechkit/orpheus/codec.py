@@ -110,7 +110,7 @@ class Codec:
                 near_an_end = any(first < self.lag_frames or end != ENDLESS for first, end in spans)
                 audio, state = self.decoder(codes, state, noise, span if near_an_end else None)
             # Copies: the next replay overwrites these, and a view would keep a whole batch alive.
-            states = torch.unbind_copy(state)
+            states = [row.clone() for row in state]
             # The one wait for the device's results, for the whole batch.
             return list(zip(audio.to("cpu", copy=True).numpy(), states, strict=True))
 

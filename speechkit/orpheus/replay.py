@@ -85,7 +85,7 @@ class Replays:
         return run(codes, state, noise, span)
 
     def _checked_recording(self, record: Recorder, streams: int, frames: int) -> _Recording:
-        codes, _, noise, span = self._random_inputs(streams, frames)
+        codes, _, noise, span = random_inputs(self._decoder, streams, frames, self._device)
         fixed = (codes, self._state[:streams], noise, span)
 
         def work() -> Outputs:
@@ -93,18 +93,21 @@ class Replays:
             return audio, self._next_state[:streams].copy_(state)
 
         recording = _Recording(fixed, record(work))
-        fresh = self._random_inputs(streams, frames)
+        fresh = random_inputs(self._decoder, streams, frames, self._device)
         for replayed, eager in zip(recording(*fresh), self._decoder(*fresh), strict=True):
             if not torch.allclose(replayed, eager, rtol=TOLERANCE, atol=TOLERANCE):
                 raise ValueError("the replay differs from the eager result")
         return recording
 
-    def _random_inputs(self, streams: int, frames: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        decoder, device = self._decoder, self._device
-        first = torch.randint(2, 6, (streams, 1), device=device)
-        return (
-            torch.randint(CODEBOOK_SIZE, (streams, frames, FRAME_TOKENS), device=device),
-            0.1 * torch.randn(streams, decoder.state_size, device=device),
-            torch.randn(streams, frames, decoder.noise_per_frame, device=device),
-            torch.cat([first, first + frames], dim=1),
-        )
+
+def random_inputs(
+    decoder: StreamingDecoder, streams: int, frames: int, device: str
+) -> tuple[Tensor, ...]:
+    """The codes, state, noise and span of one step."""
+    first = torch.randint(2, 6, (streams, 1), device=device)
+    return (
+        torch.randint(CODEBOOK_SIZE, (streams, frames, FRAME_TOKENS), device=device),
+        0.1 * torch.randn(streams, decoder.state_size, device=device),
+        torch.randn(streams, frames, decoder.noise_per_frame, device=device),
+        torch.cat([first, first + frames], dim=1),
+    )

@@ -1,5 +1,7 @@
 """The slot sampler, beside vLLM's own functions over the whole vocabulary."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -114,6 +116,38 @@ def test_a_continued_seed_draws_the_rest(seed):
     whole = draws(logits, sampling, range(42))
     assert torch.equal(draws(logits, continued(sampling, 21), range(21)), whole[21:])
     assert not torch.equal(whole[:21], whole[21:])
+
+
+@pytest.mark.vllm
+def test_the_v2_adapter_reads_its_runner_s_state():
+    """The runner itself needs Triton's interpreter here: see test_vllm_sampling.py."""
+    interface = pytest.importorskip("vllm.v1.worker.gpu.sample.logits_processor.interface")
+    from vllm import SamplingParams
+
+    from speechkit.engines.vllm.sampler_v2 import SlotProcessor
+    from speechkit.engines.vllm.sampling import slot_params
+
+    logits, greedy = random_logits(), Sampling(temperature=0, repetition_penalty=2)
+    first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
+    history = torch.tensor([[0] * 4, [first, 1, 1, third]], dtype=torch.int32)
+    state = interface.LogitsProcRequestState(
+        device=torch.device("cpu"),
+        max_num_reqs=2,
+        vocab_size=WIDTH,
+        all_token_ids=SimpleNamespace(gpu=history),  # Its last id is an earlier request's.
+        prompt_len=SimpleNamespace(np=np.array([0, 2])),
+        prefill_len=SimpleNamespace(np=np.array([0, 3])),
+        total_len=None,
+    )
+    row, fed = torch.tensor([1], dtype=torch.int32), torch.tensor([second], dtype=torch.int32)
+    step = interface.LogitsContext(row, row, row.numpy(), None, fed, None, np.array([4]))
+    processor = SlotProcessor(None, state)
+
+    assert not processor.add_request(1, SamplingParams.for_sampler_warmup())
+    assert torch.equal(processor.apply(logits.clone(), step), logits)
+    assert processor.add_request(1, slot_params(greedy))
+    processor.apply_staged_writes()
+    assert processor.apply(logits.clone(), step).argmax() == third
 
 
 def test_without_a_seed_each_generation_draws_anew():

@@ -7,7 +7,7 @@ import torch
 from vllm.v1.sample.logits_processor import LogitsProcessor
 
 from speechkit.engines.vllm.sampling import requested_draw
-from speechkit.orpheus.sampler import SlotSampler
+from speechkit.orpheus.sampler import Draw, SlotSampler
 
 
 class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
@@ -28,7 +28,7 @@ class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
         for row, params, prompt, output in batch_update.added:
             index = int(self._indices[row])
             self._outputs[index] = output
-            self._sampler.start(index, requested_draw(params))
+            self._sampler.start(index, requested_draw(params) or Draw())
             self._sampler.note(index, self._sampler.to_device([*(prompt or ()), *output]))
         for source, target, _ in batch_update.moved:  # A row that is left empty may hold anything.
             self._indices[[source, target]] = self._indices[[target, source]]
@@ -38,5 +38,5 @@ class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
         outputs = [self._outputs[index] for index in indices.tolist()]
         # Not our own last draw: vLLM discards one that falls in the middle of a long prompt.
         newest = [output[-1] if output else 0 for output in outputs]
-        self._sampler.note(*self._sampler.to_device([indices, newest]))
+        self._sampler.note(*self._sampler.to_device(np.array([indices, newest])))
         return self._sampler.impose(logits, indices, np.fromiter(map(len, outputs), np.int64))

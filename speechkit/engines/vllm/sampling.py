@@ -16,9 +16,10 @@ def slot_params(sampling: Sampling) -> Any:
     return _params(sampling, temperature=0.0, extra_args={DRAW_KEY: list(Draw.of(sampling))})
 
 
-def requested_draw(params: Any) -> Draw:
+def requested_draw(params: Any) -> Draw | None:
     """The requests with which vLLM warms itself up carry none."""
-    return Draw(*(params.extra_args or {}).get(DRAW_KEY, ()))
+    values = (params.extra_args or {}).get(DRAW_KEY)
+    return Draw(*values) if values else None
 
 
 def stock_params(sampling: Sampling) -> Any:

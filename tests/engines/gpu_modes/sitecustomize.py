@@ -52,6 +52,21 @@ def do_without_streams():
     cpu_model_runner._torch_cuda_wrapper = nullcontext
 
 
+def warm_up_as_on_a_gpu():
+    """There the V2 runner first takes requests of its own, with every sampling option."""
+    from vllm.v1.worker.cpu_worker import CPUWorker
+    from vllm.v1.worker.gpu.warmup import warmup_kernels
+
+    prepare = CPUWorker.compile_or_warm_up_model
+
+    def prepare_and_warm_up(worker):
+        result = prepare(worker)
+        warmup_kernels(worker.model_runner, worker.execute_model, worker.sample_tokens)
+        return result
+
+    CPUWorker.compile_or_warm_up_model = prepare_and_warm_up
+
+
 def log_preemptions():
     from vllm.v1.core.sched.scheduler import Scheduler
 
@@ -68,6 +83,7 @@ def log_preemptions():
 if __name__ == "sitecustomize" and "--multiprocessing-fork" in sys.orig_argv:
     if os.environ.get("TRITON_INTERPRET"):
         interpret_triton()
+        warm_up_as_on_a_gpu()
     else:
         do_without_streams()
     keep_async_scheduling(setattr)

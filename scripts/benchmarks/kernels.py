@@ -1,0 +1,130 @@
+"""The sampler and the codec alone, at 1 to 256 streams. It needs only torch and snac.
+
+    python -m scripts.benchmarks.kernels [--device cpu] [--streams 1 16 256] [--frames 1 4]
+
+The slot sampler, with the argmax that it leaves to the engine, is set against a sampler over the
+whole vocabulary in plain torch: penalty, temperature, top-p by sorting, and a draw. The codec's
+CUDA graphs are set against the same steps run eagerly, so on a CPU it has only the eager time.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import torch
+from snac import SNAC
+
+from scripts.benchmarks.common import in_turn, timed
+from scripts.make_tiny import SNAC_CONFIG
+
+VOCABULARY = 156_940
+HISTORY_TOKENS = 600
+
+
+def skip_package_imports() -> None:
+    """speechkit's `__init__` needs the server's libraries, and the modules used here do not."""
+    package = ModuleType("speechkit")
+    package.__path__ = [str(Path(__file__).parents[2] / "speechkit")]
+    sys.modules.setdefault("speechkit", package)
+
+
+def milliseconds(device: str, repeats: int, *sides: Callable[[], object]) -> list[float]:
+    """For one call of each. A GPU runs them back to back, as an engine's steps do."""
+    calls = 20 if device == "cuda" else 1
+
+    def run(side: Callable[[], object]) -> None:
+        for _ in range(calls):
+            side()
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    for side in sides:
+        run(side)
+    seconds = in_turn(repeats, *(partial(timed, partial(run, side)) for side in sides))
+    return [1000 * each / calls for each in seconds]
+
+
+def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
+    from speechkit.core.speech import Sampling
+    from speechkit.orpheus.sampler import Draw, SlotSampler
+    from speechkit.orpheus.vocabulary import AUDIO_IDS
+
+    sampling, sampler, rows = Sampling(), SlotSampler(streams, device), np.arange(streams)
+    logits = 3 * torch.randn(streams, VOCABULARY, device=device)
+    working = torch.empty_like(logits)
+    history = torch.randint(AUDIO_IDS.start, AUDIO_IDS.stop, (streams, HISTORY_TOKENS)).to(device)
+    for row in range(streams):
+        sampler.start(row, Draw.of(sampling))
+        sampler.note(row, history[row])
+
+    def in_slot() -> torch.Tensor:
+        sampler.note(sampler.to_device(rows), history[:, -1])
+        return sampler.impose(working.copy_(logits), rows, rows).argmax(1)
+
+    def over_vocabulary() -> torch.Tensor:
+        scores, penalty = working.copy_(logits), sampling.repetition_penalty
+        seen = scores.gather(1, history)
+        scores.scatter_(1, history, torch.where(seen > 0, seen / penalty, seen * penalty))
+        weights, order = scores.div_(sampling.temperature).softmax(1).sort(descending=True)
+        weights.masked_fill_(weights.cumsum(1) - weights >= sampling.top_p, 0)
+        race = weights.div_(torch.empty_like(weights).exponential_())
+        return order.gather(1, race.argmax(1, keepdim=True))
+
+    return milliseconds(device, repeats, in_slot, over_vocabulary)
+
+
+def report_codec(streams: list[int], frames: list[int], device: str, repeats: int) -> None:
+    from speechkit.orpheus.decoder import StreamingDecoder
+    from speechkit.orpheus.replay import SHAPES, Replays, cuda_recorder, random_inputs
+
+    decoder = StreamingDecoder(SNAC(**SNAC_CONFIG).to(device).requires_grad_(False))
+    runners: list[Callable[..., object]] = [decoder]
+    if device == "cuda":
+        runners.insert(0, replays := Replays(decoder, cuda_recorder(), device))
+        print(f"{len(replays.recordings)} of {len(SHAPES)} shapes were recorded.", file=sys.stderr)
+
+    def decode(run: Callable[..., object], steps: list[tuple[torch.Tensor, ...]]) -> None:
+        for inputs in steps:
+            run(*inputs)
+
+    most = max(SHAPES)[0]
+    for length in frames:
+        for count in streams:
+            batches = [min(most, count - start) for start in range(0, count, most)]
+            steps = [random_inputs(decoder, batch, length, device) for batch in batches]
+            times = milliseconds(device, repeats, *(partial(decode, r, steps) for r in runners))
+            print_row(f"Codec, {length} frame(s) each: replayed, eager", count, *times)
+
+
+def print_row(work: str, streams: int, *times: float) -> None:
+    ours = f"{times[0]:.3g} ms" if len(times) == 2 else "needs a GPU"
+    ratio = f"{times[1] / times[0]:.1f}x" if len(times) == 2 else ""
+    print(f"| {work} | {streams} | {ours} | {times[-1]:.3g} ms | {ratio} |", flush=True)
+
+
+@torch.inference_mode()
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    default = "cuda" if torch.cuda.is_available() else "cpu"
+    parser.add_argument("--device", choices=["cuda", "cpu"], default=default)
+    parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 16, 64, 128, 256])
+    parser.add_argument("--frames", type=int, nargs="+", default=[1, 4])
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    skip_package_imports()
+    name = torch.cuda.get_device_name() if given.device == "cuda" else "CPU"
+    print(f"{name}, torch {torch.__version__}", file=sys.stderr)
+    for streams in given.streams:
+        times = time_samplers(streams, given.device, given.repeats)
+        print_row("Sampler: in the slot, over the vocabulary", streams, *times)
+    report_codec(given.streams, given.frames, given.device, given.repeats)
+
+
+if __name__ == "__main__":
+    main()
