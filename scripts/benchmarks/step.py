@@ -8,7 +8,8 @@ stock vLLM (SPEECHKIT_TUNED=false).
 
 `host`: our process's CPU time for a step of 256 streams, from the engine's message to whole frames,
 beside another version of speechkit (`git archive COMMIT | tar -x -C EARLIER_TREE`). The codec is
-left out. A short run is subtracted from a long one, which leaves out what a request costs once.
+left out, and so are the first and last frames, where requests start and end. Decoding is greedy,
+so that both engines send their steps at much the same rate.
 """
 
 import argparse
@@ -23,11 +24,11 @@ from typing import Any
 
 import numpy as np
 
-from scripts.benchmarks.common import in_own_process, in_turn, report, timed, tiny_models
+from scripts.benchmarks.common import in_own_process, in_turn, report, tiny_models
 
 CALLERS = 128
 STREAMS = 256
-SHORT_STEPS, LONG_STEPS = 14, 56
+FRAMES, EDGE_FRAMES = 14, 2
 
 
 def open_handler(model: Path, codec: Path, **settings: Any) -> Any:
@@ -52,10 +53,14 @@ def tokens_per_second(model: Path, codec: Path, tuned: bool, repeats: int) -> fl
 
 
 class Undecoded:
-    """A stream of the codec that does no work."""
+    """Stands in for the codec's streams, and notes the CPU time at which each frame arrives."""
 
-    async def push(self, frames: Sequence[object]) -> Any:
-        return np.zeros(0, np.float32)
+    def __init__(self) -> None:
+        self.arrivals: list[float] = []
+
+    async def push(self, frames: Sequence[object]) -> bytes:
+        self.arrivals += [time.process_time()] * len(frames)
+        return b""
 
     async def finish(self) -> Any:
         return np.zeros(1, np.float32)
@@ -63,24 +68,27 @@ class Undecoded:
 
 def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> float:
     sys.path.insert(0, str(tree))
+    from speechkit.orpheus import vocabulary
 
-    def cpu_seconds(steps: int) -> float:
-        async def everyone() -> None:
-            texts = (f"Stream {number}" for number in range(STREAMS))
-            await asyncio.gather(*(handler.kit.aspeak(t, max_new_tokens=steps) for t in texts))
+    if not Path(vocabulary.__file__).is_relative_to(tree):
+        raise SystemExit(f"{tree} holds no speechkit.")
 
-        return timed(lambda: asyncio.run(everyone()), time.process_time)
+    async def everyone() -> None:
+        cap = FRAMES * vocabulary.FRAME_TOKENS
+        options = {"max_new_tokens": cap, "temperature": 0, "repetition_penalty": 1}
+        texts = (f"This is stream {number}" for number in range(STREAMS))
+        await asyncio.gather(*(handler.kit.aspeak(text, **options) for text in texts))
+
+    def one_step() -> float:
+        undecoded = Undecoded()
+        handler.kit.pipelines.synthesizer.loaded.codec.stream = lambda *_: undecoded
+        asyncio.run(everyone())
+        first, last = (undecoded.arrivals[n * STREAMS] for n in (EDGE_FRAMES, -EDGE_FRAMES))
+        return 1000 * (last - first) / ((FRAMES - 2 * EDGE_FRAMES) * vocabulary.FRAME_TOKENS)
 
     arguments = {"max_num_seqs": STREAMS, "max_num_batched_tokens": 32 * STREAMS}
     with closing(open_handler(model, codec, vllm_args=arguments)) as handler:
-        if not Path(sys.modules["speechkit"].__path__[0]).is_relative_to(tree):
-            raise SystemExit(f"{tree} holds no speechkit.")
-        handler.kit.pipelines.synthesizer.loaded.codec.stream = lambda *_: Undecoded()
-        cpu_seconds(1)
-        short, long = in_turn(
-            repeats, lambda: cpu_seconds(SHORT_STEPS), lambda: cpu_seconds(LONG_STEPS)
-        )
-    return 1000 * (long - short) / (LONG_STEPS - SHORT_STEPS)
+        return in_turn(repeats, one_step)[0]
 
 
 def main() -> None:
