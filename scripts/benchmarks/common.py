@@ -40,7 +40,7 @@ def in_own_process(work: Callable[..., T], *arguments: object) -> T:
 
 def report(work: str, ours: float, theirs: float, unit: str, ratio: float, target: str) -> None:
     print(
-        f"| {work} | {ours:.3g} {unit} | {theirs:.3g} {unit} | {ratio:.2f}x | {target} |",
+        f"| {work} | {ours:.4g} {unit} | {theirs:.4g} {unit} | {ratio:.2f}x | {target} |",
         flush=True,
     )
 

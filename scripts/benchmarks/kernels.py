@@ -101,9 +101,9 @@ def report_codec(streams: list[int], frames: list[int], device: str, repeats: in
 
 
 def print_row(work: str, streams: int, *times: float) -> None:
-    ours = f"{times[0]:.3g} ms" if len(times) == 2 else "needs a GPU"
+    ours = f"{times[0]:.2f} ms" if len(times) == 2 else "needs a GPU"
     ratio = f"{times[1] / times[0]:.1f}x" if len(times) == 2 else ""
-    print(f"| {work} | {streams} | {ours} | {times[-1]:.3g} ms | {ratio} |", flush=True)
+    print(f"| {work} | {streams} | {ours} | {times[-1]:.2f} ms | {ratio} |", flush=True)
 
 
 @torch.inference_mode()

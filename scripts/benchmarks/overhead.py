@@ -75,7 +75,10 @@ def replaying_kit(is_paced: bool) -> Iterator[SpeechKit]:
             audio = np.zeros(len(steps[0].frames) * ids.FRAME_SAMPLES, np.float32)
             return [(audio, None)] * len(steps)
 
-    with tiny_models(32) as (model, folder), SpeechKit(asr_engine="none") as kit:
+    with (
+        tiny_models(32) as (model, folder),
+        SpeechKit(asr_engine="none", max_streams=STREAMS) as kit,
+    ):
         voices = VoiceList.for_model("", kit.settings)
         parts = (Replayed(is_paced), SilentCodec(folder, "cpu"), TextEncoder(model))
         kit.pipelines.synthesizer = Lazy(lambda: Orpheus(*parts, voices, kit.settings))

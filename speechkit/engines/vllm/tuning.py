@@ -50,6 +50,8 @@ def reason_to_keep_whole(head: Any, dtype: torch.dtype) -> str | None:
 class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
     """Computes logits for the speech rows only, under a fifth of the vocabulary."""
 
+    _kept: torch.Tensor | None = None
+
     @cached_property
     def speech_rows(self) -> torch.Tensor | None:
         reason = reason_to_keep_whole(self.lm_head, self.model.norm.weight.dtype)
@@ -64,10 +66,18 @@ class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
     def compute_logits(self, hidden_states: torch.Tensor) -> Any:
         if self.speech_rows is None:
             return super().compute_logits(hidden_states)
-        shape = (len(hidden_states), self.config.vocab_size)
-        logits = hidden_states.new_full(shape, -torch.inf, dtype=torch.float32)
+        logits = self._room_for_logits(hidden_states).fill_(-torch.inf)
         logits[:, SPEECH_IDS.start : SPEECH_IDS.stop] = hidden_states @ self.speech_rows.T
         return logits
+
+    def _room_for_logits(self, hidden_states: torch.Tensor) -> torch.Tensor:
+        """torch recycles a GPU's memory, but on a CPU new pages cost 15 times their filling."""
+        rows = len(hidden_states)
+        if self._kept is not None and len(self._kept) >= rows:
+            return self._kept[:rows]
+        room = hidden_states.new_empty((rows, self.config.vocab_size), dtype=torch.float32)
+        self._kept = room if room.is_cpu else None
+        return room
 
 
 ModelRegistry.register_model(SpeechHeadLlama.__name__, SpeechHeadLlama)
