@@ -129,7 +129,7 @@ class Pipelines:
 
     async def _warm_up_speech(self) -> None:
         speaker = await self.speaker()
-        with suppress(NoAudioError):  # So few tokens need not hold a frame, without the grammar.
+        with suppress(NoAudioError):  # So few tokens need not hold a frame, on the stock path.
             sampling = Sampling(max_new_tokens=WARM_UP_TOKENS)
             await speaker.speak("Hello.", SpeechOptions(sampling=sampling))
         if isinstance(encoder := speaker.synthesizer, VoiceEncoder):

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
 from pkgutil import resolve_name
 from types import SimpleNamespace
 
@@ -68,16 +67,24 @@ def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, 
     assert len(resumed.prompt) > len(first.prompt)
 
 
-def test_tokens_come_a_frame_at_a_time(vllm_handler):
+def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
     engine = vllm_handler.kit.pipelines.synthesizer.loaded.engine
 
-    async def counts():
-        source = engine.generate(build_prompt([1] * 20, None), Sampling(max_new_tokens=70), 0)
-        return list(accumulate([len(tokens) async for tokens in source]))
+    async def count():
+        source = engine.generate(build_prompt([1] * 20, None), Sampling(max_new_tokens=31), 0)
+        return sum([len(tokens) async for tokens in source])
 
-    *so_far, total = vllm_handler.kit.bridge.call(counts())
-    assert total == 70 and len(so_far) > 1
-    assert all(count % 7 <= 1 for count in so_far)  # Never more than one step after a frame's end.
+    processor, crossed = llm_of(vllm_handler.kit).output_processor, []
+    process = processor.process_outputs
+
+    def noting(outputs, *arguments, **keywords):
+        ours = (output for output in outputs if output.request_id in processor.request_states)
+        crossed.extend(len(output.new_token_ids) for output in ours)
+        return process(outputs, *arguments, **keywords)
+
+    monkeypatch.setattr(processor, "process_outputs", noting)
+    assert vllm_handler.kit.bridge.call(count()) == 31
+    assert crossed == [1, 6, 7, 7, 7, 3]
 
 
 def test_the_engine_has_the_seats_that_were_asked_for(vllm_handler):

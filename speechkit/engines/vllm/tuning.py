@@ -17,7 +17,7 @@ from vllm.model_executor.models.llama import LlamaForCausalLM
 
 from speechkit.core.errors import SetupError
 from speechkit.engines.vllm import lifeline
-from speechkit.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
+from speechkit.orpheus.vocabulary import SPEECH_IDS
 
 logger = init_logger("vllm.speechkit")  # Under vLLM's logger, which workers have a handler for.
 
@@ -93,7 +93,7 @@ def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict
         "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
         "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
     }
-    defaults = {"stream_interval": FRAME_TOKENS}
+    defaults = {"scheduler_cls": f"{__package__}.scheduler.FrameScheduler"}
     return defaults | arguments | ours, {RUNNER_VARIABLE: str(int(runner == 2))}
 
 
