@@ -19,6 +19,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 WHISPER_EMBEDDING, WHISPER_HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
+QUANTIZATION_FILES = ("hf_quant_config.json", "quant_config.json", "quantize_config.json")
 RECOMPUTED = ".rotary_emb."
 """Older checkpoints store these buffers, and every loader skips them."""
 
@@ -53,7 +54,8 @@ def whisper_view(folder: Path) -> Path:
 
 
 def _is_quantized(config: Config, folder: Path) -> bool:
-    return bool(config.get("quantization_config")) or (folder / "hf_quant_config.json").is_file()
+    in_config = config.get("quantization_config") or config.get("compression_config")
+    return bool(in_config) or any((folder / name).is_file() for name in QUANTIZATION_FILES)
 
 
 def _with_older_rope(config: Config, folder: Path) -> Config:

@@ -94,6 +94,7 @@ def _on_vllm(folder: Path, device: Device, settings: Settings) -> tuple[TokenEng
     asked = min(filter(None, limits), default=None)
     batch = plan_seats(asked, real_time).total + 1  # The seat that a book always has.
     engine = VllmTokenEngine(folder, dtype, share, settings, batch)
-    seats = plan_seats(asked, real_time, engine.cache_tokens if on_gpu else None)
+    planned = plan_seats(asked, real_time, engine.cache_tokens if on_gpu else None)
+    seats = Seats(min(planned.total, engine.batch), planned.paced)
     logger.info("Orpheus has %d seats; an estimated %d are in real time.", seats.total, real_time)
     return engine, seats

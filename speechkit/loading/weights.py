@@ -11,6 +11,7 @@ from speechkit.core.errors import SetupError, describe
 from speechkit.loading.models import MERGE_ADVICE, read_config
 
 FORMATS = (("model", ".safetensors"), ("pytorch_model", ".bin"))
+SAFETENSORS_INDEX = "model.safetensors.index.json"
 COMPARED_ROWS = 8192
 BITSANDBYTES_MARKS = (".quant_state.bitsandbytes__", ".SCB")
 ADAPTER_MARKS = (".lora_A.", ".lora_B.", ".base_layer.")
@@ -45,6 +46,7 @@ class StoredWeights:
 
 def weight_files(folder: Path) -> list[Path]:
     """Loaders differ in what they prefer, so two sets in one format are refused."""
+    fault = "has no model.safetensors or pytorch_model.bin, nor shards"
     for stem, suffix in FORMATS:
         whole, index = folder / f"{stem}{suffix}", f"{stem}{suffix}.index.json"
         names = set(read_config(folder, index).get("weight_map", {}).values()) - {whole.name}
@@ -58,13 +60,15 @@ def weight_files(folder: Path) -> list[Path]:
         if whole.is_file():
             return [whole]
         if missing:
-            raise SetupError(f"{folder} lacks {missing[0]}, which {index} names.")
-        if shards:
+            fault = f"lacks {missing[0]}, which {index} names"
+            if len(missing) < len(shards):  # Else the index may be left from an earlier save.
+                raise SetupError(f"{folder} {fault}.")
+        elif shards:
             return shards
     # Without an index only vLLM finds these.
     others = [file for file in sorted(folder.glob("*.safetensors")) if not _is_adapter(file)]
     if not others:
-        raise SetupError(f"{folder} has no model.safetensors or pytorch_model.bin, nor shards.")
+        raise SetupError(f"{folder} {fault}.")
     return others
 
 
@@ -73,9 +77,9 @@ def stray_files(folder: Path, files: list[Path]) -> set[str]:
     strays = {file for file in folder.iterdir() if _is_adapter(file)}
     if files:
         strays |= {*folder.glob("*.safetensors")} - {*files}
-        index = folder / "model.safetensors.index.json"
-        if files == [folder / "model.safetensors"] and index.is_file():
-            strays.add(index)
+        named = read_config(folder, SAFETENSORS_INDEX).get("weight_map", {}).values()
+        if named and {*named} != {file.name for file in files}:
+            strays.add(folder / SAFETENSORS_INDEX)
     return {file.name for file in strays}
 
 

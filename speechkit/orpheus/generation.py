@@ -68,7 +68,7 @@ class Generation:
         """Keeps only whole frames until the end, so that after giving way it goes on at slot 0."""
         if self._has_stopped or self.ending != "stop":
             return
-        sampling = continued(self._sampling, len(self.tokens))
+        sampling = continued(self._sampling, len(self.tokens)) if self.tokens else self._sampling
         prompt = [*self._prompt, *self.tokens]
         unkept: list[int] = []
         async with aclosing(

@@ -27,10 +27,10 @@ class _Queue:
 
     def __init__(self) -> None:
         self._ranks: defaultdict[int, OrderedDict[_Ticket, None]] = defaultdict(OrderedDict)
-        self._rank_of: dict[_Ticket, int] = {}
+        self.rank_of: dict[_Ticket, int] = {}
 
     def __len__(self) -> int:
-        return len(self._rank_of)
+        return len(self.rank_of)
 
     @property
     def live(self) -> int:
@@ -41,12 +41,13 @@ class _Queue:
         return len(self) - self.live
 
     def add(self, ticket: _Ticket, in_front: bool = False) -> None:
-        rank = self._rank_of[ticket] = ticket.priority.value
+        rank = self.rank_of[ticket] = ticket.priority.value
         self._ranks[rank][ticket] = None
-        self._ranks[rank].move_to_end(ticket, last=not in_front)
+        if in_front:
+            self._ranks[rank].move_to_end(ticket, last=False)
 
     def discard(self, ticket: _Ticket) -> bool:
-        if (rank := self._rank_of.pop(ticket, None)) is None:
+        if (rank := self.rank_of.pop(ticket, None)) is None:
             return False
         del self._ranks[rank][ticket]
         if not self._ranks[rank]:
@@ -141,10 +142,13 @@ class Seats:
             ticket.scope.reschedule(0)
 
     def _rerank(self, ticket: _Ticket) -> None:
-        for queue in (self._waiting, self._seated):
-            if queue.discard(ticket):
-                queue.add(ticket)
-        self._settle()
+        queue = self._seated if ticket.is_seated.is_set() else self._waiting
+        # Most moves are among look-ahead parts, and give nobody a seat.
+        matters = min(queue.rank_of[ticket], ticket.priority.value) <= NEXT
+        queue.discard(ticket)
+        queue.add(ticket)
+        if matters:
+            self._settle()
 
     def _linger(self) -> None:
         def end() -> None:

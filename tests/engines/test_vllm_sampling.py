@@ -88,7 +88,7 @@ def chunks(handler, jobs):
     """What the engine yields for each prompt and sampling, all at once."""
 
     async def one(number, prompt, sampling):
-        source = orpheus_of(handler).engine.generate(prompt, sampling, number % 3)
+        source = orpheus_of(handler).engine.generate(prompt, sampling, number % 2)
         return [list(chunk) async for chunk in source]
 
     return handler.kit.bridge.call(gather_or_cancel(one(n, *job) for n, job in enumerate(jobs)))
@@ -142,7 +142,7 @@ def test_a_seed_s_draws_depend_on_neither_the_batch_nor_a_pause(tuned, prompts, 
     jobs = [(prompt, Sampling(seed=n, max_new_tokens=TOKENS)) for n, prompt in enumerate(prompts)]
     before, crowd = preemptions(log), tokens(tuned, jobs)
     assert preemptions(log) > before
-    for number in (2, 5):  # Their priority is the lowest, so they are the ones to be preempted.
+    for number in (3, 5):  # Their priority is the lowest, so they are the ones to be preempted.
         assert tokens(tuned, [jobs[number]]) == [crowd[number]]
     prompt, sampling = jobs[0]
     resumed = ([*prompt, *crowd[0][:14]], continued(sampling, 14))

@@ -1,10 +1,12 @@
 """Orpheus on a real vLLM engine."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from pkgutil import resolve_name
 from types import SimpleNamespace
 
@@ -13,6 +15,8 @@ import psutil
 import pytest
 import torch
 
+from speechkit import Settings
+from speechkit.core.priority import LIVE
 from speechkit.core.speech import Sampling
 from speechkit.orpheus import vocabulary as ids
 from speechkit.orpheus.prompts import build_prompt
@@ -56,6 +60,18 @@ def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, 
     alone = kit.speak(text, temperature=0)
     monkeypatch.setattr(kit.pipelines.synthesizer.loaded, "seats", Seats(2, paced=1))
     vllm_spy.calls.clear()
+    generate, has_listener = vllm_spy.inner.generate, asyncio.Event()
+
+    async def held_after_a_frame(prompt, sampling, priority):
+        if priority == LIVE:
+            has_listener.set()
+        async with aclosing(generate(prompt, sampling, priority)) as source:
+            async for tokens in source:
+                yield tokens
+                if len(tokens) > 1:
+                    await has_listener.wait()
+
+    monkeypatch.setattr(vllm_spy.inner, "generate", held_after_a_frame)
     with ThreadPoolExecutor(2) as pool:
         wholes = pool.map(lambda _: kit.speak(text, temperature=0), range(2))
         eventually(lambda: sum(len(call.tokens) >= 7 for call in vllm_spy.calls) == 2)
@@ -90,6 +106,28 @@ def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
 def test_the_engine_has_the_seats_that_were_asked_for(vllm_handler):
     assert vllm_handler.kit.pipelines.synthesizer.loaded.seats.total == VLLM_SEATS
     assert llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_SEATS + 1
+
+
+@pytest.mark.parametrize(
+    ("share", "batch", "own", "sequences", "largest_graph"),
+    [
+        (0.5, 164, {}, 176, None),
+        (0.5, 601, {}, 608, 608),
+        (0.5, 321, {"max_num_batched_tokens": 256}, 256, None),
+        (None, 129, {"max_num_seqs": 4}, 4, None),
+    ],
+)
+def test_the_engine_s_batch_fits_its_graphs_and_the_user_s_limits(
+    share, batch, own, sequences, largest_graph, monkeypatch
+):
+    from vllm import AsyncEngineArgs
+
+    from speechkit.engines.vllm import tokens
+
+    monkeypatch.setattr(tokens, "EmbeddedEngine", lambda given, _: AsyncEngineArgs(**given))
+    engine = tokens.VllmTokenEngine(ROOT, "float32", share, Settings(vllm_args=own), batch)
+    assert engine.batch == engine.engine.max_num_seqs == sequences
+    assert engine.engine.compilation_config.max_cudagraph_capture_size == largest_graph
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,21 @@ def test_other_quantizations_are_left_to_the_engine(save):
     assert read_config(orpheus_view(folder))["vocab_size"] == 156_940
 
 
+def test_a_quantization_that_is_described_in_a_file_of_its_own_counts_too(save):
+    folder = save({f"{UP}.weight": None, f"{UP}.qweight": torch.ones(1)})
+    (folder / "quantize_config.json").write_text("{}")
+    assert orpheus_view(folder) == folder
+
+
+def test_an_index_that_is_left_from_an_earlier_save_does_not_hide_bin_weights(save):
+    write_index(folder := save(file="pytorch_model.bin"), "model-1.safetensors")
+    names = {file.name for file in orpheus_view(folder).iterdir()}
+    assert names == {"config.json", "pytorch_model.bin", "tokenizer.json"}
+    (folder / "pytorch_model.bin").unlink()
+    with pytest.raises(SetupError, match=r"lacks model-1\.safetensors"):
+        orpheus_view(folder)
+
+
 def test_weight_files_that_are_missing_doubled_or_damaged_are_named(save):
     folder = save(file="model-1.safetensors")
     write_index(folder, "model-1.safetensors", "model-2.safetensors")

@@ -164,7 +164,7 @@ def test_audio_arrives_while_the_model_works_and_a_hang_up_stops_it(scripted_ser
 @pytest.mark.vllm
 def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vllm_spy):
     with reading_books(vllm_server.kit, 3, temperature=0):
-        eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) == VLLM_SEATS)
+        eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) >= VLLM_SEATS)
         assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
         ended = [call.text for call in vllm_spy.calls if END_OF_SPEECH in call.tokens]
         assert ended == ["Eniola: Hi"]

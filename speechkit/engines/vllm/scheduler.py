@@ -29,7 +29,11 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
             message.outputs = [output for output in message.outputs if self._is_due(output)]
         for aborted in self._unsent.keys() - self.requests.keys():
             del self._unsent[aborted]
-        return messages
+        return {
+            client: message
+            for client, message in messages.items()
+            if message.outputs or message.finished_requests or message.scheduler_stats
+        }
 
     def _is_due(self, output: Any) -> bool:
         """If so, it gains the tokens that were held back. If not, its own are held too."""

@@ -1,14 +1,18 @@
 """Orpheus's language model on vLLM."""
 
+import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Sampling
 from speechkit.engines.vllm.embedding import EmbeddedEngine, device_arguments, prepare_environment
 
+GRAPH_STEP = 16
+"""vLLM pads a batch to a multiple of 8 or 16, and 0.19 has no full graph past `max_num_seqs`."""
 LARGEST_DEFAULT_GRAPH = 512
 """Unless told otherwise, vLLM records no CUDA graph for a larger batch."""
 
@@ -21,6 +25,9 @@ class VllmTokenEngine:
         prepare_environment()
         from speechkit.engines.vllm.sampling import slot_params, stock_params
 
+        if gpu_share is not None:
+            batch = GRAPH_STEP * math.ceil(batch / GRAPH_STEP)
+        batch = min(batch, settings.vllm_args.get("max_num_batched_tokens") or batch)
         arguments: dict[str, Any] = {
             "model": str(folder),
             "dtype": dtype,
@@ -31,8 +38,9 @@ class VllmTokenEngine:
             **device_arguments(gpu_share),
         }
         if gpu_share is not None and batch > LARGEST_DEFAULT_GRAPH:
-            arguments["compilation_config"] = {"max_cudagraph_capture_size": 16 * -(-batch // 16)}
+            arguments["compilation_config"] = {"max_cudagraph_capture_size": batch}
         arguments |= settings.vllm_args
+        self.batch: int = arguments["max_num_seqs"] or batch
         environment: dict[str, str] = {}
         if settings.tuned:
             from speechkit.engines.vllm.tuning import tuned
@@ -45,7 +53,10 @@ class VllmTokenEngine:
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
         request, params = {"prompt_token_ids": list(prompt)}, self._params(sampling)
-        async with aclosing(self.engine.generate(request, params, priority)) as outputs:
+        # vLLM cannot be told when a part becomes live. Short of cache it evicts the lowest in rank,
+        # and among equals the newest, and a part that has become live is among the oldest.
+        rank = min(priority, NEXT)
+        async with aclosing(self.engine.generate(request, params, rank)) as outputs:
             async for output in outputs:
                 yield output.token_ids
 
