@@ -2,9 +2,9 @@
 
     python -m scripts.benchmarks.overhead
 
-256 streams each get 82 tokens a second, a token at a time, with the server held to one core
-(Linux only). Its CPU time is set against the audio's length. Then ten times the text is set
-against itself.
+256 streams each get 82 tokens a second, a frame at a time as vLLM sends them, with the
+server held to one core (Linux only). Its CPU time is set against the audio's length. Then ten times
+the text is set against itself.
 """
 
 import asyncio
@@ -33,34 +33,30 @@ AUDIO_SECONDS = FRAMES * ids.FRAME_SAMPLES / ids.SAMPLE_RATE
 
 
 class Replayed:
-    """Like an engine, it wakes every stream at each step. A step that was missed is made up."""
+    """Like the engine, at each step it wakes the streams whose frames are whole."""
 
     parallel_parts = 16
 
     def __init__(self, is_paced: bool) -> None:
         self._is_paced = is_paced
-        self._step: asyncio.Event | None = None
 
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
-        tokens, start, sent = TOKENS[: sampling.max_new_tokens], time.monotonic(), 0
+        tokens, sent = TOKENS[: sampling.max_new_tokens], 0
+        start = int(time.monotonic() * ids.TOKENS_PER_SECOND) / ids.TOKENS_PER_SECOND
         while sent < len(tokens):
             due = len(tokens)
             if self._is_paced:
-                await self._next_step()
-                due = int((time.monotonic() - start) * ids.TOKENS_PER_SECOND)
+                whole_at = start + (sent + ids.FRAME_TOKENS) / ids.TOKENS_PER_SECOND
+                await asyncio.sleep(whole_at - time.monotonic())
+                late = max(0, int((time.monotonic() - whole_at) * ids.TOKENS_PER_SECOND))
+                due = sent + ids.FRAME_TOKENS * (1 + late // ids.FRAME_TOKENS)
             yield tokens[sent:due]
             sent = due
 
     def close(self) -> None:
         pass
-
-    async def _next_step(self) -> None:
-        if self._step is None or self._step.is_set():
-            self._step = asyncio.Event()
-            asyncio.get_running_loop().call_later(1 / ids.TOKENS_PER_SECOND, self._step.set)
-        await self._step.wait()
 
 
 @contextmanager
