@@ -32,7 +32,9 @@ def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
         config, files = _fitted_to(weights, config, folder), weights.files
         if not _is_quantized(config, folder):
             _check_shapes(weights.shapes, config, folder)
-    rewritten = {"config.json": config} if config != saved else {}
+    # Some editors add a byte order mark, which transformers cannot read.
+    is_as_saved = config == saved and (folder / "config.json").read_bytes().isascii()
+    rewritten = {} if is_as_saved else {"config.json": config}
     return view_of(folder, stray_files(folder, files), rewritten)
 
 

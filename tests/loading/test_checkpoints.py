@@ -195,6 +195,14 @@ def test_what_cannot_be_served_is_refused_before_an_engine_starts(tensors, confi
         EndpointHandler(save(tensors, **config), tts_engine="vllm", codec_model="/never/reached")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_that_was_edited_on_windows_reaches_transformers(save, encoding):
+    from transformers import AutoConfig
+
+    (file := save() / "config.json").write_text(json.dumps(SMALL), encoding, newline="\r\n")
+    assert AutoConfig.from_pretrained(orpheus_view(file.parent)).intermediate_size == 6
+
+
 def test_other_quantizations_are_left_to_the_engine(save):
     tensors = {f"{UP}.weight": None, f"{UP}.qweight": torch.ones(1)}
     folder = save(tensors, quantization_config={"quant_method": "awq"}, vocab_size=156_950)
