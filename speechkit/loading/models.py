@@ -38,6 +38,14 @@ WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
 SMALL_FILES = ("*.json", "merges.txt", "README.md")
 SAFETENSORS_FILES = ("model.safetensors", "model-*.safetensors")
 CODEC_FILES = ("config.json", "pytorch_model.bin")
+LLAMA_SIZES = (
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+)
+OPTIONAL_INTEGERS = ("num_key_value_heads", "head_dim", "pad_token_id")
 MERGE_ADVICE = (
     "Merge to 16 bits first: in Unsloth, with save_pretrained_merged(folder, tokenizer, "
     'save_method="merged_16bit"); in PEFT, with merge_and_unload() on a 16-bit base model.'
@@ -119,8 +127,10 @@ def identify(model: str) -> ModelKind:
     config = read_config(folder)
     if config.get("model_type") == "whisper":
         return "whisper"
-    if config.get("model_type") == "llama" and config.get("vocab_size", 0) >= SPEECH_IDS.stop:
-        return "orpheus"
+    if config.get("model_type") == "llama":
+        _check_sizes(model, config)
+        if config["vocab_size"] >= SPEECH_IDS.stop:
+            return "orpheus"
     if any(folder.glob("*.nemo")) or (not path.is_dir() and _hub_has_nemo_file(model)):
         return "nemo"
     if not config and (folder / "adapter_config.json").is_file():
@@ -146,6 +156,14 @@ def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
         return dict(json.loads((folder / name).read_bytes()))
     except (ValueError, TypeError) as error:
         raise SetupError(f"{folder / name} is not a JSON object: {error}") from None
+
+
+def _check_sizes(model: str, config: dict[str, Any]) -> None:
+    given = [key for key in OPTIONAL_INTEGERS if config.get(key) is not None]
+    for key in (*LLAMA_SIZES, *given):
+        if type(value := config.get(key)) is not int:
+            found = "none" if value is None else json.dumps(value)
+            raise SetupError(f"{model}'s config.json needs an integer {key}, and has {found}.")
 
 
 def _refuse_unservable_quantization(model: str, config: dict[str, Any]) -> None:

@@ -188,6 +188,9 @@ MERGE = r"Merge to 16 bits.*merged_16bit"
         ({}, {"num_hidden_layers": 1}, "no place for their model.layers.1"),
         ({}, {"num_key_value_heads": 2}, r"k_proj.weight is \[2, 4\], where it implies \[4, 4\]"),
         ({}, {"rope_theta": 1e4, "rope_parameters": {"rope_theta": 5e5}}, "rope_theta twice"),
+        ({}, {"vocab_size": "156940"}, 'integer vocab_size, and has "156940"'),
+        ({}, {"head_dim": 2.0}, r"integer head_dim, and has 2\.0"),
+        ({}, {"hidden_size": None}, "integer hidden_size, and has none"),
     ],
 )
 def test_what_cannot_be_served_is_refused_before_an_engine_starts(tensors, config, message, save):
