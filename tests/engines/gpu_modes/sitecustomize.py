@@ -30,6 +30,12 @@ def interpret_triton():
 
     del triton.backends.backends["cpu"]
 
+    # The interpreter makes a mask of integers from a broadcast comparison, and then refuses it.
+    from triton.runtime.interpreter import _interpreter
+
+    store = _interpreter.store
+    _interpreter.store = lambda pointers, values, mask: store(pointers, values, mask.astype(bool))
+
 
 def keep_async_scheduling(set_attribute):
     from vllm.platforms.cpu import CpuPlatform
@@ -54,9 +60,11 @@ def do_without_streams():
 
 def warm_up_as_on_a_gpu():
     """There the V2 runner first takes requests of its own, with every sampling option."""
+    from vllm.v1.sample.ops import topk_topp_sampler
     from vllm.v1.worker.cpu_worker import CPUWorker
     from vllm.v1.worker.gpu.warmup import warmup_kernels
 
+    topk_topp_sampler.HAS_TRITON = False  # The interpreter cannot run that one kernel.
     prepare = CPUWorker.compile_or_warm_up_model
 
     def prepare_and_warm_up(worker):
