@@ -1,6 +1,6 @@
 """Loads a server of its own with mixed clients, and checks every reply and the server's memory.
 
-    python scripts/soak.py [--minutes 10] [--clients 32]
+    python -m scripts.soak [--minutes 10] [--clients 32]
 
 The server runs the CPU default on loopback. Each speech reply is checked against its own text's
 length, and each transcript against its own recording's words.
@@ -9,19 +9,18 @@ length, and each transcript against its own recording's words.
 import argparse
 import base64
 import random
-import socket
 import statistics
-import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 import psutil
 import requests
+
+from scripts.servers import serving
 
 NOUNS = ("river", "market", "teacher", "window", "garden", "morning", "doctor", "village")
 TIMEOUT_SECONDS = 300
@@ -91,15 +90,6 @@ def run_client(client: Client, seed: int, deadline: float) -> Counter[str]:
     return counts
 
 
-def wait_until_ready(url: str, server: psutil.Popen) -> None:
-    while server.poll() is None:
-        with suppress(requests.ConnectionError):
-            if requests.get(f"{url}/health", timeout=TIMEOUT_SECONDS).ok:
-                return
-        time.sleep(0.5)
-    raise SystemExit("The server did not start.")
-
-
 def soak(url: str, server: psutil.Popen, clients: int, seconds: float) -> bool:
     client, deadline = Client(url), time.monotonic() + seconds
     memory = []
@@ -123,25 +113,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--clients", type=int, default=32)
     arguments = parser.parse_args()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "speechkit",
-        "serve",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    server = psutil.Popen(command, stderr=subprocess.DEVNULL)
-    try:
-        wait_until_ready(url := f"http://127.0.0.1:{port}", server)
-        holds = soak(url, server, arguments.clients, 60 * arguments.minutes)
-    finally:
-        server.terminate()
-        server.wait()
+    with serving(sys.executable, "-m", "speechkit", "serve") as server:
+        holds = soak(server.url, server.process, arguments.clients, 60 * arguments.minutes)
     raise SystemExit(not holds)
 
 

@@ -43,7 +43,8 @@ def main() -> None:
 
     def measure(*command: str) -> tuple[float, float]:
         heard: list[str] = []
-        with serving(sys.executable, "-m", *command) as url, ThreadPoolExecutor(CALLERS) as pool:
+        with serving(sys.executable, "-m", *command) as server, ThreadPoolExecutor(CALLERS) as pool:
+            url = server.url
 
             def hear(file: bytes) -> str:
                 form = {"model": given.model, "language": "en", "temperature": 0}

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import time
 
 import pytest
@@ -14,7 +15,6 @@ from speechkit.deploy.comparison import GreedyRun, compare
 from speechkit.deploy.diagnosis import STORE_ADVICE, diagnose
 from speechkit.deploy.rollout import Rollout
 from speechkit.kit import SpeechKit
-from speechkit.server.run import listen
 from tests.serving import in_thread
 
 pytestmark = pytest.mark.slow
@@ -108,9 +108,9 @@ def test_a_real_server_tells_whether_it_started_after_an_update(scripted):
 
 
 def test_a_dead_url_is_told(capsys):
-    with listen("127.0.0.1", 0) as listener:
-        port = listener.getsockname()[1]
-    assert not run_check(f"http://127.0.0.1:{port}", None)
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        assert not run_check(f"http://127.0.0.1:{unlistening.getsockname()[1]}", None)
     assert "Nothing answers" in capsys.readouterr().out
 
 

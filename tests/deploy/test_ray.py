@@ -112,9 +112,12 @@ def cluster(local_ray, settings, tmp_path_factory):
         patch.setenv("SPEECHKIT_API_KEY", KEY)
         patch.setenv("SPEECHKIT_VOICE_STORE", str(tmp_path_factory.mktemp("shared")))
         application = build(arguments)
-    with socket.create_server((LOOPBACK, 0)) as free:
-        port = free.getsockname()[1]
-    serve.start(http_options={"host": LOOPBACK, "port": port})
+    # Bound without listening, so that the proxy can share the port and no one else is given it.
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind((LOOPBACK, 0))
+        port = reserved.getsockname()[1]
+        serve.start(http_options={"host": LOOPBACK, "port": port})
     try:
         serve.run(application)
         yield Cluster(f"http://{LOOPBACK}:{port}", local_ray)

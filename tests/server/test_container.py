@@ -4,23 +4,21 @@ import asyncio
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import psutil
 import pytest
 from huggingface_hub import InferenceClient
 from starlette.applications import Starlette
 from starlette.routing import Route
 from websockets.sync.client import connect
 
+from scripts.servers import serving
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.server.container import take_over_routes
-from speechkit.server.run import listen
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
 from tests.serving import Live
 
@@ -60,22 +58,13 @@ def container(model, folder, **environment):
     shutil.copytree(ROOT / "speechkit", repository / "speechkit")
     shutil.copy(ROOT / "handler.py", repository)
     (folder / "webservice_starlette.py").write_text(HOST)
-    with listen("127.0.0.1", 0) as listener:
-        port = listener.getsockname()[1]
-    process = psutil.Popen(
-        [sys.executable, "-m", "uvicorn", "webservice_starlette:app", "--port", str(port)],
-        cwd=folder,
-        env=os.environ | {"HF_MODEL_DIR": str(repository), "PYTHONPATH": ""} | environment,
-        stdout=subprocess.DEVNULL,
-    )
-    try:
-        live = Live(f"http://127.0.0.1:{port}", process=process)
-        eventually(lambda: live.health() == 200 or process.poll() is not None, seconds=300)
-        yield live
-    finally:
-        if process.poll() is None:
-            process.kill()
-        process.wait()
+    command = [sys.executable, "-m", "uvicorn", "webservice_starlette:app"]
+    environment = os.environ | {"HF_MODEL_DIR": str(repository), "PYTHONPATH": ""} | environment
+    with serving(*command, start_seconds=300, cwd=folder, env=environment) as server:
+        try:
+            yield Live(server.url, process=server.process)
+        finally:
+            print(server.log.read_text())  # pytest shows it if the test has failed.
 
 
 @pytest.mark.vllm
