@@ -13,7 +13,8 @@ from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.loading.models import card_languages
 from speechkit.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
-from speechkit.voices import BACKEND_PACKAGES, VoiceStore
+from speechkit.voices import VoiceStore
+from speechkit.voices.files import BACKEND_PACKAGES
 from tests.helpers import ROOT
 
 

@@ -18,9 +18,6 @@ encoded as UTF-8. The archive's first member is `voice.json`, in UTF-8:
 
 The other members are the recordings, byte for byte as they were given. Readers ignore fields and
 files that they do not know, and refuse a higher version.
-
-In a folder and on S3, exactly one of two writers of a name wins. Any other fsspec backend is as
-safe as its `pipe_file(mode="create")`.
 """
 
 import builtins
@@ -28,43 +25,28 @@ import hashlib
 import io
 import json
 import logging
-import os
 import re
 import secrets
 import tarfile
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from speechkit.core.errors import (
-    ConflictError,
-    InvalidRequestError,
-    NotFoundError,
-    SpeechKitError,
-    StoreError,
-)
+from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
 from speechkit.text.clean import clean_text, require_unicode
+from speechkit.voices.files import VoiceFiles
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MAX_NAME_LENGTH = 64
-BACKEND_PACKAGES = {
-    **dict.fromkeys(("s3", "s3a"), "s3fs"),
-    **dict.fromkeys(("gs", "gcs"), "gcsfs"),
-    **dict.fromkeys(("az", "abfs", "abfss"), "adlfs"),
-}
 
 _MANIFEST = "voice.json"
 _HEAD_BYTES = 16_384  # Holds the manifest, unless the transcripts run to many pages.
 _ID = re.compile(r"voice_[0-9a-f]{8,}", re.IGNORECASE | re.ASCII)
-_FILE_NAME = re.compile(r"([0-9a-f]{32})\.tar")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # Bidi overrides too.
 
 
@@ -96,12 +78,6 @@ def is_voice_id(text: str) -> bool:
     return _ID.fullmatch(text.strip()) is not None
 
 
-def backend_packages(url: str) -> set[str]:
-    """What a store in one of the large clouds needs beside fsspec, which chains URLs by `::`."""
-    protocols = (link.partition("://")[0] for link in url.split("::") if "://" in link)
-    return {BACKEND_PACKAGES[protocol] for protocol in protocols if protocol in BACKEND_PACKAGES}
-
-
 def check_name(name: str) -> str:
     """The name as it is stored."""
     require_unicode(name, "name")
@@ -120,7 +96,7 @@ class VoiceStore:
     """A folder or an fsspec URL. Every call blocks, is thread-safe and asks the store afresh."""
 
     def __init__(self, url: str) -> None:
-        self._files = _Files(url)
+        self._files = VoiceFiles(url)
 
     def create(
         self, name: str, recordings: Sequence[tuple[str, bytes]], consent: str | None = None
@@ -289,123 +265,3 @@ def _unpack(key: str, data: bytes, manifest: _Manifest) -> Iterator[bytes]:
         if hashlib.sha256(audio).hexdigest() != sha256:
             raise _UnreadableError(key, f"is damaged: recording {number} does not match its hash")
         yield audio
-
-
-class _Files:
-    """The store's files by key. Every failure of the backend leaves here as a StoreError."""
-
-    def __init__(self, url: str) -> None:
-        self._url = url
-
-    def stored_keys(self) -> list[str]:
-        with _backend_errors("list"):
-            filesystem, root = self._backend
-            filesystem.invalidate_cache()
-            try:
-                paths = filesystem.ls(root, detail=False)
-            except FileNotFoundError:
-                return []
-        names = (_FILE_NAME.fullmatch(path.rpartition("/")[2]) for path in paths)
-        return [name[1] for name in names if name]
-
-    def read(self, key: str, limit: int | None = None) -> bytes | None:
-        with _backend_errors("read"):
-            filesystem, path = self._locate(key)
-            try:
-                return bytes(filesystem.cat_file(path, start=0 if limit else None, end=limit))
-            except FileNotFoundError:
-                return None
-            except OSError:
-                if limit and filesystem.size(path) == 0:  # S3 refuses a range of an empty object.
-                    return b""
-                raise
-
-    def add(self, key: str, data: bytes) -> bool:
-        """Write the whole file or nothing. False if there is one already."""
-        with _backend_errors("write to"):
-            filesystem, path = self._locate(key)
-            try:
-                if filesystem.protocol[0] == "file":
-                    _add_local_file(Path(path), data)
-                else:
-                    filesystem.pipe_file(path, data, mode="create")
-            except Exception:
-                # Backends report a lost race in different ways, and S3 alone has two.
-                if filesystem.exists(path):
-                    return False
-                raise
-        return True
-
-    def remove(self, key: str) -> None:
-        with _backend_errors("delete from"), suppress(FileNotFoundError):
-            filesystem, path = self._locate(key)
-            filesystem.rm_file(path)
-
-    def _locate(self, key: str) -> tuple[Any, str]:
-        filesystem, root = self._backend
-        return filesystem, f"{root.rstrip('/')}/{key}.tar"
-
-    @cached_property
-    def _backend(self) -> tuple[Any, str]:
-        import fsspec
-
-        url = (
-            self._url if "://" in self._url else Path(self._url).expanduser().absolute().as_posix()
-        )
-        try:
-            filesystem, root = fsspec.url_to_fs(
-                url, use_listings_cache=False, skip_instance_cache=True
-            )
-        except (ImportError, ValueError) as error:
-            packages, protocol = sorted(backend_packages(url)), url.partition("://")[0]
-            # fsspec learns of abfss only from adlfs, so without that it raises a ValueError.
-            if isinstance(error, ImportError) or not all(map(find_spec, packages)):
-                package = " and ".join(packages) or "its fsspec backend"
-                raise StoreError(f"To keep voices at {protocol}://, install {package}.") from None
-            if packages:
-                raise StoreError(
-                    f"{packages[0]} refused the voice store's URL, or found no account or "
-                    "credentials for it in the environment."
-                ) from None
-            raise StoreError("The voice store's URL is not one that fsspec knows.") from None
-        return filesystem, root
-
-
-def _add_local_file(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(16)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        try:
-            os.link(draft, path)
-        except FileExistsError:
-            raise
-        except OSError:  # Some mounts have no hard links.
-            from filelock import FileLock
-
-            with FileLock(path.with_name(".lock"), timeout=30):
-                if path.exists():
-                    raise FileExistsError from None
-                draft.rename(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _backend_errors(action: str) -> Iterator[None]:
-    try:
-        yield
-    except SpeechKitError:
-        raise
-    except Exception as error:
-        # The backend's own words may quote a URL or a key, so only its codes are passed on.
-        causes = [type(error).__name__]
-        response = getattr(error.__cause__, "response", None)
-        if isinstance(response, dict) and (code := response.get("Error", {}).get("Code")):
-            causes.append(code)
-        elif isinstance(error, OSError) and isinstance(error.errno, int):
-            causes.append(os.strerror(error.errno))
-        raise StoreError(f"Could not {action} the voice store ({': '.join(causes)}).") from None
