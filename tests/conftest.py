@@ -1,4 +1,5 @@
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -32,6 +33,14 @@ pytest_plugins = ["tests.models", "tests.nemo_model", "tests.saved_models"]
 def _own_data_folder(tmp_path_factory):
     """Keeps the tests' stored voices out of the user's."""
     os.environ["SPEECHKIT_VOICE_STORE"] = str(tmp_path_factory.mktemp("voices"))
+
+
+@pytest.fixture
+def dead_address():
+    """A host and port that refuse connections. The port stays bound, so no server can take it."""
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unlistening.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,9 @@ import sys
 import pytest
 import requests
 
+from scripts.servers import serving
 from speechkit.deploy.bundle import MANIFEST, OPT_IN_PACKAGES, bundle_files
-from tests.helpers import ROOT, eventually
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -94,24 +95,16 @@ def test_it_hears_what_it_says(programs, tmp_path):
 
 
 def test_it_serves_speech_and_the_playground(programs, source, tmp_path):
-    log = tmp_path / "server.log"
-    command = [programs / "speechkit", "serve", "--host", "127.0.0.1", "--port", "0"]
-    with log.open("w") as output:
-        server = subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, stderr=output)
-    try:
-        eventually(lambda: "Listening on" in log.read_text() or server.poll() is not None, 120)
-        assert server.poll() is None, log.read_text()
-        url = re.search(r"Listening on (\S+)", log.read_text())[1]
-        eventually(lambda: requests.get(f"{url}/health").ok, 120)
+    command = str(programs / "speechkit"), "serve"
+    with serving(*command, start_seconds=120, cwd=tmp_path, env=ENVIRONMENT) as server:
+        url = server.url
+        assert re.search(r"Listening on (\S+)", server.log.read_text())[1] == url
         request = {"input": "Hello", "response_format": "wav"}
         assert requests.post(f"{url}/v1/audio/speech", json=request).content.startswith(b"RIFF")
         playground = source / "speechkit/server/playground"
         assert requests.get(url).content == (playground / "index.html").read_bytes()
         for file in playground.iterdir():
             assert requests.get(f"{url}/playground/{file.name}").content == file.read_bytes()
-    finally:
-        server.kill()
-        server.wait()
 
 
 def test_it_writes_the_same_bundle_as_the_checkout(programs, source, tmp_path):

@@ -1,5 +1,4 @@
 import shutil
-import socket
 import time
 
 import pytest
@@ -107,10 +106,8 @@ def test_a_real_server_tells_whether_it_started_after_an_update(scripted):
         assert not Rollout("running", time.time() + 1, True, "key").is_done(server.url)
 
 
-def test_a_dead_url_is_told(capsys):
-    with socket.socket() as unlistening:
-        unlistening.bind(("127.0.0.1", 0))
-        assert not run_check(f"http://127.0.0.1:{unlistening.getsockname()[1]}", None)
+def test_a_dead_url_is_told(dead_address, capsys):
+    assert not run_check(f"http://{dead_address}", None)
     assert "Nothing answers" in capsys.readouterr().out
 
 

@@ -1,7 +1,6 @@
 """The gateway to Nemotron VoiceChat, against a stand-in for its server."""
 
 import json
-import socket
 
 import numpy as np
 import pytest
@@ -142,20 +141,18 @@ def test_the_key_applies(omni, serve):
 
 
 @pytest.mark.parametrize("fault", ["busy", "down", "expired", "dropped"])
-def test_the_models_failure_is_told_and_ends_the_conversation(omni, serve, fault):
-    with socket.socket() as unlistening:
-        unlistening.bind(("127.0.0.1", 0))
-        nowhere = f"ws://127.0.0.1:{unlistening.getsockname()[1]}"
-        omni.is_taken = fault == "busy"
-        with calling(serve(duplex_url=nowhere if fault == "down" else omni.url)) as caller:
-            caller.send("session.update", session={})
-            if fault in ("expired", "dropped"):
-                caller.until("session.updated")
-                omni.send(
-                    "session.expired", reason="ttl"
-                ) if fault == "expired" else omni.socket.close()
-            message = caller.until("error")["error"]["message"]
-            caller.until("closed")
+def test_the_models_failure_is_told_and_ends_the_conversation(omni, serve, dead_address, fault):
+    nowhere = f"ws://{dead_address}"
+    omni.is_taken = fault == "busy"
+    with calling(serve(duplex_url=nowhere if fault == "down" else omni.url)) as caller:
+        caller.send("session.update", session={})
+        if fault in ("expired", "dropped"):
+            caller.until("session.updated")
+            omni.send(
+                "session.expired", reason="ttl"
+            ) if fault == "expired" else omni.socket.close()
+        message = caller.until("error")["error"]["message"]
+        caller.until("closed")
     causes = {
         "busy": "No free",
         "down": "SPEECHKIT_DUPLEX_URL",

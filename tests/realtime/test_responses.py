@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 
 import pytest
 
@@ -115,12 +114,10 @@ def test_a_chat_servers_fault_fails_only_that_response(serve, chat, script, code
     assert all(item["status"] == "incomplete" for item in failed["output"])
 
 
-def test_a_chat_server_that_is_down_is_named(serve):
-    with socket.socket() as unlistening:
-        unlistening.bind(("127.0.0.1", 0))
-        with calling(serve(chat_url=f"http://127.0.0.1:{unlistening.getsockname()[1]}")) as caller:
-            caller.ask()
-            assert "SPEECHKIT_CHAT_URL" in caller.answer()["status_details"]["error"]["message"]
+def test_a_chat_server_that_is_down_is_named(serve, dead_address):
+    with calling(serve(chat_url=f"http://{dead_address}")) as caller:
+        caller.ask()
+        assert "SPEECHKIT_CHAT_URL" in caller.answer()["status_details"]["error"]["message"]
 
 
 def test_a_reply_that_is_cut_says_so_and_calls_no_tool(serve, chat):
