@@ -19,9 +19,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from speechkit import SpeechKit
-from speechkit.audio.encode import encode
-from speechkit.audio.reference import read_reference
+from speechkit.audio.read.reference import read_reference
 from speechkit.audio.vad import FRAME, FRAME_SECONDS, VoiceDetector
+from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment

@@ -22,8 +22,8 @@ from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
 from speechkit.core.priority import Priority
 from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
-from speechkit.loading.lazy import Lazy
-from speechkit.loading.models import DEFAULT_PIPER_VOICE
+from speechkit.models.files import DEFAULT_PIPER_VOICE
+from speechkit.runtime.lazy import Lazy
 from speechkit.text.numbers import with_currencies_after
 
 SENTENCES = Path(__file__).with_name("sentences.txt")
@@ -89,13 +89,13 @@ def run(
     with ThreadPoolExecutor(3) as pool:
         trials = list(pool.map(trial, range(len(texts))))
         takes = {each.text: list(each.takes) for each in trials}
-        own = judge.pipelines.synthesizer
+        own = judge.runtime.synthesizer
         prepared = Prepared(judge.bridge.call(own.get()), takes)
-        judge.pipelines.synthesizer = Lazy(lambda: prepared)
+        judge.runtime.synthesizer = Lazy(lambda: prepared)
         try:
             return list(zip(trials, pool.map(verify, texts), strict=True))
         finally:
-            judge.pipelines.synthesizer = own
+            judge.runtime.synthesizer = own
 
 
 def main() -> None:

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from speechkit import SpeechKit
-from speechkit.audio.decode import AudioReader
-from speechkit.audio.encode import AudioFileWriter, encode
+from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.resample import resample
+from speechkit.audio.write.encode import AudioFileWriter, encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.text.scoring import word_error_rate

@@ -6,9 +6,9 @@ from piper import PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
-from speechkit.engines.piper import PEAK
-from speechkit.loading.models import find_piper_voice
-from speechkit.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.models.files import find_piper_voice
+from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.models.piper.synthesizer import PEAK
 
 
 class AlignedPiper:

@@ -6,7 +6,7 @@ from speechkit.core.speech import ClonedVoice
 from speechkit.core.transcript import Transcript
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
-from speechkit.pipelines.speech import Speech
+from speechkit.speak.result import Speech
 
 __all__ = [
     "ClonedVoice",

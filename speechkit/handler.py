@@ -9,7 +9,7 @@ from speechkit.endpoint.dispatch import answer
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import parse_request
 from speechkit.kit import SpeechKit
-from speechkit.loading.repository import settings_for_repository
+from speechkit.runtime.repository import settings_for_repository
 
 
 class EndpointHandler:
@@ -34,7 +34,7 @@ class EndpointHandler:
         """A reply dict, or a list of them if `inputs` is a list."""
         try:
             request = parse_request(data, self.kit.settings)
-            return self.kit.bridge.call(answer(self.kit.pipelines, request))
+            return self.kit.bridge.call(answer(self.kit.runtime, request))
         except Exception as error:
             return error_reply(error)
 
@@ -42,7 +42,7 @@ class EndpointHandler:
         """The `cloning_features` of pairs of a text and base64 audio. This one does raise."""
         data = {"enroll_user": True, "enrollments": enrollment_pairs}
         request = parse_request(data, self.kit.settings)
-        reply: Any = self.kit.bridge.call(answer(self.kit.pipelines, request))
+        reply: Any = self.kit.bridge.call(answer(self.kit.runtime, request))
         return str(reply["cloning_features"])
 
     def close(self) -> None:

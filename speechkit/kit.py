@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
-from speechkit.audio.decode import AudioSource
+from speechkit.audio.read.decode import AudioSource
 from speechkit.core.bridge import Bridge
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, CloneMethod, Sampling, SpeechOptions
 from speechkit.core.transcript import Abilities, Speakers, TranscribeOptions, Transcript
-from speechkit.loading.pipelines import Pipelines
-from speechkit.pipelines.speech import Speech, SpeechReport
-from speechkit.pipelines.stream import SpeechStream, TranscriptStream
+from speechkit.runtime.runtime import Runtime
+from speechkit.runtime.streams import SpeechStream, TranscriptStream
+from speechkit.speak.result import Speech, SpeechReport
 from speechkit.voices import StoredVoice
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
@@ -58,23 +58,23 @@ class SpeechKit:
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
         self.bridge = Bridge()
-        self.pipelines = Pipelines(self.settings)
+        self.runtime = self.pipelines = Runtime(self.settings)  # The second is a released name.
         atexit.register(self.close)
 
     def warm_up(self) -> None:
         """Load the models now and run each once, so that the first request is not slow."""
-        self.bridge.call(self.pipelines.warm_up())
+        self.bridge.call(self.runtime.warm_up())
 
     @property
     def voices(self) -> tuple[str, ...]:
         """The model's built-in voices."""
-        return self.bridge.call(self.pipelines.speaker()).synthesizer.voices
+        return self.bridge.call(self.runtime.speaker()).synthesizer.voices
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return self.bridge.call(self.pipelines.speak(text, _options(**arguments)))
+        return self.bridge.call(self.runtime.speak(text, _options(**arguments)))
 
     async def aspeak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return await self.bridge.acall(self.pipelines.speak(text, _options(**arguments)))
+        return await self.bridge.acall(self.runtime.speak(text, _options(**arguments)))
 
     def stream(
         self, text: str, *, live: bool = True, **arguments: Unpack[SpeakArguments]
@@ -84,7 +84,7 @@ class SpeechKit:
         With `live=False` a part comes only when whole, so that one that was cut can be redone.
         """
         report = SpeechReport()
-        source = self.pipelines.stream(text, _options(**arguments), report, live=live)
+        source = self.runtime.stream(text, _options(**arguments), report, live=live)
         return SpeechStream(self.bridge, source, report)
 
     def enroll(
@@ -92,7 +92,7 @@ class SpeechKit:
     ) -> ClonedVoice:
         """A voice, from pairs of a text and a recording of it. A text of None is transcribed."""
         sources = [(text, _source(audio)) for text, audio in recordings]
-        enroller = self.bridge.call(self.pipelines.enroller())
+        enroller = self.bridge.call(self.runtime.enroller())
         return self.bridge.call(enroller.enroll(sources, method))
 
     def create_voice(
@@ -100,52 +100,52 @@ class SpeechKit:
     ) -> StoredVoice:
         """Store a voice, so that `voice=` and every other way in can name it."""
         files = [(text, _contents(audio)) for text, audio in recordings]
-        voice, notes = self.bridge.call(self.pipelines.create_voice(name, files, consent))
+        voice, notes = self.bridge.call(self.runtime.create_voice(name, files, consent))
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return voice
 
     def stored_voices(self) -> list[StoredVoice]:
-        return self.pipelines.library.store.list()
+        return self.runtime.library.store.list()
 
     def delete_voice(self, id_or_name: str) -> StoredVoice:
-        return self.pipelines.library.store.delete(id_or_name)
+        return self.runtime.library.store.delete(id_or_name)
 
     def export_features(self, voice: ClonedVoice) -> str:
         """The voice as the handler's `cloning_features`."""
-        return self.bridge.call(self.bridge.call(self.pipelines.enroller()).write_features(voice))
+        return self.bridge.call(self.bridge.call(self.runtime.enroller()).write_features(voice))
 
     def import_features(self, features: str) -> ClonedVoice:
-        return self.bridge.call(self.bridge.call(self.pipelines.enroller()).read_features(features))
+        return self.bridge.call(self.bridge.call(self.runtime.enroller()).read_features(features))
 
     @property
     def abilities(self) -> Abilities:
         """What the recognizer can do."""
-        return self.bridge.call(self.pipelines.transcriber()).recognizer.abilities
+        return self.bridge.call(self.runtime.transcriber()).recognizer.abilities
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
         options = _transcribe_options(**arguments)
-        return self.bridge.call(self.pipelines.transcribe(_source(audio), options))
+        return self.bridge.call(self.runtime.transcribe(_source(audio), options))
 
     async def atranscribe(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> Transcript:
         options = _transcribe_options(**arguments)
-        return await self.bridge.acall(self.pipelines.transcribe(_source(audio), options))
+        return await self.bridge.acall(self.runtime.transcribe(_source(audio), options))
 
     def stream_transcript(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> TranscriptStream:
         """Segments as they are recognized, for `for` or `async for`."""
         options, transcript = _transcribe_options(**arguments), Transcript()
-        source = self.pipelines.stream_transcript(_source(audio), options, transcript)
+        source = self.runtime.stream_transcript(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
 
     def close(self) -> None:
         """Cancel all work, and end the engines' threads and processes."""
         atexit.unregister(self.close)
         self.bridge.close()
-        self.pipelines.close()
+        self.runtime.close()
 
     def __enter__(self) -> Self:
         return self

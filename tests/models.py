@@ -10,8 +10,8 @@ import pytest
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
-from speechkit.loading.lazy import Lazy
-from speechkit.loading.models import DEFAULT_PIPER_VOICE, find_piper_voice
+from speechkit.models.files import DEFAULT_PIPER_VOICE, find_piper_voice
+from speechkit.runtime.lazy import Lazy
 from tests.scripted import ScriptedEngine, Spy
 
 VLLM_SEATS = 24
@@ -102,14 +102,14 @@ def vllm_handler(orpheus_settings):
 @pytest.fixture
 def vllm_spy(vllm_handler, monkeypatch):
     """Records what reaches the real engine."""
-    orpheus = vllm_handler.kit.pipelines.synthesizer.loaded
+    orpheus = vllm_handler.kit.runtime.synthesizer.loaded
     monkeypatch.setattr(orpheus, "engine", spy := Spy(orpheus.engine))
     return spy
 
 
 @pytest.fixture(scope="session")
 def text_encoder(tiny_orpheus):
-    from speechkit.orpheus.prompts import TextEncoder
+    from speechkit.models.orpheus.prompts import TextEncoder
 
     return TextEncoder(tiny_orpheus)
 
@@ -117,9 +117,9 @@ def text_encoder(tiny_orpheus):
 @pytest.fixture
 def scripted(text_encoder, narrow_codec):
     """Makes handlers whose language model follows a script, to inject its faults."""
-    from speechkit.orpheus.codec import Codec
-    from speechkit.orpheus.synthesizer import Orpheus
-    from speechkit.orpheus.voices import VoiceList
+    from speechkit.models.orpheus.codec.stream import Codec
+    from speechkit.models.orpheus.synthesizer import Orpheus
+    from speechkit.models.orpheus.voices import VoiceList
 
     kits = []
 
@@ -129,7 +129,7 @@ def scripted(text_encoder, narrow_codec):
         voices = VoiceList.for_model("tiny", settings)
         orpheus = Orpheus(engine, Codec(narrow_codec, "cpu"), text_encoder, voices, settings)
         handler = handler_of(SpeechKit(settings))
-        handler.kit.pipelines.synthesizer = Lazy(lambda: orpheus)
+        handler.kit.runtime.synthesizer = Lazy(lambda: orpheus)
         kits.append(handler.kit)
         return handler, engine
 

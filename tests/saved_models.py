@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from speechkit.orpheus.vocabulary import STOP_IDS
+from speechkit.models.orpheus.vocabulary import STOP_IDS
 from tests.helpers import ROOT
 
 OTHER_TRANSFORMERS = Path(sys.prefix, "other-transformers")

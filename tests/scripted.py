@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from tokenizers.pre_tokenizers import ByteLevel
 
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.frames import frame_tokens
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.frames import frame_tokens
 
 
 def _byte_of_id():

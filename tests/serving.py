@@ -59,12 +59,12 @@ def borrowing(owner, **settings):
     """A kit with settings of its own, on another kit's engines."""
     kit = SpeechKit(owner.settings, **settings)
     kit.close()
-    if not owner.pipelines.is_ready:
+    if not owner.runtime.is_ready:
         owner.warm_up()
     kit.bridge = owner.bridge
     for name in ("synthesizer", "recognizer", "speaker_encoder"):
-        setattr(kit.pipelines, name, getattr(owner.pipelines, name))
-    kit.pipelines._is_warm = True
+        setattr(kit.runtime, name, getattr(owner.runtime, name))
+    kit.runtime._is_warm = True
     yield kit
 
 

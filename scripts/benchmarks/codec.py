@@ -17,8 +17,8 @@ from snac import SNAC
 
 from scripts.benchmarks.common import in_turn, report, timed, tiny_models
 from speechkit.core.speech import Samples
-from speechkit.orpheus import codec as streaming
-from speechkit.orpheus.vocabulary import FRAME_SAMPLES, SAMPLE_RATE, SLOTS_BY_LEVEL
+from speechkit.models.orpheus.codec import stream as streaming
+from speechkit.models.orpheus.vocabulary import FRAME_SAMPLES, SAMPLE_RATE, SLOTS_BY_LEVEL
 
 FRAMES = 60
 WINDOW = 4

@@ -61,8 +61,8 @@ def reference_handler(
     folder: Path, model: Path, codec: Path, arguments: dict[str, Any]
 ) -> Iterator[Any]:
     """The legacy handler in `folder`, with the engine arguments that ours gets on this machine."""
-    from speechkit.engines.vllm.embedding import device_arguments, prepare_environment
-    from speechkit.loading.device import has_gpu
+    from speechkit.models.device import has_gpu
+    from speechkit.models.vllm.engine import device_arguments, prepare_environment
 
     prepare_environment()
     arguments = arguments if has_gpu() else device_arguments(None) | arguments

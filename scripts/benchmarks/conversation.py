@@ -22,8 +22,8 @@ from websockets.sync.client import connect
 from scripts.benchmarks.common import report
 from scripts.servers import small_chat_model
 from speechkit import SpeechKit
-from speechkit.audio.encode import encode
 from speechkit.audio.pcm import to_pcm16
+from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, PCM_RATE
 from speechkit.server.run import in_background

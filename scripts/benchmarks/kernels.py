@@ -50,8 +50,8 @@ def milliseconds(device: str, repeats: int, *sides: Callable[[], object]) -> lis
 
 def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
     from speechkit.core.speech import Sampling
-    from speechkit.orpheus.sampler import Draw, SlotSampler
-    from speechkit.orpheus.vocabulary import AUDIO_IDS
+    from speechkit.models.orpheus.sampler import Draw, SlotSampler
+    from speechkit.models.orpheus.vocabulary import AUDIO_IDS
 
     sampling, sampler, rows = Sampling(), SlotSampler(streams, device), np.arange(streams)
     logits = 3 * torch.randn(streams, VOCABULARY, device=device)
@@ -78,8 +78,13 @@ def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
 
 
 def report_codec(streams: list[int], frames: list[int], device: str, repeats: int) -> None:
-    from speechkit.orpheus.decoder import StreamingDecoder
-    from speechkit.orpheus.replay import SHAPES, Replays, cuda_recorder, random_inputs
+    from speechkit.models.orpheus.codec.cuda_graphs import (
+        SHAPES,
+        Replays,
+        cuda_recorder,
+        random_inputs,
+    )
+    from speechkit.models.orpheus.codec.decoder import StreamingDecoder
 
     decoder = StreamingDecoder(SNAC(**SNAC_CONFIG).to(device).requires_grad_(False))
     runners: list[Callable[..., object]] = [decoder]

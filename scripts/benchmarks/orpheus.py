@@ -28,9 +28,9 @@ from scripts.benchmarks.common import (
     tiny_models,
 )
 from speechkit import EndpointHandler
-from speechkit.audio.encode import encode
+from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Sampling
-from speechkit.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
 
 TOKENS = 70
 CALLERS = 16
@@ -89,7 +89,7 @@ def ours(model: Path, codec: Path, arguments: dict[str, Any], repeats: int) -> l
     handler = EndpointHandler(
         model, codec_model=codec, vllm_args=arguments, asr_engine="none", voice_store=store
     )
-    orpheus: Any = handler.kit.pipelines.synthesizer.loaded
+    orpheus: Any = handler.kit.runtime.synthesizer.loaded
     engine = orpheus.engine = Shortened(orpheus.engine)
     voices: list[str] = []
 

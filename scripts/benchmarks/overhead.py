@@ -21,9 +21,9 @@ import numpy as np
 from scripts.benchmarks.common import in_own_process, in_turn, report, timed, tiny_models
 from speechkit import SpeechKit
 from speechkit.core.speech import Sampling
-from speechkit.loading.lazy import Lazy
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.frames import frame_tokens
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.frames import frame_tokens
+from speechkit.runtime.lazy import Lazy
 
 STREAMS = 256
 FRAMES = 117
@@ -61,10 +61,10 @@ class Replayed:
 
 @contextmanager
 def replaying_kit(is_paced: bool) -> Iterator[SpeechKit]:
-    from speechkit.orpheus.codec import Codec
-    from speechkit.orpheus.prompts import TextEncoder
-    from speechkit.orpheus.synthesizer import Orpheus
-    from speechkit.orpheus.voices import VoiceList
+    from speechkit.models.orpheus.codec.stream import Codec
+    from speechkit.models.orpheus.prompts import TextEncoder
+    from speechkit.models.orpheus.synthesizer import Orpheus
+    from speechkit.models.orpheus.voices import VoiceList
 
     class SilentCodec(Codec):
         def _decode(self, steps: list[Any]) -> list[Any]:
@@ -77,7 +77,7 @@ def replaying_kit(is_paced: bool) -> Iterator[SpeechKit]:
     ):
         voices = VoiceList.for_model("", kit.settings)
         parts = (Replayed(is_paced), SilentCodec(folder, "cpu"), TextEncoder(model))
-        kit.pipelines.synthesizer = Lazy(lambda: Orpheus(*parts, voices, kit.settings))
+        kit.runtime.synthesizer = Lazy(lambda: Orpheus(*parts, voices, kit.settings))
         kit.warm_up()
         yield kit
 

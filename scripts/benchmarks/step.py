@@ -27,6 +27,7 @@ import numpy as np
 from scripts.benchmarks.common import in_own_process, in_turn, report, tiny_models
 
 CALLERS = 128
+FRAME_TOKENS = 7  # Not imported, since the two trees keep it in different modules.
 STREAMS = 256
 FRAMES, EDGE_FRAMES = 14, 2
 
@@ -68,13 +69,13 @@ class Undecoded:
 
 def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> float:
     sys.path.insert(0, str(tree))
-    from speechkit.orpheus import vocabulary
+    import speechkit
 
-    if not Path(vocabulary.__file__).is_relative_to(tree):
+    if not Path(speechkit.__file__).is_relative_to(tree):
         raise SystemExit(f"{tree} holds no speechkit.")
 
     async def everyone() -> None:
-        cap = FRAMES * vocabulary.FRAME_TOKENS
+        cap = FRAMES * FRAME_TOKENS
         options = {"max_new_tokens": cap, "temperature": 0, "repetition_penalty": 1}
         texts = (f"This is stream {number}" for number in range(STREAMS))
         await asyncio.gather(*(handler.kit.aspeak(text, **options) for text in texts))
@@ -84,7 +85,7 @@ def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> flo
         handler.kit.pipelines.synthesizer.loaded.codec.stream = lambda *_: undecoded
         asyncio.run(everyone())
         first, last = (undecoded.arrivals[n * STREAMS] for n in (EDGE_FRAMES, -EDGE_FRAMES))
-        return 1000 * (last - first) / ((FRAMES - 2 * EDGE_FRAMES) * vocabulary.FRAME_TOKENS)
+        return 1000 * (last - first) / ((FRAMES - 2 * EDGE_FRAMES) * FRAME_TOKENS)
 
     arguments = {"max_num_seqs": STREAMS, "max_num_batched_tokens": 32 * STREAMS}
     with closing(open_handler(model, codec, vllm_args=arguments)) as handler:

@@ -21,10 +21,10 @@ import numpy as np
 from scripts.benchmarks.common import in_turn, own_process, report, timed
 from scripts.measure_wer import joined, percent, read_corpus
 from speechkit import SpeechKit
-from speechkit.audio.encode import encode
+from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.loading.recognition import whisper_checkpoint
+from speechkit.runtime.recognizers import whisper_checkpoint
 
 MODEL = "openai/whisper-base"
 LONG_SECONDS = 600
@@ -38,7 +38,7 @@ def peers() -> tuple[Hear, Hear]:
     """faster-whisper's plain and batched pipelines."""
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-    from speechkit.engines.ctranslate2.convert import converted
+    from speechkit.models.whisper.on_ctranslate2.convert import converted
 
     checkpoint = whisper_checkpoint(MODEL)
     vocabulary = checkpoint.vocabulary

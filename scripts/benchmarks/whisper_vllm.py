@@ -13,10 +13,10 @@ import requests
 from scripts.benchmarks.common import in_turn, report, timed
 from scripts.measure_wer import percent, read_corpus
 from scripts.servers import serving
-from speechkit.audio.encode import encode
+from speechkit.audio.write.encode import encode
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.engines.vllm.embedding import device_arguments, prepare_environment
-from speechkit.loading.device import has_gpu
+from speechkit.models.device import has_gpu
+from speechkit.models.vllm.engine import device_arguments, prepare_environment
 
 CALLERS = 8
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from speechkit.core.errors import InvalidRequestError
-from speechkit.text.files import decode_text
+from speechkit.text.encoding import decode_text
 
 SENTENCES = (
     "Thanks for waiting.",

@@ -16,7 +16,7 @@ from speechkit.bench.target import Target
 from speechkit.bench.texts import SENTENCES, read_texts
 from speechkit.cli.console import console, warn
 from speechkit.core.errors import InvalidRequestError
-from speechkit.loading.device import require
+from speechkit.models.device import require
 
 
 def bench(

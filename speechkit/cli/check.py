@@ -12,18 +12,18 @@ from rich.console import Console
 from rich.table import Table
 from typer import Argument, Exit, Option
 
+from speechkit.check.comparison import compare, greedy_run
+from speechkit.check.diagnosis import diagnose, setup_notes
+from speechkit.check.round_trips import STORE, Result, check_server
 from speechkit.cli.console import console
 from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.cli.serve import default_repository
 from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings
-from speechkit.deploy.check import STORE, Result, check_server
-from speechkit.deploy.comparison import compare, greedy_run
-from speechkit.deploy.diagnosis import diagnose, setup_notes
 from speechkit.kit import SpeechKit
-from speechkit.loading.models import HUB_ID, PIPER_NAME
-from speechkit.loading.repository import settings_for_repository
+from speechkit.models.files import HUB_ID, PIPER_NAME
+from speechkit.runtime.repository import settings_for_repository
 
 ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
 
@@ -87,7 +87,7 @@ def _check_this_machine(settings: Settings, repository: str = "") -> Iterator[Re
             kit.warm_up()
             with in_background(kit) as url:
                 yield from check_server(url, key)
-            if not isinstance(kit.pipelines.synthesizer.loaded, VoiceEncoder):
+            if not isinstance(kit.runtime.synthesizer.loaded, VoiceEncoder):
                 return
             runs = {settings.tuned: greedy_run(kit)}
         with SpeechKit(settings, tuned=not settings.tuned) as kit:  # In turn: two may not fit.

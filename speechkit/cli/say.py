@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from speechkit.audio.encode import (
+from speechkit.audio.write.encode import (
     FORMATS,
     AudioFileWriter,
     StreamEncoder,
@@ -21,9 +21,9 @@ from speechkit.cli.options import STANDARD_STREAM, CodecModel, TtsEngine, TtsMod
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples
 from speechkit.kit import SpeechKit
-from speechkit.orpheus.vocabulary import SAMPLE_RATE
-from speechkit.pipelines.captions import CAPTION_FORMATS, render_captions
-from speechkit.text.files import decode_text
+from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.speak.captions import CAPTION_FORMATS, render_captions
+from speechkit.text.encoding import decode_text
 
 
 def say(

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.core.settings import MOUNTED_REPOSITORY, Settings
-from speechkit.loading.repository import settings_for_repository
+from speechkit.runtime.repository import settings_for_repository
 
 
 def serve(

@@ -10,13 +10,13 @@ from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_
 from speechkit.cli.options import STANDARD_STREAM, AsrEngine, AsrModel
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.transcript import Transcript
-from speechkit.kit import SpeechKit
-from speechkit.pipelines.transcript_formats import (
+from speechkit.formats.transcripts import (
     SUBTITLE_FORMATS,
     TRANSCRIPT_FORMATS,
     check_transcript_format,
     render,
 )
+from speechkit.kit import SpeechKit
 
 FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
 

@@ -1,1 +1,1 @@
-"""Getting a model served: Inference Endpoints, Ray Serve, and checking the result."""
+"""Getting a model served, on Inference Endpoints or Ray Serve."""

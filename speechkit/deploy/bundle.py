@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from speechkit.core.errors import ConflictError, SetupError
-from speechkit.voices.files import backend_packages
+from speechkit.voices.filesystem import backend_packages
 
 PACKAGE = Path(__file__).parents[1]
 WHEEL_FILES = PACKAGE / "deploy" / "files"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechkit.orpheus.capacity import lone_stream_speed, real_time_streams
+from speechkit.models.orpheus.capacity import lone_stream_speed, real_time_streams
 
 
 @dataclass(frozen=True)

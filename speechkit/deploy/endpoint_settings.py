@@ -8,7 +8,7 @@ from typing import Any, Literal
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, Settings, variable
 from speechkit.deploy.cards import CARDS
-from speechkit.orpheus.voices import CANOPY_VOICES, VoiceList
+from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
 
 Access = Literal["private", "authenticated", "public"]
 

@@ -17,7 +17,7 @@ from speechkit.deploy.endpoint_settings import (
 from speechkit.deploy.endpoints import Endpoint
 from speechkit.deploy.hardware import Hardware, review_hardware
 from speechkit.deploy.hub import log_in, without
-from speechkit.deploy.repository import Repository, Revision
+from speechkit.deploy.hub_repository import Repository, Revision
 from speechkit.deploy.scaling import Scaling, choose_scaling
 from speechkit.deploy.workload import names_nemo_model, speaks_with_orpheus
 

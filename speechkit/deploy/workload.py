@@ -7,8 +7,8 @@ from huggingface_hub import HfApi
 
 from speechkit.core.settings import MOUNTED_REPOSITORY, variable
 from speechkit.deploy.bundle import Contents
-from speechkit.deploy.repository import Repository
-from speechkit.loading.models import HUB_ID, PIPER_NAME
+from speechkit.deploy.hub_repository import Repository
+from speechkit.models.files import HUB_ID, PIPER_NAME
 
 
 def speaks_with_orpheus(contents: Contents, env: Mapping[str, str]) -> bool:

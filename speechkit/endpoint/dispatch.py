@@ -8,54 +8,54 @@ from typing import Any, TypeVar
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import ClonedVoice, Samples, SpeechOptions
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.endpoint.listening import TranscribeRequest, transcript_reply, without_unusable
 from speechkit.endpoint.reply import Reply, error_reply, speech_replies
 from speechkit.endpoint.request import EnrollRequest, Features, Recordings, Request, SpeakRequest
-from speechkit.loading.pipelines import Pipelines
-from speechkit.pipelines.speech import Speech, SpeechReport, SpokenPart
+from speechkit.endpoint.transcription import TranscribeRequest, transcript_reply, without_unusable
+from speechkit.runtime.runtime import Runtime
+from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 
 T = TypeVar("T")
 
 
-async def answer(pipelines: Pipelines, request: Request) -> Reply | list[Reply]:
+async def answer(runtime: Runtime, request: Request) -> Reply | list[Reply]:
     """The reply, or one for each item of a batch. Runs on the kit's loop, and raises its errors."""
     if isinstance(request, EnrollRequest):
-        return await _enroll(pipelines, request)
+        return await _enroll(runtime, request)
     if isinstance(request, TranscribeRequest):
-        replies = await _transcribe(pipelines, request)
+        replies = await _transcribe(runtime, request)
     else:
-        options = await speech_options(pipelines, request)
-        results = await _each(request, (_speak(pipelines, text, options) for text in request.texts))
+        options = await speech_options(runtime, request)
+        results = await _each(request, (_speak(runtime, text, options) for text in request.texts))
         replies = await asyncio.to_thread(
-            speech_replies, request, options, results, pipelines.settings
+            speech_replies, request, options, results, runtime.settings
         )
     return replies if request.is_batch else replies[0]
 
 
-async def speak_one(pipelines: Pipelines, request: SpeakRequest) -> Speech:
+async def speak_one(runtime: Runtime, request: SpeakRequest) -> Speech:
     """The speech itself, for a request of one text."""
-    return await _speak(pipelines, request.texts[0], await speech_options(pipelines, request))
+    return await _speak(runtime, request.texts[0], await speech_options(runtime, request))
 
 
 async def stream_one(
-    pipelines: Pipelines, request: SpeakRequest, report: SpeechReport
+    runtime: Runtime, request: SpeakRequest, report: SpeechReport
 ) -> AsyncGenerator[Samples | SpokenPart, None]:
-    options = await speech_options(pipelines, request)
-    speaker = await pipelines.speaker()
+    options = await speech_options(runtime, request)
+    speaker = await runtime.speaker()
     async with aclosing(speaker.stream(str(request.texts[0]), options, report, live=True)) as items:
         async for item in items:
             yield item
 
 
-async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechOptions:
+async def speech_options(runtime: Runtime, request: SpeakRequest) -> SpeechOptions:
     """The options for every text of the request. A recording is encoded here, once."""
     voice: str | ClonedVoice | None
     if isinstance(request.voice, Recordings):
-        enroller = await pipelines.enroller()
+        enroller = await runtime.enroller()
         voice = await enroller.enroll(request.voice.pairs, request.voice.method)
         request.warnings.extend(voice.warnings)
     elif isinstance(request.voice, Features):
-        voice = await (await pipelines.enroller()).read_features(request.voice.blob)
+        voice = await (await runtime.enroller()).read_features(request.voice.blob)
     else:
         voice = request.voice
     options = SpeechOptions(
@@ -67,11 +67,11 @@ async def speech_options(pipelines: Pipelines, request: SpeakRequest) -> SpeechO
         timestamps=request.timestamps is not None,
         language=request.language,
     )
-    return await pipelines.library.resolve(options, await pipelines.synthesizer.get())
+    return await runtime.library.resolve(options, await runtime.synthesizer.get())
 
 
-async def _enroll(pipelines: Pipelines, request: EnrollRequest) -> Reply:
-    enroller = await pipelines.enroller()
+async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
+    enroller = await runtime.enroller()
     voice = await enroller.enroll(request.recordings.pairs)
     return {
         "cloning_features": await enroller.write_features(voice),
@@ -80,8 +80,8 @@ async def _enroll(pipelines: Pipelines, request: EnrollRequest) -> Reply:
     }
 
 
-async def _transcribe(pipelines: Pipelines, request: TranscribeRequest) -> list[Reply]:
-    transcriber, options = await pipelines.transcriber(), request.options
+async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[Reply]:
+    transcriber, options = await runtime.transcriber(), request.options
     if request.has_generic_options:
         options = without_unusable(options, transcriber.recognizer.abilities, request.warnings)
     work = (transcriber.transcribe(audio, options) for audio in request.recordings)
@@ -92,11 +92,11 @@ async def _transcribe(pipelines: Pipelines, request: TranscribeRequest) -> list[
 
 
 async def _speak(
-    pipelines: Pipelines, text: str | InvalidRequestError, options: SpeechOptions
+    runtime: Runtime, text: str | InvalidRequestError, options: SpeechOptions
 ) -> Speech:
     if isinstance(text, InvalidRequestError):
         raise text
-    return await (await pipelines.speaker()).speak(text, options)
+    return await (await runtime.speaker()).speak(text, options)
 
 
 async def _each(

@@ -8,8 +8,8 @@ from speechkit.core.errors import NoAudioError, describe, log_unexpected
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, SpeechOptions
 from speechkit.endpoint.request import SpeakRequest
-from speechkit.pipelines.captions import captions_json, render_captions
-from speechkit.pipelines.speech import Speech, SpeechReport
+from speechkit.speak.captions import captions_json, render_captions
+from speechkit.speak.result import Speech, SpeechReport
 
 Reply: TypeAlias = dict[str, Any]
 

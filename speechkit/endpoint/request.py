@@ -4,21 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from speechkit.core.base64 import decode_base64
 from speechkit.core.errors import InvalidRequestError, LimitError, TooLargeError
-from speechkit.core.payload import decode_base64
+from speechkit.core.fields import Fields, number_as_text, show
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import CloneMethod, Sampling
-from speechkit.endpoint.fields import Fields, number_as_text, show
-from speechkit.endpoint.listening import (
+from speechkit.endpoint.transcription import (
     ASR_PARAMETERS,
     ASR_TASKS,
     TranscribeRequest,
     is_audio,
     transcribe_request,
 )
-from speechkit.pipelines.captions import CAPTION_FORMATS
-from speechkit.pipelines.enroll import check_clip_count
-from speechkit.pipelines.speak import MISSING_TEXT, check_text_length
+from speechkit.speak.captions import CAPTION_FORMATS
+from speechkit.speak.speaker import MISSING_TEXT
+from speechkit.text.validation import check_text_length
+from speechkit.voices.enroll import check_clip_count
 
 # InferenceClient can only put its extra fields in `parameters`, so these are read there too.
 TOP_FIELDS = ("clone", "clone_on_the_fly", "enroll_user", "cloning_features", "enrollments")

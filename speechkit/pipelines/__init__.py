@@ -1,1 +1,1 @@
-"""The logic of each task, with no wire format and no engine library."""
+"""Import paths that earlier releases had."""

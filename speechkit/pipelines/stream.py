@@ -1,41 +1,5 @@
-"""Streamed speech and transcripts, as callers outside the loop see it."""
+"""A released import path."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from speechkit.runtime.streams import SpeechStream, TranscriptStream
 
-from speechkit.core.bridge import Bridge, Stream
-from speechkit.core.speech import Samples
-from speechkit.core.transcript import Segment, Transcript
-from speechkit.pipelines.speech import SpeechReport, SpokenPart
-
-
-class SpeechStream(Stream[Samples]):
-    """Chunks of samples. `report` has the sample rate from the first chunk on."""
-
-    def __init__(
-        self,
-        bridge: Bridge,
-        source: AsyncGenerator[Samples | SpokenPart, None],
-        report: SpeechReport,
-    ) -> None:
-        super().__init__(bridge, audio_only(source))
-        self.report = report
-
-
-class TranscriptStream(Stream[Segment]):
-    """Segments in order. Their texts are the deltas of `transcript.text`."""
-
-    def __init__(
-        self, bridge: Bridge, source: AsyncGenerator[Segment, None], transcript: Transcript
-    ) -> None:
-        super().__init__(bridge, source)
-        self.transcript = transcript
-
-
-async def audio_only(
-    source: AsyncGenerator[Samples | SpokenPart, None],
-) -> AsyncGenerator[Samples, None]:
-    async with aclosing(source):
-        async for item in source:
-            if not isinstance(item, SpokenPart):
-                yield item
+__all__ = ["SpeechStream", "TranscriptStream"]

@@ -11,9 +11,10 @@ from starlette.exceptions import HTTPException
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
-from speechkit.server import predict, speech, status, transcriptions, voices
+from speechkit.server import predict, status
 from speechkit.server.errors import RefusedError, error_response
 from speechkit.server.guards import Guards
+from speechkit.server.openai import speech_route, transcription_routes, voice_routes
 from speechkit.server.realtime import route as realtime
 from speechkit.server.service import Service
 
@@ -47,7 +48,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
     )
     app.state.service = service
-    for module in (predict, speech, transcriptions, voices, realtime, status):
+    for module in (predict, speech_route, transcription_routes, voice_routes, realtime, status):
         app.include_router(module.router)
     app.add_middleware(Guards, service=service)
     return app

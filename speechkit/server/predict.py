@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from speechkit.audio.decode import HEAD_BYTES, looks_like_audio
-from speechkit.audio.encode import FORMATS
+from speechkit.audio.read.decode import HEAD_BYTES, looks_like_audio
+from speechkit.audio.write.encode import FORMATS
 from speechkit.core.errors import InvalidRequestError
 from speechkit.endpoint.dispatch import answer, speak_one
 from speechkit.endpoint.reply import error_reply
@@ -81,7 +81,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
                 raise InvalidRequestError(
                     "An audio file cannot hold timestamps. Set parameters.response_format to json."
                 )
-        reply = await service.kit.bridge.acall(answer(service.kit.pipelines, parsed))
+        reply = await service.kit.bridge.acall(answer(service.kit.runtime, parsed))
     except Exception as error:
         if not caller.is_legacy:
             raise
@@ -115,7 +115,7 @@ async def _audio(parsed: SpeakRequest, format: str, request: Request, service: S
         raise InvalidRequestError(
             "A list of texts cannot be one audio file. Set parameters.response_format to json."
         )
-    speech = await service.kit.bridge.acall(speak_one(service.kit.pipelines, parsed))
+    speech = await service.kit.bridge.acall(speak_one(service.kit.runtime, parsed))
     report = speech.report
     service.metrics.first_audio.observe(elapsed(request))
     service.metrics.finished("speak", elapsed(request), speech.duration, report.finish_reason)

@@ -9,9 +9,9 @@ import orjson
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from speechkit.pipelines.speech import SpeechReport
 from speechkit.server.errors import code_of, openai_error
 from speechkit.server.service import Service
+from speechkit.speak.result import SpeechReport
 
 MAX_WARNING_HEADER = 2000
 

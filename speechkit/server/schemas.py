@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from speechkit.audio.encode import FORMATS
+from speechkit.audio.write.encode import FORMATS
 from speechkit.core.speech import MAX_SPEED, MIN_SPEED
-from speechkit.pipelines.captions import CAPTION_FORMATS
+from speechkit.speak.captions import CAPTION_FORMATS
 
 
 def _field(kind: str, description: str, **more: Any) -> dict[str, Any]:

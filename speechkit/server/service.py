@@ -35,7 +35,7 @@ class Service:
 
     @property
     def is_ready(self) -> bool:
-        return self.kit.pipelines.is_ready
+        return self.kit.runtime.is_ready
 
     @property
     def capacity(self) -> int:
@@ -50,13 +50,13 @@ class Service:
 
     @property
     def _parts(self) -> int:
-        synthesizer = self.kit.pipelines.synthesizer.loaded
+        synthesizer = self.kit.runtime.synthesizer.loaded
         return synthesizer.parallel_parts if synthesizer else 0
 
     @property
     def _seats(self) -> tuple[int, int]:
         """How many generations Orpheus runs at once, and how many of them at a listener's pace."""
-        seats = getattr(self.kit.pipelines.synthesizer.loaded, "seats", None)
+        seats = getattr(self.kit.runtime.synthesizer.loaded, "seats", None)
         return (seats.total, seats.paced) if seats else (0, 0)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
@@ -75,7 +75,7 @@ class Service:
             if not self.is_ready:
                 logger.info("Loading the models.")
                 try:
-                    await self.kit.bridge.acall(self.kit.pipelines.warm_up())
+                    await self.kit.bridge.acall(self.kit.runtime.warm_up())
                 except Exception as error:
                     logger.error("The models could not be loaded: %s", describe(error))
                     self.failure = error

@@ -47,7 +47,7 @@ async def list_models(service: ServiceDependency) -> dict[str, Any]:
     common = {"object": "model", "created": service.started_at, "owned_by": "speechkit"}
     data = [
         {"id": name, "root": model, "task": task, **common}
-        for task, model in service.kit.pipelines.model_names.items()
+        for task, model in service.kit.runtime.model_names.items()
         for name in (model, *OPENAI_MODELS[task])
     ]
     return {"object": "list", "data": data}

@@ -37,7 +37,7 @@ from typing import Any
 
 from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
 from speechkit.text.clean import clean_text, require_unicode
-from speechkit.voices.files import VoiceFiles
+from speechkit.voices.filesystem import VoiceFiles
 
 logger = logging.getLogger(__name__)
 

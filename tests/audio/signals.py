@@ -6,7 +6,7 @@ import av
 import numpy as np
 import soundfile
 
-from speechkit.audio.decode import AudioReader
+from speechkit.audio.read.decode import AudioReader
 
 
 def tone(seconds, rate=24000, level=0.5):

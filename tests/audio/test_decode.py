@@ -13,7 +13,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechkit.audio.decode import HEAD_BYTES, AudioReader, looks_like_audio
+from speechkit.audio.read.decode import HEAD_BYTES, AudioReader, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import ffmpeg_bytes, noise, read, rms, sndfile_bytes, tone
 

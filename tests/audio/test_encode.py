@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechkit.audio.encode import (
+from speechkit.audio.write.encode import (
     FORMATS,
     StreamEncoder,
     check_format,

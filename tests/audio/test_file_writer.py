@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechkit.audio import sinks
-from speechkit.audio.encode import FORMATS, AudioFileWriter, encode, to_pcm16
+from speechkit.audio.write import sinks
+from speechkit.audio.write.encode import FORMATS, AudioFileWriter, encode, to_pcm16
 from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import noise, read, tone
 

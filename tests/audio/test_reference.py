@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechkit.audio.encode import StreamEncoder
-from speechkit.audio.reference import read_reference
+from speechkit.audio.read.reference import read_reference
+from speechkit.audio.write.encode import StreamEncoder
 from speechkit.core.errors import InvalidRequestError, LimitError
 from tests.audio.signals import noise, sndfile_bytes, tone
 

@@ -4,14 +4,14 @@ import time
 import pytest
 import typer
 
+from speechkit.check import comparison
+from speechkit.check import round_trips as module
+from speechkit.check.clients import Connection
+from speechkit.check.comparison import GreedyRun, compare
+from speechkit.check.diagnosis import STORE_ADVICE, diagnose
+from speechkit.check.round_trips import Result
 from speechkit.cli.check import check, run_check
 from speechkit.core.errors import InvalidRequestError, StoreError
-from speechkit.deploy import check as module
-from speechkit.deploy import comparison
-from speechkit.deploy.check import Result
-from speechkit.deploy.clients import Connection
-from speechkit.deploy.comparison import GreedyRun, compare
-from speechkit.deploy.diagnosis import STORE_ADVICE, diagnose
 from speechkit.deploy.rollout import Rollout
 from speechkit.kit import SpeechKit
 from tests.serving import in_thread
@@ -53,7 +53,7 @@ def test_a_voice_is_stored_and_deleted(scripted, tmp_path, monkeypatch):
     def refuse(_):
         raise StoreError("Could not delete from the voice store (PermissionError: 403).")
 
-    monkeypatch.setattr(kit.pipelines.library.store, "delete", refuse)
+    monkeypatch.setattr(kit.runtime.library.store, "delete", refuse)
     result = check_store(kit)
     (left,) = kit.stored_voices()
     assert result.outcome == "failed" and f"{left.name} was not deleted" in result.notes[0]

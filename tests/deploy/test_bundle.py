@@ -10,11 +10,11 @@ from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError, StoreError
 from speechkit.deploy.bundle import MANIFEST, blob_id, bundle_files, choose_extras, plan_changes
 from speechkit.deploy.folder import read_folder, write_folder
-from speechkit.loading.models import card_languages
-from speechkit.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
+from speechkit.models.files import card_languages
+from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
 from speechkit.voices import VoiceStore
-from speechkit.voices.files import BACKEND_PACKAGES
+from speechkit.voices.filesystem import BACKEND_PACKAGES
 from tests.helpers import ROOT
 
 

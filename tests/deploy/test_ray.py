@@ -204,7 +204,7 @@ def test_service_goes_on_when_a_replica_is_killed(cluster):
 
 def test_the_health_check_fails_only_if_the_models_cannot_be_reloaded(settings, monkeypatch):
     replica = Replica("", settings)
-    kit, synthesizer = replica.kit, replica.kit.pipelines.synthesizer
+    kit, synthesizer = replica.kit, replica.kit.runtime.synthesizer
 
     def kill_engine():
         monkeypatch.setattr(synthesizer.loaded.engine, "is_dead", True, raising=False)
@@ -216,7 +216,7 @@ def test_the_health_check_fails_only_if_the_models_cannot_be_reloaded(settings, 
         first = synthesizer.loaded
         kill_engine()
         replica.check_health()
-        eventually(lambda: synthesizer.loaded is not first and kit.pipelines.is_ready, 120)
+        eventually(lambda: synthesizer.loaded is not first and kit.runtime.is_ready, 120)
         replica.check_health()
 
         monkeypatch.setattr(synthesizer, "_load", fail)
@@ -230,9 +230,9 @@ def test_the_health_check_fails_only_if_the_models_cannot_be_reloaded(settings, 
 def test_the_engines_close_with_the_replica(settings):
     replica = Replica("", settings)
     kit = replica.kit
-    assert kit.pipelines.is_ready
+    assert kit.runtime.is_ready
     replica.__del__()
-    assert kit.pipelines.synthesizer.loaded is None
+    assert kit.runtime.synthesizer.loaded is None
     with pytest.raises(EngineError, match="closed"):
         kit.speak("Hi")
 

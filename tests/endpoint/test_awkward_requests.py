@@ -7,10 +7,10 @@ import unicodedata
 import numpy as np
 import pytest
 
-from speechkit.audio.encode import encode
+from speechkit.audio.write.encode import encode
 from speechkit.core.speech import VoicePair
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.features import write_features
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.features.blob import write_features
 from tests.helpers import REFERENCE, b64, hiss, prose, resolve, wav
 from tests.scripted import speech
 
@@ -160,7 +160,7 @@ def test_a_batch_has_a_result_or_an_error_for_each_text(scripted):
 def test_a_recording_is_encoded_once_for_a_whole_request(scripted, monkeypatch):
     handler, engine = scripted()
     assert handler.kit.voices
-    codec = handler.kit.pipelines.synthesizer.loaded.codec
+    codec = handler.kit.runtime.synthesizer.loaded.codec
     real, encoded = codec.encode, []
     monkeypatch.setattr(codec, "encode", lambda samples: encoded.append(1) or real(samples))
     handler(vc(b64(HELLO)) | {"inputs": [prose(400), "Bye"]})

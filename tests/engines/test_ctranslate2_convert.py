@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 
 from speechkit.core.errors import SetupError
-from speechkit.engines.ctranslate2.convert import converted
+from speechkit.models.whisper.on_ctranslate2.convert import converted
 
 TOKENS = [f"t{index}" for index in range(40)]
 SAFETENSORS, PICKLE = "model.safetensors", "pytorch_model.bin"
@@ -163,7 +163,7 @@ import logging, pathlib, sys
 sys.modules["torch"] = sys.modules["transformers"] = sys.modules["safetensors"] = None
 logging.basicConfig(level="INFO", stream=sys.stdout)
 import ctranslate2
-from speechkit.engines.ctranslate2.convert import converted
+from speechkit.models.whisper.on_ctranslate2.convert import converted
 ctranslate2.models.Whisper(str(converted(pathlib.Path(sys.argv[1]), {TOKENS}, [4])))
 """
     (folder / SAFETENSORS).unlink()

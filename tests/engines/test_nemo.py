@@ -12,7 +12,7 @@ import torch
 from scripts.make_tiny_nemo import SENTENCES, build
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
-from speechkit.engines.nemo import NemoRecognizer, Token, spell_words, split_sentences
+from speechkit.models.nemo.recognizer import NemoRecognizer, Token, spell_words, split_sentences
 
 slow = pytest.mark.slow
 
@@ -159,7 +159,7 @@ def test_nemo_prints_nothing_and_leaves_warnings_alone(tiny_nemo):
     program = """
 import asyncio, sys, warnings, numpy
 from speechkit.core.transcript import TranscribeOptions
-from speechkit.engines.nemo import NemoRecognizer
+from speechkit.models.nemo.recognizer import NemoRecognizer
 recognizer = NemoRecognizer(sys.argv[1], "cpu", None)
 asyncio.run(recognizer.recognize(numpy.hanning(16000).astype("float32"), TranscribeOptions(), 0))
 warnings.warn("ours")

@@ -1,7 +1,7 @@
 import pytest
 
 from speechkit import SpeechKit
-from speechkit.orpheus.frames import FrameParser
+from speechkit.models.orpheus.frames import FrameParser
 
 pytestmark = [pytest.mark.slow, pytest.mark.compat]
 

@@ -13,10 +13,10 @@ import pytest
 from speechkit import EndpointHandler
 from speechkit.core.speech import Sampling
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.frames import FrameParser
-from speechkit.orpheus.prompts import build_prompt
-from speechkit.orpheus.sampler import continued
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.frames import FrameParser
+from speechkit.models.orpheus.prompts import build_prompt
+from speechkit.models.orpheus.sampler import continued
 from tests.engines.gpu_modes import sitecustomize as gpu_modes
 from tests.helpers import resolve
 from tests.saved_models import greedy_tokens
@@ -81,7 +81,7 @@ def prompts(merged_model):
 
 
 def orpheus_of(handler):
-    return handler.kit.pipelines.synthesizer.loaded
+    return handler.kit.runtime.synthesizer.loaded
 
 
 def chunks(handler, jobs):

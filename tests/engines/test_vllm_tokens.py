@@ -18,9 +18,9 @@ import torch
 from speechkit import Settings
 from speechkit.core.priority import LIVE
 from speechkit.core.speech import Sampling
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.prompts import build_prompt
-from speechkit.orpheus.seats import Seats
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.prompts import build_prompt
+from speechkit.models.orpheus.seats import Seats
 from tests.helpers import ROOT, eventually, heard, is_alive, prose, resolve, snr_db
 from tests.models import VLLM_SEATS
 
@@ -31,7 +31,7 @@ GREEDY = {"temperature": 0, "return_tokens": True}
 
 
 def llm_of(kit):
-    return kit.pipelines.synthesizer.loaded.engine.engine.llm
+    return kit.runtime.synthesizer.loaded.engine.engine.llm
 
 
 def test_overlapping_calls_each_get_their_own_audio(vllm_handler, vllm_spy):
@@ -58,7 +58,7 @@ def test_a_paragraph_is_spoken_whole(vllm_handler, vllm_spy):
 def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, monkeypatch):
     kit, text = vllm_handler.kit, "A sentence that is long enough."
     alone = kit.speak(text, temperature=0)
-    monkeypatch.setattr(kit.pipelines.synthesizer.loaded, "seats", Seats(2, paced=1))
+    monkeypatch.setattr(kit.runtime.synthesizer.loaded, "seats", Seats(2, paced=1))
     vllm_spy.calls.clear()
     generate, has_listener = vllm_spy.inner.generate, asyncio.Event()
 
@@ -84,7 +84,7 @@ def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, 
 
 
 def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
-    engine = vllm_handler.kit.pipelines.synthesizer.loaded.engine
+    engine = vllm_handler.kit.runtime.synthesizer.loaded.engine
 
     async def count():
         source = engine.generate(build_prompt([1] * 20, None), Sampling(max_new_tokens=31), 0)
@@ -104,7 +104,7 @@ def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
 
 
 def test_the_engine_has_the_seats_that_were_asked_for(vllm_handler):
-    assert vllm_handler.kit.pipelines.synthesizer.loaded.seats.total == VLLM_SEATS
+    assert vllm_handler.kit.runtime.synthesizer.loaded.seats.total == VLLM_SEATS
     assert llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_SEATS + 1
 
 
@@ -122,7 +122,7 @@ def test_the_engine_s_batch_fits_its_graphs_and_the_user_s_limits(
 ):
     from vllm import AsyncEngineArgs
 
-    from speechkit.engines.vllm import tokens
+    from speechkit.models.orpheus.on_vllm import token_engine as tokens
 
     monkeypatch.setattr(tokens, "EmbeddedEngine", lambda given, _: AsyncEngineArgs(**given))
     engine = tokens.VllmTokenEngine(ROOT, "float32", share, Settings(vllm_args=own), batch)
@@ -143,7 +143,7 @@ def test_the_engine_s_batch_fits_its_graphs_and_the_user_s_limits(
 def test_the_sampler_is_the_one_for_the_runner(on_gpu, own, variable, wants_v2, monkeypatch):
     import vllm
 
-    from speechkit.engines.vllm.tuning import RUNNER_VARIABLE, tuned
+    from speechkit.models.orpheus.on_vllm.tuning import RUNNER_VARIABLE, tuned
 
     if variable is not None:
         monkeypatch.setenv(RUNNER_VARIABLE, variable)
@@ -180,7 +180,7 @@ def test_closing_a_stream_aborts_the_engine_s_requests(vllm_handler):
 
 
 def test_a_cloned_voice_s_prefix_is_cached(vllm_handler, vllm_spy):
-    from speechkit.engines.vllm.sampling import slot_params
+    from speechkit.models.orpheus.on_vllm.params import slot_params
 
     kit = vllm_handler.kit
     voice = kit.import_features(FEATURES)
@@ -195,7 +195,7 @@ def test_a_cloned_voice_s_prefix_is_cached(vllm_handler, vllm_spy):
 
 
 def test_an_unsafe_head_stays_whole():
-    from speechkit.engines.vllm.tuning import reason_to_keep_whole
+    from speechkit.models.orpheus.on_vllm.tuning import reason_to_keep_whole
 
     def reason(method="UnquantizedEmbeddingMethod", tp_size=1, rows=156_940):
         head = SimpleNamespace(

@@ -12,9 +12,9 @@ from snac import SNAC
 from scripts.make_tiny import SNAC_CONFIG
 from speechkit.core.errors import SetupError
 from speechkit.core.priority import Priority
-from speechkit.orpheus.codec import Codec
-from speechkit.orpheus.replay import SHAPES, Replays
-from speechkit.orpheus.vocabulary import SLOTS_BY_LEVEL
+from speechkit.models.orpheus.codec.cuda_graphs import SHAPES, Replays
+from speechkit.models.orpheus.codec.stream import Codec
+from speechkit.models.orpheus.vocabulary import SLOTS_BY_LEVEL
 from tests.helpers import snr_db
 
 pytestmark = pytest.mark.compat
@@ -155,7 +155,9 @@ def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog, mon
             return rerun(work)
         return lambda: outputs if fault == "stale" else 1 / 0
 
-    monkeypatch.setattr("speechkit.orpheus.replay.SHAPES", ((4, 1), (2, 1), (1, 1)))
+    monkeypatch.setattr(
+        "speechkit.models.orpheus.codec.cuda_graphs.SHAPES", ((4, 1), (2, 1), (1, 1))
+    )
     assert set(Replays(narrow.decoder, record, "cpu").recordings) == {(4, 1), (1, 1)}
     assert "stays eager" in caplog.text
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.orpheus.frames import FrameParser, frame_tokens, without_repeats
+from speechkit.models.orpheus.frames import FrameParser, frame_tokens, without_repeats
 
 CODES = st.sampled_from([0, 4095]) | st.integers(0, 4095)
 FRAMES = st.lists(st.tuples(*[CODES] * 7), max_size=12)

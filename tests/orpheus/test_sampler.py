@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from speechkit.core.speech import Sampling
-from speechkit.orpheus import vocabulary as ids
-from speechkit.orpheus.sampler import Draw, SlotSampler, continued
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.sampler import Draw, SlotSampler, continued
 
 pytestmark = pytest.mark.compat
 
@@ -124,8 +124,8 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     interface = pytest.importorskip("vllm.v1.worker.gpu.sample.logits_processor.interface")
     from vllm import SamplingParams
 
-    from speechkit.engines.vllm.sampler_v2 import SlotProcessor
-    from speechkit.engines.vllm.sampling import slot_params
+    from speechkit.models.orpheus.on_vllm.params import slot_params
+    from speechkit.models.orpheus.on_vllm.runner_v2 import SlotProcessor
 
     logits, greedy = random_logits(), Sampling(temperature=0, repetition_penalty=2)
     first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.orpheus import seats as budget
-from speechkit.orpheus.seats import Seats
+from speechkit.models.orpheus import seats as budget
+from speechkit.models.orpheus.seats import Seats
 
 
 @pytest.fixture(autouse=True)

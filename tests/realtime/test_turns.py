@@ -82,7 +82,7 @@ def test_noise_makes_no_turn(listener):
 def test_transcription_starts_at_the_pause_and_is_not_repeated(
     listener, spoken, cpu_kit, monkeypatch
 ):
-    recognizer, calls = cpu_kit.pipelines.recognizer.loaded, []
+    recognizer, calls = cpu_kit.runtime.recognizer.loaded, []
     recognize = recognizer.recognize
     monkeypatch.setattr(recognizer, "recognize", lambda *a: calls.append(a) or recognize(*a))
     listener.update(audio={"input": {"turn_detection": {"silence_duration_ms": 2000}}})
@@ -207,7 +207,7 @@ def test_a_failed_transcription_is_reported_and_not_answered(
         raise EngineError("Out of memory.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(cpu_kit.pipelines.recognizer.loaded, "recognize", fail)
+        patch.setattr(cpu_kit.runtime.recognizer.loaded, "recognize", fail)
         caller.say(spoken(STORY[0]))
         failure = caller.until("conversation.item.input_audio_transcription.failed")
     assert failure["error"]["message"] == "Out of memory."

@@ -11,7 +11,7 @@ import soundfile
 from huggingface_hub import InferenceClient
 from huggingface_hub.errors import BadRequestError
 
-from speechkit.audio.encode import encode
+from speechkit.audio.write.encode import encode
 from speechkit.text.scoring import comparable_words
 from tests.helpers import REFERENCE, STORY, b64, heard, prose, wav16
 

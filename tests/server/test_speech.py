@@ -12,12 +12,12 @@ import pytest
 import requests
 import soundfile
 
-from speechkit.audio.decode import AudioReader
-from speechkit.audio.encode import decode_g711, from_pcm16
+from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.write.encode import decode_g711, from_pcm16
 from speechkit.core.errors import EngineError
-from speechkit.orpheus.vocabulary import END_OF_SPEECH
-from speechkit.orpheus.voices import HYPA_VOICES
-from speechkit.server.speech_request import own_voice
+from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
+from speechkit.models.orpheus.voices import HYPA_VOICES
+from speechkit.server.openai.speech_body import own_voice
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
 from tests.models import VLLM_SEATS
 from tests.scripted import speech
@@ -174,7 +174,7 @@ def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vl
 
 @pytest.mark.vllm
 def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
-    requests_of = vllm_server.kit.pipelines.synthesizer.loaded.engine.engine.llm.output_processor
+    requests_of = vllm_server.kit.runtime.synthesizer.loaded.engine.engine.llm.output_processor
     book = {"input": prose(100_000), "response_format": "pcm", "temperature": 0}
     with vllm_server.post(SPEECH, json=book, stream=True) as reply:
         chunks = reply.iter_content(None)
@@ -184,7 +184,7 @@ def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
 
 
 def test_on_piper_a_live_caller_passes_the_books_that_wait(cpu_server, monkeypatch):
-    piper = cpu_server.kit.pipelines.synthesizer.loaded
+    piper = cpu_server.kit.runtime.synthesizer.loaded
     real, gate, asked, begun = piper._voice.synthesize, threading.Event(), [], []
 
     def gated(text, config):

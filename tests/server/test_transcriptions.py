@@ -58,7 +58,7 @@ def test_one_stream_serves_openai_s_client_and_vllm_s(whisper_kit, audio):
 
 
 def test_vllm_s_fields_reach_the_recognizer(cpu_server, audio, monkeypatch):
-    recognizer, seen = cpu_server.kit.pipelines.recognizer.loaded, []
+    recognizer, seen = cpu_server.kit.runtime.recognizer.loaded, []
     real = recognizer.recognize
     monkeypatch.setattr(recognizer, "recognize", lambda s, o, p: seen.append(o) or real(s, o, p))
     extra = {"to_language": "en", "use_beam_search": True, "n": 2, "max_completion_tokens": 3}

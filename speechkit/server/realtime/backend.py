@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from speechkit.core.errors import InvalidRequestError, SpeechKitError
+from speechkit.core.fields import show
 from speechkit.core.tasks import Tasks
-from speechkit.endpoint.fields import show
 from speechkit.server.errors import RefusedError
 from speechkit.server.realtime.beta import Json
-from speechkit.server.realtime.line import Line, read_event
+from speechkit.server.realtime.connection import Connection, read_event
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 
@@ -19,8 +19,8 @@ FAREWELL_SECONDS = 5
 
 
 class Backend(ABC):
-    def __init__(self, line: Line, idle_seconds: float) -> None:
-        self.line = line
+    def __init__(self, connection: Connection, idle_seconds: float) -> None:
+        self.connection = connection
         self.tasks = Tasks()
         self._idle_seconds = idle_seconds
         self._ending: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
@@ -51,14 +51,14 @@ class Backend(ABC):
 
     async def serve(self) -> Exception | None:
         """Until the caller leaves, or an error ends it: that is sent to the caller, and given."""
-        self.run_or_end(self.line.deliver())
+        self.run_or_end(self.connection.deliver())
         self.run_or_end(self._read())
         try:
             if isinstance(error := await self._ending, ConnectionError):
                 return None
-            self.line.emit_error(error)
+            self.connection.emit_error(error)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.line.caught_up(), FAREWELL_SECONDS)
+                await asyncio.wait_for(self.connection.caught_up(), FAREWELL_SECONDS)
             return error
         finally:
             await self.tasks.close()
@@ -80,11 +80,11 @@ class Backend(ABC):
                     )
                 await handlers[kind](event)
             except Exception as error:
-                self.line.emit_error(error, event.get("event_id"))
-            await self.line.has_room()
+                self.connection.emit_error(error, event.get("event_id"))
+            await self.connection.has_room()
 
     async def _next_message(self) -> str | bytes:
-        arrival = asyncio.ensure_future(self.line.receive())
+        arrival = asyncio.ensure_future(self.connection.receive())
         try:
             while not (await asyncio.wait([arrival], timeout=self._idle_seconds))[0]:
                 if not self.is_busy:

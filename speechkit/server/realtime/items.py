@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from speechkit.converse.history import Item, new_id
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
-from speechkit.pipelines.converse.history import Item, new_id
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.session import Format, checked
-from speechkit.server.realtime.sound import SoundIn
+from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.text.words import join_texts
 
 Name = Annotated[str, Field(min_length=1, max_length=128)]
@@ -61,7 +61,7 @@ def read_item(value: object, format: Format, param: str = "item") -> tuple[Item,
     for index, part in enumerate(message.content):
         name = f"{param}.content.{index}"
         if part.type == "input_audio" and part.audio and message.role == "user":
-            sound = SoundIn(format)
+            sound = AudioIn(format)
             sounds += [sound.push(part.audio, f"{name}.audio"), sound.flush()]
         elif (text := part.transcript if "audio" in part.type else part.text) is not None:
             texts.append(text)

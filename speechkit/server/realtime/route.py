@@ -14,9 +14,9 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from speechkit.core.errors import SpeechKitError
 from speechkit.server.errors import RefusedError, code_of, error_response, openai_error
 from speechkit.server.guards import bearer_key, matches_key, request_id_of
-from speechkit.server.realtime.gateway import Gateway
-from speechkit.server.realtime.line import Line
-from speechkit.server.realtime.own import OwnPipeline
+from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.nemotron_backend import NemotronBackend
+from speechkit.server.realtime.pipeline_backend import PipelineBackend
 from speechkit.server.realtime.session import Session
 from speechkit.server.service import Service
 
@@ -168,8 +168,10 @@ async def _converse(
         await on_socket_loop(_within(service.settings.max_idle_seconds, socket.send_text(text)))
 
     async def serve() -> Exception | None:
-        line = Line(receive, send, is_beta, service.metrics)
-        return await (Gateway if is_duplex else OwnPipeline)(line, session, service).serve()
+        connection = Connection(receive, send, is_beta, service.metrics)
+        return await (NemotronBackend if is_duplex else PipelineBackend)(
+            connection, session, service
+        ).serve()
 
     return await service.kit.bridge.acall(serve())
 

@@ -13,14 +13,14 @@ from pydantic import (
     model_validator,
 )
 
-from speechkit.audio.turns import TurnRules
+from speechkit.converse.response import ResponseOptions
+from speechkit.converse.turn_detector import TurnRules
 from speechkit.core.chat import ChatOptions, Tool
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED, UNSET_VOICES, SpeechOptions
 from speechkit.core.transcript import TranscribeOptions
-from speechkit.pipelines.converse.values import ResponseOptions
+from speechkit.server.openai.speech_body import TELEPHONE_RATE, own_voice
 from speechkit.server.realtime.beta import session_from_beta
-from speechkit.server.speech_request import TELEPHONE_RATE, own_voice
 
 PCM_RATE = 24_000
 DEFAULT_INSTRUCTIONS = (

@@ -1,0 +1,74 @@
+"""Samples as a whole file, a stream of bytes, or a file on disk."""
+
+import io
+
+from speechkit.audio.pcm import decode_g711, from_pcm16, to_pcm16
+from speechkit.audio.write.file_writer import AudioFileWriter
+from speechkit.audio.write.formats import FORMATS, AudioFormat, check_format, format_for_path
+from speechkit.audio.write.sinks import open_sink
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import Samples
+
+__all__ = [
+    "FORMATS",
+    "AudioFileWriter",
+    "AudioFormat",
+    "StreamEncoder",
+    "check_format",
+    "decode_g711",
+    "encode",
+    "format_for_path",
+    "from_pcm16",
+    "to_pcm16",
+]
+
+
+def encode(samples: Samples, sample_rate: int, format: str) -> bytes:
+    """A whole file, with its exact length in the header. Samples out of range clip."""
+    check_format(format, sample_rate)
+    buffer = io.BytesIO()
+    sink = open_sink(buffer, format, sample_rate, seekable=True)
+    try:
+        sink.write(samples)
+    finally:
+        sink.finish()
+    return buffer.getvalue()
+
+
+class StreamEncoder:
+    """One file of unknown length, whose bytes leave as soon as the codec allows."""
+
+    def __init__(self, format: str, sample_rate: int) -> None:
+        check_format(format, sample_rate)
+        if not FORMATS[format].streamable:
+            choices = ", ".join(name for name, known in FORMATS.items() if known.streamable)
+            raise InvalidRequestError(
+                f"{format} cannot be streamed. Choose from: {choices}.", param="format"
+            )
+        self._buffer = io.BytesIO()
+        self._sink = open_sink(self._buffer, format, sample_rate, seekable=False)
+        self._closed = False
+
+    def push(self, samples: Samples) -> bytes:
+        """The bytes that are ready, which may be none."""
+        if self._closed:
+            raise ValueError("The stream has ended.")
+        self._sink.write(samples)
+        return self._take()
+
+    def finish(self) -> bytes:
+        """End the stream and return its last bytes."""
+        self.close()
+        return self._take()
+
+    def close(self) -> None:
+        """Free the codec. Safe at any point, and more than once."""
+        if not self._closed:
+            self._closed = True
+            self._sink.finish()
+
+    def _take(self) -> bytes:
+        data = self._buffer.getvalue()
+        self._buffer.seek(0)
+        self._buffer.truncate()
+        return data

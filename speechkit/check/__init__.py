@@ -1,0 +1,1 @@
+"""Whether a server works, for each kind of client."""

@@ -1,0 +1,284 @@
+"""Takes turns: listens all the time, answers when the caller has finished, and gives way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from speechkit.converse.history import History, Item, chat_messages
+from speechkit.converse.responder import Responder
+from speechkit.converse.response import Observer, Response, ResponseOptions
+from speechkit.converse.turn_buffer import Turn, TurnBuffer, TurnStart
+from speechkit.converse.turn_detector import TurnRules
+from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
+from speechkit.core.protocols import ChatModel
+from speechkit.core.settings import Settings
+from speechkit.core.speech import Samples, SpeechOptions
+from speechkit.core.tasks import Tasks
+from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions, Transcript
+from speechkit.speak.speaker import Speaker
+from speechkit.text.length import spoken_length
+from speechkit.text.words import join_texts
+from speechkit.transcribe.transcriber import SURE_LANGUAGE, SURE_LENGTH, Transcriber
+
+BLOCK_SAMPLES = RECOGNITION_RATE // 2
+"""A long recording is taken in steps, between which other work gets the loop."""
+MAX_WAITING_TURNS = 4
+TRUNCATION_SLACK_SECONDS = 0.1
+NO_CHAT_MODEL = (
+    "A response needs a chat model: set SPEECHKIT_CHAT_URL to an OpenAI-compatible server. "
+    "Transcription works without one."
+)
+
+
+class Conversation:
+    """`rules`, `transcription` and `defaults` may be changed at any time."""
+
+    def __init__(
+        self,
+        transcriber: Callable[[], Awaitable[Transcriber]],
+        voice: Callable[[SpeechOptions], Awaitable[tuple[Speaker, SpeechOptions]]],
+        chat: ChatModel | None,
+        observer: Observer,
+        settings: Settings,
+    ) -> None:
+        self.rules: TurnRules | None = TurnRules()
+        self.transcription = TranscribeOptions()
+        self.defaults = ResponseOptions()
+        self.history = History(settings.max_history_characters)
+        self._transcriber = transcriber
+        self._voice = voice
+        self._chat = chat
+        self._observer = observer
+        self._settings = settings
+        self._tasks = Tasks()
+        self._turns = TurnBuffer(self._start_transcribing, settings.max_turn_seconds)
+        self._waiting: list[asyncio.Task[Exception | None]] = []
+        self._active: tuple[Responder, asyncio.Task[None]] | None = None
+        self._owes_response = False
+        self._language: str | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._active or self._waiting)
+
+    async def hear(self, samples: Samples) -> None:
+        """Take the caller's next audio, at RECOGNITION_RATE."""
+        if self.rules is None:
+            self._turns.require_room(len(samples))
+        for first in range(0, len(samples), BLOCK_SAMPLES):
+            for found in self._turns.push(samples[first : first + BLOCK_SAMPLES], self.rules):
+                if isinstance(found, TurnStart):
+                    self._give_way(found)
+                else:
+                    self._take_turn(found, responds=bool(self.rules and self.rules.responds))
+            await self._keep_pace()
+
+    async def commit(self, tail: Samples) -> None:
+        """End the turn now. `tail` is the last of its audio, which a resampler had held back."""
+        self._turns.push(tail, None)
+        self._take_turn(self._turns.commit(), responds=False)
+        await self._keep_pace()
+
+    def clear(self, tail: Samples) -> None:
+        self._turns.push(tail, None)
+        self._turns.clear()
+        self._respond_if_owed()
+
+    async def add(self, item: Item, after: str | None, audio: Samples | None = None) -> None:
+        self.history.check(item, after)
+        limit = self._settings.max_turn_seconds
+        if audio is not None and len(audio) > limit * RECOGNITION_RATE:
+            raise LimitError(
+                f"An item's audio may be {limit:g} s (SPEECHKIT_MAX_TURN_SECONDS).", param="item"
+            )
+        self.history.add(item, after)
+        if audio is not None:
+            self._await_transcript(item, [self._start_transcribing(audio)], responds=False)
+        self._observer.item_added(item, self.history.before(item))
+        if audio is None:
+            self._finish_item(item)
+        await self._keep_pace()
+
+    def delete(self, item_id: str) -> None:
+        self._stop_speaking(item := self.history.find(item_id))
+        if item in self.history.items:
+            self.history.items.remove(item)
+            self._observer.item_deleted(item)
+
+    def truncate(self, item_id: str, seconds: float) -> None:
+        """The caller heard only this much of an answer."""
+        item = self.history.find(item_id)
+        if item.kind != "assistant" or not item.is_audio:
+            raise InvalidRequestError("Only the model's audio can be truncated.", param="item_id")
+        if seconds > item.audio_seconds + TRUNCATION_SLACK_SECONDS:
+            raise InvalidRequestError(
+                f"audio_end_ms is past the item's {item.audio_seconds * 1000:.0f} ms of audio.",
+                param="audio_end_ms",
+            )
+        self._stop_speaking(item)
+        item.keep_until(min(seconds, item.audio_seconds))
+
+    def respond(self, options: ResponseOptions) -> Response:
+        if self._chat is None:
+            raise UnsupportedError(NO_CHAT_MODEL)
+        if self._active:
+            raise InvalidRequestError(
+                f"Response {self._active[0].response.id} is still in progress.",
+                code="conversation_already_has_active_response",
+            )
+        self._owes_response &= not options.joins_history
+        responder = Responder(
+            Response(options), self.history, self._observer, self._settings.max_text_characters
+        )
+        self._observer.response_started(responder.response)
+        work = self._respond(responder, self._chat, list(self._waiting))
+        self._active = responder, self._tasks.start(work)
+        return responder.response
+
+    def cancel(self, response_id: str | None = None) -> None:
+        if not self._active or response_id not in (None, self._active[0].response.id):
+            raise InvalidRequestError(
+                "No such response is in progress.", code="response_cancel_not_active"
+            )
+        self._active[1].cancel()
+        self._end_response(cancelled="client_cancelled")
+
+    async def close(self) -> None:
+        await self._tasks.close()
+        if self._chat is not None:
+            await self._chat.aclose()
+
+    async def _keep_pace(self) -> None:
+        await asyncio.sleep(0)
+        while len(self._waiting) > MAX_WAITING_TURNS:
+            await asyncio.wait(self._waiting[:1])
+
+    def _give_way(self, start: TurnStart) -> None:
+        self._observer.speech_started(start.item_id, start.at)
+        if self._active and self.rules and self.rules.interrupts:
+            responder, task = self._active
+            if responder.response.options.joins_history:
+                # If this was only a cough, an answer that had not begun is still wanted, and so
+                # is a tool call that had not gone out.
+                has_begun = any(item.audio_seconds for item in responder.response.output)
+                self._owes_response |= self.rules.responds and (
+                    responder.has_calls or not has_begun
+                )
+                task.cancel()
+                self._end_response(cancelled="turn_detected")
+
+    def _stop_speaking(self, item: Item) -> None:
+        if self._active and item in self._active[0].response.output:
+            self.cancel()
+
+    def _take_turn(self, turn: Turn, responds: bool) -> None:
+        if turn.stopped_at is not None:
+            self._observer.speech_stopped(turn.item_id, turn.stopped_at)
+        self.history.add(item := Item("user", id=turn.item_id, is_audio=True))
+        self._await_transcript(item, turn.pieces, responds)
+        self._observer.committed(item, self.history.before(item))
+        self._observer.item_added(item, self.history.before(item))
+
+    def _start_transcribing(self, samples: Samples) -> asyncio.Task[Transcript]:
+        return self._tasks.start(self._transcribe(samples))
+
+    async def _transcribe(self, samples: Samples) -> Transcript:
+        transcriber, options = await self._transcriber(), self.transcription
+        heard = await transcriber.transcribe(samples, options)
+        if heard.language_probability is None:
+            return heard
+        if heard.language_probability >= SURE_LANGUAGE:
+            if spoken_length(heard.text) >= SURE_LENGTH:
+                self._language = heard.language
+        elif self._language not in (None, heard.language):
+            # A word or two says little of its language; the turns before it say more.
+            return await transcriber.transcribe(samples, replace(options, language=self._language))
+        return heard
+
+    def _await_transcript(
+        self, item: Item, pieces: list[asyncio.Task[Transcript]], responds: bool
+    ) -> None:
+        item.status = "in_progress"
+        self._waiting.append(
+            self._tasks.start(self._note(item, pieces, responds, self._waiting[:]))
+        )
+
+    async def _note(
+        self,
+        item: Item,
+        pieces: list[asyncio.Task[Transcript]],
+        responds: bool,
+        earlier: list[asyncio.Task[Exception | None]],
+    ) -> Exception | None:
+        """Put a turn's words into its item, in the order of the turns. Gives any failure."""
+        await asyncio.wait([*pieces, *earlier])
+        outcome: Transcript | Exception
+        try:
+            outcome = _joined([piece.result() for piece in pieces])
+        except Exception as error:
+            outcome, item.status = error, "incomplete"
+        else:
+            item.text, item.status = join_texts([item.text, outcome.text]), "completed"
+            self._owes_response |= responds and bool(item.text)
+        self._observer.transcribed(item, outcome)
+        self._finish_item(item)
+        del self._waiting[0]
+        self._respond_if_owed()
+        return outcome if isinstance(outcome, Exception) else None
+
+    def _finish_item(self, item: Item) -> None:
+        if item in self.history.items:
+            self._observer.item_done(item, self.history.before(item))
+            self._make_room(item)
+
+    def _make_room(self, newest: Item) -> None:
+        for item in self.history.make_room(newest):
+            self._observer.item_deleted(item)
+
+    def _respond_if_owed(self) -> None:
+        must_wait = self._turns.is_in_turn and self.rules is not None and self.rules.interrupts
+        if self._owes_response and not (self.is_busy or must_wait):
+            self._owes_response = False
+            try:
+                self.respond(self.defaults)
+            except UnsupportedError as error:
+                self._observer.failed(error)
+
+    async def _respond(
+        self, responder: Responder, chat: ChatModel, waiting: list[asyncio.Task[Exception | None]]
+    ) -> None:
+        options = responder.response.options
+        try:
+            voice = await self._voice(options.speech) if options.speech else None
+            for turn in waiting:
+                if failure := await asyncio.shield(turn):
+                    raise failure  # An answer to words that were not heard would mislead.
+            if not self._waiting:
+                self._owes_response &= not options.joins_history
+            items = self.history.items if options.context is None else options.context
+            await responder.run(chat, chat_messages(options.instructions, items), voice)
+        except Exception as error:
+            if responder.response.status == "in_progress":
+                self._end_response(error=error)
+        else:
+            self._end_response()
+
+    def _end_response(self, cancelled: str | None = None, error: Exception | None = None) -> None:
+        assert self._active is not None
+        (responder, _), self._active = self._active, None
+        responder.finish(cancelled, error)
+        if output := responder.response.output:
+            self._make_room(output[-1])
+        if cancelled != "turn_detected":
+            self._respond_if_owed()
+
+
+def _joined(pieces: list[Transcript]) -> Transcript:
+    whole = Transcript(language=pieces[0].language)
+    for piece in pieces:
+        for segment in piece.segments:
+            spaced = join_texts([whole.text, segment.text])[len(whole.text) :]
+            whole.segments.append(replace(segment.shifted(whole.duration), text=spaced))
+        whole.duration += piece.duration
+        whole.warnings += piece.warnings
+    return whole

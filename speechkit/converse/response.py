@@ -1,0 +1,70 @@
+"""A conversation's options and responses, and whom it tells what happens."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from speechkit.converse.history import Item, new_id
+from speechkit.core.chat import ChatEnd, ChatOptions
+from speechkit.core.speech import Samples, SpeechOptions
+from speechkit.core.transcript import Transcript
+
+
+@dataclass(frozen=True)
+class ResponseOptions:
+    instructions: str = ""
+    chat: ChatOptions = field(default_factory=ChatOptions)
+    speech: SpeechOptions | None = field(default_factory=SpeechOptions)
+    """None answers in text."""
+    context: Sequence[Item] | None = None
+    """What the model sees in place of the history."""
+    joins_history: bool = True
+    metadata: Mapping[str, str] | None = None
+
+
+@dataclass(eq=False)
+class Response:
+    options: ResponseOptions
+    id: str = field(default_factory=lambda: new_id("resp"))
+    status: Literal["in_progress", "completed", "cancelled", "incomplete", "failed"] = "in_progress"
+    reason: str | None = None
+    error: Exception | None = None
+    output: list[Item] = field(default_factory=list)
+    end: ChatEnd | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+class Observer(Protocol):
+    """Told of each change as it happens. Times are seconds of the caller's audio."""
+
+    async def caught_up(self) -> None:
+        """Wait until all that it was told has been passed on."""
+
+    def speech_started(self, item_id: str, at: float) -> None: ...
+
+    def speech_stopped(self, item_id: str, at: float) -> None: ...
+
+    def committed(self, item: Item, previous_id: str | None) -> None: ...
+
+    def item_added(self, item: Item, previous_id: str | None) -> None: ...
+
+    def item_done(self, item: Item, previous_id: str | None) -> None: ...
+
+    def item_deleted(self, item: Item) -> None: ...
+
+    def transcribed(self, item: Item, outcome: Transcript | Exception) -> None: ...
+
+    def response_started(self, response: Response) -> None: ...
+
+    def output_started(self, response: Response, item: Item) -> None: ...
+
+    def wrote(self, response: Response, item: Item, text: str) -> None: ...
+
+    def spoke(self, response: Response, item: Item, samples: Samples, rate: int) -> None: ...
+
+    def output_done(self, response: Response, item: Item) -> None: ...
+
+    def response_done(self, response: Response) -> None: ...
+
+    def failed(self, error: Exception) -> None:
+        """Something that the caller did not ask for just then could not be done."""

@@ -1,0 +1,1 @@
+"""Transcripts and captions as JSON, subtitles and text."""

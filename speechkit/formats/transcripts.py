@@ -1,0 +1,93 @@
+"""A transcript as OpenAI's JSON, as subtitles, or as plain text."""
+
+import json
+from itertools import groupby
+from typing import Any
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.transcript import Segment, Transcript, Word, joined_text
+from speechkit.formats.subtitles import make_cues, to_srt, to_vtt
+
+TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "diarized_json", "srt", "vtt")
+SUBTITLE_FORMATS = ("srt", "vtt")
+SEEK_STEPS_PER_SECOND = 100
+
+
+def check_transcript_format(format: str) -> None:
+    if format not in TRANSCRIPT_FORMATS:
+        raise InvalidRequestError(
+            f"The format must be one of {', '.join(TRANSCRIPT_FORMATS)}.", param="response_format"
+        )
+
+
+def render(transcript: Transcript, format: str) -> str:
+    check_transcript_format(format)
+    if format in SUBTITLE_FORMATS:
+        return (to_srt if format == "srt" else to_vtt)(make_cues(transcript.segments))
+    if format == "text":
+        return plain_text(transcript) + "\n"
+    return json.dumps(transcript_json(transcript, format), ensure_ascii=False) + "\n"
+
+
+def plain_text(transcript: Transcript) -> str:
+    """With speakers, a line for each turn."""
+    turns = groupby(transcript.segments, key=lambda segment: segment.speaker)
+    return "\n".join((f"{name}: " if name else "") + joined_text(turn) for name, turn in turns)
+
+
+def transcript_json(transcript: Transcript, format: str) -> dict[str, Any]:
+    if format == "diarized_json":
+        return {
+            "task": "transcribe",
+            "duration": round(transcript.duration, 3),
+            "text": transcript.text,
+            "segments": [
+                diarized_segment(*numbered) for numbered in enumerate(transcript.segments)
+            ],
+        }
+    return verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
+
+
+def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{number}",
+        **times_json(segment),
+        "speaker": segment.speaker,
+        "text": segment.text.strip(),
+    }
+
+
+def verbose_json(transcript: Transcript) -> dict[str, Any]:
+    body = {
+        "text": transcript.text,
+        "language": transcript.language,
+        "duration": round(transcript.duration, 3),
+        "segments": [_segment(*numbered) for numbered in enumerate(transcript.segments)],
+    }
+    if words := transcript.words:
+        body["words"] = list(map(word_json, words))
+    return body
+
+
+def word_json(word: Word) -> dict[str, Any]:
+    return {"word": word.text.strip(), **times_json(word)}
+
+
+def times_json(piece: Segment | Word) -> dict[str, float]:
+    return {"start": round(piece.start, 3), "end": round(piece.end, 3)}
+
+
+def _segment(number: int, segment: Segment) -> dict[str, Any]:
+    return {
+        "id": number,
+        "seek": round(segment.window_start * SEEK_STEPS_PER_SECOND),
+        **times_json(segment),
+        "text": segment.text,
+        "tokens": list(segment.tokens),
+        "temperature": segment.temperature,
+        "avg_logprob": segment.avg_logprob,
+        "compression_ratio": segment.compression_ratio,
+        "no_speech_prob": segment.no_speech_prob,
+        **({"speaker": segment.speaker} if segment.speaker else {}),
+    }

@@ -1,0 +1,149 @@
+"""Checkpoints as people save them, restated so that every engine and version reads them alike.
+
+Engines fill in what they do not understand with defaults, and say nothing. So what cannot be
+restated is refused here, by name, before any of them starts.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from speechkit.core.errors import SetupError
+from speechkit.models.files import read_config
+from speechkit.models.memory import attention_widths
+from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+from speechkit.models.view import view_of
+from speechkit.models.weights import StoredWeights, stray_files
+
+Config = dict[str, Any]
+Shapes = dict[str, tuple[int, ...]]
+
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
+WHISPER_EMBEDDING, WHISPER_HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
+QUANTIZATION_FILES = ("hf_quant_config.json", "quant_config.json", "quantize_config.json")
+RECOMPUTED = ".rotary_emb."
+"""Older checkpoints store these buffers, and every loader skips them."""
+
+
+def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
+    saved = read_config(folder)
+    config, files = _with_older_rope(saved, folder), []
+    if reads_weights:
+        weights = StoredWeights(folder)
+        config, files = _fitted_to(weights, config, folder), weights.files
+        if not _is_quantized(config, folder):
+            _check_shapes(weights.shapes, config, folder)
+    # Some editors add a byte order mark, which transformers cannot read.
+    is_as_saved = config == saved and (folder / "config.json").read_bytes().isascii()
+    rewritten = {} if is_as_saved else {"config.json": config}
+    return view_of(folder, stray_files(folder, files), rewritten)
+
+
+def whisper_view(folder: Path) -> Path:
+    """For vLLM. CTranslate2's conversion reads the files itself."""
+    weights = StoredWeights(folder)
+    has_both = {WHISPER_EMBEDDING, WHISPER_HEAD} <= weights.shapes.keys()
+    if has_both and not weights.are_equal(WHISPER_EMBEDDING, WHISPER_HEAD):
+        raise SetupError(
+            f"{folder} has a {WHISPER_HEAD} of its own, which vLLM would drop. "
+            "Set SPEECHKIT_ASR_ENGINE=ctranslate2."
+        )
+    rewritten = {}
+    tokenizer = read_config(folder, "tokenizer_config.json")
+    if isinstance(tokenizer.get("extra_special_tokens"), list):  # transformers 4 expects a dict.
+        tokenizer["additional_special_tokens"] = tokenizer.pop("extra_special_tokens")
+        rewritten["tokenizer_config.json"] = tokenizer
+    return view_of(folder, stray_files(folder, weights.files), rewritten)
+
+
+def _is_quantized(config: Config, folder: Path) -> bool:
+    in_config = config.get("quantization_config") or config.get("compression_config")
+    return bool(in_config) or any((folder / name).is_file() for name in QUANTIZATION_FILES)
+
+
+def _with_older_rope(config: Config, folder: Path) -> Config:
+    """`rope_theta` and `rope_scaling`, which both major versions of transformers read."""
+    scaling = config.get("rope_scaling") or {}
+    if not config.get("rope_parameters") and "rope_theta" not in scaling:
+        return config
+    spellings = {
+        "rope_parameters": config.get("rope_parameters") or {},
+        "rope_scaling": scaling,
+        "rope_theta": {"rope_theta": config.get("rope_theta")},
+    }
+    rope: Config = {}
+    sources: dict[str, str] = {}
+    for source, values in spellings.items():
+        for key, value in values.items():
+            name = "rope_type" if key == "type" else key
+            if value is not None and rope.setdefault(name, value) != value:
+                raise SetupError(
+                    f"{folder / 'config.json'} gives {name} twice: {rope[name]} under "
+                    f"{sources[name]}, and {value} under {source}. "
+                    "Keep only the one that the model was trained with."
+                )
+            sources.setdefault(name, source)
+    older = {key: value for key, value in config.items() if key not in spellings}
+    older |= {key: rope.pop(key) for key in ("rope_theta", "partial_rotary_factor") if key in rope}
+    return older | {"rope_scaling": None if rope.get("rope_type") in (None, "default") else rope}
+
+
+def _fitted_to(weights: StoredWeights, config: Config, folder: Path) -> Config:
+    """With the vocabulary and the head that the weights have."""
+    if EMBEDDING not in weights.shapes:
+        return config
+    rows = weights.shapes[EMBEDDING][0]
+    if rows < SPEECH_IDS.stop:
+        raise SetupError(
+            f"The weights in {folder} have a vocabulary of {rows:,}, and Orpheus's speech tokens "
+            f"need {SPEECH_IDS.stop:,}. If this is a merge, check that its base was Orpheus."
+        )
+    config = config | {"vocab_size": rows}
+    if (config.get("pad_token_id") or 0) >= rows:
+        config["pad_token_id"] = None
+    is_tied = config.get("tie_word_embeddings") and HEAD in weights.shapes
+    if is_tied and not weights.are_equal(EMBEDDING, HEAD):  # A mere copy need take no memory.
+        config["tie_word_embeddings"] = False
+    return config
+
+
+def _check_shapes(stored: Shapes, config: Config, folder: Path) -> None:
+    wanted = _llama_shapes(config)
+    if config.get("tie_word_embeddings") and HEAD not in stored:
+        del wanted[HEAD]
+    for name in sorted(wanted.keys() | stored.keys()):
+        if name == HEAD and name not in stored:
+            fault = f"they lack {HEAD}. If the head is the embedding, set tie_word_embeddings"
+        elif name not in stored:
+            fault = f"they lack {name}"
+        elif name not in wanted and RECOMPUTED not in name:
+            fault = f"it has no place for their {name}"
+        elif name in wanted and stored[name] != wanted[name]:
+            fault = f"their {name} is {list(stored[name])}, where it implies {list(wanted[name])}"
+        else:
+            continue
+        raise SetupError(f"The weights in {folder} do not fit its config.json: {fault}.")
+
+
+def _llama_shapes(config: Config) -> Shapes:
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    queries, keys = attention_widths(config)
+    matrices = {
+        "self_attn.q_proj": (queries, width),
+        "self_attn.k_proj": (keys, width),
+        "self_attn.v_proj": (keys, width),
+        "self_attn.o_proj": (width, queries),
+        "mlp.gate_proj": (inner, width),
+        "mlp.up_proj": (inner, width),
+        "mlp.down_proj": (width, inner),
+    }
+    layer: Shapes = {f"{at}_layernorm.weight": (width,) for at in ("input", "post_attention")}
+    for name, shape in matrices.items():
+        layer[f"{name}.weight"] = shape
+        if config.get("mlp_bias" if name.startswith("mlp") else "attention_bias"):
+            layer[f"{name}.bias"] = shape[:1]
+    table = (config["vocab_size"], width)
+    return {EMBEDDING: table, HEAD: table, "model.norm.weight": (width,)} | {
+        f"model.layers.{number}.{name}": shape
+        for number in range(config["num_hidden_layers"])
+        for name, shape in layer.items()
+    }

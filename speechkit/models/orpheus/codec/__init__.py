@@ -1,0 +1,1 @@
+"""The SNAC codec."""

@@ -1,0 +1,1 @@
+"""The legacy `cloning_features` format."""

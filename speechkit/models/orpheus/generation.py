@@ -1,0 +1,93 @@
+"""One run of the language model, read as frames."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Literal
+
+from speechkit.core.priority import Priority
+from speechkit.core.protocols import TokenEngine
+from speechkit.core.speech import Sampling
+from speechkit.core.tasks import cancel_and_wait
+from speechkit.models.orpheus.frames import Frame, FrameParser
+from speechkit.models.orpheus.sampler import continued
+from speechkit.models.orpheus.seats import Seats
+from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, STOP_IDS
+
+
+class Generation:
+    """Reads tokens in a task of its own, so a busy codec gets larger chunks and delays no abort."""
+
+    def __init__(
+        self,
+        engine: TokenEngine,
+        prompt: Sequence[int],
+        sampling: Sampling,
+        priority: Priority,
+        guard: int,
+    ) -> None:
+        self.tokens: list[int] = []
+        self.parser = FrameParser()
+        self._engine = engine
+        self._prompt = prompt
+        self._sampling = sampling
+        self._priority = priority
+        self._guard = guard
+        self._frames: list[Frame] = []
+        self._changed = asyncio.Event()
+
+    @property
+    def ending(self) -> Literal["stop", "cap", "runaway"]:
+        if self._has_stopped:
+            return "stop"
+        if len(self.tokens) > self._guard:
+            return "runaway"
+        return "cap" if len(self.tokens) >= self._sampling.max_new_tokens else "stop"
+
+    async def frames(self, seats: Seats) -> AsyncGenerator[list[Frame], None]:
+        """Each time, all the frames that have come since the last time."""
+        reader = asyncio.create_task(seats.run(self._priority, self._read))
+        reader.add_done_callback(lambda _: self._changed.set())
+        try:
+            while self._frames or not reader.done():
+                if self._frames:
+                    ready, self._frames = self._frames, []
+                    yield ready
+                else:
+                    self._changed.clear()
+                    await self._changed.wait()
+            reader.result()
+        finally:
+            await cancel_and_wait([reader])
+
+    @property
+    def _has_stopped(self) -> bool:
+        return bool(self.tokens) and self.tokens[-1] in STOP_IDS
+
+    async def _read(self) -> None:
+        """Keeps only whole frames until the end, so that after giving way it goes on at slot 0."""
+        if self._has_stopped or self.ending != "stop":
+            return
+        sampling = continued(self._sampling, len(self.tokens)) if self.tokens else self._sampling
+        prompt = [*self._prompt, *self.tokens]
+        unkept: list[int] = []
+        async with aclosing(
+            self._engine.generate(prompt, sampling, self._priority.value)
+        ) as source:
+            async for tokens in source:
+                unkept += tokens
+                if len(self.tokens) + len(unkept) > self._guard:
+                    self._keep(unkept)
+                    return
+                if whole := len(unkept) - len(unkept) % FRAME_TOKENS:
+                    self._keep(unkept[:whole])
+                    del unkept[:whole]
+        self._keep(unkept)
+
+    def _keep(self, tokens: list[int]) -> None:
+        # One token past the guard is kept: it may be the stop id.
+        tokens = tokens[: self._guard + 1 - len(self.tokens)]
+        self.tokens += tokens
+        if frames := self.parser.push(tokens):
+            self._frames += frames
+            self._changed.set()

@@ -1,0 +1,108 @@
+"""Orpheus's language model on plain transformers, for where vLLM is not installed."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from speechkit.core.batcher import Batcher
+from speechkit.core.speech import Sampling
+from speechkit.models.orpheus.sampler import GREEDY_BELOW, Draw, SlotSampler
+from speechkit.models.orpheus.vocabulary import STOP_IDS
+
+MAX_SEQUENCES = 8
+"""Each running sequence holds a cache of its own."""
+
+Chooser = Callable[[torch.Tensor, torch.Tensor], int]
+"""Gives the next token, from the ids so far and the logits. Each is a batch of one."""
+
+
+@dataclass
+class _Sequence:
+    ids: list[int]
+    choose: Chooser
+    cache: Any = None
+
+
+class TransformersTokenEngine:
+    """Sequences take turns, a token at a time. Nothing is batched."""
+
+    parallel_parts = 1
+
+    def __init__(self, folder: Path, dtype: str, device: str, tuned: bool) -> None:
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+        self._model = model.to(device).eval()
+        self._device = device
+        self._tuned = tuned
+        self._steps = Batcher("transformers", self._step)
+
+    async def generate(
+        self, prompt: Sequence[int], sampling: Sampling, priority: int
+    ) -> AsyncGenerator[Sequence[int], None]:
+        choose = _in_slot(sampling, len(prompt)) if self._tuned else _stock(sampling)
+        sequence = _Sequence(list(prompt), choose)
+        for _ in range(sampling.max_new_tokens):
+            token = await self._steps.submit(sequence, priority)
+            yield [token]
+            if token in STOP_IDS:
+                return
+
+    def close(self) -> None:
+        self._steps.close()
+
+    @torch.inference_mode()
+    def _step(self, sequences: list[_Sequence]) -> list[int]:
+        (sequence,) = sequences
+        ids = torch.tensor([sequence.ids])
+        new = ids if sequence.cache is None else ids[:, -1:]
+        output = self._model(
+            new.to(self._device), past_key_values=sequence.cache, use_cache=True, logits_to_keep=1
+        )
+        sequence.cache = output.past_key_values
+        sequence.ids.append(sequence.choose(ids, output.logits[:, -1].float().cpu()))
+        return sequence.ids[-1:]
+
+
+def _in_slot(sampling: Sampling, prompt_length: int) -> Chooser:
+    sampler = SlotSampler(1, "cpu")
+    sampler.start(0, Draw.of(sampling))
+
+    def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
+        sampler.note(0, ids[0])
+        generated = np.array([ids.shape[1] - prompt_length])
+        return int(sampler.choose(logits, np.array([0]), generated))
+
+    return choose
+
+
+def _stock(sampling: Sampling) -> Chooser:
+    processors, random = _processors(sampling), _random(sampling)
+
+    def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
+        scores = processors(ids, logits)[0]
+        if random is None:
+            return int(scores.argmax())
+        return int(torch.multinomial(scores.softmax(0), 1, generator=random))
+
+    return choose
+
+
+def _processors(sampling: Sampling) -> Any:
+    steps = [transformers.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty))]
+    if sampling.temperature >= GREEDY_BELOW:
+        steps.append(transformers.TemperatureLogitsWarper(float(sampling.temperature)))
+        if sampling.top_k > 0:
+            steps.append(transformers.TopKLogitsWarper(sampling.top_k))
+        steps.append(transformers.TopPLogitsWarper(sampling.top_p))
+    return transformers.LogitsProcessorList(steps)
+
+
+def _random(sampling: Sampling) -> torch.Generator | None:
+    if sampling.temperature < GREEDY_BELOW:
+        return None
+    generator = torch.Generator()
+    return generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)

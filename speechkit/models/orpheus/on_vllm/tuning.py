@@ -1,0 +1,111 @@
+"""The tuned path: the sliced head, as it runs inside vLLM's workers, and the engine's arguments.
+
+The default container does not install our package, so there is no entry point to register the
+model with. Workers import this module because it is named as their extension.
+"""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import vllm
+from vllm import ModelRegistry
+from vllm.logger import init_logger
+from vllm.model_executor.models.llama import LlamaForCausalLM
+
+from speechkit.core.errors import SetupError
+from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+from speechkit.models.vllm import parent_watch
+
+logger = init_logger("vllm.speechkit")  # Under vLLM's logger, which workers have a handler for.
+
+PLAIN_METHODS = ("UnquantizedEmbeddingMethod", "UnquantizedLinearMethod")
+RUNNER_VARIABLE = "VLLM_USE_V2_MODEL_RUNNER"
+VLLM_FOLDER = Path(vllm.__file__).parent
+RUNNER_FILES = {
+    1: "v1/worker/gpu_model_runner.py",
+    2: "v1/worker/gpu/sample/logits_processor/interface.py",
+}
+
+
+class WorkerExtension(parent_watch.WorkerExtension):
+    def speech_head_is_sliced(self: Any) -> bool:
+        return self.model_runner.get_model().speech_rows is not None
+
+
+def reason_to_keep_whole(head: Any, dtype: torch.dtype) -> str | None:
+    """Why rows of this head cannot simply be multiplied by themselves, if they cannot."""
+    weight = getattr(head, "weight", None)
+    if type(getattr(head, "quant_method", None)).__name__ not in PLAIN_METHODS:
+        return "it is quantized or wrapped"
+    if getattr(head, "tp_size", 1) != 1:
+        return "it is sharded"
+    if weight is None or weight.ndim != 2 or len(weight) < SPEECH_IDS.stop or weight.dtype != dtype:
+        return "its weights have been repacked"
+    return None
+
+
+class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
+    """Computes logits for the speech rows only, under a fifth of the vocabulary."""
+
+    _kept: torch.Tensor | None = None
+
+    @cached_property
+    def speech_rows(self) -> torch.Tensor | None:
+        reason = reason_to_keep_whole(self.lm_head, self.model.norm.weight.dtype)
+        if self.logits_processor.scale != 1:
+            reason = "its logits are scaled"
+        if reason:
+            logger.warning("The output head stays whole: %s.", reason)
+            return None
+        rows: torch.Tensor = self.lm_head.weight.data[SPEECH_IDS.start : SPEECH_IDS.stop]
+        return rows
+
+    def compute_logits(self, hidden_states: torch.Tensor) -> Any:
+        if self.speech_rows is None:
+            return super().compute_logits(hidden_states)
+        logits = self._room_for_logits(hidden_states).fill_(-torch.inf)
+        logits[:, SPEECH_IDS.start : SPEECH_IDS.stop] = hidden_states @ self.speech_rows.T
+        return logits
+
+    def _room_for_logits(self, hidden_states: torch.Tensor) -> torch.Tensor:
+        """torch recycles a GPU's memory, but on a CPU new pages cost 15 times their filling."""
+        rows = len(hidden_states)
+        if self._kept is not None and len(self._kept) >= rows:
+            return self._kept[:rows]
+        room = hidden_states.new_empty((rows, self.config.vocab_size), dtype=torch.float32)
+        self._kept = room if room.is_cpu else None
+        return room
+
+
+ModelRegistry.register_model(SpeechHeadLlama.__name__, SpeechHeadLlama)
+
+
+def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    """The engine's arguments, with the sampler and the head added, and its environment."""
+    processors = arguments.get("logits_processors") or []
+    overrides = arguments.get("hf_overrides") or {}
+    runner = model_runner(on_gpu, has_own_processors=bool(processors))
+    ours = {
+        "logits_processors": [*processors, f"{__package__}.sampler_v{runner}:SlotProcessor"],
+        "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
+        "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
+    }
+    defaults = {"scheduler_cls": f"{__package__}.scheduler.FrameScheduler"}
+    return defaults | arguments | ours, {RUNNER_VARIABLE: str(int(runner == 2))}
+
+
+def model_runner(on_gpu: bool, has_own_processors: bool) -> int:
+    """Which of vLLM's model runners to use. Each has its own kind of logits processor."""
+    has = {runner for runner, file in RUNNER_FILES.items() if (VLLM_FOLDER / file).is_file()}
+    if not has:
+        raise SetupError(
+            "This vLLM has no model runner that the tuned path knows. "
+            "Install vLLM 0.32.0, or set SPEECHKIT_TUNED=false."
+        )
+    # V2 needs Triton, and the user's processors are taken to be V1's unless V2 is asked for.
+    by_default = on_gpu and not has_own_processors
+    wants_v2 = bool(int(os.environ.get(RUNNER_VARIABLE, by_default)))
+    return max(has) if wants_v2 else min(has)

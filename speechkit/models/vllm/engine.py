@@ -1,0 +1,135 @@
+"""Starts a vLLM engine as a guest in someone else's process."""
+
+import atexit
+import os
+import sys
+import threading
+import types
+import uuid
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from importlib import metadata
+from typing import Any
+
+from speechkit.core.environment import changed_environment
+from speechkit.core.errors import EngineError, SetupError, describe
+from speechkit.models.vllm import parent_watch
+
+CPU_CACHE_GIB = 2
+
+ENVIRONMENT_DEFAULTS = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",  # Standard output may be carrying audio.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # Forking would copy our threads' locks and CUDA.
+    "VLLM_HOST_IP": "127.0.0.1",  # Else it looks for a public address, and its workers use that.
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # The codec shares the cores.
+    "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS": "1",  # Else 0.19's graphs exceed its share.
+}
+SET_BY_VLLM = ("LD_PRELOAD", "OMP_NUM_THREADS")
+"""It sets these in our process, for its own processes to inherit."""
+
+_starting = threading.Lock()
+
+
+def prepare_environment() -> None:
+    """Call before vllm is first imported, which is when it sets up its logging."""
+    for name, value in ENVIRONMENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    if "VLLM_PLUGINS" not in os.environ:
+        # NeMo's plugin imports all of NeMo into every process, which breaks vLLM's CPU workers.
+        installed = metadata.entry_points()
+        groups = [group for group in installed.groups if group.startswith("vllm.")]
+        plugins = [plugin for group in groups for plugin in installed.select(group=group)]
+        wanted = [plugin.name for plugin in plugins if not plugin.module.startswith("nemo.")]
+        os.environ["VLLM_PLUGINS"] = ",".join(wanted)
+
+
+def device_arguments(gpu_share: float | None) -> dict[str, Any]:
+    """Engine arguments for this share of a GPU's memory, or for a CPU."""
+    if gpu_share is not None:
+        return {"gpu_memory_utilization": gpu_share}
+    # On a CPU the share is only checked against free memory; the cache's size is given in bytes.
+    return {
+        "enforce_eager": True,
+        "gpu_memory_utilization": 0.1,
+        "kv_cache_memory_bytes": CPU_CACHE_GIB * 2**30,
+    }
+
+
+class EmbeddedEngine:
+    """vLLM's async engine, with our errors. Its processes end when ours does."""
+
+    def __init__(self, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> None:
+        prepare_environment()
+        from vllm import AsyncEngineArgs
+        from vllm.platforms import current_platform
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        arguments = {
+            "worker_extension_cls": f"{parent_watch.__name__}.WorkerExtension",
+            "scheduling_policy": "priority",
+            "disable_log_stats": True,
+            "use_tqdm_on_load": False,
+            **arguments,
+        }
+        environment = {parent_watch.OWNER_VARIABLE: str(os.getpid()), **environment}
+        if size := arguments.get("kv_cache_memory_bytes"):  # vLLM 0.19 on a CPU reads only this.
+            environment["VLLM_CPU_KVCACHE_SPACE"] = str(max(1, size // 2**30))
+        if current_platform.is_cpu():  # Spares a second process between the core and the model.
+            environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+        self._has_priorities = arguments["scheduling_policy"] == "priority"
+        try:
+            with _starting, changed_environment(environment, *SET_BY_VLLM), _without_main_script():
+                self.llm: Any = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
+        except Exception as error:
+            raise SetupError(f"vLLM could not start: {describe(error)}") from error
+        # Registered last, so run first: vLLM's own exit hooks would report a crash.
+        atexit.register(self.close)
+
+    @property
+    def is_dead(self) -> bool:
+        return self.llm is None or bool(self.llm.errored)
+
+    async def generate(self, prompt: Any, params: Any, priority: int) -> AsyncGenerator[Any, None]:
+        """Each output's first completion. Closing the stream aborts the request."""
+        if self.llm is None:
+            raise EngineError("The engine has been closed.")
+        try:
+            if "encoder_prompt" in prompt:  # Left to `generate`, 0.19 makes features on our loop.
+                given = list(prompt["decoder_prompt"]["prompt_token_ids"])
+                (prompt,) = await self.llm.renderer.render_cmpl_async([prompt])
+                # It puts a start token before Whisper's earlier text, where training had none.
+                prompt["decoder_prompt"]["prompt_token_ids"] = given
+            outputs = self.llm.generate(
+                prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
+            )
+            async with aclosing(outputs):
+                async for output in outputs:
+                    completion = output.outputs[0]
+                    if completion.finish_reason in ("abort", "error"):
+                        raise RuntimeError(f"the request ended with {completion.finish_reason}")
+                    yield completion
+        except Exception as error:
+            raise EngineError(f"vLLM failed: {describe(error.__cause__ or error)}") from error
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        llm, self.llm = self.llm, None
+        if llm is not None:
+            # Its reader of outputs stops first, or it would log the shutdown as a crash.
+            if (reader := llm.output_handler) is not None and not reader.get_loop().is_closed():
+                reader.get_loop().call_soon_threadsafe(reader.cancel)
+            llm.shutdown()
+            llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
+
+
+@contextmanager
+def _without_main_script() -> Iterator[None]:
+    """A spawned process would run the user's script again, unless it has a `__main__` guard."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

@@ -1,0 +1,1 @@
+"""The one entry to every task, and the models that it loads."""

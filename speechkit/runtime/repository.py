@@ -1,0 +1,30 @@
+"""What the handler's `path` means for the settings."""
+
+import logging
+
+from speechkit.core.errors import SetupError
+from speechkit.core.settings import Settings
+from speechkit.models import files as models
+
+logger = logging.getLogger(__name__)
+
+
+def settings_for_repository(path: str, settings: Settings) -> Settings:
+    """The settings, with the model in `path` wherever they name none of their own."""
+    if not path:
+        return settings
+    if models.holds_no_model(path):
+        logger.warning("%s holds no model, so the settings or the defaults choose them.", path)
+        return settings
+    try:
+        kind = models.identify(path)
+    except SetupError:
+        if settings.tts_model or (settings.asr_model and settings.tts_engine == "none"):
+            return settings  # It would not have been used.
+        raise
+    if kind in ("orpheus", "piper"):
+        return settings.model_copy(update={"tts_model": settings.tts_model or path})
+    update = {"asr_model": settings.asr_model or path}
+    if settings.tts_model is None and settings.tts_engine == "auto":
+        update["tts_engine"] = "none"
+    return settings.model_copy(update=update)

@@ -1,0 +1,31 @@
+"""Streamed speech and transcripts, as callers outside the loop see it."""
+
+from collections.abc import AsyncGenerator
+
+from speechkit.core.bridge import Bridge, Stream
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import Segment, Transcript
+from speechkit.speak.result import SpeechReport, SpokenPart, audio_only
+
+
+class SpeechStream(Stream[Samples]):
+    """Chunks of samples. `report` has the sample rate from the first chunk on."""
+
+    def __init__(
+        self,
+        bridge: Bridge,
+        source: AsyncGenerator[Samples | SpokenPart, None],
+        report: SpeechReport,
+    ) -> None:
+        super().__init__(bridge, audio_only(source))
+        self.report = report
+
+
+class TranscriptStream(Stream[Segment]):
+    """Segments in order. Their texts are the deltas of `transcript.text`."""
+
+    def __init__(
+        self, bridge: Bridge, source: AsyncGenerator[Segment, None], transcript: Transcript
+    ) -> None:
+        super().__init__(bridge, source)
+        self.transcript = transcript

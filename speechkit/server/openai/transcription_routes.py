@@ -1,0 +1,182 @@
+"""Transcription and translation, for OpenAI's, vLLM's and hfendpoints' clients."""
+
+import asyncio
+import itertools
+import math
+import time
+import uuid
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from dataclasses import replace
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.routing import APIRoute
+
+from speechkit.core.transcript import Segment, TranscribeOptions, Transcript
+from speechkit.endpoint.request import check_upload_size
+from speechkit.endpoint.transcription import without_unusable
+from speechkit.formats.transcripts import (
+    diarized_segment,
+    plain_text,
+    render,
+    transcript_json,
+)
+from speechkit.runtime.streams import TranscriptStream
+from speechkit.server.openai.transcription_form import TranscriptionForm
+from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
+from speechkit.server.service import Service, ServiceDependency, elapsed
+
+
+class _LargeFields(APIRoute):
+    """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_large(request: Request) -> Response:
+            await request.form(max_part_size=MAX_FIELD_BYTES)  # The request keeps it.
+            return await handle(request)
+
+        return handle_large
+
+
+router = APIRouter(route_class=_LargeFields)
+
+MAX_FIELD_BYTES = 16 * 2**20
+FormBody = Annotated[TranscriptionForm, Form(media_type="multipart/form-data")]
+SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
+
+
+@router.post("/v1/audio/transcriptions", tags=["OpenAI"])
+async def transcribe(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+    """Write down what a recording says."""
+    return await _Transcription(form, request, service).respond()
+
+
+@router.post("/v1/audio/translations", tags=["OpenAI"])
+async def translate(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+    """Write down what a recording says, in English."""
+    return await _Transcription(form, request, service, task="translation").respond()
+
+
+@router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
+async def transcribe_as_sdk(
+    form: FormBody, request: Request, service: ServiceDependency
+) -> Response:
+    """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
+    return await _Transcription(form, request, service, as_sdk=True).respond()
+
+
+class _Transcription:
+    def __init__(
+        self,
+        form: TranscriptionForm,
+        request: Request,
+        service: Service,
+        task: str = "transcription",
+        as_sdk: bool = False,
+    ) -> None:
+        self._form = form
+        self._request = request
+        self._service = service
+        self._task = task
+        self._as_sdk = as_sdk
+        self._transcript = Transcript(warnings=form.warnings())
+
+    async def respond(self) -> Response:
+        form, kit, transcript = self._form, self._service.kit, self._transcript
+        check_upload_size(form.file.size or 0, kit.settings)
+        abilities = (await kit.bridge.acall(kit.runtime.transcriber())).recognizer.abilities
+        options = form.options(abilities, translate=self._task == "translation")
+        options = replace(options, speakers=await form.speakers(kit.settings.max_upload_bytes))
+        if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
+            options = without_unusable(options, abilities, transcript.warnings)
+        deltas = self._deltas(options)
+        if form.stream:
+            events = with_error_event(self._events(deltas), self._service)
+            first = await anext(events)
+            return Streamed(
+                first, events, "text/event-stream", outcome_headers(transcript.warnings)
+            )
+        async for _ in deltas:
+            pass
+        body, media_type = await asyncio.to_thread(self._body)
+        headers = outcome_headers(transcript.warnings, transcript.finish_reason)
+        return Response(body, media_type=media_type, headers=headers)
+
+    async def _deltas(self, options: TranscribeOptions) -> AsyncGenerator[Segment, None]:
+        kit, transcript = self._service.kit, self._transcript
+        source = kit.runtime.stream_transcript(self._form.file.file, options, transcript)
+        with TranscriptStream(kit.bridge, source, transcript) as segments:
+            async for segment in segments:
+                yield segment
+        self._service.metrics.finished(
+            "transcribe", elapsed(self._request), transcript.duration, transcript.finish_reason
+        )
+
+    def _body(self) -> tuple[bytes, str]:
+        format, transcript = self._form.response_format, self._transcript
+        if not format.endswith("json"):
+            text = plain_text(transcript) if format == "text" else render(transcript, format)
+            return text.encode(), "text/vtt" if format == "vtt" else "text/plain"
+        body = transcript_json(transcript, format)
+        if not self._as_sdk:
+            body["usage"] = {"type": "duration", "seconds": math.ceil(transcript.duration)}
+            if transcript.warnings:
+                body["warnings"] = transcript.warnings
+        if format == "verbose_json":
+            # Clients' types want a string. "und" is ISO's code for an undetermined language.
+            body["language"] = transcript.language or ("en" if self._as_sdk else "und")
+            for segment in body["segments"] if self._as_sdk else ():
+                segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
+        return orjson.dumps(body), "application/json"
+
+    async def _events(self, deltas: AsyncGenerator[Segment, None]) -> AsyncGenerator[bytes, None]:
+        """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
+        form, transcript = self._form, self._transcript
+        chunk = {
+            "id": f"{self._task}-{uuid.uuid4().hex}",
+            "object": f"{self._task}.chunk",
+            "created": int(time.time()),
+            "model": form.model,
+        }
+
+        def both(own: dict[str, Any], text: str, ending: str | None, with_usage: bool) -> bytes:
+            choice = {"index": 0, "delta": {"content": text}, "finish_reason": ending}
+            usage = {"usage": _token_usage(transcript)} if with_usage else {}
+            return event({**own, **chunk, "choices": [choice], **usage})
+
+        is_continuous = form.stream_include_usage and form.stream_continuous_usage_stats
+        try:
+            numbers = itertools.count()
+            async for segment in deltas:
+                delta = {"type": "transcript.text.delta", "delta": segment.text}
+                if segment.speaker is None:
+                    yield both(delta, segment.text, None, is_continuous)
+                    continue
+                whole = diarized_segment(next(numbers), segment)
+                yield both(delta | {"segment_id": whole["id"]}, segment.text, None, is_continuous)
+                yield event(whole | {"choices": []})
+        finally:
+            await deltas.aclose()
+        done = {
+            "type": "transcript.text.done",
+            "text": transcript.text,
+            "language": transcript.language,
+            "warnings": transcript.warnings,
+        }
+        yield both(done, "", transcript.finish_reason, form.stream_include_usage)
+        yield b"data: [DONE]\n\n"
+
+
+def _token_usage(transcript: Transcript) -> dict[str, Any]:
+    prompt, generated = transcript.prompt_tokens, transcript.generated_tokens
+    return {
+        "type": "tokens",
+        "input_tokens": prompt,
+        "output_tokens": generated,
+        "prompt_tokens": prompt,
+        "completion_tokens": generated,
+        "total_tokens": prompt + generated,
+    }

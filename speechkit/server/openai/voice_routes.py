@@ -1,0 +1,72 @@
+"""/v1/audio/voices"""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, UploadFile
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.protocols import VoiceEncoder
+from speechkit.endpoint.request import check_upload_size
+from speechkit.server.service import ServiceDependency
+from speechkit.voices import StoredVoice
+
+router = APIRouter(tags=["OpenAI"])
+
+MAX_CONSENT_CHARACTERS = 1000
+
+
+@router.post("/v1/audio/voices")
+async def create_voice(
+    service: ServiceDependency,
+    name: Annotated[str, Form()],
+    audio_sample: UploadFile,
+    transcript: Annotated[str, Form(description="By default it is transcribed.")] = "",
+    consent: Annotated[
+        str, Form(description="Kept with the voice, unchecked.", max_length=MAX_CONSENT_CHARACTERS)
+    ] = "",
+) -> dict[str, Any]:
+    """Store a voice, which any request can then name."""
+    check_upload_size(audio_sample.size or 0, service.settings)
+    recordings = [(transcript.strip() or None, await audio_sample.read())]
+    work = service.kit.runtime.create_voice(name, recordings, consent or None)
+    voice, warnings = await service.kit.bridge.acall(work)
+    return _described(voice) | {"warnings": warnings}
+
+
+@router.get("/v1/audio/voices")
+async def list_voices(service: ServiceDependency) -> dict[str, Any]:
+    """The built-in voices, then the stored ones."""
+    service.require_ready()
+    synthesizer = service.kit.runtime.synthesizer.loaded
+    built_in = [
+        {"id": name, "object": "audio.voice", "name": name, "type": "built_in"}
+        for name in (synthesizer.voices if synthesizer else ())
+    ]
+    stored = await asyncio.to_thread(service.kit.stored_voices)
+    return {
+        "object": "list",
+        "data": [*built_in, *map(_described, stored)],
+        "can_clone": isinstance(synthesizer, VoiceEncoder),
+    }
+
+
+@router.delete("/v1/audio/voices/{voice:path}")
+async def delete_voice(voice: str, service: ServiceDependency) -> dict[str, Any]:
+    """Delete a stored voice, by id or by name."""
+    synthesizer = service.kit.runtime.synthesizer.loaded
+    if synthesizer and voice in synthesizer.voices:
+        raise InvalidRequestError("A built-in voice cannot be deleted.", param="voice")
+    deleted = await asyncio.to_thread(service.kit.delete_voice, voice)
+    return {"id": deleted.id, "object": "audio.voice.deleted", "deleted": True}
+
+
+def _described(voice: StoredVoice) -> dict[str, Any]:
+    return {
+        "id": voice.id,
+        "object": "audio.voice",
+        "name": voice.name,
+        "type": "audio_sample",
+        "created_at": voice.created_at,
+        "transcript": " ".join(voice.texts),
+    }

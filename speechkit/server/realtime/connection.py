@@ -1,0 +1,115 @@
+"""The caller's connection as a back end sees it: events in, and a queue of events out."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import orjson
+
+from speechkit.converse.history import new_id
+from speechkit.core.errors import InvalidRequestError
+from speechkit.server.bodies import THREAD_ABOVE_BYTES
+from speechkit.server.errors import code_of, openai_error
+from speechkit.server.metrics import Metrics
+from speechkit.server.realtime.beta import Json, to_beta
+from speechkit.server.realtime.session import Session
+
+MAX_SETTINGS_CHARACTERS = 2**20
+"""The size of an event that carries no audio."""
+MAX_QUEUED_EVENTS = 32
+AUDIO_EVENTS = ("input_audio_buffer.append", "conversation.item.create")
+
+
+class Connection:
+    def __init__(
+        self,
+        receive: Callable[[], Awaitable[str | bytes]],
+        send: Callable[[str], Awaitable[None]],
+        is_beta: bool,
+        metrics: Metrics,
+    ) -> None:
+        """`receive` and `send` raise ConnectionError once the caller has gone."""
+        self.receive = receive
+        self._send = send
+        self._is_beta = is_beta
+        self._metrics = metrics
+        self._outbox: asyncio.Queue[str] = asyncio.Queue()
+        self._session_id = new_id("sess")
+
+    def emit(self, type: str, **fields: Any) -> None:
+        event: Json | None = {"type": type, "event_id": new_id("event"), **fields}
+        if event and (self._is_beta or type.startswith("transcription_session.")):
+            event = to_beta(event | {"type": type.removeprefix("transcription_")})
+        if event:
+            self._outbox.put_nowait(orjson.dumps(event).decode())
+
+    def emit_session(
+        self, type: str, session: Session, capabilities: Json, warnings: Sequence[str] = ()
+    ) -> None:
+        body = session.known()
+        if session.type == "transcription":
+            body = {"type": session.type, "audio": {"input": body["audio"]["input"]}}
+        kind = "transcription_session" if session.type == "transcription" else "session"
+        body |= {"id": self._session_id, "object": f"realtime.{kind}", "capabilities": capabilities}
+        self.emit(type, session=body, warnings=[*warnings, *session.warnings()])
+
+    def emit_error(self, error: Exception, event_id: object = None) -> None:
+        event_id = event_id if isinstance(event_id, str) else None
+        self.emit("error", error=self.error_json(error) | {"event_id": event_id})
+
+    def error_json(self, error: Exception) -> Json:
+        self._metrics.errors.labels(code_of(error)).inc()
+        body: Json = openai_error(error)["error"]
+        if isinstance(error, InvalidRequestError):
+            body["type"] = "invalid_request_error"
+        return body
+
+    async def caught_up(self) -> None:
+        """Whatever emits without end waits here, which bounds the queue."""
+        await self._outbox.join()
+
+    async def has_room(self) -> None:
+        """For the reader, which must keep up with the microphone while an answer is queued."""
+        if self._outbox.qsize() > MAX_QUEUED_EVENTS:
+            await self.caught_up()
+
+    async def deliver(self) -> None:
+        while True:
+            await self._send(await self._outbox.get())
+            self._outbox.task_done()
+
+
+async def read_event(message: str | bytes) -> Json:
+    if isinstance(message, bytes) and not message.lstrip().startswith(b"{"):
+        raise InvalidRequestError(
+            "Send events as JSON, and audio as base64 in input_audio_buffer.append.",
+            code="invalid_json",
+        )
+    try:
+        # Unlike json, orjson refuses NaN and lone surrogates, which could not be sent on.
+        if len(message) > THREAD_ABOVE_BYTES:
+            event = await asyncio.to_thread(orjson.loads, message)
+        else:
+            event = orjson.loads(message)
+        if isinstance(event, dict) and event.get("type") not in AUDIO_EVENTS:
+            _require_small(event, len(message))
+    except json.JSONDecodeError as error:
+        raise InvalidRequestError(
+            f"The event is not valid JSON: {error}", code="invalid_json"
+        ) from None
+    if not isinstance(event, dict):
+        raise InvalidRequestError("An event must be a JSON object.", code="invalid_event")
+    return event
+
+
+def _require_small(event: Json, size: int) -> None:
+    try:
+        orjson.dumps({"echoed": {"as": event}})
+    except orjson.JSONEncodeError:
+        raise InvalidRequestError("The event is nested too deeply.", code="invalid_json") from None
+    if size > MAX_SETTINGS_CHARACTERS:
+        raise InvalidRequestError(
+            f"An event without audio may be {MAX_SETTINGS_CHARACTERS:,} characters.",
+            code="limit_exceeded",
+        )

@@ -1,0 +1,170 @@
+"""Tells the caller what happens in a conversation, as the protocol's events."""
+
+from speechkit.converse.history import Item, new_id
+from speechkit.converse.response import Response
+from speechkit.core.chat import ChatEnd
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import Transcript
+from speechkit.server.realtime.beta import Json
+from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.items import item_json, part_json
+from speechkit.server.realtime.session import Session
+from speechkit.server.realtime.wire_audio import AudioOut
+
+TRANSCRIPTION = "conversation.item.input_audio_transcription"
+
+
+class EventWriter:
+    def __init__(self, connection: Connection, session: Session) -> None:
+        self.session = session
+        self.next_response: Session | None = None
+        """The session with one response's own settings."""
+        self._responding = session
+        self._connection = connection
+        self._emit = connection.emit
+        self._audio: AudioOut | None = None
+        self._conversation_id = new_id("conv")
+
+    async def caught_up(self) -> None:
+        await self._connection.caught_up()
+
+    def speech_started(self, item_id: str, at: float) -> None:
+        self._emit("input_audio_buffer.speech_started", item_id=item_id, audio_start_ms=_ms(at))
+
+    def speech_stopped(self, item_id: str, at: float) -> None:
+        self._emit("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=_ms(at))
+
+    def committed(self, item: Item, previous_id: str | None) -> None:
+        self._emit("input_audio_buffer.committed", item_id=item.id, previous_item_id=previous_id)
+
+    def item_added(self, item: Item, previous_id: str | None) -> None:
+        self._emit("conversation.item.added", item=item_json(item), previous_item_id=previous_id)
+
+    def item_done(self, item: Item, previous_id: str | None) -> None:
+        self._emit("conversation.item.done", item=item_json(item), previous_item_id=previous_id)
+
+    def item_deleted(self, item: Item) -> None:
+        self._emit("conversation.item.deleted", item_id=item.id)
+
+    def transcribed(self, item: Item, outcome: Transcript | Exception) -> None:
+        place = {"item_id": item.id, "content_index": 0}
+        if isinstance(outcome, Exception):
+            self._emit(
+                f"{TRANSCRIPTION}.failed", **place, error=self._connection.error_json(outcome)
+            )
+        elif self.session.audio.input.transcription or self.session.type == "transcription":
+            for segment in outcome.segments:
+                self._emit(f"{TRANSCRIPTION}.delta", **place, delta=segment.text)
+            self._emit(
+                f"{TRANSCRIPTION}.completed",
+                **place,
+                transcript=outcome.text,
+                usage={"type": "duration", "seconds": round(outcome.duration, 3)},
+                language=outcome.language,
+                warnings=outcome.warnings,
+            )
+
+    def response_started(self, response: Response) -> None:
+        self._responding, self.next_response = self.next_response or self.session, None
+        self._emit("response.created", response=self._response_json(response))
+
+    def output_started(self, response: Response, item: Item) -> None:
+        place = _place(response, item)
+        self._emit("response.output_item.added", **place, item=item_json(item))
+
+    def wrote(self, response: Response, item: Item, text: str) -> None:
+        place = _part_place(response, item)
+        if item.kind == "call":
+            self._emit("response.function_call_arguments.delta", **place, delta=text)
+            return
+        if text == item.text:
+            empty = part_json(Item("assistant", is_audio=item.is_audio))
+            self._emit("response.content_part.added", **place, part=empty)
+        kind = "output_audio_transcript" if item.is_audio else "output_text"
+        self._emit(f"response.{kind}.delta", **place, delta=text)
+
+    def spoke(self, response: Response, item: Item, samples: Samples, rate: int) -> None:
+        self._audio = self._audio or AudioOut(rate, self._responding.audio.output.format)
+        self._emit_audio(self._audio.push(samples), _part_place(response, item))
+
+    def output_done(self, response: Response, item: Item) -> None:
+        place = _part_place(response, item)
+        sound, self._audio = self._audio, None
+        if item.kind == "call":
+            self._emit(
+                "response.function_call_arguments.done",
+                **place,
+                name=item.name,
+                arguments=item.text,
+            )
+        else:
+            if item.is_audio:
+                if sound and response.status != "cancelled":
+                    self._emit_audio(sound.flush(), place)
+                self._emit("response.output_audio.done", **place)
+                self._emit("response.output_audio_transcript.done", **place, transcript=item.text)
+            else:
+                self._emit("response.output_text.done", **place, text=item.text)
+            self._emit("response.content_part.done", **place, part=part_json(item))
+        self._emit("response.output_item.done", **_place(response, item), item=item_json(item))
+
+    def response_done(self, response: Response) -> None:
+        self._emit(
+            "response.done", response=self._response_json(response), warnings=response.warnings
+        )
+
+    def failed(self, error: Exception) -> None:
+        self._connection.emit_error(error)
+
+    def _emit_audio(self, audio: str, place: Json) -> None:
+        if audio:
+            self._emit("response.output_audio.delta", **place, delta=audio)
+
+    def _response_json(self, response: Response) -> Json:
+        options, output = response.options, self._responding.audio.output
+        details: Json | None = None
+        if response.error is not None:
+            details = {
+                "type": response.status,
+                "error": self._connection.error_json(response.error),
+            }
+        elif response.reason:
+            details = {"type": response.status, "reason": response.reason}
+        return {
+            "id": response.id,
+            "object": "realtime.response",
+            "status": response.status,
+            "status_details": details,
+            "output": list(map(item_json, response.output)),
+            "output_modalities": ["audio" if options.speech else "text"],
+            "audio": {"output": {"format": output.format.known(), "voice": output.voice}},
+            "max_output_tokens": self._responding.max_output_tokens,
+            "conversation_id": self._conversation_id if options.joins_history else None,
+            "metadata": options.metadata,
+            "usage": None if response.status == "in_progress" else usage_json(response.end),
+        }
+
+
+def usage_json(end: ChatEnd | None = None) -> Json:
+    """The chat model's tokens. Clients fail on a null, so what was not counted is 0."""
+    prompt, generated = (end.prompt_tokens or 0, end.generated_tokens or 0) if end else (0, 0)
+    return {
+        "input_tokens": prompt,
+        "output_tokens": generated,
+        "total_tokens": prompt + generated,
+        "input_token_details": {"text_tokens": prompt, "audio_tokens": 0, "cached_tokens": 0},
+        "output_token_details": {"text_tokens": generated, "audio_tokens": 0},
+    }
+
+
+def _place(response: Response, item: Item) -> Json:
+    return {"response_id": response.id, "output_index": response.output.index(item)}
+
+
+def _part_place(response: Response, item: Item) -> Json:
+    within = {"call_id": item.call_id} if item.kind == "call" else {"content_index": 0}
+    return {**_place(response, item), "item_id": item.id, **within}
+
+
+def _ms(seconds: float) -> int:
+    return round(seconds * 1000)

@@ -1,0 +1,191 @@
+"""The default back end: each of the caller's events, as a call on our own pipeline."""
+
+import asyncio
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from speechkit.converse.history import Item
+from speechkit.converse.response import ResponseOptions
+from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import TranscribeOptions
+from speechkit.server.bodies import THREAD_ABOVE_BYTES
+from speechkit.server.realtime.backend import Backend, Handlers
+from speechkit.server.realtime.beta import Json
+from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.events import EventWriter
+from speechkit.server.realtime.items import item_json, read_item
+from speechkit.server.realtime.session import Session, checked
+from speechkit.server.realtime.wire_audio import AudioIn
+from speechkit.server.service import Service
+from speechkit.transcribe.abilities import fit_options
+
+
+class _AboutItem(BaseModel):
+    item_id: Annotated[str, Field(max_length=128)]
+
+
+class _Truncation(_AboutItem):
+    content_index: Literal[0] = 0
+    audio_end_ms: Annotated[float, Field(ge=0)]
+
+
+class _Placing(BaseModel):
+    previous_item_id: Annotated[str, Field(max_length=128)] | None = None
+
+
+class _Aside(BaseModel):
+    """What `response.create` has that a session has not."""
+
+    conversation: Literal["auto", "none"] | None = None
+    input: list[dict[str, Any]] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class PipelineBackend(Backend):
+    def __init__(self, connection: Connection, session: Session, service: Service) -> None:
+        super().__init__(connection, service.settings.max_idle_seconds)
+        self._runtime = service.kit.runtime
+        self._can_respond = service.settings.chat_url is not None
+        if not self._can_respond:  # Or every turn would bring an error.
+            session = session.updated({"turn_detection": {"create_response": False}}, "session")
+        self._events = EventWriter(connection, session)
+        self._conversation = self._runtime.conversation(self._events)
+        self._audio = AudioIn(session.audio.input.format)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._conversation.is_busy
+
+    async def open(self) -> Handlers:
+        await self._adopt(self._events.session, "session.created")
+        return {
+            "session.update": self._update,
+            "transcription_session.update": self._update_transcription,
+            "input_audio_buffer.append": self._append,
+            "input_audio_buffer.commit": self._commit,
+            "input_audio_buffer.clear": self._clear,
+            "conversation.item.create": self._create,
+            "conversation.item.retrieve": self._retrieve,
+            "conversation.item.truncate": self._truncate,
+            "conversation.item.delete": self._delete,
+            "response.create": self._respond,
+            "response.cancel": self._cancel,
+        }
+
+    async def close(self) -> None:
+        await self._conversation.close()
+
+    async def _update(self, event: Json) -> None:
+        session = self._events.session.updated(event.get("session"), "session")
+        await self._adopt(session, "session.updated")
+
+    async def _update_transcription(self, event: Json) -> None:
+        session = self._events.session.updated(event.get("session"), "session")
+        session = session.model_copy(update={"type": "transcription"})
+        await self._adopt(session, "transcription_session.updated")
+
+    async def _adopt(self, session: Session, announcement: str) -> None:
+        conversation, transcription = self._conversation, session.transcribe_options()
+        if transcription != TranscribeOptions():
+            fit_options(transcription, (await self._runtime.transcriber()).recognizer.abilities)
+        defaults = await self._response_options(session)
+        if session.audio.input.format.known() != self._audio.format.known():
+            await conversation.hear(self._audio.flush())
+            self._audio = AudioIn(session.audio.input.format)
+        self._events.session = session
+        conversation.rules = session.turn_rules()
+        conversation.transcription, conversation.defaults = transcription, defaults
+        capabilities = {
+            "back_end": "pipeline",
+            "responses": self._can_respond,
+            "transcription": self._runtime.recognizer.loaded is not None,
+            "text_input": True,
+            "interruption": True,
+            "truncation": True,
+            "voices": self._runtime.synthesizer.loaded is not None,
+        }
+        self.connection.emit_session(announcement, session, capabilities)
+
+    async def _response_options(self, session: Session) -> ResponseOptions:
+        synthesizer = self._runtime.synthesizer.loaded
+        options = session.response_options(synthesizer.voices if synthesizer else ())
+        is_new = session.audio.output.voice != self._events.session.audio.output.voice
+        if options.speech and is_new:
+            # A wrong voice is refused now, and a stored one is encoded before it is needed.
+            speaker, speech = await self._runtime.voice(options.speech)
+            speaker.synthesizer.plan("", speech)
+        return options
+
+    async def _append(self, event: Json) -> None:
+        audio = event.get("audio")
+        samples: Samples
+        if isinstance(audio, str) and len(audio) > THREAD_ABOVE_BYTES:
+            samples = await asyncio.to_thread(self._audio.push, audio)
+        else:
+            samples = self._audio.push(audio)
+        await self._conversation.hear(samples)
+
+    async def _commit(self, _: Json) -> None:
+        await self._conversation.commit(self._audio.flush())
+
+    async def _clear(self, _: Json) -> None:
+        self.connection.emit("input_audio_buffer.cleared")
+        self._conversation.clear(self._audio.flush())
+
+    async def _create(self, event: Json) -> None:
+        after = checked(_Placing, event, "").previous_item_id
+        item, audio = await asyncio.to_thread(read_item, event.get("item"), self._audio.format)
+        await self._conversation.add(item, after, audio)
+
+    async def _retrieve(self, event: Json) -> None:
+        item = self._conversation.history.find(checked(_AboutItem, event, "").item_id)
+        self.connection.emit("conversation.item.retrieved", item=item_json(item))
+
+    async def _truncate(self, event: Json) -> None:
+        cut = checked(_Truncation, event, "")
+        self._conversation.truncate(cut.item_id, cut.audio_end_ms / 1000)
+        self.connection.emit(
+            "conversation.item.truncated",
+            item_id=cut.item_id,
+            content_index=0,
+            audio_end_ms=round(cut.audio_end_ms),
+        )
+
+    async def _delete(self, event: Json) -> None:
+        self._conversation.delete(checked(_AboutItem, event, "").item_id)
+
+    async def _respond(self, event: Json) -> None:
+        if self._events.session.type == "transcription":
+            raise UnsupportedError("A transcription session makes no responses.", param="type")
+        asked = event.get("response") or {}
+        aside = checked(_Aside, asked, "response")
+        changes = {key: value for key, value in asked.items() if key not in _Aside.model_fields}
+        session = self._events.session.updated(changes, "response")
+        options = replace(
+            await self._response_options(session),
+            context=None if aside.input is None else list(map(self._context_item, aside.input)),
+            joins_history=aside.conversation != "none",
+            metadata=aside.metadata,
+        )
+        self._events.next_response = session
+        try:
+            self._conversation.respond(options).warnings.extend(session.warnings())
+        finally:
+            self._events.next_response = None
+
+    def _context_item(self, value: Json) -> Item:
+        if value.get("type") == "item_reference":
+            return self._conversation.history.find(str(value.get("id"))[:128], "response.input")
+        item, audio = read_item(value, self._audio.format, "response.input")
+        if audio is not None:
+            raise InvalidRequestError(
+                "Add audio with conversation.item.create, and name it here by item_reference.",
+                param="response.input",
+            )
+        return item
+
+    async def _cancel(self, event: Json) -> None:
+        self._conversation.cancel(event.get("response_id"))

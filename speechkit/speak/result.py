@@ -1,0 +1,99 @@
+"""What speaking gives back."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from speechkit.audio.write.encode import AudioFileWriter, encode
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import Check, FinishReason, Samples
+from speechkit.core.transcript import Segment, Word
+from speechkit.speak.captions import render_captions
+
+
+@dataclass(frozen=True)
+class SpokenPart:
+    """A part of the text and where it lies in the audio, in seconds."""
+
+    text: str
+    start: float
+    end: float
+    token_ids: tuple[int, ...] = field(repr=False)
+    check: Check | None = None
+
+
+@dataclass
+class SpeechReport:
+    """Running totals of one text, final once its audio has been read to the end."""
+
+    sample_rate: int = 0
+    progress: float = 0.0
+    """The share of the text that has been spoken."""
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    resyncs: int = 0
+    finish_reason: FinishReason = "stop"
+    """`length` if anything was cut."""
+    lost_words: bool = False
+    """Some text went unspoken. Cutting off a runaway loses none."""
+    warnings: list[str] = field(default_factory=list)
+    checked_parts: list[SpokenPart] = field(default_factory=list)
+    """With `verify`."""
+    captions: list[Segment] = field(default_factory=list)
+    """With `timestamps`: the sentences, each with its words if they could be aligned."""
+
+    @property
+    def passed(self) -> bool:
+        """No part that was verified is still faulty."""
+        return all(part.check.passed for part in self.checked_parts if part.check)
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    """A whole text, spoken."""
+
+    samples: Samples = field(repr=False)
+    parts: tuple[SpokenPart, ...]
+    report: SpeechReport
+
+    @property
+    def sample_rate(self) -> int:
+        return self.report.sample_rate
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    @property
+    def token_ids(self) -> list[int]:
+        return [token for part in self.parts for token in part.token_ids]
+
+    @property
+    def words(self) -> list[Word]:
+        """The text's own words with their times, with `timestamps`."""
+        return [word for sentence in self.report.captions for word in sentence.words]
+
+    def captions(self, format: str = "srt") -> str:
+        """With `timestamps`: as json, srt or vtt."""
+        if not self.report.captions:
+            raise InvalidRequestError("There are no captions: speak words, with timestamps=True.")
+        return render_captions(self.report.captions, format)
+
+    def encode(self, format: str = "wav") -> bytes:
+        return encode(self.samples, self.sample_rate, format)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file in the format that its suffix names."""
+        with AudioFileWriter(Path(path), self.sample_rate) as writer:
+            writer.write(self.samples)
+
+
+async def audio_only(
+    source: AsyncGenerator[Samples | SpokenPart, None],
+) -> AsyncGenerator[Samples, None]:
+    async with aclosing(source):
+        async for item in source:
+            if not isinstance(item, SpokenPart):
+                yield item

@@ -1,0 +1,186 @@
+"""Listens to each part of generated speech: to redo a bad one, and to time its words."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from speechkit.audio.resample import resample
+from speechkit.core.errors import UnsupportedError
+from speechkit.core.priority import Priority
+from speechkit.core.protocols import Synthesizer
+from speechkit.core.speech import SEED_RANGE, Check, PartResult, Samples, Sampling, SpeechOptions
+from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
+from speechkit.speak.align import by_pauses, by_words
+from speechkit.speak.verify.flaws import is_sounding, pauses
+from speechkit.speak.verify.judge import check_speech
+from speechkit.speak.verify.mismatch import compare
+from speechkit.text.languages import language_code, language_name, written_language
+from speechkit.transcribe.transcriber import SURE_LANGUAGE, Transcriber
+
+SURE_MATCH = 0.8
+"""A transcript this close to the text shows its language, however unsure the recognizer was."""
+
+
+@dataclass(frozen=True)
+class _Take:
+    samples: Samples
+    result: PartResult
+    audio: Samples
+    """At RECOGNITION_RATE."""
+    heard: Transcript | str
+    """Or why its words cannot be judged."""
+
+
+class Reviewer:
+    """Stands in front of a synthesizer for one text."""
+
+    def __init__(
+        self,
+        synthesizer: Synthesizer,
+        transcriber: Callable[[], Awaitable[Transcriber]] | None,
+        max_tries: int,
+    ) -> None:
+        self._synthesizer = synthesizer
+        self._transcriber = transcriber
+        self._max_tries = max_tries
+        self._language: str | None = None
+
+    async def synthesize(
+        self, text: str, options: SpeechOptions, priority: Priority
+    ) -> AsyncGenerator[Samples | PartResult, None]:
+        takes: list[tuple[Check | None, _Take]] = []
+        for attempt in range(self._max_tries if options.verify else 1):
+            chunks = [np.zeros(0, np.float32)]
+            varied = replace(options, sampling=_varied(options.sampling, attempt))
+            async with aclosing(self._synthesizer.synthesize(text, varied, priority)) as source:
+                async for item in source:
+                    if isinstance(item, PartResult):
+                        result = item
+                        continue
+                    chunks.append(item)
+                    if not options.verify:  # No take will be thrown away, so it need not wait.
+                        yield item
+            take = await self._listen(text, np.concatenate(chunks), result, options)
+            check = await asyncio.to_thread(_check, text, take, options) if options.verify else None
+            takes.append((check, take))
+            if check is None or check.passed:
+                break
+            if isinstance(take.heard, Transcript):
+                # Or babble that sounds like another language would escape the check of its words.
+                options = replace(options, language=take.heard.language or options.language)
+        check, take = max(takes, key=lambda each: _merit(*each))
+        if check is not None:
+            yield take.samples
+            check = replace(check, tries=len(takes))
+        captions = await asyncio.to_thread(_captions, text, take) if options.timestamps else []
+        notes = _warnings(text, take, check, captions)
+        yield replace(
+            take.result,
+            check=check,
+            captions=tuple(captions),
+            warnings=(*take.result.warnings, *notes),
+        )
+
+    async def _listen(
+        self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
+    ) -> _Take:
+        audio = await asyncio.to_thread(
+            resample, samples, self._synthesizer.sample_rate, RECOGNITION_RATE
+        )
+        try:
+            heard = await self._transcribe(text, audio, options)
+        except UnsupportedError as error:
+            heard = str(error)
+        return _Take(samples, result, audio, heard)
+
+    async def _transcribe(
+        self, text: str, audio: Samples, options: SpeechOptions
+    ) -> Transcript | str:
+        if options.translate_to is not None:
+            return "In translate mode the words are not those of the text."
+        if self._transcriber is None:
+            return "There is no recognizer."
+        transcriber = await self._transcriber()
+        abilities = transcriber.recognizer.abilities
+        if not (options.verify or abilities.word_times):
+            return f"{abilities.name} gives no word times."
+        language = language_code(options.language or "") or written_language(text) or self._language
+        if language is not None and not transcriber.trusts(language):
+            return _untrusted(language)
+        word_times = options.timestamps and abilities.word_times
+        heard = await transcriber.transcribe(
+            audio, TranscribeOptions(language=language, word_times=word_times)
+        )
+        if language is not None or not heard.text:  # Noise is wrong in every language.
+            return heard
+        if not transcriber.trusts(heard.language):
+            return _untrusted(heard.language)
+        if compare(text, heard.text, heard.language).score >= SURE_MATCH:
+            self._language = heard.language
+        elif (heard.language_probability or 1) < SURE_LANGUAGE:
+            return "The recognizer could not tell the language, and none was given."
+        return heard
+
+
+def _untrusted(language: str | None) -> str:
+    name = language_name(language) if language else "this language"
+    return f"The recognizer is not trusted with {name} (SPEECHKIT_ASR_TRUSTED_LANGUAGES)."
+
+
+def _varied(sampling: Sampling, attempt: int) -> Sampling:
+    """Without a seed every take differs anyway. Greedy decoding would give the same one again."""
+    if not attempt:
+        return sampling
+    seed = sampling.seed
+    if seed is not None:
+        seed = (seed + attempt - SEED_RANGE.start) % 2**64 + SEED_RANGE.start
+    return replace(
+        sampling,
+        seed=seed,
+        temperature=sampling.temperature or Sampling().temperature,
+        top_k=Sampling().top_k if sampling.top_k == 1 else sampling.top_k,
+    )
+
+
+def _check(text: str, take: _Take, options: SpeechOptions) -> Check:
+    heard = take.heard if isinstance(take.heard, Transcript) else None
+    return check_speech(text, take.audio, take.result, heard, options.translate_to is not None)
+
+
+def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
+    if check is None:
+        return True, True, True, 1.0
+    return check.passed, len(take.samples) > 0, check.method == "words", check.score
+
+
+def _captions(text: str, take: _Take) -> list[Segment]:
+    heard, quiet = take.heard, pauses(is_sounding(take.audio))
+    if isinstance(heard, Transcript) and (
+        timed := by_words(text, heard.words, heard.language, quiet)
+    ):
+        return timed
+    return by_pauses(text, quiet, len(take.audio) / RECOGNITION_RATE)
+
+
+def _warnings(text: str, take: _Take, check: Check | None, captions: list[Segment]) -> list[str]:
+    notes, heard = [], take.heard
+    if check and isinstance(heard, str):
+        notes.append(f"Speech was verified only for its length, loops and silence. {heard}")
+    if check and not check.passed:
+        notes.append(
+            f"The speech for {text!r} is the best of {check.tries}, and may be wrong: it "
+            f"{', '.join(check.faults)}."
+        )
+    if not all(sentence.words for sentence in captions):
+        if isinstance(heard, Transcript):
+            is_timed = bool(heard.words) or not heard.text
+            heard = (
+                "What was heard is too unlike the text."
+                if is_timed
+                else "The recognizer gives no word times."
+            )
+        notes.append(f"Words could not be aligned, so the times are of sentences. {heard}")
+    return notes

@@ -1,0 +1,46 @@
+"""The one place where a caller's text is made fit for a prompt."""
+
+from dataclasses import replace
+
+from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.settings import Settings, variable
+from speechkit.core.speech import SpeechOptions
+from speechkit.text.clean import clean_text, require_unicode
+from speechkit.text.languages import language_code
+
+MAX_LABEL_CHARACTERS = 1000
+
+
+def check_text_length(characters: int, settings: Settings, setting: str) -> None:
+    if characters > (limit := getattr(settings, setting)):
+        raise LimitError(
+            f"The text is {characters:,} characters; max is {limit:,} ({variable(setting)}).",
+            param="inputs",
+        )
+
+
+def as_clean_text(text: str, field: str, settings: Settings) -> str:
+    if not isinstance(text, str):
+        raise InvalidRequestError(f"{field} must be text.", param=field)
+    require_unicode(text, field)
+    return clean_text(text) if settings.clean_text else text
+
+
+def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOptions:
+    """The voice's name and the language reach the prompt too."""
+    if isinstance(options.voice, str):
+        options = replace(options, voice=_label(options.voice, "voice", settings))
+    if options.translate_to is not None:
+        options = replace(options, translate_to=_label(options.translate_to, "language", settings))
+    if options.language and not language_code(_label(options.language, "language", settings)):
+        raise InvalidRequestError(
+            f"{options.language[:40]!r} is not a language. Give a code such as 'yo', or a name.",
+            param="language",
+        )
+    return options
+
+
+def _label(text: str, field: str, settings: Settings) -> str:
+    if len(text) > MAX_LABEL_CHARACTERS:
+        raise LimitError(f"{field} is over {MAX_LABEL_CHARACTERS} characters.", param=field)
+    return as_clean_text(text, field, settings)

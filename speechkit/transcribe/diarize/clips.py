@@ -1,0 +1,86 @@
+"""The short clips of a window whose voices are compared, and the turns that they give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from speechkit.audio.vad import FRAME, FRAME_SECONDS
+from speechkit.core.speech import Samples
+from speechkit.transcribe.windows import LEAST_SPEECH, Window, runs
+
+PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
+STEP_FRAMES = round(0.3 / FRAME_SECONDS)
+LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
+"""Less says too little of its voice, and goes with the speech nearest to it."""
+ALONE_FRAMES = round(1.0 / FRAME_SECONDS)
+"""Less often sounds like a stranger: a quarter of clips at 0.5 s, and 1% at 1 s."""
+CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """In frames of its window."""
+
+    first: int
+    end: int
+    follows_pause: bool
+
+    def samples(self, window: Window) -> Samples:
+        return window.samples[self.first * FRAME : self.end * FRAME]
+
+
+def clips_of(window: Window, seconds: float) -> list[Clip]:
+    """They overlap, and never reach across a clear pause, where speakers change most."""
+    size, clips = round(seconds / FRAME_SECONDS), []
+    for first, end in _stretches(window):
+        spare = max(0, end - first - size)
+        starts = np.linspace(first, first + spare, 1 + round(spare / STEP_FRAMES)).astype(int)
+        clips += [Clip(a, min(a + size, end), a == first) for a in starts.tolist()]
+    return clips
+
+
+def added_seconds(clips: Sequence[Clip]) -> list[float]:
+    """The speech in each of a window's clips that the clip before it did not hold."""
+    ends = [0, *(clip.end for clip in clips[:-1])]
+    return [(c.end - max(c.first, end)) * FRAME_SECONDS for c, end in zip(clips, ends, strict=True)]
+
+
+def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> list[Window]:
+    """The whole window, cut where the speaker changes."""
+    cuts, names = [0], [speakers[0]]
+    for (before, after), speaker in zip(pairwise(clips), speakers[1:], strict=True):
+        if speaker == names[-1]:
+            continue
+        cut = _cut(window, before, after, earliest=cuts[-1] + 1)
+        # A recognizer would invent words for a turn that has none.
+        if window.is_speech[cuts[-1] : cut].sum() < LEAST_SPEECH:
+            names[-1] = speaker
+        elif window.is_speech[cut:].sum() >= LEAST_SPEECH:
+            cuts.append(cut)
+            names.append(speaker)
+    spans = pairwise([*cuts, len(window.is_speech) + 1])
+    return [
+        replace(window.part(*span), speaker=name) for span, name in zip(spans, names, strict=True)
+    ]
+
+
+def _stretches(window: Window) -> list[tuple[int, int]]:
+    stretches: list[tuple[int, int]] = []
+    for first, end in runs(window.is_speech):
+        is_close = stretches and first - stretches[-1][1] < PAUSE_FRAMES
+        # A quick reply leaves only the briefest gap, so one counts if both sides can stand alone.
+        if is_close and min(end - first, stretches[-1][1] - stretches[-1][0]) < ALONE_FRAMES:
+            first = stretches.pop()[0]
+        stretches.append((first, end))
+    long = [(first, end) for first, end in stretches if end - first >= LEAST_CLIP_FRAMES]
+    return long or [(stretches[0][0], stretches[-1][1])]
+
+
+def _cut(window: Window, before: Clip, after: Clip, earliest: int) -> int:
+    if after.follows_pause:
+        return window.best_cut(before.end, after.first)
+    middle = (after.first + before.end) // 2
+    first = max(earliest, middle - CUT_REACH_FRAMES)
+    return window.best_cut(first, min(max(first, middle) + CUT_REACH_FRAMES, after.end - 1))

@@ -1,0 +1,128 @@
+"""Recordings and their texts to a voice, and a voice to and from `cloning_features`."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from speechkit.audio.read.decode import AudioSource
+from speechkit.audio.read.reference import read_reference
+from speechkit.audio.resample import resample
+from speechkit.core.base64 import decode_base64
+from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError, UnsupportedError
+from speechkit.core.protocols import Synthesizer, VoiceEncoder
+from speechkit.core.settings import Settings, variable
+from speechkit.core.speech import NEEDS_ORPHEUS, ClonedVoice, CloneMethod, Samples
+from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
+from speechkit.text.languages import language_name
+from speechkit.text.validation import as_clean_text, check_text_length
+from speechkit.transcribe.transcriber import Transcriber
+
+NO_RECORDINGS = "No enrollment pairs provided"
+ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollment's text)."
+LEAST_CERTAINTY = 0.5
+
+
+def check_clip_count(count: int, settings: Settings) -> None:
+    if count == 0:
+        raise InvalidRequestError(NO_RECORDINGS, param="enrollments")
+    if count > settings.max_reference_clips:
+        raise LimitError(
+            f"There are {count} recordings; max is {settings.max_reference_clips} "
+            f"({variable('max_reference_clips')}).",
+            param="enrollments",
+        )
+
+
+class Enroller:
+    def __init__(
+        self,
+        synthesizer: Synthesizer,
+        settings: Settings,
+        transcriber: Callable[[], Awaitable[Transcriber]],
+    ) -> None:
+        if not isinstance(synthesizer, VoiceEncoder):
+            name = type(synthesizer).__name__
+            raise UnsupportedError(f"{name} cannot clone a voice. {NEEDS_ORPHEUS}")
+        self._encoder: VoiceEncoder = synthesizer
+        self._settings = settings
+        self._transcriber = transcriber
+
+    async def enroll(
+        self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
+    ) -> ClonedVoice:
+        """A recording whose text is None is transcribed."""
+        check_clip_count(len(recordings), self._settings)
+        if method not in ("m1", "m2") or (method == "m2" and len(recordings) > 1):
+            raise InvalidRequestError("method must be 'm1', or 'm2' with one recording.")
+        clips: list[tuple[str, Samples]] = []
+        warnings: list[str] = []
+        for number, (text, source) in enumerate(recordings, start=1):
+            try:
+                transcript = None if text is None else self._checked(text)
+                samples, notes = await asyncio.to_thread(
+                    read_reference,
+                    source,
+                    self._encoder.sample_rate,
+                    self._settings.max_reference_seconds,
+                )
+                if transcript is None:
+                    transcript = self._checked(await self._transcribe(samples, warnings))
+            except InvalidRequestError as error:
+                if len(recordings) > 1:
+                    error.args = (f"{error} (recording {number} of {len(recordings)})",)
+                raise
+            clips.append((transcript, samples))
+            warnings += notes
+        voice = await self._encoder.encode_voice(clips, method)
+        warnings += filter(None, [self._encoder.room_warning(voice)])
+        return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
+
+    def room_warning(self, voice: ClonedVoice) -> str | None:
+        return self._encoder.room_warning(voice)
+
+    async def read_features(self, features: str) -> ClonedVoice:
+        try:
+            data = decode_base64(features, "cloning_features", self._settings.max_features_bytes)
+        except LimitError:
+            raise
+        except InvalidRequestError as error:
+            raise InvalidRequestError(
+                f"The cloning features are damaged; enrol again. {error}", param="cloning_features"
+            ) from None
+        return await asyncio.to_thread(self._encoder.read_features, data)
+
+    async def write_features(self, voice: ClonedVoice) -> str:
+        return base64.b64encode(self._encoder.write_features(voice)).decode()
+
+    async def _transcribe(self, samples: Samples, warnings: list[str]) -> str:
+        """A wrong transcript ruins the clone, so any doubt asks for the right one."""
+        try:
+            transcriber = await self._transcriber()
+        except SpeechKitError as error:
+            raise InvalidRequestError(f"{ASK_FOR_TEXT} {error}", param="reference_text") from None
+        audio = resample(samples, self._encoder.sample_rate, RECOGNITION_RATE)
+        heard = await transcriber.transcribe(audio, TranscribeOptions())
+        certainties = [heard.language_probability, heard.confidence]
+        if not heard.text:
+            doubt = "No words could be made out in it."
+        elif not transcriber.trusts(heard.language):
+            language = language_name(heard.language) if heard.language else "an unknown language"
+            doubt = f"It sounds like {language}, which the recognizer is not trusted with."
+        elif heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
+            doubt = "The recognizer is not sure enough of its words."
+        else:
+            if heard.language_probability is None:
+                warnings.append(
+                    "This recognizer cannot tell which language a recording is in. "
+                    "If the transcript is wrong, give the right one."
+                )
+            return heard.text
+        raise InvalidRequestError(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
+
+    def _checked(self, text: str) -> str:
+        text = as_clean_text(text, "The recording's text", self._settings)
+        check_text_length(len(text), self._settings, "max_text_characters")
+        if not text.strip():
+            raise InvalidRequestError("The recording's text is empty. Give the words that it says.")
+        return text

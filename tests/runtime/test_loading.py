@@ -1,0 +1,144 @@
+from dataclasses import astuple
+from types import SimpleNamespace
+
+import pytest
+
+from speechkit import EndpointHandler, Settings, SpeechKit
+from speechkit.core.errors import SetupError
+from speechkit.models import memory
+from speechkit.models.device import Device, find_device
+from speechkit.models.orpheus import capacity
+from speechkit.models.orpheus.voices import VoiceList
+from speechkit.runtime.choice import orpheus_traffic
+
+ORPHEUS_3B = {
+    "num_hidden_layers": 28,
+    "hidden_size": 3072,
+    "intermediate_size": 8192,
+    "num_attention_heads": 24,
+    "num_key_value_heads": 8,
+    "vocab_size": 156_940,
+    "tie_word_embeddings": True,
+}
+LARGE_V3 = {"d_model": 1280, "encoder_layers": 32, "decoder_layers": 32, "vocab_size": 51_866}
+
+
+def test_float16_is_never_chosen_unasked():
+    assert Device("cuda", has_bfloat16=True).dtype("auto") == "bfloat16"
+    assert Device("cuda", has_bfloat16=False).dtype("auto") == "float32"
+    assert Device("cuda", has_bfloat16=False).dtype("float16") == "float16"
+
+
+def test_a_t4_gets_a_clear_refusal():
+    assert memory.llama_gib(ORPHEUS_3B, "bfloat16") == pytest.approx(6.6e9 / 2**30, rel=0.01)
+    with pytest.raises(SetupError, match="SPEECHKIT_DTYPE=float16"):
+        memory.plan_memory(14.6, memory.llama_gib(ORPHEUS_3B, "float32"), None)
+
+
+@pytest.mark.parametrize("nemo", [False, True])
+@pytest.mark.parametrize("total", [15.0, 22.0, 44.5, 79.2], ids=["16", "24", "48", "80"])
+def test_the_card_is_shared_within_its_size(total, nemo):
+    orpheus, whisper = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
+    assert whisper == pytest.approx(3.09e9 / 2**30, rel=0.02)
+    plan = memory.plan_memory(total, orpheus, None if nemo else whisper, nemo)
+    assert (plan.recognizer_refusal is None) == (nemo or total > 16)
+    assert (plan.whisper_share is None) == (nemo or total < 16)
+    assert plan.speech_share * total > orpheus + 2
+    assert plan.whisper_share is None or plan.whisper_share * total > whisper + 2
+    left = total * (1 - plan.speech_share - (plan.whisper_share or 0))
+    assert left >= memory.CODEC_GIB + nemo * memory.NEMO_GIB
+
+
+def test_a_24_gb_card_keeps_room_for_three_cuda_contexts_and_the_codec():
+    sizes = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
+    small, large = (memory.plan_memory(total, *sizes) for total in (22.0, 79.2))
+    assert 22 * (1 - small.speech_share - small.whisper_share) > 3.5
+    assert (small.whisper_windows, large.whisper_windows) == (4, 8)
+
+
+def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
+    h100 = SimpleNamespace(
+        major=9, total_memory=80 * 2**30, memory_clock_rate=2_619_000, memory_bus_width=5120
+    )
+    monkeypatch.setattr("speechkit.models.device.has_gpu", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda _: h100)
+    assert find_device().bytes_per_second == pytest.approx(3.35e12, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("bandwidth", "cache_gib", "settings", "total", "paced"),
+    [
+        (0.30e12, 4.5, {}, 35, 16),
+        (0.30e12, 4.5, {"max_streams": 60}, 60, 16),
+        (0.864e12, 22, {}, 128, 14),
+        (0.864e12, 22, {"vllm_args": {"quantization": "fp8"}}, 128, 41),
+        (3.35e12, 48, {}, 320, 216),
+        (3.35e12, 48, {"max_streams": 8}, 8, 8),
+        (8e12, 120, {}, 511, 598),
+    ],
+    ids=["L4", "L4-asked", "L40S", "L40S-fp8", "H100", "H100-asked", "B200"],
+)
+def test_seats_follow_the_card(bandwidth, cache_gib, settings, total, paced):
+    settings = Settings(**settings)
+    traffic = orpheus_traffic(ORPHEUS_3B, settings, Device("cuda", has_bfloat16=True))
+    cache_tokens = int(cache_gib * 2**30 / traffic.cache_bytes_per_token)
+    real_time = capacity.real_time_streams(bandwidth, traffic)
+    seats = capacity.plan_seats(settings.max_streams, real_time, cache_tokens)
+    assert (seats.total, seats.paced) == pytest.approx((total, min(paced, total)), abs=1)
+
+
+def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():
+    traffic = orpheus_traffic(ORPHEUS_3B, Settings(), Device("cuda", has_bfloat16=True))
+    assert astuple(traffic) == pytest.approx(astuple(capacity.ORPHEUS_3B), rel=0.005)
+
+
+def test_a_recognizer_alone_has_the_card():
+    plan = memory.plan_memory(15.0, None, memory.whisper_gib(LARGE_V3))
+    assert plan.speech_share is None
+    assert 0.8 < plan.whisper_share < 0.95
+
+
+def test_with_auto_a_broken_recognizer_leaves_speech_serving(tmp_path):
+    handler = EndpointHandler(asr_model=str(tmp_path / "missing"))
+    assert "audio_b64" in handler({"inputs": "Hi"})
+    assert "neither a folder" in handler({"inputs": b"RIFF"})["error"]
+    handler.close()
+    with pytest.raises(SetupError, match="neither a folder"):
+        EndpointHandler(asr_model=str(tmp_path / "missing"), asr_engine="ctranslate2")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"config.json": '{"model_type": "bert"}'}, "not a model that speechkit knows"),
+        ({"config.json": "{"}, "not a JSON object"),
+        ({"adapter_config.json": "{}", "adapter_model.safetensors": ""}, "only a LoRA adapter"),
+    ],
+)
+def test_a_wrong_repository_is_refused(files, message, tmp_path):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    with pytest.raises(SetupError, match=message):
+        EndpointHandler(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"tts_model": "/no/such/folder"}, "neither a folder nor a Hub id"),
+        ({"tts_engine": "vllm"}, "which is a piper model"),
+        ({"tts_engine": "espeak"}, "SPEECHKIT_TTS_ENGINE"),
+        ({"vllm_args": "{bad"}, "SPEECHKIT_VLLM_ARGS"),
+        ({"tts_modle": "x"}, "SPEECHKIT_TTS_MODLE"),
+    ],
+)
+def test_a_wrong_setting_is_named(settings, message):
+    with pytest.raises(SetupError, match=message), SpeechKit(**settings) as kit:
+        kit.warm_up()
+
+
+def test_voices_follow_the_model_and_the_environment(monkeypatch):
+    assert VoiceList.for_model("/repository", Settings()).default == "Eniola"
+    assert VoiceList.for_model("unsloth/orpheus-3b-0.1-ft", Settings()).default == "tara"
+    monkeypatch.setenv("SPEECHKIT_VOICES", "Ada, Bola")
+    assert VoiceList.for_model("/repository", Settings()) == VoiceList(("Ada", "Bola"), "Ada")

@@ -1,0 +1,214 @@
+"""Who spoke: the real speaker encoder, on three of Piper's voices and on people."""
+
+import json
+import subprocess
+import sys
+from itertools import accumulate, groupby
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from scripts.measure_speakers import measure, read_speakers, short_turns
+from speechkit import SpeechKit
+from speechkit.audio.resample import resample
+from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.models import device
+from speechkit.text.scoring import word_error_rate
+from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers, unit
+from tests.helpers import STORY, b64, hiss, silence, wav, wav16
+from tests.serving import in_thread
+
+pytestmark = pytest.mark.slow
+
+ORDER = "ABACBC"
+
+
+@pytest.fixture(scope="module")
+def talk(spoken, other_voices):
+    voices = dict(zip("ABC", (spoken, *other_voices), strict=True))
+    turns = [voices[name](text) for name, text in zip(ORDER, STORY, strict=False)]
+    return SimpleNamespace(
+        voices=voices,
+        file=wav16(*turns),  # With no gaps between them.
+        starts=[count / 16000 for count in accumulate(map(len, turns[:-1]), initial=0)],
+    )
+
+
+def turns_of(segments):
+    return [(name, list(own)) for name, own in groupby(segments, lambda each: each.speaker)]
+
+
+def test_every_turn_gets_its_speaker_its_words_and_its_time(whisper_kit, talk):
+    turns = turns_of(whisper_kit.transcribe(talk.file, diarize=True).segments)
+    assert "".join(name for name, _ in turns) == ORDER
+    texts = ["".join(segment.text for segment in own) for _, own in turns]
+    assert word_error_rate(STORY[:6], texts) <= 0.06
+    np.testing.assert_allclose([own[0].start for _, own in turns], talk.starts, atol=0.4)
+
+
+def test_it_works_with_nemo(tiny_nemo, talk):
+    first, second = tiny_nemo.clips[1:3]
+    audio = wav16(
+        first.samples, silence(2.5), talk.voices["B"](STORY[0]), silence(2.5), second.samples
+    )
+    with SpeechKit(asr_model=tiny_nemo.path) as kit:
+        segments = kit.transcribe(audio, diarize=True).segments
+    # It knows only its own sentences, so what it makes of the other voice is beside the point.
+    assert [each.text.strip() for each in segments if each.speaker == "A"] == [
+        first.text,
+        second.text,
+    ]
+
+
+def test_people(cpu_kit, corpora):
+    share, counted = measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1)
+    assert share >= 0.9
+    assert counted >= 0.85
+
+
+def test_people_in_short_turns(cpu_kit, corpora):
+    people = read_speakers(corpora / "speech")
+    share, _ = measure(cpu_kit, people, each=3, seed=1, turns_from=short_turns)
+    assert share >= 0.9
+
+
+@pytest.mark.vllm
+def test_people_with_whisper_on_vllm(vllm_whisper_kit, corpora):
+    share, _ = measure(vllm_whisper_kit, read_speakers(corpora / "speech"), each=1, seed=1)
+    assert share >= 0.9
+
+
+def test_one_speaker_silence_and_a_single_word(cpu_kit, spoken):
+    def speakers(*pieces, **options):
+        transcript = cpu_kit.transcribe(wav16(*pieces), diarize=True, **options)
+        return {segment.speaker for segment in transcript.segments}, transcript.warnings
+
+    assert speakers(*map(spoken, STORY[:4])) == ({"A"}, [])
+    assert speakers(silence(3)) == (set(), [])
+    assert speakers(spoken("Yes."), speaker_count=2) == (
+        {"A"},
+        ["1 of 2 speakers could be told apart."],
+    )
+
+
+def test_a_given_count_is_obeyed(cpu_kit, talk):
+    segments = cpu_kit.transcribe(talk.file, speaker_count=2).segments
+    assert {segment.speaker for segment in segments} == {"A", "B"}
+
+
+def test_openais_client_gets_known_speakers_events_and_subtitles(cpu_kit, talk):
+    # Longer than a form's field may usually be.
+    large = wav(resample(np.concatenate([*map(talk.voices["B"], STORY[7:])]), 16000, 96000), 96000)
+    asked = {
+        "model": "gpt-4o-transcribe-diarize",
+        "file": talk.file,
+        "chunking_strategy": "auto",
+        "known_speaker_names": ["Adé"],
+        "known_speaker_references": [f"data:audio/wav;base64,{b64(large)}"],
+    }
+    with in_thread(cpu_kit) as server:
+        create = server.openai.audio.transcriptions.create
+        reply = create(**asked, response_format="diarized_json")
+        events = list(create(**asked, response_format="diarized_json", stream=True))
+        subtitles = create(**asked, response_format="vtt")
+        for form, param in [
+            ({"diarize": "true"}, "response_format"),
+            ({"response_format": "text", "known_speaker_names[]": "A"}, "known_speaker_references"),
+            ({"response_format": "diarized_json", "speaker_count": 0}, "speaker_count"),
+        ]:
+            refusal = server.post("/v1/audio/transcriptions", data=form, files={"file": talk.file})
+            assert refusal.json()["error"]["param"] == param
+    type(reply).model_validate(reply.to_dict())
+    assert (reply.task, reply.usage.type) == ("transcribe", "duration")
+    assert [name for name, _ in turns_of(reply.segments)] == ["A", "Adé", "A", "B", "Adé", "B"]
+    streamed = [event for event in events if event.type == "transcript.text.segment"]
+    assert [(e.id, e.speaker) for e in streamed] == [(s.id, s.speaker) for s in reply.segments]
+    assert events[-1].text == reply.text
+    assert "<v Adé>Their mother" in subtitles
+
+
+def test_the_handler_says_who_did_not_speak(cpu_handler, talk):
+    clips = [b64(wav16(talk.voices[name](STORY[8]))) for name in "AC"]
+    parameters = {"known_speaker_names": ["Ada", "Cy"], "known_speaker_references": clips}
+    audio = wav16(talk.voices["B"](STORY[1]), talk.voices["A"](STORY[0]))
+    reply = cpu_handler({"inputs": audio, "parameters": parameters})
+    assert [segment["speaker"] for segment in reply["segments"]] == ["A", "Ada"]
+    assert reply["warnings"] == ["No voice matched 'Cy'."]
+
+
+@pytest.mark.parametrize("clip", [b"words", wav(hiss(3))], ids=["unreadable", "noise"])
+def test_a_bad_reference_is_named(cpu_kit, talk, clip):
+    with pytest.raises(InvalidRequestError, match="clip of 'Ada' cannot be used"):
+        cpu_kit.transcribe(talk.file, known_speakers={"Ada": clip})
+
+
+def test_without_the_extra_the_error_names_it(talk, monkeypatch):
+    real = device.find_spec
+    monkeypatch.setattr(
+        device, "find_spec", lambda name: None if name == "resemblyzer" else real(name)
+    )
+    with SpeechKit() as kit, pytest.raises(UnsupportedError, match=r"\[diarize\]"):
+        kit.transcribe(talk.file, diarize=True)
+
+
+def test_a_long_recordings_speakers_come_from_a_sample():
+    draw = np.random.default_rng(0)
+    truth = np.repeat(np.arange(MOST_CLUSTERED // 4) % 3, 12)
+    vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
+    labels = find_speakers(
+        vectors, np.zeros(len(truth), bool), np.full(len(truth), 0.3), 0.78, None
+    )
+    assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
+
+
+def among_another_voice(likeness, turns, is_known=False):
+    """How many speakers are found when turns of these lengths lie among 30 s of another voice."""
+    main, other = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
+    vectors = np.array([main] * 10 + [other] * len(turns) + [main] * 10)
+    seconds = np.array([1.5] * 10 + turns + [1.5] * 10)
+    known = [other] if is_known else []
+    return len(set(find_speakers(vectors, np.ones(len(seconds), bool), seconds, 0.78, None, known)))
+
+
+@pytest.mark.parametrize(
+    ("likeness", "turns", "speakers"),
+    [
+        (0.5, [0.5], 1),
+        (0.5, [1.0], 2),
+        (0.65, [1.0], 1),
+        (0.65, [1.6, 1.6], 2),
+        (0.65, [0.8, 0.8, 0.8], 2),
+        (0.8, [1.6] * 8, 1),
+    ],
+)
+def test_the_more_a_voice_says_the_less_it_need_differ(likeness, turns, speakers):
+    assert among_another_voice(likeness, turns) == speakers
+
+
+def test_a_known_voice_is_found_however_little_it_says():
+    assert among_another_voice(0.65, [1.0], is_known=True) == 2
+
+
+def test_our_encoder_gives_resemblyzers_embeddings(cpu_kit, spoken, tmp_path):
+    clips = [spoken(STORY[0])[:size] for size in (25_600, 9000)]
+    np.savez(tmp_path / "clips.npz", *(clip * (10 ** (-26 / 20) / clip.std()) for clip in clips))
+    theirs = """
+import json, numpy, resemblyzer, torch
+encoder = resemblyzer.VoiceEncoder("cpu", verbose=False)
+mels = map(resemblyzer.wav_to_mel_spectrogram, numpy.load("clips.npz").values())
+print(json.dumps([encoder(torch.from_numpy(mel[None]))[0].tolist() for mel in mels]))
+"""
+    expected = json.loads(subprocess.check_output([sys.executable, "-c", theirs], cwd=tmp_path))
+    encoder = cpu_kit.bridge.call(cpu_kit.runtime.speaker_encoder.get())
+    ours = cpu_kit.bridge.call(encoder.embed(clips))
+    assert ((ours * expected).sum(axis=1) > 0.995).all()
+
+
+def test_someone_who_says_little_is_still_a_speaker(cpu_kit, talk):
+    first, second = talk.voices["A"], talk.voices["B"]
+    audio = wav16(
+        first(STORY[0]), silence(0.4), second("Is that really so?"), silence(0.4), first(STORY[1])
+    )
+    segments = cpu_kit.transcribe(audio, diarize=True).segments
+    assert [name for name, _ in turns_of(segments)] == ["A", "B", "A"]

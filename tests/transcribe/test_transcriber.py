@@ -1,0 +1,193 @@
+"""The pipeline's guards, with real audio and VAD, and a recognizer that misbehaves on purpose."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from speechkit import SpeechKit
+from speechkit.audio.write.encode import AudioFileWriter
+from speechkit.core.errors import LimitError
+from speechkit.core.transcript import Abilities, Recognition, Segment
+from speechkit.runtime.lazy import Lazy
+from tests.helpers import STORY, silence, wav16
+
+
+class Scripted:
+    abilities = Abilities("Scripted", ("en", "zh"), ("en",), False, decoding_options=True)
+    parallel_windows = 4
+
+    def __init__(self, script):
+        self.script, self.calls = script, []
+
+    async def recognize(self, samples, options, priority):
+        self.calls.append(options)
+        return self.script(len(samples) / 16000, options)
+
+    def close(self):
+        pass
+
+
+def words_until(seconds, start=0.0):
+    text = "".join(
+        f" word{chr(97 + i % 26)}{chr(97 + i // 26)}"
+        for i in range(int(2 * (seconds - start) + 0.5))
+    )
+    return Segment(text, start, seconds)
+
+
+@pytest.fixture
+def listening():
+    kits = []
+
+    def make(script, **settings):
+        kits.append(kit := SpeechKit(**settings))
+        recognizer = Scripted(script)
+        kit.runtime.recognizer = Lazy(lambda: recognizer)
+        return kit, recognizer
+
+    yield make
+    for kit in kits:
+        kit.close()
+
+
+@pytest.fixture
+def talk(spoken):
+    return wav16(np.concatenate([spoken(text) for text in STORY])[: 28 * 16000])
+
+
+def covered(transcript):
+    return sum(segment.end - segment.start for segment in transcript.segments)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda seconds: Recognition((words_until(21),)),
+        lambda seconds: Recognition((words_until(8), words_until(seconds, start=15))),
+        lambda seconds: Recognition((Segment(" The end.", 0, seconds),)),
+        lambda seconds: Recognition((words_until(seconds),), truncated=True),
+        lambda seconds: Recognition((Segment(" and so" * 60, 0, seconds),)),
+    ],
+    ids=["stops early", "skips", "says too little", "truncated", "loops"],
+)
+def test_a_faulty_window_is_decoded_again(fault, listening, talk):
+    kit, _ = listening(lambda s, _: fault(s) if s > 25 else Recognition((words_until(s),)))
+    transcript = kit.transcribe(talk)
+    assert 26 < covered(transcript) <= 28
+    assert transcript.text.count("word") >= 54
+    assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
+
+
+def test_a_loop_that_survives_everything_is_cut_and_reported(listening, spoken):
+    loop = Recognition((Segment(" Go" + " and so" * 60, 0, 1),), truncated=True)
+    kit, recognizer = listening(lambda *_: loop)
+    transcript = kit.transcribe(wav16(spoken("Go on then.")))
+    assert [call.temperature for call in recognizer.calls] == [0, 0.3, 0.6]
+    assert (transcript.text, transcript.finish_reason) == ("Go and so", "length")
+    assert "may be missing" in transcript.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "joined"), [(" 你好。", "你好。你好。"), ("Hello.", "Hello. Hello.")]
+)
+def test_windows_join_as_their_script_does(text, joined, listening, spoken):
+    kit, _ = listening(lambda seconds, _: Recognition((Segment(text, 0, seconds),)))
+    with kit.stream_transcript(wav16(spoken("Hi."), silence(4), spoken("Hi."))) as stream:
+        assert "".join(segment.text for segment in stream) == stream.transcript.text == joined
+
+
+def test_the_language_is_settled_by_the_first_sure_window(listening, spoken):
+    guesses = iter([("zh", 0.3), ("en", 0.9)])
+
+    def script(seconds, options):
+        language, chance = (options.language, None) if options.language else next(guesses)
+        return Recognition((words_until(seconds),), language, chance)
+
+    kit, recognizer = listening(script)
+    assert kit.transcribe(wav16(*[spoken(STORY[0]), silence(4)] * 4)).language == "en"
+    assert [call.language for call in recognizer.calls] == [None, None, "en", "en"]
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_length_limit_holds_while_decoding(has_header, listening):
+    audio = bytearray(wav16(silence(100)))
+    if not has_header:
+        from speechkit.audio.write.encode import encode
+
+        audio = encode(silence(100), 16000, "aac")
+    with pytest.raises(LimitError, match="max is 20s"):
+        listening(None, max_audio_seconds=20)[0].transcribe(bytes(audio))
+
+
+@pytest.mark.slow
+def test_an_hour_neither_drifts_nor_fills_memory(listening, spoken, tmp_path):
+    period = np.concatenate([silence(1), spoken(STORY[0]), silence(115.0123)])
+    with AudioFileWriter(tmp_path / "hour.flac", 16000) as writer:
+        for _ in range(30):
+            writer.write(period)
+    kit, _ = listening(lambda seconds, _: Recognition((words_until(seconds),)))
+    tracemalloc.start()
+    transcript = kit.transcribe(tmp_path / "hour.flac")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    expected = [1 + minute * len(period) / 16000 for minute in range(30)]
+    assert [segment.start for segment in transcript.segments] == pytest.approx(expected, abs=0.15)
+    assert peak < 30 * 2**20  # The hour is 220 MiB.
+
+
+def test_a_cough_does_not_settle_the_language(listening, spoken):
+    guesses = iter([Recognition((), "zh", 0.9), Recognition((words_until(3),), "en", 0.8)])
+    kit, recognizer = listening(lambda *_: next(guesses))
+    assert kit.transcribe(wav16(spoken("Ah."), silence(4), spoken(STORY[0]))).language == "en"
+    assert [call.language for call in recognizer.calls] == [None, None]
+
+
+def test_only_a_cap_that_was_reached_prevents_decoding_again(listening, talk):
+    def script(seconds, options):
+        cap = min(224, options.max_tokens)
+        return Recognition((words_until(seconds),), truncated=seconds > 25, token_cap=cap)
+
+    kit, _ = listening(script)
+    endings = [kit.transcribe(talk, max_tokens=cap).finish_reason for cap in (1024, 100)]
+    assert endings == ["stop", "length"]
+
+
+@pytest.mark.parametrize(("no_speech", "text"), [(0.1, "Thank you."), (0.95, "")])
+def test_a_stock_phrase_is_not_multiplied(no_speech, text, listening, talk):
+    def script(seconds, options):
+        figures = {"avg_logprob": -1.5, "no_speech_prob": no_speech}
+        return Recognition((Segment(" Thank you.", 0, seconds, **figures),))
+
+    transcript = listening(script)[0].transcribe(talk)
+    assert (transcript.text, bool(transcript.warnings)) == (text, not text)
+
+
+@pytest.mark.parametrize(
+    ("ending", "confidence", "is_kept"),
+    [("Thank you, sir.", 0.3, False), ("Thank you, sir.", 0.7, True), (STORY[1], 0.3, True)],
+)
+def test_only_a_few_unsure_words_from_a_half_are_not_believed(
+    ending, confidence, is_kept, listening, spoken
+):
+    def script(seconds, options):
+        text, sure = (ending, confidence) if seconds < 2.7 else (STORY[0], 0.8)
+        return Recognition((Segment(f" {text}", 0, seconds),), confidence=sure)
+
+    audio = wav16(spoken(STORY[0]), silence(0.6), spoken("Good night, my dear friend."))
+    heard = listening(script)[0].transcribe(audio).text
+    assert heard == (f"{STORY[0]} {ending}" if is_kept else STORY[0])
+
+
+def test_a_short_window_that_lacks_one_side_of_a_pause_is_decoded_again(listening, spoken):
+    first, second = spoken(STORY[0]), spoken("Good night, my dear friend.")
+
+    def script(seconds, options):
+        text = "Good night, my dear friend." if seconds < 2.7 else STORY[0]
+        return Recognition((Segment(f" {text}", 0, seconds),))
+
+    kit, _ = listening(script)
+    assert (
+        kit.transcribe(wav16(first, silence(0.6), second)).text
+        == f"{STORY[0]} Good night, my dear friend."
+    )
