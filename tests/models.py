@@ -14,7 +14,7 @@ from speechkit.models.files import DEFAULT_PIPER_VOICE, find_piper_voice
 from speechkit.runtime.lazy import Lazy
 from tests.scripted import ScriptedEngine, Spy
 
-VLLM_SEATS = 24
+VLLM_MAX_STREAMS = 24
 """Few enough for two books to fill."""
 
 
@@ -88,7 +88,7 @@ def vllm_handler(orpheus_settings):
     settings = orpheus_settings | {
         "tts_model": None,
         "tts_engine": "vllm",
-        "max_streams": VLLM_SEATS,
+        "max_streams": VLLM_MAX_STREAMS,
     }
 
     async def build():

@@ -9,8 +9,8 @@ from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.models import files as models
 from speechkit.models.device import Device, find_device, require, share_cores
-from speechkit.models.orpheus.capacity import plan_seats, real_time_streams
-from speechkit.models.orpheus.seats import Seats
+from speechkit.models.orpheus.admission import AdmissionControl
+from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
 from speechkit.runtime.choice import (
     Choice,
     choose_synthesizer,
@@ -56,10 +56,10 @@ def _load_orpheus(choice: Choice, settings: Settings) -> Synthesizer:
         codec = Codec(_codec_folder(settings.codec_model), device.kind)
         on_failure.callback(codec.close)
         load = _on_vllm if choice.engine == "vllm" else _on_transformers
-        engine, seats = load(folder, device, settings)
+        engine, admission = load(folder, device, settings)
         on_failure.pop_all()
     voices = VoiceList.for_model(choice.model, settings)
-    return Orpheus(engine, codec, encode_text, voices, settings, seats)
+    return Orpheus(engine, codec, encode_text, voices, settings, admission)
 
 
 def _codec_folder(model: str) -> Path:
@@ -72,7 +72,9 @@ def _codec_folder(model: str) -> Path:
     return folder
 
 
-def _on_transformers(folder: Path, device: Device, settings: Settings) -> tuple[TokenEngine, Seats]:
+def _on_transformers(
+    folder: Path, device: Device, settings: Settings
+) -> tuple[TokenEngine, AdmissionControl]:
     if settings.tts_engine == "auto":
         logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
     from speechkit.models.orpheus.on_transformers import MAX_SEQUENCES, TransformersTokenEngine
@@ -80,10 +82,12 @@ def _on_transformers(folder: Path, device: Device, settings: Settings) -> tuple[
     dtype = orpheus_dtype(settings, device)
     engine = TransformersTokenEngine(folder, dtype, device.kind, settings.tuned)
     # Sequences take turns, so each one more slows a live stream.
-    return engine, Seats(settings.max_streams or MAX_SEQUENCES, paced=1)
+    return engine, AdmissionControl(settings.max_streams or MAX_SEQUENCES, paced=1)
 
 
-def _on_vllm(folder: Path, device: Device, settings: Settings) -> tuple[TokenEngine, Seats]:
+def _on_vllm(
+    folder: Path, device: Device, settings: Settings
+) -> tuple[TokenEngine, AdmissionControl]:
     from speechkit.models.orpheus.on_vllm.token_engine import VllmTokenEngine
 
     dtype, on_gpu = orpheus_dtype(settings, device), device.kind == "cuda"
@@ -92,9 +96,11 @@ def _on_vllm(folder: Path, device: Device, settings: Settings) -> tuple[TokenEng
     real_time = real_time_streams(device.bytes_per_second, traffic)
     limits = (settings.max_streams, settings.vllm_args.get("max_num_seqs"))
     asked = min(filter(None, limits), default=None)
-    batch = plan_seats(asked, real_time).total + 1  # The seat that a book always has.
+    batch = plan_admission(asked, real_time).total + 1  # The permit that a book always has.
     engine = VllmTokenEngine(folder, dtype, share, settings, batch)
-    planned = plan_seats(asked, real_time, engine.cache_tokens if on_gpu else None)
-    seats = Seats(min(planned.total, engine.batch), planned.paced)
-    logger.info("Orpheus has %d seats; an estimated %d are in real time.", seats.total, real_time)
-    return engine, seats
+    planned = plan_admission(asked, real_time, engine.cache_tokens if on_gpu else None)
+    admission = AdmissionControl(min(planned.total, engine.batch), planned.paced)
+    logger.info(
+        "Orpheus admits %d streams; an estimated %d are in real time.", admission.total, real_time
+    )
+    return engine, admission

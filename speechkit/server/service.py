@@ -40,12 +40,14 @@ class Service:
     @property
     def capacity(self) -> int:
         """The most requests that may be running or waiting."""
-        by_engine = max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts, self._seats[0])
+        by_engine = max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts, self._stream_limits[0])
         return self.settings.max_requests or by_engine
 
     @property
     def conversation_capacity(self) -> int:
-        by_engine = max(LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts, self._seats[1])
+        by_engine = max(
+            LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts, self._stream_limits[1]
+        )
         return self.settings.max_conversations or by_engine
 
     @property
@@ -54,10 +56,10 @@ class Service:
         return synthesizer.parallel_parts if synthesizer else 0
 
     @property
-    def _seats(self) -> tuple[int, int]:
+    def _stream_limits(self) -> tuple[int, int]:
         """How many generations Orpheus runs at once, and how many of them at a listener's pace."""
-        seats = getattr(self.kit.runtime.synthesizer.loaded, "seats", None)
-        return (seats.total, seats.paced) if seats else (0, 0)
+        admission = getattr(self.kit.runtime.synthesizer.loaded, "admission", None)
+        return (admission.total, admission.paced) if admission else (0, 0)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:

@@ -19,10 +19,10 @@ from speechkit import Settings
 from speechkit.core.priority import LIVE
 from speechkit.core.speech import Sampling
 from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.prompts import build_prompt
-from speechkit.models.orpheus.seats import Seats
 from tests.helpers import ROOT, eventually, heard, is_alive, prose, resolve, snr_db
-from tests.models import VLLM_SEATS
+from tests.models import VLLM_MAX_STREAMS
 
 pytestmark = [pytest.mark.vllm, pytest.mark.compat]
 
@@ -58,7 +58,7 @@ def test_a_paragraph_is_spoken_whole(vllm_handler, vllm_spy):
 def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, monkeypatch):
     kit, text = vllm_handler.kit, "A sentence that is long enough."
     alone = kit.speak(text, temperature=0)
-    monkeypatch.setattr(kit.runtime.synthesizer.loaded, "seats", Seats(2, paced=1))
+    monkeypatch.setattr(kit.runtime.synthesizer.loaded, "admission", AdmissionControl(2, paced=1))
     vllm_spy.calls.clear()
     generate, has_listener = vllm_spy.inner.generate, asyncio.Event()
 
@@ -103,9 +103,11 @@ def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
     assert crossed == [1, 6, 7, 7, 7, 3]
 
 
-def test_the_engine_has_the_seats_that_were_asked_for(vllm_handler):
-    assert vllm_handler.kit.runtime.synthesizer.loaded.seats.total == VLLM_SEATS
-    assert llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_SEATS + 1
+def test_the_engine_has_the_stream_limit_that_was_asked_for(vllm_handler):
+    assert vllm_handler.kit.runtime.synthesizer.loaded.admission.total == VLLM_MAX_STREAMS
+    assert (
+        llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_MAX_STREAMS + 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -78,13 +78,13 @@ def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
     ],
     ids=["L4", "L4-asked", "L40S", "L40S-fp8", "H100", "H100-asked", "B200"],
 )
-def test_seats_follow_the_card(bandwidth, cache_gib, settings, total, paced):
+def test_stream_limits_follow_the_card(bandwidth, cache_gib, settings, total, paced):
     settings = Settings(**settings)
     traffic = orpheus_traffic(ORPHEUS_3B, settings, Device("cuda", has_bfloat16=True))
     cache_tokens = int(cache_gib * 2**30 / traffic.cache_bytes_per_token)
     real_time = capacity.real_time_streams(bandwidth, traffic)
-    seats = capacity.plan_seats(settings.max_streams, real_time, cache_tokens)
-    assert (seats.total, seats.paced) == pytest.approx((total, min(paced, total)), abs=1)
+    admission = capacity.plan_admission(settings.max_streams, real_time, cache_tokens)
+    assert (admission.total, admission.paced) == pytest.approx((total, min(paced, total)), abs=1)
 
 
 def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():

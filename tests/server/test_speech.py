@@ -19,7 +19,7 @@ from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
 from speechkit.models.orpheus.voices import HYPA_VOICES
 from speechkit.server.openai.speech_body import own_voice
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
-from tests.models import VLLM_SEATS
+from tests.models import VLLM_MAX_STREAMS
 from tests.scripted import speech
 
 pytestmark = pytest.mark.slow
@@ -164,12 +164,12 @@ def test_audio_arrives_while_the_model_works_and_a_hang_up_stops_it(scripted_ser
 @pytest.mark.vllm
 def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vllm_spy):
     with reading_books(vllm_server.kit, 3, temperature=0):
-        eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) >= VLLM_SEATS)
+        eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) >= VLLM_MAX_STREAMS)
         assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
         ended = [call.text for call in vllm_spy.calls if END_OF_SPEECH in call.tokens]
         assert ended == ["Eniola: Hi"]
-        eventually(lambda: vllm_spy.running == VLLM_SEATS)
-    assert vllm_spy.most_running == VLLM_SEATS
+        eventually(lambda: vllm_spy.running == VLLM_MAX_STREAMS)
+    assert vllm_spy.most_running == VLLM_MAX_STREAMS
 
 
 @pytest.mark.vllm

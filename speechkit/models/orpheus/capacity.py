@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechkit.models.orpheus.seats import Seats
+from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, TOKENS_PER_SECOND
 
 USABLE_BANDWIDTH = 0.7
@@ -15,10 +15,10 @@ CODEC_BYTES = 160e6 / FRAME_TOKENS
 
 PART_TOKENS = 2 * MEAN_CONTEXT_TOKENS
 """The cache that a generation may come to need."""
-DEFAULT_SEATS = range(128, 512)
-"""Fewer would waste a slow card on whole files. The most, and the extra seat, fill vLLM's
+DEFAULT_STREAM_LIMITS = range(128, 512)
+"""Fewer would waste a slow card on whole files. The most, and the extra permit, fill vLLM's
 largest CUDA graph."""
-SEATS_PER_REAL_TIME_STREAM = 4 / 3
+PERMITS_PER_REAL_TIME_STREAM = 4 / 3
 PACED_SHARE = 0.9
 """Of the real-time batch. The rest is for reading prompts, and for the estimate's error."""
 SLOW_DEVICE_BATCH = 16
@@ -56,10 +56,14 @@ def lone_stream_speed(bytes_per_second: float, model: Traffic = ORPHEUS_3B) -> f
     return steps / TOKENS_PER_SECOND
 
 
-def plan_seats(asked: int | None, real_time: int = 0, cache_tokens: int | None = None) -> Seats:
-    """The seats of a device that carries `real_time` streams, unless their number is `asked`."""
-    total = round(real_time * SEATS_PER_REAL_TIME_STREAM)
-    total = min(max(total, DEFAULT_SEATS[0]), DEFAULT_SEATS[-1])
+def plan_admission(
+    asked: int | None, real_time: int = 0, cache_tokens: int | None = None
+) -> AdmissionControl:
+    """The limits of a device that carries `real_time` streams, unless the total is `asked`."""
+    total = round(real_time * PERMITS_PER_REAL_TIME_STREAM)
+    total = min(max(total, DEFAULT_STREAM_LIMITS[0]), DEFAULT_STREAM_LIMITS[-1])
     if cache_tokens is not None:  # More would push each other out, and be computed twice.
         total = min(total, max(1, cache_tokens // PART_TOKENS))
-    return Seats(asked or total, int(real_time * PACED_SHARE) if real_time else SLOW_DEVICE_BATCH)
+    return AdmissionControl(
+        asked or total, int(real_time * PACED_SHARE) if real_time else SLOW_DEVICE_BATCH
+    )

@@ -9,9 +9,9 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import TokenEngine
 from speechkit.core.speech import Sampling
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.frames import Frame, FrameParser
 from speechkit.models.orpheus.sampler import continued
-from speechkit.models.orpheus.seats import Seats
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, STOP_IDS
 
 
@@ -44,9 +44,9 @@ class Generation:
             return "runaway"
         return "cap" if len(self.tokens) >= self._sampling.max_new_tokens else "stop"
 
-    async def frames(self, seats: Seats) -> AsyncGenerator[list[Frame], None]:
+    async def frames(self, admission: AdmissionControl) -> AsyncGenerator[list[Frame], None]:
         """Each time, all the frames that have come since the last time."""
-        reader = asyncio.create_task(seats.run(self._priority, self._read))
+        reader = asyncio.create_task(admission.run(self._priority, self._read))
         reader.add_done_callback(lambda _: self._changed.set())
         try:
             while self._frames or not reader.done():

@@ -19,13 +19,13 @@ from speechkit.core.speech import (
     VoicePair,
 )
 from speechkit.models.orpheus import budget
-from speechkit.models.orpheus.capacity import plan_seats
+from speechkit.models.orpheus.admission import AdmissionControl
+from speechkit.models.orpheus.capacity import plan_admission
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.features.blob import read_features, write_features
 from speechkit.models.orpheus.frames import FrameParser, frame_tokens, without_repeats
 from speechkit.models.orpheus.generation import Generation
 from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label_text
-from speechkit.models.orpheus.seats import Seats
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.models.orpheus.voices import VoiceList
 from speechkit.text.languages import translation_name
@@ -41,9 +41,9 @@ class Orpheus:
         encode_text: TextEncoder,
         voices: VoiceList,
         settings: Settings,
-        seats: Seats | None = None,
+        admission: AdmissionControl | None = None,
     ) -> None:
-        self.seats = seats or plan_seats(settings.max_streams)
+        self.admission = admission or plan_admission(settings.max_streams)
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
@@ -89,7 +89,7 @@ class Orpheus:
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
         decoding = self.codec.stream(options.sampling.seed or 0, priority)
-        async with aclosing(generation.frames(self.seats)) as arrivals:
+        async with aclosing(generation.frames(self.admission)) as arrivals:
             async for frames in arrivals:
                 if len(audio := await decoding.push(frames)):
                     yield audio

@@ -174,6 +174,6 @@ class CodecStream:
 
     def _deadline(self) -> float:
         """When a listener would run out of audio. The earliest deadline is decoded first."""
-        # The part may have waited for a seat, and moves up as those before it are heard.
+        # The part may have waited for a permit, and moves up as those before it are heard.
         self._due = min(self._due, time.monotonic() + self._priority.value * PART_SECONDS)
         return self._due + self._decoded * FRAME_SAMPLES / SAMPLE_RATE

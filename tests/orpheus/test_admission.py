@@ -1,4 +1,4 @@
-"""The budget of seats, with work that runs until the test ends it."""
+"""Admission control, with work that runs until the test ends it."""
 
 import asyncio
 from collections import Counter
@@ -9,24 +9,24 @@ from hypothesis import strategies as st
 
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.models.orpheus import seats as budget
-from speechkit.models.orpheus.seats import Seats
+from speechkit.models.orpheus import admission
+from speechkit.models.orpheus.admission import AdmissionControl
 
 
 @pytest.fixture(autouse=True)
 def _no_lingering(monkeypatch):
-    monkeypatch.setattr(budget, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(admission, "LINGER_SECONDS", 0)
 
 
-class Hall:
+class Workload:
     def __init__(self, total, paced):
-        self.seats = Seats(total, paced)
+        self.admission = AdmissionControl(total, paced)
         self.running, self.starts, self.most_running = set(), Counter(), 0
         self.priorities, self.tasks, self.ends = {}, {}, {}
 
     def start(self, name, value):
         self.priorities[name], self.ends[name] = Priority(value), asyncio.Event()
-        work = self.seats.run(self.priorities[name], lambda: self._work(name))
+        work = self.admission.run(self.priorities[name], lambda: self._work(name))
         self.tasks[name] = asyncio.create_task(work)
 
     async def enter(self, **priorities):
@@ -62,62 +62,62 @@ def scenario(test):
 
 @scenario
 async def test_books_give_way_to_a_live_caller_and_come_back():
-    hall = Hall(total=5, paced=3)
-    assert await hall.enter(a=1, b=2, c=3, d=4, e=5, f=6) == "abcde"
-    assert await hall.enter(L=LIVE) == "Lab"
-    assert await hall.enter(M=LIVE) == "LMa"
-    assert await hall.enter(N=LIVE, O=LIVE) == "LMNOa"
+    load = Workload(total=5, paced=3)
+    assert await load.enter(a=1, b=2, c=3, d=4, e=5, f=6) == "abcde"
+    assert await load.enter(L=LIVE) == "Lab"
+    assert await load.enter(M=LIVE) == "LMa"
+    assert await load.enter(N=LIVE, O=LIVE) == "LMNOa"
     for name in "MNO":
-        await hall.finish(name)
-    assert await hall.finish("L") == "abcde"
-    assert (hall.most_running, hall.starts["a"], hall.starts["e"]) == (5, 1, 2)
+        await load.finish(name)
+    assert await load.finish("L") == "abcde"
+    assert (load.most_running, load.starts["a"], load.starts["e"]) == (5, 1, 2)
 
 
 @scenario
-async def test_a_book_keeps_a_seat_when_live_callers_hold_them_all():
-    hall = Hall(total=2, paced=0)
-    assert await hall.enter(L=LIVE, M=LIVE, N=LIVE, a=7, b=8) == "LMa"
-    assert await hall.finish("a") == "LMb"
-    assert await hall.finish("L") == "MNb"
+async def test_a_book_keeps_a_permit_when_live_callers_hold_them_all():
+    load = Workload(total=2, paced=0)
+    assert await load.enter(L=LIVE, M=LIVE, N=LIVE, a=7, b=8) == "LMa"
+    assert await load.finish("a") == "LMb"
+    assert await load.finish("L") == "MNb"
 
 
 @scenario
 async def test_a_waiting_part_enters_as_soon_as_it_is_listened_to():
-    hall = Hall(total=2, paced=2)
-    assert await hall.enter(a=1, b=1, z=9) == "ab"
-    hall.priorities["z"].set(LIVE)
-    assert await hall.settled() == "az"
+    load = Workload(total=2, paced=2)
+    assert await load.enter(a=1, b=1, z=9) == "ab"
+    load.priorities["z"].set(LIVE)
+    assert await load.settled() == "az"
 
 
 @scenario
 async def test_a_short_whole_reply_passes_look_ahead_but_look_ahead_waits_its_turn():
-    hall = Hall(total=3, paced=3)
-    assert await hall.enter(a=1, b=5, c=6) == "abc"
-    assert await hall.enter(d=2) == "abc"
-    assert await hall.enter(s=NEXT) == "abs"
-    assert await hall.finish("s") == "abd"
+    load = Workload(total=3, paced=3)
+    assert await load.enter(a=1, b=5, c=6) == "abc"
+    assert await load.enter(d=2) == "abc"
+    assert await load.enter(s=NEXT) == "abs"
+    assert await load.finish("s") == "abd"
 
 
-def test_seats_stay_closed_between_two_parts_of_a_live_stream(monkeypatch):
-    monkeypatch.setattr(budget, "LINGER_SECONDS", 600)
+def test_the_limit_stays_low_between_two_parts_of_a_live_stream(monkeypatch):
+    monkeypatch.setattr(admission, "LINGER_SECONDS", 600)
 
     async def test():
-        hall = Hall(total=4, paced=2)
-        assert await hall.enter(L=LIVE, a=1, b=2, c=3, d=4) == "La"
-        assert await hall.finish("L") == "ab"
+        load = Workload(total=4, paced=2)
+        assert await load.enter(L=LIVE, a=1, b=2, c=3, d=4) == "La"
+        assert await load.finish("L") == "ab"
 
     asyncio.run(test())
 
 
 @scenario
-async def test_work_that_fails_frees_its_seat_and_is_not_tried_again():
+async def test_work_that_fails_frees_its_permit_and_is_not_tried_again():
     async def fail():
         raise TimeoutError("its own")
 
-    hall = Hall(total=1, paced=1)
+    load = Workload(total=1, paced=1)
     with pytest.raises(TimeoutError, match="its own"):
-        await hall.seats.run(Priority(NEXT), fail)
-    assert await hall.enter(a=2) == "a"
+        await load.admission.run(Priority(NEXT), fail)
+    assert await load.enter(a=2) == "a"
 
 
 ACTIONS = st.tuples(
@@ -131,29 +131,29 @@ ACTIONS = st.tuples(
 @given(st.integers(1, 5), st.integers(0, 5), st.lists(ACTIONS, max_size=40))
 def test_the_rules_hold_whatever_comes_and_goes(total, paced, actions):
     async def test():
-        hall = Hall(total, paced)
+        load = Workload(total, paced)
         for number, (action, pick, priority, turns) in enumerate(actions):
-            names = [name for name, task in hall.tasks.items() if not task.done()]
+            names = [name for name, task in load.tasks.items() if not task.done()]
             name = names[pick % len(names)] if names else None
             if action == "enter" or name is None:
-                hall.start(str(number), priority)
+                load.start(str(number), priority)
             elif action == "finish":
-                hall.ends[name].set()
+                load.ends[name].set()
             elif action == "cancel":
-                hall.tasks[name].cancel()
+                load.tasks[name].cancel()
             else:
-                hall.priorities[name].set(priority)
+                load.priorities[name].set(priority)
             for _ in range(turns):
                 await asyncio.sleep(0)
-        await hall.settled()
+        await load.settled()
 
-        present = [name for name, task in hall.tasks.items() if not task.done()]
-        live = {name for name in present if hall.priorities[name].value == LIVE}
-        assert len(hall.running & live) == min(len(live), total)
+        present = [name for name, task in load.tasks.items() if not task.done()]
+        live = {name for name in present if load.priorities[name].value == LIVE}
+        assert len(load.running & live) == min(len(live), total)
         room = max(1, min(paced, total) - len(live)) if live else total
-        assert len(hall.running - live) == min(len(present) - len(live), room)
-        assert hall.most_running <= total + 1
-        await cancel_and_wait(hall.tasks.values())
-        assert all(task.cancelled() or not task.exception() for task in hall.tasks.values())
+        assert len(load.running - live) == min(len(present) - len(live), room)
+        assert load.most_running <= total + 1
+        await cancel_and_wait(load.tasks.values())
+        assert all(task.cancelled() or not task.exception() for task in load.tasks.values())
 
     asyncio.run(test())
