@@ -22,7 +22,7 @@ from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
 from speechkit.core.priority import Priority
 from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
-from speechkit.models.files import DEFAULT_PIPER_VOICE
+from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
 from speechkit.text.numbers import with_currencies_after
 

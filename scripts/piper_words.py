@@ -6,8 +6,8 @@ from piper import PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
-from speechkit.models.files import find_piper_voice
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.models.piper.loader import find_piper_voice
 from speechkit.models.piper.synthesizer import PEAK
 
 

@@ -57,8 +57,8 @@ class SpeechKit:
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
-        self.bridge = Bridge()
         self.runtime = self.pipelines = Runtime(self.settings)  # The second is a released name.
+        self.bridge = Bridge()
         atexit.register(self.close)
 
     def warm_up(self) -> None:

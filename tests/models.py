@@ -10,7 +10,7 @@ import pytest
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
-from speechkit.models.files import DEFAULT_PIPER_VOICE, find_piper_voice
+from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE, find_piper_voice
 from speechkit.runtime.lazy import Lazy
 from tests.scripted import ScriptedEngine, Spy
 

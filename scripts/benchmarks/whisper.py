@@ -24,7 +24,7 @@ from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.runtime.recognizers import whisper_checkpoint
+from speechkit.models.whisper.loader import whisper_checkpoint
 
 MODEL = "openai/whisper-base"
 LONG_SECONDS = 600

@@ -1,12 +1,11 @@
 """What the usual failures mean, and what to do about them."""
 
 import re
-from pathlib import Path
 
 from speechkit.core.errors import StoreError
 from speechkit.core.settings import Settings
 from speechkit.models.device import find_device
-from speechkit.runtime.choice import choose_synthesizer
+from speechkit.runtime.backends import choose
 
 # Other libraries' errors have no codes. The signs are narrow, as our own refusals use such words
 # too, and hold their advice already.
@@ -46,10 +45,13 @@ def diagnose(message: str, code: str | None = None) -> list[str]:
 
 def setup_notes(settings: Settings) -> list[str]:
     """What is worth knowing about the speech model on this machine, before it is loaded."""
-    if settings.tts_engine == "none" or (choice := choose_synthesizer(settings)).engine == "piper":
+    if (
+        settings.tts_engine == "none"
+        or (choice := choose("tts", settings)).backend.family != "orpheus"
+    ):
         return []
     device, notes = find_device(), []
-    if any(Path(choice.model).expanduser().glob("adapter_*")):
+    if any(choice.model.path.glob("adapter_*")):
         notes.append("The repository holds adapters too. Only its merged weights are loaded.")
     if device.kind == "cpu":
         notes.append("There is no GPU, and on a CPU Orpheus is far slower than real time.")

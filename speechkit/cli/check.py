@@ -22,7 +22,8 @@ from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
-from speechkit.models.files import HUB_ID, PIPER_NAME
+from speechkit.models.files import HUB_ID
+from speechkit.models.piper.loader import PIPER_NAME
 from speechkit.runtime.repository import settings_for_repository
 
 ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"

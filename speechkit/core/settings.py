@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
 
     tts_model: str | None = None
-    tts_engine: Literal["auto", "vllm", "transformers", "piper", "none"] = "auto"
+    tts_engine: str = "auto"
     voices: Names | None = None
     default_voice: str | None = None
     codec_model: str = "hubertsiuzdak/snac_24khz"
@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     clean_text: bool = True
 
     asr_model: str | None = None
-    asr_engine: Literal["auto", "vllm", "nemo", "ctranslate2", "none"] = "auto"
+    asr_engine: str = "auto"
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)
 

@@ -9,6 +9,7 @@ from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, Settings, variable
 from speechkit.deploy.cards import CARDS
 from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
+from speechkit.runtime.backends import check_engines
 
 Access = Literal["private", "authenticated", "public"]
 
@@ -56,13 +57,14 @@ class EndpointOptions:
             ]
         )
         # A bad setting would otherwise show only after minutes of paid start-up.
-        Settings.load(
+        settings = Settings.load(
             **{
                 name.removeprefix(ENV_PREFIX).lower(): value or None
                 for name, value in {**self.env, **self.secrets}.items()
                 if name.startswith(ENV_PREFIX) and name not in map(variable, ("host", "port"))
             }
         )
+        check_engines(settings)
 
     @property
     def voice_store(self) -> str | None:

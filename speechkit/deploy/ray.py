@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
 from speechkit.kit import SpeechKit
+from speechkit.runtime.backends import check_engines
 from speechkit.runtime.repository import settings_for_repository
 from speechkit.server.app import create_app
 from speechkit.server.service import LEAST_CAPACITY, Service
@@ -43,6 +44,7 @@ def build(arguments: Mapping[str, Any]) -> Any:
     settings = Settings.load(
         **{name: value for name, value in arguments.items() if name not in Arguments.model_fields}
     )
+    check_engines(settings)
     # No more than the guard admits, so that Ray tries another replica before that one refuses.
     capacity = settings.max_requests or LEAST_CAPACITY
     if own.target_ongoing_requests > capacity:

@@ -8,11 +8,14 @@ from huggingface_hub import HfApi
 from speechkit.core.settings import MOUNTED_REPOSITORY, variable
 from speechkit.deploy.bundle import Contents
 from speechkit.deploy.hub_repository import Repository
-from speechkit.models.files import HUB_ID, PIPER_NAME
+from speechkit.models.files import HUB_ID
+from speechkit.models.piper.loader import PIPER_NAME
+from speechkit.runtime.backends import BACKENDS
 
 
 def speaks_with_orpheus(contents: Contents, env: Mapping[str, str]) -> bool:
-    if env.get(variable("tts_engine")) in ("none", "piper"):
+    engines = ["auto", *(row.engine for row in BACKENDS if row.family == "orpheus")]
+    if (env.get(variable("tts_engine")) or "auto") not in engines:
         return False
     if model := env.get(variable("tts_model")):
         return not (PIPER_NAME.fullmatch(model) or model.endswith(".onnx"))

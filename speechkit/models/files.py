@@ -1,4 +1,4 @@
-"""Finds a model's files, and tells from them what kind of model it is."""
+"""Finds a model's files, in a folder or on the Hub."""
 
 import json
 import os
@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from huggingface_hub import (
-    hf_hub_download,
-    list_repo_files,
     metadata_load,
     snapshot_download,
     try_to_load_from_cache,
@@ -23,29 +21,14 @@ from huggingface_hub.utils.tqdm import (
 )
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.text.languages import language_code
 
-ModelKind = Literal["orpheus", "piper", "whisper", "nemo"]
-
-DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
-PIPER_REPOSITORY = "rhasspy/piper-voices"
-PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
 
 # Training repositories also hold optimizer states and adapters, many gigabytes of them.
 SMALL_FILES = ("*.json", "merges.txt", "README.md")
 SAFETENSORS_FILES = ("model.safetensors", "model-*.safetensors")
-CODEC_FILES = ("config.json", "pytorch_model.bin")
-LLAMA_SIZES = (
-    "vocab_size",
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-)
-OPTIONAL_INTEGERS = ("num_key_value_heads", "head_dim", "pad_token_id")
 MERGE_ADVICE = (
     "Merge to 16 bits first: in Unsloth, with save_pretrained_merged(folder, tokenizer, "
     'save_method="merged_16bit"); in PEFT, with merge_and_unload() on a 16-bit base model.'
@@ -62,7 +45,7 @@ def find_folder(model: str, files: Sequence[str]) -> Path:
     is_quick = not has_weights or any(
         isinstance(try_to_load_from_cache(model, n), str) for n in files
     )
-    with _hub_errors(model), _without_progress_bars() if is_quick else nullcontext():
+    with hub_errors(model), _without_progress_bars() if is_quick else nullcontext():
         return Path(snapshot_download(model, allow_patterns=list(files), ignore_patterns="*/*"))
 
 
@@ -79,15 +62,6 @@ def find_config(model: str) -> dict[str, Any]:
     return read_config(find_folder(model, ["config.json"]))
 
 
-def find_nemo_file(model: str) -> Path:
-    if (path := Path(model).expanduser()).is_file():
-        return path
-    files = sorted(find_folder(model, ["*.nemo", "README.md"]).glob("*.nemo"))
-    if len(files) != 1:
-        raise SetupError(f"{model} holds {len(files)} .nemo files. Name the one to use.")
-    return files[0]
-
-
 def card_languages(folder: Path) -> tuple[str, ...]:
     """The languages in the model card's metadata."""
     try:
@@ -97,47 +71,6 @@ def card_languages(folder: Path) -> tuple[str, ...]:
     # YAML reads Norwegian's bare code as false.
     names = ["no" if n is False else str(n) for n in (listed if type(listed) is list else [listed])]
     return tuple(dict.fromkeys(filter(None, map(language_code, names))))
-
-
-def find_piper_voice(model: str) -> Path:
-    """The voice's .onnx file, with its .onnx.json beside it."""
-    if found := _piper_file(Path(model).expanduser()):
-        return found
-    if not (name := PIPER_NAME.fullmatch(model)):
-        raise SetupError(
-            f"{model!r} is neither a Piper voice's name, such as {DEFAULT_PIPER_VOICE}, "
-            "nor an .onnx file with its .onnx.json beside it."
-        )
-    locale, language, speaker, quality = name.groups()
-    stem = f"{language}/{locale}/{speaker}/{quality}/{model}"
-    with _hub_errors(model):
-        try:  # A voice never changes, so the cache saves a request at each start.
-            return _download_piper(stem, cached=True)
-        except FileNotFoundError:
-            return _download_piper(stem, cached=False)
-
-
-def identify(model: str) -> ModelKind:
-    path = Path(model).expanduser()
-    if _piper_file(path) or path.suffix == ".onnx" or PIPER_NAME.fullmatch(model):
-        return "piper"
-    if path.suffix == ".nemo" and path.is_file():
-        return "nemo"
-    folder = find_folder(model, ["config.json", "adapter_config.json"])
-    config = read_config(folder)
-    if config.get("model_type") == "whisper":
-        return "whisper"
-    if config.get("model_type") == "llama":
-        _check_sizes(model, config)
-        if config["vocab_size"] >= SPEECH_IDS.stop:
-            return "orpheus"
-    if any(folder.glob("*.nemo")) or (not path.is_dir() and _hub_has_nemo_file(model)):
-        return "nemo"
-    if not config and (folder / "adapter_config.json").is_file():
-        raise SetupError(f"{model} holds only a LoRA adapter. Merge it into its base model first.")
-    raise SetupError(
-        f"{model} is not a model that speechkit knows: Orpheus, Piper, Whisper or NeMo."
-    )
 
 
 def holds_no_model(path: str) -> bool:
@@ -158,14 +91,6 @@ def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
         raise SetupError(f"{folder / name} is not a JSON object: {error}") from None
 
 
-def _check_sizes(model: str, config: dict[str, Any]) -> None:
-    given = [key for key in OPTIONAL_INTEGERS if config.get(key) is not None]
-    for key in (*LLAMA_SIZES, *given):
-        if type(value := config.get(key)) is not int:
-            found = "none" if value is None else json.dumps(value)
-            raise SetupError(f"{model}'s config.json needs an integer {key}, and has {found}.")
-
-
 def _refuse_unservable_quantization(model: str, config: dict[str, Any]) -> None:
     quantization = config.get("quantization_config") or {}
     flags = (quantization.get("load_in_4bit"), quantization.get("load_in_8bit"))
@@ -176,21 +101,6 @@ def _refuse_unservable_quantization(model: str, config: dict[str, Any]) -> None:
         )
     if "quantization" in config and "quant_method" not in quantization and "bits" in quantization:
         raise SetupError(f"{model} is quantized for MLX. Use the model that it was made from.")
-
-
-def _hub_has_nemo_file(model: str) -> bool:
-    with _hub_errors(model):
-        return any(name.endswith(".nemo") for name in list_repo_files(model))
-
-
-def _piper_file(path: Path) -> Path | None:
-    candidates = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
-    return next((f for f in candidates if f.is_file() and Path(f"{f}.json").is_file()), None)
-
-
-def _download_piper(stem: str, cached: bool) -> Path:
-    hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx.json", local_files_only=cached)
-    return Path(hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx", local_files_only=cached))
 
 
 @contextmanager
@@ -206,7 +116,7 @@ def _without_progress_bars() -> Iterator[None]:
 
 
 @contextmanager
-def _hub_errors(model: str) -> Iterator[None]:
+def hub_errors(model: str) -> Iterator[None]:
     try:
         yield
     except GatedRepoError as error:

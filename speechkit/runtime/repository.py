@@ -4,7 +4,9 @@ import logging
 
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
-from speechkit.models import files as models
+from speechkit.models.backend import Model
+from speechkit.models.files import holds_no_model
+from speechkit.runtime.backends import backends_for
 
 logger = logging.getLogger(__name__)
 
@@ -13,16 +15,16 @@ def settings_for_repository(path: str, settings: Settings) -> Settings:
     """The settings, with the model in `path` wherever they name none of their own."""
     if not path:
         return settings
-    if models.holds_no_model(path):
+    if holds_no_model(path):
         logger.warning("%s holds no model, so the settings or the defaults choose them.", path)
         return settings
     try:
-        kind = models.identify(path)
+        task = backends_for(Model(path))[0].task
     except SetupError:
         if settings.tts_model or (settings.asr_model and settings.tts_engine == "none"):
             return settings  # It would not have been used.
         raise
-    if kind in ("orpheus", "piper"):
+    if task == "tts":
         return settings.model_copy(update={"tts_model": settings.tts_model or path})
     update = {"asr_model": settings.asr_model or path}
     if settings.tts_model is None and settings.tts_engine == "auto":

@@ -9,15 +9,13 @@ import numpy as np
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
 from speechkit.core.errors import NoAudioError, describe
-from speechkit.core.protocols import VoiceEncoder
+from speechkit.core.protocols import Recognizer, Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples, Sampling, SpeechOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
-from speechkit.models.files import DEFAULT_PIPER_VOICE
-from speechkit.runtime.choice import recognizer_model
+from speechkit.models.resemblyzer.loader import load_speaker_encoder
+from speechkit.runtime.backends import check_engines, load, model_name
 from speechkit.runtime.lazy import Lazy
-from speechkit.runtime.recognizers import load_recognizer, load_speaker_encoder
-from speechkit.runtime.synthesizers import load_synthesizer
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.speaker import Speaker
 from speechkit.transcribe.transcriber import Transcriber
@@ -33,9 +31,9 @@ WARM_UP_TOKENS = 35
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.synthesizer = Lazy(lambda: load_synthesizer(settings))
-        self.recognizer = Lazy(lambda: load_recognizer(settings))
+        self.settings = check_engines(settings)
+        self.synthesizer: Lazy[Synthesizer] = Lazy(lambda: load("tts", settings))
+        self.recognizer: Lazy[Recognizer] = Lazy(lambda: load("asr", settings))
         self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
         self.library = VoiceLibrary(settings, self.enroller)
         self._is_warm = False
@@ -49,9 +47,9 @@ class Runtime:
         """The loaded models, by task."""
         names = {}
         if self.synthesizer.loaded:
-            names["speech"] = self.settings.tts_model or DEFAULT_PIPER_VOICE
+            names["speech"] = model_name("tts", self.settings)
         if self.recognizer.loaded:
-            names["transcription"] = recognizer_model(self.settings)
+            names["transcription"] = model_name("asr", self.settings)
         return names
 
     async def speaker(self) -> Speaker:

@@ -9,10 +9,10 @@ import pytest
 import torch
 from transformers import WhisperModel
 
+from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import PROBE_FILE, Encoder
 from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
-from speechkit.runtime.recognizers import whisper_checkpoint
 from tests.helpers import STORY, silence, snr_db
 
 pytestmark = pytest.mark.slow

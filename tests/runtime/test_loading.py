@@ -5,11 +5,13 @@ import pytest
 
 from speechkit import EndpointHandler, Settings, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models import memory
 from speechkit.models.device import Device, find_device
+from speechkit.models.memory import ENGINE_GIB, GpuNeed, plan_memory
+from speechkit.models.nemo import loader as nemo_loader
 from speechkit.models.orpheus import capacity
+from speechkit.models.orpheus.sizes import CODEC_GIB, llama_gib, orpheus_need, orpheus_traffic
 from speechkit.models.orpheus.voices import VoiceList
-from speechkit.runtime.choice import orpheus_traffic
+from speechkit.models.whisper.loader import whisper_need, windows_per_step
 
 ORPHEUS_3B = {
     "num_hidden_layers": 28,
@@ -21,6 +23,8 @@ ORPHEUS_3B = {
     "tie_word_embeddings": True,
 }
 LARGE_V3 = {"d_model": 1280, "encoder_layers": 32, "decoder_layers": 32, "vocab_size": 51_866}
+ORPHEUS = orpheus_need(ORPHEUS_3B, Settings(), Device("cuda", has_bfloat16=True))
+WHISPER = whisper_need(LARGE_V3)
 
 
 def test_float16_is_never_chosen_unasked():
@@ -30,30 +34,30 @@ def test_float16_is_never_chosen_unasked():
 
 
 def test_a_t4_gets_a_clear_refusal():
-    assert memory.llama_gib(ORPHEUS_3B, "bfloat16") == pytest.approx(6.6e9 / 2**30, rel=0.01)
+    assert llama_gib(ORPHEUS_3B, "bfloat16") == pytest.approx(6.6e9 / 2**30, rel=0.01)
     with pytest.raises(SetupError, match="SPEECHKIT_DTYPE=float16"):
-        memory.plan_memory(14.6, memory.llama_gib(ORPHEUS_3B, "float32"), None)
+        plan_memory(14.6, orpheus_need(ORPHEUS_3B, Settings(), Device("cuda")), GpuNeed())
 
 
 @pytest.mark.parametrize("nemo", [False, True])
 @pytest.mark.parametrize("total", [15.0, 22.0, 44.5, 79.2], ids=["16", "24", "48", "80"])
 def test_the_card_is_shared_within_its_size(total, nemo):
-    orpheus, whisper = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
-    assert whisper == pytest.approx(3.09e9 / 2**30, rel=0.02)
-    plan = memory.plan_memory(total, orpheus, None if nemo else whisper, nemo)
+    orpheus, whisper = 6.6e9 / 2**30, 3.09e9 / 2**30
+    assert WHISPER.pool - ENGINE_GIB == pytest.approx(whisper, rel=0.02)
+    plan = plan_memory(total, ORPHEUS, nemo_loader.NEED if nemo else WHISPER)
     assert (plan.recognizer_refusal is None) == (nemo or total > 16)
-    assert (plan.whisper_share is None) == (nemo or total < 16)
+    assert (plan.recognizer_share == 0) == (nemo or total < 16)
     assert plan.speech_share * total > orpheus + 2
-    assert plan.whisper_share is None or plan.whisper_share * total > whisper + 2
-    left = total * (1 - plan.speech_share - (plan.whisper_share or 0))
-    assert left >= memory.CODEC_GIB + nemo * memory.NEMO_GIB
+    assert plan.recognizer_share == 0 or plan.recognizer_share * total > whisper + 2
+    left = total * (1 - plan.speech_share - plan.recognizer_share)
+    assert left >= CODEC_GIB + nemo * nemo_loader.NEED.fixed
 
 
 def test_a_24_gb_card_keeps_room_for_three_cuda_contexts_and_the_codec():
-    sizes = memory.llama_gib(ORPHEUS_3B, "bfloat16"), memory.whisper_gib(LARGE_V3)
-    small, large = (memory.plan_memory(total, *sizes) for total in (22.0, 79.2))
-    assert 22 * (1 - small.speech_share - small.whisper_share) > 3.5
-    assert (small.whisper_windows, large.whisper_windows) == (4, 8)
+    small, large = (plan_memory(total, ORPHEUS, WHISPER) for total in (22.0, 79.2))
+    assert 22 * (1 - small.speech_share - small.recognizer_share) > 3.5
+    assert windows_per_step(22 * small.recognizer_share) == 4
+    assert windows_per_step(79.2 * large.recognizer_share) == 8
 
 
 def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
@@ -93,9 +97,9 @@ def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():
 
 
 def test_a_recognizer_alone_has_the_card():
-    plan = memory.plan_memory(15.0, None, memory.whisper_gib(LARGE_V3))
-    assert plan.speech_share is None
-    assert 0.8 < plan.whisper_share < 0.95
+    plan = plan_memory(15.0, GpuNeed(), WHISPER)
+    assert plan.speech_share == 0
+    assert 0.8 < plan.recognizer_share < 0.95
 
 
 def test_with_auto_a_broken_recognizer_leaves_speech_serving(tmp_path):

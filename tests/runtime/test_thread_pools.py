@@ -8,9 +8,9 @@ import pytest
 LOAD_WHISPER = """
 import os
 from speechkit.core.settings import Settings
-from speechkit.runtime.recognizers import load_recognizer
+from speechkit.runtime.backends import load
 
-load_recognizer(Settings(asr_engine="ctranslate2"))
+load("asr", Settings(asr_engine="ctranslate2"))
 print(os.environ["OMP_WAIT_POLICY"], os.environ.get("GOMP_SPINCOUNT"))
 """
 

@@ -7,8 +7,8 @@ import pytest
 import requests
 
 from speechkit import SpeechKit
+from speechkit.runtime.backends import load
 from speechkit.runtime.lazy import Lazy
-from speechkit.runtime.synthesizers import load_synthesizer
 from tests.helpers import eventually
 from tests.scripted import speech
 from tests.serving import in_thread
@@ -67,7 +67,7 @@ def test_a_large_body_is_refused_before_its_end(is_declared, path, scripted_serv
 def test_it_is_unavailable_until_warm():
     go = threading.Event()
     with SpeechKit(asr_engine="none") as kit:
-        kit.runtime.synthesizer = Lazy(lambda: go.wait() and load_synthesizer(kit.settings))
+        kit.runtime.synthesizer = Lazy(lambda: go.wait() and load("tts", kit.settings))
         with in_thread(kit, wait=False) as server:
             assert server.health() == server.post("/", json={"inputs": "Hi"}).status_code == 503
             go.set()

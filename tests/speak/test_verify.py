@@ -12,7 +12,7 @@ import pytest
 from scripts.measure_verify import SENTENCES, Prepared, run
 from scripts.piper_words import AlignedPiper
 from speechkit.core.errors import InvalidRequestError
-from speechkit.models.files import DEFAULT_PIPER_VOICE
+from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, hiss, silence, wav

@@ -9,7 +9,7 @@ from typing import Any
 
 from speechkit.core.errors import SetupError
 from speechkit.models.files import read_config
-from speechkit.models.memory import attention_widths
+from speechkit.models.orpheus.sizes import attention_widths
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.view import view_of
 from speechkit.models.weights import StoredWeights, stray_files
@@ -18,7 +18,6 @@ Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]
 
 EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
-WHISPER_EMBEDDING, WHISPER_HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
 QUANTIZATION_FILES = ("hf_quant_config.json", "quant_config.json", "quantize_config.json")
 RECOMPUTED = ".rotary_emb."
 """Older checkpoints store these buffers, and every loader skips them."""
@@ -36,23 +35,6 @@ def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
     is_as_saved = config == saved and (folder / "config.json").read_bytes().isascii()
     rewritten = {} if is_as_saved else {"config.json": config}
     return view_of(folder, stray_files(folder, files), rewritten)
-
-
-def whisper_view(folder: Path) -> Path:
-    """For vLLM. CTranslate2's conversion reads the files itself."""
-    weights = StoredWeights(folder)
-    has_both = {WHISPER_EMBEDDING, WHISPER_HEAD} <= weights.shapes.keys()
-    if has_both and not weights.are_equal(WHISPER_EMBEDDING, WHISPER_HEAD):
-        raise SetupError(
-            f"{folder} has a {WHISPER_HEAD} of its own, which vLLM would drop. "
-            "Set SPEECHKIT_ASR_ENGINE=ctranslate2."
-        )
-    rewritten = {}
-    tokenizer = read_config(folder, "tokenizer_config.json")
-    if isinstance(tokenizer.get("extra_special_tokens"), list):  # transformers 4 expects a dict.
-        tokenizer["additional_special_tokens"] = tokenizer.pop("extra_special_tokens")
-        rewritten["tokenizer_config.json"] = tokenizer
-    return view_of(folder, stray_files(folder, weights.files), rewritten)
 
 
 def _is_quantized(config: Config, folder: Path) -> bool:

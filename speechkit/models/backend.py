@@ -1,0 +1,53 @@
+"""A back end: one way to run one family of models. Each is a row of `runtime.backends`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from speechkit.core.protocols import Recognizer, Synthesizer
+from speechkit.core.settings import Settings
+from speechkit.models.files import HUB_ID, find_config
+from speechkit.models.memory import GpuNeed
+
+Task: TypeAlias = Literal["tts", "asr"]
+
+
+class Model:
+    """A folder, a file, a Hub id or a name, as the user gave it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.path = Path(name).expanduser()
+        self.is_on_hub = bool(HUB_ID.fullmatch(name)) and not self.path.exists()
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """Its config.json. Empty if it has none."""
+        return find_config(self.name) if self.path.is_dir() or self.is_on_hub else {}
+
+
+@dataclass(frozen=True)
+class LoadRequest:
+    model: Model
+    settings: Settings
+    gpu_share: Callable[[], float | None]
+    """The share of the card for its pool, or None on a CPU. Raises if it does not fit."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    family: str
+    engine: str
+    """The value of SPEECHKIT_TTS_ENGINE or SPEECHKIT_ASR_ENGINE that chooses it."""
+    task: Task
+    recognises: Callable[[Model], bool]
+    load: Callable[[LoadRequest], Synthesizer | Recognizer]
+    """It imports its library itself, so that `import speechkit` loads none."""
+    modules: tuple[str, ...] = ()
+    extra: str = ""
+    """The extra that installs those modules."""
+    suits_this_machine: Callable[[], bool] = lambda: True
+    """`auto` takes the model's first back end that does."""
+    gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()

@@ -1,0 +1,36 @@
+"""Finds and loads a .nemo file."""
+
+from huggingface_hub import list_repo_files
+
+from speechkit.core.errors import SetupError
+from speechkit.core.protocols import Recognizer
+from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.files import card_languages, find_folder, hub_errors
+from speechkit.models.memory import GpuNeed
+
+NEED = GpuNeed(fixed=4.0)
+"""A Parakeet of 0.6 to 1.1 billion parameters, and a batch of windows."""
+
+
+def _is_nemo(model: Model) -> bool:
+    if model.is_on_hub:
+        with hub_errors(model.name):
+            return any(name.endswith(".nemo") for name in list_repo_files(model.name))
+    return model.path.suffix == ".nemo" if model.path.is_file() else any(model.path.glob("*.nemo"))
+
+
+def _load(request: LoadRequest) -> Recognizer:
+    model, device = request.model, "cpu" if request.gpu_share() is None else "cuda"
+    from speechkit.models.nemo.recognizer import NemoRecognizer
+
+    if model.path.is_file():
+        return NemoRecognizer(model.path, device, None)
+    folder = find_folder(model.name, ["*.nemo", "README.md"])
+    if len(files := sorted(folder.glob("*.nemo"))) != 1:
+        raise SetupError(f"{model.name} holds {len(files)} .nemo files. Name the one to use.")
+    return NemoRecognizer(files[0], device, card_languages(folder) or None)
+
+
+ON_NEMO = Backend(
+    "nemo", "nemo", "asr", _is_nemo, _load, ("nemo",), extra="nemo", gpu_need=lambda *_: NEED
+)

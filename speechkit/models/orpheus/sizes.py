@@ -1,0 +1,83 @@
+"""What an Orpheus model takes of a GPU, from its config."""
+
+import json
+from typing import Any
+
+from speechkit.core.errors import SetupError
+from speechkit.core.settings import Settings
+from speechkit.models.device import GIB, Device
+from speechkit.models.memory import ENGINE_GIB, GpuNeed
+from speechkit.models.orpheus.capacity import Traffic
+from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+
+CODEC_GIB = 1.5
+"""Our own process's CUDA context, and SNAC at work."""
+SHRINKING = {"quantization", "quantization_config", "tensor_parallel_size", "cpu_offload_gb"}
+LLAMA_SIZES = (
+    "vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads",
+)  # fmt: skip
+OPTIONAL_INTEGERS = ("num_key_value_heads", "head_dim", "pad_token_id")
+MEMORY_ADVICE = (
+    "Without native bfloat16 (a T4) Orpheus runs in float32, at twice the size. Use an L4, an A10G "
+    "or larger, or risk artefacts with SPEECHKIT_DTYPE=float16."
+)
+
+
+def check_sizes(model: str, config: dict[str, Any]) -> None:
+    given = [key for key in OPTIONAL_INTEGERS if config.get(key) is not None]
+    for key in (*LLAMA_SIZES, *given):
+        if type(value := config.get(key)) is not int:
+            found = "none" if value is None else json.dumps(value)
+            raise SetupError(f"{model}'s config.json needs an integer {key}, and has {found}.")
+
+
+def orpheus_need(config: dict[str, Any], settings: Settings, device: Device) -> GpuNeed:
+    weights = llama_gib(config, orpheus_dtype(settings, device))
+    if SHRINKING & {*config, *settings.vllm_args}:
+        weights /= 2
+    return GpuNeed(CODEC_GIB, weights + ENGINE_GIB, MEMORY_ADVICE)
+
+
+def orpheus_dtype(settings: Settings, device: Device) -> str:
+    return str(settings.vllm_args.get("dtype") or device.dtype(settings.dtype))
+
+
+def orpheus_traffic(config: dict[str, Any], settings: Settings, device: Device) -> Traffic:
+    arguments = settings.vllm_args
+    size = 4 if orpheus_dtype(settings, device) == "float32" else 2
+    # Quantized layers are taken to have 8 bits. Quantizing leaves the head as it is.
+    is_quantized = config.get("quantization_config") or arguments.get("quantization")
+    layers = llama_layer_weights(config) * (1 if is_quantized else size)
+    head_rows = len(SPEECH_IDS) if settings.tuned else config["vocab_size"]
+    cache_size = 1 if str(arguments.get("kv_cache_dtype")).startswith("fp8") else size
+    cards = arguments.get("tensor_parallel_size", 1)
+    return Traffic(
+        weight_bytes=(layers + head_rows * config["hidden_size"] * size) / cards,
+        cache_bytes_per_token=llama_cache_values(config) * cache_size / cards,
+    )
+
+
+def llama_gib(config: dict[str, Any], dtype: str) -> float:
+    """The size of a Llama model's weights in this type."""
+    tables = 1 if config.get("tie_word_embeddings") else 2
+    count: int = llama_layer_weights(config) + tables * config["vocab_size"] * config["hidden_size"]
+    return count * (4 if dtype == "float32" else 2) / GIB
+
+
+def llama_layer_weights(config: dict[str, Any]) -> int:
+    """How many weights lie between the embedding and the head."""
+    queries, keys = attention_widths(config)
+    layer = 2 * (queries + keys) + 3 * config["intermediate_size"]
+    return int(config["num_hidden_layers"] * config["hidden_size"] * layer)
+
+
+def llama_cache_values(config: dict[str, Any]) -> int:
+    """How many keys and values a token leaves in the cache."""
+    return int(config["num_hidden_layers"] * 2 * attention_widths(config)[1])
+
+
+def attention_widths(config: dict[str, Any]) -> tuple[int, int]:
+    """Of a Llama layer's queries, and of its keys."""
+    heads = config["num_attention_heads"]
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    return heads * head_size, (config.get("num_key_value_heads") or heads) * head_size

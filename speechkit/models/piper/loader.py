@@ -1,0 +1,57 @@
+"""Finds and loads a Piper voice."""
+
+import re
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from speechkit.core.errors import SetupError
+from speechkit.core.protocols import Synthesizer
+from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.files import hub_errors
+
+DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
+PIPER_REPOSITORY = "rhasspy/piper-voices"
+PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
+
+
+def find_piper_voice(model: str) -> Path:
+    """The voice's .onnx file, with its .onnx.json beside it."""
+    if found := _piper_file(Path(model).expanduser()):
+        return found
+    if not (name := PIPER_NAME.fullmatch(model)):
+        raise SetupError(
+            f"{model!r} is neither a Piper voice's name, such as {DEFAULT_PIPER_VOICE}, "
+            "nor an .onnx file with its .onnx.json beside it."
+        )
+    locale, language, speaker, quality = name.groups()
+    stem = f"{language}/{locale}/{speaker}/{quality}/{model}"
+    with hub_errors(model):
+        try:  # A voice never changes, so the cache saves a request at each start.
+            return _download_piper(stem, cached=True)
+        except FileNotFoundError:
+            return _download_piper(stem, cached=False)
+
+
+def _piper_file(path: Path) -> Path | None:
+    candidates = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
+    return next((f for f in candidates if f.is_file() and Path(f"{f}.json").is_file()), None)
+
+
+def _download_piper(stem: str, cached: bool) -> Path:
+    hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx.json", local_files_only=cached)
+    return Path(hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx", local_files_only=cached))
+
+
+def _is_piper(model: Model) -> bool:
+    is_named = model.path.suffix == ".onnx" or PIPER_NAME.fullmatch(model.name)
+    return bool(is_named or _piper_file(model.path))
+
+
+def _load(request: LoadRequest) -> Synthesizer:
+    from speechkit.models.piper.synthesizer import Piper
+
+    return Piper(find_piper_voice(request.model.name))
+
+
+ON_ONNX = Backend("piper", "piper", "tts", _is_piper, _load, modules=("piper",), extra="cpu")

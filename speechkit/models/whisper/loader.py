@@ -1,0 +1,123 @@
+"""Finds and loads Whisper, on vLLM or on CTranslate2."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from speechkit.core.errors import SetupError
+from speechkit.core.protocols import Recognizer
+from speechkit.core.settings import Settings
+from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
+from speechkit.models.files import card_languages, find_checkpoint, find_folder, read_config
+from speechkit.models.memory import ENGINE_GIB, GpuNeed
+from speechkit.models.view import view_of
+from speechkit.models.whisper.checkpoint import Checkpoint
+from speechkit.models.whisper.vocabulary import Vocabulary
+
+GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
+EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
+CPU_WINDOWS = 2
+"""In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
+TOKENIZER_FILES = ("*.json", "merges.txt")
+SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
+"""Only where scripts/measure_wer.py has shown that a shorter window costs no accuracy."""
+STOCK_TOKENIZERS = {
+    51_864: "openai/whisper-base.en",
+    51_865: "openai/whisper-base",
+    51_866: "openai/whisper-large-v3",
+}
+
+
+def default_model(settings: Settings) -> str:
+    return GPU_MODEL if settings.asr_engine in ("auto", "vllm") and _vllm_has_gpu() else CPU_MODEL
+
+
+def whisper_checkpoint(model: str) -> Checkpoint:
+    folder = tokenizer = find_checkpoint(model)
+    config = read_config(folder)
+    if not any((folder / name).is_file() for name in ("tokenizer.json", "merges.txt")):
+        # Trainers often save none. The size says which it was, unless tokens were added.
+        if (stock := STOCK_TOKENIZERS.get(config["vocab_size"])) is None:
+            raise SetupError(f"{model} has its own vocabulary, but no tokenizer files.")
+        tokenizer = find_folder(stock, TOKENIZER_FILES)
+    return Checkpoint(
+        folder=folder,
+        tokenizer_folder=tokenizer,
+        config=config,
+        generation=read_config(folder, "generation_config.json"),
+        card_languages=card_languages(folder),
+        vocabulary=Vocabulary(tokenizer, config["vocab_size"]),
+    )
+
+
+def whisper_view(folder: Path) -> Path:
+    """For vLLM. CTranslate2's conversion reads the files itself."""
+    from speechkit.models.weights import StoredWeights, stray_files
+
+    weights = StoredWeights(folder)
+    has_both = {EMBEDDING, HEAD} <= weights.shapes.keys()
+    if has_both and not weights.are_equal(EMBEDDING, HEAD):
+        raise SetupError(
+            f"{folder} has a {HEAD} of its own, which vLLM would drop. "
+            "Set SPEECHKIT_ASR_ENGINE=ctranslate2."
+        )
+    rewritten = {}
+    tokenizer = read_config(folder, "tokenizer_config.json")
+    if isinstance(tokenizer.get("extra_special_tokens"), list):  # transformers 4 expects a dict.
+        tokenizer["additional_special_tokens"] = tokenizer.pop("extra_special_tokens")
+        rewritten["tokenizer_config.json"] = tokenizer
+    return view_of(folder, stray_files(folder, weights.files), rewritten)
+
+
+def whisper_need(config: dict[str, Any]) -> GpuNeed:
+    squares = 12 * config["encoder_layers"] + 16 * config["decoder_layers"]
+    weights = (squares * config["d_model"] + config["vocab_size"]) * config["d_model"]
+    return GpuNeed(pool=weights * 2 / GIB + ENGINE_GIB)
+
+
+def windows_per_step(pool_gib: float) -> int:
+    """The pool has to hold their activations and their cache."""
+    return 8 if pool_gib >= 10 else 4
+
+
+def _vllm_has_gpu() -> bool:
+    return has_gpu() and vllm_runs_here()
+
+
+def _is_whisper(model: Model) -> bool:
+    return model.config.get("model_type") == "whisper"
+
+
+def _on_ctranslate2(request: LoadRequest) -> Recognizer:
+    with brief_spinning():
+        from speechkit.models.whisper.on_ctranslate2.recognizer import CTranslate2Whisper
+
+    name = request.model.name
+    return CTranslate2Whisper(whisper_checkpoint(name), SHORT_WINDOW_LANGUAGES.get(name, ()))
+
+
+def _on_vllm(request: LoadRequest) -> Recognizer:
+    share = request.gpu_share()
+    from speechkit.models.whisper.on_vllm import VllmWhisper
+
+    saved = whisper_checkpoint(request.model.name)
+    view = whisper_view(saved.folder)
+    tokenizer = view if saved.tokenizer_folder == saved.folder else saved.tokenizer_folder
+    checkpoint = replace(saved, folder=view, tokenizer_folder=tokenizer)
+    windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
+    return VllmWhisper(checkpoint, share, request.settings.asr_vllm_args, windows)
+
+
+ON_CTRANSLATE2 = Backend("whisper", "ctranslate2", "asr", _is_whisper, _on_ctranslate2)
+ON_VLLM = Backend(
+    "whisper",
+    "vllm",
+    "asr",
+    _is_whisper,
+    _on_vllm,
+    modules=("vllm",),
+    extra="vllm",
+    suits_this_machine=_vllm_has_gpu,
+    gpu_need=lambda model, _: whisper_need(model.config),
+)
