@@ -14,14 +14,15 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from scripts.piper_words import AlignedPiper
 from speechkit import SpeechKit
+from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
-from speechkit.core.speech import Check, PartResult, Samples, SpeechOptions
+from speechkit.core.protocols import Synthesizer
+from speechkit.core.speech import Check, PartResult, Samples, SpeechPlan
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
 from speechkit.text.numbers import with_currencies_after
@@ -34,13 +35,16 @@ DAMAGES: dict[str, Callable[[Samples], Samples]] = {
 }
 
 
-class Prepared:
+class Prepared(Synthesizer):
     """A synthesizer that gives each text's prepared takes in turn, and then the last again."""
 
-    def __init__(self, real: Any, takes: dict[str, list[Samples]]) -> None:
+    def __init__(self, real: Synthesizer, takes: dict[str, list[Samples]]) -> None:
         self.sample_rate, self.parallel_parts, self.voices = real.sample_rate, 2, real.voices
-        self.plan = real.plan
+        self._real = real
         self._takes = takes
+
+    def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
+        return self._real.plan(text, options)
 
     async def synthesize(
         self, text: str, options: SpeechOptions, priority: Priority

@@ -1,8 +1,8 @@
 """Text-to-speech, voice cloning and speech recognition for Hugging Face Inference Endpoints."""
 
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
-from speechkit.core.speech import ClonedVoice
 from speechkit.core.transcript import Transcript
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit

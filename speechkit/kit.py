@@ -9,12 +9,15 @@ from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
 from speechkit.audio.read.decode import AudioSource
 from speechkit.core.bridge import Bridge
+from speechkit.core.cloning import ClonedVoice, CloneMethod
+from speechkit.core.errors import WrongTypeError
+from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
-from speechkit.core.speech import ClonedVoice, CloneMethod, Sampling, SpeechOptions
-from speechkit.core.transcript import Abilities, Speakers, TranscribeOptions, Transcript
+from speechkit.core.transcript import Abilities, Transcript
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.speak.result import Speech, SpeechReport
+from speechkit.speak.script import Script, from_text
 from speechkit.voices import StoredVoice
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
@@ -22,6 +25,8 @@ Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 
 
 class SpeakArguments(TypedDict, total=False):
+    """`core.options` as type checkers need it. Nothing reads these two at run time."""
+
     voice: str | ClonedVoice | None
     translate_to: str | None
     speed: float
@@ -68,13 +73,13 @@ class SpeechKit:
     @property
     def voices(self) -> tuple[str, ...]:
         """The model's built-in voices."""
-        return self.bridge.call(self.runtime.speaker()).synthesizer.voices
+        return self.bridge.call(self.runtime.synthesizer.get()).voices
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return self.bridge.call(self.runtime.speak(text, _options(**arguments)))
+        return self.bridge.call(self.runtime.speak(_script(text, arguments)))
 
     async def aspeak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return await self.bridge.acall(self.runtime.speak(text, _options(**arguments)))
+        return await self.bridge.acall(self.runtime.speak(_script(text, arguments)))
 
     def stream(
         self, text: str, *, live: bool = True, **arguments: Unpack[SpeakArguments]
@@ -84,7 +89,7 @@ class SpeechKit:
         With `live=False` a part comes only when whole, so that one that was cut can be redone.
         """
         report = SpeechReport()
-        source = self.runtime.stream(text, _options(**arguments), report, live=live)
+        source = self.runtime.stream(_script(text, arguments), report, live=live)
         return SpeechStream(self.bridge, source, report)
 
     def enroll(
@@ -92,8 +97,7 @@ class SpeechKit:
     ) -> ClonedVoice:
         """A voice, from pairs of a text and a recording of it. A text of None is transcribed."""
         sources = [(text, _source(audio)) for text, audio in recordings]
-        enroller = self.bridge.call(self.runtime.enroller())
-        return self.bridge.call(enroller.enroll(sources, method))
+        return self.bridge.call(self.runtime.enroll(sources, method))
 
     def create_voice(
         self, name: str, recordings: Sequence[tuple[str | None, Audio]], consent: str | None = None
@@ -113,31 +117,31 @@ class SpeechKit:
 
     def export_features(self, voice: ClonedVoice) -> str:
         """The voice as the handler's `cloning_features`."""
-        return self.bridge.call(self.bridge.call(self.runtime.enroller()).write_features(voice))
+        return self.bridge.call(self.runtime.write_features(voice))
 
     def import_features(self, features: str) -> ClonedVoice:
-        return self.bridge.call(self.bridge.call(self.runtime.enroller()).read_features(features))
+        return self.bridge.call(self.runtime.read_features(features))
 
     @property
     def abilities(self) -> Abilities:
         """What the recognizer can do."""
-        return self.bridge.call(self.runtime.transcriber()).recognizer.abilities
+        return self.bridge.call(self.runtime.abilities())
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
-        options = _transcribe_options(**arguments)
+        options = _transcribe_options(arguments)
         return self.bridge.call(self.runtime.transcribe(_source(audio), options))
 
     async def atranscribe(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> Transcript:
-        options = _transcribe_options(**arguments)
+        options = _transcribe_options(arguments)
         return await self.bridge.acall(self.runtime.transcribe(_source(audio), options))
 
     def stream_transcript(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> TranscriptStream:
         """Segments as they are recognized, for `for` or `async for`."""
-        options, transcript = _transcribe_options(**arguments), Transcript()
+        options, transcript = _transcribe_options(arguments), Transcript()
         source = self.runtime.stream_transcript(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
 
@@ -154,31 +158,15 @@ class SpeechKit:
         self.close()
 
 
-def _options(
-    voice: str | ClonedVoice | None = None,
-    translate_to: str | None = None,
-    speed: float = 1.0,
-    verify: bool = False,
-    timestamps: bool = False,
-    language: str | None = None,
-    **sampling: Any,
-) -> SpeechOptions:
-    return SpeechOptions(
-        voice, translate_to, Sampling(**sampling), speed, verify, bool(timestamps), language
-    )
+def _script(text: str, arguments: SpeakArguments) -> Script:
+    return from_text(text, SpeechOptions.of(arguments))
 
 
-def _transcribe_options(
-    diarize: bool = False,
-    known_speakers: Mapping[str, Audio] | None = None,
-    speaker_count: int | None = None,
-    **others: Any,
-) -> TranscribeOptions:
-    known = tuple((name, _contents(audio)) for name, audio in (known_speakers or {}).items())
-    is_asked = diarize or known or speaker_count is not None
-    return TranscribeOptions(
-        **others, speakers=Speakers(known, speaker_count) if is_asked else None
-    )
+def _transcribe_options(arguments: TranscribeArguments) -> TranscribeOptions:
+    if not isinstance(known := arguments.get("known_speakers") or {}, Mapping):
+        raise WrongTypeError.about("known_speakers", "must map names to recordings.")
+    clips = tuple((name, _contents(audio)) for name, audio in known.items())
+    return TranscribeOptions.of({**arguments, "known_speakers": clips})
 
 
 def _source(audio: Audio) -> AudioSource:

@@ -12,7 +12,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +24,9 @@ from scripts.make_tiny import SNAC_CONFIG
 
 VOCABULARY = 156_940
 HISTORY_TOKENS = 600
+SAMPLING: Any = SimpleNamespace(
+    temperature=0.6, top_p=0.95, top_k=-1, repetition_penalty=1.1, seed=None
+)
 
 
 def skip_package_imports() -> None:
@@ -49,11 +53,10 @@ def milliseconds(device: str, repeats: int, *sides: Callable[[], object]) -> lis
 
 
 def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
-    from speechkit.core.speech import Sampling
     from speechkit.models.orpheus.sampler import Draw, SlotSampler
     from speechkit.models.orpheus.vocabulary import AUDIO_IDS
 
-    sampling, sampler, rows = Sampling(), SlotSampler(streams, device), np.arange(streams)
+    sampling, sampler, rows = SAMPLING, SlotSampler(streams, device), np.arange(streams)
     logits = 3 * torch.randn(streams, VOCABULARY, device=device)
     working = torch.empty_like(logits)
     history = torch.randint(AUDIO_IDS.start, AUDIO_IDS.stop, (streams, HISTORY_TOKENS)).to(device)

@@ -29,7 +29,7 @@ from scripts.benchmarks.common import (
 )
 from speechkit import EndpointHandler
 from speechkit.audio.write.encode import encode
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
 
 TOKENS = 70

@@ -20,7 +20,7 @@ import numpy as np
 
 from scripts.benchmarks.common import in_own_process, in_turn, report, timed, tiny_models
 from speechkit import SpeechKit
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.frames import frame_tokens
 from speechkit.runtime.lazy import Lazy

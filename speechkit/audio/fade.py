@@ -21,7 +21,7 @@ class Joiner:
         if count := min(len(samples), len(self._ramp_ahead)):
             samples = np.concatenate([samples[:count] * self._ramp_ahead[:count], samples[count:]])
             self._ramp_ahead = self._ramp_ahead[count:]
-        if not join_follows:
+        if not (join_follows or len(self._tail)):
             return samples
         samples = np.concatenate([self._tail, samples])
         self._tail = samples[-self._length :]

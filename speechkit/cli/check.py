@@ -16,7 +16,7 @@ from speechkit.check.comparison import compare, greedy_run
 from speechkit.check.diagnosis import diagnose, setup_notes
 from speechkit.check.round_trips import STORE, Result, check_server
 from speechkit.cli.console import console
-from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.cli.serve import default_repository
 from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
 from speechkit.core.protocols import VoiceEncoder

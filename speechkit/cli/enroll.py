@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from speechkit.cli.console import console, exclusive_output, warn
-from speechkit.cli.options import CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.core.errors import InvalidRequestError
 from speechkit.kit import SpeechKit
 from speechkit.voices import StoredVoice

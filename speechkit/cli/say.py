@@ -17,15 +17,24 @@ from speechkit.audio.write.encode import (
     format_for_path,
 )
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.options import STANDARD_STREAM, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import (
+    STANDARD_STREAM,
+    CodecModel,
+    TtsEngine,
+    TtsModel,
+    VoiceStore,
+    with_flags,
+)
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.speech import ClonedVoice, Samples
+from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.formats.captions import render_captions
 from speechkit.kit import SpeechKit
-from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
-from speechkit.speak.captions import CAPTION_FORMATS, render_captions
 from speechkit.text.encoding import decode_text
 
 
+@with_flags(SpeechOptions, "How to speak")
 def say(
     text: Annotated[str | None, Argument(help="The text. Without it, standard input.")] = None,
     output: Annotated[
@@ -36,60 +45,34 @@ def say(
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
     ] = None,
-    voice: Annotated[str | None, Option(help="A built-in or a stored voice.")] = None,
-    speed: Annotated[float, Option(help="0.25 to 4, at constant pitch.")] = 1.0,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
     reference_text: Annotated[
         str | None, Option(help="What it says. By default, transcribed.")
     ] = None,
     method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
-    translate_to: Annotated[str | None, Option(help="Speak it in this language.")] = None,
-    verify: Annotated[
-        bool, Option("--verify", help="Listen to each part, and generate a bad one again.")
-    ] = False,
     timestamps: Annotated[
         Path | None, Option(help="Write the words' times to this .json, .srt or .vtt file.")
     ] = None,
-    language: Annotated[
-        str | None, Option(help="The text's, for --verify and --timestamps. By default, detected.")
-    ] = None,
-    seed: int | None = None,
-    temperature: float | None = None,
-    top_p: float | None = None,
-    top_k: int | None = None,
-    repetition_penalty: float | None = None,
-    max_new_tokens: Annotated[int | None, Option(help="The cap on each part.")] = None,
     tts_model: TtsModel = None,
     tts_engine: TtsEngine = None,
     codec_model: CodecModel = None,
     voice_store: VoiceStore = None,
+    **options: Any,
 ) -> None:
     """Speak a text of any length into an audio file."""
-    if sum(choice is not None for choice in (voice, features, reference_audio)) > 1:
+    if sum(choice is not None for choice in (options["voice"], features, reference_audio)) > 1:
         raise InvalidRequestError("Give only one of --voice, --features and --reference-audio.")
     if reference_text is not None and reference_audio is None:
         raise InvalidRequestError("--reference-text needs --reference-audio.")
-    if language is not None and not (verify or timestamps):
+    if options["language"] is not None and not (options["verify"] or timestamps):
         raise InvalidRequestError(
             "--language is for --verify and --timestamps; see --translate-to."
         )
     captions_format = _captions_format(timestamps, file) if timestamps else None
     words = _read_text(text, file, encoding)
-    given: dict[str, Any] = {
-        "seed": seed,
-        "speed": speed,
-        "temperature": temperature,
-        "top_p": top_p,
-        "top_k": top_k,
-        "repetition_penalty": repetition_penalty,
-        "max_new_tokens": max_new_tokens,
-        "translate_to": translate_to,
-        "verify": verify,
-        "timestamps": timestamps is not None,
-        "language": language,
-    }
-    arguments = {name: value for name, value in given.items() if value is not None}
+    options["timestamps"] = timestamps is not None
+    SpeechOptions.of(options)  # A wrong one is refused before a model loads.
     piped = str(output) == STANDARD_STREAM
     samples = 0
     with (
@@ -101,9 +84,10 @@ def say(
             voice_store=voice_store,
         ) as kit,
     ):
-        speaker = _cloned_voice(kit, features, reference_audio, reference_text, method) or voice
+        if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
+            options["voice"] = cloned
         with (
-            kit.stream(words, live=piped, voice=speaker, **arguments) as stream,
+            kit.stream(words, live=piped, **options) as stream,
             progress_bar("Speaking") as show,
         ):
             for chunk in stream:
@@ -122,7 +106,7 @@ def say(
         timestamps.write_bytes(render_captions(report.captions, captions_format).encode())
         console.print(f"Wrote {timestamps}")
     if not piped:
-        console.print(f"Wrote {samples / SAMPLE_RATE:.1f} s of speech to {output}")
+        console.print(f"Wrote {samples / OUTPUT_RATE:.1f} s of speech to {output}")
     if report.finish_reason != "stop" or not report.passed:
         raise Exit(EXIT_CUT)
 
@@ -168,7 +152,7 @@ def _cloned_voice(
 
 @contextmanager
 def _audio_file(path: Path, format: str | None) -> Iterator[Callable[[Samples], None]]:
-    writer = AudioFileWriter(path, SAMPLE_RATE, format or format_for_path(path))
+    writer = AudioFileWriter(path, OUTPUT_RATE, format or format_for_path(path))
     try:
         with writer:
             yield writer.write
@@ -180,13 +164,13 @@ def _audio_file(path: Path, format: str | None) -> Iterator[Callable[[Samples], 
 
 @contextmanager
 def _piped_audio(format: str | None) -> Iterator[Callable[[Samples], None]]:
-    check_format(format or "wav", SAMPLE_RATE)
+    check_format(format or "wav", OUTPUT_RATE)
     if sys.stdout.isatty():
         raise InvalidRequestError("Standard output is a terminal. Pipe it, or give -o FILE.")
 
     with (
         exclusive_output() as send,
-        closing(StreamEncoder(format or "wav", SAMPLE_RATE)) as encoder,
+        closing(StreamEncoder(format or "wav", OUTPUT_RATE)) as encoder,
     ):
         yield lambda samples: send(encoder.push(samples))
         send(encoder.finish())

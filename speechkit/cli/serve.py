@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.core.settings import MOUNTED_REPOSITORY, Settings
 from speechkit.runtime.repository import settings_for_repository
 

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.options import STANDARD_STREAM, AsrEngine, AsrModel
-from speechkit.core.errors import InvalidRequestError
+from speechkit.cli.flags import STANDARD_STREAM, AsrEngine, AsrModel, with_flags
+from speechkit.core.errors import InvalidRequestError, spelled
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Transcript
 from speechkit.formats.transcripts import (
     SUBTITLE_FORMATS,
@@ -21,6 +22,7 @@ from speechkit.kit import SpeechKit
 FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
 
 
+@with_flags(TranscribeOptions, "How to transcribe")
 def transcribe(
     files: Annotated[list[Path], Argument(help="Audio or video files, or - for standard input.")],
     output: Annotated[
@@ -30,42 +32,25 @@ def transcribe(
         str | None,
         Option(help=f"{', '.join(TRANSCRIPT_FORMATS)}. By default, the output's suffix, or text."),
     ] = None,
-    language: Annotated[str | None, Option(help="A code or a name. By default, detected.")] = None,
-    translate: Annotated[bool, Option("--translate", help="Write English.")] = False,
-    prompt: Annotated[str | None, Option(help="Names and spellings to expect.")] = None,
-    word_times: Annotated[bool, Option("--word-times", help="Time each word.")] = False,
-    diarize: Annotated[bool, Option("--diarize", help="Say who spoke.")] = False,
     speaker: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
-    speaker_count: Annotated[int | None, Option(help="How many spoke, if known.")] = None,
-    temperature: float = 0.0,
-    beam_size: int = 1,
-    max_tokens: Annotated[int | None, Option(help="The cap on each window.")] = None,
     asr_model: AsrModel = None,
     asr_engine: AsrEngine = None,
+    **options: Any,
 ) -> None:
     """Write down what recordings say."""
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
-    if format == "json" and (diarize or speaker or speaker_count is not None):
+    options["known_speakers"] = known = _known_speakers(speaker or [])
+    with spelled({"known_speakers": "--speaker"}):
+        asked = TranscribeOptions.of(options | {"known_speakers": tuple(known.items())})
+    if format == "json" and asked.names_speakers:
         format = "diarized_json"
-    targets = _targets(files, output, format)
-    known_speakers = _known_speakers(speaker or [])
-    status = 0
+    options["diarize"] |= format == "diarized_json"
+    targets, status = _targets(files, output, format), 0
     with exclusive_output() as send, SpeechKit(asr_model=asr_model, asr_engine=asr_engine) as kit:
-        options: dict[str, Any] = {
-            "language": language,
-            "translate": translate,
-            "prompt": prompt,
-            "temperature": temperature,
-            "beam_size": beam_size,
-            "max_tokens": max_tokens,
-            "word_times": word_times or (format in SUBTITLE_FORMATS and kit.abilities.word_times),
-            "diarize": diarize or format == "diarized_json",
-            "known_speakers": known_speakers,
-            "speaker_count": speaker_count,
-        }
+        options["word_times"] |= format in SUBTITLE_FORMATS and kit.abilities.word_times
         for file, target in zip(files, targets, strict=True):
             try:
                 transcript = _transcribe(kit, file, options)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from speechkit.cli.console import console
-from speechkit.cli.options import VoiceStore
+from speechkit.cli.flags import VoiceStore
 from speechkit.kit import SpeechKit
 
 

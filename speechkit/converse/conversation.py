@@ -5,20 +5,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from speechkit.converse.history import History, Item, chat_messages
-from speechkit.converse.responder import Responder
+from speechkit.converse.responder import Responder, Speak
 from speechkit.converse.response import Observer, Response, ResponseOptions
 from speechkit.converse.turn_buffer import Turn, TurnBuffer, TurnStart
 from speechkit.converse.turn_detector import TurnRules
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
+from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
-from speechkit.core.speech import Samples, SpeechOptions
+from speechkit.core.speech import Samples
 from speechkit.core.tasks import Tasks
-from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions, Transcript
-from speechkit.speak.speaker import Speaker
+from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import join_texts
-from speechkit.transcribe.transcriber import SURE_LANGUAGE, SURE_LENGTH, Transcriber
+from speechkit.transcribe.transcriber import SURE_LANGUAGE, SURE_LENGTH
 
 BLOCK_SAMPLES = RECOGNITION_RATE // 2
 """A long recording is taken in steps, between which other work gets the loop."""
@@ -35,8 +35,9 @@ class Conversation:
 
     def __init__(
         self,
-        transcriber: Callable[[], Awaitable[Transcriber]],
-        voice: Callable[[SpeechOptions], Awaitable[tuple[Speaker, SpeechOptions]]],
+        transcribe: Callable[[Samples, TranscribeOptions], Awaitable[Transcript]],
+        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
+        speak: Speak,
         chat: ChatModel | None,
         observer: Observer,
         settings: Settings,
@@ -45,8 +46,9 @@ class Conversation:
         self.transcription = TranscribeOptions()
         self.defaults = ResponseOptions()
         self.history = History(settings.max_history_characters)
-        self._transcriber = transcriber
-        self._voice = voice
+        self._recognize = transcribe
+        self._resolve_voice = resolve_voice
+        self._speak = speak
         self._chat = chat
         self._observer = observer
         self._settings = settings
@@ -183,8 +185,7 @@ class Conversation:
         return self._tasks.start(self._transcribe(samples))
 
     async def _transcribe(self, samples: Samples) -> Transcript:
-        transcriber, options = await self._transcriber(), self.transcription
-        heard = await transcriber.transcribe(samples, options)
+        heard = await self._recognize(samples, options := self.transcription)
         if heard.language_probability is None:
             return heard
         if heard.language_probability >= SURE_LANGUAGE:
@@ -192,7 +193,7 @@ class Conversation:
                 self._language = heard.language
         elif self._language not in (None, heard.language):
             # A word or two says little of its language; the turns before it say more.
-            return await transcriber.transcribe(samples, replace(options, language=self._language))
+            return await self._recognize(samples, replace(options, language=self._language))
         return heard
 
     def _await_transcript(
@@ -249,14 +250,16 @@ class Conversation:
     ) -> None:
         options = responder.response.options
         try:
-            voice = await self._voice(options.speech) if options.speech else None
+            speech = await self._resolve_voice(options.speech) if options.speech else None
             for turn in waiting:
                 if failure := await asyncio.shield(turn):
                     raise failure  # An answer to words that were not heard would mislead.
             if not self._waiting:
                 self._owes_response &= not options.joins_history
             items = self.history.items if options.context is None else options.context
-            await responder.run(chat, chat_messages(options.instructions, items), voice)
+            await responder.run(
+                chat, chat_messages(options.instructions, items), self._speak, speech
+            )
         except Exception as error:
             if responder.response.status == "in_progress":
                 self._end_response(error=error)

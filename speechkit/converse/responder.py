@@ -1,22 +1,27 @@
 """One response: the chat model's reply, as text or speech, and its tool calls."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from functools import partial
+from typing import TypeAlias
 
-from speechkit.audio.fade import Joiner
+import numpy as np
+
 from speechkit.converse.history import History, Item, Phrase, new_id
 from speechkit.converse.response import Observer, Response
-from speechkit.converse.voicing import Voicing
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
+from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
-from speechkit.core.speech import Samples, SpeechOptions
-from speechkit.speak.result import SpeechReport, audio_only
-from speechkit.speak.speaker import Speaker
+from speechkit.core.speech import Samples
+from speechkit.speak.result import SpeechReport, SpokenPart
+from speechkit.speak.script import Mark, Script, from_deltas
 from speechkit.text.length import SLOW_CHARACTERS_PER_SECOND, spoken_length
 
 CHUNK_SECONDS = 0.1
 """Audio leaves in pieces this long, so that an interruption can fall between any two."""
+
+Speak: TypeAlias = Callable[
+    [Script, SpeechReport], AsyncGenerator[Samples | SpokenPart | Mark, None]
+]
 
 
 class Responder:
@@ -28,27 +33,32 @@ class Responder:
         self._observer = observer
         self._max_characters = max_characters
         self._message: Item | None = None
-        self._lost_words = False
+        self._report = SpeechReport()
         self._after: Item | None = None
-        self.has_calls = False
+
+    @property
+    def has_calls(self) -> bool:
+        return bool(self.response.end and self.response.end.calls)
 
     async def run(
         self,
         chat: ChatModel,
         messages: Sequence[ChatMessage],
-        voice: tuple[Speaker, SpeechOptions] | None,
+        speak: Speak,
+        speech: SpeechOptions | None,
     ) -> None:
         self._after = next(reversed(self._history.items), None)
-        reply = self._bounded(chat.reply(messages, self.response.options.chat))
-        await (self._write(reply) if voice is None else self._speak(reply, *voice))
+        reply = self._text_of(chat.reply(messages, self.response.options.chat))
+        await (self._write(reply) if speech is None else self._speak(reply, speak, speech))
 
     def finish(self, cancelled: str | None = None, error: Exception | None = None) -> None:
         """Close the response in one step, so that nothing of it can follow."""
         response, end = self.response, self.response.end
+        response.warnings += self._report.warnings
         if cancelled or error or end is None:
             response.status = "cancelled" if cancelled else "failed"
             response.reason, response.error = cancelled, error
-        elif end.finish_reason != "stop" or self._lost_words:
+        elif end.finish_reason != "stop" or self._report.lost_words:
             is_filtered = end.finish_reason == "content_filter"
             response.status = "incomplete"
             response.reason = "content_filter" if is_filtered else "max_output_tokens"
@@ -63,67 +73,48 @@ class Responder:
             self._call(call)
         self._observer.response_done(response)
 
-    async def _bounded(
+    async def _text_of(
         self, reply: AsyncGenerator[str | ChatEnd, None]
-    ) -> AsyncGenerator[str | ChatEnd, None]:
+    ) -> AsyncGenerator[str, None]:
         written = 0
         async with aclosing(reply):
             async for piece in reply:
-                if isinstance(piece, str):
-                    piece = piece if written else piece.lstrip()
-                    if (written := written + len(piece)) > self._max_characters:
-                        break
-                else:
-                    self.has_calls = bool(piece.calls)
+                if isinstance(piece, ChatEnd):
+                    self.response.end = piece
+                    continue
+                piece = piece if written else piece.lstrip()
+                if (written := written + len(piece)) > self._max_characters:
+                    self.response.warnings.append(
+                        f"The reply was cut at {self._max_characters:,} characters "
+                        "(SPEECHKIT_MAX_TEXT_CHARACTERS)."
+                    )
+                    self.response.end = ChatEnd(finish_reason="length")
+                    return
                 if piece:
                     yield piece
-        if written > self._max_characters:
-            self.response.warnings.append(
-                f"The reply was cut at {self._max_characters:,} characters "
-                "(SPEECHKIT_MAX_TEXT_CHARACTERS)."
-            )
-            yield ChatEnd(finish_reason="length")
 
-    async def _write(self, reply: AsyncGenerator[str | ChatEnd, None]) -> None:
+    async def _write(self, reply: AsyncGenerator[str, None]) -> None:
         async with aclosing(reply):
             async for piece in reply:
-                if isinstance(piece, ChatEnd):
-                    self.response.end = piece
-                else:
-                    await self._observer.caught_up()
-                    self._add_text(piece, is_audio=False)
+                await self._observer.caught_up()
+                self._add_text(piece, is_audio=False)
 
     async def _speak(
-        self, reply: AsyncGenerator[str | ChatEnd, None], speaker: Speaker, options: SpeechOptions
+        self, reply: AsyncGenerator[str, None], speak: Speak, options: SpeechOptions
     ) -> None:
-        rate = speaker.synthesizer.sample_rate
-        joiner = Joiner(rate)
-        voicing = Voicing(partial(self._phrase_audio, speaker, options))
-        async with aclosing(voicing.run(reply)) as pieces:
+        async with aclosing(speak(from_deltas(reply, options), self._report)) as pieces:
             async for piece in pieces:
-                if isinstance(piece, ChatEnd):
-                    self.response.end = piece
-                elif isinstance(piece, str):
-                    item = self._add_text(piece, is_audio=True)
-                    # Until its true end is known, a slow pace errs towards words not heard.
-                    guess = spoken_length(piece) / SLOW_CHARACTERS_PER_SECOND / options.speed
-                    phrase = Phrase(piece, item.audio_seconds, item.audio_seconds + guess)
-                    item.phrases.append(phrase)
-                elif piece is None:
-                    await self._add_audio(item, joiner.end_part(), rate)
-                    phrase.end = item.audio_seconds
-                else:
-                    await self._add_audio(item, joiner.push(piece, join_follows=True), rate)
-
-    async def _phrase_audio(
-        self, speaker: Speaker, options: SpeechOptions, text: str
-    ) -> AsyncGenerator[Samples, None]:
-        report, warnings = SpeechReport(), self.response.warnings
-        async with aclosing(audio_only(speaker.stream(text, options, report, live=True))) as chunks:
-            async for chunk in chunks:
-                yield chunk
-        warnings += [warning for warning in report.warnings if warning not in warnings]
-        self._lost_words |= report.lost_words
+                match piece:
+                    case Mark(str() as text):
+                        item = self._add_text(text, is_audio=True)
+                        # Until its true end is known, a slow pace errs towards words not heard.
+                        guess = spoken_length(text) / SLOW_CHARACTERS_PER_SECOND / options.speed
+                        phrase = Phrase(text, item.audio_seconds, item.audio_seconds + guess)
+                        item.phrases.append(phrase)
+                    case Mark():
+                        phrase.end = item.audio_seconds
+                    case np.ndarray():
+                        await self._add_audio(item, piece, self._report.sample_rate)
 
     def _add_text(self, text: str, is_audio: bool) -> Item:
         if self._message is None:

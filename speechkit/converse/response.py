@@ -6,7 +6,8 @@ from typing import Literal, Protocol
 
 from speechkit.converse.history import Item, new_id
 from speechkit.core.chat import ChatEnd, ChatOptions
-from speechkit.core.speech import Samples, SpeechOptions
+from speechkit.core.options import SpeechOptions
+from speechkit.core.speech import Samples
 from speechkit.core.transcript import Transcript
 
 

@@ -1,4 +1,4 @@
-"""The loop thread that pipelines run on, and the way to it from threads and other loops."""
+"""The loop thread that tasks run on, and the way to it from threads and other loops."""
 
 import asyncio
 import concurrent.futures

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from speechkit.core.speech import FinishReason
+from speechkit.core.transcript import FinishReason
 
 
 @dataclass(frozen=True)

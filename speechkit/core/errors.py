@@ -2,7 +2,10 @@
 
 import logging
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from typing import Self
 
 logger = logging.getLogger(__name__)
 
@@ -11,12 +14,20 @@ class SpeechKitError(Exception):
     """An error whose message is meant for the caller. `param` names the field at fault."""
 
     code = "error"
+    _fault: str | None = None
 
     def __init__(self, message: str, *, param: str | None = None, code: str | None = None) -> None:
         super().__init__(message)
         self.param = param
         if code is not None:
             self.code = code
+
+    @classmethod
+    def about(cls, param: str, fault: str) -> Self:
+        """One whose message starts with the field's name, which `spelled` may change."""
+        error = cls(f"{param} {fault}", param=param)
+        error._fault = fault
+        return error
 
 
 class InvalidRequestError(SpeechKitError):
@@ -29,7 +40,15 @@ class InvalidRequestError(SpeechKitError):
         """Raise for the first broken rule: a field, whether it holds, and what it must be."""
         for name, holds, rule in rules:
             if not holds:
-                raise cls(f"{name} must be {rule}.", param=name)
+                raise cls.about(name, f"must be {rule}.")
+
+
+class WrongTypeError(InvalidRequestError, TypeError):
+    """An argument has the wrong type, or there is no such argument."""
+
+
+class MissingTextError(InvalidRequestError):
+    """There is nothing to speak."""
 
 
 class LimitError(InvalidRequestError):
@@ -93,6 +112,21 @@ class NoAudioError(EngineError):
         super().__init__("Model generated no audio tokens.")
         self.prompt_tokens = prompt_tokens
         self.generated_tokens = generated_tokens
+
+
+@contextmanager
+def spelled(names: Mapping[str, str]) -> Iterator[None]:
+    """Errors name a field as the caller wrote it. `names` has those spellings, by our own."""
+    try:
+        yield
+    except SpeechKitError as error:
+        if error.param is None or error.param not in names:
+            raise
+        renamed = copy(error)  # Callers may share one error.
+        renamed.param = names[error.param]
+        if error._fault is not None:
+            renamed.args = (f"{renamed.param} {error._fault}",)
+        raise renamed from None
 
 
 def describe(error: BaseException) -> str:

@@ -2,22 +2,15 @@
 
 import difflib
 import math
-import reprlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from speechkit.core.declaration import Option, show
 from speechkit.core.errors import InvalidRequestError
 
 TRUE_WORDS = ("true", "1", "yes", "on")
 FALSE_WORDS = ("false", "0", "no", "off", "", "null", "none")
 MAX_NAMED_FIELDS = 20
-
-
-def show(value: object) -> str:
-    """A caller's value, short enough for a message."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge number"
-    return reprlib.repr(value) if isinstance(value, str | int | float) else type(value).__name__
 
 
 class Fields:
@@ -35,6 +28,10 @@ class Fields:
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
+
+    def is_set(self, key: str) -> bool:
+        """Asking does not count as reading it."""
+        return bool(self._values.get(key))
 
     def get(self, key: str) -> Any:
         self._read.add(key)
@@ -88,11 +85,20 @@ class Fields:
             warnings.append(f"{self._prefix}{key} must be an integer; {whole} was used.")
         return whole
 
+    def option(self, key: str, option: Option, warnings: list[str]) -> Any:
+        """By the option's declared type. None if absent."""
+        if option.kind is bool:
+            return self.flag(key) if key in self else None
+        if option.kind is int:
+            return self.integer(key, warnings)
+        return {float: self.number, str: self.text}[option.kind](key)
+
+    def name(self, key: str) -> str:
+        return self._prefix + key
+
     def refusal(self, key: str, kind: str) -> InvalidRequestError:
-        name = self._prefix + key
-        return InvalidRequestError(
-            f"{name} must be {kind}, not {show(self._values[key])}.", param=name
-        )
+        fault = f"must be {kind}, not {show(self._values[key])}."
+        return InvalidRequestError.about(self.name(key), fault)
 
     def unread_warnings(self, known: Collection[str], hints: Mapping[str, str]) -> list[str]:
         """A warning for each field that was set, and had no effect."""

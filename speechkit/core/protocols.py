@@ -1,4 +1,4 @@
-"""What the pipelines need from engines."""
+"""What the tasks need from models."""
 
 from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol, runtime_checkable
@@ -7,17 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
+from speechkit.core.cloning import ClonedVoice, CloneMethod
+from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.speech import (
-    ClonedVoice,
-    CloneMethod,
-    PartResult,
-    Samples,
-    Sampling,
-    SpeechOptions,
-    SpeechPlan,
-)
-from speechkit.core.transcript import Abilities, Recognition, TranscribeOptions
+from speechkit.core.speech import PartResult, Samples, SpeechPlan
+from speechkit.core.transcript import Abilities, Recognition
 
 
 class Engine(Protocol):
@@ -40,6 +34,8 @@ class TokenEngine(Engine, Protocol):
 
 
 class PartSpeaker(Protocol):
+    sample_rate: int
+
     def synthesize(
         self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
@@ -49,9 +45,13 @@ class PartSpeaker(Protocol):
 class Synthesizer(Engine, PartSpeaker, Protocol):
     """Speaks one part of a text."""
 
-    sample_rate: int
     parallel_parts: int
     voices: tuple[str, ...]
+    deeper_voices: tuple[str, ...] = ()
+    """OpenAI's names for men's voices map to these."""
+    max_streams: int = 0
+    real_time_streams: int = 0
+    """How many parts it runs at once, and how many at a listener's pace. 0 if it does not know."""
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         """Size the parts, or refuse options that cannot be met."""

@@ -1,78 +1,15 @@
 """The values that transcribing passes around. Times are in seconds."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
-from speechkit.core.errors import InvalidRequestError
-from speechkit.core.speech import MAX_TEMPERATURE, FinishReason
+from speechkit.core.options import TranscribeOptions as TranscribeOptions  # A released path.
 
 RECOGNITION_RATE = 16_000
-MAX_BEAM_SIZE = 10
-MAX_PROMPT_CHARACTERS = 10_000
-MAX_SPEAKERS = 32
-MAX_NAME_CHARACTERS = 100
 
-
-@dataclass(frozen=True)
-class Speakers:
-    """Asks who spoke."""
-
-    known: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
-    """Names, each with an audio file of that person alone."""
-    count: int | None = None
-    """How many spoke, if that is known."""
-
-    def __post_init__(self) -> None:
-        names = [name.strip() for name, _ in self.known]
-        is_in_range = self.count is None or self.count in range(1, MAX_SPEAKERS + 1)
-        rules = [
-            ("speaker_count", is_in_range, f"between 1 and {MAX_SPEAKERS}"),
-            ("known_speaker_names", len(names) <= MAX_SPEAKERS, f"{MAX_SPEAKERS} at most"),
-            ("known_speaker_names", len(set(names)) == len(names), "all different"),
-            (
-                "known_speaker_names",
-                all(0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable() for name in names),
-                f"1 to {MAX_NAME_CHARACTERS} printable characters each",
-            ),
-        ]
-        InvalidRequestError.unless(rules)
-
-    @classmethod
-    def from_lists(cls, names: Sequence[str], clips: Sequence[bytes], count: int | None) -> Self:
-        rule = f"a clip for each of known_speaker_names: {len(names)}, not {len(clips)}"
-        InvalidRequestError.unless([("known_speaker_references", len(names) == len(clips), rule)])
-        return cls(tuple(zip(map(str.strip, names), clips, strict=True)), count)
-
-
-@dataclass(frozen=True)
-class TranscribeOptions:
-    language: str | None = None
-    """The language that is spoken, as a code or a name. None detects it."""
-    translate: bool = False
-    """Write English, whatever is spoken."""
-    prompt: str | None = None
-    temperature: float = 0.0
-    beam_size: int = 1
-    max_tokens: int | None = None
-    """A cap on each window of up to 30 s."""
-    word_times: bool = False
-    speakers: Speakers | None = None
-
-    def __post_init__(self) -> None:
-        rules = [
-            ("temperature", 0 <= self.temperature <= MAX_TEMPERATURE, "between 0 and 2"),
-            ("beam_size", self.beam_size in range(1, MAX_BEAM_SIZE + 1), "between 1 and 10"),
-            ("temperature", not self.temperature or self.beam_size == 1, "0 for a beam search"),
-            ("max_tokens", self.max_tokens is None or self.max_tokens > 0, "positive"),
-            (
-                "prompt",
-                len(self.prompt or "") <= MAX_PROMPT_CHARACTERS,
-                "10,000 characters at most",
-            ),
-        ]
-        InvalidRequestError.unless(rules)
+FinishReason: TypeAlias = Literal["stop", "length"]
 
 
 @dataclass(frozen=True)

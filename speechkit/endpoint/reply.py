@@ -4,12 +4,12 @@ import base64
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError, describe, log_unexpected
+from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
-from speechkit.core.speech import ClonedVoice, SpeechOptions
 from speechkit.endpoint.request import SpeakRequest
-from speechkit.speak.captions import captions_json, render_captions
-from speechkit.speak.result import Speech, SpeechReport
+from speechkit.speak.result import Speech
 
 Reply: TypeAlias = dict[str, Any]
 
@@ -58,12 +58,12 @@ def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech)
         "gen_ids_len": report.generated_tokens,
         "duration_seconds": round(speech.duration, 3),
         "task": "vc" if method else "tts",
-        "mode": "vanilla" if request.translate_to is None else "translate",
+        "mode": "vanilla" if options.translate_to is None else "translate",
         "method": method,
         "decode_resyncs": report.resyncs,
         "finish_reason": report.finish_reason,
         "warnings": [*request.warnings, *report.warnings],
-        **review_fields(request, report),
+        **request.parameters.review(report),
     }
     if isinstance(voice, ClonedVoice) and voice.texts:
         reply["transcripts"] = list(voice.texts)
@@ -72,29 +72,3 @@ def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech)
     if request.return_tokens:
         reply["gen_token_ids"] = speech.token_ids
     return reply
-
-
-def review_fields(request: SpeakRequest, report: SpeechReport) -> Reply:
-    """What `verify` and `timestamps` add to a reply."""
-    fields: Reply = {}
-    if request.verify:
-        fields["verification"] = [
-            {
-                "text": part.text,
-                "start": round(part.start, 3),
-                "end": round(part.end, 3),
-                "passed": check.passed,
-                "score": round(check.score, 3),
-                "tries": check.tries,
-                "method": check.method,
-                "faults": list(check.faults),
-                "heard": check.heard,
-            }
-            for part in report.checked_parts
-            if (check := part.check)
-        ]
-    if request.timestamps:
-        fields["timestamps"] = captions_json(report.captions)
-    if request.timestamps in ("srt", "vtt"):
-        fields["subtitles"] = render_captions(report.captions, request.timestamps)
-    return fields

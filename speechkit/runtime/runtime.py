@@ -1,23 +1,32 @@
-"""The pipelines, over engines that load on demand. Everything here runs on the kit's loop."""
+"""The one entry to every task, over models that load on demand. It runs on the kit's loop."""
 
 import logging
+import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
+from functools import partial
 
 import numpy as np
 
+from speechkit.audio.read.decode import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
-from speechkit.core.errors import NoAudioError, describe
+from speechkit.core.cloning import ClonedVoice, CloneMethod
+from speechkit.core.errors import describe
+from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
+from speechkit.core.priority import NEXT, Priority
 from speechkit.core.protocols import Recognizer, Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings
-from speechkit.core.speech import Samples, Sampling, SpeechOptions
-from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
 from speechkit.models.resemblyzer.loader import load_speaker_encoder
 from speechkit.runtime.backends import check_engines, load, model_name
 from speechkit.runtime.lazy import Lazy
+from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
+from speechkit.speak.script import Mark, Script
 from speechkit.speak.speaker import Speaker
+from speechkit.transcribe.abilities import fit_options
 from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.window_reader import Recording
 from speechkit.voices import StoredVoice
@@ -27,6 +36,8 @@ from speechkit.voices.library import VoiceLibrary
 logger = logging.getLogger(__name__)
 
 WARM_UP_TOKENS = 35
+CONVERSATION_WINDOW = 2
+"""The next phrase is generated beside this one, so that no gap opens between them."""
 
 
 class Runtime:
@@ -35,7 +46,8 @@ class Runtime:
         self.synthesizer: Lazy[Synthesizer] = Lazy(lambda: load("tts", settings))
         self.recognizer: Lazy[Recognizer] = Lazy(lambda: load("asr", settings))
         self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
-        self.library = VoiceLibrary(settings, self.enroller)
+        self.library = VoiceLibrary(settings, self._enroller)
+        self.metrics = TaskMetrics()
         self._is_warm = False
 
     @property
@@ -52,20 +64,64 @@ class Runtime:
             names["transcription"] = model_name("asr", self.settings)
         return names
 
-    async def speaker(self) -> Speaker:
-        return Speaker(await self.synthesizer.get(), self.settings, self.transcriber)
+    async def speak(self, script: Script) -> Speech:
+        """The whole speech, in memory."""
+        chunks, parts, report = [np.zeros(0, np.float32)], [], SpeechReport()
+        source = self.stream(script, report, live=False, limit="max_text_characters")
+        async with aclosing(source):
+            async for item in source:
+                if isinstance(item, SpokenPart):
+                    parts.append(item)
+                elif not isinstance(item, Mark):
+                    chunks.append(item)
+        return Speech(np.concatenate(chunks), tuple(parts), report)
 
-    async def voice(self, options: SpeechOptions) -> tuple[Speaker, SpeechOptions]:
-        """The speaker, and the options with a stored voice in place of its name."""
-        speaker = await self.speaker()
-        return speaker, await self.library.resolve(options, speaker.synthesizer)
+    async def stream(
+        self,
+        script: Script,
+        report: SpeechReport,
+        *,
+        live: bool,
+        window: int | None = None,
+        limit: str = "max_stream_characters",
+    ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
+        """See `Speaker.stream`. Audio counts as it leaves, since a listener may interrupt."""
+        started, seconds, metrics = start_time(), 0.0, self.metrics
+        synthesizer = await self.synthesizer.get()
+        speaker = Speaker(synthesizer, self.settings, report, self.resolve_voice, self._transcriber)
+        source = speaker.stream(script, live=live, window=window, limit=limit)
+        try:
+            async with aclosing(source):
+                async for item in source:
+                    if isinstance(item, np.ndarray):
+                        if live and not seconds:
+                            metrics.first_audio.observe(time.perf_counter() - started)
+                        seconds += len(item) / OUTPUT_RATE
+                    yield item
+        finally:
+            metrics.audio_seconds.labels("speak").inc(seconds)
+        if not live:
+            metrics.first_audio.observe(time.perf_counter() - started)
+        metrics.finished("speak", started, seconds, report.finish_reason)
 
-    async def enroller(self) -> Enroller:
-        return Enroller(await self.synthesizer.get(), self.settings, self.transcriber)
+    async def resolve_voice(self, options: SpeechOptions) -> SpeechOptions:
+        """The options, with a stored voice in place of its name."""
+        return await self.library.resolve(options, await self.synthesizer.get())
 
-    async def speak(self, text: str, options: SpeechOptions) -> Speech:
-        speaker, options = await self.voice(options)
-        return await speaker.speak(text, options)
+    async def check_speech(self, options: SpeechOptions) -> None:
+        """Refuse now what could not be spoken later. A stored voice is encoded meanwhile."""
+        (await self.synthesizer.get()).plan("", await self.resolve_voice(options))
+
+    async def enroll(
+        self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
+    ) -> ClonedVoice:
+        return await (await self._enroller()).enroll(recordings, method)
+
+    async def read_features(self, features: str) -> ClonedVoice:
+        return await (await self._enroller()).read_features(features)
+
+    async def write_features(self, voice: ClonedVoice) -> str:
+        return await (await self._enroller()).write_features(voice)
 
     async def create_voice(
         self, name: str, recordings: Sequence[tuple[str | None, bytes]], consent: str | None
@@ -73,34 +129,38 @@ class Runtime:
         built_in = (await self.synthesizer.get()).voices
         return await self.library.create(name, recordings, consent, built_in)
 
-    async def stream(
-        self, text: str, options: SpeechOptions, report: SpeechReport, *, live: bool
-    ) -> AsyncGenerator[Samples | SpokenPart, None]:
-        speaker, options = await self.voice(options)
-        async with aclosing(speaker.stream(text, options, report, live=live)) as items:
-            async for item in items:
-                yield item
+    async def abilities(self) -> Abilities:
+        return (await self.recognizer.get()).abilities
 
-    async def transcriber(self) -> Transcriber:
-        return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)
+    async def check_transcription(self, options: TranscribeOptions) -> None:
+        fit_options(options, await self.abilities())
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
-        return await (await self.transcriber()).transcribe(source, options)
+        transcript = Transcript()
+        async with aclosing(self.stream_transcript(source, options, transcript)) as segments:
+            async for _ in segments:
+                pass
+        return transcript
 
     async def stream_transcript(
         self, source: Recording, options: TranscribeOptions, transcript: Transcript
     ) -> AsyncGenerator[Segment, None]:
-        transcriber = await self.transcriber()
+        started, transcriber = start_time(), await self._transcriber()
         async with aclosing(transcriber.stream(source, options, transcript)) as segments:
             async for segment in segments:
                 yield segment
+        self.metrics.audio_seconds.labels("transcribe").inc(transcript.duration)
+        self.metrics.finished("transcribe", started, transcript.duration, transcript.finish_reason)
 
     def conversation(self, observer: Observer) -> Conversation:
         from speechkit.models.chat import ChatClient
 
         url = self.settings.chat_url
         chat = ChatClient(url, self.settings) if url else None
-        return Conversation(self.transcriber, self.voice, chat, observer, self.settings)
+        speak = partial(self.stream, live=True, window=CONVERSATION_WINDOW)
+        return Conversation(
+            self.transcribe, self.resolve_voice, speak, chat, observer, self.settings
+        )
 
     async def warm_up(self) -> None:
         """Load the engines in turn. With `auto`, speech goes on without a recognizer that fails."""
@@ -125,16 +185,22 @@ class Runtime:
         self.recognizer.close()
         self.speaker_encoder.close()
 
+    async def _enroller(self) -> Enroller:
+        return Enroller(await self.synthesizer.get(), self.settings, self._transcriber)
+
+    async def _transcriber(self) -> Transcriber:
+        return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)
+
     async def _warm_up_speech(self) -> None:
-        speaker = await self.speaker()
-        with suppress(NoAudioError):  # So few tokens need not hold a frame, on the stock path.
-            sampling = Sampling(max_new_tokens=WARM_UP_TOKENS)
-            await speaker.speak("Hello.", SpeechOptions(sampling=sampling))
-        if isinstance(encoder := speaker.synthesizer, VoiceEncoder):
+        synthesizer = await self.synthesizer.get()
+        options = SpeechOptions(sampling=Sampling(max_new_tokens=WARM_UP_TOKENS))
+        async for _ in synthesizer.synthesize("Hello.", options, Priority(NEXT)):
+            pass
+        if isinstance(encoder := synthesizer, VoiceEncoder):
             await encoder.encode_voice([("", np.zeros(encoder.sample_rate // 4, np.float32))], "m1")
 
     async def _warm_up_recognition(self) -> None:
-        transcriber = await self.transcriber()
+        transcriber = await self._transcriber()
         silence = np.zeros(RECOGNITION_RATE, np.float32)
         await transcriber.transcribe(silence, TranscribeOptions())  # This stops at the VAD.
         await transcriber.recognizer.recognize(silence, TranscribeOptions(), priority=0)

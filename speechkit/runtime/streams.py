@@ -1,11 +1,13 @@
 """Streamed speech and transcripts, as callers outside the loop see it."""
 
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
-from speechkit.speak.result import SpeechReport, SpokenPart, audio_only
+from speechkit.speak.result import SpeechReport, SpokenPart
+from speechkit.speak.script import Mark
 
 
 class SpeechStream(Stream[Samples]):
@@ -14,10 +16,10 @@ class SpeechStream(Stream[Samples]):
     def __init__(
         self,
         bridge: Bridge,
-        source: AsyncGenerator[Samples | SpokenPart, None],
+        source: AsyncGenerator[Samples | SpokenPart | Mark, None],
         report: SpeechReport,
     ) -> None:
-        super().__init__(bridge, audio_only(source))
+        super().__init__(bridge, _audio_only(source))
         self.report = report
 
 
@@ -29,3 +31,12 @@ class TranscriptStream(Stream[Segment]):
     ) -> None:
         super().__init__(bridge, source)
         self.transcript = transcript
+
+
+async def _audio_only(
+    source: AsyncGenerator[Samples | SpokenPart | Mark, None],
+) -> AsyncGenerator[Samples, None]:
+    async with aclosing(source):
+        async for item in source:
+            if not isinstance(item, SpokenPart | Mark):
+                yield item

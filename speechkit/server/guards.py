@@ -11,7 +11,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from speechkit.core.errors import log_unexpected
-from speechkit.endpoint.request import check_upload_size
+from speechkit.parameters.uploads import check_upload_size
+from speechkit.runtime.metrics import arrival
 from speechkit.server.errors import RefusedError, code_of, error_response
 from speechkit.server.exchange import Exchange
 from speechkit.server.service import Service
@@ -50,10 +51,11 @@ class Guards:
         service.metrics.queue.set_function(lambda: len(self._working))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        arrival.set(None)  # A connection may have served a request before it became a WebSocket.
         if scope["type"] != "http":  # The one WebSocket route admits its own callers.
             await self._app(scope, receive, send)
             return
-        arrival = scope["speechkit.arrival"] = time.perf_counter()
+        arrival.set(started := time.perf_counter())
         headers = Headers(scope=scope)
         request_id = request_id_of(headers)
         path = scope["path"].removeprefix(scope.get("root_path", ""))
@@ -82,7 +84,7 @@ class Guards:
                 logging.DEBUG if path in ("/health", "/metrics") else logging.INFO,
                 "%s %s %s %s %.3fs %s",
                 *(request_id, scope["method"], route, exchange.status),
-                *(time.perf_counter() - arrival, outcome),
+                *(time.perf_counter() - started, outcome),
             )
 
     def _check_key(self, method: str, path: str, headers: Headers) -> None:

@@ -10,14 +10,14 @@ from fastapi import APIRouter, Request, Response
 from speechkit.audio.read.decode import HEAD_BYTES, looks_like_audio
 from speechkit.audio.write.encode import FORMATS
 from speechkit.core.errors import InvalidRequestError
-from speechkit.endpoint.dispatch import answer, speak_one
+from speechkit.endpoint.body import HandlerBody
+from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
 from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body, starts_as_json
 from speechkit.server.errors import code_of
 from speechkit.server.replies import speech_headers
-from speechkit.server.schemas import PREDICT_BODY
-from speechkit.server.service import Service, ServiceDependency, elapsed
+from speechkit.server.service import Service, ServiceDependency
 
 router = APIRouter(tags=["Inference Endpoints"])
 
@@ -28,6 +28,15 @@ FORMAT_BY_TYPE = {known.media_type: name for name, known in reversed(FORMATS.ite
     "audio/x-flac": "flac",
     "audio/mp3": "mp3",
     "audio/*": "wav",
+}
+PREDICT_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {"schema": HandlerBody.model_json_schema()},
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+        },
+    }
 }
 
 
@@ -75,8 +84,8 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         else:
             parsed = parse_request(data, service.settings)
         if isinstance(parsed, SpeakRequest) and caller.format != "json":
-            if not parsed.timestamps:
-                return await _audio(parsed, caller.format, request, service)
+            if not parsed.parameters.captions:
+                return await _audio(parsed, caller.format, service)
             if asked is not None:
                 raise InvalidRequestError(
                     "An audio file cannot hold timestamps. Set parameters.response_format to json."
@@ -87,12 +96,6 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
             raise
         service.metrics.errors.labels(code_of(error)).inc()
         reply = error_reply(error)
-    for item in reply if isinstance(reply, list) else [reply]:
-        if "duration_seconds" in item:
-            task = "speak" if isinstance(parsed, SpeakRequest) else "transcribe"
-            service.metrics.finished(
-                task, elapsed(request), item["duration_seconds"], item["finish_reason"]
-            )
     return Response(await asyncio.to_thread(orjson.dumps, reply), media_type="application/json")
 
 
@@ -110,17 +113,15 @@ async def _request_dict(request: Request) -> tuple[Any, int]:
     return data, len(body)
 
 
-async def _audio(parsed: SpeakRequest, format: str, request: Request, service: Service) -> Response:
+async def _audio(parsed: SpeakRequest, format: str, service: Service) -> Response:
     if parsed.is_batch:
         raise InvalidRequestError(
             "A list of texts cannot be one audio file. Set parameters.response_format to json."
         )
-    speech = await service.kit.bridge.acall(speak_one(service.kit.runtime, parsed))
-    report = speech.report
-    service.metrics.first_audio.observe(elapsed(request))
-    service.metrics.finished("speak", elapsed(request), speech.duration, report.finish_reason)
+    _, (speech,) = await service.kit.bridge.acall(speak_each(service.kit.runtime, parsed))
+    assert not isinstance(speech, Exception)  # Only a batch keeps its failures.
     return Response(
         await asyncio.to_thread(speech.encode, format),
         media_type=FORMATS[format].media_type,
-        headers=speech_headers(parsed.warnings, report),
+        headers=speech_headers(parsed.warnings, speech.report),
     )

@@ -25,7 +25,7 @@ class Service:
     def __init__(self, kit: SpeechKit) -> None:
         self.kit = kit
         self.settings = kit.settings
-        self.metrics = Metrics()
+        self.metrics = Metrics(kit.runtime.metrics)
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
@@ -40,26 +40,16 @@ class Service:
     @property
     def capacity(self) -> int:
         """The most requests that may be running or waiting."""
-        by_engine = max(LEAST_CAPACITY, REQUESTS_PER_PART * self._parts, self._stream_limits[0])
-        return self.settings.max_requests or by_engine
+        model = self.kit.runtime.synthesizer.loaded
+        by_model = max(REQUESTS_PER_PART * model.parallel_parts, model.max_streams) if model else 0
+        return self.settings.max_requests or max(LEAST_CAPACITY, by_model)
 
     @property
     def conversation_capacity(self) -> int:
-        by_engine = max(
-            LEAST_CONVERSATIONS, CONVERSATIONS_PER_PART * self._parts, self._stream_limits[1]
-        )
-        return self.settings.max_conversations or by_engine
-
-    @property
-    def _parts(self) -> int:
-        synthesizer = self.kit.runtime.synthesizer.loaded
-        return synthesizer.parallel_parts if synthesizer else 0
-
-    @property
-    def _stream_limits(self) -> tuple[int, int]:
-        """How many generations Orpheus runs at once, and how many of them at a listener's pace."""
-        admission = getattr(self.kit.runtime.synthesizer.loaded, "admission", None)
-        return (admission.total, admission.paced) if admission else (0, 0)
+        by_model = 0
+        if model := self.kit.runtime.synthesizer.loaded:
+            by_model = max(CONVERSATIONS_PER_PART * model.parallel_parts, model.real_time_streams)
+        return self.settings.max_conversations or max(LEAST_CONVERSATIONS, by_model)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:
@@ -92,8 +82,3 @@ async def _service(request: Request) -> Service:
 
 
 ServiceDependency = Annotated[Service, Depends(_service)]
-
-
-def elapsed(request: Request) -> float:
-    """Seconds since the request arrived."""
-    return float(time.perf_counter() - request.scope["speechkit.arrival"])

@@ -1,16 +1,15 @@
 """What speaking gives back."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 from speechkit.audio.write.encode import AudioFileWriter, encode
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.speech import Check, FinishReason, Samples
-from speechkit.core.transcript import Segment, Word
-from speechkit.speak.captions import render_captions
+from speechkit.core.speech import Check, Samples
+from speechkit.core.transcript import FinishReason, Segment, Word
+from speechkit.formats.captions import render_captions
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,9 @@ class SpeechReport:
     """With `verify`."""
     captions: list[Segment] = field(default_factory=list)
     """With `timestamps`: the sentences, each with its words if they could be aligned."""
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self.warnings += [text for text in warnings if text not in self.warnings]
 
     @property
     def passed(self) -> bool:
@@ -88,12 +90,3 @@ class Speech:
         """Write a file in the format that its suffix names."""
         with AudioFileWriter(Path(path), self.sample_rate) as writer:
             writer.write(self.samples)
-
-
-async def audio_only(
-    source: AsyncGenerator[Samples | SpokenPart, None],
-) -> AsyncGenerator[Samples, None]:
-    async with aclosing(source):
-        async for item in source:
-            if not isinstance(item, SpokenPart):
-                yield item

@@ -1,23 +1,46 @@
-"""Generates the parts of one text side by side, and hands their audio over in order."""
+"""Generates a script's parts side by side as they arrive, and hands their audio over in order."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Coroutine, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any, TypeAlias
 
+from speechkit.audio.resample import Resampler
+from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.protocols import PartSpeaker
-from speechkit.core.speech import PartResult, Samples, SpeechOptions
+from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.speak.script import Mark, Pause
+from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
 from speechkit.text.split import halve
+
+MARKS_AHEAD = 64
+"""How far past its window of parts a script is read, in pauses and marks."""
+
+
+@dataclass(eq=False)
+class Passage:
+    """One thing to say, cut into the texts of its parts."""
+
+    synthesizer: PartSpeaker
+    texts: list[str]
+    options: SpeechOptions
+    may_redo: bool
+    needs_voice: bool
+    """The model picks the voice, so the other parts wait to follow the first."""
+    spelling: Spelling | None = None
+    failure: Exception | None = None
 
 
 @dataclass(eq=False)
 class Part:
     text: str
+    passage: Passage
     may_redo: bool
     chunks: deque[Samples] = field(default_factory=deque)
     has_audio: bool = False
@@ -26,92 +49,136 @@ class Part:
     """None until it is started."""
 
 
-class PartRunner:
+Entry: TypeAlias = Passage | Pause | Mark
+
+
+class Scheduler:
     """Keeps at most `window` parts running or waiting to be read, so memory stays bounded."""
 
-    def __init__(
-        self,
-        synthesizer: PartSpeaker,
-        texts: Sequence[str],
-        options: SpeechOptions,
-        *,
-        window: int,
-        live: bool,
-        may_redo: bool,
-        follow_first_voice: bool,
-    ) -> None:
-        self._synthesizer = synthesizer
-        self._options = options
+    def __init__(self, window: int, live: bool) -> None:
         self._window = window
         self._live = live
-        self._needs_voice = follow_first_voice
-        self._parts = deque(Part(text, may_redo) for text in texts)
+        self._queue: deque[Entry | Part | Exception] = deque()
+        self._is_read = False
         self._running: set[asyncio.Task[None]] = set()
-        self._failure: Exception | None = None
         self._changed = asyncio.Event()
+        self._advanced = asyncio.Event()
 
     @property
     def at_last_part(self) -> bool:
-        return len(self._parts) == 1
+        return self._is_read and len(self._queue) == 1
 
-    async def run(self) -> AsyncGenerator[Samples | tuple[Part, PartResult], None]:
-        """Each part's audio, then the part. Unless live, audio waits until its part is whole."""
+    @property
+    def is_within_passage(self) -> bool:
+        return bool(self._queue) and isinstance(self._queue[0], Part)
+
+    async def run(
+        self, entries: AsyncGenerator[Entry, None]
+    ) -> AsyncGenerator[Entry | Samples | tuple[Part, PartResult], None]:
+        """The entries in order. After a passage comes each part's audio, and then the part.
+
+        Audio is at OUTPUT_RATE. Unless live, it waits until its part is whole.
+        """
+        self._spawn(self._read(entries))
         try:
-            self._start_parts()
-            while self._parts:
-                head = self._parts[0]
-                if self._failure is not None:
-                    raise self._failure
-                if head.chunks and (self._live or head.result):
-                    head.may_redo = False
-                    yield head.chunks.popleft()
-                elif head.result:
-                    self._parts.popleft()
-                    self._start_parts()
-                    yield head, head.result
-                else:
-                    self._changed.clear()
-                    await self._changed.wait()
+            while self._queue or not self._is_read:
+                match head := self._queue[0] if self._queue else None:
+                    case (Exception() as error) | Part(
+                        passage=Passage(failure=Exception() as error)
+                    ):
+                        raise error
+                    case Part() if head.chunks and (self._live or head.result):
+                        head.may_redo = False
+                        yield head.chunks.popleft()
+                    case Part(result=PartResult() as result):
+                        self._advance()
+                        yield head, result
+                    case Passage() | Pause() | Mark():
+                        self._advance()
+                        yield head
+                    case _:
+                        self._changed.clear()
+                        await self._changed.wait()
         finally:
-            self._parts.clear()
+            self._queue.clear()
             await cancel_and_wait(self._running)
 
-    def _start_parts(self) -> None:
-        for place, part in enumerate(islice(self._parts, 1 if self._needs_voice else self._window)):
-            # The further a part is from being heard, the longer it can wait.
-            rank = place + (LIVE if self._live else NEXT)
-            if part.priority is None:
-                part.priority = Priority(rank)
-                self._running.add(task := asyncio.create_task(self._generate(part, part.priority)))
-                task.add_done_callback(self._running.discard)
-            else:
-                part.priority.set(rank)
-
-    async def _generate(self, part: Part, priority: Priority) -> None:
+    async def _read(self, entries: AsyncGenerator[Entry, None]) -> None:
         try:
-            source = self._synthesizer.synthesize(part.text, self._options, priority)
-            async with aclosing(source):
-                async for item in source:
-                    if isinstance(item, PartResult):
-                        self._finish(part, item)
-                    elif len(item):
-                        part.has_audio = True
-                        part.chunks.append(item)
+            async with aclosing(entries):
+                async for entry in entries:
+                    while not self._has_room():
+                        self._advanced.clear()
+                        await self._advanced.wait()
+                    self._queue.append(entry)
+                    if isinstance(entry, Passage):
+                        self._queue += (Part(text, entry, entry.may_redo) for text in entry.texts)
+                        self._start_parts()
                     self._changed.set()
         except Exception as error:
-            self._failure = error
+            self._queue.append(error)  # What came before it is still spoken.
+        self._is_read = True
+        self._changed.set()
+
+    def _has_room(self) -> bool:
+        is_short = len(self._queue) < self._window + MARKS_AHEAD
+        return is_short and sum(1 for _ in self._parts_in_window()) < self._window
+
+    def _parts_in_window(self) -> Iterator[Part]:
+        return islice((entry for entry in self._queue if isinstance(entry, Part)), self._window)
+
+    def _advance(self) -> None:
+        self._queue.popleft()
+        self._start_parts()
+        self._advanced.set()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._running.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._running.discard)
+
+    def _start_parts(self) -> None:
+        previous = None
+        for place, part in enumerate(self._parts_in_window()):
+            # The further a part is from being heard, the longer it can wait.
+            rank = place + (LIVE if self._live else NEXT)
+            if part.priority is not None:
+                part.priority.set(rank)
+            elif part.passage is not previous or not part.passage.needs_voice:
+                part.priority = Priority(rank)
+                self._spawn(self._generate(part, part.priority))
+            previous = part.passage
+
+    async def _generate(self, part: Part, priority: Priority) -> None:
+        passage = part.passage
+        try:
+            resampler = Resampler(passage.synthesizer.sample_rate, OUTPUT_RATE)
+            source = passage.synthesizer.synthesize(part.text, passage.options, priority)
+            async with aclosing(source):
+                async for item in source:
+                    audio = (
+                        resampler.flush() if isinstance(item, PartResult) else resampler.push(item)
+                    )
+                    if len(audio):
+                        part.has_audio = True
+                        part.chunks.append(audio)
+                    if isinstance(item, PartResult):
+                        self._finish(part, item)
+                    self._changed.set()
+        except Exception as error:
+            passage.failure = error
             self._changed.set()
 
     def _finish(self, part: Part, result: PartResult) -> None:
+        passage = part.passage
         is_faulty = result.ending != "stop" or (not part.has_audio and is_speakable(part.text))
         if is_faulty and part.may_redo:
-            place = self._parts.index(part)
-            del self._parts[place]
+            place = self._queue.index(part)
+            del self._queue[place]
             for text in reversed(halve(part.text)):
-                self._parts.insert(place, Part(text, may_redo=False))
+                self._queue.insert(place, Part(text, passage, may_redo=False))
         else:
             part.result = result
-            if self._needs_voice and result.voice is not None:
-                self._options = replace(self._options, voice=result.voice)
-                self._needs_voice = False
+            if passage.needs_voice and result.voice is not None:
+                passage.options = replace(passage.options, voice=result.voice)
+                passage.needs_voice = False
         self._start_parts()

@@ -1,7 +1,7 @@
-"""Text to speech: clean, split, generate the parts, and join them in order."""
+"""Speaks a script: cleans and splits each text, has the parts generated, and joins their audio."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -10,20 +10,26 @@ import numpy as np
 
 from speechkit.audio.fade import Joiner
 from speechkit.audio.tempo import Tempo
-from speechkit.core.errors import InvalidRequestError, NoAudioError
+from speechkit.core.errors import InvalidRequestError, LimitError, MissingTextError, NoAudioError
+from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
-from speechkit.core.settings import Settings
-from speechkit.core.speech import NEVER_SPLIT_BELOW, PartResult, Samples, SpeechOptions, SpeechPlan
-from speechkit.speak.captions import Spelling, place_captions
-from speechkit.speak.result import Speech, SpeechReport, SpokenPart
-from speechkit.speak.scheduler import Part, PartRunner
+from speechkit.core.settings import Settings, variable
+from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
+from speechkit.speak.result import SpeechReport, SpokenPart
+from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler
+from speechkit.speak.script import Mark, Pause, Say, Script
+from speechkit.speak.timing import Spelling, place_captions
 from speechkit.speak.verify.takes import Reviewer
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.split import split_text
-from speechkit.text.validation import as_clean_options, as_clean_text, check_text_length
+from speechkit.text.validation import (
+    as_clean_options,
+    as_clean_text,
+    check_text_length,
+    require_text,
+)
 from speechkit.transcribe.transcriber import Transcriber
 
-MISSING_TEXT = "Missing 'inputs' (target text)."
 THREAD_ABOVE_CHARACTERS = 2000
 """Preparing more text than this on the loop would hold up other streams."""
 CUTS = {
@@ -33,102 +39,133 @@ CUTS = {
 
 
 class Speaker:
+    """Speaks one script. Its totals go into `report`."""
+
     def __init__(
         self,
         synthesizer: Synthesizer,
         settings: Settings,
-        transcriber: Callable[[], Awaitable[Transcriber]] | None = None,
+        report: SpeechReport,
+        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
+        transcriber: Callable[[], Awaitable[Transcriber]],
     ) -> None:
-        self.synthesizer = synthesizer
-        self._transcriber = transcriber
+        self._synthesizer = synthesizer
         self._settings = settings
-
-    async def speak(self, text: str, options: SpeechOptions) -> Speech:
-        """The whole speech, in memory."""
-        check_text_length(len(text), self._settings, "max_text_characters")
-        report = SpeechReport()
-        chunks, parts = [], []
-        async with aclosing(self.stream(text, options, report, live=False)) as items:
-            async for item in items:
-                if isinstance(item, SpokenPart):
-                    parts.append(item)
-                else:
-                    chunks.append(item)
-        return Speech(np.concatenate(chunks), tuple(parts), report)
+        self._report = report
+        self._resolve_voice = resolve_voice
+        self._transcriber = transcriber
+        self._characters_read = self._characters_spoken = 0
 
     async def stream(
-        self, text: str, options: SpeechOptions, report: SpeechReport, *, live: bool
-    ) -> AsyncGenerator[Samples | SpokenPart, None]:
-        """Audio in order, with each part after its audio. The totals go into `report`.
+        self, script: Script, *, live: bool, window: int | None, limit: str
+    ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
+        """Audio in order, with each part after its audio. `limit` names a setting.
 
         Live audio leaves at once. Otherwise a part leaves when whole, so a cut one can be redone.
         """
-        check_text_length(len(text), self._settings, "max_stream_characters")
-        options = as_clean_options(options, self._settings)
-        if len(text) > THREAD_ABOVE_CHARACTERS:
-            texts, plan = await asyncio.to_thread(self._prepare, text, options)
-        else:
-            texts, plan = self._prepare(text, options)
-        rate = report.sample_rate = self.synthesizer.sample_rate
-        report.warnings += plan.warnings
-        characters = sum(map(len, texts))
-        reviewer = Reviewer(self.synthesizer, self._transcriber, self._settings.max_verify_tries)
-        if options.timestamps:
-            clean = partial(as_clean_text, field="inputs", settings=self._settings)
-            spelling = await asyncio.to_thread(Spelling, text, clean)
-        runner = PartRunner(
-            reviewer if options.verify or options.timestamps else self.synthesizer,
-            texts,
-            options,
-            window=self._settings.max_parts_in_flight or self.synthesizer.parallel_parts,
-            live=live,
-            may_redo=len(texts) > 1 or characters >= NEVER_SPLIT_BELOW,
-            follow_first_voice=plan.voice_is_unset,
-        )
-        joiner, tempo = Joiner(rate), Tempo(options.speed, rate)
-        scale = 1 / (rate * options.speed)
-        part_start = position = 0
-        async with aclosing(runner.run()) as items:
+        report = self._report
+        report.sample_rate = OUTPUT_RATE
+        window = window or self._settings.max_parts_in_flight or self._synthesizer.parallel_parts
+        scheduler, joiner = Scheduler(window, live), Joiner(OUTPUT_RATE)
+        before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
+        async with aclosing(scheduler.run(self._entries(script, limit))) as items:
             async for item in items:
-                if not isinstance(item, tuple):
-                    position += len(item)
-                    if len(audio := tempo.push(joiner.push(item, not runner.at_last_part))):
-                        yield audio
-                    continue
-                if len(audio := tempo.push(joiner.end_part())):
-                    yield audio
-                part, result = item
-                _record(report, part, result)
-                report.progress += len(part.text) / characters
-                start, end = part_start * scale, position * scale
-                spoken = SpokenPart(part.text, start, end, result.token_ids, result.check)
-                if options.verify:
-                    report.checked_parts.append(replace(spoken, token_ids=()))
-                if options.timestamps:
-                    place_captions(result.captions, report.captions, start, options.speed, spelling)
-                yield spoken
-                part_start = position
-        if position == 0:
-            raise NoAudioError(report.prompt_tokens, report.generated_tokens)
-        if len(audio := tempo.flush()):
-            yield audio
+                match item:
+                    case Passage():
+                        tempo, speed = Tempo(item.options.speed, OUTPUT_RATE), item.options.speed
+                        part_start = position = 0
+                    case np.ndarray():
+                        position += len(item)
+                        if len(audio := tempo.push(joiner.push(item, not scheduler.at_last_part))):
+                            yield audio
+                    case Mark():
+                        yield item
+                    case Pause():
+                        before += (count := round(item.seconds * OUTPUT_RATE))
+                        for audio in _silence(count):
+                            yield audio
+                    case (part, result):
+                        audio = tempo.push(joiner.end_part())
+                        start, end = (
+                            (before + at / speed) / OUTPUT_RATE for at in (part_start, position)
+                        )
+                        spoken, part_start = self._note(part, result, start, end), position
+                        if not scheduler.is_within_passage:
+                            if not position:
+                                raise NoAudioError(report.prompt_tokens, report.generated_tokens)
+                            audio = np.concatenate([audio, tempo.flush()])
+                            before += round(position / speed)
+                        if len(audio):
+                            yield audio
+                        yield spoken
         report.progress = 1.0
 
-    def _prepare(self, text: str, options: SpeechOptions) -> tuple[list[str], SpeechPlan]:
-        text = as_clean_text(text, "inputs", self._settings).strip()
-        if not text:
-            raise InvalidRequestError(MISSING_TEXT, param="inputs")
-        plan = self.synthesizer.plan(text, options)
-        if len(text) < NEVER_SPLIT_BELOW or spoken_length(text) <= plan.whole_size:
-            return [text], plan
-        return split_text(text, plan.part_size), plan
+    async def _entries(self, script: Script, limit: str) -> AsyncGenerator[Entry, None]:
+        characters, silence = 0, 0.0
+        async with aclosing(script):
+            async for entry in script:
+                if isinstance(entry, Say):
+                    characters += len(require_text(entry.text, "text"))
+                    check_text_length(characters, self._settings, limit)
+                    yield await self._passage(entry)
+                    continue
+                if isinstance(entry, Pause):
+                    InvalidRequestError.unless([("A pause", entry.seconds >= 0, "0 s or longer")])
+                    if (silence := silence + entry.seconds) > self._settings.max_audio_seconds:
+                        raise LimitError(
+                            f"The pauses come to over {self._settings.max_audio_seconds:g} s "
+                            f"({variable('max_audio_seconds')})."
+                        )
+                yield entry
+
+    async def _passage(self, say: Say) -> Passage:
+        options = as_clean_options(await self._resolve_voice(say.options), self._settings)
+        if len(say.text) > THREAD_ABOVE_CHARACTERS or options.timestamps:
+            passage, warnings = await asyncio.to_thread(self._prepare, say.text, options)
+        else:
+            passage, warnings = self._prepare(say.text, options)
+        self._characters_read += sum(map(len, passage.texts))
+        self._report.warn(warnings)
+        return passage
+
+    def _prepare(self, typed: str, options: SpeechOptions) -> tuple[Passage, tuple[str, ...]]:
+        clean = partial(as_clean_text, field="text", settings=self._settings)
+        if not (text := clean(typed).strip()):
+            raise MissingTextError.about("text", "holds nothing to speak.")
+        plan, is_short = self._synthesizer.plan(text, options), len(text) < NEVER_SPLIT_BELOW
+        is_whole = is_short or spoken_length(text) <= plan.whole_size
+        texts = [text] if is_whole else split_text(text, plan.part_size)
+        passage = Passage(self._synthesizer, texts, options, not is_short, plan.voice_is_unset)
+        if options.verify or options.timestamps:
+            tries = self._settings.max_verify_tries
+            passage.synthesizer = Reviewer(self._synthesizer, self._transcriber, tries)
+        if options.timestamps:
+            passage.spelling = Spelling(typed, clean)
+        return passage, plan.warnings
+
+    def _note(self, part: Part, result: PartResult, start: float, end: float) -> SpokenPart:
+        report, options = self._report, part.passage.options
+        _record(report, part, result)
+        self._characters_spoken += len(part.text)
+        report.progress = self._characters_spoken / self._characters_read
+        spoken = SpokenPart(part.text, start, end, result.token_ids, result.check)
+        if options.verify:
+            report.checked_parts.append(replace(spoken, token_ids=()))
+        if spelling := part.passage.spelling:
+            place_captions(result.captions, report.captions, start, options.speed, spelling)
+        return spoken
+
+
+def _silence(count: int) -> Iterator[Samples]:
+    for first in range(0, count, OUTPUT_RATE):
+        yield np.zeros(min(OUTPUT_RATE, count - first), np.float32)
 
 
 def _record(report: SpeechReport, part: Part, result: PartResult) -> None:
     report.prompt_tokens += result.prompt_tokens
     report.generated_tokens += len(result.token_ids)
     report.resyncs += result.resyncs
-    report.warnings += [text for text in result.warnings if text not in report.warnings]
+    report.warn(result.warnings)
     fault = CUTS.get(result.ending)
     if fault is None and not part.has_audio and is_speakable(part.text):
         fault = "gave no audio"

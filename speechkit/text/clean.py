@@ -44,10 +44,10 @@ def without_colours(text: str) -> str:
 def require_unicode(text: str, field: str) -> None:
     """Refuse lone surrogates, which JSON can carry but no tokenizer can encode."""
     if found := _SURROGATE.search(text):
-        raise InvalidRequestError(
-            f"'{field}' is not valid Unicode: it has a lone surrogate, "
+        raise InvalidRequestError.about(
+            field,
+            "is not valid Unicode: it has a lone surrogate, "
             f"U+{ord(found[0]):04X}, at position {found.start()}.",
-            param=field,
         )
 
 

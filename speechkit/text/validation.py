@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.errors import InvalidRequestError, LimitError, WrongTypeError
+from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings, variable
-from speechkit.core.speech import SpeechOptions
 from speechkit.text.clean import clean_text, require_unicode
 from speechkit.text.languages import language_code
 
@@ -15,14 +15,18 @@ def check_text_length(characters: int, settings: Settings, setting: str) -> None
     if characters > (limit := getattr(settings, setting)):
         raise LimitError(
             f"The text is {characters:,} characters; max is {limit:,} ({variable(setting)}).",
-            param="inputs",
+            param="text",
         )
 
 
-def as_clean_text(text: str, field: str, settings: Settings) -> str:
+def require_text(text: object, field: str) -> str:
     if not isinstance(text, str):
-        raise InvalidRequestError(f"{field} must be text.", param=field)
-    require_unicode(text, field)
+        raise WrongTypeError.about(field, "must be a string.")
+    return text
+
+
+def as_clean_text(text: str, field: str, settings: Settings) -> str:
+    require_unicode(require_text(text, field), field)
     return clean_text(text) if settings.clean_text else text
 
 
@@ -31,7 +35,9 @@ def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOption
     if isinstance(options.voice, str):
         options = replace(options, voice=_label(options.voice, "voice", settings))
     if options.translate_to is not None:
-        options = replace(options, translate_to=_label(options.translate_to, "language", settings))
+        options = replace(
+            options, translate_to=_label(options.translate_to, "translate_to", settings)
+        )
     if options.language and not language_code(_label(options.language, "language", settings)):
         raise InvalidRequestError(
             f"{options.language[:40]!r} is not a language. Give a code such as 'yo', or a name.",
@@ -42,5 +48,5 @@ def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOption
 
 def _label(text: str, field: str, settings: Settings) -> str:
     if len(text) > MAX_LABEL_CHARACTERS:
-        raise LimitError(f"{field} is over {MAX_LABEL_CHARACTERS} characters.", param=field)
+        raise LimitError.about(field, f"is over {MAX_LABEL_CHARACTERS} characters.")
     return as_clean_text(text, field, settings)

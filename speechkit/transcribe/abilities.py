@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
-from speechkit.core.transcript import Abilities, TranscribeOptions
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.transcript import Abilities
 from speechkit.text.clean import require_unicode
 from speechkit.text.languages import language_code, language_name
 
@@ -20,7 +21,7 @@ def fit_options(options: TranscribeOptions, abilities: Abilities) -> TranscribeO
         raise UnsupportedError(
             f"{name} gives no word times, only segment times. Whisper on CTranslate2 "
             "(SPEECHKIT_ASR_ENGINE=ctranslate2) and NeMo give them.",
-            param="timestamp_granularities",
+            param="word_times",
         )
     if options.translate and not abilities.translation:
         raise UnsupportedError(
@@ -28,7 +29,9 @@ def fit_options(options: TranscribeOptions, abilities: Abilities) -> TranscribeO
             "such as SPEECHKIT_ASR_MODEL=openai/whisper-large-v3."
         )
     if unusable := unusable_options(options, abilities):
-        raise UnsupportedError(f"{name} takes no {unusable[0]}. Whisper does.", param=unusable[0])
+        raise UnsupportedError.about(
+            unusable[0], f"cannot be used: {name} takes none. Whisper does."
+        )
     language = (options.language or "").strip()
     if language.lower() in ("", "auto"):
         return replace(options, language=None)

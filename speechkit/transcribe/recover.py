@@ -7,15 +7,10 @@ from typing import TypeVar
 import regex
 
 from speechkit.audio.vad import FRAME_SECONDS
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import (
-    Recognition,
-    Segment,
-    TranscribeOptions,
-    Word,
-    compression_ratio,
-)
+from speechkit.core.transcript import Recognition, Segment, Word, compression_ratio
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.transcribe.windows import Window
 

@@ -7,11 +7,11 @@ from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.core.transcript import Recognition, Segment, Speakers, TranscribeOptions, Transcript
+from speechkit.core.transcript import Recognition, Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import needs_space
 from speechkit.transcribe.abilities import find_language, fit_options
@@ -33,7 +33,7 @@ class Transcriber:
         self,
         recognizer: Recognizer,
         settings: Settings,
-        speaker_encoder: Callable[[], Awaitable[SpeakerEncoder]] | None = None,
+        speaker_encoder: Callable[[], Awaitable[SpeakerEncoder]],
     ) -> None:
         self.recognizer = recognizer
         self._speaker_encoder = speaker_encoder
@@ -66,11 +66,9 @@ class Transcriber:
         with ExitStack() as readers:
             reader = WindowReader(source, self._settings.max_audio_seconds)
             read = readers.enter_context(closing(reader)).read
-            if options.speakers is not None:
-                read = readers.enter_context(
-                    closing(await self._turns(reader, options.speakers))
-                ).read
-            plain = replace(options, speakers=None)
+            if options.names_speakers:
+                read = readers.enter_context(closing(await self._turns(reader, options))).read
+            plain = replace(options, diarize=False, known_speakers=(), speaker_count=None)
             async with aclosing(self._recognitions(read, plain)) as recognitions:
                 async for heard in recognitions:
                     _record(transcript, heard)
@@ -85,13 +83,11 @@ class Transcriber:
         transcript.warnings += reader.warnings
         transcript.progress = 1.0
 
-    async def _turns(self, reader: WindowReader, speakers: Speakers) -> "TurnReader":
-        if self._speaker_encoder is None:
-            raise UnsupportedError("This transcriber was given no speaker encoder.")
+    async def _turns(self, reader: WindowReader, options: TranscribeOptions) -> "TurnReader":
         encoder = await self._speaker_encoder()  # It names the extra that the import needs.
         from speechkit.transcribe.diarize.turn_reader import TurnReader
 
-        return TurnReader(reader, encoder, speakers, self._settings)
+        return TurnReader(reader, encoder, options, self._settings)
 
     async def _recognitions(
         self, read: Callable[[], Awaitable[list[Window] | None]], options: TranscribeOptions

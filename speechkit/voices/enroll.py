@@ -9,11 +9,13 @@ from speechkit.audio.read.decode import AudioSource
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.base64 import decode_base64
+from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError, UnsupportedError
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings, variable
-from speechkit.core.speech import NEEDS_ORPHEUS, ClonedVoice, CloneMethod, Samples
-from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
+from speechkit.core.speech import NEEDS_ORPHEUS, Samples
+from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.text.languages import language_name
 from speechkit.text.validation import as_clean_text, check_text_length
 from speechkit.transcribe.transcriber import Transcriber

@@ -5,10 +5,12 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import ConflictError, LimitError, NotFoundError, UnsupportedError
+from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
-from speechkit.core.speech import OPENAI_VOICES, UNSET_VOICES, ClonedVoice, SpeechOptions
+from speechkit.core.speech import OPENAI_VOICES, UNSET_VOICES
 from speechkit.voices import StoredVoice, VoiceStore, check_name, is_voice_id
 from speechkit.voices.enroll import Enroller
 

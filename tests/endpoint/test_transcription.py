@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from speechkit import EndpointHandler
 from speechkit.audio.write.encode import encode
-from speechkit.endpoint.transcription import is_audio
+from speechkit.parameters.uploads import is_audio
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, b64, hiss, wav, wav16
 
@@ -103,6 +103,6 @@ def test_a_nemo_repository_is_an_asr_endpoint(tiny_nemo):
     assert handler(request)["text"] == text
     legacy = handler(request | {"parameters": {"generation_parameters": LEGACY}})
     assert legacy["text"] == text and "NeMo takes none" in "".join(legacy["warnings"])
-    assert "takes no prompt" in handler(request | {"parameters": {"prompt": "Hi"}})["error"]
+    assert "prompt cannot be used" in handler(request | {"parameters": {"prompt": "Hi"}})["error"]
     assert "cannot translate" in handler(request | {"parameters": {"mode": "translate"}})["error"]
     handler.close()

@@ -158,7 +158,7 @@ def test_letters_split_across_tokens_arrive_whole():
 
 
 def test_the_short_window_is_only_for_what_was_measured(cpu_kit, spoken, monkeypatch):
-    recognizer, sizes = cpu_kit.bridge.call(cpu_kit.runtime.transcriber()).recognizer, []
+    recognizer, sizes = cpu_kit.bridge.call(cpu_kit.runtime.recognizer.get()), []
     real = recognizer._submit
     monkeypatch.setattr(
         recognizer, "_submit", lambda job, p: sizes.append(job.frames) or real(job, p)

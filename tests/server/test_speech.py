@@ -5,6 +5,7 @@ import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import openai
@@ -16,8 +17,8 @@ from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.write.encode import decode_g711, from_pcm16
 from speechkit.core.errors import EngineError
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
-from speechkit.models.orpheus.voices import HYPA_VOICES
-from speechkit.server.openai.speech_body import own_voice
+from speechkit.models.orpheus.voices import DEEPER_VOICES, HYPA_VOICES
+from speechkit.server.openai.voice_names import own_voice
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
 from tests.models import VLLM_MAX_STREAMS
 from tests.scripted import speech
@@ -96,10 +97,11 @@ def test_extra_fields_clone_translate_and_sample(scripted_server):
 
 
 def test_openai_s_voices_map_to_different_ones_of_ours():
-    assert own_voice("alloy", HYPA_VOICES) is None
-    assert own_voice("onyx", HYPA_VOICES) == "David"
-    assert len({own_voice(name, HYPA_VOICES) for name in ("coral", "nova", "sage", "marin")}) == 4
-    assert own_voice("Ada", HYPA_VOICES) == "Ada"
+    hypa = SimpleNamespace(voices=HYPA_VOICES, deeper_voices=DEEPER_VOICES)
+    assert own_voice("alloy", hypa) is None
+    assert own_voice("onyx", hypa) == "David"
+    assert len({own_voice(name, hypa) for name in ("coral", "nova", "sage", "marin")}) == 4
+    assert own_voice("Ada", hypa) == "Ada"
 
 
 def test_a_user_s_text_stays_text_in_a_header(scripted_server):

@@ -26,7 +26,7 @@ AWKWARD = "Dr. Green paid $25 for 3 books, in 1999! <laugh> It's “ALL” well-
 
 @pytest.fixture
 def piper(cpu_kit):
-    cpu_kit.bridge.call(cpu_kit.runtime.speaker())  # `speaking` borrows the loaded engine.
+    cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())  # `speaking` borrows the loaded engine.
     return cpu_kit
 
 

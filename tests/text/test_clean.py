@@ -54,7 +54,7 @@ def test_a_huge_run_of_marks_is_ordered():
 
 def test_only_lone_surrogates_are_refused():
     require_unicode("😀 ẹ", "inputs")
-    with pytest.raises(InvalidRequestError, match=r"'inputs'.*U\+D83D, at position 2") as caught:
+    with pytest.raises(InvalidRequestError, match=r"^inputs .*U\+D83D, at position 2") as caught:
         require_unicode("a \ud83d", "inputs")
     assert caught.value.param == "inputs"
 

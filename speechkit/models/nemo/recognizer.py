@@ -19,15 +19,9 @@ import torch
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import (
-    RECOGNITION_RATE,
-    Abilities,
-    Recognition,
-    Segment,
-    TranscribeOptions,
-    Word,
-)
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition, Segment, Word
 
 BATCH_SIZE = 8
 SHORTEST_SECONDS = 0.1

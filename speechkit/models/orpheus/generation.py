@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Literal
 
+from speechkit.core.options import Sampling
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import TokenEngine
-from speechkit.core.speech import Sampling
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.frames import Frame, FrameParser

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from speechkit.core.batcher import Batcher
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.models.orpheus.sampler import GREEDY_BELOW, Draw, SlotSampler
 from speechkit.models.orpheus.vocabulary import STOP_IDS
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SetupError
-from speechkit.core.speech import ClonedVoice
 from speechkit.models.orpheus import vocabulary as ids
 
 OPEN_SPEECH = (ids.START_OF_AI, ids.START_OF_SPEECH)

@@ -6,14 +6,13 @@ of the batch, and a generation that is interrupted goes on as it would have.
 
 import secrets
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from speechkit.core.speech import Sampling
 from speechkit.models.orpheus.vocabulary import (
     CODEBOOK_SIZE,
     FRAME_TOKENS,
@@ -21,6 +20,9 @@ from speechkit.models.orpheus.vocabulary import (
     STOP_IDS,
     slot_ids,
 )
+
+if TYPE_CHECKING:  # Its benchmark runs with torch alone.
+    from speechkit.core.options import Sampling
 
 CANDIDATES = len(STOP_IDS) + CODEBOOK_SIZE
 GREEDY_BELOW = 1e-5
@@ -40,7 +42,7 @@ class Draw(NamedTuple):
     seed: int = 0
 
     @classmethod
-    def of(cls, sampling: Sampling) -> Self:
+    def of(cls, sampling: "Sampling") -> Self:
         """Greedy decoding becomes a temperature of 0, and no seed a random one."""
         return cls(
             temperature=0.0 if sampling.temperature < GREEDY_BELOW else float(sampling.temperature),
@@ -51,7 +53,7 @@ class Draw(NamedTuple):
         )
 
 
-def continued(sampling: Sampling, done: int) -> Sampling:
+def continued(sampling: "Sampling", done: int) -> "Sampling":
     """The sampling that goes on after `done` tokens, which must be whole frames."""
     seed = sampling.seed
     if seed is not None:

@@ -4,20 +4,13 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from speechkit.core.cloning import ClonedVoice, CloneMethod, VoicePair
 from speechkit.core.errors import LimitError
+from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import TokenEngine
+from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
-from speechkit.core.speech import (
-    NEVER_SPLIT_BELOW,
-    ClonedVoice,
-    CloneMethod,
-    PartResult,
-    Samples,
-    SpeechOptions,
-    SpeechPlan,
-    VoicePair,
-)
+from speechkit.core.speech import NEVER_SPLIT_BELOW, PartResult, Samples, SpeechPlan
 from speechkit.models.orpheus import budget
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission
@@ -27,12 +20,13 @@ from speechkit.models.orpheus.frames import FrameParser, frame_tokens, without_r
 from speechkit.models.orpheus.generation import Generation
 from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label_text
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
-from speechkit.models.orpheus.voices import VoiceList
+from speechkit.models.orpheus.voices import DEEPER_VOICES, VoiceList
 from speechkit.text.languages import translation_name
 
 
-class Orpheus:
+class Orpheus(Synthesizer):
     sample_rate = SAMPLE_RATE
+    deeper_voices = DEEPER_VOICES
 
     def __init__(
         self,
@@ -44,6 +38,7 @@ class Orpheus:
         admission: AdmissionControl | None = None,
     ) -> None:
         self.admission = admission or plan_admission(settings.max_streams)
+        self.max_streams, self.real_time_streams = self.admission.total, self.admission.paced
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts

@@ -9,18 +9,12 @@ from piper import AudioChunk, PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import Sampling, SpeechOptions
 from speechkit.core.priority import Priority
-from speechkit.core.speech import (
-    NEEDS_ORPHEUS,
-    ClonedVoice,
-    PartResult,
-    Samples,
-    Sampling,
-    SpeechOptions,
-    SpeechPlan,
-)
-from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.core.protocols import Synthesizer
+from speechkit.core.speech import NEEDS_ORPHEUS, OUTPUT_RATE, PartResult, Samples, SpeechPlan
 from speechkit.text.length import EMOTION_TAG
 from speechkit.text.numbers import with_currencies_after
 
@@ -33,8 +27,8 @@ MARKUP = regex.compile(r"(?<=\[)(?=\[)|[^\P{Cc}\n]")
 FOREIGN_LETTER = regex.compile(r"[^\P{L}\x00-\xff]")
 
 
-class Piper:
-    sample_rate = SAMPLE_RATE  # As Orpheus, so that clients see one rate.
+class Piper(Synthesizer):
+    sample_rate = OUTPUT_RATE  # Whole sentences come at once, so it resamples on its own thread.
     parallel_parts = 2
 
     def __init__(self, model: Path) -> None:

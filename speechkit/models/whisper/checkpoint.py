@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speechkit.core.transcript import RECOGNITION_RATE, Abilities, TranscribeOptions
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities
 from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.languages import language_code
 

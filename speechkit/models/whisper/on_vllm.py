@@ -5,9 +5,10 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment, TranscribeOptions
+from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.models.whisper.segments import read_segments

@@ -1,86 +1,106 @@
-"""OpenAI's speech request, put into the handler's terms."""
+"""The body of OpenAI's speech request."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from speechkit.audio.write.encode import FORMATS, check_format
-from speechkit.core.errors import InvalidRequestError
+from pydantic import ConfigDict, Field
+
+from speechkit.audio.write.formats import FORMATS, check_format
+from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.fields import Fields
+from speechkit.core.options import SpeechOptions
+from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
-from speechkit.core.speech import OPENAI_VOICES, Sampling
-from speechkit.endpoint.request import SpeakRequest, parse_request, timestamps_format
-from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
-from speechkit.models.orpheus.voices import DEEPER_VOICES
+from speechkit.core.speech import OUTPUT_RATE
+from speechkit.parameters.schema import with_options
+from speechkit.parameters.speaking import (
+    CloningFields,
+    SpeechFields,
+    SpeechParameters,
+    Voice,
+    read_enrollments,
+    read_features,
+)
+from speechkit.server.openai.voice_names import own_voice
+from speechkit.text.validation import check_text_length
 
 TELEPHONE_RATE = 8000
 FORMAT_ALIASES = {"ulaw": "mulaw", "g711_ulaw": "mulaw", "g711_alaw": "alaw"}
-OPENAI_DEEPER_VOICES = ("ash", "ballad", "echo", "fable", "onyx", "verse", "cedar")
-OWN_FIELDS = ("model", "input", "response_format", "sample_rate", "stream_format", "stream")
+SPELLINGS = {"text": "input", "format": "response_format"}
+HINTS = {"instructions": "the model takes none. Orpheus has emotion tags"}
+
+
+class OpenAISpeech(SpeechFields, CloningFields):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"model": "tts-1", "input": "Hello there", "voice": "alloy"}]
+        }
+    )
+
+    model: str = Field("", description="Any name means the loaded model.")
+    input: str = Field(min_length=1, description="The text.")
+    response_format: str = Field("mp3", json_schema_extra={"enum": [*FORMATS]})
+    sample_rate: int | None = Field(None, description="24000 by default; 8000 for mulaw and alaw.")
+    stream_format: Literal["audio", "sse"] = Field("audio", description="Raw audio, or events.")
+    stream: bool | None = Field(None, description="False sends a whole file, with exact sizes.")
+
+
+SpeechBody = with_options(OpenAISpeech, SpeechOptions)
 
 
 @dataclass(frozen=True)
 class SpeechRequest:
-    speak: SpeakRequest
+    text: str
+    parameters: SpeechParameters
     format: str
     sample_rate: int
     as_events: bool
     is_streamed: bool
-    has_lowered_cap: bool
-    """The caller has asked for speech to be cut short."""
 
 
-def own_voice(name: str, voices: Sequence[str]) -> str | None:
-    """The model's voice for one of OpenAI's. None is the default voice; other names stay."""
-    if name in voices or name.lower() not in OPENAI_VOICES:
-        return name
-    if name.lower() == "alloy":
-        return None
-    is_deeper = name.lower() in OPENAI_DEEPER_VOICES
-    theirs = [voice for voice in OPENAI_VOICES if (voice in OPENAI_DEEPER_VOICES) == is_deeper]
-    ours = [voice for voice in voices if (voice in DEEPER_VOICES) == is_deeper] or voices
-    return ours[theirs.index(name.lower()) % len(ours)]
-
-
-def parse_speech_request(data: Any, settings: Settings, voices: Sequence[str]) -> SpeechRequest:
-    fields = Fields(data)
+@spelled(SPELLINGS)
+def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer) -> SpeechRequest:
+    if isinstance(data, dict) and isinstance(voice := data.get("voice"), dict):
+        data = data | {"voice": voice.get("id", voice)}
+    fields, warnings = Fields(data), list[str]()
+    fields.get("model")
     text = fields.text("input")
     if not text or not text.strip():
-        raise InvalidRequestError("input must hold the text to speak.", param="input")
+        raise InvalidRequestError.about("input", "must hold the text to speak.")
     format = fields.word("response_format") or "mp3"
     format = FORMAT_ALIASES.get(format, format)
-    warnings: list[str] = []
-    rate = fields.integer("sample_rate", warnings)
-    if rate is None:
-        rate = TELEPHONE_RATE if format in ("mulaw", "alaw") else SAMPLE_RATE
+    if (rate := fields.integer("sample_rate", warnings)) is None:
+        rate = TELEPHONE_RATE if format in ("mulaw", "alaw") else OUTPUT_RATE
     check_format(format, rate)
-    stream_format = fields.word("stream_format") or "audio"
-    if stream_format not in ("audio", "sse"):
+    if (stream_format := fields.word("stream_format")) not in ("", "audio", "sse"):
         raise fields.refusal("stream_format", "'audio' or 'sse'")
-    as_events = stream_format == "sse"
+    parameters = SpeechParameters(fields, warnings, dict(SPELLINGS))
+    as_events, options = stream_format == "sse", parameters.options
     # Scores and times are known only at the end, and raw audio has no place for them there.
-    has_times = timestamps_format(fields) is not None
-    may_stream = FORMATS[format].streamable and not (has_times or fields.flag("verify"))
-    is_streamed = as_events or fields.flag("stream", default=may_stream)
-    if has_times and is_streamed and not as_events:
+    may_stream = FORMATS[format].streamable and not (options.timestamps or options.verify)
+    is_streamed = fields.flag("stream", default=may_stream) or as_events
+    if options.timestamps and is_streamed and not as_events:
         raise InvalidRequestError("To stream timestamps, set stream_format to sse.", param="stream")
-
-    parameters = {key: value for key, value in data.items() if key not in OWN_FIELDS}
-    voice = parameters.get("voice")
-    if isinstance(voice, dict) and "id" in voice:
-        voice = voice["id"]
-    parameters["voice"] = own_voice(voice, voices) if isinstance(voice, str) else voice
-    parameters["task"] = "vc" if parameters.get("reference_audio") else "tts"
-    parameters.setdefault("clone", bool(data.get("cloning_features") or data.get("enrollments")))
-    parameters.setdefault("clone_on_the_fly", bool(data.get("enrollments")))
-    parameters.pop("enroll_user", None)
-    if parameters["task"] == "vc" or parameters["clone"]:
-        del parameters["voice"]  # OpenAI's clients must send one.
-    if parameters.pop("instructions", None):
-        warnings.append("instructions was ignored: the model takes none. Orpheus has emotion tags.")
     limit = "max_stream_characters" if is_streamed else "max_text_characters"
-    speak = parse_request({"inputs": text, "parameters": parameters}, settings, limit)
-    assert isinstance(speak, SpeakRequest)
-    speak.warnings[:0] = warnings
-    is_lowered = speak.sampling.max_new_tokens < Sampling().max_new_tokens
-    return SpeechRequest(speak, format, rate, as_events, is_streamed, is_lowered)
+    check_text_length(len(text), settings, limit)  # Before a recording is encoded.
+    parameters.read_mode()
+    parameters.voice = _voice(parameters, settings, synthesizer)
+    warnings += fields.unread_warnings(SpeechBody.model_fields, HINTS)
+    return SpeechRequest(text, parameters, format, rate, as_events, is_streamed)
+
+
+def _voice(parameters: SpeechParameters, settings: Settings, synthesizer: Synthesizer) -> Voice:
+    """Here, what is sent to clone from is enough to ask for it."""
+    fields = parameters.fields
+    fields.get("voice")  # OpenAI's clients must send one, even to clone.
+    fields.get("task")  # Its clients may send the handler's.
+    if fields.flag(
+        "clone", default=fields.is_set("cloning_features") or fields.is_set("enrollments")
+    ):
+        if fields.flag("clone_on_the_fly", default=fields.is_set("enrollments")):
+            return read_enrollments(fields, settings)
+        return read_features(fields)
+    if fields.is_set("reference_audio"):
+        return parameters.reference(settings)
+    name = parameters.named_voice()
+    return own_voice(name, synthesizer) if name else None

@@ -11,14 +11,12 @@ from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.resample import Resampler, resample
 from speechkit.audio.write.encode import FORMATS, StreamEncoder, encode
-from speechkit.core.errors import EngineError
-from speechkit.core.speech import Samples
-from speechkit.endpoint.dispatch import speak_one, stream_one
-from speechkit.endpoint.reply import review_fields
-from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.core.errors import EngineError, spelled
+from speechkit.core.options import Sampling
+from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body
-from speechkit.server.openai.speech_body import SpeechRequest, parse_speech_request
+from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
 from speechkit.server.replies import (
     Streamed,
     event,
@@ -26,53 +24,64 @@ from speechkit.server.replies import (
     speech_headers,
     with_error_event,
 )
-from speechkit.server.schemas import SPEECH_BODY
-from speechkit.server.service import Service, ServiceDependency, elapsed
+from speechkit.server.service import Service, ServiceDependency
 from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import Say, Script
 
 router = APIRouter(tags=["OpenAI"])
 
 PLAIN_FORMATS = ("pcm", "wav", "mulaw", "alaw")
 """These take less time to encode than to hand to a thread."""
+SPEECH_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": SpeechBody.model_json_schema()}},
+    }
+}
 
 
 @router.post("/v1/audio/speech", openapi_extra=SPEECH_BODY)
 async def create_speech(request: Request, service: ServiceDependency) -> Response:
     """Speak a text, streaming the audio as it is generated."""
     asked = await _parse(request, service)
-    if not asked.is_streamed:
-        return await _whole_file(asked, request, service)
+    with spelled(asked.parameters.spellings):
+        return await (_stream if asked.is_streamed else _whole_file)(asked, service)
+
+
+async def _stream(asked: SpeechRequest, service: Service) -> Response:
     report = SpeechReport()
-    chunks = _encoded(asked, report, request, service)
+    chunks = _encoded(asked, report, service)
     if asked.as_events:
         body = with_error_event(_events(chunks, asked, report), service)
     else:
         body = _whole_or_broken(chunks, asked, report)
     first = await anext(body)  # Until here, a failure can still be a status.
     media_type = "text/event-stream" if asked.as_events else FORMATS[asked.format].media_type
-    headers = outcome_headers([*asked.speak.warnings, *report.warnings])
+    headers = outcome_headers([*asked.parameters.warnings, *report.warnings])
     return Streamed(first, body, media_type, headers | {"x-sample-rate": str(asked.sample_rate)})
 
 
 async def _parse(request: Request, service: Service) -> SpeechRequest:
     body = await read_body(request)
     data = await parse_json(body)
-    voices = (await service.kit.bridge.acall(service.kit.runtime.speaker())).synthesizer.voices
+    synthesizer = await service.kit.bridge.acall(service.kit.runtime.synthesizer.get())
     if len(body) > THREAD_ABOVE_BYTES:
-        return await asyncio.to_thread(parse_speech_request, data, service.settings, voices)
-    return parse_speech_request(data, service.settings, voices)
+        return await asyncio.to_thread(parse_speech_request, data, service.settings, synthesizer)
+    return parse_speech_request(data, service.settings, synthesizer)
 
 
-async def _whole_file(asked: SpeechRequest, request: Request, service: Service) -> Response:
-    speech = await service.kit.bridge.acall(speak_one(service.kit.runtime, asked.speak))
+async def _script(asked: SpeechRequest, service: Service) -> Script:
+    yield Say(asked.text, await asked.parameters.resolve(service.kit.runtime))
+
+
+async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
+    speech = await service.kit.bridge.acall(service.kit.runtime.speak(_script(asked, service)))
     report, rate = speech.report, asked.sample_rate
-    service.metrics.first_audio.observe(elapsed(request))
-    service.metrics.finished("speak", elapsed(request), speech.duration, report.finish_reason)
     data = await asyncio.to_thread(
         lambda: encode(resample(speech.samples, speech.sample_rate, rate), rate, asked.format)
     )
-    headers = speech_headers(asked.speak.warnings, report)
-    if asked.speak.timestamps:
+    headers = speech_headers(asked.parameters.warnings, report)
+    if asked.parameters.captions:
         audio = {"audio": base64.b64encode(data).decode(), "format": asked.format}
         body = audio | {"sample_rate": rate} | await _outcome(asked, report)
         return Response(orjson.dumps(body), media_type="application/json", headers=headers)
@@ -80,28 +89,24 @@ async def _whole_file(asked: SpeechRequest, request: Request, service: Service) 
 
 
 async def _encoded(
-    asked: SpeechRequest, report: SpeechReport, request: Request, service: Service
+    asked: SpeechRequest, report: SpeechReport, service: Service
 ) -> AsyncGenerator[bytes, None]:
     # Left to the garbage collector on a hang-up, since a thread may still be inside it.
     encoder = StreamEncoder(asked.format, asked.sample_rate)
-    resampler = Resampler(SAMPLE_RATE, asked.sample_rate)
+    resampler = Resampler(OUTPUT_RATE, asked.sample_rate)
 
     def convert(samples: Samples) -> bytes:
         return encoder.push(resampler.push(samples))
 
-    kit, count = service.kit, 0
-    with SpeechStream(kit.bridge, stream_one(kit.runtime, asked.speak, report), report) as stream:
+    source = service.kit.runtime.stream(_script(asked, service), report, live=True)
+    with SpeechStream(service.kit.bridge, source, report) as stream:
         async for samples in stream:
             if asked.format in PLAIN_FORMATS:
                 data = convert(samples)
             else:
                 data = await asyncio.to_thread(convert, samples)
-            if not count:
-                service.metrics.first_audio.observe(elapsed(request))
-            count += len(samples)
             if data:
                 yield data
-    service.metrics.finished("speak", elapsed(request), count / SAMPLE_RATE, report.finish_reason)
     yield encoder.push(resampler.flush()) + encoder.finish()
 
 
@@ -112,7 +117,8 @@ async def _whole_or_broken(
     async with aclosing(chunks):
         async for chunk in chunks:
             yield chunk
-    if report.lost_words and not asked.has_lowered_cap:
+    is_asked_for = asked.parameters.options.sampling.max_new_tokens < Sampling().max_new_tokens
+    if report.lost_words and not is_asked_for:
         raise EngineError("Part of the text was not spoken.")
 
 
@@ -137,6 +143,6 @@ async def _outcome(asked: SpeechRequest, report: SpeechReport) -> dict[str, Any]
     return {
         "usage": usage,
         "finish_reason": report.finish_reason,
-        "warnings": [*asked.speak.warnings, *report.warnings],
-        **await asyncio.to_thread(review_fields, asked.speak, report),
+        "warnings": [*asked.parameters.warnings, *report.warnings],
+        **await asyncio.to_thread(asked.parameters.review, report),
     }

@@ -6,26 +6,27 @@ import math
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.routing import APIRoute
 
-from speechkit.core.transcript import Segment, TranscribeOptions, Transcript
-from speechkit.endpoint.request import check_upload_size
-from speechkit.endpoint.transcription import without_unusable
+from speechkit.core.errors import spelled
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import (
     diarized_segment,
     plain_text,
     render,
     transcript_json,
 )
+from speechkit.parameters.transcribing import without_unusable
+from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
-from speechkit.server.service import Service, ServiceDependency, elapsed
+from speechkit.server.service import Service, ServiceDependency
 
 
 class _LargeFields(APIRoute):
@@ -49,50 +50,50 @@ SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
 
 
 @router.post("/v1/audio/transcriptions", tags=["OpenAI"])
-async def transcribe(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+async def transcribe(form: FormBody, service: ServiceDependency) -> Response:
     """Write down what a recording says."""
-    return await _Transcription(form, request, service).respond()
+    return await _Transcription(form, service).respond()
 
 
 @router.post("/v1/audio/translations", tags=["OpenAI"])
-async def translate(form: FormBody, request: Request, service: ServiceDependency) -> Response:
+async def translate(form: FormBody, service: ServiceDependency) -> Response:
     """Write down what a recording says, in English."""
-    return await _Transcription(form, request, service, task="translation").respond()
+    return await _Transcription(form, service, task="translation").respond()
 
 
 @router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
-async def transcribe_as_sdk(
-    form: FormBody, request: Request, service: ServiceDependency
-) -> Response:
+async def transcribe_as_sdk(form: FormBody, service: ServiceDependency) -> Response:
     """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
-    return await _Transcription(form, request, service, as_sdk=True).respond()
+    return await _Transcription(form, service, as_sdk=True).respond()
 
 
 class _Transcription:
     def __init__(
         self,
         form: TranscriptionForm,
-        request: Request,
         service: Service,
         task: str = "transcription",
         as_sdk: bool = False,
     ) -> None:
         self._form = form
-        self._request = request
         self._service = service
         self._task = task
         self._as_sdk = as_sdk
-        self._transcript = Transcript(warnings=form.warnings())
+        self._transcript = Transcript()
 
     async def respond(self) -> Response:
         form, kit, transcript = self._form, self._service.kit, self._transcript
         check_upload_size(form.file.size or 0, kit.settings)
-        abilities = (await kit.bridge.acall(kit.runtime.transcriber())).recognizer.abilities
-        options = form.options(abilities, translate=self._task == "translation")
-        options = replace(options, speakers=await form.speakers(kit.settings.max_upload_bytes))
+        abilities = await kit.bridge.acall(kit.runtime.abilities())
+        options, spellings = await form.options(
+            abilities,
+            self._task == "translation",
+            kit.settings.max_upload_bytes,
+            transcript.warnings,
+        )
         if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
-            options = without_unusable(options, abilities, transcript.warnings)
-        deltas = self._deltas(options)
+            options = without_unusable(options, abilities, spellings, transcript.warnings)
+        deltas = self._deltas(options, spellings)
         if form.stream:
             events = with_error_event(self._events(deltas), self._service)
             first = await anext(events)
@@ -105,15 +106,14 @@ class _Transcription:
         headers = outcome_headers(transcript.warnings, transcript.finish_reason)
         return Response(body, media_type=media_type, headers=headers)
 
-    async def _deltas(self, options: TranscribeOptions) -> AsyncGenerator[Segment, None]:
+    async def _deltas(
+        self, options: TranscribeOptions, spellings: dict[str, str]
+    ) -> AsyncGenerator[Segment, None]:
         kit, transcript = self._service.kit, self._transcript
         source = kit.runtime.stream_transcript(self._form.file.file, options, transcript)
-        with TranscriptStream(kit.bridge, source, transcript) as segments:
+        with spelled(spellings), TranscriptStream(kit.bridge, source, transcript) as segments:
             async for segment in segments:
                 yield segment
-        self._service.metrics.finished(
-            "transcribe", elapsed(self._request), transcript.duration, transcript.finish_reason
-        )
 
     def _body(self) -> tuple[bytes, str]:
         format, transcript = self._form.response_format, self._transcript

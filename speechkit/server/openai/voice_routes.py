@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, UploadFile
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.protocols import VoiceEncoder
-from speechkit.endpoint.request import check_upload_size
+from speechkit.parameters.uploads import check_upload_size
 from speechkit.server.service import ServiceDependency
 from speechkit.voices import StoredVoice
 

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import TypeAlias
 
+from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, SpeechKitError
-from speechkit.core.fields import show
 from speechkit.core.tasks import Tasks
 from speechkit.server.errors import RefusedError
 from speechkit.server.realtime.beta import Json

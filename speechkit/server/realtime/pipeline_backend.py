@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from speechkit.converse.history import Item
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import TranscribeOptions
 from speechkit.server.bodies import THREAD_ABOVE_BYTES
 from speechkit.server.realtime.backend import Backend, Handlers
 from speechkit.server.realtime.beta import Json
@@ -20,7 +20,6 @@ from speechkit.server.realtime.items import item_json, read_item
 from speechkit.server.realtime.session import Session, checked
 from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.server.service import Service
-from speechkit.transcribe.abilities import fit_options
 
 
 class _AboutItem(BaseModel):
@@ -90,7 +89,7 @@ class PipelineBackend(Backend):
     async def _adopt(self, session: Session, announcement: str) -> None:
         conversation, transcription = self._conversation, session.transcribe_options()
         if transcription != TranscribeOptions():
-            fit_options(transcription, (await self._runtime.transcriber()).recognizer.abilities)
+            await self._runtime.check_transcription(transcription)
         defaults = await self._response_options(session)
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
@@ -110,13 +109,10 @@ class PipelineBackend(Backend):
         self.connection.emit_session(announcement, session, capabilities)
 
     async def _response_options(self, session: Session) -> ResponseOptions:
-        synthesizer = self._runtime.synthesizer.loaded
-        options = session.response_options(synthesizer.voices if synthesizer else ())
+        options = session.response_options(self._runtime.synthesizer.loaded)
         is_new = session.audio.output.voice != self._events.session.audio.output.voice
         if options.speech and is_new:
-            # A wrong voice is refused now, and a stored one is encoded before it is needed.
-            speaker, speech = await self._runtime.voice(options.speech)
-            speaker.synthesizer.plan("", speech)
+            await self._runtime.check_speech(options.speech)
         return options
 
     async def _append(self, event: Json) -> None:

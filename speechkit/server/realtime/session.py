@@ -1,6 +1,6 @@
 """A session's settings: read from either dialect, checked, and put in the pipeline's terms."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -17,9 +17,17 @@ from speechkit.converse.response import ResponseOptions
 from speechkit.converse.turn_detector import TurnRules
 from speechkit.core.chat import ChatOptions, Tool
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED, UNSET_VOICES, SpeechOptions
-from speechkit.core.transcript import TranscribeOptions
-from speechkit.server.openai.speech_body import TELEPHONE_RATE, own_voice
+from speechkit.core.options import (
+    MAX_SPEED,
+    MAX_TEMPERATURE,
+    MIN_SPEED,
+    SpeechOptions,
+    TranscribeOptions,
+)
+from speechkit.core.protocols import Synthesizer
+from speechkit.core.speech import UNSET_VOICES
+from speechkit.server.openai.speech_body import TELEPHONE_RATE
+from speechkit.server.openai.voice_names import own_voice
 from speechkit.server.realtime.beta import session_from_beta
 
 PCM_RATE = 24_000
@@ -171,7 +179,7 @@ class Session(Shape):
         asked = self.audio.input.transcription or Transcription()
         return TranscribeOptions(language=asked.language or None, prompt=asked.prompt or None)
 
-    def response_options(self, voices: Sequence[str]) -> ResponseOptions:
+    def response_options(self, synthesizer: Synthesizer | None) -> ResponseOptions:
         output, choice = self.audio.output, self.tool_choice
         chat = ChatOptions(
             tools=tuple(Tool(tool.name, tool.description, tool.parameters) for tool in self.tools),
@@ -181,7 +189,7 @@ class Session(Shape):
         )
         speech = None
         if "audio" in self.output_modalities:
-            voice = own_voice(output.voice, voices) if voices else output.voice
+            voice = own_voice(output.voice, synthesizer) if synthesizer else output.voice
             speech = SpeechOptions(voice, speed=output.speed)
         return ResponseOptions(self.instructions, chat, speech)
 

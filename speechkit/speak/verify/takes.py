@@ -9,10 +9,11 @@ import numpy as np
 
 from speechkit.audio.resample import resample
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import SEED_RANGE, Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
-from speechkit.core.speech import SEED_RANGE, Check, PartResult, Samples, Sampling, SpeechOptions
-from speechkit.core.transcript import RECOGNITION_RATE, Segment, TranscribeOptions, Transcript
+from speechkit.core.speech import Check, PartResult, Samples
+from speechkit.core.transcript import RECOGNITION_RATE, Segment, Transcript
 from speechkit.speak.align import by_pauses, by_words
 from speechkit.speak.verify.flaws import is_sounding, pauses
 from speechkit.speak.verify.judge import check_speech
@@ -40,9 +41,10 @@ class Reviewer:
     def __init__(
         self,
         synthesizer: Synthesizer,
-        transcriber: Callable[[], Awaitable[Transcriber]] | None,
+        transcriber: Callable[[], Awaitable[Transcriber]],
         max_tries: int,
     ) -> None:
+        self.sample_rate = synthesizer.sample_rate
         self._synthesizer = synthesizer
         self._transcriber = transcriber
         self._max_tries = max_tries
@@ -87,9 +89,7 @@ class Reviewer:
     async def _listen(
         self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
     ) -> _Take:
-        audio = await asyncio.to_thread(
-            resample, samples, self._synthesizer.sample_rate, RECOGNITION_RATE
-        )
+        audio = await asyncio.to_thread(resample, samples, self.sample_rate, RECOGNITION_RATE)
         try:
             heard = await self._transcribe(text, audio, options)
         except UnsupportedError as error:
@@ -101,8 +101,6 @@ class Reviewer:
     ) -> Transcript | str:
         if options.translate_to is not None:
             return "In translate mode the words are not those of the text."
-        if self._transcriber is None:
-            return "There is no recognizer."
         transcriber = await self._transcriber()
         abilities = transcriber.recognizer.abilities
         if not (options.verify or abilities.word_times):

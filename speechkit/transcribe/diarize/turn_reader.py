@@ -12,9 +12,10 @@ import numpy as np
 
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
-from speechkit.core.transcript import RECOGNITION_RATE, Speakers
+from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.diarize.clips import Clip, added_seconds, clips_of, turns_of
 from speechkit.transcribe.diarize.clustering import Vectors, centres, find_speakers, unit
 from speechkit.transcribe.window_reader import WindowReader
@@ -25,11 +26,15 @@ class TurnReader:
     """No speaker is known until all has been heard, so the windows wait in a temporary file."""
 
     def __init__(
-        self, reader: WindowReader, encoder: SpeakerEncoder, speakers: Speakers, settings: Settings
+        self,
+        reader: WindowReader,
+        encoder: SpeakerEncoder,
+        options: TranscribeOptions,
+        settings: Settings,
     ) -> None:
         self._reader = reader
         self._encoder = encoder
-        self._speakers = speakers
+        self._options = options
         self._settings = settings
         self._spool = TemporaryFile()  # noqa: SIM115
         self._waiting: deque[tuple[int, list[Clip]]] = deque()
@@ -49,7 +54,9 @@ class TurnReader:
         self._spool.close()
 
     async def _name_clips(self) -> list[str]:
-        known = {name: await self._voice(name, audio) for name, audio in self._speakers.known}
+        known = {
+            name: await self._voice(name, audio) for name, audio in self._options.known_speakers
+        }
         embeddings = []
         while (windows := await self._reader.read()) is not None:
             for window in windows:
@@ -59,7 +66,7 @@ class TurnReader:
                 await asyncio.to_thread(self._store, window)
         if not embeddings:
             return []
-        vectors, wanted = np.concatenate(embeddings), self._speakers.count
+        vectors, wanted = np.concatenate(embeddings), self._options.speaker_count
         at_pause = np.array([clip.follows_pause for _, own in self._waiting for clip in own])
         seconds = np.concatenate([added_seconds(own) for _, own in self._waiting])
         threshold = self._encoder.same_speaker

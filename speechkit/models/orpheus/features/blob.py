@@ -7,8 +7,8 @@ import io
 from collections.abc import Iterable, Sequence
 from itertools import cycle, repeat
 
+from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
-from speechkit.core.speech import VoicePair
 from speechkit.models.orpheus.features.plain_pickle import (
     Budget,
     DamagedError,

@@ -4,7 +4,7 @@ from typing import Any
 
 from vllm.sampling_params import RequestOutputKind, SamplingParams
 
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.models.orpheus.sampler import Draw
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS, STOP_IDS
 

@@ -6,9 +6,9 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from speechkit.core.options import Sampling
 from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
-from speechkit.core.speech import Sampling
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 
 GRAPH_STEP = 16

@@ -10,8 +10,9 @@ import psutil
 from numpy.typing import NDArray
 
 from speechkit.core.batcher import Batcher
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment, TranscribeOptions
+from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import Encoder

@@ -1,19 +1,12 @@
-"""A text's captions: gathered part by part, and written as JSON or subtitles."""
+"""Gathers a text's timed words and sentences, part by part."""
 
-import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from speechkit.core.errors import InvalidRequestError
 from speechkit.core.transcript import Segment, Word
-from speechkit.formats.subtitles import make_cues, to_srt, to_vtt
-from speechkit.formats.transcripts import times_json, word_json
 from speechkit.text.clean import without_colours
 from speechkit.text.words import needs_space, split_words
-
-CAPTION_FORMATS = ("json", "srt", "vtt")
 
 
 class Spelling:
@@ -42,19 +35,3 @@ def place_captions(
         )
         scaled = replace(sentence, start=sentence.start / speed, end=sentence.end / speed)
         into.append(replace(scaled, text="".join(texts), words=tuple(words)).shifted(start))
-
-
-def captions_json(sentences: Sequence[Segment]) -> dict[str, Any]:
-    return {
-        "granularity": "word" if all(sentence.words for sentence in sentences) else "sentence",
-        "sentences": [{"text": each.text.strip(), **times_json(each)} for each in sentences],
-        "words": [word_json(word) for sentence in sentences for word in sentence.words],
-    }
-
-
-def render_captions(sentences: Sequence[Segment], format: str) -> str:
-    if format not in CAPTION_FORMATS:
-        raise InvalidRequestError(f"Captions can be {', '.join(CAPTION_FORMATS)}.", param="format")
-    if format == "json":
-        return json.dumps(captions_json(sentences), ensure_ascii=False) + "\n"
-    return (to_srt if format == "srt" else to_vtt)(make_cues(sentences))

@@ -1,0 +1,191 @@
+"""Speech options as JSON callers write them, and the recordings that they send to clone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from speechkit.core.cloning import CloneMethod
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.fields import Fields
+from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
+from speechkit.core.settings import Settings
+from speechkit.formats.captions import captions_json, render_captions
+from speechkit.parameters.uploads import is_audio, read_audio
+from speechkit.runtime.runtime import Runtime
+from speechkit.speak.result import SpeechReport
+from speechkit.voices.enroll import check_clip_count
+
+TRANSLATE_MODES = ("translate", "translation", "trans")
+ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "<base64 audio>"]].'
+PLAIN_OPTIONS = {
+    name: option
+    for name, option in SpeechOptions.declared().items()
+    if name not in ("voice", "language", "timestamps")
+}
+"""Those with no other spelling here."""
+
+
+class SpeechFields(BaseModel):
+    """Beside the declared options."""
+
+    speaker: str = Field("", description="Another name for voice.")
+    mode: Literal["vanilla", "translate"] = Field(
+        "vanilla", description="translate speaks the text in language."
+    )
+    timestamps: bool | Literal["json", "srt", "vtt"] = Field(
+        False, description="Time the text's words. srt and vtt add subtitles."
+    )
+    reference_audio: str = Field("", description="A recording to clone, in base64.")
+    reference_text: str = Field("", description="What it says. By default it is transcribed.")
+    method: CloneMethod = Field("m2", description="How to clone it.")
+
+
+class CloningFields(BaseModel):
+    clone: bool = Field(False, description="Speak in the voice of cloning_features.")
+    cloning_features: str = Field("", description="What enrolling returned.")
+    clone_on_the_fly: bool = Field(False, description="With clone: use enrollments instead.")
+    enrollments: list[Any] = Field([], description="Pairs of a text and base64 audio.")
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """Pairs of a text, if one was given, and an audio file's bytes."""
+
+    pairs: list[tuple[str | None, bytes]]
+    method: CloneMethod = "m1"
+
+
+@dataclass(frozen=True)
+class Features:
+    blob: str
+
+
+Voice: TypeAlias = str | Recordings | Features | None
+
+
+@dataclass
+class SpeechParameters:
+    """Read in the legacy handler's order: the options, then `read_mode`, then the voice."""
+
+    fields: Fields
+    warnings: list[str]
+    spellings: dict[str, str]
+    """The caller's names, by ours."""
+    voice: Voice = None
+    captions: str | None = None
+    options: SpeechOptions = field(init=False)
+
+    def __post_init__(self) -> None:
+        read = self.fields.option
+        values = {name: read(name, option, self.warnings) for name, option in PLAIN_OPTIONS.items()}
+        self.captions = self._captions_format()
+        self.options = SpeechOptions.of(values | {"timestamps": self.captions})
+
+    def read_mode(self) -> None:
+        fields, options = self.fields, self.options
+        if (mode := fields.word("mode")) in TRANSLATE_MODES:
+            if fields.word("language"):
+                self.spellings["translate_to"] = "language"
+                self.options = replace(options, translate_to=fields.text("language"))
+            elif not options.translate_to:
+                raise self._refusal("language", "is required for translate mode.")
+        elif mode not in ("", "vanilla"):
+            raise self._refusal("mode", "must be 'vanilla' or 'translate'.")
+        elif fields.get("language") and (options.verify or options.timestamps):
+            self.options = replace(options, language=fields.text("language"))
+        elif fields.get("language"):
+            self.warnings.append(
+                f"{fields.name('language')} was ignored: it applies only with mode 'translate'."
+            )
+
+    def named_voice(self) -> str | None:
+        if not (name := self.fields.text("voice")) and (name := self.fields.text("speaker")):
+            self.spellings["voice"] = "speaker"
+        return name or None
+
+    def reference(self, settings: Settings) -> Recordings:
+        fields = self.fields
+        text, method = fields.text("reference_text"), fields.word("method") or "m2"
+        if method not in ("m1", "m2"):
+            raise self._refusal("method", "must be 'm1' or 'm2'.")
+        audio = read_audio(fields.get("reference_audio"), fields.name("reference_audio"), settings)
+        # The legacy handler strips this text, and leaves an enrollment's as it is.
+        return Recordings(
+            [(text.strip() if text else None, audio)], "m1" if method == "m1" else "m2"
+        )
+
+    async def resolve(self, runtime: Runtime) -> SpeechOptions:
+        """The options for every text of the request. A recording is encoded here, once."""
+        match self.voice:
+            case Recordings(pairs, method):
+                cloned = await runtime.enroll(pairs, method)
+                self.warnings += cloned.warnings
+                return replace(self.options, voice=cloned)
+            case Features(blob):
+                return replace(self.options, voice=await runtime.read_features(blob))
+            case name:
+                return await runtime.resolve_voice(replace(self.options, voice=name))
+
+    def review(self, report: SpeechReport) -> dict[str, Any]:
+        """What `verify` and `timestamps` add to a reply."""
+        reply: dict[str, Any] = {}
+        if self.options.verify:
+            reply["verification"] = [
+                {
+                    "text": part.text,
+                    "start": round(part.start, 3),
+                    "end": round(part.end, 3),
+                    "passed": check.passed,
+                    "score": round(check.score, 3),
+                    "tries": check.tries,
+                    "method": check.method,
+                    "faults": list(check.faults),
+                    "heard": check.heard,
+                }
+                for part in report.checked_parts
+                if (check := part.check)
+            ]
+        if self.captions:
+            reply["timestamps"] = captions_json(report.captions)
+        if self.captions in ("srt", "vtt"):
+            reply["subtitles"] = render_captions(report.captions, self.captions)
+        return reply
+
+    def _captions_format(self) -> str | None:
+        value = self.fields.get("timestamps")
+        if isinstance(value, str) and (word := value.strip().lower()) in (*CAPTION_FORMATS, "word"):
+            return "json" if word == "word" else word
+        try:
+            return "json" if self.fields.flag("timestamps") else None
+        except InvalidRequestError:
+            raise self.fields.refusal("timestamps", "true, 'json', 'srt' or 'vtt'") from None
+
+    def _refusal(self, key: str, fault: str) -> InvalidRequestError:
+        return InvalidRequestError.about(self.fields.name(key), fault)
+
+
+def read_features(fields: Fields) -> Features:
+    if not (blob := fields.text("cloning_features")):
+        raise InvalidRequestError("No cloning features were provided", param="cloning_features")
+    return Features(blob)
+
+
+def read_enrollments(fields: Fields, settings: Settings) -> Recordings:
+    items = fields.get("enrollments") or []
+    if not isinstance(items, list | tuple):
+        raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
+    check_clip_count(len(items), settings)
+    pairs: list[tuple[str | None, bytes]] = []
+    for index, item in enumerate(items):
+        if isinstance(item, Mapping):
+            item = (item.get("text"), item.get("audio"))
+        elif is_audio(item):
+            item = (None, item)
+        match item:
+            case (str() | None as text, str() | bytes() as audio):
+                pairs.append((text, read_audio(audio, f"enrollments[{index}]'s audio", settings)))
+            case _:
+                raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
+    return Recordings(pairs)

@@ -1,0 +1,46 @@
+"""What the tasks have done, by whichever way they were asked, as Prometheus metrics."""
+
+import time
+from contextvars import ContextVar
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+SECONDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
+FACTORS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 2, 5)
+
+arrival: ContextVar[float | None] = ContextVar("arrival", default=None)
+"""When the request came in, by `perf_counter`. Without it, times count from the task's start."""
+
+
+def start_time() -> float:
+    return arrival.get() or time.perf_counter()
+
+
+class TaskMetrics:
+    def __init__(self) -> None:
+        registry = self.registry = CollectorRegistry()
+        self.first_audio = Histogram(
+            "speechkit_time_to_first_audio_seconds",
+            "From a request's arrival to its first audio",
+            buckets=SECONDS,
+            registry=registry,
+        )
+        self.real_time_factor = Histogram(
+            "speechkit_real_time_factor",
+            "Seconds taken for each second of audio",
+            ["task"],
+            buckets=FACTORS,
+            registry=registry,
+        )
+        self.audio_seconds = Counter(
+            "speechkit_audio_seconds", "Audio spoken or heard", ["task"], registry=registry
+        )
+        self.cuts = Counter(
+            "speechkit_cuts", "Replies that ended with length", ["task"], registry=registry
+        )
+
+    def finished(self, task: str, started: float, audio_seconds: float, finish_reason: str) -> None:
+        self.cuts.labels(task).inc(finish_reason != "stop")
+        if audio_seconds:
+            taken = time.perf_counter() - started
+            self.real_time_factor.labels(task).observe(taken / audio_seconds)

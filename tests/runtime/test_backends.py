@@ -1,0 +1,104 @@
+"""A synthesizer at 16 kHz, known only by its row, is heard rightly by every way in."""
+
+import io
+from contextlib import closing
+
+import pytest
+import soundfile
+from huggingface_hub import InferenceClient
+
+from speechkit import EndpointHandler, SpeechKit
+from speechkit.audio.pcm import decode_g711, from_pcm16
+from speechkit.cli import app
+from speechkit.core.errors import SetupError
+from tests.helpers import heard
+from tests.realtime.parts import calling, chat_server
+from tests.serving import in_thread
+from tests.tones import PITCHES, SECONDS_PER_CHARACTER, SETTINGS, pitch, tone_backends
+
+TEXT = "This is forty characters of plain speech"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with (
+        tone_backends(),
+        chat_server() as chat,
+        SpeechKit(**SETTINGS, chat_url=chat.url) as kit,
+        in_thread(kit) as live,
+    ):
+        live.chat = chat
+        yield live
+
+
+def assert_is_the_tone(samples, rate):
+    assert pitch(samples, rate) == pytest.approx(PITCHES["low"], abs=1)
+    assert len(samples) / rate == pytest.approx(len(TEXT) * SECONDS_PER_CHARACTER, abs=0.001)
+
+
+def read(data):
+    return soundfile.read(io.BytesIO(data), dtype="float32")
+
+
+def test_python(server):
+    assert_is_the_tone(*read(server.kit.speak(TEXT).encode("wav")))
+    with server.kit.stream(TEXT) as stream:
+        samples = [sample for chunk in stream for sample in chunk]
+    assert_is_the_tone(samples, stream.report.sample_rate)
+
+
+def test_the_handler(server):
+    with closing(EndpointHandler("tones", asr_engine="none")) as handler:
+        reply = handler({"inputs": TEXT})
+    assert_is_the_tone(heard(reply), reply["sample_rate"])
+    assert_is_the_tone(reply["audio_sample"], reply["sample_rate"])
+
+
+def test_hugging_face_s_client(server):
+    assert_is_the_tone(*read(InferenceClient(server.url).text_to_speech(TEXT)))
+    raw = server.post("/?response_format=pcm", json={"inputs": TEXT}).content
+    assert_is_the_tone(from_pcm16(raw), 24_000)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_openai_s_client(server, stream):
+    def speak(format):
+        return server.openai.audio.speech.create(
+            model="tts-1", voice="alloy", input=TEXT, response_format=format,
+            extra_body={"stream": stream},
+        ).content  # fmt: skip
+
+    assert_is_the_tone(from_pcm16(speak("pcm")), 24_000)
+    assert_is_the_tone(decode_g711(speak("mulaw"), "mulaw"), 8000)
+    assert_is_the_tone(*read(speak("wav")))
+
+
+def test_a_conversation_which_the_metrics_count_too(server, spoken):
+    names = [f'speechkit_audio_seconds_total{{task="{task}"}}' for task in ("speak", "transcribe")]
+    names.append("speechkit_time_to_first_audio_seconds_count")
+    before = list(map(server.metric, names))
+    server.chat.scripts = [[TEXT]]
+    with calling(server) as caller:
+        caller.say(question := spoken("Say something."))
+        assert_is_the_tone(caller.samples(caller.answer()), 24_000)
+    said, transcribed, answers = (server.metric(n) - b for n, b in zip(names, before, strict=True))
+    assert (said, answers) == (pytest.approx(len(TEXT) * SECONDS_PER_CHARACTER), 1)
+    assert transcribed == pytest.approx(len(question) / 16_000, abs=1)
+
+
+def test_the_command_line(server, tmp_path, capfdbinary):
+    command = ["say", TEXT, "--model", "tones", "--engine", "tones", "-o"]
+    app([*command, str(tmp_path / "a.wav")], standalone_mode=False)
+    assert_is_the_tone(*read((tmp_path / "a.wav").read_bytes()))
+    app([*command, "-", "--format", "pcm"], standalone_mode=False)
+    assert_is_the_tone(from_pcm16(capfdbinary.readouterr().out), 24_000)
+
+
+def test_the_table_gives_the_messages_their_choices(server, tmp_path):
+    with pytest.raises(SetupError, match=r"SPEECHKIT_TTS_ENGINE: .*transformers, tones, none"):
+        SpeechKit(tts_engine="parrot")
+    with (
+        pytest.raises(SetupError, match="which is a tones model"),
+        SpeechKit(asr_model="tones") as kit,
+    ):
+        kit.transcribe(b"")
