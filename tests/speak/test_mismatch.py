@@ -1,12 +1,15 @@
 from itertools import permutations
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from scripts.measure_verify import SENTENCES
-from speechkit.core.transcript import Word
+from speechkit.core.speech import PartResult
+from speechkit.core.transcript import Segment, Transcript, Word
 from speechkit.speak.align import by_pauses, by_words
+from speechkit.speak.verify.judge import check_speech
 from speechkit.speak.verify.mismatch import compare
 from speechkit.text.languages import written_language
 
@@ -25,7 +28,7 @@ TEXT = "Their mother bought 25 oranges at the colourful market."
     ],
 )
 def test_slips_are_told_from_mishearings(heard, slips):
-    assert compare(TEXT, heard, "en").slips == slips
+    assert tuple(map(str, compare(TEXT, heard, "en").slips)) == slips
 
 
 @pytest.mark.parametrize(
@@ -93,3 +96,39 @@ def test_ways_of_writing_are_forgiven(text, heard):
 def test_a_script_without_spaces_must_match_as_well_as_any():
     heard = [Word(letter, at, at + 1) for at, letter in enumerate("今天天一二三四五六七八")]
     assert by_words("今天天气很好我们去公园", heard, "zh") is None
+
+
+def word_faults(text, heard):
+    def faults(transcript):
+        return check_speech(text, np.zeros(16_000, np.float32), PartResult(), transcript, False)
+
+    transcript = Transcript(segments=[Segment(heard, 0, 1)], language="en")
+    return faults(transcript).faults[: -len(faults(None).faults)]
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "Ha!", "Ha ha ha.", "Hahaha,", "Ah-ha-ha!", "He he.", "Hehehe", "Heh.", "Ho, ho, ho!",
+        "Ahh.", "Oh,", "Ooh.", "Ugh.", "Uh, um,", "Hmm.", "Mm-hmm.", "Phew!", "Ahem.", "Aww.",
+        "(laughs)", "[LAUGHTER]", "*sighs*", "(audience laughing)", "[ Coughing ]", "哈哈哈",
+    ],
+)  # fmt: skip
+def test_a_noise_is_forgiven_only_where_a_tag_asks_for_one(noise):
+    heard = f"That was close. {noise} Shall we go?"
+    assert word_faults("That was close. <laugh> Shall we go?", heard) == ()
+    assert word_faults("That was close. Shall we go?", heard) != ()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "home", "who", "we", "me", "how", "woe", "he", "hi", "am", "a", "awe", "owe", "ham", "hum",
+        "hue", "hoe", "mom", "whom", "ha ha home", "laugh",
+    ],
+)  # fmt: skip
+def test_a_tag_does_not_excuse_an_invented_word(words):
+    faults = word_faults(
+        "That was close. <laugh> Shall I go?", f"That was close {words} shall I go"
+    )
+    assert faults == (f"added {words!r}",)

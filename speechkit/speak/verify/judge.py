@@ -1,10 +1,12 @@
 """Judges one part of generated speech, by its sound and, where there is one, by its transcript."""
 
+import regex
+
 from speechkit.audio.mel import HOP_SECONDS
 from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
-from speechkit.speak.verify.mismatch import compare
+from speechkit.speak.verify.mismatch import Slip, compare
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
 
 FASTEST_CHARACTERS_PER_SECOND = 35
@@ -15,6 +17,17 @@ TRANSLATION_FACTOR = 2
 LONGEST_PAUSE_SECONDS = 1.5
 SOUND_CHECKS = 3
 
+# How recognizers write what an emotion tag asks for: spelled out, or as a bracketed caption.
+_NOISE = regex.compile(
+    r"a*(?:h+a+)+h*|(?:h+[eiou]+){2,}h*|h(?:e+h+|ee+|oo+)|(?:ja){2,}|(?:ха)+|[哈呵嘿唉咳]"
+    r"|[aeou]+h+|aw+|oo+f?|ow+|u+h*m+|m*h+m+|mm+|huh|(?:u+|a+r+)g+h+|[pw]hew|ahem"
+)
+_LAUGH_IF_REPEATED = ("he", "hi", "ho")
+_CAPTION = regex.compile(
+    r"(?i)[(\[*] ?(?:\w+ )?(?:laugh|chuckl|giggl|sigh|cough|sniffl?|groan|yawn|gasp)"
+    r"(?:e?s?|ing|ter) ?[)\]*]"
+)
+
 
 def check_speech(
     text: str, audio: Samples, result: PartResult, heard: Transcript | None, is_translated: bool
@@ -24,16 +37,20 @@ def check_speech(
     sound_score = 1 - len(faults) / SOUND_CHECKS
     if heard is None:
         return Check("sound", sound_score, tuple(faults))
-    mismatch = compare(text, heard.text, heard.language)
-    slips = mismatch.slips
-    if EMOTION_TAG.search(text):  # A laugh may be written down as "ha ha".
-        slips = tuple(slip for slip in slips if not _is_a_noise(slip))
+    has_tag, words = EMOTION_TAG.search(text), heard.text
+    if has_tag:
+        text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
+    mismatch = compare(text, words, heard.language)
+    slips = [str(slip) for slip in mismatch.slips if not (has_tag and _is_a_noise(slip))]
     return Check("words", mismatch.score * sound_score, (*slips, *faults), heard.text)
 
 
-def _is_a_noise(slip: str) -> bool:
-    verb, _, words = slip.partition(" ")
-    return verb == "added" and set(words) <= set("aehmouw' ")
+def _is_a_noise(slip: Slip) -> bool:
+    words = slip.heard.split()
+    return not slip.written and all(
+        _NOISE.fullmatch(word) or (word in _LAUGH_IF_REPEATED and words.count(word) > 1)
+        for word in words
+    )
 
 
 def _sound_faults(text: str, audio: Samples, result: PartResult, is_translated: bool) -> list[str]:

@@ -21,23 +21,34 @@ _SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
 
 
 @dataclass(frozen=True)
+class Slip:
+    written: str
+    heard: str
+
+    def __str__(self) -> str:
+        if self.written and self.heard:
+            return f"said {self.heard!r} for {self.written!r}"
+        return f"skipped {self.written!r}" if self.written else f"added {self.heard!r}"
+
+
+@dataclass(frozen=True)
 class Mismatch:
     score: float
     """The share of the text's letters that were heard right, less any that were added."""
-    slips: tuple[str, ...]
+    slips: tuple[Slip, ...]
 
 
 def compare(text: str, heard: str, language: str | None) -> Mismatch:
     if regex.sub(r"\D", "", text) == regex.sub(r"\D", "", heard):  # However they are grouped.
         text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
-    found = (_slip(" ".join(a), " ".join(b)) for a, b in _differences(said, got))
-    slips = tuple(filter(None, found))
+    stretches = ((" ".join(a), " ".join(b)) for a, b in _differences(said, got))
+    slips = tuple(Slip(a, b) for a, b in stretches if _is_slip(a, b))
     ours, theirs = "".join(said), "".join(got)
     edits = _distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
     if not slips and len(said) > 1 and _is_invented(ours, theirs, edits):
-        slips = (f"said {' '.join(got)!r} for {' '.join(said)!r}",)
+        slips = (Slip(" ".join(said), " ".join(got)),)
     return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), slips)
 
 
@@ -59,20 +70,19 @@ def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str],
     yield said[a:], heard[b:]
 
 
-def _slip(said: str, heard: str) -> str | None:
+def _is_slip(said: str, heard: str) -> bool:
     ours, theirs = said.replace(" ", ""), heard.replace(" ", "")
     lengths = spoken_length(ours), spoken_length(theirs)
     gap = abs(lengths[0] - lengths[1])
     if not (ours and theirs):
-        return f"skipped {said!r}" if ours else f"added {heard!r}" if theirs else None
+        return bool(ours or theirs)
     short, full = sorted((ours, theirs), key=len)
     if _SHORT_FORM.fullmatch(short) and regex.match(".*".join(short), full):  # km, St, mph
-        return None
+        return False
     is_resized = gap >= LEAST_SLIP and (
         said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
     )
-    is_slip = is_resized or _is_invented(ours, theirs, _distance(ours, theirs))
-    return f"said {heard!r} for {said!r}" if is_slip else None
+    return is_resized or _is_invented(ours, theirs, _distance(ours, theirs))
 
 
 def _is_invented(said: str, heard: str, edits: int) -> bool:
