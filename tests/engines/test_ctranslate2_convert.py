@@ -157,10 +157,11 @@ def test_converts_once_until_something_changes(folder):
     assert len(seen | {convert(folder)}) == 5
 
 
-def test_two_processes_without_torch_share_one_conversion(folder, tmp_path, cache):
+@pytest.mark.parametrize("name", [SAFETENSORS, PICKLE])
+def test_two_processes_without_torch_share_one_conversion(folder, tmp_path, cache, name):
     script = f"""
 import logging, pathlib, sys
-sys.modules["torch"] = sys.modules["transformers"] = sys.modules["safetensors"] = None
+sys.modules["torch"] = sys.modules["transformers"] = None
 logging.basicConfig(level="INFO", stream=sys.stdout)
 import ctranslate2
 from speechkit.models.whisper.on_ctranslate2.convert import converted
@@ -168,7 +169,7 @@ ctranslate2.models.Whisper(str(converted(pathlib.Path(sys.argv[1]), {TOKENS}, [4
 """
     (folder / SAFETENSORS).unlink()
     model = small_whisper(dtype=torch.bfloat16)
-    save(model, folder, PICKLE)
+    save(model, folder, name)
     command = [sys.executable, "-c", script, folder]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     output = "".join(process.communicate()[0] for process in processes)
@@ -213,6 +214,7 @@ def test_a_file_cut_short_is_named(tmp_path, name):
     [
         (lambda f: (f / SAFETENSORS).unlink(), "neither model.safetensors"),
         (lambda f: (f / SAFETENSORS).write_text("version https://git-lfs"), "LFS pointer"),
+        (lambda f: save(small_whisper(dtype=torch.float64), f), "it holds F64, not float32"),
         (lambda f: (f / "config.json").write_text("{}"), "not a Whisper checkpoint"),
         (lambda f: (f / "config.json").write_text("{"), "Cannot read .*config.json"),
         (lambda f: edit(f / "config.json", activation_function="relu"), "relu"),

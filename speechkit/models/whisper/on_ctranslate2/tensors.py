@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from speechkit.core.errors import SetupError, describe
 
@@ -20,10 +22,11 @@ Tensor: TypeAlias = NDArray[np.floating[Any]]
 _Readers: TypeAlias = dict[str, Callable[[], Tensor]]
 
 _FILE_NAMES = ("model.safetensors", "pytorch_model.bin")
-# numpy has no bfloat16, so its bits are read as integers.
-_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_TORCH_STORAGES = {"FloatStorage": "F32", "HalfStorage": "F16", "BFloat16Storage": "BF16"}
-_MAX_HEADER_BYTES = 100_000_000  # The safetensors format's own limit.
+_TORCH_STORAGES = {
+    "FloatStorage": np.float32,
+    "HalfStorage": np.float16,
+    "BFloat16Storage": bfloat16,
+}
 
 
 class Weights:
@@ -47,7 +50,8 @@ class Weights:
             raise SetupError(f"The checkpoint in {self._folder} has no tensor '{name}'.")
         path, reader = self._readers[name]
         with _reading(path):
-            return reader()
+            stored = reader()
+        return stored.astype(np.float32) if stored.dtype == bfloat16 else stored
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -79,37 +83,28 @@ def _reading(path: Path) -> Iterator[None]:
         raise SetupError(f"Cannot read {path}: {describe(error)}") from error
 
 
-def _as_floats(stored: NDArray[Any]) -> Tensor:
-    if stored.dtype.kind == "u":
-        return (stored.astype(np.uint32) << 16).view(np.float32)
-    return stored
-
-
 def _index_safetensors(path: Path) -> _Readers:
-    with path.open("rb") as file:
-        header_size = int.from_bytes(file.read(8), "little")
-        if header_size > _MAX_HEADER_BYTES:
+    def read(name: str) -> Tensor:
+        # Opened for each tensor: the pages of a file that stays mapped count as our memory.
+        with safe_open(path, "numpy") as file:
+            if (dtype := file.get_slice(name).get_dtype()) not in ("F32", "F16", "BF16"):
+                raise ValueError(f"it holds {dtype}, not float32, float16 or bfloat16.")
+            return np.asarray(file.get_tensor(name))
+
+    with path.open("rb") as start:
+        if start.read(9)[8:] != b"{":  # The library has one type of error for every fault.
             raise ValueError("it is not a safetensors file. Is it a Git LFS pointer?")
-        header = json.loads(file.read(header_size))
-    header.pop("__metadata__", None)
-
-    def read(entry: dict[str, Any]) -> Tensor:
-        if entry["dtype"] not in _DTYPES:
-            raise ValueError(f"it holds {entry['dtype']}, not float32, float16 or bfloat16.")
-        count = math.prod(entry["shape"])
-        start = 8 + header_size + entry["data_offsets"][0]
-        stored = np.fromfile(path, _DTYPES[entry["dtype"]], count, offset=start)
-        if len(stored) < count:
-            raise ValueError("it is cut short.")
-        return _as_floats(stored.reshape(entry["shape"]))
-
-    return {name: partial(read, entry) for name, entry in header.items()}
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name: partial(read, name) for name in file.offset_keys()}
+    except SafetensorError as error:
+        raise ValueError(f"it is cut short, or damaged ({error}).") from error
 
 
 class _View(NamedTuple):
     """Where a tensor lies in a torch archive. The offset and strides count elements."""
 
-    dtype: str
+    dtype: type
     key: str
     offset: int
     shape: tuple[int, ...]
@@ -124,7 +119,7 @@ class _TensorUnpickler(pickle.Unpickler):
             case "collections", "OrderedDict":
                 return OrderedDict
             case "torch", _ if name in _TORCH_STORAGES:
-                return _DTYPES[_TORCH_STORAGES[name]]
+                return _TORCH_STORAGES[name]
             case "torch._utils", "_rebuild_tensor_v2":
                 return lambda storage, *layout: _View(*storage, *layout[:3])
             case "torch._utils", "_rebuild_parameter":
@@ -133,9 +128,9 @@ class _TensorUnpickler(pickle.Unpickler):
             f"it asks for {module}.{name}, and only float32, float16 and bfloat16 tensors are read."
         )
 
-    def persistent_load(self, pid: Any) -> tuple[str, str]:
+    def persistent_load(self, pid: Any) -> tuple[type, str]:
         _, dtype, key, *_ = pid
-        if dtype not in _DTYPES.values():
+        if dtype not in _TORCH_STORAGES.values():
             raise pickle.UnpicklingError("it has a storage of an unknown type.")
         return dtype, key
 
@@ -156,7 +151,6 @@ def _index_torch(path: Path) -> _Readers:
             raise ValueError("a tensor is larger than its storage.")
         # Unlike as_strided, this constructor checks that the view stays inside the buffer.
         strides = [stride * size for stride in view.strides]
-        stored = np.ndarray(view.shape, view.dtype, data, view.offset * size, strides)
-        return _as_floats(stored.copy())
+        return np.ndarray(view.shape, view.dtype, data, view.offset * size, strides).copy()
 
     return {name: partial(read, view) for name, view in views.items()}
