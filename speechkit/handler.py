@@ -36,7 +36,7 @@ class EndpointHandler:
             request = parse_request(data, self.kit.settings)
             return self.kit.bridge.call(answer(self.kit.runtime, request))
         except Exception as error:
-            return error_reply(error)
+            return error_reply(error, data)
 
     def enroll_user(self, enrollment_pairs: Sequence[Any]) -> str:
         """The `cloning_features` of pairs of a text and base64 audio. This one does raise."""

@@ -1,23 +1,34 @@
 """The three kinds of client, as `speechkit check` plays them."""
 
 import base64
-import json
 import time
-import urllib.error
-import urllib.request
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+import httpx
 from huggingface_hub import InferenceClient
 
 from speechkit.audio.write.encode import encode, from_pcm16
-from speechkit.core.errors import EngineError, UnsupportedError
-from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
+from speechkit.core.errors import SpeechKitError, UnsupportedError
 
 TIMEOUT_SECONDS = 600
-PLAIN_CONTAINER = "the plain container cannot serve this client; deploy without --plain"
+VOICES = "/v1/audio/voices"
+OPENAI_PCM_RATE = 24_000
+
+
+class PlainContainerError(Exception):
+    def __init__(self) -> None:
+        super().__init__("the plain container cannot serve this client; deploy without --plain")
+
+
+class ReplyError(SpeechKitError):
+    """An error that the server sent, with its code if it gave one."""
+
+    def __init__(self, message: str, code: str | None, response: httpx.Response) -> None:
+        super().__init__(message, code=code)
+        self.response = response
 
 
 @dataclass(frozen=True)
@@ -40,49 +51,52 @@ class Connection:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = url.rstrip("/").removesuffix("/v1")
         self.token = token
+        # This holds a request while an endpoint that has scaled to zero starts.
+        headers = {"X-Scale-Up-Timeout": str(TIMEOUT_SECONDS)}
+        self._http = httpx.Client(
+            headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
+            timeout=TIMEOUT_SECONDS,
+            follow_redirects=True,
+            limits=httpx.Limits(max_keepalive_connections=0),  # So there is nothing to close.
+        )
 
-    def open(
-        self,
-        path: str,
-        body: bytes | None = None,
-        kind: str = "application/json",
-        method: str | None = None,
-    ) -> Any:
-        # The last header holds the request while an endpoint that has scaled to zero starts.
-        headers = {"Content-Type": kind, "X-Scale-Up-Timeout": str(TIMEOUT_SECONDS)}
-        request = urllib.request.Request(self.url + path, body, headers, method=method)
-        if self.token:
-            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
-        try:
-            return urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
-        except urllib.error.HTTPError as error:
-            if error.code == 404 and path.startswith("/v1/") and method != "DELETE":
-                raise UnsupportedError(PLAIN_CONTAINER) from None
-            detail = error.read(500).decode(errors="replace")
-            raise EngineError(f"HTTP {error.code}: {detail}", code=_code_in(detail)) from None
+    @contextmanager
+    def open(self, method: str, path: str, **content: Any) -> Iterator[httpx.Response]:
+        with self._http.stream(method, self.url + path, **content) as response:
+            if response.status_code == 404 and path.startswith("/v1/") and method != "DELETE":
+                raise PlainContainerError
+            if not response.is_success:
+                detail = response.read()[:500].decode(errors="replace")
+                message = f"HTTP {response.status_code}: {detail}"
+                raise ReplyError(message, _openai_code(response), response)
+            yield response
 
-    def upload(self, path: str, name: str, file: bytes, fields: Mapping[str, str]) -> Any:
-        """Posts a form with one file, and returns the JSON reply."""
-        mark = uuid.uuid4().hex
-        part = f"--{mark}\r\nContent-Disposition: form-data; name="
-        head = "".join(f'{part}"{key}"\r\n\r\n{value}\r\n' for key, value in fields.items())
-        head += f'{part}"{name}"; filename="a"\r\n\r\n'
-        body = head.encode() + file + f"\r\n--{mark}--\r\n".encode()
-        with self.open(path, body, f"multipart/form-data; boundary={mark}") as response:
-            return json.load(response)
+    def call(self, method: str, path: str, **content: Any) -> httpx.Response:
+        with self.open(method, path, **content) as response:
+            response.read()
+        return response
 
     def predict(self, request: dict[str, Any]) -> dict[str, Any]:
-        with self.open("/", json.dumps(request).encode()) as response:
-            reply: dict[str, Any] = json.load(response)
-        if "error" in reply:
-            raise EngineError(reply["error"])
+        response = self.call("POST", "/", json=request | {"return_error_code": True})
+        if "error" in (reply := dict(response.json())):
+            raise ReplyError(reply["error"], reply.get("code"), response)
         return reply
 
+    def lacks(self, task: Literal["speech", "transcription", "cloning"], error: Exception) -> bool:
+        """Whether this error came because the server does not do the task at all."""
+        if isinstance(error, ReplyError) and error.code == UnsupportedError.code:
+            return True
+        try:  # InferenceClient gets no code, and nor does a legacy client of an older server.
+            if task == "cloning":
+                return not self.call("GET", VOICES).json()["can_clone"]
+            return all(m["task"] != task for m in self.call("GET", "/v1/models").json()["data"])
+        except Exception:
+            return False
 
-def _code_in(reply: str) -> str | None:
-    """Of an error in OpenAI's form."""
+
+def _openai_code(response: httpx.Response) -> str | None:
     try:
-        return str(json.loads(reply)["error"]["code"])
+        return str(response.json()["error"]["code"])
     except (ValueError, LookupError, TypeError):
         return None
 
@@ -90,9 +104,9 @@ def _code_in(reply: str) -> str | None:
 class LegacyClient:
     name = "Legacy JSON"
 
-    def __init__(self, connection: Connection, **fields: Any) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._fields = fields
+        self._fields: dict[str, Any] = {}
 
     def speak(self, text: str) -> Spoken:
         start = time.perf_counter()
@@ -132,7 +146,7 @@ class HubClient:
         wav = self._client.text_to_speech(text)
         taken = time.perf_counter() - start
         if not wav.startswith(b"RIFF"):
-            raise UnsupportedError(PLAIN_CONTAINER)
+            raise PlainContainerError
         return Spoken(wav, taken, taken)
 
     def transcribe(self, wav: bytes) -> str:
@@ -148,12 +162,15 @@ class OpenAiClient:
     def speak(self, text: str) -> Spoken:
         request = {"model": "tts-1", "voice": "alloy", "input": text, "response_format": "pcm"}
         start = time.perf_counter()
-        with self._connection.open("/v1/audio/speech", json.dumps(request).encode()) as response:
-            pcm = response.read(2)
+        with self._connection.open("POST", "/v1/audio/speech", json=request) as response:
+            chunks = response.iter_bytes()
+            pcm = next(chunks, b"")
             first_audio = time.perf_counter() - start
-            pcm += response.read()
+            pcm += b"".join(chunks)
         taken = time.perf_counter() - start
-        return Spoken(encode(from_pcm16(pcm), SAMPLE_RATE, "wav"), first_audio, taken)
+        rate = int(response.headers.get("x-sample-rate", OPENAI_PCM_RATE))
+        return Spoken(encode(from_pcm16(pcm), rate, "wav"), first_audio, taken)
 
     def transcribe(self, wav: bytes) -> str:
-        return str(self._connection.upload("/v1/audio/transcriptions", "file", wav, {})["text"])
+        response = self._connection.call("POST", "/v1/audio/transcriptions", files={"file": wav})
+        return str(response.json()["text"])

@@ -1,47 +1,67 @@
 """What the usual failures mean, and what to do about them."""
 
-import re
+import sys
 from pathlib import Path
 
-from speechkit.core.errors import StoreError
+import httpx
+from huggingface_hub.errors import GatedRepoError
+
+from speechkit.check.clients import ReplyError
+from speechkit.core.errors import EngineError, NoAudioError, SpeechKitError, StoreError
 from speechkit.core.settings import Settings
 from speechkit.models.device import find_device
+from speechkit.models.vllm.engine import VllmStartError
 from speechkit.runtime.choice import choose_synthesizer
 
-# Other libraries' errors have no codes. The signs are narrow, as our own refusals use such words
-# too, and hold their advice already.
-ADVICE = {
-    r"\bgated\b": "The model is gated. Accept its terms on the Hub, and set HF_TOKEN (on an "
-    "endpoint, as a secret).",
-    r"native bfloat16|compute capability": "This GPU has no native bfloat16. Use an L4, an A10G or "
-    "newer. SPEECHKIT_DTYPE=float16 fits a T4, at a risk of artefacts.",
-    r"out of memory|GPU memory|free memory|KV cache|cache blocks": "There is too little memory. "
-    "Free the GPU of other work, use a larger one, or choose a smaller SPEECHKIT_ASR_MODEL.",
-    r"only a LoRA adapter": "The repository needs merged weights. Adapter files beside them are "
-    "ignored, but adapters alone cannot be served.",
-    r"Engine core init": "vLLM's own error is in the log above. The cause may be in the model: "
-    "weights that do not fit config.json, or a quantization that this vLLM lacks. It may be in "
-    "SPEECHKIT_VLLM_ARGS. Or another process holds the GPU's memory, or the driver is too old.",
-    r"(?<!\d,)\b40[13]\b": "The token was refused. Give --token: a Hub token with access to the "
-    "endpoint, or the server's SPEECHKIT_API_KEY.",
-    r"(?<!\d,)\b503\b": "The server is still loading, or its endpoint is paused or has failed. Its "
-    "log says which.",
-    r"(connection|actively) refused|not known|name resolution|timed out": "Nothing answers at this "
-    "URL.",
-    r"no audio tokens|words were wrong": "The model runs but does not say the text. Check that it "
-    "is a merged Orpheus model, that it is not in float16, and that SPEECHKIT_VOICES holds its "
-    "voices. Then try SPEECHKIT_TUNED=false.",
-}
-STORE_ADVICE = (
-    "Check that SPEECHKIT_VOICE_STORE names a folder or a bucket that exists, and that the server "
-    "has credentials to list, read, write and delete there (on an endpoint, as secrets)."
+WRONG_WORDS = (
+    "The model runs but does not say the text. Check that it is a merged Orpheus model, that it is "
+    "not in float16, and that SPEECHKIT_VOICES holds its voices. Then try SPEECHKIT_TUNED=false."
 )
+MORE_MEMORY = (
+    "Free the GPU of other work, use a larger one, or choose a smaller SPEECHKIT_ASR_MODEL."
+)
+BY_CODE = {
+    NoAudioError.code: WRONG_WORDS,
+    StoreError.code: "Check that SPEECHKIT_VOICE_STORE names a folder or a bucket that exists, and "
+    "that the server has credentials to list, read, write and delete there (on an endpoint, as "
+    "secrets).",
+    **dict.fromkeys(
+        (EngineError.code, "internal_error"),
+        f"The server's log has the details. If it ran out of memory: {MORE_MEMORY}",
+    ),
+}
+BY_STATUS = {
+    **dict.fromkeys(
+        (401, 403),
+        "The token was refused. Give --token: a Hub token with access to the endpoint, or the "
+        "server's SPEECHKIT_API_KEY.",
+    ),
+    503: "The server is still loading, or its endpoint is paused or has failed. Its log "
+    "says which.",
+}
 
 
-def diagnose(message: str, code: str | None = None) -> list[str]:
-    if code == StoreError.code:
-        return [STORE_ADVICE]
-    return [advice for sign, advice in ADVICE.items() if re.search(sign, message, re.IGNORECASE)]
+def diagnose(error: BaseException) -> str | None:
+    """Advice, unless the error is one of our own that holds its advice already."""
+    out_of_memory = getattr(sys.modules.get("torch"), "OutOfMemoryError", MemoryError)
+    if isinstance(error.__cause__, MemoryError | out_of_memory):
+        return f"There is too little memory. {MORE_MEMORY}"
+    if isinstance(error.__cause__, GatedRepoError):
+        return "The model is gated. On an endpoint, give HF_TOKEN as a secret."
+    if isinstance(error, VllmStartError):  # Its workers tell the cause only to the log.
+        return (
+            "vLLM's own error is in the log above. The cause may be in the model: weights that do "
+            "not fit config.json, or a quantization that this vLLM lacks. It may be in "
+            "SPEECHKIT_VLLM_ARGS. Or the GPU has too little free memory, an old driver, or no "
+            "native bfloat16 (use an L4, an A10G or newer)."
+        )
+    if isinstance(error, httpx.ConnectError | httpx.TimeoutException):
+        return "Nothing answers at this URL."
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    code = error.code if isinstance(error, SpeechKitError) else ""
+    if isinstance(error, ReplyError) and (status, code) == (200, ReplyError.code):
+        return "This server is too old to give error codes, which check reads. Deploy it again."
+    return BY_STATUS.get(status) or BY_CODE.get(code)
 
 
 def setup_notes(settings: Settings) -> list[str]:

@@ -2,9 +2,10 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import soundfile
 
@@ -15,9 +16,11 @@ from speechkit.check.clients import (
     HubClient,
     LegacyClient,
     OpenAiClient,
+    PlainContainerError,
 )
+from speechkit.check.diagnosis import WRONG_WORDS, diagnose
 from speechkit.check.voice_store import touch_store
-from speechkit.core.errors import SpeechKitError, UnsupportedError, describe
+from speechkit.core.errors import describe
 from speechkit.text.scoring import word_error_rate
 
 SENTENCES = (
@@ -32,9 +35,6 @@ WORST_WER = 0.3
 """A working model and recognizer may differ by a word or two of a sentence."""
 
 STORE = "Voice store"
-NO_SPEECH = "does not speak"
-NO_RECOGNIZER = ("does not transcribe", "Transcription is unavailable")
-NO_CLONING = "cannot clone"
 
 
 @dataclass
@@ -45,16 +45,24 @@ class Result:
     first_audio: float | None = None
     real_time_factor: float | None = None
     notes: list[str] = field(default_factory=list)
-    code: str | None = None
-    """The error's, if it failed with one."""
+    advice: str | None = None
+
+    def skip(self, error: Exception) -> None:
+        self.outcome = "skipped"
+        self.notes.append(describe(error))
+
+    def fail(self, error: Exception) -> Self:
+        self.outcome, self.advice = "failed", diagnose(error)
+        self.notes.append(describe(error))
+        return self
 
 
 def check_server(url: str, token: str | None) -> Iterator[Result]:
-    connection = Connection(url, token)
     try:
-        connection.open("/health").close()
+        connection = Connection(url, token)
+        connection.call("GET", "/health")
     except Exception as error:
-        yield Result("Health", "failed", notes=[describe(error)])
+        yield Result("Health").fail(error)
         return
     clients: list[Client] = [
         LegacyClient(connection),
@@ -63,38 +71,39 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         CloningClient(connection, SENTENCES[0], SAMPLE.read_bytes()),
     ]
     for client, sentence in zip(clients, SENTENCES, strict=True):
-        result = Result(client.name)
-        try:
-            _round_trip(client, sentence, result)
-        except Exception as error:
-            cannot = isinstance(error, UnsupportedError) or NO_CLONING in str(error)
-            result.outcome = "skipped" if cannot or NO_SPEECH in str(error) else "failed"
-            _record(error, result)
+        with _recorded(client.name) as result:
+            _round_trip(connection, client, sentence, result)
         yield result
     yield _check_store(connection)
 
 
 def _check_store(connection: Connection) -> Result:
-    result = Result(STORE)
-    try:
+    with _recorded(STORE) as result:
         result.notes += touch_store(connection, SENTENCES[0], SAMPLE.read_bytes())
-    except Exception as error:
-        result.outcome = "skipped" if isinstance(error, UnsupportedError) else "failed"
-        _record(error, result)
     return result
 
 
-def _record(error: Exception, result: Result) -> None:
-    result.notes.append(describe(error))
-    result.code = error.code if isinstance(error, SpeechKitError) else None
+@contextmanager
+def _recorded(name: str) -> Iterator[Result]:
+    result = Result(name)
+    try:
+        yield result
+    except PlainContainerError as error:
+        result.skip(error)
+    except Exception as error:
+        result.fail(error)
 
 
-def _round_trip(client: Client, sentence: str, result: Result) -> None:
+def _round_trip(connection: Connection, client: Client, sentence: str, result: Result) -> None:
     try:
         spoken = client.speak(sentence)
     except Exception as error:
-        if NO_SPEECH not in str(error) or isinstance(client, CloningClient):
+        clones = isinstance(client, CloningClient)
+        if not connection.lacks("cloning" if clones else "speech", error):
             raise
+        if clones:
+            result.skip(error)
+            return
         result.notes.append("It only transcribes, so it was sent a recording.")
         sentence, audio = SENTENCES[0], SAMPLE.read_bytes()
     else:
@@ -103,11 +112,11 @@ def _round_trip(client: Client, sentence: str, result: Result) -> None:
     try:
         heard = client.transcribe(audio)
     except Exception as error:
-        if not any(sign in str(error) for sign in NO_RECOGNIZER):
+        if not connection.lacks("transcription", error):
             raise
         result.notes.append(f"The words were not checked. {describe(error)}")
         return
     result.wer = word_error_rate([sentence], [heard], "en")
     if result.wer > WORST_WER:
-        result.outcome = "failed"
+        result.outcome, result.advice = "failed", WRONG_WORDS
         result.notes.append(f"The words were wrong: {sentence!r} was heard as {heard!r}.")

@@ -1,37 +1,29 @@
 """Whether a server's voice store can be read and written."""
 
-import json
 import uuid
-from typing import Any
 
-from speechkit.check.clients import Connection
-from speechkit.core.errors import EngineError, StoreError
-
-VOICES = "/v1/audio/voices"
+from speechkit.check.clients import VOICES, Connection, ReplyError
+from speechkit.core.errors import StoreError, UnsupportedError
 
 
 def touch_store(connection: Connection, text: str, recording: bytes) -> list[str]:
     """Stores a voice and deletes it, since a missing bucket lists as an empty one. Gives notes."""
-    if not _list(connection)["can_clone"]:
+    if not connection.call("GET", VOICES).json()["can_clone"]:
         return ["It was only read, as this model stores no voices."]
     fields = {"name": f"speechkit-check-{uuid.uuid4().hex[:8]}", "transcript": text}
     try:
-        voice = connection.upload(VOICES, "audio_sample", recording, fields)["id"]
-    except EngineError as error:
-        if error.code != "unsupported":
+        reply = connection.call("POST", VOICES, data=fields, files={"audio_sample": recording})
+    except ReplyError as error:
+        if error.code != UnsupportedError.code:
             raise
         return ["It was only read: without SPEECHKIT_VOICE_STORE, an endpoint stores no voices."]
+    voice = reply.json()["id"]
     try:
-        if voice not in (listed["id"] for listed in _list(connection)["data"]):
+        if voice not in (each["id"] for each in connection.call("GET", VOICES).json()["data"]):
             raise StoreError("A voice was stored, but is not listed.")
     finally:
         try:
-            connection.open(f"{VOICES}/{voice}", method="DELETE").close()
-        except EngineError as error:
+            connection.call("DELETE", f"{VOICES}/{voice}")
+        except ReplyError as error:
             raise StoreError(f"The voice {fields['name']} was not deleted. {error}") from None
     return []
-
-
-def _list(connection: Connection) -> dict[str, Any]:
-    with connection.open(VOICES) as response:
-        return dict(json.load(response))

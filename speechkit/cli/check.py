@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -13,12 +12,12 @@ from rich.table import Table
 from typer import Argument, Exit, Option
 
 from speechkit.check.comparison import compare, greedy_run
-from speechkit.check.diagnosis import diagnose, setup_notes
+from speechkit.check.diagnosis import setup_notes
 from speechkit.check.round_trips import STORE, Result, check_server
 from speechkit.cli.console import console
 from speechkit.cli.options import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
 from speechkit.cli.serve import default_repository
-from speechkit.core.errors import InvalidRequestError, SpeechKitError, describe
+from speechkit.core.errors import InvalidRequestError, SpeechKitError
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
@@ -95,7 +94,7 @@ def _check_this_machine(settings: Settings, repository: str = "") -> Iterator[Re
             runs[not settings.tuned] = greedy_run(kit)
         yield from compare(runs[True], runs[False])
     except SpeechKitError as error:
-        yield Result("Models", "failed", notes=[describe(error)], code=error.code)
+        yield Result("Models").fail(error)
 
 
 def _report(source: Iterator[Result]) -> bool:
@@ -115,10 +114,9 @@ def _report(source: Iterator[Result]) -> bool:
     for result in results:
         for note in result.notes:
             output.print(f"{result.name}: {note}")
-    failures = [result for result in results if result.outcome == "failed"]
-    diagnoses = (diagnose(" ".join(result.notes), result.code) for result in failures)
-    for advice in dict.fromkeys(chain.from_iterable(diagnoses)):
+    for advice in dict.fromkeys(result.advice for result in results if result.advice):
         output.print(f"Diagnosis: {advice}", style="yellow")
     if any((result.real_time_factor or 0) > 1 for result in results):
         output.print("Speech is slower than real time, so a live stream would stall.")
-    return not failures and any(r.outcome == "ok" and r.name != STORE for r in results)
+    has_failed = any(result.outcome == "failed" for result in results)
+    return not has_failed and any(r.outcome == "ok" and r.name != STORE for r in results)

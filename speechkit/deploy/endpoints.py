@@ -57,7 +57,7 @@ class Endpoint:
         arguments |= _measure(threshold)
         arguments["type"] = settings.access  # The client's default admits every account.
         with self._errors("create", settings.secrets), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "`vendor` is deprecated")
+            warnings.simplefilter("ignore", FutureWarning)  # Only `vendor` pins a cloud.
             self.api.create_inference_endpoint(
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from speechkit.core.errors import NoAudioError, describe, log_unexpected
+from speechkit.core.errors import NoAudioError, SpeechKitError, describe, log_unexpected
 from speechkit.core.settings import Settings
 from speechkit.core.speech import ClonedVoice, SpeechOptions
 from speechkit.endpoint.request import SpeakRequest
@@ -14,9 +14,11 @@ from speechkit.speak.result import Speech, SpeechReport
 Reply: TypeAlias = dict[str, Any]
 
 
-def error_reply(error: Exception) -> Reply:
+def error_reply(error: Exception, data: object = None) -> Reply:
     log_unexpected(error)
     reply: Reply = {"error": describe(error)}
+    if isinstance(data, dict) and data.get("return_error_code") is True:
+        reply["code"] = error.code if isinstance(error, SpeechKitError) else "internal_error"
     if isinstance(error, NoAudioError):
         reply |= {"input_ids_len": error.prompt_tokens, "gen_ids_len": error.generated_tokens}
     return reply

@@ -107,6 +107,7 @@ class _Parser:
 
     def parse(self) -> Request:
         request: Request
+        self._top.get("return_error_code")  # `error_reply` reads it.
         if self._holder("enroll_user").flag("enroll_user"):
             self._top.get("inputs")  # The default container refuses a request without it.
             request = EnrollRequest(self._enrollments(), self._warnings)

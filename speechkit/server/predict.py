@@ -86,7 +86,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         if not caller.is_legacy:
             raise
         service.metrics.errors.labels(code_of(error)).inc()
-        reply = error_reply(error)
+        reply = error_reply(error, data)
     for item in reply if isinstance(reply, list) else [reply]:
         if "duration_seconds" in item:
             task = "speak" if isinstance(parsed, SpeakRequest) else "transcribe"

@@ -1,19 +1,32 @@
+import json
 import shutil
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import typer
+from huggingface_hub.errors import GatedRepoError
 
 from speechkit.check import comparison
 from speechkit.check import round_trips as module
-from speechkit.check.clients import Connection
+from speechkit.check.clients import Connection, ReplyError
 from speechkit.check.comparison import GreedyRun, compare
-from speechkit.check.diagnosis import STORE_ADVICE, diagnose
+from speechkit.check.diagnosis import BY_CODE, diagnose
 from speechkit.check.round_trips import Result
 from speechkit.cli.check import check, run_check
-from speechkit.core.errors import InvalidRequestError, StoreError
+from speechkit.core.errors import (
+    EngineError,
+    InvalidRequestError,
+    SetupError,
+    StoreError,
+    UnsupportedError,
+)
 from speechkit.deploy.rollout import Rollout
+from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
+from speechkit.models.vllm.engine import VllmStartError
 from tests.serving import in_thread
 
 pytestmark = pytest.mark.slow
@@ -57,13 +70,13 @@ def test_a_voice_is_stored_and_deleted(scripted, tmp_path, monkeypatch):
     result = check_store(kit)
     (left,) = kit.stored_voices()
     assert result.outcome == "failed" and f"{left.name} was not deleted" in result.notes[0]
-    assert diagnose(result.notes[0], result.code) == [STORE_ADVICE]
+    assert result.advice == BY_CODE["store_error"]
 
 
 def test_a_store_that_lists_as_empty_but_cannot_be_written_fails(scripted, tmp_path):
     (tmp_path / "voices").symlink_to(tmp_path / "unmounted")
     result = check_store(scripted(voice_store=tmp_path / "voices", asr_engine="none")[0].kit)
-    assert (result.outcome, result.code) == ("failed", "store_error")
+    assert (result.outcome, result.advice) == ("failed", BY_CODE["store_error"])
     assert "Could not write to the voice store" in result.notes[0]
 
 
@@ -96,7 +109,10 @@ def test_an_asr_endpoint_passes_with_its_key_only(capsys):
     with SpeechKit(tts_engine="none", api_key="key") as kit, in_thread(kit) as server:
         assert run_check(server.url, "key")
         assert not run_check(server.url, None)
-    assert "The token was refused" in capsys.readouterr().out
+    output = capsys.readouterr().out
+    assert "The token was refused" in output
+    for client in ("Legacy JSON", "InferenceClient", "OpenAI stream"):
+        assert f"{client}: It only transcribes" in output
 
 
 def test_a_real_server_tells_whether_it_started_after_an_update(scripted):
@@ -134,27 +150,84 @@ def test_a_tuned_path_that_alone_garbles_fails():
     assert tuned.outcome == "failed" and "after 2" in tuned.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("message", "advice"),
-    [
-        ("canopylabs/orpheus-3b-0.1-ft is gated.", "HF_TOKEN"),
-        ("Bfloat16 is only supported on GPUs with compute capability of at least 8.0", "L4"),
-        ("CUDA out of memory. Tried to allocate 96.00 MiB", "too little memory"),
-        ("/repository holds only a LoRA adapter.", "merged weights"),
-        ("vLLM could not start: Engine core initialization failed.", "do not fit config.json"),
-    ],
-)
-def test_the_usual_failures_have_advice(message, advice):
-    (given,) = diagnose(message)
-    assert advice in given
+@contextmanager
+def plain_container(handler):
+    """As the default container: only the handler answers, always in JSON and with status 200."""
+
+    class Host(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply("Ok" if self.path == "/health" else None)
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            self.reply(handler(json.loads(body)) if self.path == "/" else None)
+
+        def reply(self, body):
+            self.send_response(404 if body is None else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Host) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        "bitsandbytes weights are refused. Merge the LoRA adapter into its base, in bfloat16.",
-        "config.json has a vocabulary of 156,403 tokens, and the weights have 128,503 rows.",
-    ],
-)
-def test_a_refusal_that_holds_its_advice_gets_no_other(message):
-    assert diagnose(message) == []
+def outcomes(url):
+    return [result.outcome for result in module.check_server(url, None)]
+
+
+def test_a_plain_container_s_refusals_are_known_in_any_words(steady_piper, monkeypatch):
+    monkeypatch.setattr(UnsupportedError, "__str__", lambda _: "No.")
+    handler = EndpointHandler(tts_model=steady_piper, asr_engine="none")
+    with handler.kit:
+        with plain_container(handler) as url:
+            assert outcomes(url) == ["ok", "skipped", "skipped", "skipped", "skipped"]
+        with in_thread(handler.kit) as server:
+            assert outcomes(server.url) == ["ok", "ok", "ok", "skipped", "ok"]
+            # Where the routes answer, it needs no codes, which older servers lack.
+            monkeypatch.setattr(ReplyError, "code", property(lambda _: "", lambda *_: None))
+            assert outcomes(server.url) == ["ok", "ok", "ok", "skipped", "ok"]
+
+
+def test_a_failure_in_the_words_of_a_refusal_is_a_failure(scripted):
+    fault = EngineError("It does not speak, cannot clone and does not transcribe: 401, gated.")
+    handler, _ = scripted(lambda _: [fault], asr_engine="none")
+    with plain_container(handler) as url:
+        legacy, _, _, cloning, _ = module.check_server(url, None)
+    assert (legacy.outcome, cloning.outcome) == ("failed", "failed")
+    assert legacy.advice == BY_CODE["engine_error"]
+
+
+def test_the_handler_gives_a_code_only_when_asked(scripted):
+    handler, _ = scripted(asr_engine="none")
+    plain = handler({"inputs": ""})
+    assert list(plain) == ["error"]
+    assert handler({"inputs": "", "return_error_code": True}) == plain | {"code": "invalid_request"}
+    assert handler({"inputs": "Hi", "return_error_code": True})["warnings"] == []
+
+
+def test_a_server_that_gives_no_code_is_said_to_be_old(capsys):
+    with plain_container(lambda _: {"error": "This service does not speak."}) as url:
+        assert not run_check(url, None)
+    assert "Deploy it again" in capsys.readouterr().out
+
+
+def test_the_usual_failures_have_advice_by_their_type():
+    import torch
+
+    def advice(cause):
+        error = SetupError("The model could not be loaded.")
+        error.__cause__ = cause
+        return diagnose(error)
+
+    assert "HF_TOKEN" in advice(GatedRepoError.__new__(GatedRepoError))
+    assert "too little memory" in advice(torch.OutOfMemoryError())
+    assert "too little memory" in advice(MemoryError())
+    assert "do not fit config.json" in diagnose(VllmStartError(""))
+
+
+def test_a_refusal_that_holds_its_advice_gets_no_other():
+    assert diagnose(SetupError("/models/gated/503 holds only a LoRA adapter. Merge it.")) is None

@@ -32,6 +32,10 @@ SET_BY_VLLM = ("LD_PRELOAD", "OMP_NUM_THREADS")
 _starting = threading.Lock()
 
 
+class VllmStartError(SetupError):
+    pass
+
+
 def prepare_environment() -> None:
     """Call before vllm is first imported, which is when it sets up its logging."""
     for name, value in ENVIRONMENT_DEFAULTS.items():
@@ -83,7 +87,7 @@ class EmbeddedEngine:
             with _starting, changed_environment(environment, *SET_BY_VLLM), _without_main_script():
                 self.llm: Any = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
         except Exception as error:
-            raise SetupError(f"vLLM could not start: {describe(error)}") from error
+            raise VllmStartError(f"vLLM could not start: {describe(error)}") from error
         # Registered last, so run first: vLLM's own exit hooks would report a crash.
         atexit.register(self.close)
 

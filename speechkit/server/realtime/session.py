@@ -194,7 +194,7 @@ def checked(shape: type[S], values: object, param: str) -> S:
         # A union's branches are named in the path too, and mean nothing to a caller.
         steps = [str(step) for step in fault["loc"] if not set(str(step)) & set("[-")]
         name = ".".join(filter(None, [param, *steps]))
-        message = fault["msg"].removeprefix("Value error, ")
+        message = fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]
         raise InvalidRequestError(f"{name}: {message}.", param=name, code="invalid_value") from None
 
 
