@@ -72,7 +72,7 @@ class Bridge:
             await asyncio.wait(tasks, timeout=10)
 
 
-class _Pump(Generic[T]):
+class _Prefetcher(Generic[T]):
     """Runs the source on the loop, a bounded way ahead of a reader on another thread.
 
     A chunk costs one wake-up and no task, which counts at thousands of chunks a second.
@@ -133,7 +133,7 @@ class Stream(Generic[T]):
     """Items from the loop, for `for` or `async for`. Closing or dropping it cancels the work."""
 
     def __init__(self, bridge: Bridge, source: AsyncGenerator[T, None]) -> None:
-        self._pump = _Pump(bridge, source)
+        self._prefetcher = _Prefetcher(bridge, source)
         self._ready: deque[T] = deque()
         self._closed = False
 
@@ -143,7 +143,7 @@ class Stream(Generic[T]):
     def __next__(self) -> T:
         while not self._ready:
             woken = threading.Event()
-            if self._closed or (items := self._pump.take(woken.set)) == []:
+            if self._closed or (items := self._prefetcher.take(woken.set)) == []:
                 raise StopIteration
             if items is None:
                 woken.wait()
@@ -158,7 +158,7 @@ class Stream(Generic[T]):
         while not self._ready:
             woken = asyncio.Event()
             wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
-            if self._closed or (items := self._pump.take(wake)) == []:
+            if self._closed or (items := self._prefetcher.take(wake)) == []:
                 raise StopAsyncIteration
             if items is None:
                 await woken.wait()
@@ -169,7 +169,7 @@ class Stream(Generic[T]):
     def close(self) -> None:
         self._closed = True
         self._ready.clear()
-        self._pump.cancel()
+        self._prefetcher.cancel()
 
     def __enter__(self) -> Self:
         return self
