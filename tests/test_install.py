@@ -115,3 +115,11 @@ def test_it_writes_the_same_bundle_as_the_checkout(programs, source, tmp_path):
     assert (folder / "README.md").read_bytes() == (source / "model_card.md").read_bytes()
     for name in ("handler.py", "requirements.txt"):
         assert (folder / name).read_bytes() == (source / name).read_bytes()
+
+
+def test_the_advice_to_install_an_extra_works(programs, tmp_path):
+    code = "from speechkit.models.device import require; require('aiohttp', 'bench')"
+    command = [programs / "python", "-c", code]
+    refused = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    run("sh", "-c", refused.stderr.rpartition("Run: ")[2], cwd=tmp_path)
+    run(*command, cwd=tmp_path)

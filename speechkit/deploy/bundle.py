@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from speechkit.core.errors import ConflictError, SetupError
+from speechkit.core.extras import STORE_PACKAGES
 from speechkit.voices.filesystem import backend_packages
 
 PACKAGE = Path(__file__).parents[1]
@@ -23,12 +24,7 @@ PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 """Beside a Whisper model, as transformers 4 and 5 save it."""
 
 Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
-STORE_PACKAGES: dict[Extra, str] = {"s3": "s3fs", "gcs": "gcsfs", "azure": "adlfs"}
-OPT_IN_PACKAGES: dict[Extra, str] = {
-    "nemo": "nemo-toolkit",
-    "diarize": "resemblyzer",
-    **STORE_PACKAGES,
-}
+OPT_IN_PACKAGES = {"nemo": "nemo-toolkit", "diarize": "resemblyzer", **STORE_PACKAGES}
 
 
 class Manifest(BaseModel):
@@ -96,19 +92,12 @@ def choose_extras(
     diarize: bool | None = None,
 ) -> set[Extra]:
     """The opt-in requirements. What is not given stays as the earlier deploy had it."""
-    extras: set[Extra] = set()
-    if nemo or (nemo is None and ("nemo" in earlier.extras or contents.has_nemo_model)):
-        extras.add("nemo")
-    for extra, name in STORE_PACKAGES.items():
-        if (
-            extra in earlier.extras
-            if voice_store is None
-            else name in backend_packages(voice_store)
-        ):
-            extras.add(extra)
-    if "diarize" in earlier.extras if diarize is None else diarize:
-        extras.add("diarize")
-    return extras
+    given: dict[str, bool | None] = {"nemo": nemo, "diarize": diarize}
+    if voice_store is not None:
+        needed = backend_packages(voice_store)
+        given |= {extra: package in needed for extra, package in STORE_PACKAGES.items()}
+    kept = {*earlier.extras, *(["nemo"] if contents.has_nemo_model else [])}
+    return {e for e in get_args(Extra) if (e in kept if given.get(e) is None else given[e])}
 
 
 def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from speechkit.core.environment import changed_environment
 from speechkit.core.errors import SetupError
+from speechkit.core.extras import install_advice
 
 GIB = 2**30
 
@@ -78,7 +79,4 @@ def vllm_runs_here() -> bool:
 
 def require(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise SetupError(
-            f"The {module} package is not installed. "
-            f"In speechkit's folder, run: pip install '.[{extra}]'"
-        )
+        raise SetupError(f"The {module} package is not installed. {install_advice(extra)}")

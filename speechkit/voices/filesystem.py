@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from speechkit.core.errors import SpeechKitError, StoreError
+from speechkit.core.extras import STORE_PACKAGES, install_advice
 
 BACKEND_PACKAGES = {
     **dict.fromkeys(("s3", "s3a"), "s3fs"),
@@ -101,7 +102,9 @@ class VoiceFiles:
             # fsspec learns of abfss only from adlfs, so without that it raises a ValueError.
             if isinstance(error, ImportError) or not all(map(find_spec, packages)):
                 package = " and ".join(packages) or "its fsspec backend"
-                raise StoreError(f"To keep voices at {protocol}://, install {package}.") from None
+                advice = [install_advice(e) for e, p in STORE_PACKAGES.items() if p in packages]
+                need = f"To keep voices at {protocol}://, install {package}."
+                raise StoreError(" ".join([need, *advice])) from None
             if packages:
                 raise StoreError(
                     f"{packages[0]} refused the voice store's URL, or found no account or "

@@ -117,7 +117,7 @@ def test_every_alias_that_fsspec_has_for_those_stores_is_known():
 def test_a_store_without_its_package_names_it(protocol, monkeypatch):
     package = "gcsfs" if protocol.startswith("g") else "adlfs"
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(StoreError, match=f"at {protocol}://, install {package}"):
+    with pytest.raises(StoreError, match=f"at {protocol}://, install {package}. Run: .* install "):
         VoiceStore(f"{protocol}://bucket").list()
 
 
