@@ -8,6 +8,8 @@ from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.speak.result import Speech
 
+__version__ = "0.1.0"
+
 __all__ = [
     "ClonedVoice",
     "EndpointHandler",

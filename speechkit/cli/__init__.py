@@ -1,10 +1,17 @@
 """The `speechkit` command."""
 
-import typer
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
+import typer
+from typer.core import TyperGroup
+
+from speechkit import __version__
 from speechkit.cli.bench import bench
 from speechkit.cli.check import check
-from speechkit.cli.console import console
+from speechkit.cli.console import console, warn
 from speechkit.cli.deploy import deploy
 from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
@@ -12,8 +19,41 @@ from speechkit.cli.serve import serve
 from speechkit.cli.transcribe import transcribe
 from speechkit.cli.voices import voices
 from speechkit.core.errors import SpeechKitError
+from speechkit.core.settings import unknown_variables
+from speechkit.core.suggest import near_miss
+
+
+class _Commands(TyperGroup):
+    """Typer's own suggestions include names that only look alike."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _only_near_options():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _only_near_options():
+            return super().invoke(ctx)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands and (close := near_miss(args[0], self.commands)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
+        return super().resolve_command(ctx, args)
+
+
+@contextmanager
+def _only_near_options() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # NoSuchOption is Click's class or Typer's, by version.
+        if similar := (details := vars(error)).get("possibilities"):
+            close = near_miss(details["option_name"], similar)
+            details["possibilities"] = [close] if close else None
+        raise
+
 
 app = typer.Typer(
+    cls=_Commands,
+    suggest_commands=False,
     help="Speak, transcribe and clone voices. Settings also come from SPEECHKIT_* variables.",
     no_args_is_help=True,
     add_completion=False,
@@ -21,6 +61,23 @@ app = typer.Typer(
 )
 for command in (say, transcribe, enroll, voices, serve, deploy, check, bench):
     app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"speechkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    warn(unknown_variables())
+    if os.getenv("SPEECHKIT_PORT", "").startswith("tcp://"):
+        del os.environ["SPEECHKIT_PORT"]  # Kubernetes sets it, for a service named speechkit.
 
 
 def main() -> None:

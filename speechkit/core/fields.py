@@ -1,12 +1,12 @@
 """Reads the loosely typed fields of a request, and notes those that nothing read."""
 
-import difflib
 import math
 import reprlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.suggest import near_miss
 
 TRUE_WORDS = ("true", "1", "yes", "on")
 FALSE_WORDS = ("false", "0", "no", "off", "", "null", "none")
@@ -109,8 +109,8 @@ class Fields:
             elif key in known:
                 reason = "it does not apply to this request."
             else:
-                close = difflib.get_close_matches(name, known, n=1)
-                reason = f"did you mean {close[0]}?" if close else "it is not a known field."
+                close = near_miss(name, known)
+                reason = f"did you mean {close}?" if close else "it is not a known field."
             warnings.append(f"{self._prefix}{name} was ignored: {reason}")
         if len(unread) > MAX_NAMED_FIELDS:
             warnings.append(f"{len(unread) - MAX_NAMED_FIELDS} more fields were ignored.")

@@ -1,7 +1,9 @@
 """Settings, read from `SPEECHKIT_*` environment variables."""
 
 import json
+import logging
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,11 +21,20 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechkit.core.errors import SetupError
+from speechkit.core.suggest import near_miss
+
+logger = logging.getLogger(__name__)
 
 MIB = 2**20
 MOUNTED_REPOSITORY = "/repository"
 """Where Inference Endpoints puts the model."""
 ENV_PREFIX = "SPEECHKIT_"
+SERVE_VARIABLES = ("SPEECHKIT_HOST", "SPEECHKIT_PORT")
+# Those of the tests, of vLLM's workers, and Kubernetes's for a service named speechkit[-...].
+_NOT_SETTINGS = re.compile(
+    r"SPEECHKIT_(TEST_.*|ENGINE_OWNER|(.+_)?(SERVICE_(HOST|PORT.*)|PORT_\d+_(TCP|UDP|SCTP).*))"
+)
+_reported: set[str] = set()
 
 Names = Annotated[tuple[str, ...], NoDecode]
 JsonObject = Annotated[dict[str, Any], NoDecode]
@@ -122,13 +133,35 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **overrides: Any) -> Self:
         """The environment's settings, with the overrides that are not None on top."""
+        for warning in unknown_variables():
+            logger.warning("%s", warning)
         try:
             return cls(**{name: value for name, value in overrides.items() if value is not None})
         except ValidationError as error:
             faults = (f"{variable(str(e['loc'][0]))}: {e['msg']}" for e in error.errors())
-            raise SetupError(f"Bad setting. {'; '.join(faults)}.") from None
+            hints = "".join(_hint(name) for name in overrides if name not in cls.model_fields)
+            raise SetupError(f"Bad setting. {'; '.join(faults)}.{hints}") from None
 
 
 def variable(setting: str) -> str:
     """The environment variable of a setting, for messages."""
     return ENV_PREFIX + setting.upper()
+
+
+def unknown_variables() -> list[str]:
+    """A warning for each `SPEECHKIT_*` variable that nothing reads, only once in a process."""
+    unknown = [
+        name
+        for name in sorted(os.environ.keys() - _reported - {*SERVE_VARIABLES})
+        if name.upper().startswith(ENV_PREFIX)
+        and name[len(ENV_PREFIX) :].lower() not in Settings.model_fields
+        and not _NOT_SETTINGS.fullmatch(name)
+        and not (name.endswith("_PORT") and f"{name[:-5]}_SERVICE_HOST" in os.environ)
+    ]
+    _reported.update(unknown)
+    return [f"{n} is not a setting, and was ignored.{_hint(n[len(ENV_PREFIX) :])}" for n in unknown]
+
+
+def _hint(setting: str) -> str:
+    close = near_miss(setting, [*Settings.model_fields, "host", "port"])
+    return f" Did you mean {variable(close)}?" if close else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
-from speechkit.core.settings import ENV_PREFIX, Settings, variable
+from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.cards import CARDS
 from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
 
@@ -60,7 +60,7 @@ class EndpointOptions:
             **{
                 name.removeprefix(ENV_PREFIX).lower(): value or None
                 for name, value in {**self.env, **self.secrets}.items()
-                if name.startswith(ENV_PREFIX) and name not in map(variable, ("host", "port"))
+                if name.startswith(ENV_PREFIX) and name not in SERVE_VARIABLES
             }
         )
 

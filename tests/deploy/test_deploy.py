@@ -245,6 +245,7 @@ def test_an_update_risks_no_secret(hub, deploy):
         ("--secret NOT_SET_ANYWHERE", "NOT_SET_ANYWHERE has no value"),
         ("--env SPEECHKIT_DTYPE=int3", "SPEECHKIT_DTYPE"),
         ("--env SPEECHKIT_VOICE=tara", "SPEECHKIT_VOICE:"),
+        ("--env SPEECHKIT_TTS_MODLE=a/b", "Did you mean SPEECHKIT_TTS_MODEL?"),
         ("--gpu L5", "L40S"),
         ("--name My_Name", "--name"),
         ("--region mars", "--region"),

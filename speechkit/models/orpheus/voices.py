@@ -1,12 +1,12 @@
 """The voices that Orpheus models are trained with. A voice is only a name in the prompt."""
 
-import difflib
 import re
 from dataclasses import dataclass
 from typing import Self
 
 from speechkit.core.settings import Settings
 from speechkit.core.speech import UNSET_VOICES
+from speechkit.core.suggest import near_miss
 
 HYPA_VOICES = (
     "Eniola", "Juliet", "Faith", "Zac", "tara", "Moyo", "Gbemisola", "Pauline", "Toyin",
@@ -40,7 +40,6 @@ class VoiceList:
     def warning(self, speaker: str) -> str | None:
         if speaker in self.names or speaker == self.default:
             return None
-        by_lower_case = {name.lower(): name for name in self.names}
-        close = difflib.get_close_matches(speaker.strip().lower(), by_lower_case, n=1)
-        hint = f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+        close = near_miss(speaker, self.names)
+        hint = f" Did you mean {close!r}?" if close else ""
         return f"{speaker!r} is not one of the model's voices; it was used as given.{hint}"

@@ -1,0 +1,82 @@
+"""What the commands share, and `voices`."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from speechkit.cli import app
+from speechkit.core import settings
+from speechkit.models.orpheus.voices import HYPA_VOICES
+from speechkit.voices import VoiceStore
+from tests.helpers import REFERENCE, ROOT
+
+
+def run(*arguments, **environment):
+    return CliRunner().invoke(app, list(map(str, arguments)), env={"COLUMNS": "200"} | environment)
+
+
+def test_the_version_needs_no_installation(tmp_path):
+    shutil.copytree(ROOT / "speechkit", tmp_path / "speechkit")
+    (libraries := tmp_path / "libraries").mkdir()
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "speechkit" not in entry.name and entry.stem not in sys.stdlib_module_names:
+            (libraries / entry.name).symlink_to(entry)
+    command = [sys.executable, "-S", "-m", "speechkit", "--version"]
+    shown = subprocess.check_output(command, cwd=tmp_path, env={"PYTHONPATH": libraries}, text=True)
+    assert shown == f"speechkit {metadata.version('speechkit-endpoint')}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "suggestion"),
+    [
+        ("trascribe", "Did you mean 'transcribe'?"),
+        ("say --sped 2", "(Possible options: --speed)"),
+        ("--verison", "(Possible options: --version)"),
+        ("translate", None),
+        ("say --min-new-tokens 2", None),
+        ("--verbose", None),
+    ],
+)
+def test_only_near_misses_are_suggested(arguments, suggestion):
+    result = run(*arguments.split())
+    assert result.exit_code == 2 and "No such" in result.output
+    if suggestion:
+        assert suggestion in result.output
+    else:
+        assert "Did you mean" not in result.output and "Possible" not in result.output
+
+
+@pytest.mark.parametrize("command", ["voices", "bench not-a-url"])
+def test_a_command_warns_once_of_an_unknown_variable(command, monkeypatch, caplog):
+    monkeypatch.setattr(settings, "_reported", set())
+    result = run(*command.split(), SPEECHKIT_TTS_MODLE="secret")
+    assert result.stderr.count("warning: SPEECHKIT_TTS_MODLE") == 1 and not caplog.messages
+    assert "secret" not in result.output
+
+
+def test_kubernetes_s_address_is_not_taken_for_the_port():
+    result = run("serve", "--tts-engine", "?", SPEECHKIT_PORT="tcp://127.0.0.1:8000")
+    assert "SPEECHKIT_TTS_ENGINE" in str(result.exception)  # It got past the options.
+
+
+def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
+    shutil.copy(tiny_orpheus / "config.json", tmp_path)
+    store = str(tmp_path / "voices")
+    voice = VoiceStore(store).create("Ada", [("Hi", (REFERENCE / "hello.wav").read_bytes())])
+    command = "voices", "--voice-store", store, "--model", tmp_path
+    stored = [f"{voice.id}\tAda"]
+    built_in = [f"built-in\t{name}" for name in HYPA_VOICES]
+    assert run(*command).stdout.splitlines() == stored
+    assert run(*command, "--all").stdout.splitlines() == built_in + stored
+    assert run(*command, "--all", "--engine", "none").stdout.splitlines() == stored
+
+
+def test_all_lists_piper_s_voice(tmp_path):
+    result = run("voices", "--all", "--voice-store", tmp_path)
+    assert result.stdout == "built-in\ten_US-ljspeech-medium\n"
