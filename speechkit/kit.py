@@ -73,7 +73,7 @@ class SpeechKit:
     @property
     def voices(self) -> tuple[str, ...]:
         """The model's built-in voices."""
-        return self.bridge.call(self.runtime.synthesizer.get()).voices
+        return self.bridge.call(self.runtime.voices())
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
         return self.bridge.call(self.runtime.speak(_script(text, arguments)))

@@ -129,6 +129,10 @@ def spelled(names: Mapping[str, str]) -> Iterator[None]:
         raise renamed from None
 
 
+def code_of(error: BaseException) -> str:
+    return error.code if isinstance(error, SpeechKitError) else "internal_error"
+
+
 def describe(error: BaseException) -> str:
     """A message that is never empty, since clients take an empty one for success."""
     message = str(error).strip() or type(error).__name__

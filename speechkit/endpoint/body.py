@@ -46,3 +46,4 @@ class HandlerBody(CloningFields):
         {}
     )
     enroll_user: bool = Field(False, description="Turn enrollments into cloning_features.")
+    return_error_code: bool = Field(False, description="Add code to an error's reply.")

@@ -51,3 +51,5 @@ class Backend:
     suits_this_machine: Callable[[], bool] = lambda: True
     """`auto` takes the model's first back end that does."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()
+    voices: Callable[[Model, Settings], tuple[str, ...]] = lambda *_: ()
+    """The built-in voices, if they are known without loading it."""

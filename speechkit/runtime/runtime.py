@@ -1,5 +1,6 @@
 """The one entry to every task, over models that load on demand. It runs on the kit's loop."""
 
+import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -20,7 +21,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
 from speechkit.models.resemblyzer.loader import load_speaker_encoder
-from speechkit.runtime.backends import check_engines, load, model_name
+from speechkit.runtime.backends import check_engines, choose, load, model_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
@@ -103,6 +104,14 @@ class Runtime:
         if not live:
             metrics.first_audio.observe(time.perf_counter() - started)
         metrics.finished("speak", started, seconds, report.finish_reason)
+
+    async def voices(self) -> tuple[str, ...]:
+        """The built-in ones. The model is loaded only if its back end cannot tell otherwise."""
+        if not self.synthesizer.loaded:
+            choice = await asyncio.to_thread(choose, "tts", self.settings)
+            if names := choice.backend.voices(choice.model, self.settings):
+                return names
+        return (await self.synthesizer.get()).voices
 
     async def resolve_voice(self, options: SpeechOptions) -> SpeechOptions:
         """The options, with a stored voice in place of its name."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from speechkit.core.errors import SpeechKitError, describe, log_unexpected
+from speechkit.core.errors import SpeechKitError, code_of, describe, log_unexpected
 
 RETRY_AFTER_SECONDS = {429: 1, 503: 5}
 STATUS_BY_CODE = {
@@ -27,10 +27,6 @@ class RefusedError(SpeechKitError):
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message, code=code)
-
-
-def code_of(error: BaseException) -> str:
-    return error.code if isinstance(error, SpeechKitError) else "internal_error"
 
 
 def openai_error(error: Exception) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from speechkit.core.errors import log_unexpected
+from speechkit.core.errors import code_of, log_unexpected
 from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
-from speechkit.server.errors import RefusedError, code_of, error_response
+from speechkit.server.errors import RefusedError, error_response
 from speechkit.server.exchange import Exchange
 from speechkit.server.service import Service
 

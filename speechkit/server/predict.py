@@ -9,13 +9,12 @@ from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.read.decode import HEAD_BYTES, looks_like_audio
 from speechkit.audio.write.encode import FORMATS
-from speechkit.core.errors import InvalidRequestError
+from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.endpoint.body import HandlerBody
 from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
 from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body, starts_as_json
-from speechkit.server.errors import code_of
 from speechkit.server.replies import speech_headers
 from speechkit.server.service import Service, ServiceDependency
 
@@ -95,7 +94,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         if not caller.is_legacy:
             raise
         service.metrics.errors.labels(code_of(error)).inc()
-        reply = error_reply(error)
+        reply = error_reply(error, data)
     return Response(await asyncio.to_thread(orjson.dumps, reply), media_type="application/json")
 
 

@@ -9,7 +9,8 @@ import orjson
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from speechkit.server.errors import code_of, openai_error
+from speechkit.core.errors import code_of
+from speechkit.server.errors import openai_error
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 

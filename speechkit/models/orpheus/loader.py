@@ -18,6 +18,7 @@ from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
 from speechkit.models.orpheus.sizes import check_sizes, orpheus_dtype, orpheus_need, orpheus_traffic
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+from speechkit.models.orpheus.voices import VoiceList
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,6 @@ def _load(start: Start, request: LoadRequest) -> Synthesizer:
     from speechkit.models.orpheus.codec.stream import Codec
     from speechkit.models.orpheus.prompts import TextEncoder
     from speechkit.models.orpheus.synthesizer import Orpheus
-    from speechkit.models.orpheus.voices import VoiceList
 
     settings = request.settings
     if context := settings.vllm_args.get("max_model_len"):
@@ -109,6 +109,7 @@ def _backend(engine: str, start: Start) -> Backend:
         modules=(engine, "snac"),
         extra=engine,
         gpu_need=lambda model, settings: orpheus_need(model.config, settings, find_device()),
+        voices=lambda model, settings: VoiceList.for_model(model.name, settings).names,
     )
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import orjson
 
 from speechkit.converse.history import new_id
-from speechkit.core.errors import InvalidRequestError
+from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.server.bodies import THREAD_ABOVE_BYTES
-from speechkit.server.errors import code_of, openai_error
+from speechkit.server.errors import openai_error
 from speechkit.server.metrics import Metrics
 from speechkit.server.realtime.beta import Json, to_beta
 from speechkit.server.realtime.session import Session
