@@ -20,25 +20,21 @@ WRONG_WORDS = (
 MORE_MEMORY = (
     "Free the GPU of other work, use a larger one, or choose a smaller SPEECHKIT_ASR_MODEL."
 )
+MODEL_FAILED = f"The server's log has the details. If it ran out of memory: {MORE_MEMORY}"
 BY_CODE = {
     NoAudioError.code: WRONG_WORDS,
+    EngineError.code: MODEL_FAILED,
+    "internal_error": MODEL_FAILED,
     StoreError.code: "Check that SPEECHKIT_VOICE_STORE names a folder or a bucket that exists, and "
     "that the server has credentials to list, read, write and delete there (on an endpoint, as "
     "secrets).",
-    **dict.fromkeys(
-        (EngineError.code, "internal_error"),
-        f"The server's log has the details. If it ran out of memory: {MORE_MEMORY}",
-    ),
 }
-BY_STATUS = {
-    **dict.fromkeys(
-        (401, 403),
-        "The token was refused. Give --token: a Hub token with access to the endpoint, or the "
-        "server's SPEECHKIT_API_KEY.",
-    ),
-    503: "The server is still loading, or its endpoint is paused or has failed. Its log "
-    "says which.",
-}
+TOKEN_REFUSED = (
+    "The token was refused. Give --token: a Hub token with access to the endpoint, or the "
+    "server's SPEECHKIT_API_KEY."
+)
+NOT_READY = "The server is still loading, or its endpoint is paused or has failed: see its log."
+BY_STATUS = {401: TOKEN_REFUSED, 403: TOKEN_REFUSED, 503: NOT_READY}
 
 
 def diagnose(error: BaseException) -> str | None:

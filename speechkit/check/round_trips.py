@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -47,12 +46,11 @@ class Result:
     notes: list[str] = field(default_factory=list)
     advice: str | None = None
 
-    def skip(self, error: Exception) -> None:
-        self.outcome = "skipped"
-        self.notes.append(describe(error))
-
-    def fail(self, error: Exception) -> Self:
-        self.outcome, self.advice = "failed", diagnose(error)
+    def record(self, error: Exception, is_expected: bool = False) -> Self:
+        if is_expected or isinstance(error, PlainContainerError):
+            self.outcome = "skipped"
+        else:
+            self.outcome, self.advice = "failed", diagnose(error)
         self.notes.append(describe(error))
         return self
 
@@ -62,7 +60,7 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         connection = Connection(url, token)
         connection.call("GET", "/health")
     except Exception as error:
-        yield Result("Health").fail(error)
+        yield Result("Health").record(error)
         return
     clients: list[Client] = [
         LegacyClient(connection),
@@ -71,27 +69,20 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         CloningClient(connection, SENTENCES[0], SAMPLE.read_bytes()),
     ]
     for client, sentence in zip(clients, SENTENCES, strict=True):
-        with _recorded(client.name) as result:
+        result = Result(client.name)
+        try:
             _round_trip(connection, client, sentence, result)
+        except Exception as error:
+            result.record(error)
         yield result
     yield _check_store(connection)
 
 
 def _check_store(connection: Connection) -> Result:
-    with _recorded(STORE) as result:
-        result.notes += touch_store(connection, SENTENCES[0], SAMPLE.read_bytes())
-    return result
-
-
-@contextmanager
-def _recorded(name: str) -> Iterator[Result]:
-    result = Result(name)
     try:
-        yield result
-    except PlainContainerError as error:
-        result.skip(error)
+        return Result(STORE, notes=touch_store(connection, SENTENCES[0], SAMPLE.read_bytes()))
     except Exception as error:
-        result.fail(error)
+        return Result(STORE).record(error)
 
 
 def _round_trip(connection: Connection, client: Client, sentence: str, result: Result) -> None:
@@ -102,7 +93,7 @@ def _round_trip(connection: Connection, client: Client, sentence: str, result: R
         if not connection.lacks("cloning" if clones else "speech", error):
             raise
         if clones:
-            result.skip(error)
+            result.record(error, is_expected=True)
             return
         result.notes.append("It only transcribes, so it was sent a recording.")
         sentence, audio = SENTENCES[0], SAMPLE.read_bytes()

@@ -94,7 +94,7 @@ def _check_this_machine(settings: Settings, repository: str = "") -> Iterator[Re
             runs[not settings.tuned] = greedy_run(kit)
         yield from compare(runs[True], runs[False])
     except SpeechKitError as error:
-        yield Result("Models").fail(error)
+        yield Result("Models").record(error)
 
 
 def _report(source: Iterator[Result]) -> bool:

@@ -26,7 +26,5 @@ def write_folder(folder: Path, changes: Changes) -> None:
     for path, content in changes.write.items():  # The manifest comes last.
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.unlink(
-            missing_ok=True
-        )  # It may be a link into the Hub's cache, which must not change.
+        file.unlink(missing_ok=True)  # Writing through a link would change the Hub's cache.
         file.write_bytes(content)

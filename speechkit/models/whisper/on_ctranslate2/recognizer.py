@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment, TranscribeOptions
@@ -29,7 +30,6 @@ SHORT_FRAMES = (1500, 2000, 2500)
 LEAST_PADDING_FRAMES = 200
 SHORT_LANGUAGE_PROBABILITY = 0.8
 SHORT_CONFIDENCE = 0.67
-SAMPLES_PER_MEL_FRAME = 160
 
 
 @dataclass(frozen=True)
@@ -59,17 +59,14 @@ class CTranslate2Whisper:
         threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
         self._encoder = Encoder(folder, threads)
         self._model = ctranslate2.models.Whisper(
-            str(folder),
-            compute_type="int8",
-            inter_threads=WORKERS,
-            intra_threads=threads,
+            str(folder), compute_type="int8", inter_threads=WORKERS, intra_threads=threads
         )
         self._batches = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        needed = len(samples) // SAMPLES_PER_MEL_FRAME + LEAST_PADDING_FRAMES
+        needed = len(samples) // HOP + LEAST_PADDING_FRAMES
         frames = next((size for size in SHORT_FRAMES if size >= needed), None)
         may_be_short = bool(self._short_languages) and not options.translate
         if frames and may_be_short and options.language in (None, *self._short_languages):
@@ -175,7 +172,7 @@ class CTranslate2Whisper:
             ctranslate2.StorageView.from_array(encoded),
             start,
             [tokens],
-            max(samples // SAMPLES_PER_MEL_FRAME, 16),  # Its median filter needs a few frames.
+            max(samples // HOP, 16),  # Its median filter needs a few frames.
         )
         # The path pairs tokens with steps of audio; a token starts where the path reaches it.
         path = np.array(result.alignments)
