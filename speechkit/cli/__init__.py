@@ -27,11 +27,11 @@ class _Commands(TyperGroup):
     """Typer's own suggestions include names that only look alike."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        with _only_near_options():
+        with _only_near_misses():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        with _only_near_options():
+        with _only_near_misses():
             return super().invoke(ctx)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -41,12 +41,12 @@ class _Commands(TyperGroup):
 
 
 @contextmanager
-def _only_near_options() -> Iterator[None]:
+def _only_near_misses() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # NoSuchOption is Click's class or Typer's, by version.
+    except Exception as error:  # Its class is Click's or Typer's, by version.
         if similar := (details := vars(error)).get("possibilities"):
-            close = near_miss(details["option_name"], similar)
+            close = near_miss(details.get("option_name") or details["command_name"], similar)
             details["possibilities"] = [close] if close else None
         raise
 
