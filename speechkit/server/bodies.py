@@ -2,13 +2,24 @@
 
 import asyncio
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from pydantic import BaseModel
 from starlette.requests import Request
 
 from speechkit.core.errors import InvalidRequestError
 
 THREAD_ABOVE_BYTES = 2**16
+
+T = TypeVar("T")
+
+
+async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
+    """On a thread if the input is large, so that it holds up no other request."""
+    if size > THREAD_ABOVE_BYTES:
+        return await asyncio.to_thread(parser, *arguments)
+    return parser(*arguments)
 
 
 async def read_body(request: Request) -> bytes:
@@ -23,10 +34,15 @@ def starts_as_json(body: bytes) -> bool:
 
 async def parse_json(body: bytes) -> Any:
     try:
-        if len(body) > THREAD_ABOVE_BYTES:
-            return await asyncio.to_thread(json.loads, body)
-        return json.loads(body)
+        return await parse(len(body), json.loads, body)
     except UnicodeDecodeError:
         raise InvalidRequestError("The body is not valid JSON: it is not UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise InvalidRequestError(f"The body is not valid JSON: {error}") from None
+
+
+def openapi_body(model: type[BaseModel], *binary_types: str) -> dict[str, Any]:
+    """For a route that reads its body itself."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    content |= {name: {"schema": {"type": "string", "format": "binary"}} for name in binary_types}
+    return {"requestBody": {"required": True, "content": content}}

@@ -14,7 +14,7 @@ from speechkit.endpoint.body import HandlerBody
 from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
-from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body, starts_as_json
+from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, starts_as_json
 from speechkit.server.replies import speech_headers
 from speechkit.server.service import Service, ServiceDependency
 
@@ -28,15 +28,7 @@ FORMAT_BY_TYPE = {known.media_type: name for name, known in reversed(FORMATS.ite
     "audio/mp3": "mp3",
     "audio/*": "wav",
 }
-PREDICT_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {"schema": HandlerBody.model_json_schema()},
-            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
-        },
-    }
-}
+PREDICT_BODY = openapi_body(HandlerBody, "application/octet-stream")
 
 
 @dataclass(frozen=True)
@@ -78,10 +70,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         asked = parameters.pop("response_format", None)
     caller = negotiate(asked, request, service.settings.audio_for_hub_clients)
     try:
-        if size > THREAD_ABOVE_BYTES:
-            parsed = await asyncio.to_thread(parse_request, data, service.settings)
-        else:
-            parsed = parse_request(data, service.settings)
+        parsed = await parse(size, parse_request, data, service.settings)
         if isinstance(parsed, SpeakRequest) and caller.format != "json":
             if not parsed.parameters.captions:
                 return await _audio(parsed, caller.format, service)

@@ -2,18 +2,18 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from speechkit.audio.resample import Resampler
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
-from speechkit.core.tasks import cancel_and_wait
+from speechkit.core.tasks import Tasks
 from speechkit.speak.script import Mark, Pause
 from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
@@ -60,7 +60,7 @@ class Scheduler:
         self._live = live
         self._queue: deque[Entry | Part | Exception] = deque()
         self._is_read = False
-        self._running: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         self._changed = asyncio.Event()
         self._advanced = asyncio.Event()
 
@@ -79,7 +79,7 @@ class Scheduler:
 
         Audio is at OUTPUT_RATE. Unless live, it waits until its part is whole.
         """
-        self._spawn(self._read(entries))
+        self._tasks.start(self._read(entries))
         try:
             while self._queue or not self._is_read:
                 match head := self._queue[0] if self._queue else None:
@@ -101,7 +101,7 @@ class Scheduler:
                         await self._changed.wait()
         finally:
             self._queue.clear()
-            await cancel_and_wait(self._running)
+            await self._tasks.close()
 
     async def _read(self, entries: AsyncGenerator[Entry, None]) -> None:
         try:
@@ -132,10 +132,6 @@ class Scheduler:
         self._start_parts()
         self._advanced.set()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._running.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._running.discard)
-
     def _start_parts(self) -> None:
         previous = None
         for place, part in enumerate(self._parts_in_window()):
@@ -145,7 +141,7 @@ class Scheduler:
                 part.priority.set(rank)
             elif part.passage is not previous or not part.passage.needs_voice:
                 part.priority = Priority(rank)
-                self._spawn(self._generate(part, part.priority))
+                self._tasks.start(self._generate(part, part.priority))
             previous = part.passage
 
     async def _generate(self, part: Part, priority: Priority) -> None:

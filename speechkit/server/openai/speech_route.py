@@ -15,7 +15,7 @@ from speechkit.core.errors import EngineError, spelled
 from speechkit.core.options import Sampling
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.runtime.streams import SpeechStream
-from speechkit.server.bodies import THREAD_ABOVE_BYTES, parse_json, read_body
+from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
 from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
 from speechkit.server.replies import (
     Streamed,
@@ -32,15 +32,9 @@ router = APIRouter(tags=["OpenAI"])
 
 PLAIN_FORMATS = ("pcm", "wav", "mulaw", "alaw")
 """These take less time to encode than to hand to a thread."""
-SPEECH_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/json": {"schema": SpeechBody.model_json_schema()}},
-    }
-}
 
 
-@router.post("/v1/audio/speech", openapi_extra=SPEECH_BODY)
+@router.post("/v1/audio/speech", openapi_extra=openapi_body(SpeechBody))
 async def create_speech(request: Request, service: ServiceDependency) -> Response:
     """Speak a text, streaming the audio as it is generated."""
     asked = await _parse(request, service)
@@ -62,12 +56,9 @@ async def _stream(asked: SpeechRequest, service: Service) -> Response:
 
 
 async def _parse(request: Request, service: Service) -> SpeechRequest:
-    body = await read_body(request)
-    data = await parse_json(body)
+    data = await parse_json(body := await read_body(request))
     synthesizer = await service.kit.bridge.acall(service.kit.runtime.synthesizer.get())
-    if len(body) > THREAD_ABOVE_BYTES:
-        return await asyncio.to_thread(parse_speech_request, data, service.settings, synthesizer)
-    return parse_speech_request(data, service.settings, synthesizer)
+    return await parse(len(body), parse_speech_request, data, service.settings, synthesizer)
 
 
 async def _script(asked: SpeechRequest, service: Service) -> Script:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from speechkit.core.declaration import show
-from speechkit.core.errors import InvalidRequestError, SpeechKitError
+from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import Tasks
 from speechkit.server.errors import RefusedError
 from speechkit.server.realtime.beta import Json
@@ -88,12 +88,8 @@ class Backend(ABC):
         try:
             while not (await asyncio.wait([arrival], timeout=self._idle_seconds))[0]:
                 if not self.is_busy:
-                    raise self._idle_error()
+                    waited = f"{self._idle_seconds:g} s (SPEECHKIT_MAX_IDLE_SECONDS)"
+                    raise RefusedError("timeout", f"No event came for {waited}.")
             return arrival.result()
         finally:
             arrival.cancel()
-
-    def _idle_error(self) -> SpeechKitError:
-        return RefusedError(
-            "timeout", f"No event came for {self._idle_seconds:g} s (SPEECHKIT_MAX_IDLE_SECONDS)."
-        )

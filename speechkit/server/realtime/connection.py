@@ -9,7 +9,7 @@ import orjson
 
 from speechkit.converse.history import new_id
 from speechkit.core.errors import InvalidRequestError, code_of
-from speechkit.server.bodies import THREAD_ABOVE_BYTES
+from speechkit.server.bodies import parse
 from speechkit.server.errors import openai_error
 from speechkit.server.metrics import Metrics
 from speechkit.server.realtime.beta import Json, to_beta
@@ -88,10 +88,7 @@ async def read_event(message: str | bytes) -> Json:
         )
     try:
         # Unlike json, orjson refuses NaN and lone surrogates, which could not be sent on.
-        if len(message) > THREAD_ABOVE_BYTES:
-            event = await asyncio.to_thread(orjson.loads, message)
-        else:
-            event = orjson.loads(message)
+        event = await parse(len(message), orjson.loads, message)
         if isinstance(event, dict) and event.get("type") not in AUDIO_EVENTS:
             _require_small(event, len(message))
     except json.JSONDecodeError as error:

@@ -10,8 +10,7 @@ from speechkit.converse.history import Item
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.speech import Samples
-from speechkit.server.bodies import THREAD_ABOVE_BYTES
+from speechkit.server.bodies import parse
 from speechkit.server.realtime.backend import Backend, Handlers
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection
@@ -117,12 +116,8 @@ class PipelineBackend(Backend):
 
     async def _append(self, event: Json) -> None:
         audio = event.get("audio")
-        samples: Samples
-        if isinstance(audio, str) and len(audio) > THREAD_ABOVE_BYTES:
-            samples = await asyncio.to_thread(self._audio.push, audio)
-        else:
-            samples = self._audio.push(audio)
-        await self._conversation.hear(samples)
+        size = len(audio) if isinstance(audio, str) else 0
+        await self._conversation.hear(await parse(size, self._audio.push, audio))
 
     async def _commit(self, _: Json) -> None:
         await self._conversation.commit(self._audio.flush())

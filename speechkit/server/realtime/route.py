@@ -169,9 +169,8 @@ async def _converse(
 
     async def serve() -> Exception | None:
         connection = Connection(receive, send, is_beta, service.metrics)
-        return await (NemotronBackend if is_duplex else PipelineBackend)(
-            connection, session, service
-        ).serve()
+        backend = NemotronBackend if is_duplex else PipelineBackend
+        return await backend(connection, session, service).serve()
 
     return await service.kit.bridge.acall(serve())
 
