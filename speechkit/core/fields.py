@@ -37,6 +37,10 @@ class Fields:
         self._read.add(key)
         return self._values.get(key)
 
+    def skip(self, *keys: str) -> None:
+        """These draw no warning if they go unread."""
+        self._read.update(keys)
+
     def nested(self, key: str) -> "Fields":
         return Fields(self.get(key) or {}, self._prefix + key)
 

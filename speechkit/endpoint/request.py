@@ -62,9 +62,9 @@ class _Parser:
 
     def parse(self) -> Request:
         request: Request
-        self._top.get("return_error_code")  # `error_reply` reads it.
+        self._top.skip("return_error_code")  # `error_reply` reads it.
         if self._holder("enroll_user").flag("enroll_user"):
-            self._top.get("inputs")  # The default container refuses a request without it.
+            self._top.skip("inputs")  # The default container refuses a request without it.
             request = EnrollRequest(self._enrollments(), self._warnings)
         elif self._is_transcription():
             request = self._transcribe_request()
@@ -90,7 +90,7 @@ class _Parser:
         inputs = self._top.get("inputs")
         if not inputs and inputs != b"":
             raise InvalidRequestError("Missing 'inputs' (the audio).", param="inputs")
-        self._top.get("stream")  # A legacy client sets it, and expects one plain reply.
+        self._top.skip("stream")  # A legacy client sets it, and expects one plain reply.
         is_batch = isinstance(inputs, list | tuple)
         items = self._batch(inputs) if is_batch else [inputs]
         recordings = [read_audio(item, "inputs", self._settings) for item in items]

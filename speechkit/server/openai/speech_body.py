@@ -63,7 +63,7 @@ def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer
     if isinstance(data, dict) and isinstance(voice := data.get("voice"), dict):
         data = data | {"voice": voice.get("id", voice)}
     fields, warnings = Fields(data), list[str]()
-    fields.get("model")
+    fields.skip("model", "stream", "task", "voice")  # Clients send these where they have no use.
     text = fields.text("input")
     if not text or not text.strip():
         raise InvalidRequestError.about("input", "must hold the text to speak.")
@@ -78,7 +78,7 @@ def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer
     as_events, options = stream_format == "sse", parameters.options
     # Scores and times are known only at the end, and raw audio has no place for them there.
     may_stream = FORMATS[format].streamable and not (options.timestamps or options.verify)
-    is_streamed = fields.flag("stream", default=may_stream) or as_events
+    is_streamed = as_events or fields.flag("stream", default=may_stream)
     if options.timestamps and is_streamed and not as_events:
         raise InvalidRequestError("To stream timestamps, set stream_format to sse.", param="stream")
     limit = "max_stream_characters" if is_streamed else "max_text_characters"
@@ -92,8 +92,6 @@ def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer
 def _voice(parameters: SpeechParameters, settings: Settings, synthesizer: Synthesizer) -> Voice:
     """Here, what is sent to clone from is enough to ask for it."""
     fields = parameters.fields
-    fields.get("voice")  # OpenAI's clients must send one, even to clone.
-    fields.get("task")  # Its clients may send the handler's.
     if fields.flag(
         "clone", default=fields.is_set("cloning_features") or fields.is_set("enrollments")
     ):
