@@ -89,11 +89,11 @@ def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict
     overrides = arguments.get("hf_overrides") or {}
     runner = model_runner(on_gpu, has_own_processors=bool(processors))
     ours = {
-        "logits_processors": [*processors, f"{__package__}.sampler_v{runner}:SlotProcessor"],
+        "logits_processors": [*processors, f"{__package__}.runner_v{runner}:SlotProcessor"],
         "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
         "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
     }
-    defaults = {"scheduler_cls": f"{__package__}.scheduler.FrameScheduler"}
+    defaults = {"scheduler_cls": f"{__package__}.frame_scheduler.FrameScheduler"}
     return defaults | arguments | ours, {RUNNER_VARIABLE: str(int(runner == 2))}
 
 
