@@ -10,7 +10,7 @@ import pytest
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import VoicePair
 from speechkit.models.orpheus import vocabulary as ids
-from speechkit.models.orpheus.features.blob import write_features
+from speechkit.models.orpheus.features import write_features
 from tests.helpers import REFERENCE, b64, hiss, prose, resolve, wav
 from tests.scripted import speech
 

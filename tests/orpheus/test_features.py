@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import VoicePair
-from speechkit.models.orpheus.features.blob import read_features, write_features
+from speechkit.models.orpheus.features import read_features, write_features
 from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, END_OF_TEXT, slot_ids
 
 # pickletools warns of bad escapes in the strings that fuzzing makes.
@@ -109,7 +109,7 @@ def test_written_features_have_the_reference_shape():
 
 def test_reading_does_not_import_torch():
     code = (
-        "import sys; from speechkit.models.orpheus.features.blob import read_features;"
+        "import sys; from speechkit.models.orpheus.features import read_features;"
         "read_features(sys.stdin.buffer.read(), 2**20); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], input=BLOBS["one_pair"], cwd=ROOT, check=True)

@@ -85,7 +85,7 @@ class NemoRecognizer:
             raise
         except Exception as error:
             raise SetupError(f"Cannot load {file} as a NeMo model: {describe(error)}") from error
-        self._windows = Batcher("nemo", self._hear, BATCH_SIZE)
+        self._windows = Batcher("nemo", self._transcribe, BATCH_SIZE)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
@@ -102,7 +102,7 @@ class NemoRecognizer:
     def close(self) -> None:
         self._windows.close()
 
-    def _hear(self, windows: list[Samples]) -> list[list[Spelling]]:
+    def _transcribe(self, windows: list[Samples]) -> list[list[Spelling]]:
         return [spell_words(tokens, self._model.decode) for tokens in self._model.run(windows)]
 
 

@@ -12,7 +12,7 @@ from speechkit.models.files import read_config
 from speechkit.models.orpheus.sizes import attention_widths
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.view import view_of
-from speechkit.models.weights import StoredWeights, stray_files
+from speechkit.models.weight_index import WeightIndex, stray_files
 
 Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]
@@ -27,7 +27,7 @@ def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
     saved = read_config(folder)
     config, files = _with_older_rope(saved, folder), []
     if reads_weights:
-        weights = StoredWeights(folder)
+        weights = WeightIndex(folder)
         config, files = _fitted_to(weights, config, folder), weights.files
         if not _is_quantized(config, folder):
             _check_shapes(weights.shapes, config, folder)
@@ -69,7 +69,7 @@ def _with_older_rope(config: Config, folder: Path) -> Config:
     return older | {"rope_scaling": None if rope.get("rope_type") in (None, "default") else rope}
 
 
-def _fitted_to(weights: StoredWeights, config: Config, folder: Path) -> Config:
+def _fitted_to(weights: WeightIndex, config: Config, folder: Path) -> Config:
     """With the vocabulary and the head that the weights have."""
     if EMBEDDING not in weights.shapes:
         return config

@@ -15,7 +15,7 @@ from speechkit.models.orpheus import budget
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission
 from speechkit.models.orpheus.codec.stream import Codec
-from speechkit.models.orpheus.features.blob import read_features, write_features
+from speechkit.models.orpheus.features import read_features, write_features
 from speechkit.models.orpheus.frames import FrameParser, frame_tokens, without_repeats
 from speechkit.models.orpheus.generation import Generation
 from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label_text

@@ -53,9 +53,9 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 def whisper_view(folder: Path) -> Path:
     """For vLLM. CTranslate2's conversion reads the files itself."""
-    from speechkit.models.weights import StoredWeights, stray_files
+    from speechkit.models.weight_index import WeightIndex, stray_files
 
-    weights = StoredWeights(folder)
+    weights = WeightIndex(folder)
     has_both = {EMBEDDING, HEAD} <= weights.shapes.keys()
     if has_both and not weights.are_equal(EMBEDDING, HEAD):
         raise SetupError(

@@ -17,7 +17,11 @@ import platformdirs
 from filelock import FileLock
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.whisper.on_ctranslate2.tensors import Weights, read_json, weight_files
+from speechkit.models.whisper.on_ctranslate2.tensor_reader import (
+    TensorReader,
+    read_json,
+    weight_files,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +93,7 @@ def _write_encoders(folder: Path, config: dict[str, Any], target: Path) -> None:
     )
 
     layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
-    write_encoders(Weights(folder), layers, heads, target)
+    write_encoders(TensorReader(folder), layers, heads, target)
 
 
 def _build(
@@ -99,7 +103,7 @@ def _build(
     from ctranslate2.specs import WhisperSpec
 
     spec = WhisperSpec(*(config[name] for name in _SIZES))
-    _Filler(Weights(folder)).model(spec, tied=config.get("tie_word_embeddings", True))
+    _SpecWriter(TensorReader(folder)).model(spec, tied=config.get("tie_word_embeddings", True))
     if len(vocabulary) != spec.get_vocabulary_size():
         raise SetupError(
             f"The tokenizer has {len(vocabulary)} tokens, "
@@ -124,10 +128,10 @@ def _alignment_heads(config: dict[str, Any]) -> list[tuple[int, int]]:
     return present or list(product(range(layers // 2, layers), range(heads)))
 
 
-class _Filler:
+class _SpecWriter:
     """Puts each tensor where CTranslate2's specification wants it."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: TensorReader) -> None:
         self._weights = weights
 
     def model(self, spec: Any, tied: bool) -> None:

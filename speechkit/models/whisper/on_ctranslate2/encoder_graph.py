@@ -8,14 +8,14 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from speechkit.models.whisper.on_ctranslate2.encoder import ENCODER_FILES, PROBE_FILE, PROBE_SIZE
-from speechkit.models.whisper.on_ctranslate2.tensors import Weights
+from speechkit.models.whisper.on_ctranslate2.tensor_reader import TensorReader
 
 _MICROSOFT = "com.microsoft"
 _INPUT_STEPS = 127
 _LEAST_PEAK = 1e-12
 
 
-def write_encoders(weights: Weights, layers: int, heads: int, folder: Path) -> None:
+def write_encoders(weights: TensorReader, layers: int, heads: int, folder: Path) -> None:
     """Each takes `mel`, [1, bins, frames], for any even number of frames up to 3,000."""
     for bits, file in ENCODER_FILES.items():
         graph = _Graph(weights, bits)
@@ -33,7 +33,7 @@ def write_encoders(weights: Weights, layers: int, heads: int, folder: Path) -> N
 class _Graph:
     """Each method adds nodes, and returns the name of their result."""
 
-    def __init__(self, weights: Weights, bits: int) -> None:
+    def __init__(self, weights: TensorReader, bits: int) -> None:
         self._weights = weights
         self._weight_steps = 2 ** (bits - 1) - 1
         self._nodes: list[Any] = []

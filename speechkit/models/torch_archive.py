@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.models.orpheus.features.plain_pickle import (
+from speechkit.models.plain_pickle import (
     Budget,
     DamagedError,
     ForeignError,

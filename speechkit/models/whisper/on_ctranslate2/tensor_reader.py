@@ -29,7 +29,7 @@ _TORCH_STORAGES = {
 }
 
 
-class Weights:
+class TensorReader:
     """Tensors by name. Each read gives a new array, in float16 if so stored, else float32."""
 
     def __init__(self, folder: Path) -> None:

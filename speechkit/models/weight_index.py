@@ -23,7 +23,7 @@ class _Stored(NamedTuple):
     """Slicing it reads only those rows."""
 
 
-class StoredWeights:
+class WeightIndex:
     def __init__(self, folder: Path) -> None:
         self.files = weight_files(folder)
         self._tensors = {name: t for file in self.files for name, t in _index(file).items()}

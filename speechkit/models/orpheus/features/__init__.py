@@ -1,1 +1,0 @@
-"""The legacy `cloning_features` format."""
