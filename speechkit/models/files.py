@@ -8,11 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import (
-    metadata_load,
-    snapshot_download,
-    try_to_load_from_cache,
-)
+from huggingface_hub import metadata_load, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import (
     are_progress_bars_disabled,
@@ -29,6 +25,7 @@ WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
 # Training repositories also hold optimizer states and adapters, many gigabytes of them.
 SMALL_FILES = ("*.json", "merges.txt", "README.md")
 SAFETENSORS_FILES = ("model.safetensors", "model-*.safetensors")
+ADAPTER_FILES = "adapter_*"
 MERGE_ADVICE = (
     "Merge to 16 bits first: in Unsloth, with save_pretrained_merged(folder, tokenizer, "
     'save_method="merged_16bit"); in PEFT, with merge_and_unload() on a 16-bit base model.'
@@ -60,6 +57,32 @@ def find_checkpoint(model: str) -> Path:
 
 def find_config(model: str) -> dict[str, Any]:
     return read_config(find_folder(model, ["config.json"]))
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The one file or the shards that hold the weights, safetensors for preference."""
+    fault = "has no model.safetensors or pytorch_model.bin, nor shards"
+    for whole in (folder / "model.safetensors", folder / "pytorch_model.bin"):
+        if whole.is_file():
+            return [whole]
+        shards = indexed_shards(whole)
+        if missing := [shard.name for shard in shards if not shard.is_file()]:
+            fault = f"lacks {missing[0]}, which {whole.name}.index.json names"
+            if len(missing) < len(shards):  # Else the index may be left from an earlier save.
+                raise SetupError(f"{folder} {fault}.")
+        elif shards:
+            return shards
+    # Without an index transformers would not find these, but vLLM does.
+    others = sorted({*folder.glob("*.safetensors")} - {*folder.glob(ADAPTER_FILES)})
+    if not others:
+        raise SetupError(f"{folder} {fault}.")
+    return others
+
+
+def indexed_shards(whole: Path) -> list[Path]:
+    """The files that an index names in place of this one. They may not exist."""
+    names = read_config(whole.parent, f"{whole.name}.index.json").get("weight_map", {}).values()
+    return [whole.parent / name for name in sorted({*names} - {whole.name})]
 
 
 def card_languages(folder: Path) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Reads plain data from an untrusted pickle. Nothing that it names is imported or called."""
 
 import pickletools
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -15,7 +15,8 @@ _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 
 
 class DamagedError(Exception):
-    """The data is cut short or contradicts itself."""
+    def __str__(self) -> str:
+        return "it is cut short, or contradicts itself."
 
 
 class ForeignError(Exception):
@@ -30,7 +31,7 @@ class TooLargeError(Exception):
 class Budget:
     """How many more bytes may be unpacked. A few bytes of pickle can stand for very many."""
 
-    bytes_left: int
+    bytes_left: float
 
     def spend(self, values: int) -> None:
         self.bytes_left -= values * VALUE_BYTES
@@ -46,26 +47,25 @@ class Name:
     name: str
 
 
-class PlainUnpickler:
+class PlainUnpickler(ABC):
     """Builds numbers, strings, lists, tuples and dicts.
 
-    `on_call(function, arguments)` supplies the result of each call that the pickle asks for, and
-    `on_reference(id)` each persistent object. Results may be cyclic or nested to any depth, so
-    never hash, print or recurse into them.
+    Results may be cyclic or nested to any depth, so never hash, print or recurse into them.
     """
 
-    def __init__(
-        self,
-        budget: Budget,
-        on_call: Callable[[object, object], object],
-        on_reference: Callable[[object], object],
-    ) -> None:
+    def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._on_call = on_call
-        self._on_reference = on_reference
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._memo: list[object] = []
+
+    @abstractmethod
+    def _call(self, function: object, arguments: object) -> object:
+        """What stands for the result of a call that the pickle asks for."""
+
+    @abstractmethod
+    def _persistent(self, reference: object) -> object:
+        """What stands for an object that is stored outside the pickle."""
 
     def load(self, stream: BinaryIO) -> object:
         """Read one pickle, and leave the stream just after it."""
@@ -114,9 +114,11 @@ class PlainUnpickler:
                     raise DamagedError
                 stack.append(Name(module, name))
             case "REDUCE":
-                stack.append(self._on_call(*self._pop(2)))
+                stack.append(self._call(*self._pop(2)))
             case "BINPERSID":
-                stack.append(self._on_reference(stack.pop()))
+                stack.append(self._persistent(stack.pop()))
+            case "BUILD":  # Attributes, such as a state dict's metadata, are dropped.
+                stack.pop()
             case "PROTO" | "FRAME" | "STOP":
                 pass
             case _:

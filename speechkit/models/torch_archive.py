@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from ml_dtypes import bfloat16
+from numpy.typing import DTypeLike, NDArray
 
 from speechkit.models.plain_pickle import (
     Budget,
@@ -23,8 +24,7 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _LEGACY_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 _LEGACY_MAGIC_END = 23  # At the latest: its pickle's header depends on the protocol.
 _MAX_DIMENSIONS = 8
-# Types that are not integers are read too, so that an error can show the value.
-_DTYPES = {
+_DTYPES: dict[str, DTypeLike] = {
     "LongStorage": "i8",
     "IntStorage": "i4",
     "ShortStorage": "i2",
@@ -33,6 +33,7 @@ _DTYPES = {
     "DoubleStorage": "f8",
     "FloatStorage": "f4",
     "HalfStorage": "f2",
+    "BFloat16Storage": bfloat16,
     "BoolStorage": "b1",
 }
 
@@ -41,18 +42,15 @@ _DTYPES = {
 class Storage:
     """A flat run of numbers. Its bytes come after the pickle that describes it."""
 
-    dtype: str
+    key: str
+    dtype: np.dtype[Any]
     count: int
-    values: NDArray[Any] | None = None
+    raw: bytes = b""
 
-    @property
-    def size(self) -> int:
-        return self.count * np.dtype(self.dtype).itemsize
-
-    def fill(self, raw: bytes, byte_order: str) -> None:
-        if len(raw) != self.size:
+    def fill(self, raw: bytes, is_big_endian: bool = False) -> None:
+        if len(raw) != self.count * self.dtype.itemsize:
             raise DamagedError
-        self.values = np.frombuffer(raw, byte_order + self.dtype)
+        self.raw, self.dtype = raw, self.dtype.newbyteorder(">" if is_big_endian else "<")
 
 
 @dataclass(frozen=True)
@@ -64,27 +62,23 @@ class Tensor:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
-    def flatten(self, budget: Budget) -> list[object]:
-        count = math.prod(self.shape)
-        if count == 0:
-            return []
-        budget.spend(count)
-        axes = list(zip(self.shape, self.strides, strict=True))
+    def read(self, raw: bytes) -> NDArray[Any]:
+        """Its values, copied from the storage's bytes. Check its size first."""
+        dtype, width = self.storage.dtype, self.storage.dtype.itemsize
+        axes = zip(self.shape, self.strides, strict=True)
         last = self.offset + sum((size - 1) * stride for size, stride in axes)
-        if self.storage.values is None or last >= self.storage.count:
+        if (last + 1) * width > len(raw):
             raise DamagedError
-        positions = [self.offset]
-        for size, stride in axes:
-            positions = [start + step * stride for start in positions for step in range(size)]
-        return list(self.storage.values[positions].tolist())
+        strides = [stride * width for stride in self.strides]
+        return np.ndarray(self.shape, dtype, raw, self.offset * width, strides).copy()
 
 
 def read_archive(data: bytes, max_bytes: int) -> object:
     """The saved object, with a `Tensor` for each tensor. Raises `plain_pickle`'s errors."""
     if data.startswith(_ZIP_MAGIC):
-        return _Reader(max_bytes).read_zip(_unzip(data, max_bytes))
+        return TensorUnpickler(max_bytes).load_zip(_unzip(data, max_bytes))
     if _LEGACY_MAGIC in data[:_LEGACY_MAGIC_END]:
-        return _Reader(max_bytes).read_legacy(io.BytesIO(data))
+        return TensorUnpickler(max_bytes).load_legacy(io.BytesIO(data))
     raise ForeignError
 
 
@@ -119,44 +113,44 @@ def _are_sizes(*values: object) -> bool:
     return all(type(value) is int and 0 <= value < 2**56 for value in values)
 
 
-class _Reader:
-    def __init__(self, max_bytes: int) -> None:
-        self._storages: dict[str, Storage] = {}
-        self._unpickler = PlainUnpickler(Budget(max_bytes), self._call, self._storage)
+class TensorUnpickler(PlainUnpickler):
+    """`load` alone gives each tensor's layout, and leaves its storage empty."""
 
-    def read_zip(self, members: dict[str, bytes]) -> object:
-        saved = self._unpickler.load(io.BytesIO(members.get("data.pkl", b"")))
-        byte_order = ">" if members.get("byteorder") == b"big" else "<"
+    def __init__(self, max_bytes: float = math.inf) -> None:
+        super().__init__(Budget(max_bytes))
+        self._storages: dict[str, Storage] = {}
+
+    def load_zip(self, members: dict[str, bytes]) -> object:
+        saved = self.load(io.BytesIO(members.get("data.pkl", b"")))
         for key, storage in self._storages.items():
-            storage.fill(members.get(f"data/{key}", b""), byte_order)
+            storage.fill(members.get(f"data/{key}", b""), members.get("byteorder") == b"big")
         return saved
 
-    def read_legacy(self, stream: io.BytesIO) -> object:
-        _magic, _version, _system, saved, keys = (self._unpickler.load(stream) for _ in range(5))
+    def load_legacy(self, stream: io.BytesIO) -> object:
+        _magic, _version, _system, saved, keys = (self.load(stream) for _ in range(5))
         if not isinstance(keys, list):
             raise DamagedError
         for key in keys:
             storage = self._storages.get(key) if isinstance(key, str) else None
             if storage is None or stream.read(8) != storage.count.to_bytes(8, "little"):
                 raise DamagedError
-            storage.fill(stream.read(storage.size), "<")
+            storage.fill(stream.read(storage.count * storage.dtype.itemsize))
         return saved
 
-    def _storage(self, reference: object) -> Storage:
+    def _persistent(self, reference: object) -> Storage:
         match reference:
-            case ("storage", Name("torch", kind), str(key), _device, int(count), *_):
-                if kind not in _DTYPES:
-                    raise ForeignError
+            case ("storage", Name("torch", kind), str(key), _, int(count), *_) if kind in _DTYPES:
                 if not _are_sizes(count):
                     raise DamagedError
-                return self._storages.setdefault(key, Storage(_DTYPES[kind], count))
-        raise ForeignError
+                return self._storages.setdefault(key, Storage(key, np.dtype(_DTYPES[kind]), count))
+        raise ForeignError("it has a storage of an unknown type.")
 
-    @staticmethod
-    def _call(function: object, arguments: object) -> object:
+    def _call(self, function: object, arguments: object) -> object:
         match function, arguments:
             case Name("collections", "OrderedDict"), ():
                 return {}
+            case Name("torch._utils", "_rebuild_parameter"), (Tensor() as tensor, *_):
+                return tensor
             case (
                 Name("torch._utils", "_rebuild_tensor_v2"),
                 (Storage() as storage, int(offset), tuple(shape), tuple(strides), *_),
@@ -164,4 +158,6 @@ class _Reader:
                 if len(shape) != len(strides) or not _are_sizes(offset, *shape, *strides):
                     raise DamagedError
                 return Tensor(storage, offset, shape, strides)
+            case Name(module, name), _:
+                raise ForeignError(f"it asks for {module}.{name}, and only plain tensors are read.")
         raise ForeignError

@@ -212,11 +212,11 @@ def test_a_file_cut_short_is_named(tmp_path, name):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f: (f / SAFETENSORS).unlink(), "neither model.safetensors"),
+        (lambda f: (f / SAFETENSORS).unlink(), "no model.safetensors"),
         (lambda f: (f / SAFETENSORS).write_text("version https://git-lfs"), "LFS pointer"),
         (lambda f: save(small_whisper(dtype=torch.float64), f), "it holds F64, not float32"),
         (lambda f: (f / "config.json").write_text("{}"), "not a Whisper checkpoint"),
-        (lambda f: (f / "config.json").write_text("{"), "Cannot read .*config.json"),
+        (lambda f: (f / "config.json").write_text("{"), "config.json is not a JSON object"),
         (lambda f: edit(f / "config.json", activation_function="relu"), "relu"),
         (lambda f: edit(f / "config.json", decoder_layers=3), "no tensor 'decoder.layers.2"),
         (lambda f: save(small_whisper(tied=False), f, without="proj_out.weight"), "proj_out"),

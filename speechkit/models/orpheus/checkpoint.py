@@ -12,7 +12,7 @@ from speechkit.models.files import read_config
 from speechkit.models.orpheus.sizes import attention_widths
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.view import view_of
-from speechkit.models.weight_index import WeightIndex, stray_files
+from speechkit.models.weight_index import WeightIndex
 
 Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]
@@ -34,7 +34,7 @@ def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
     # Some editors add a byte order mark, which transformers cannot read.
     is_as_saved = config == saved and (folder / "config.json").read_bytes().isascii()
     rewritten = {} if is_as_saved else {"config.json": config}
-    return view_of(folder, stray_files(folder, files), rewritten)
+    return view_of(folder, files, rewritten)
 
 
 def _is_quantized(config: Config, folder: Path) -> bool:
@@ -82,8 +82,8 @@ def _fitted_to(weights: WeightIndex, config: Config, folder: Path) -> Config:
     config = config | {"vocab_size": rows}
     if (config.get("pad_token_id") or 0) >= rows:
         config["pad_token_id"] = None
-    is_tied = config.get("tie_word_embeddings") and HEAD in weights.shapes
-    if is_tied and not weights.are_equal(EMBEDDING, HEAD):  # A mere copy need take no memory.
+    # A mere copy need take no memory.
+    if config.get("tie_word_embeddings") and weights.differ(EMBEDDING, HEAD):
         config["tie_word_embeddings"] = False
     return config
 

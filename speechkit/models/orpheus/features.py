@@ -4,6 +4,7 @@ Clients store them and send them back, so they are untrusted and never reach `to
 """
 
 import io
+import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle, repeat
 
@@ -85,7 +86,8 @@ def _read_pair(entry: object, number: int, budget: Budget) -> VoicePair:
 
 def _flatten(values: object, budget: Budget) -> Sequence[object]:
     if isinstance(values, Tensor):
-        return values.flatten(budget)
+        budget.spend(count := math.prod(values.shape))
+        return values.read(values.storage.raw).ravel().tolist() if count else []
     if not isinstance(values, list | tuple):
         raise ForeignError
     budget.spend(len(values))  # One stored list can be used by any number of pairs.

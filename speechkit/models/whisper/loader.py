@@ -53,11 +53,10 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 def whisper_view(folder: Path) -> Path:
     """For vLLM. CTranslate2's conversion reads the files itself."""
-    from speechkit.models.weight_index import WeightIndex, stray_files
+    from speechkit.models.weight_index import WeightIndex
 
     weights = WeightIndex(folder)
-    has_both = {EMBEDDING, HEAD} <= weights.shapes.keys()
-    if has_both and not weights.are_equal(EMBEDDING, HEAD):
+    if weights.differ(EMBEDDING, HEAD):
         raise SetupError(
             f"{folder} has a {HEAD} of its own, which vLLM would drop. "
             "Set SPEECHKIT_ASR_ENGINE=ctranslate2."
@@ -67,7 +66,7 @@ def whisper_view(folder: Path) -> Path:
     if isinstance(tokenizer.get("extra_special_tokens"), list):  # transformers 4 expects a dict.
         tokenizer["additional_special_tokens"] = tokenizer.pop("extra_special_tokens")
         rewritten["tokenizer_config.json"] = tokenizer
-    return view_of(folder, stray_files(folder, weights.files), rewritten)
+    return view_of(folder, weights.files, rewritten)
 
 
 def whisper_need(config: dict[str, Any]) -> GpuNeed:

@@ -1,27 +1,18 @@
 """Converts a Hugging Face Whisper checkpoint to int8, once, without torch."""
 
-import hashlib
-import json
 import logging
-import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
-from filelock import FileLock
 
-from speechkit.core.errors import SetupError, describe
-from speechkit.models.whisper.on_ctranslate2.tensor_reader import (
-    TensorReader,
-    read_json,
-    weight_files,
-)
+from speechkit.core.errors import SetupError
+from speechkit.models.cache import cached_folder
+from speechkit.models.files import read_config, weight_files
+from speechkit.models.whisper.on_ctranslate2.tensor_reader import TensorReader
 
 logger = logging.getLogger(__name__)
 
@@ -31,69 +22,34 @@ _SIZES = ("encoder_layers", "encoder_attention_heads", "decoder_layers", "decode
 
 def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[int]) -> Path:
     """The cached CTranslate2 model, with its ONNX encoder. `vocabulary` has every token, by id."""
-    config = _read_config(folder)
-    key = _cache_key(folder, [config, list(vocabulary), sorted(language_ids)])
-    target = platformdirs.user_cache_path("speechkit") / "ctranslate2" / key
-    if target.is_dir():
-        return target
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not target.is_dir():
-                logger.info("Converting %s for CTranslate2, into %s", folder, target)
-                with _staged(target) as staging:
-                    _build(folder, config, vocabulary, language_ids).save(str(staging))
-                    _write_encoders(folder, config, staging)
-    except OSError as error:
-        raise SetupError(
-            f"Cannot write the converted model to {target.parent}: {describe(error)}. "
-            "XDG_CACHE_HOME moves that folder."
-        ) from error
-    return target
+    config = _settings(folder)
+    # Hashing gigabytes of weights would slow every start.
+    files = [(path.resolve(), path.stat()) for path in weight_files(folder)]
+    stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in files]
+    inputs = [config, list(vocabulary), sorted(language_ids)]
+
+    def write(target: Path) -> None:
+        # Slow to import, so a cached model must not come here.
+        from speechkit.models.whisper.on_ctranslate2.encoder_graph import write_encoders
+
+        logger.info("Converting %s for CTranslate2, into %s", folder, target.parent)
+        _build(folder, config, vocabulary, language_ids).save(str(target))
+        layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
+        write_encoders(TensorReader(folder), layers, heads, target)
+
+    identity = [_REVISION, version("ctranslate2"), stamps, inputs]
+    return cached_folder("ctranslate2", identity, write)
 
 
-def _read_config(folder: Path) -> dict[str, Any]:
+def _settings(folder: Path) -> dict[str, Any]:
     """The model's settings, under those for generation, which older checkpoints lack."""
-    config = read_json(folder / "config.json")
+    config = read_config(folder)
     if missing := [name for name in _SIZES if not isinstance(config.get(name), int)]:
         raise SetupError(f"{folder} is not a Whisper checkpoint: its config has no {missing[0]}.")
     if (activation := config.get("activation_function", "gelu")) != "gelu":
         raise SetupError(f"CTranslate2 runs Whisper with gelu, and {folder} uses {activation}.")
-    if (path := folder / "generation_config.json").is_file():
-        config |= {name: value for name, value in read_json(path).items() if value is not None}
-    return config
-
-
-def _cache_key(folder: Path, settings: object) -> str:
-    # Hashing gigabytes of weights would slow every start.
-    files = [(path.resolve(), path.stat()) for path in weight_files(folder)]
-    stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in files]
-    identity = json.dumps([_REVISION, version("ctranslate2"), stamps, settings], sort_keys=True)
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
-
-
-@contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    """`target` appears whole or not at all."""
-    staging = target.with_suffix(".partial")
-    staging.mkdir(exist_ok=True)  # A killed conversion leaves one.
-    try:
-        yield staging
-        for path in staging.iterdir():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
-        staging.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
-def _write_encoders(folder: Path, config: dict[str, Any], target: Path) -> None:
-    from speechkit.models.whisper.on_ctranslate2.encoder_graph import (
-        write_encoders,  # Slow to import.
-    )
-
-    layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
-    write_encoders(TensorReader(folder), layers, heads, target)
+    generation = read_config(folder, "generation_config.json")
+    return config | {name: value for name, value in generation.items() if value is not None}
 
 
 def _build(
