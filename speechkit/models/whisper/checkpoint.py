@@ -1,11 +1,12 @@
 """What a Whisper checkpoint knows, and how it is prompted."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities
+from speechkit.models.files import card_languages, find_folder, read_config
 from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.languages import language_code
 
@@ -17,6 +18,12 @@ TOKENS_PER_SECOND = 30
 TIMED_ABOVE_SECONDS = 15
 """A shorter window is one segment. Timestamp tokens cost time there, and some accuracy."""
 ENGLISH_ONLY_VOCABULARY = 51_864
+STOCK_TOKENIZERS = {
+    ENGLISH_ONLY_VOCABULARY: "openai/whisper-base.en",
+    51_865: "openai/whisper-base",
+    51_866: "openai/whisper-large-v3",
+}
+TOKENIZER_FILES = ("*.json", "merges.txt")
 MOST_CARD_LANGUAGES = 30
 """A card that lists more is the stock card, copied."""
 
@@ -29,23 +36,35 @@ WELL_SERVED = (
 )
 
 
-@dataclass(frozen=True)
+class Language(NamedTuple):
+    reported: str | None
+    token: str | None
+    """The code to prompt with, or None if it has to be detected."""
+    probability: float | None = None
+
+    def or_detected(self, code: str, probability: float) -> "Language":
+        if self.reported is None:
+            return Language(code, code, probability)
+        return Language(self.reported, self.token or code)
+
+
 class Checkpoint:
-    folder: Path
-    tokenizer_folder: Path
-    config: dict[str, Any]
-    generation: dict[str, Any]
-    card_languages: tuple[str, ...]
-    vocabulary: Vocabulary
-
-    @property
-    def is_multilingual(self) -> bool:
-        return bool(self.config["vocab_size"] != ENGLISH_ONLY_VOCABULARY)
-
-    @property
-    def tuned_languages(self) -> tuple[str, ...]:
+    def __init__(self, model: str, folder: Path) -> None:
+        """`folder` holds the files of the `model` that the user named."""
+        self.folder = self.tokenizer_folder = folder
+        self.config = read_config(folder)
+        self.generation = read_config(folder, "generation_config.json")
+        size: int = self.config["vocab_size"]
+        if not any((folder / name).is_file() for name in ("tokenizer.json", "merges.txt")):
+            # Trainers often save none. The size says which it was, unless tokens were added.
+            if size not in STOCK_TOKENIZERS:
+                raise SetupError(f"{model} has its own vocabulary, but no tokenizer files.")
+            self.tokenizer_folder = find_folder(STOCK_TOKENIZERS[size], TOKENIZER_FILES)
+        self.vocabulary = Vocabulary(self.tokenizer_folder, size)
+        self.is_multilingual = size != ENGLISH_ONLY_VOCABULARY
+        listed = card_languages(folder)
+        self.tuned_languages = listed if len(listed) <= MOST_CARD_LANGUAGES else ()
         """The languages that a fine-tuned model's card names."""
-        return self.card_languages if len(self.card_languages) <= MOST_CARD_LANGUAGES else ()
 
     @property
     def suppressed(self) -> list[int]:
@@ -66,22 +85,16 @@ class Checkpoint:
             decoding_options=True,
         )
 
-    def language(self, asked: str | None) -> str | None:
-        """The language to report, unless it has to be detected."""
+    def language(self, asked: str | None) -> Language:
         if not self.is_multilingual:
-            return "en"
+            return Language("en", "en")
         if asked is None and len(self.tuned_languages) == 1:
-            return self.tuned_languages[0]
-        return asked or self._configured_language()
-
-    def language_token(self, language: str | None) -> str | None:
-        """The code to prompt with, unless it has to be detected.
-
-        A model that is tuned for a language without a token, such as Igbo, borrows another's.
-        """
-        if language in self.vocabulary.languages or not self.is_multilingual:
-            return language
-        return self._configured_language()
+            asked = self.tuned_languages[0]
+        if asked in self.vocabulary.languages:
+            return Language(asked, asked)
+        # A model that is tuned for a language without a token, such as Igbo, borrows another's.
+        configured = self._configured_language()
+        return Language(asked or configured, configured)
 
     def start(self, token: str | None, options: TranscribeOptions) -> list[int]:
         """The ids that open a transcript."""

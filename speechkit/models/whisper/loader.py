@@ -1,6 +1,5 @@
 """Finds and loads Whisper, on vLLM or on CTranslate2."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +8,17 @@ from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
-from speechkit.models.files import card_languages, find_checkpoint, find_folder, read_config
+from speechkit.models.files import find_checkpoint, read_config
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
 from speechkit.models.view import view_of
 from speechkit.models.whisper.checkpoint import Checkpoint
-from speechkit.models.whisper.vocabulary import Vocabulary
 
 GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
 EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
 CPU_WINDOWS = 2
 """In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
-TOKENIZER_FILES = ("*.json", "merges.txt")
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
 """Only where scripts/measure_wer.py has shown that a shorter window costs no accuracy."""
-STOCK_TOKENIZERS = {
-    51_864: "openai/whisper-base.en",
-    51_865: "openai/whisper-base",
-    51_866: "openai/whisper-large-v3",
-}
 
 
 def default_model(settings: Settings) -> str:
@@ -34,21 +26,7 @@ def default_model(settings: Settings) -> str:
 
 
 def whisper_checkpoint(model: str) -> Checkpoint:
-    folder = tokenizer = find_checkpoint(model)
-    config = read_config(folder)
-    if not any((folder / name).is_file() for name in ("tokenizer.json", "merges.txt")):
-        # Trainers often save none. The size says which it was, unless tokens were added.
-        if (stock := STOCK_TOKENIZERS.get(config["vocab_size"])) is None:
-            raise SetupError(f"{model} has its own vocabulary, but no tokenizer files.")
-        tokenizer = find_folder(stock, TOKENIZER_FILES)
-    return Checkpoint(
-        folder=folder,
-        tokenizer_folder=tokenizer,
-        config=config,
-        generation=read_config(folder, "generation_config.json"),
-        card_languages=card_languages(folder),
-        vocabulary=Vocabulary(tokenizer, config["vocab_size"]),
-    )
+    return Checkpoint(model, find_checkpoint(model))
 
 
 def whisper_view(folder: Path) -> Path:
@@ -100,10 +78,8 @@ def _on_vllm(request: LoadRequest) -> Recognizer:
     share = request.gpu_share()
     from speechkit.models.whisper.on_vllm import VllmWhisper
 
-    saved = whisper_checkpoint(request.model.name)
-    view = whisper_view(saved.folder)
-    tokenizer = view if saved.tokenizer_folder == saved.folder else saved.tokenizer_folder
-    checkpoint = replace(saved, folder=view, tokenizer_folder=tokenizer)
+    name = request.model.name
+    checkpoint = Checkpoint(name, whisper_view(find_checkpoint(name)))
     windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
     return VllmWhisper(checkpoint, share, request.settings.asr_vllm_args, windows)
 

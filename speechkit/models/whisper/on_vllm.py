@@ -58,15 +58,13 @@ class VllmWhisper:
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
         checkpoint, vocabulary = self._checkpoint, self._vocabulary
-        language, probability = checkpoint.language(options.language), None
-        token = checkpoint.language_token(language)
-        if token is None:
-            token, certainty = await self._detect(samples, priority)
-            language, probability = (token, certainty) if language is None else (language, None)
+        language = checkpoint.language(options.language)
+        if language.token is None:
+            language = language.or_detected(*await self._detect(samples, priority))
         context, warnings = checkpoint.context(options)
         # vLLM has no timestamp rules, but after a first timestamp Whisper keeps writing them.
         opening = vocabulary.timestamps[0] if is_timed(len(samples)) else vocabulary.no_timestamps
-        prompt = [*context, *checkpoint.start(token, options), opening]
+        prompt = [*context, *checkpoint.start(language.token, options), opening]
         cap = token_cap(len(samples), options)
         if options.beam_size > 1:
             best = await self._beam_search(samples, prompt, cap, options.beam_size, priority)
@@ -81,8 +79,8 @@ class VllmWhisper:
         )
         return Recognition(
             tuple(read_segments(best.tokens, vocabulary, window)),
-            language=language,
-            language_probability=probability,
+            language=language.reported,
+            language_probability=language.probability,
             confidence=math.exp(best.average),
             truncated=best.tokens[-1:] != (vocabulary.end,),
             token_cap=cap,

@@ -9,11 +9,18 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
-from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
+from speechkit.models.whisper.checkpoint import (
+    CONTEXT_TOKENS,
+    Checkpoint,
+    Language,
+    is_timed,
+    token_cap,
+)
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import Encoder
 from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
@@ -30,7 +37,6 @@ SHORT_FRAMES = (1500, 2000, 2500)
 LEAST_PADDING_FRAMES = 200
 SHORT_LANGUAGE_PROBABILITY = 0.8
 SHORT_CONFIDENCE = 0.67
-SAMPLES_PER_MEL_FRAME = 160
 
 
 @dataclass(frozen=True)
@@ -40,17 +46,10 @@ class _Job:
     frames: int
 
 
-@dataclass(frozen=True)
-class _Language:
-    reported: str | None
-    token: str | None
-    probability: float | None = None
-
-
 class CTranslate2Whisper:
     parallel_windows = 2 * WORKERS * BATCH_WINDOWS
 
-    def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...] = ()) -> None:
+    def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...]) -> None:
         """`short_languages` are those in which this checkpoint is known to need no full window."""
         self._short_languages = short_languages
         self.abilities = checkpoint.abilities("Whisper on CTranslate2", word_times=True)
@@ -70,7 +69,7 @@ class CTranslate2Whisper:
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        needed = len(samples) // SAMPLES_PER_MEL_FRAME + LEAST_PADDING_FRAMES
+        needed = len(samples) // HOP + LEAST_PADDING_FRAMES
         frames = next((size for size in SHORT_FRAMES if size >= needed), None)
         may_be_short = bool(self._short_languages) and not options.translate
         if frames and may_be_short and options.language in (None, *self._short_languages):
@@ -156,16 +155,12 @@ class CTranslate2Whisper:
     def _encode(self, job: _Job) -> NDArray[np.float32]:
         return self._encoder.encode(log_mel(job.samples, self._model.n_mels, job.frames))
 
-    def _languages(self, jobs: list[_Job], encoded: Any) -> list[_Language]:
-        reported = [self._checkpoint.language(job.options.language) for job in jobs]
-        languages = [_Language(code, self._checkpoint.language_token(code)) for code in reported]
+    def _languages(self, jobs: list[_Job], encoded: Any) -> list[Language]:
+        languages = [self._checkpoint.language(job.options.language) for job in jobs]
         if any(language.token is None for language in languages):
             for index, ranking in enumerate(self._model.detect_language(encoded)):
-                code, probability = ranking[0][0].strip("<|>"), ranking[0][1]
-                if reported[index] is None:
-                    languages[index] = _Language(code, code, probability)
-                elif languages[index].token is None:
-                    languages[index] = _Language(reported[index], code)
+                token, probability = ranking[0]
+                languages[index] = languages[index].or_detected(token.strip("<|>"), probability)
         return languages
 
     def _aligned(
@@ -176,7 +171,7 @@ class CTranslate2Whisper:
             ctranslate2.StorageView.from_array(encoded),
             start,
             [tokens],
-            max(samples // SAMPLES_PER_MEL_FRAME, 16),  # Its median filter needs a few frames.
+            max(samples // HOP, 16),  # Its median filter needs a few frames.
         )
         # The path pairs tokens with steps of audio; a token starts where the path reaches it.
         path = np.array(result.alignments)
