@@ -9,7 +9,7 @@ from typing import Any
 
 from speechkit.core.errors import SetupError
 from speechkit.models.files import read_config
-from speechkit.models.orpheus.sizes import attention_widths
+from speechkit.models.orpheus.sizes import layer_matrices
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.view import view_of
 from speechkit.models.weight_index import WeightIndex
@@ -107,19 +107,9 @@ def _check_shapes(stored: Shapes, config: Config, folder: Path) -> None:
 
 
 def _llama_shapes(config: Config) -> Shapes:
-    width, inner = config["hidden_size"], config["intermediate_size"]
-    queries, keys = attention_widths(config)
-    matrices = {
-        "self_attn.q_proj": (queries, width),
-        "self_attn.k_proj": (keys, width),
-        "self_attn.v_proj": (keys, width),
-        "self_attn.o_proj": (width, queries),
-        "mlp.gate_proj": (inner, width),
-        "mlp.up_proj": (inner, width),
-        "mlp.down_proj": (width, inner),
-    }
+    width = config["hidden_size"]
     layer: Shapes = {f"{at}_layernorm.weight": (width,) for at in ("input", "post_attention")}
-    for name, shape in matrices.items():
+    for name, shape in layer_matrices(config).items():
         layer[f"{name}.weight"] = shape
         if config.get("mlp_bias" if name.startswith("mlp") else "attention_bias"):
             layer[f"{name}.bias"] = shape[:1]

@@ -80,29 +80,18 @@ def _in_slot(sampling: Sampling, prompt_length: int) -> Chooser:
 
 
 def _stock(sampling: Sampling) -> Chooser:
-    processors, random = _processors(sampling), _random(sampling)
+    steps = transformers.LogitsProcessorList()
+    steps.append(transformers.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty)))
+    if sampling.temperature < GREEDY_BELOW:
+        return lambda ids, logits: int(steps(ids, logits)[0].argmax())
+    steps.append(transformers.TemperatureLogitsWarper(float(sampling.temperature)))
+    if sampling.top_k > 0:
+        steps.append(transformers.TopKLogitsWarper(sampling.top_k))
+    steps.append(transformers.TopPLogitsWarper(sampling.top_p))
+    random = torch.Generator()
+    random.manual_seed(random.seed() if sampling.seed is None else sampling.seed)
 
     def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
-        scores = processors(ids, logits)[0]
-        if random is None:
-            return int(scores.argmax())
-        return int(torch.multinomial(scores.softmax(0), 1, generator=random))
+        return int(torch.multinomial(steps(ids, logits)[0].softmax(0), 1, generator=random))
 
     return choose
-
-
-def _processors(sampling: Sampling) -> Any:
-    steps = [transformers.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty))]
-    if sampling.temperature >= GREEDY_BELOW:
-        steps.append(transformers.TemperatureLogitsWarper(float(sampling.temperature)))
-        if sampling.top_k > 0:
-            steps.append(transformers.TopKLogitsWarper(sampling.top_k))
-        steps.append(transformers.TopPLogitsWarper(sampling.top_p))
-    return transformers.LogitsProcessorList(steps)
-
-
-def _random(sampling: Sampling) -> torch.Generator | None:
-    if sampling.temperature < GREEDY_BELOW:
-        return None
-    generator = torch.Generator()
-    return generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)

@@ -1,6 +1,7 @@
 """What an Orpheus model takes of a GPU, from its config."""
 
 import json
+import math
 from typing import Any
 
 from speechkit.core.errors import SetupError
@@ -50,10 +51,11 @@ def orpheus_traffic(config: dict[str, Any], settings: Settings, device: Device) 
     layers = llama_layer_weights(config) * (1 if is_quantized else size)
     head_rows = len(SPEECH_IDS) if settings.tuned else config["vocab_size"]
     cache_size = 1 if str(arguments.get("kv_cache_dtype")).startswith("fp8") else size
+    keys, _ = layer_matrices(config)["self_attn.k_proj"]  # A token leaves as many values.
     cards = arguments.get("tensor_parallel_size", 1)
     return Traffic(
         weight_bytes=(layers + head_rows * config["hidden_size"] * size) / cards,
-        cache_bytes_per_token=llama_cache_values(config) * cache_size / cards,
+        cache_bytes_per_token=config["num_hidden_layers"] * 2 * keys * cache_size / cards,
     )
 
 
@@ -66,18 +68,21 @@ def llama_gib(config: dict[str, Any], dtype: str) -> float:
 
 def llama_layer_weights(config: dict[str, Any]) -> int:
     """How many weights lie between the embedding and the head."""
-    queries, keys = attention_widths(config)
-    layer = 2 * (queries + keys) + 3 * config["intermediate_size"]
-    return int(config["num_hidden_layers"] * config["hidden_size"] * layer)
+    return int(config["num_hidden_layers"] * sum(map(math.prod, layer_matrices(config).values())))
 
 
-def llama_cache_values(config: dict[str, Any]) -> int:
-    """How many keys and values a token leaves in the cache."""
-    return int(config["num_hidden_layers"] * 2 * attention_widths(config)[1])
-
-
-def attention_widths(config: dict[str, Any]) -> tuple[int, int]:
-    """Of a Llama layer's queries, and of its keys."""
+def layer_matrices(config: dict[str, Any]) -> dict[str, tuple[int, int]]:
+    """The shape of each matrix in one Llama layer."""
+    width, inner = config["hidden_size"], config["intermediate_size"]
     heads = config["num_attention_heads"]
-    head_size = config.get("head_dim") or config["hidden_size"] // heads
-    return heads * head_size, (config.get("num_key_value_heads") or heads) * head_size
+    head_size = config.get("head_dim") or width // heads
+    queries, keys = heads * head_size, (config.get("num_key_value_heads") or heads) * head_size
+    return {
+        "self_attn.q_proj": (queries, width),
+        "self_attn.k_proj": (keys, width),
+        "self_attn.v_proj": (keys, width),
+        "self_attn.o_proj": (width, queries),
+        "mlp.gate_proj": (inner, width),
+        "mlp.up_proj": (inner, width),
+        "mlp.down_proj": (width, inner),
+    }

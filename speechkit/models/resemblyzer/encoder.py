@@ -41,7 +41,7 @@ class Resemblyzer:
         state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
         network = torch.nn.ModuleDict({"lstm": self._lstm, "linear": self._linear})
         network.load_state_dict({name: state[name] for name in network.state_dict()})
-        self._batches = Batcher("speakers", self._run)
+        self._batches = Batcher("speakers", self._embed)
 
     async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         return await self._batches.submit(clips)
@@ -49,14 +49,12 @@ class Resemblyzer:
     def close(self) -> None:
         self._batches.close()
 
-    def _run(self, jobs: list[Sequence[Samples]]) -> list[NDArray[np.float32]]:
-        return list(map(self._embed, jobs))
-
     @torch.inference_mode()
-    def _embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
+    def _embed(self, jobs: list[Sequence[Samples]]) -> list[NDArray[np.float32]]:
+        (clips,) = jobs
         levelled = (clip * np.float32(LEVEL / max(float(clip.std()), 1e-6)) for clip in clips)
         mels = [torch.from_numpy(mel_power(clip, MEL_BINS).T) for clip in levelled]
         # Packed sequences would leave the fast kernel, so each clip's last step is picked out.
         steps, _ = self._lstm(torch.nn.utils.rnn.pad_sequence(mels, batch_first=True))
         last = steps[torch.arange(len(mels)), [len(mel) - 1 for mel in mels]]
-        return torch.nn.functional.normalize(self._linear(last).relu()).numpy()
+        return [torch.nn.functional.normalize(self._linear(last).relu()).numpy()]
