@@ -9,10 +9,10 @@ from typing import Any
 
 from speechkit.core.errors import SetupError
 from speechkit.models.files import read_config
-from speechkit.models.orpheus.sizes import attention_widths
+from speechkit.models.orpheus.sizes import layer_matrices
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.view import view_of
-from speechkit.models.weights import StoredWeights, stray_files
+from speechkit.models.weight_index import WeightIndex
 
 Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]
@@ -27,14 +27,14 @@ def orpheus_view(folder: Path, reads_weights: bool = True) -> Path:
     saved = read_config(folder)
     config, files = _with_older_rope(saved, folder), []
     if reads_weights:
-        weights = StoredWeights(folder)
+        weights = WeightIndex(folder)
         config, files = _fitted_to(weights, config, folder), weights.files
         if not _is_quantized(config, folder):
             _check_shapes(weights.shapes, config, folder)
     # Some editors add a byte order mark, which transformers cannot read.
     is_as_saved = config == saved and (folder / "config.json").read_bytes().isascii()
     rewritten = {} if is_as_saved else {"config.json": config}
-    return view_of(folder, stray_files(folder, files), rewritten)
+    return view_of(folder, files, rewritten)
 
 
 def _is_quantized(config: Config, folder: Path) -> bool:
@@ -69,7 +69,7 @@ def _with_older_rope(config: Config, folder: Path) -> Config:
     return older | {"rope_scaling": None if rope.get("rope_type") in (None, "default") else rope}
 
 
-def _fitted_to(weights: StoredWeights, config: Config, folder: Path) -> Config:
+def _fitted_to(weights: WeightIndex, config: Config, folder: Path) -> Config:
     """With the vocabulary and the head that the weights have."""
     if EMBEDDING not in weights.shapes:
         return config
@@ -82,8 +82,8 @@ def _fitted_to(weights: StoredWeights, config: Config, folder: Path) -> Config:
     config = config | {"vocab_size": rows}
     if (config.get("pad_token_id") or 0) >= rows:
         config["pad_token_id"] = None
-    is_tied = config.get("tie_word_embeddings") and HEAD in weights.shapes
-    if is_tied and not weights.are_equal(EMBEDDING, HEAD):  # A mere copy need take no memory.
+    # A mere copy need take no memory.
+    if config.get("tie_word_embeddings") and weights.differ(EMBEDDING, HEAD):
         config["tie_word_embeddings"] = False
     return config
 
@@ -107,19 +107,9 @@ def _check_shapes(stored: Shapes, config: Config, folder: Path) -> None:
 
 
 def _llama_shapes(config: Config) -> Shapes:
-    width, inner = config["hidden_size"], config["intermediate_size"]
-    queries, keys = attention_widths(config)
-    matrices = {
-        "self_attn.q_proj": (queries, width),
-        "self_attn.k_proj": (keys, width),
-        "self_attn.v_proj": (keys, width),
-        "self_attn.o_proj": (width, queries),
-        "mlp.gate_proj": (inner, width),
-        "mlp.up_proj": (inner, width),
-        "mlp.down_proj": (width, inner),
-    }
+    width = config["hidden_size"]
     layer: Shapes = {f"{at}_layernorm.weight": (width,) for at in ("input", "post_attention")}
-    for name, shape in matrices.items():
+    for name, shape in layer_matrices(config).items():
         layer[f"{name}.weight"] = shape
         if config.get("mlp_bias" if name.startswith("mlp") else "attention_bias"):
             layer[f"{name}.bias"] = shape[:1]

@@ -4,19 +4,20 @@ Clients store them and send them back, so they are untrusted and never reach `to
 """
 
 import io
+import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle, repeat
 
 from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
-from speechkit.models.orpheus.features.plain_pickle import (
+from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, FRAME_TOKENS, slot_ids
+from speechkit.models.plain_pickle import (
     Budget,
     DamagedError,
     ForeignError,
     TooLargeError,
 )
-from speechkit.models.orpheus.features.torch_archive import Tensor, read_archive
-from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, FRAME_TOKENS, slot_ids
+from speechkit.models.torch_archive import Tensor, read_archive
 
 _PARAM = "cloning_features"
 _TEXT_IDS = range(BEGIN_OF_TEXT + 1)  # Older handlers may have stored BEGIN_OF_TEXT itself.
@@ -85,7 +86,8 @@ def _read_pair(entry: object, number: int, budget: Budget) -> VoicePair:
 
 def _flatten(values: object, budget: Budget) -> Sequence[object]:
     if isinstance(values, Tensor):
-        return values.flatten(budget)
+        budget.spend(count := math.prod(values.shape))
+        return values.read(values.storage.raw).ravel().tolist() if count else []
     if not isinstance(values, list | tuple):
         raise ForeignError
     budget.spend(len(values))  # One stored list can be used by any number of pairs.
