@@ -4,10 +4,39 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from speechkit.bench.statistics import Step, lowest_failure
-from speechkit.bench.texts import SENTENCES
 from speechkit.core.errors import InvalidRequestError
+from speechkit.text.encoding import decode_text
+
+SENTENCES = (
+    "Thanks for waiting.",
+    "Could you spell your last name for me?",
+    "The next train to the airport leaves from platform four.",
+    "That is wonderful news, and I am so glad you called!",
+    "I have moved your appointment to Thursday morning at half past nine.",
+    "Turn left after the bridge, then keep straight on for two miles.",
+    "Would you like the receipt by email, or shall I print one?",
+    "Rain will clear by early afternoon, leaving a cool and bright evening along the coast.",
+    "Whisk the eggs with a pinch of salt, and let the batter rest while the pan warms up.",
+    "Nobody in the village could remember who had planted the orchard, but everyone ate from it.",
+    "Your parcel left our warehouse this morning. It should reach you before noon tomorrow, "
+    "and you will not need to sign for it.",
+    "When the tide goes out, the causeway appears for about three hours, which is just long "
+    "enough to walk to the island, climb the lighthouse and hurry back.",
+)
+
+
+def read_texts(path: Path) -> tuple[str, ...]:
+    lines = decode_text(path.read_bytes(), str(path)).split("\n")
+    texts = tuple(line.strip() for line in lines if line.strip())
+    if not texts:
+        raise InvalidRequestError(f"{path} holds no text. Give one request a line.")
+    return texts
 
 
 @dataclass(frozen=True)
@@ -15,14 +44,14 @@ class Plan:
     """Rates are requests a second; times are seconds. Without `rates`, the limit is sought."""
 
     rates: tuple[float, ...] = ()
-    start_rate: float = 0.5
-    refine: int = 3
-    duration: float = 30.0
-    warm_up: int = 3
-    timeout: float = 60.0
-    max_time: float = 900.0
-    max_requests: int = 20_000
-    seed: int = 0
+    start_rate: Annotated[float, Option(help="Doubled until a step fails.")] = 0.5
+    refine: Annotated[int, Option(help="Bisections after the first failure.")] = 3
+    duration: Annotated[float, Option(help="Seconds of arrivals in a step.")] = 30.0
+    warm_up: Annotated[int, Option(help="Requests before measuring.")] = 3
+    timeout: Annotated[float, Option(help="Seconds for one whole reply.")] = 60.0
+    max_time: Annotated[float, Option(help="Seconds for the whole run.")] = 900.0
+    max_requests: Annotated[int, Option(help="Requests in the whole run.")] = 20_000
+    seed: Annotated[int, Option(help="Fixes the arrivals and their texts.")] = 0
     texts: tuple[str, ...] = SENTENCES
 
     def __post_init__(self) -> None:

@@ -7,7 +7,6 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from speechkit.bench.report import Report
-from speechkit.bench.statistics import best_step
 from speechkit.core.errors import InvalidRequestError
 
 
@@ -39,10 +38,9 @@ def draw(report: Report) -> Figure:
     faults.set_ylabel("Share of streams (%)")
     faults.set_xlabel("Requests a second")
 
-    best = best_step(steps)
     for axes in (playing, waits, faults):
-        if best:
-            axes.axvline(best.rate, color="C2", linestyle="--", label="most held")
+        if report.best:
+            axes.axvline(report.best.rate, color="C2", linestyle="--", label="most held")
         top = max(axes.get_ylim()[1], 1)
         axes.set_ylim(-0.04 * top, top)
         axes.grid(alpha=0.3)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from speechkit.bench.plan import Plan
-from speechkit.bench.statistics import Criterion, Step, best_step
+from speechkit.bench.statistics import Criterion, Step, lowest_failure
 from speechkit.bench.target import Target
 
 MAX_LAG_SECONDS = 0.05
@@ -26,8 +26,14 @@ class Report:
         return any(step.failed_on for step in self.steps)
 
     @property
+    def best(self) -> Step | None:
+        """The step that held most streams. A pass above a rate that failed is taken for luck."""
+        held = [step for step in self.steps if step.rate < lowest_failure(self.steps)]
+        return max(held, key=lambda step: step.playing_mean, default=None)
+
+    @property
     def headline(self) -> str:
-        best = best_step(self.steps)
+        best = self.best
         if best is None:
             return "Streams held in real time: none, as the lowest rate failed"
         return (
@@ -50,7 +56,7 @@ class Report:
                 )
         if self.stopped_by:
             yield f"The run stopped early: the next step might have passed {self.stopped_by}."
-        best = best_step(self.steps)
+        best = self.best
         if best and best.requests < REQUESTS_FOR_P99:
             yield (
                 f"The best step had under {REQUESTS_FOR_P99} requests, so its p99 is its slowest "
@@ -63,7 +69,7 @@ class Report:
             )
 
     def as_json(self) -> dict[str, Any]:
-        best = best_step(self.steps)
+        best = self.best
         return {
             "streams_held": best.playing_mean if best else 0,
             "rate_held": best.rate if best else None,

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Annotated
+
+from typer import Option
 
 from speechkit.bench.player import Span, Stream, play
 from speechkit.core.errors import InvalidRequestError
@@ -14,10 +17,12 @@ from speechkit.core.errors import InvalidRequestError
 class Criterion:
     """What it takes to hold streams in real time. Times are seconds; the rest are shares."""
 
-    buffer: float = 0.2
-    max_first_audio: float = 1.0
-    max_underruns: float = 0.01
-    max_errors: float = 0.0
+    buffer: Annotated[float, Option(help="Seconds from first audio to the start of playback.")] = (
+        0.2
+    )
+    max_first_audio: Annotated[float, Option(help="Seconds allowed at p99.")] = 1.0
+    max_underruns: Annotated[float, Option(help="The share of streams that may stall.")] = 0.01
+    max_errors: Annotated[float, Option(help="The share of requests that may fail.")] = 0.0
 
     def __post_init__(self) -> None:
         share = "a share, from 0 to under 1"
@@ -104,10 +109,3 @@ def summarize(
 
 def lowest_failure(steps: Sequence[Step]) -> float:
     return min((step.rate for step in steps if step.failed_on), default=math.inf)
-
-
-def best_step(steps: Sequence[Step]) -> Step | None:
-    """The step that held most streams. A pass above a rate that failed is taken for luck."""
-    ceiling = lowest_failure(steps)
-    held = [step for step in steps if step.rate < ceiling]
-    return max(held, key=lambda step: step.playing_mean, default=None)

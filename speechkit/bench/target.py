@@ -1,8 +1,10 @@
 """The server under load, and what is sent to it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
+
+from typer import Option
 
 from speechkit.core.errors import InvalidRequestError
 
@@ -10,12 +12,12 @@ from speechkit.core.errors import InvalidRequestError
 @dataclass(frozen=True)
 class Target:
     url: str
-    model: str = "tts-1"
-    voice: str = "alloy"
-    format: str = "pcm"
-    sample_rate: int = 24_000
+    model: Annotated[str, Option(help="The model to ask for.")] = "tts-1"
+    voice: Annotated[str, Option(help="The voice to ask for.")] = "alloy"
+    format: Annotated[str, Option(help="pcm or wav.")] = "pcm"
+    sample_rate: Annotated[int, Option(help="Of the server's pcm.")] = 24_000
     extra: dict[str, Any] = field(default_factory=dict)
-    api_key: str | None = field(default=None, repr=False)
+    api_key: Annotated[str | None, Option(help="The bearer key.")] = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         key = self.api_key or ""

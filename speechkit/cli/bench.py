@@ -5,70 +5,39 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from rich.console import Console
 from rich.table import Table
 from typer import Argument, Option
 
-from speechkit.bench.plan import Plan
+from speechkit.bench.plan import SENTENCES, Plan, read_texts
 from speechkit.bench.report import Report
 from speechkit.bench.statistics import Criterion, Step
 from speechkit.bench.target import Target
-from speechkit.bench.texts import SENTENCES, read_texts
-from speechkit.cli.console import console, warn
+from speechkit.cli.console import console, results_console, warn
+from speechkit.cli.flags import Values, field_flags, with_flags
 from speechkit.core.errors import InvalidRequestError
 from speechkit.models.device import require
 
 
+@with_flags(request=field_flags(Target), load=field_flags(Plan), limits=field_flags(Criterion))
 def bench(
+    *,
     url: Annotated[str, Argument(help="An OpenAI-compatible server, with or without /v1.")],
-    model: Annotated[str, Option(help="The model to ask for.")] = Target.model,
-    voice: Annotated[str, Option(help="The voice to ask for.")] = Target.voice,
-    api_key: Annotated[str | None, Option(help="The bearer key.")] = None,
+    request: Values,
     extra: Annotated[str, Option(help="A JSON object of more request fields.")] = "{}",
     texts: Annotated[Path | None, Option(help="A UTF-8 file with one request a line.")] = None,
-    format: Annotated[str, Option(help="pcm or wav.")] = Target.format,
-    sample_rate: Annotated[int, Option(help="Of the server's pcm.")] = Target.sample_rate,
     rates: Annotated[
         str | None, Option(help="Requests a second, as in 1,2,4. Without it, seek the limit.")
     ] = None,
-    start_rate: Annotated[float, Option(help="Doubled until a step fails.")] = Plan.start_rate,
-    refine: Annotated[int, Option(help="Bisections after the first failure.")] = Plan.refine,
-    duration: Annotated[float, Option(help="Seconds of arrivals in a step.")] = Plan.duration,
-    warm_up: Annotated[int, Option(help="Requests before measuring.")] = Plan.warm_up,
-    seed: Annotated[int, Option(help="Fixes the arrivals and their texts.")] = Plan.seed,
-    buffer: Annotated[
-        float, Option(help="Seconds from first audio to the start of playback.")
-    ] = Criterion.buffer,
-    max_first_audio: Annotated[
-        float, Option(help="Seconds allowed at p99.")
-    ] = Criterion.max_first_audio,
-    max_underruns: Annotated[
-        float, Option(help="The share of streams that may stall.")
-    ] = Criterion.max_underruns,
-    max_errors: Annotated[
-        float, Option(help="The share of requests that may fail.")
-    ] = Criterion.max_errors,
-    timeout: Annotated[float, Option(help="Seconds for one whole reply.")] = Plan.timeout,
-    max_time: Annotated[float, Option(help="Seconds for the whole run.")] = Plan.max_time,
-    max_requests: Annotated[int, Option(help="Requests in the whole run.")] = Plan.max_requests,
+    load: Values,
+    limits: Values,
     json_file: Annotated[Path | None, Option("--json", help="Write the figures here.")] = None,
     plot: Annotated[Path | None, Option(help="Draw them here: .png, .svg or .pdf.")] = None,
 ) -> None:
     """Find how many streams a speech server holds in real time."""
-    target = Target(url, model, voice, format, sample_rate, _parse_extra(extra), api_key)
-    criterion = Criterion(buffer, max_first_audio, max_underruns, max_errors)
-    plan = Plan(
-        rates=() if rates is None else _parse_rates(rates),
-        start_rate=start_rate,
-        refine=refine,
-        duration=duration,
-        warm_up=warm_up,
-        timeout=timeout,
-        max_time=max_time,
-        max_requests=max_requests,
-        seed=seed,
-        texts=read_texts(texts) if texts else SENTENCES,
-    )
+    target = Target(url, extra=_parse_extra(extra), **request)
+    criterion = Criterion(**limits)
+    listed = () if rates is None else _parse_rates(rates)
+    plan = Plan(listed, texts=read_texts(texts) if texts else SENTENCES, **load)
     # All that can be refused is refused now, not after minutes of load.
     for path in filter(None, (json_file, plot)):
         if path.is_dir() or not path.parent.is_dir():
@@ -82,7 +51,7 @@ def bench(
 
         check_plot_path(plot)
 
-    console.print(f"Loading {target.speech_url} in steps of {duration:g} s")
+    console.print(f"Loading {target.speech_url} in steps of {plan.duration:g} s")
     report = asyncio.run(run_bench(target, plan, criterion, _announce))
     _print(report)
     if json_file:
@@ -130,14 +99,13 @@ def _print(report: Report) -> None:
             f"{step.playing_mean:.1f} ({step.playing_peak})",
             "no" if step.failed_on else "yes",
         )
-    output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    output.print(table)
+    results_console.print(table)
     for step in steps:
         if step.errors:
             kinds = ", ".join(f"{kind} ({count})" for kind, count in step.errors.items())
-            output.print(f"Errors at {step.rate:g} requests/s: {kinds}")
-    output.print(report.headline, style="bold")
-    output.print(f"Criterion: {report.criterion}")
+            results_console.print(f"Errors at {step.rate:g} requests/s: {kinds}")
+    results_console.print(report.headline, style="bold")
+    results_console.print(f"Criterion: {report.criterion}")
     warn(report.warnings())
 
 

@@ -7,15 +7,14 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from huggingface_hub import get_token
-from rich.console import Console
 from rich.table import Table
 from typer import Argument, Exit, Option
 
 from speechkit.check.comparison import compare, greedy_run
 from speechkit.check.diagnosis import setup_notes
 from speechkit.check.round_trips import STORE, Result, check_server
-from speechkit.cli.console import console
-from speechkit.cli.flags import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.console import console, results_console
+from speechkit.cli.flags import ASR_FLAGS, TTS_FLAGS, Values, with_flags
 from speechkit.cli.serve import default_repository
 from speechkit.core.errors import InvalidRequestError, SpeechKitError
 from speechkit.core.protocols import VoiceEncoder
@@ -28,6 +27,7 @@ from speechkit.runtime.repository import settings_for_repository
 ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
 
 
+@with_flags(settings=TTS_FLAGS + ASR_FLAGS)
 def check(
     url: Annotated[
         str | None, Argument(help="A server's URL, or a model to load here, as `serve` takes it.")
@@ -38,24 +38,13 @@ def check(
             envvar="SPEECHKIT_API_KEY", help="For an Inference Endpoint, your Hub token by default."
         ),
     ] = None,
-    tts_model: TtsModel = None,
-    tts_engine: TtsEngine = None,
-    codec_model: CodecModel = None,
-    asr_model: AsrModel = None,
-    asr_engine: AsrEngine = None,
-    voice_store: VoiceStore = None,
+    *,
+    settings: Values,
 ) -> None:
     """Tell whether a model and its hardware work."""
     if url is None or _is_model(url):
-        settings = Settings.load(
-            tts_model=tts_model,
-            tts_engine=tts_engine,
-            codec_model=codec_model,
-            asr_model=asr_model,
-            asr_engine=asr_engine,
-            voice_store=voice_store,
-        )
-        raise Exit(not _report(_check_this_machine(settings, url or default_repository())))
+        results = _check_this_machine(Settings.load(**settings), url or default_repository())
+        raise Exit(not _report(results))
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InvalidRequestError(
@@ -75,7 +64,7 @@ def _is_model(text: str) -> bool:
     return bool(is_name) or ("://" not in text and Path(text).expanduser().exists())
 
 
-def _check_this_machine(settings: Settings, repository: str = "") -> Iterator[Result]:
+def _check_this_machine(settings: Settings, repository: str) -> Iterator[Result]:
     from speechkit.server.run import in_background  # FastAPI would slow other commands' start.
 
     key = secrets.token_hex()
@@ -110,14 +99,13 @@ def _report(source: Iterator[Result]) -> bool:
             "-" if result.first_audio is None else f"{result.first_audio * 1000:,.0f} ms",
             "-" if result.real_time_factor is None else f"{result.real_time_factor:.2f}",
         )
-    output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    output.print(table)
+    results_console.print(table)
     for result in results:
         for note in result.notes:
-            output.print(f"{result.name}: {note}")
+            results_console.print(f"{result.name}: {note}")
     for advice in dict.fromkeys(result.advice for result in results if result.advice):
-        output.print(f"Diagnosis: {advice}", style="yellow")
+        results_console.print(f"Diagnosis: {advice}", style="yellow")
     if any((result.real_time_factor or 0) > 1 for result in results):
-        output.print("Speech is slower than real time, so a live stream would stall.")
+        results_console.print("Speech is slower than real time, so a live stream would stall.")
     has_failed = any(result.outcome == "failed" for result in results)
     return not has_failed and any(r.outcome == "ok" and r.name != STORE for r in results)

@@ -1,4 +1,4 @@
-"""What commands tell the user. It all goes to standard error, which leaves the output clean."""
+"""What commands tell the user. Only results go to standard output, which leaves that clean."""
 
 import os
 import sys
@@ -18,6 +18,7 @@ EXIT_CUT = 3
 """The exit status when the output was written, but is not whole."""
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+results_console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +11,10 @@ from typer import Argument, Exit, Option
 
 from speechkit.cli.check import run_check
 from speechkit.cli.console import console, warn
+from speechkit.cli.flags import Values, field_flags, with_flags
 from speechkit.core.errors import InvalidRequestError, SetupError
-from speechkit.deploy.bundle import Changes, choose_extras, plan_changes
-from speechkit.deploy.endpoint_settings import API_KEY, GPUS, VOICE_STORE, Access, EndpointOptions
+from speechkit.deploy.bundle import BundleOptions, Changes, plan_changes
+from speechkit.deploy.endpoint_settings import API_KEY, VOICE_STORE, EndpointOptions
 from speechkit.deploy.endpoints import CLIENT_SETS_THRESHOLD
 from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.deploy.plan import Plan, make_plan
@@ -23,38 +24,18 @@ SENSITIVE_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 REPORT_SECONDS = 60
 
 
+@with_flags(endpoint=field_flags(EndpointOptions), files=field_flags(BundleOptions))
 def deploy(
+    *,
     repository: Annotated[str | None, Argument(help="A model repository: owner/name.")] = None,
     to: Annotated[Path | None, Option(help="Only write the files, into this folder.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan; change nothing.")] = False,
     commit: Annotated[bool, Option("--commit", help="Commit to main: no pull request.")] = False,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace your files of the same names, but not README.md.")
-    ] = False,
-    name: Annotated[str | None, Option(help="The endpoint's; by default the model's.")] = None,
-    namespace: Annotated[str | None, Option(help="Who owns the endpoint; by default you.")] = None,
-    gpu: Annotated[
-        str | None, Option(help=f"{', '.join(GPUS)}; by default L4, which cannot stream.")
-    ] = None,
-    region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None,
-    access: Annotated[Access | None, Option(help="By default private.")] = None,
-    min_replicas: Annotated[int | None, Option(min=0, help="By default 1.")] = None,
-    max_replicas: Annotated[int | None, Option(min=1, help="By default the minimum.")] = None,
-    scale_to_zero: Annotated[
-        int | None, Option(min=1, metavar="MINUTES", help="Stop when idle for this long.")
-    ] = None,
-    voice_store: Annotated[str | None, Option(help="The fsspec URL of stored voices.")] = None,
+    files: Values,
+    endpoint: Values,
     env: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A variable.")] = None,
     secret: Annotated[
         list[str] | None, Option(metavar="NAME[=VALUE]", help="NAME alone reads your environment.")
-    ] = None,
-    nemo: Annotated[bool | None, Option("--nemo/--no-nemo", help="Install NeMo.")] = None,
-    diarize: Annotated[
-        bool | None, Option("--diarize/--no-diarize", help="Install the speaker encoder.")
-    ] = None,
-    routes: Annotated[
-        bool | None,
-        Option("--routes/--plain", help="The server's routes (the default), or a plain handler."),
     ] = None,
     timeout: Annotated[float, Option(min=0, metavar="MINUTES", help="How long to wait.")] = 45,
     check: Annotated[bool, Option(help="Run `speechkit check` on the endpoint.")] = True,
@@ -62,42 +43,27 @@ def deploy(
     """Put the handler into a model repository, and create or update its Inference Endpoint."""
     if (repository is None) == (to is None):
         raise InvalidRequestError("Give either a repository or --to FOLDER.")
-    store = {} if voice_store is None else {VOICE_STORE: voice_store}
-    options = EndpointOptions(
-        name=name,
-        namespace=namespace,
-        gpu=gpu,
-        region=region,
-        access=access,
-        min_replicas=min_replicas,
-        max_replicas=max_replicas,
-        scale_to_zero=scale_to_zero,
-        routes=routes,
-        env=read_variables("--env", env) | store,
-        secrets=read_variables("--secret", secret),
-    )
+    bundle = BundleOptions(**files)
+    store = {} if bundle.voice_store is None else {VOICE_STORE: bundle.voice_store}
+    variables, secrets = read_variables("--env", env) | store, read_variables("--secret", secret)
+    options = EndpointOptions(**endpoint, env=variables, secrets=secrets)
     if to is not None:
         if commit or options != EndpointOptions(env=store):
             raise InvalidRequestError("--to only writes files, so it takes no endpoint options.")
-        write_bundle(to, nemo, voice_store, overwrite, dry_run, diarize)
+        write_bundle(to, bundle, dry_run)
         return
 
-    plan = make_plan(
-        str(repository),
-        options,
-        nemo=nemo,
-        overwrite=overwrite,
-        pull_request=not commit,
-        diarize=diarize,
-    )
+    plan = make_plan(str(repository), options, bundle, commit)
     show_plan(plan, options, commit)
     if dry_run:
         console.print("This was a dry run: nothing has changed.")
         return
     url = carry_out(plan, options.region, commit, timeout)
     print(url, flush=True)
-    if check:
-        check_endpoint(url, plan, options.secrets)
+    if check and not plan.caller_token:
+        warn([f"The endpoint was not checked, as that needs its {API_KEY} in your environment."])
+    elif check and not run_check(url, plan.caller_token):
+        raise Exit(1)
 
 
 def read_variables(option: str, entries: list[str] | None) -> dict[str, str]:
@@ -115,23 +81,15 @@ def read_variables(option: str, entries: list[str] | None) -> dict[str, str]:
     return variables
 
 
-def write_bundle(
-    folder: Path,
-    nemo: bool | None,
-    voice_store: str | None,
-    overwrite: bool,
-    dry_run: bool,
-    diarize: bool | None = None,
-) -> None:
+def write_bundle(folder: Path, options: BundleOptions, dry_run: bool) -> None:
     contents = read_folder(folder)
-    extras = choose_extras(contents, contents.manifest, nemo, voice_store, diarize)
-    changes = plan_changes(contents, extras, overwrite)
+    changes = plan_changes(contents, contents.manifest, options)
     show_changes(str(folder), changes)
     if dry_run:
         console.print("This was a dry run: nothing has changed.")
     else:
         write_folder(folder, changes)
-    if voice_store:
+    if options.voice_store:
         console.print(f"Set {VOICE_STORE} on the endpoint: the files do not hold settings.")
 
 
@@ -187,12 +145,10 @@ def carry_out(plan: Plan, region: str | None, commit: bool, minutes: float) -> s
         plan.endpoint.create(plan.settings, revision, region, threshold)
     else:
         updated_at = plan.endpoint.update(plan.settings, revision, threshold).updated_at
-        token = caller_token(plan, plan.settings.arguments["secrets"] or {})
-        rollout = Rollout(
-            plan.current.status, updated_at.timestamp(), plan.restarts(revision), token
-        )
+        state, restarts = plan.current.status, plan.restarts(revision)
+        rollout = Rollout(state, updated_at.timestamp(), restarts, plan.caller_token)
     console.print(f"Starting commit {revision[:8]}. Its logs are at {plan.endpoint.page}")
-    url = plan.endpoint.wait(minutes, progress_lines(), plan.settings.secrets, rollout)
+    url = plan.endpoint.wait(minutes, progress_lines(), plan.settings.secrets.values(), rollout)
     if rollout and rollout.is_unconfirmed:
         warn(["The endpoint showed no restart, so the replica that answers may be the old one."])
     if threshold and not CLIENT_SETS_THRESHOLD and plan.settings.arguments["max_replica"] > 1:
@@ -216,17 +172,3 @@ def progress_lines() -> Callable[[str], None]:
             last = now
 
     return report
-
-
-def caller_token(plan: Plan, secrets: Mapping[str, str]) -> str | None:
-    """What our routes take as the bearer. None if they have a key that is not at hand."""
-    if plan.settings.has_api_key:
-        return secrets.get(API_KEY) or os.getenv(API_KEY)
-    return str(plan.endpoint.api.token)
-
-
-def check_endpoint(url: str, plan: Plan, secrets: Mapping[str, str]) -> None:
-    if not (token := caller_token(plan, secrets)):
-        warn([f"The endpoint was not checked, as that needs its {API_KEY} in your environment."])
-    elif not run_check(url, token):
-        raise Exit(1)

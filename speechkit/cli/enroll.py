@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from speechkit.cli.console import console, exclusive_output, warn
-from speechkit.cli.flags import CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import TTS_FLAGS, Values, with_flags
 from speechkit.core.errors import InvalidRequestError
 from speechkit.kit import SpeechKit
 from speechkit.voices import StoredVoice
 
 
+@with_flags(settings=TTS_FLAGS)
 def enroll(
     recordings: Annotated[
         list[Path], Argument(help="Recordings of one speaker.", exists=True, dir_okay=False)
@@ -24,10 +25,8 @@ def enroll(
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
     ] = None,
     name: Annotated[str | None, Option(help="Store the voice under this name instead.")] = None,
-    tts_model: TtsModel = None,
-    tts_engine: TtsEngine = None,
-    codec_model: CodecModel = None,
-    voice_store: VoiceStore = None,
+    *,
+    settings: Values,
 ) -> None:
     """Turn recordings into a stored voice, or into cloning features."""
     if name is not None and output is not None:
@@ -37,15 +36,7 @@ def enroll(
         raise InvalidRequestError(
             f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
         )
-    with (
-        exclusive_output() as send,
-        SpeechKit(
-            tts_model=tts_model,
-            tts_engine=tts_engine,
-            codec_model=codec_model,
-            voice_store=voice_store,
-        ) as kit,
-    ):
+    with exclusive_output() as send, SpeechKit(**settings) as kit:
         pairs = list(zip(texts, recordings, strict=True))
         voice = kit.enroll(pairs) if name is None else kit.create_voice(name, pairs)
         for path, heard in () if text else zip(recordings, voice.texts, strict=True):

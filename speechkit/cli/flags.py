@@ -1,8 +1,9 @@
-"""Flags that several commands share, and those that come from the declared options."""
+"""Groups of flags: those that several commands share, and those that are declared elsewhere."""
 
 from collections.abc import Callable
+from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, get_origin
 
 from typer import Option
 
@@ -13,49 +14,68 @@ from speechkit.runtime.backends import engine_names
 STANDARD_STREAM = "-"
 
 Command: TypeAlias = Callable[..., None]
-
-TtsModel = Annotated[
-    str | None,
-    Option("--tts-model", "--model", help="An Orpheus Hub id or folder, or a Piper voice."),
-]
-TtsEngine = Annotated[
-    str | None, Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))
-]
-CodecModel = Annotated[str | None, Option(help="SNAC's Hub id or folder.")]
-AsrModel = Annotated[
-    str | None, Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")
-]
-AsrEngine = Annotated[str | None, Option(help=", ".join(engine_names("asr")))]
-VoiceStore = Annotated[str | None, Option(help="The folder or fsspec URL of stored voices.")]
+Values: TypeAlias = dict[str, Any]
 
 
-def flags(declaration: type[Options]) -> dict[str, str]:
-    return {name: "--" + name.replace("_", "-") for name in declaration.declared()}
+def with_flags(**groups: list[Parameter]) -> Callable[[Command], Command]:
+    """Puts each group in the place of the argument of its name, which gets the group's values.
 
-
-def with_flags(declaration: type[Options], title: str) -> Callable[[Command], Command]:
-    """Gives a command's `**options` a flag for each declared option that it has no argument for."""
+    A command may have an argument of its own in place of one of a group's flags.
+    """
 
     def decorate(command: Command) -> Command:
         own = signature(command).parameters
-        parameters = [each for each in own.values() if each.kind != each.VAR_KEYWORD]
-        for name, option in declaration.declared().items():
-            if name not in own and option.kind in KINDS:
-                flag = Option(
-                    flags(declaration)[name], help=option.field.description, rich_help_panel=title
-                )
-                annotation = Annotated[option.kind | None, flag]  # type: ignore[name-defined]
-                parameters.append(
-                    Parameter(
-                        name,
-                        Parameter.KEYWORD_ONLY,
-                        default=option.field.default,
-                        annotation=annotation,
-                    )
-                )
-        wrapped: Any = spelled(flags(declaration))(command)
-        wrapped.__signature__ = Signature(parameters)
-        wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
-        return wrapped  # type: ignore[no-any-return]
+        added = {name: [f for f in group if f.name not in own] for name, group in groups.items()}
+
+        @wraps(command)
+        def run(**values: Any) -> None:
+            for name, group in added.items():
+                values[name] = {flag.name: values.pop(flag.name) for flag in group}
+            command(**values)
+
+        flags = [flag for name in own for flag in added.get(name, [own[name]])]
+        signed = Signature([flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags])
+        run.__signature__ = signed  # type: ignore[attr-defined]
+        run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+        return run
 
     return decorate
+
+
+def field_flags(dataclass: type) -> list[Parameter]:
+    """The fields that are annotated with Typer's `Option`."""
+    fields = signature(dataclass).parameters.values()
+    return [field for field in fields if get_origin(field.annotation) is Annotated]
+
+
+def with_options(
+    declaration: type[Options], title: str, **groups: list[Parameter]
+) -> Callable[[Command], Command]:
+    """As `with_flags`, with the declared options as `options`. Errors name them as flags."""
+    flags, names = [], {}
+    for name, option in declaration.declared().items():
+        names[name] = "--" + name.replace("_", "-")
+        if option.kind in KINDS:
+            flag = Option(names[name], help=option.field.description, rich_help_panel=title)
+            flags.append(_flag(name, flag, option.kind, option.field.default))
+    return lambda command: with_flags(options=flags, **groups)(spelled(names)(command))
+
+
+def _flag(name: str, option: Any, kind: Any = str, default: Any = None) -> Parameter:
+    annotation = Annotated[kind | None, option]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+TTS_FLAGS = [
+    _flag(
+        "tts_model",
+        Option("--tts-model", "--model", help="An Orpheus Hub id or folder, or a Piper voice."),
+    ),
+    _flag("tts_engine", Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))),
+    _flag("codec_model", Option(help="SNAC's Hub id or folder.")),
+    _flag("voice_store", Option(help="The folder or fsspec URL of stored voices.")),
+]
+ASR_FLAGS = [
+    _flag("asr_model", Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")),
+    _flag("asr_engine", Option(help=", ".join(engine_names("asr")))),
+]

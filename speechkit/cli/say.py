@@ -9,22 +9,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from speechkit.audio.write.encode import (
-    FORMATS,
-    AudioFileWriter,
-    StreamEncoder,
-    check_format,
-    format_for_path,
-)
+from speechkit.audio.write.encode import StreamEncoder
+from speechkit.audio.write.file_writer import AudioFileWriter
+from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.flags import (
-    STANDARD_STREAM,
-    CodecModel,
-    TtsEngine,
-    TtsModel,
-    VoiceStore,
-    with_flags,
-)
+from speechkit.cli.flags import STANDARD_STREAM, TTS_FLAGS, Values, with_options
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
@@ -34,7 +23,7 @@ from speechkit.kit import SpeechKit
 from speechkit.text.encoding import decode_text
 
 
-@with_flags(SpeechOptions, "How to speak")
+@with_options(SpeechOptions, "How to speak", settings=TTS_FLAGS)
 def say(
     text: Annotated[str | None, Argument(help="The text. Without it, standard input.")] = None,
     output: Annotated[
@@ -54,11 +43,9 @@ def say(
     timestamps: Annotated[
         Path | None, Option(help="Write the words' times to this .json, .srt or .vtt file.")
     ] = None,
-    tts_model: TtsModel = None,
-    tts_engine: TtsEngine = None,
-    codec_model: CodecModel = None,
-    voice_store: VoiceStore = None,
-    **options: Any,
+    *,
+    settings: Values,
+    options: Values,
 ) -> None:
     """Speak a text of any length into an audio file."""
     if sum(choice is not None for choice in (options["voice"], features, reference_audio)) > 1:
@@ -77,12 +64,7 @@ def say(
     samples = 0
     with (
         _piped_audio(format) if piped else _audio_file(output, format) as write,
-        SpeechKit(
-            tts_model=tts_model,
-            tts_engine=tts_engine,
-            codec_model=codec_model,
-            voice_store=voice_store,
-        ) as kit,
+        SpeechKit(**settings) as kit,
     ):
         if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
             options["voice"] = cloned

@@ -7,23 +7,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from speechkit.cli.flags import AsrEngine, AsrModel, CodecModel, TtsEngine, TtsModel, VoiceStore
+from speechkit.cli.flags import ASR_FLAGS, TTS_FLAGS, Values, with_flags
 from speechkit.core.settings import MOUNTED_REPOSITORY, Settings
 from speechkit.runtime.repository import settings_for_repository
 
 
+@with_flags(settings=TTS_FLAGS + ASR_FLAGS)
 def serve(
     repository: Annotated[
         str | None, Argument(help="A model folder or Hub id, recognised by its contents.")
     ] = None,
     host: Annotated[str, Option(envvar=["SPEECHKIT_HOST", "INTERFACE"])] = "127.0.0.1",
     port: Annotated[int, Option(envvar=["SPEECHKIT_PORT", "PORT"])] = 8000,
-    tts_model: TtsModel = None,
-    tts_engine: TtsEngine = None,
-    codec_model: CodecModel = None,
-    asr_model: AsrModel = None,
-    asr_engine: AsrEngine = None,
-    voice_store: VoiceStore = None,
+    *,
+    settings: Values,
 ) -> None:
     """Serve Hugging Face, OpenAI and legacy clients, and a playground."""
     from speechkit.server import run  # FastAPI would slow the start of the other commands.
@@ -34,15 +31,8 @@ def serve(
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    settings = Settings.load(
-        tts_model=tts_model,
-        tts_engine=tts_engine,
-        codec_model=codec_model,
-        asr_model=asr_model,
-        asr_engine=asr_engine,
-        voice_store=voice_store,
-    )
-    run.serve(settings_for_repository(repository or default_repository(), settings), host, port)
+    chosen = settings_for_repository(repository or default_repository(), Settings.load(**settings))
+    run.serve(chosen, host, port)
 
 
 def default_repository() -> str:

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.flags import STANDARD_STREAM, AsrEngine, AsrModel, with_flags
+from speechkit.cli.flags import ASR_FLAGS, STANDARD_STREAM, Values, with_options
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Transcript
@@ -22,7 +22,7 @@ from speechkit.kit import SpeechKit
 FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
 
 
-@with_flags(TranscribeOptions, "How to transcribe")
+@with_options(TranscribeOptions, "How to transcribe", settings=ASR_FLAGS)
 def transcribe(
     files: Annotated[list[Path], Argument(help="Audio or video files, or - for standard input.")],
     output: Annotated[
@@ -35,9 +35,9 @@ def transcribe(
     speaker: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
-    asr_model: AsrModel = None,
-    asr_engine: AsrEngine = None,
-    **options: Any,
+    *,
+    settings: Values,
+    options: Values,
 ) -> None:
     """Write down what recordings say."""
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
@@ -49,7 +49,7 @@ def transcribe(
         format = "diarized_json"
     options["diarize"] |= format == "diarized_json"
     targets, status = _targets(files, output, format), 0
-    with exclusive_output() as send, SpeechKit(asr_model=asr_model, asr_engine=asr_engine) as kit:
+    with exclusive_output() as send, SpeechKit(**settings) as kit:
         options["word_times"] |= format in SUBTITLE_FORMATS and kit.abilities.word_times
         for file, target in zip(files, targets, strict=True):
             try:
@@ -78,7 +78,7 @@ def _known_speakers(pairs: list[str]) -> dict[str, bytes]:
     return known
 
 
-def _transcribe(kit: SpeechKit, file: Path, options: dict[str, Any]) -> Transcript:
+def _transcribe(kit: SpeechKit, file: Path, options: Values) -> Transcript:
     source = sys.stdin.buffer if str(file) == STANDARD_STREAM else file
     with kit.stream_transcript(source, **options) as stream, progress_bar(file.name) as show:
         for _ in stream:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ValidationError
+from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
@@ -25,6 +26,20 @@ PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 
 Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
 OPT_IN_PACKAGES = {"nemo": "nemo-toolkit", "diarize": "resemblyzer", **STORE_PACKAGES}
+
+
+@dataclass(frozen=True)
+class BundleOptions:
+    """What the user gave. None means not given."""
+
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace your files of the same names, but not README.md.")
+    ] = False
+    voice_store: Annotated[str | None, Option(help="The fsspec URL of stored voices.")] = None
+    nemo: Annotated[bool | None, Option("--nemo/--no-nemo", help="Install NeMo.")] = None
+    diarize: Annotated[
+        bool | None, Option("--diarize/--no-diarize", help="Install the speaker encoder.")
+    ] = None
 
 
 class Manifest(BaseModel):
@@ -84,17 +99,11 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
-def choose_extras(
-    contents: Contents,
-    earlier: Manifest,
-    nemo: bool | None,
-    voice_store: str | None,
-    diarize: bool | None = None,
-) -> set[Extra]:
+def _choose_extras(contents: Contents, earlier: Manifest, options: BundleOptions) -> set[Extra]:
     """The opt-in requirements. What is not given stays as the earlier deploy had it."""
-    given: dict[str, bool | None] = {"nemo": nemo, "diarize": diarize}
-    if voice_store is not None:
-        needed = backend_packages(voice_store)
+    given: dict[str, bool | None] = {"nemo": options.nemo, "diarize": options.diarize}
+    if options.voice_store is not None:
+        needed = backend_packages(options.voice_store)
         given |= {extra: package in needed for extra, package in STORE_PACKAGES.items()}
     kept = {*earlier.extras, *(["nemo"] if contents.has_nemo_model else [])}
     return {e for e in get_args(Extra) if (e in kept if given.get(e) is None else given[e])}
@@ -122,8 +131,8 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
     return files
 
 
-def plan_changes(contents: Contents, extras: Set[Extra], overwrite: bool) -> Changes:
-    changes = Changes()
+def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) -> Changes:
+    changes, extras = Changes(), _choose_extras(contents, earlier, options)
     files = bundle_files(extras)
     # A recognizer's languages are read from its README.md, so Orpheus's must not stand there.
     if contents.has_recognizer or contents.would_lose(CARD, files[CARD]):
@@ -132,7 +141,7 @@ def plan_changes(contents: Contents, extras: Set[Extra], overwrite: bool) -> Cha
 
     if theirs := [path for path, content in files.items() if contents.would_lose(path, content)]:
         names = ", ".join(theirs)
-        if not overwrite:
+        if not options.overwrite:
             raise ConflictError(
                 f"These files are yours, or were edited after the last deploy: {names}. "
                 "Pass --overwrite to replace them."

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from typer import Option
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
@@ -27,15 +29,22 @@ VOICE_STORE = variable("voice_store")
 class EndpointOptions:
     """What the user gave. None means not given."""
 
-    name: str | None = None
-    namespace: str | None = None
-    gpu: str | None = None
-    region: str | None = None
-    access: Access | None = None
-    min_replicas: int | None = None
-    max_replicas: int | None = None
-    scale_to_zero: int | None = None
-    routes: bool | None = None
+    name: Annotated[str | None, Option(help="The endpoint's; by default the model's.")] = None
+    namespace: Annotated[str | None, Option(help="Who owns the endpoint; by default you.")] = None
+    gpu: Annotated[
+        str | None, Option(help=f"{', '.join(GPUS)}; by default L4, which cannot stream.")
+    ] = None
+    region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None
+    access: Annotated[Access | None, Option(help="By default private.")] = None
+    min_replicas: Annotated[int | None, Option(min=0, help="By default 1.")] = None
+    max_replicas: Annotated[int | None, Option(min=1, help="By default the minimum.")] = None
+    scale_to_zero: Annotated[
+        int | None, Option(min=1, metavar="MINUTES", help="Stop when idle for this long.")
+    ] = None
+    routes: Annotated[
+        bool | None,
+        Option("--routes/--plain", help="The server's routes (the default), or a plain handler."),
+    ] = None
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -80,9 +89,9 @@ class EndpointSettings:
     warnings: list[str]
 
     @property
-    def secrets(self) -> list[str]:
-        """The values that must never be shown."""
-        return list((self.arguments["secrets"] or {}).values())
+    def secrets(self) -> dict[str, str]:
+        """Those that were given. Their values must never be shown."""
+        return self.arguments["secrets"] or {}
 
 
 def default_name(repository: str) -> str:

@@ -47,26 +47,22 @@ class Endpoint:
                 raise
 
     def create(
-        self,
-        settings: EndpointSettings,
-        revision: str,
-        region: str | None,
-        threshold: float | None = None,
+        self, settings: EndpointSettings, revision: str, region: str | None, threshold: float | None
     ) -> None:
         arguments = settings.arguments | _place(region, settings.arguments["instance_type"])
         arguments |= _measure(threshold)
         arguments["type"] = settings.access  # The client's default admits every account.
-        with self._errors("create", settings.secrets), warnings.catch_warnings():
+        with self._errors("create", settings.secrets.values()), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # Only `vendor` pins a cloud.
             self.api.create_inference_endpoint(
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )
 
     def update(
-        self, settings: EndpointSettings, revision: str, threshold: float | None = None
+        self, settings: EndpointSettings, revision: str, threshold: float | None
     ) -> InferenceEndpoint:
         arguments = settings.arguments | _measure(threshold)
-        with self._errors("update", settings.secrets):
+        with self._errors("update", settings.secrets.values()):
             updated = self.api.update_inference_endpoint(
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )
@@ -85,7 +81,7 @@ class Endpoint:
         minutes: float,
         report: Callable[[str], None],
         secrets: Iterable[str],
-        rollout: Rollout | None = None,
+        rollout: Rollout | None,
     ) -> str:
         """The URL, once it answers. The client's own wait shows no progress and no cause."""
         deadline = time.monotonic() + minutes * 60

@@ -13,9 +13,8 @@ from speechkit.deploy.hub import hub_errors
 
 
 @dataclass(frozen=True)
-class Revision:
+class Revision(Contents):
     sha: str
-    contents: Contents
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Repository:
                 raise NotFoundError(f"{self.name} has no revision {revision}.") from None
             blobs = {file.rfilename: file.blob_id or "" for file in info.siblings or ()}
             manifest = self._manifest(str(info.sha)) if MANIFEST in blobs else Manifest()
-        return Revision(str(info.sha), Contents(blobs, manifest))
+        return Revision(blobs, manifest, str(info.sha))
 
     def commit(self, parent: str, changes: Changes, pull_request: bool) -> tuple[str, str]:
         """The new commit's sha, and the page that shows it."""
@@ -50,7 +49,7 @@ class Repository:
                 parent_commit=parent,  # What may be overwritten was decided on this commit.
             )
         # The client passes over files that the repository ignores, without an error.
-        if lost := sorted(changes.write.keys() - self.read(commit.oid).contents.blobs.keys()):
+        if lost := sorted(changes.write.keys() - self.read(commit.oid).blobs.keys()):
             raise SetupError(f"The Hub left out {', '.join(lost)}. See {self.name}'s .gitignore.")
         return commit.oid, commit.pr_url or commit.commit_url
 

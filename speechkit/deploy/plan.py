@@ -1,13 +1,15 @@
 """All that a deploy will do, worked out before anything is changed."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from huggingface_hub import HfApi, InferenceEndpoint
 
 from speechkit.core.errors import ConflictError, NotFoundError, SetupError
-from speechkit.deploy.bundle import Changes, Contents, choose_extras, plan_changes
+from speechkit.deploy.bundle import BundleOptions, Changes, Contents, plan_changes
 from speechkit.deploy.endpoint_settings import (
+    API_KEY,
     VOICE_STORE,
     EndpointOptions,
     EndpointSettings,
@@ -31,12 +33,19 @@ class Plan:
     endpoint: Endpoint
     current: InferenceEndpoint | None
     settings: EndpointSettings
-    hardware: Hardware = field(default_factory=Hardware)
-    scaling: Scaling = field(default_factory=Scaling)
+    hardware: Hardware
+    scaling: Scaling
 
     @property
     def warnings(self) -> list[str]:
         return [*self.settings.warnings, *self.hardware.warnings, *self.scaling.warnings]
+
+    @property
+    def caller_token(self) -> str | None:
+        """What our routes take as the bearer. None if they have a key that is not at hand."""
+        if self.settings.has_api_key:
+            return self.settings.secrets.get(API_KEY) or os.getenv(API_KEY)
+        return str(self.endpoint.api.token)
 
     def restarts(self, revision: str) -> bool | None:
         """Whether an update to this commit replaces the replicas. None if that cannot be told."""
@@ -49,27 +58,19 @@ class Plan:
             or arguments["env"] != (model.get("env") or {})
             or arguments["instance_type"] not in (None, compute["instanceType"])
             or arguments["instance_size"] not in (None, compute["instanceSize"])
-            or (arguments["secrets"] or {}).keys() - (model.get("secrets") or {}).keys()
+            or self.settings.secrets.keys() - (model.get("secrets") or {}).keys()
         ):
             return True
-        return None if arguments["secrets"] else False
+        return None if self.settings.secrets else False
 
 
-def make_plan(
-    name: str,
-    options: EndpointOptions,
-    *,
-    nemo: bool | None,
-    overwrite: bool,
-    pull_request: bool,
-    diarize: bool | None = None,
-) -> Plan:
+def make_plan(name: str, options: EndpointOptions, bundle: BundleOptions, commit: bool) -> Plan:
     api, user = log_in()
     repository = Repository(api, name)
     main = repository.read()
     endpoint = Endpoint(api, options.namespace or user, options.name or default_name(name))
     current = endpoint.find()
-    if current and current.repository != name and not overwrite:
+    if current and current.repository != name and not bundle.overwrite:
         raise ConflictError(
             f"The endpoint {endpoint} serves {current.repository}. "
             "Choose another --name, or pass --overwrite to switch it."
@@ -77,22 +78,16 @@ def make_plan(
     described = current.raw if current else None
     settings = settle(name, options, described)
     variables = {**settings.arguments["env"], **options.secrets}
-    orpheus = speaks_with_orpheus(main.contents, variables)
+    orpheus = speaks_with_orpheus(main, variables)
     hardware = review_hardware(endpoint, current, settings, options.region, orpheus)
     scaling = choose_scaling(settings, described, orpheus)
 
     running = _running(repository, current) or main
-    nemo, warnings = _choose_nemo(api, main.contents, variables, nemo)
-    settings.warnings.extend(without(settings.secrets, warning) for warning in warnings)
-    extras = choose_extras(
-        main.contents, running.contents.manifest, nemo, variables.get(VOICE_STORE), diarize
-    )
-    revision, changes = main.sha, plan_changes(main.contents, extras, overwrite)
-    if (
-        changes
-        and pull_request
-        and changes.applied_to(main.contents.blobs) == running.contents.blobs
-    ):
+    nemo, warnings = _choose_nemo(api, main, variables, bundle.nemo)
+    settings.warnings.extend(without(settings.secrets.values(), text) for text in warnings)
+    bundle = replace(bundle, nemo=nemo, voice_store=variables.get(VOICE_STORE))
+    revision, changes = main.sha, plan_changes(main, running.manifest, bundle)
+    if changes and not commit and changes.applied_to(main.blobs) == running.blobs:
         # It runs an open pull request with these very files, so a second would add nothing.
         revision, changes = running.sha, Changes()
     return Plan(repository, revision, changes, endpoint, current, settings, hardware, scaling)

@@ -31,6 +31,6 @@ def names_nemo_model(api: HfApi, contents: Contents, env: Mapping[str, str]) -> 
     if model.endswith(".nemo"):
         return True
     if HUB_ID.fullmatch(model):
-        return Repository(api, model).read().contents.has_nemo_model
+        return Repository(api, model).read().has_nemo_model
     files = (PurePosixPath(MOUNTED_REPOSITORY, path) for path in contents.blobs)
     return any(file.suffix == ".nemo" and file.parent == PurePosixPath(model) for file in files)

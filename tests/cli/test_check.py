@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-import typer
 from huggingface_hub.errors import GatedRepoError
 
 from speechkit.check import comparison
@@ -15,7 +14,8 @@ from speechkit.check.clients import Connection, ReplyError
 from speechkit.check.comparison import GreedyRun, compare
 from speechkit.check.diagnosis import BY_CODE, diagnose
 from speechkit.check.round_trips import Result
-from speechkit.cli.check import check, run_check
+from speechkit.cli import app
+from speechkit.cli.check import run_check
 from speechkit.core.errors import (
     EngineError,
     InvalidRequestError,
@@ -88,15 +88,17 @@ def test_an_endpoint_without_a_store_passes(scripted, tmp_path, monkeypatch):
     assert result.outcome == "ok" and "only read" in result.notes[0]
 
 
+def check(*arguments):
+    return app(["check", *map(str, arguments)], standalone_mode=False)
+
+
 @pytest.mark.parametrize("way", ["MODEL_ID", "HF_MODEL", "argument"])
 def test_the_model_is_found_as_serve_finds_it(way, tmp_path, monkeypatch, capsys):
     (tmp_path / "adapter_config.json").write_text("{}")
     (tmp_path / "adapter_model.safetensors").touch()
     if way != "argument":
         monkeypatch.setenv(way, str(tmp_path))
-    with pytest.raises(typer.Exit) as ending:
-        check(str(tmp_path) if way == "argument" else None)
-    assert ending.value.exit_code == 1
+    assert (check(tmp_path) if way == "argument" else check()) == 1
     assert f"{tmp_path} holds only a LoRA adapter" in capsys.readouterr().out
 
 
@@ -135,10 +137,9 @@ def test_locally_it_compares_the_paths_and_notes_adapters(
     folder = shutil.copytree(tiny_orpheus, tmp_path / "model")
     (folder / "adapter_config.json").write_text("{}")
     monkeypatch.setenv("MODEL_ID", str(folder))
-    with pytest.raises(typer.Exit) as ending:
-        check(None, None, None, "transformers", str(narrow_codec), None, "none")
+    status = check("--engine=transformers", "--codec-model", narrow_codec, "--asr-engine=none")
     output = capsys.readouterr()
-    assert ending.value.exit_code == 0, output.out
+    assert status == 0, output.out
     assert "All 71 greedy tokens equal" in output.out and "adapters too" in output.err
 
 

@@ -8,7 +8,7 @@ from huggingface_hub import ModelCard
 
 from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError, StoreError
-from speechkit.deploy.bundle import MANIFEST, blob_id, bundle_files, choose_extras, plan_changes
+from speechkit.deploy.bundle import MANIFEST, BundleOptions, blob_id, bundle_files, plan_changes
 from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.models.files import card_languages
 from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
@@ -20,9 +20,7 @@ from tests.helpers import ROOT
 
 def deploy_to(folder, overwrite=False):
     contents = read_folder(folder)
-    changes = plan_changes(
-        contents, choose_extras(contents, contents.manifest, None, None), overwrite
-    )
+    changes = plan_changes(contents, contents.manifest, BundleOptions(overwrite))
     write_folder(folder, changes)
     return changes
 
@@ -90,7 +88,7 @@ def test_a_recognizer_is_not_given_orpheus_languages(tmp_path, file):
 
 def test_the_speaker_encoder_is_opt_in_and_stays_until_it_is_declined(tmp_path):
     for asked, is_listed in [(None, False), (True, True), (None, True), (False, False)]:
-        write_bundle(tmp_path, None, None, overwrite=False, dry_run=False, diarize=asked)
+        write_bundle(tmp_path, BundleOptions(diarize=asked), dry_run=False)
         assert ("\nresemblyzer==" in (tmp_path / "requirements.txt").read_text()) == is_listed
 
 
@@ -102,7 +100,7 @@ def test_a_store_brings_its_package_until_another_takes_its_place(tmp_path):
         ("simplecache::s3a://bucket", ["s3fs"]),
         ("s3", []),
     ]:
-        write_bundle(tmp_path, None, store, overwrite=False, dry_run=False)
+        write_bundle(tmp_path, BundleOptions(voice_store=store), dry_run=False)
         listed = (tmp_path / "requirements.txt").read_text()
         assert [name for name in ("s3fs", "gcsfs", "adlfs") if f"\n{name}==" in listed] == packages
 
