@@ -17,7 +17,8 @@ import numpy as np
 from speechkit import SpeechKit
 from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.resample import resample
-from speechkit.audio.write.encode import AudioFileWriter, encode
+from speechkit.audio.write.encode import encode
+from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.text.scoring import word_error_rate

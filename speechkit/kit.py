@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
-from speechkit.audio.read.decode import AudioSource
+from speechkit.audio.read.source import AudioSource
 from speechkit.core.bridge import Bridge
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import WrongTypeError

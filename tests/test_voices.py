@@ -11,7 +11,8 @@ import fsspec
 import pytest
 
 from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
-from speechkit.voices import VoiceStore, check_name, is_voice_id
+from speechkit.voices import VoiceStore
+from speechkit.voices.store import check_name, is_voice_id
 
 RECORDINGS = [("Ẹ káàárọ̀.", b"first recording"), ("Hello.", bytes(range(256)) * 400)]
 

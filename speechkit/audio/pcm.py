@@ -34,7 +34,9 @@ def from_pcm16(data: bytes) -> Samples:
 
 
 def encode_g711(samples: Samples, law: str) -> bytes:
-    return _to_raw(samples, _g711_subtype(law))
+    buffer = io.BytesIO()
+    soundfile.write(buffer, clip(samples), subtype=_g711_subtype(law), **_RAW)
+    return buffer.getvalue()
 
 
 def decode_g711(data: bytes, law: str) -> Samples:
@@ -49,9 +51,3 @@ def _g711_subtype(law: str) -> str:
     if law not in _G711_SUBTYPES:
         raise InvalidRequestError(f"Unknown G.711 law '{law}'. Choose from: mulaw, alaw.")
     return _G711_SUBTYPES[law]
-
-
-def _to_raw(samples: Samples, subtype: str) -> bytes:
-    buffer = io.BytesIO()
-    soundfile.write(buffer, clip(samples), subtype=subtype, **_RAW)
-    return buffer.getvalue()

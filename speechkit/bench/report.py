@@ -69,10 +69,9 @@ class Report:
             )
 
     def as_json(self) -> dict[str, Any]:
-        best = self.best
         return {
-            "streams_held": best.playing_mean if best else 0,
-            "rate_held": best.rate if best else None,
+            "streams_held": self.best.playing_mean if self.best else 0,
+            "rate_held": self.best.rate if self.best else None,
             "found_limit": self.found_limit,
             "stopped_by": self.stopped_by,
             "warnings": list(self.warnings()),

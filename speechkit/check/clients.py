@@ -10,7 +10,8 @@ from typing import Any, Literal, Protocol
 import httpx
 from huggingface_hub import InferenceClient
 
-from speechkit.audio.write.encode import encode, from_pcm16
+from speechkit.audio.pcm import from_pcm16
+from speechkit.audio.write.encode import encode
 from speechkit.core.errors import SpeechKitError, UnsupportedError
 
 TIMEOUT_SECONDS = 600

@@ -1,6 +1,7 @@
 """Whether a server speaks, hears and clones, for each kind of client, and stores voices."""
 
 import io
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Literal, Self
 import soundfile
 
 from speechkit.check.clients import (
+    VOICES,
     Client,
     CloningClient,
     Connection,
@@ -17,10 +19,10 @@ from speechkit.check.clients import (
     LegacyClient,
     OpenAiClient,
     PlainContainerError,
+    ReplyError,
 )
 from speechkit.check.diagnosis import WRONG_WORDS, diagnose
-from speechkit.check.voice_store import touch_store
-from speechkit.core.errors import describe
+from speechkit.core.errors import StoreError, UnsupportedError, describe
 from speechkit.text.scoring import word_error_rate
 
 SENTENCES = (
@@ -74,13 +76,9 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         with _recorded(client.name) as result:
             _round_trip(connection, client, sentence, result)
         yield result
-    yield _check_store(connection)
-
-
-def _check_store(connection: Connection) -> Result:
     with _recorded(STORE) as result:
-        result.notes += touch_store(connection, SENTENCES[0], SAMPLE.read_bytes())
-    return result
+        result.notes += _try_store(connection)
+    yield result
 
 
 @contextmanager
@@ -120,3 +118,27 @@ def _round_trip(connection: Connection, client: Client, sentence: str, result: R
     if result.wer > WORST_WER:
         result.outcome, result.advice = "failed", WRONG_WORDS
         result.notes.append(f"The words were wrong: {sentence!r} was heard as {heard!r}.")
+
+
+def _try_store(connection: Connection) -> list[str]:
+    """Stores a voice and deletes it, since a missing bucket lists as an empty one. Gives notes."""
+    if not connection.call("GET", VOICES).json()["can_clone"]:
+        return ["It was only read, as this model stores no voices."]
+    fields = {"name": f"speechkit-check-{uuid.uuid4().hex[:8]}", "transcript": SENTENCES[0]}
+    files = {"audio_sample": SAMPLE.read_bytes()}
+    try:
+        reply = connection.call("POST", VOICES, data=fields, files=files)
+    except ReplyError as error:
+        if error.code != UnsupportedError.code:
+            raise
+        return ["It was only read: without SPEECHKIT_VOICE_STORE, an endpoint stores no voices."]
+    voice = reply.json()["id"]
+    try:
+        if voice not in (each["id"] for each in connection.call("GET", VOICES).json()["data"]):
+            raise StoreError("A voice was stored, but is not listed.")
+    finally:
+        try:
+            connection.call("DELETE", f"{VOICES}/{voice}")
+        except ReplyError as error:
+            raise StoreError(f"The voice {fields['name']} was not deleted. {error}") from None
+    return []

@@ -13,10 +13,9 @@ from speechkit.cli.check import run_check
 from speechkit.cli.console import console, warn
 from speechkit.cli.flags import Values, field_flags, with_flags
 from speechkit.core.errors import InvalidRequestError, SetupError
-from speechkit.deploy.bundle import BundleOptions, Changes, plan_changes
+from speechkit.deploy.bundle import BundleOptions, Changes, plan_changes, read_folder, write_folder
 from speechkit.deploy.endpoint_settings import API_KEY, VOICE_STORE, EndpointOptions
 from speechkit.deploy.endpoints import CLIENT_SETS_THRESHOLD
-from speechkit.deploy.folder import read_folder, write_folder
 from speechkit.deploy.plan import Plan, make_plan
 from speechkit.deploy.rollout import Rollout
 

@@ -18,7 +18,7 @@ from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.speech import OUTPUT_RATE, Samples
-from speechkit.formats.captions import render_captions
+from speechkit.formats.transcripts import render_captions
 from speechkit.kit import SpeechKit
 from speechkit.text.encoding import decode_text
 

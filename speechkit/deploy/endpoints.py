@@ -49,8 +49,10 @@ class Endpoint:
     def create(
         self, settings: EndpointSettings, revision: str, region: str | None, threshold: float | None
     ) -> None:
-        arguments = settings.arguments | _place(region, settings.arguments["instance_type"])
-        arguments |= _measure(threshold)
+        arguments = settings.arguments | _measure(threshold)
+        arguments["region"] = region = place_of_new(region, arguments["instance_type"])
+        if region and "/" in region:
+            arguments["vendor"], arguments["region"] = region.split("/")
         arguments["type"] = settings.access  # The client's default admits every account.
         with self._errors("create", settings.secrets.values()), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # Only `vendor` pins a cloud.
@@ -152,12 +154,6 @@ def place_of_new(region: str | None, instance_type: str) -> str | None:
         only_on_gcp = instance_type == "nvidia-h100" and region == "us"
         region = H100_REGION if only_on_gcp else CLOUD_REGIONS.get(region, region)
     return region
-
-
-def _place(region: str | None, instance_type: str) -> dict[str, Any]:
-    if (region := place_of_new(region, instance_type)) and "/" in region:
-        return dict(zip(("vendor", "region"), region.split("/"), strict=True))
-    return {"region": region}
 
 
 def _measure(threshold: float | None) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Order:
 class Hardware:
     """What the plan says about it."""
 
-    lines: list[str] = field(default_factory=list)
+    lines: list[str]
     warnings: list[str] = field(default_factory=list)
 
 
@@ -58,8 +58,8 @@ def review_hardware(
     orpheus: bool,
 ) -> Hardware:
     """Raises if the Hub would refuse the endpoint."""
-    order, hardware = _order(current, settings.arguments, region), Hardware()
-    hardware.lines.append(f"GPU: {order}")
+    order = _order(current, settings.arguments, region)
+    hardware = Hardware(lines=[f"GPU: {order}"])
     offers: list[Offer] = []
     try:
         offers = read_offers(endpoint.api, endpoint.namespace, "/" in (order.place or ""))

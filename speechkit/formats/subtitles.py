@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
-from speechkit.formats.cues import Cue, make_cues, one_line, speaker_prefix
-
-__all__ = ["Cue", "make_cues", "to_srt", "to_vtt"]
+from speechkit.formats.cues import Cue, one_line, speaker_prefix
 
 _WORD_JOINER = "\u2060"
 # SRT has no escapes. An invisible character breaks up tags, entities, arrows and ASS codes.

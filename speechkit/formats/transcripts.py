@@ -1,12 +1,15 @@
-"""A transcript as OpenAI's JSON, as subtitles, or as plain text."""
+"""A transcript, or the captions of speech, as JSON, as subtitles, or as plain text."""
 
 import json
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.options import CAPTION_FORMATS
 from speechkit.core.transcript import Segment, Transcript, Word, joined_text
-from speechkit.formats.subtitles import make_cues, to_srt, to_vtt
+from speechkit.formats.cues import make_cues
+from speechkit.formats.subtitles import to_srt, to_vtt
 
 TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "diarized_json", "srt", "vtt")
 SUBTITLE_FORMATS = ("srt", "vtt")
@@ -29,6 +32,14 @@ def render(transcript: Transcript, format: str) -> str:
     return json.dumps(transcript_json(transcript, format), ensure_ascii=False) + "\n"
 
 
+def render_captions(sentences: Sequence[Segment], format: str) -> str:
+    if format not in CAPTION_FORMATS:
+        raise InvalidRequestError(f"Captions can be {', '.join(CAPTION_FORMATS)}.", param="format")
+    if format == "json":
+        return json.dumps(captions_json(sentences), ensure_ascii=False) + "\n"
+    return (to_srt if format == "srt" else to_vtt)(make_cues(sentences))
+
+
 def plain_text(transcript: Transcript) -> str:
     """With speakers, a line for each turn."""
     turns = groupby(transcript.segments, key=lambda segment: segment.speaker)
@@ -36,6 +47,7 @@ def plain_text(transcript: Transcript) -> str:
 
 
 def transcript_json(transcript: Transcript, format: str) -> dict[str, Any]:
+    """In OpenAI's shapes."""
     if format == "diarized_json":
         return {
             "task": "transcribe",
@@ -52,7 +64,7 @@ def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
     return {
         "type": "transcript.text.segment",
         "id": f"seg_{number}",
-        **times_json(segment),
+        **_times_json(segment),
         "speaker": segment.speaker,
         "text": segment.text.strip(),
     }
@@ -66,15 +78,23 @@ def verbose_json(transcript: Transcript) -> dict[str, Any]:
         "segments": [_segment(*numbered) for numbered in enumerate(transcript.segments)],
     }
     if words := transcript.words:
-        body["words"] = list(map(word_json, words))
+        body["words"] = list(map(_word_json, words))
     return body
 
 
-def word_json(word: Word) -> dict[str, Any]:
-    return {"word": word.text.strip(), **times_json(word)}
+def captions_json(sentences: Sequence[Segment]) -> dict[str, Any]:
+    return {
+        "granularity": "word" if all(sentence.words for sentence in sentences) else "sentence",
+        "sentences": [{"text": each.text.strip(), **_times_json(each)} for each in sentences],
+        "words": [_word_json(word) for sentence in sentences for word in sentence.words],
+    }
 
 
-def times_json(piece: Segment | Word) -> dict[str, float]:
+def _word_json(word: Word) -> dict[str, Any]:
+    return {"word": word.text.strip(), **_times_json(word)}
+
+
+def _times_json(piece: Segment | Word) -> dict[str, float]:
     return {"start": round(piece.start, 3), "end": round(piece.end, 3)}
 
 
@@ -82,7 +102,7 @@ def _segment(number: int, segment: Segment) -> dict[str, Any]:
     return {
         "id": number,
         "seek": round(segment.window_start * SEEK_STEPS_PER_SECOND),
-        **times_json(segment),
+        **_times_json(segment),
         "text": segment.text,
         "tokens": list(segment.tokens),
         "temperature": segment.temperature,

@@ -11,7 +11,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.fields import Fields
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
-from speechkit.formats.captions import captions_json, render_captions
+from speechkit.formats.transcripts import captions_json, render_captions
 from speechkit.parameters.uploads import is_audio, read_audio
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.result import SpeechReport

@@ -1,6 +1,6 @@
 """Audio inside a request."""
 
-from speechkit.audio.read.decode import HEAD_BYTES, looks_like_audio
+from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.core.base64 import DATA_URL_PREFIX, decode_base64
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, TooLargeError

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from speechkit.audio.read.decode import AudioSource
+from speechkit.audio.read.source import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
 from speechkit.core.cloning import ClonedVoice, CloneMethod
@@ -146,9 +146,8 @@ class Runtime:
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
-        async with aclosing(self.stream_transcript(source, options, transcript)) as segments:
-            async for _ in segments:
-                pass
+        async for _ in self.stream_transcript(source, options, transcript):
+            pass
         return transcript
 
     async def stream_transcript(

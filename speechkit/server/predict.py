@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from speechkit.audio.read.decode import HEAD_BYTES, looks_like_audio
-from speechkit.audio.write.encode import FORMATS
+from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
+from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.endpoint.body import HandlerBody
 from speechkit.endpoint.dispatch import answer, speak_each

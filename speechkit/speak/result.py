@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from speechkit.audio.write.encode import AudioFileWriter, encode
+from speechkit.audio.write.encode import encode
+from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Check, Samples
 from speechkit.core.transcript import FinishReason, Segment, Word
-from speechkit.formats.captions import render_captions
+from speechkit.formats.transcripts import render_captions
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,8 @@ class Transcriber:
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
-        async with aclosing(self.stream(source, options, transcript)) as segments:
-            async for _ in segments:
-                pass
+        async for _ in self.stream(source, options, transcript):
+            pass
         return transcript
 
     async def stream(

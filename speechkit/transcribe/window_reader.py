@@ -6,7 +6,8 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from speechkit.audio.read.decode import AudioReader, AudioSource
+from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import Resampler
 from speechkit.core.errors import LimitError
 from speechkit.core.settings import variable

@@ -17,7 +17,7 @@ def _frames(seconds: float) -> int:
     return round(seconds / FRAME_SECONDS)
 
 
-LONGEST_WINDOW_SECONDS = 29.0
+LONGEST_WINDOW = _frames(29.0)
 THRESHOLD = 0.35
 """Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
 MAX_GAIN = 50.0
@@ -112,8 +112,7 @@ class Window:
 class Windower:
     """Holds little more than one window, however long the stream."""
 
-    def __init__(self, longest_seconds: float = LONGEST_WINDOW_SECONDS) -> None:
-        self._longest = _frames(longest_seconds)
+    def __init__(self) -> None:
         self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
         self._held = Window(0, np.empty(0, np.float32), np.empty(0, np.bool_))
 
@@ -144,10 +143,10 @@ class Windower:
             return None
         following = [start for start, _ in speech[1:]] + [len(flags) + final * LONG_PAUSE]
         for (_, end), resumes in zip(speech, following, strict=True):
-            if end <= self._longest and resumes - end >= LONG_PAUSE:
-                return min(end + MARGIN, self._longest, len(flags))
-        if speech[-1][1] > self._longest:
-            return self._held.best_cut(self._longest * 6 // 10, self._longest)
+            if end <= LONGEST_WINDOW and resumes - end >= LONG_PAUSE:
+                return min(end + MARGIN, LONGEST_WINDOW, len(flags))
+        if speech[-1][1] > LONGEST_WINDOW:
+            return self._held.best_cut(LONGEST_WINDOW * 6 // 10, LONGEST_WINDOW)
         return None
 
 

@@ -5,8 +5,8 @@ import base64
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from speechkit.audio.read.decode import AudioSource
 from speechkit.audio.read.reference import read_reference
+from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import resample
 from speechkit.core.base64 import decode_base64
 from speechkit.core.cloning import ClonedVoice, CloneMethod
@@ -46,7 +46,7 @@ class Enroller:
         if not isinstance(synthesizer, VoiceEncoder):
             name = type(synthesizer).__name__
             raise UnsupportedError(f"{name} cannot clone a voice. {NEEDS_ORPHEUS}")
-        self._encoder: VoiceEncoder = synthesizer
+        self.encoder: VoiceEncoder = synthesizer
         self._settings = settings
         self._transcriber = transcriber
 
@@ -65,7 +65,7 @@ class Enroller:
                 samples, notes = await asyncio.to_thread(
                     read_reference,
                     source,
-                    self._encoder.sample_rate,
+                    self.encoder.sample_rate,
                     self._settings.max_reference_seconds,
                 )
                 if transcript is None:
@@ -76,12 +76,9 @@ class Enroller:
                 raise
             clips.append((transcript, samples))
             warnings += notes
-        voice = await self._encoder.encode_voice(clips, method)
-        warnings += filter(None, [self._encoder.room_warning(voice)])
+        voice = await self.encoder.encode_voice(clips, method)
+        warnings += filter(None, [self.encoder.room_warning(voice)])
         return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
-
-    def room_warning(self, voice: ClonedVoice) -> str | None:
-        return self._encoder.room_warning(voice)
 
     async def read_features(self, features: str) -> ClonedVoice:
         try:
@@ -92,10 +89,10 @@ class Enroller:
             raise InvalidRequestError(
                 f"The cloning features are damaged; enrol again. {error}", param="cloning_features"
             ) from None
-        return await asyncio.to_thread(self._encoder.read_features, data)
+        return await asyncio.to_thread(self.encoder.read_features, data)
 
     async def write_features(self, voice: ClonedVoice) -> str:
-        return base64.b64encode(self._encoder.write_features(voice)).decode()
+        return base64.b64encode(self.encoder.write_features(voice)).decode()
 
     async def _transcribe(self, samples: Samples, warnings: list[str]) -> str:
         """A wrong transcript ruins the clone, so any doubt asks for the right one."""
@@ -103,7 +100,7 @@ class Enroller:
             transcriber = await self._transcriber()
         except SpeechKitError as error:
             raise InvalidRequestError(f"{ASK_FOR_TEXT} {error}", param="reference_text") from None
-        audio = resample(samples, self._encoder.sample_rate, RECOGNITION_RATE)
+        audio = resample(samples, self.encoder.sample_rate, RECOGNITION_RATE)
         heard = await transcriber.transcribe(audio, TranscribeOptions())
         certainties = [heard.language_probability, heard.confidence]
         if not heard.text:

@@ -11,8 +11,8 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OPENAI_VOICES, UNSET_VOICES
-from speechkit.voices import StoredVoice, VoiceStore, check_name, is_voice_id
 from speechkit.voices.enroll import Enroller
+from speechkit.voices.store import StoredVoice, VoiceStore, check_name, is_voice_id
 
 CACHED_VOICES = 128
 
@@ -46,7 +46,7 @@ class VoiceLibrary:
             raise ConflictError(f"{name!r} is a built-in voice. Choose another name.", param="name")
         enroller = await self._enroller()
         voice = await enroller.enroll(recordings)
-        if too_long := enroller.room_warning(voice):
+        if too_long := enroller.encoder.room_warning(voice):
             raise LimitError(too_long)
         kept = [(text, audio) for text, (_, audio) in zip(voice.texts, recordings, strict=True)]
         return await asyncio.to_thread(self.store.create, name, kept, consent), voice.warnings

@@ -13,7 +13,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechkit.audio.read.decode import HEAD_BYTES, AudioReader, looks_like_audio
+from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import ffmpeg_bytes, noise, read, rms, sndfile_bytes, tone
 

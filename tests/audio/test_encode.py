@@ -4,16 +4,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechkit.audio.write.encode import (
-    FORMATS,
-    StreamEncoder,
-    check_format,
-    decode_g711,
-    encode,
-    format_for_path,
-    from_pcm16,
-    to_pcm16,
-)
+from speechkit.audio.pcm import decode_g711, from_pcm16, to_pcm16
+from speechkit.audio.write.encode import StreamEncoder, encode
+from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.core.errors import EngineError, InvalidRequestError
 from tests.audio.signals import noise, read, rms, sndfile_bytes, tone
 

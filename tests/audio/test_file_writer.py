@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from speechkit.audio.pcm import to_pcm16
 from speechkit.audio.write import sinks
-from speechkit.audio.write.encode import FORMATS, AudioFileWriter, encode, to_pcm16
+from speechkit.audio.write.encode import encode
+from speechkit.audio.write.file_writer import AudioFileWriter
+from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import noise, read, tone
 

@@ -8,8 +8,15 @@ from huggingface_hub import ModelCard
 
 from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError, StoreError
-from speechkit.deploy.bundle import MANIFEST, BundleOptions, blob_id, bundle_files, plan_changes
-from speechkit.deploy.folder import read_folder, write_folder
+from speechkit.deploy.bundle import (
+    MANIFEST,
+    BundleOptions,
+    blob_id,
+    bundle_files,
+    plan_changes,
+    read_folder,
+    write_folder,
+)
 from speechkit.models.files import card_languages
 from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechkit.core.transcript import Segment, Word
-from speechkit.formats.cues import display_width
-from speechkit.formats.subtitles import Cue, make_cues, to_srt, to_vtt
+from speechkit.formats.cues import Cue, display_width, make_cues
+from speechkit.formats.subtitles import to_srt, to_vtt
 from speechkit.text.words import split_words
 
 MARKUP = "a --> <b>b</b> &amp; {\\an8} c\\Nd\n\n2\r\n\r00:00:05,000 --> 00:00:06,000\ne"

@@ -13,8 +13,8 @@ import pytest
 import requests
 import soundfile
 
+from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.write.encode import decode_g711, from_pcm16
 from speechkit.core.errors import EngineError
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
 from speechkit.models.orpheus.voices import DEEPER_VOICES, HYPA_VOICES

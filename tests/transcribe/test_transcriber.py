@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from speechkit import SpeechKit
-from speechkit.audio.write.encode import AudioFileWriter
+from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import LimitError
 from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.runtime.lazy import Lazy

@@ -8,7 +8,6 @@ import soundfile
 
 from speechkit.audio.read.ffmpeg_decoder import FfmpegDecoder
 from speechkit.audio.read.sndfile_decoder import SndfileDecoder
-from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.read.source import (
     AudioSource,
     EmptySourceError,
@@ -18,8 +17,6 @@ from speechkit.audio.read.source import (
     open_seekable,
 )
 from speechkit.core.speech import Samples
-
-__all__ = ["HEAD_BYTES", "AudioReader", "AudioSource", "looks_like_audio"]
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5

@@ -8,8 +8,13 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from speechkit.audio.read.ogg_chain import link_starts
-from speechkit.audio.read.source import FileView, UnreadableAudioError, check_rate, to_mono
+from speechkit.audio.read.source import (
+    FileView,
+    UnreadableAudioError,
+    check_rate,
+    link_starts,
+    to_mono,
+)
 from speechkit.audio.resample import Resampler
 from speechkit.core.speech import Samples
 
@@ -25,7 +30,7 @@ _REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
 
 def open_container(view: FileView) -> InputContainer:
     try:
-        container = av.open(
+        return av.open(
             view,
             "r",
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"},
@@ -36,7 +41,6 @@ def open_container(view: FileView) -> InputContainer:
             "it is damaged, or not in a known audio or video format "
             "(such as WAV, FLAC, MP3, Ogg, M4A or WebM)"
         ) from error
-    return container
 
 
 class FfmpegDecoder:

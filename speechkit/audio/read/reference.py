@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from speechkit.audio.read.decode import AudioReader, AudioSource
-from speechkit.audio.read.source import EmptySourceError, InvalidSamplesError
+from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.read.source import AudioSource, EmptySourceError, InvalidSamplesError
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import Samples

@@ -8,8 +8,7 @@ import av
 import soundfile
 
 from speechkit.audio.read.ffmpeg_decoder import open_container
-from speechkit.audio.read.ogg_chain import link_starts
-from speechkit.audio.read.source import FileView, UnreadableAudioError, to_mono
+from speechkit.audio.read.source import FileView, UnreadableAudioError, link_starts, to_mono
 from speechkit.core.speech import Samples
 
 _BLOCK_VALUES = 65_536

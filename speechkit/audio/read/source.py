@@ -1,6 +1,7 @@
 """What the two decoders share: the bytes that they read and the errors that they raise."""
 
 import io
+import re
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -15,6 +16,10 @@ from speechkit.core.speech import Samples
 
 AudioSource: TypeAlias = bytes | Path | BinaryIO
 """A whole file. An open one is read from its start if it can seek, and is left open."""
+
+_OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02")
+_OGG_PAGE_HEADER_BYTES = 27
+_CHUNK_BYTES = 1 << 20
 
 
 class UnreadableAudioError(InvalidRequestError):
@@ -71,6 +76,25 @@ class FileView:
 
     def tell(self) -> int:
         return self._position
+
+
+def link_starts(file: BinaryIO) -> list[int]:
+    """The offsets of Ogg files that are joined end to end, as by radio recorders and `cat`."""
+    view = FileView(file)
+    starts = [0]
+    previous_end = 0
+    for base in range(0, view.size, _CHUNK_BYTES):
+        view.seek(base)
+        # Five bytes more, for a match that straddles two chunks.
+        for match in _OGG_FIRST_PAGE.finditer(view.read(_CHUNK_BYTES + 5)):
+            start = base + match.start()
+            # First pages in a row are the tracks of one file.
+            if start != previous_end:
+                starts.append(start)
+            view.seek(start)
+            segment_sizes = view.read(view.read(_OGG_PAGE_HEADER_BYTES)[-1])
+            previous_end = view.tell() + sum(segment_sizes)
+    return starts
 
 
 def check_rate(sample_rate: int) -> int:

@@ -1,37 +1,20 @@
-"""Samples as a whole file, a stream of bytes, or a file on disk."""
+"""Samples as a whole file, or as a stream of bytes."""
 
 import io
+from contextlib import closing
 
-from speechkit.audio.pcm import decode_g711, from_pcm16, to_pcm16
-from speechkit.audio.write.file_writer import AudioFileWriter
-from speechkit.audio.write.formats import FORMATS, AudioFormat, check_format, format_for_path
+from speechkit.audio.write.formats import FORMATS, check_format
 from speechkit.audio.write.sinks import open_sink
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
-
-__all__ = [
-    "FORMATS",
-    "AudioFileWriter",
-    "AudioFormat",
-    "StreamEncoder",
-    "check_format",
-    "decode_g711",
-    "encode",
-    "format_for_path",
-    "from_pcm16",
-    "to_pcm16",
-]
 
 
 def encode(samples: Samples, sample_rate: int, format: str) -> bytes:
     """A whole file, with its exact length in the header. Samples out of range clip."""
     check_format(format, sample_rate)
     buffer = io.BytesIO()
-    sink = open_sink(buffer, format, sample_rate, seekable=True)
-    try:
+    with closing(open_sink(buffer, format, sample_rate, seekable=True)) as sink:
         sink.write(samples)
-    finally:
-        sink.finish()
     return buffer.getvalue()
 
 
@@ -65,7 +48,7 @@ class StreamEncoder:
         """Free the codec. Safe at any point, and more than once."""
         if not self._closed:
             self._closed = True
-            self._sink.finish()
+            self._sink.close()
 
     def _take(self) -> bytes:
         data = self._buffer.getvalue()

@@ -70,7 +70,7 @@ class AudioFileWriter:
     def _complete(self) -> None:
         with self._reporting_io_errors():
             with self._file:
-                self._sink.finish()
+                self._sink.close()
             if self.partial_path:
                 self.partial_path.replace(self._target)
                 self.partial_path = None
@@ -78,7 +78,7 @@ class AudioFileWriter:
     def _abandon(self) -> None:
         # The error that brought us here is the one to report.
         with suppress(OSError, av.FFmpegError), self._file:
-            self._sink.finish()
+            self._sink.close()
         if self.partial_path and not self._has_audio:
             self.partial_path.unlink(missing_ok=True)
             self.partial_path = None

@@ -41,7 +41,7 @@ _STREAMING_OPTIONS = {
 class Sink(Protocol):
     def write(self, samples: Samples) -> None: ...
 
-    def finish(self) -> None:
+    def close(self) -> None:
         """Write the tail and free the codec. The file stays open."""
 
 
@@ -63,7 +63,7 @@ class _RawSink:
     def write(self, samples: Samples) -> None:
         self._file.write(self._convert(samples))
 
-    def finish(self) -> None:
+    def close(self) -> None:
         """Raw samples have no tail."""
 
 
@@ -80,7 +80,7 @@ class _WavSink:
     def write(self, samples: Samples) -> None:
         self._size += self._file.write(to_pcm16(samples))
 
-    def finish(self) -> None:
+    def close(self) -> None:
         if not self._seekable:
             return
         size = self._size
@@ -139,7 +139,7 @@ class _CodecSink:
     def write(self, samples: Samples) -> None:
         self._encode(self._resampler.push(clip(samples)))
 
-    def finish(self) -> None:
+    def close(self) -> None:
         with self._container:
             self._encode(self._resampler.flush())
             self._container.mux(self._stream.encode(None))

@@ -10,7 +10,8 @@ import orjson
 from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.resample import Resampler, resample
-from speechkit.audio.write.encode import FORMATS, StreamEncoder, encode
+from speechkit.audio.write.encode import StreamEncoder, encode
+from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import EngineError, spelled
 from speechkit.core.options import Sampling
 from speechkit.core.speech import OUTPUT_RATE, Samples
