@@ -27,7 +27,7 @@ def open_session(target: Target) -> aiohttp.ClientSession:
     )
 
 
-async def listen(
+async def record_reply(
     session: aiohttp.ClientSession,
     target: Target,
     text: str,

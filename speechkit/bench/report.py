@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from speechkit.bench.plan import Plan
+from speechkit.bench.load_plan import LoadPlan
 from speechkit.bench.statistics import Criterion, Step, lowest_failure
 from speechkit.bench.target import Target
 
@@ -16,7 +16,7 @@ OUT_OF_FILES = "out of file descriptors"
 @dataclass(frozen=True)
 class Report:
     target: Target
-    plan: Plan
+    plan: LoadPlan
     criterion: Criterion
     steps: list[Step]
     stopped_by: str | None = None

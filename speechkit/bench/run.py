@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import cycle, islice
 from time import perf_counter
 
 import aiohttp
 
-from speechkit.bench.client import listen, open_session
-from speechkit.bench.plan import Plan
+from speechkit.bench.client import open_session, record_reply
+from speechkit.bench.load_plan import LoadPlan
 from speechkit.bench.player import Stream
 from speechkit.bench.report import Report
 from speechkit.bench.statistics import Criterion, Step, percentile, summarize
@@ -19,7 +20,7 @@ HEARTBEAT_SECONDS = 0.01
 
 
 async def run_bench(
-    target: Target, plan: Plan, criterion: Criterion, on_step: Callable[[Step], None]
+    target: Target, plan: LoadPlan, criterion: Criterion, on_step: Callable[[Step], None]
 ) -> Report:
     deadline = perf_counter() + plan.max_time
     requests_left = plan.max_requests - plan.warm_up
@@ -45,9 +46,9 @@ async def run_bench(
     return Report(target, plan, criterion, steps, stopped_by)
 
 
-async def _warm_up(session: aiohttp.ClientSession, target: Target, plan: Plan) -> None:
+async def _warm_up(session: aiohttp.ClientSession, target: Target, plan: LoadPlan) -> None:
     for text in islice(cycle(plan.texts), plan.warm_up):
-        stream = await listen(session, target, text, origin=0, due=0, limit=plan.timeout)
+        stream = await record_reply(session, target, text, origin=0, due=0, limit=plan.timeout)
         if stream.error:
             raise SetupError(
                 f"The warm-up at {target.speech_url} failed: {stream.error}. {stream.detail}"
@@ -57,21 +58,21 @@ async def _warm_up(session: aiohttp.ClientSession, target: Target, plan: Plan) -
 async def _run_step(
     session: aiohttp.ClientSession,
     target: Target,
-    plan: Plan,
+    plan: LoadPlan,
     arrivals: Sequence[tuple[float, str]],
 ) -> tuple[list[Stream], float]:
     """Send each request when due, whatever became of the others. Also gives our own lag."""
     lags: list[float] = []
     heartbeat = asyncio.create_task(_record_lag(lags))
     origin = perf_counter()
+    send = partial(record_reply, session, target, origin=origin, limit=plan.timeout)
     requests = []
     try:
         async with asyncio.TaskGroup() as group:
             for due, text in arrivals:
                 await asyncio.sleep(origin + due - perf_counter())
                 lags.append(perf_counter() - origin - due)
-                request = listen(session, target, text, origin=origin, due=due, limit=plan.timeout)
-                requests.append(group.create_task(request))
+                requests.append(group.create_task(send(text, due=due)))
     finally:
         heartbeat.cancel()
     return [request.result() for request in requests], max(0, percentile(lags, 99) or 0)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Argument, Option
 
-from speechkit.bench.plan import SENTENCES, Plan, read_texts
+from speechkit.bench.load_plan import SENTENCES, LoadPlan, read_texts
 from speechkit.bench.report import Report
 from speechkit.bench.statistics import Criterion, Step
 from speechkit.bench.target import Target
@@ -18,7 +18,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.models.device import require
 
 
-@with_flags(request=field_flags(Target), load=field_flags(Plan), limits=field_flags(Criterion))
+@with_flags(request=field_flags(Target), load=field_flags(LoadPlan), limits=field_flags(Criterion))
 def bench(
     *,
     url: Annotated[str, Argument(help="An OpenAI-compatible server, with or without /v1.")],
@@ -37,7 +37,7 @@ def bench(
     target = Target(url, extra=_parse_extra(extra), **request)
     criterion = Criterion(**limits)
     listed = () if rates is None else _parse_rates(rates)
-    plan = Plan(listed, texts=read_texts(texts) if texts else SENTENCES, **load)
+    plan = LoadPlan(listed, texts=read_texts(texts) if texts else SENTENCES, **load)
     # All that can be refused is refused now, not after minutes of load.
     for path in filter(None, (json_file, plot)):
         if path.is_dir() or not path.parent.is_dir():

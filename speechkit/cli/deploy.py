@@ -15,8 +15,8 @@ from speechkit.cli.flags import Values, field_flags, with_flags
 from speechkit.core.errors import InvalidRequestError, SetupError
 from speechkit.deploy.bundle import BundleOptions, Changes, plan_changes, read_folder, write_folder
 from speechkit.deploy.endpoint_settings import API_KEY, VOICE_STORE, EndpointOptions
-from speechkit.deploy.endpoints import CLIENT_SETS_THRESHOLD
 from speechkit.deploy.plan import Plan, make_plan
+from speechkit.deploy.provisioning import CLIENT_SETS_THRESHOLD
 from speechkit.deploy.rollout import Rollout
 
 SENSITIVE_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -57,7 +57,7 @@ def deploy(
     if dry_run:
         console.print("This was a dry run: nothing has changed.")
         return
-    url = carry_out(plan, options.region, commit, timeout)
+    url = apply_plan(plan, options.region, commit, timeout)
     print(url, flush=True)
     if check and not plan.caller_token:
         warn([f"The endpoint was not checked, as that needs its {API_KEY} in your environment."])
@@ -134,7 +134,7 @@ def show_plan(plan: Plan, options: EndpointOptions, commit: bool) -> None:
     warn(plan.warnings)
 
 
-def carry_out(plan: Plan, region: str | None, commit: bool, minutes: float) -> str:
+def apply_plan(plan: Plan, region: str | None, commit: bool, minutes: float) -> str:
     revision = plan.revision
     if plan.changes:
         revision, page = plan.repository.commit(revision, plan.changes, pull_request=not commit)

@@ -7,7 +7,7 @@ from typing import Any
 from huggingface_hub import HfApi
 
 from speechkit.core.errors import SetupError
-from speechkit.deploy.hub import call_endpoints_api, hub_errors
+from speechkit.deploy.hub_client import call_endpoints_api, hub_errors
 
 CLOSED = {"not_available", "deprecated"}
 

@@ -9,13 +9,14 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
-from speechkit.deploy.cards import CARDS
+from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
 from speechkit.runtime.backends import check_engines
 
 Access = Literal["private", "authenticated", "public"]
 
-GPUS = tuple(card.name for card in CARDS.values())
+GPU_NAMES = tuple(gpu.name for gpu in GPUS.values())
+GPU_CHOICES = ", ".join(GPU_NAMES)
 DEFAULT_GPU = "L4"
 LONGEST_NAME = 32
 API_KEY = variable("api_key")
@@ -32,7 +33,7 @@ class EndpointOptions:
     name: Annotated[str | None, Option(help="The endpoint's; by default the model's.")] = None
     namespace: Annotated[str | None, Option(help="Who owns the endpoint; by default you.")] = None
     gpu: Annotated[
-        str | None, Option(help=f"{', '.join(GPUS)}; by default L4, which cannot stream.")
+        str | None, Option(help=f"{GPU_CHOICES}; by default L4, which cannot stream.")
     ] = None
     region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None
     access: Annotated[Access | None, Option(help="By default private.")] = None
@@ -49,12 +50,12 @@ class EndpointOptions:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        is_gpu = not self.gpu or self.gpu.upper() in GPUS or self.gpu.startswith("nvidia-")
+        is_gpu = not self.gpu or self.gpu.upper() in GPU_NAMES or self.gpu.startswith("nvidia-")
         is_name = re.fullmatch(rf"[a-z0-9-]{{1,{LONGEST_NAME}}}", self.name or "a")
         is_region = re.fullmatch(r"us|eu|\w+/[\w-]+", self.region or "us")
         InvalidRequestError.unless(
             [
-                ("--gpu", is_gpu, f"one of {', '.join(GPUS)}, or an instance type (nvidia-...)"),
+                ("--gpu", is_gpu, f"one of {GPU_CHOICES}, or an instance type (nvidia-...)"),
                 ("--name", bool(is_name), f"up to {LONGEST_NAME} of a-z, 0-9 and -"),
                 ("--region", bool(is_region), "us, eu, or a cloud's own, such as aws/us-east-1"),
                 (
@@ -103,7 +104,7 @@ def has_routes(env: Mapping[str, str]) -> bool:
     return env.get(ROUTES, "").lower() in ("true", "t", "1", "yes", "y", "on")
 
 
-def settle(
+def merge_settings(
     repository: str, options: EndpointOptions, current: Mapping[str, Any] | None
 ) -> EndpointSettings:
     """`current` is the API's description of the endpoint, if it exists."""

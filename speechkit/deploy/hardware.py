@@ -8,10 +8,10 @@ from huggingface_hub import InferenceEndpoint
 
 from speechkit.core.errors import InvalidRequestError, LimitError, SetupError
 from speechkit.core.settings import variable
-from speechkit.deploy.cards import CARDS, Card
 from speechkit.deploy.catalogue import Offer, read_offers
 from speechkit.deploy.endpoint_settings import EndpointSettings, has_routes
-from speechkit.deploy.endpoints import Endpoint, place_of_new
+from speechkit.deploy.gpus import GPUS, Gpu
+from speechkit.deploy.provisioning import Endpoint, place_of_new
 
 QUOTA_PAGE = "https://endpoints.huggingface.co/contact"
 
@@ -145,31 +145,31 @@ def _check_quota(order: Order, offer: Offer, namespace: str) -> list[str]:
 def _estimate(
     order: Order, offers: Sequence[Offer], env: Mapping[str, str], hardware: Hardware
 ) -> None:
-    if (card := CARDS.get(order.instance_type)) is None:
+    if (gpu := GPUS.get(order.instance_type)) is None:
         hardware.lines.append(f"live streams: unknown, as speechkit does not know {order}")
         return
-    estimate = f"about {card.streams} for each replica" if card.streams else "none"
+    estimate = f"about {gpu.streams} for each replica" if gpu.streams else "none"
     if has_routes(env):
         hardware.lines.append(f"live streams: {estimate} (an estimate for Orpheus 3B in 16 bits)")
     else:
         hardware.lines.append("live streams: none, as a plain handler gives only whole replies")
-    if not card.streams:
+    if not gpu.streams:
         hardware.warnings.append(
-            f"The {card.name} cannot stream: Orpheus speaks there at an estimated "
-            f"{card.lone_speed:.2f} of real time, which suits only whole files. "
+            f"The {gpu.name} cannot stream: Orpheus speaks there at an estimated "
+            f"{gpu.lone_speed:.2f} of real time, which suits only whole files. "
             + _cheapest_that_streams(order, offers)
         )
-    if card.name == "T4" and variable("dtype") not in env:
+    if gpu.name == "T4" and variable("dtype") not in env:
         hardware.warnings.append(
             f"Orpheus runs on a T4 only with --env {variable('dtype')}=float16."
         )
 
 
 def _cheapest_that_streams(order: Order, offers: Sequence[Offer]) -> str:
-    def advice(card: Card) -> str:
-        return f"The cheapest that can is --gpu {card.name}, with about {card.streams} streams"
+    def advice(gpu: Gpu) -> str:
+        return f"The cheapest that can is --gpu {gpu.name}, with about {gpu.streams} streams"
 
-    able = {kind: card for kind, card in CARDS.items() if card.streams}
+    able = {kind: gpu for kind, gpu in GPUS.items() if gpu.streams}
     priced = [o for o in _single_gpus(order, offers) if o.instance_type in able and o.price]
     if not priced:
         first = next(iter(able.values()))

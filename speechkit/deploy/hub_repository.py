@@ -9,7 +9,7 @@ from huggingface_hub.errors import RevisionNotFoundError
 
 from speechkit.core.errors import NotFoundError, SetupError
 from speechkit.deploy.bundle import MANIFEST, Changes, Contents, Manifest
-from speechkit.deploy.hub import hub_errors
+from speechkit.deploy.hub_client import hub_errors
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from speechkit.deploy.endpoint_settings import (
     EndpointOptions,
     EndpointSettings,
     default_name,
-    settle,
+    merge_settings,
 )
-from speechkit.deploy.endpoints import Endpoint
 from speechkit.deploy.hardware import Hardware, review_hardware
-from speechkit.deploy.hub import log_in, without
+from speechkit.deploy.hub_client import log_in, redact
 from speechkit.deploy.hub_repository import Repository, Revision
+from speechkit.deploy.provisioning import Endpoint
 from speechkit.deploy.scaling import Scaling, choose_scaling
 from speechkit.deploy.workload import names_nemo_model, speaks_with_orpheus
 
@@ -76,7 +76,7 @@ def make_plan(name: str, options: EndpointOptions, bundle: BundleOptions, commit
             "Choose another --name, or pass --overwrite to switch it."
         )
     described = current.raw if current else None
-    settings = settle(name, options, described)
+    settings = merge_settings(name, options, described)
     variables = {**settings.arguments["env"], **options.secrets}
     orpheus = speaks_with_orpheus(main, variables)
     hardware = review_hardware(endpoint, current, settings, options.region, orpheus)
@@ -84,7 +84,7 @@ def make_plan(name: str, options: EndpointOptions, bundle: BundleOptions, commit
 
     running = _running(repository, current) or main
     nemo, warnings = _choose_nemo(api, main, variables, bundle.nemo)
-    settings.warnings.extend(without(settings.secrets.values(), text) for text in warnings)
+    settings.warnings.extend(redact(settings.secrets.values(), text) for text in warnings)
     bundle = replace(bundle, nemo=nemo, voice_store=variables.get(VOICE_STORE))
     revision, changes = main.sha, plan_changes(main, running.manifest, bundle)
     if changes and not commit and changes.applied_to(main.blobs) == running.blobs:

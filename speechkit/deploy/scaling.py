@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from speechkit.core.settings import variable
-from speechkit.deploy.cards import CARDS
 from speechkit.deploy.endpoint_settings import EndpointSettings, has_routes
+from speechkit.deploy.gpus import GPUS
 
 METRIC = "pendingRequests"
 PLAIN_THRESHOLD = 1.5
@@ -59,8 +59,8 @@ def choose_scaling(
 def _threshold(instance_type: str, env: Mapping[str, str], orpheus: bool) -> float:
     if not has_routes(env):
         return PLAIN_THRESHOLD
-    card = CARDS.get(instance_type) if orpheus else None
-    batch = max(LEAST_BATCH, card.streams if card else 0)
+    gpu = GPUS.get(instance_type) if orpheus else None
+    batch = max(LEAST_BATCH, gpu.streams if gpu else 0)
     for setting in ("max_requests", *(["max_streams"] if orpheus else [])):
         if (limit := env.get(variable(setting), "")).isdecimal():
             batch = min(batch, int(limit))

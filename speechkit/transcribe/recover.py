@@ -34,7 +34,7 @@ SHORT_WORD_SECONDS = 0.06
 Timed = TypeVar("Timed", Segment, Word)
 
 
-async def hear(
+async def recognize_window(
     recognizer: Recognizer,
     window: Window,
     options: TranscribeOptions,
@@ -53,7 +53,7 @@ async def hear(
     if is_doubtful and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         same_language = replace(options, language=heard.language)
         halves = await gather_or_cancel(
-            hear(recognizer, half, same_language, priority, halvings - 1)
+            recognize_window(recognizer, half, same_language, priority, halvings - 1)
             for half in window.halves()
         )
         again = [

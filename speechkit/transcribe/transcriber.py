@@ -15,7 +15,7 @@ from speechkit.core.transcript import Recognition, Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import needs_space
 from speechkit.transcribe.abilities import find_language, fit_options
-from speechkit.transcribe.recover import hear
+from speechkit.transcribe.recover import recognize_window
 from speechkit.transcribe.window_reader import Recording, WindowReader
 from speechkit.transcribe.windows import Window
 
@@ -109,7 +109,9 @@ class Transcriber:
                     running.popleft()
                 elif waiting:
                     # A recording's first window goes ahead of other recordings' later ones.
-                    work = hear(self.recognizer, waiting.popleft(), options, min(started, 1))
+                    work = recognize_window(
+                        self.recognizer, waiting.popleft(), options, min(started, 1)
+                    )
                     running.append(asyncio.create_task(work))
                     started += 1
                 else:

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from speechkit.bench import run
-from speechkit.bench.plan import Plan
+from speechkit.bench.load_plan import LoadPlan
 from speechkit.cli import app
 from speechkit.core.errors import InvalidRequestError, SetupError
 from tests.scripted import speech
@@ -67,7 +67,7 @@ def bench(tmp_path, monkeypatch):
 
 
 def count(rate):
-    return len(list(Plan(duration=0.2).arrivals(rate)))
+    return len(list(LoadPlan(duration=0.2).arrivals(rate)))
 
 
 @pytest.mark.slow
@@ -171,14 +171,14 @@ def test_the_request_budget_is_never_passed(bench):
 
 
 def test_a_blocked_generator_owns_up(bench, monkeypatch):
-    listen = run.listen
+    record_reply = run.record_reply
 
     async def blocked(*arguments, **options):
         await asyncio.sleep(0)
         time.sleep(0.2)  # noqa: ASYNC251
-        return await listen(*arguments, **options)
+        return await record_reply(*arguments, **options)
 
-    monkeypatch.setattr(run, "listen", blocked)
+    monkeypatch.setattr(run, "record_reply", blocked)
     with peer() as (url, _):
         assert "generator itself lagged" in bench(url, "--rates", 0.01, "--warm-up", 0)["output"]
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from speechkit.bench.plan import Plan
+from speechkit.bench.load_plan import LoadPlan
 from speechkit.bench.player import Stream
 from speechkit.bench.plot import draw
 from speechkit.bench.report import OUT_OF_FILES, Report
@@ -19,25 +19,25 @@ def step(rate, holds=True, **changes):
 
 
 def report(*steps):
-    return Report(Target("http://127.0.0.1"), Plan(), Criterion(), list(steps))
+    return Report(Target("http://127.0.0.1"), LoadPlan(), Criterion(), list(steps))
 
 
 def test_arrivals_are_poisson_and_seeded():
-    arrivals = list(Plan().arrivals(200))
-    assert arrivals == list(Plan().arrivals(200)) != list(Plan(seed=1).arrivals(200))
+    arrivals = list(LoadPlan().arrivals(200))
+    assert arrivals == list(LoadPlan().arrivals(200)) != list(LoadPlan(seed=1).arrivals(200))
     gaps = np.diff([due for due, _ in arrivals])
     assert (gaps.mean(), gaps.std()) == pytest.approx((1 / 200, 1 / 200), rel=0.05)
     assert 29.9 < arrivals[-1][0] < 30
-    assert {text for _, text in arrivals[: len(Plan.texts)]} == set(Plan.texts)
+    assert {text for _, text in arrivals[: len(LoadPlan.texts)]} == set(LoadPlan.texts)
 
 
 @pytest.mark.parametrize(
     ("plan", "capacity", "rates"),
     [
-        (Plan(start_rate=1), 5.2, [1, 2, 4, 8, 6, 5, 5.5]),
-        (Plan(start_rate=1, refine=0), 3, [1, 2, 4]),
-        (Plan(start_rate=8), 0, [8, 4, 2, 1]),
-        (Plan(rates=(3, 9, 1)), 2, [3, 9, 1]),
+        (LoadPlan(start_rate=1), 5.2, [1, 2, 4, 8, 6, 5, 5.5]),
+        (LoadPlan(start_rate=1, refine=0), 3, [1, 2, 4]),
+        (LoadPlan(start_rate=8), 0, [8, 4, 2, 1]),
+        (LoadPlan(rates=(3, 9, 1)), 2, [3, 9, 1]),
     ],
 )
 def test_the_search_closes_in_and_ends(plan, capacity, rates):

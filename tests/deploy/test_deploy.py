@@ -9,9 +9,9 @@ import huggingface_hub
 import pytest
 
 from speechkit.cli import main
-from speechkit.deploy import endpoints, rollout
+from speechkit.deploy import provisioning, rollout
 from speechkit.deploy.bundle import MANIFEST
-from speechkit.deploy.cards import CARDS
+from speechkit.deploy.gpus import GPUS
 from tests.deploy.mock_hub import TOKEN, WEIGHTS, git_hash, mock_hub
 from tests.helpers import ROOT
 
@@ -26,7 +26,7 @@ IS_OLD_CLIENT = huggingface_hub.__version__.startswith("0.")
 
 @pytest.fixture(autouse=True)
 def hub(monkeypatch, tmp_path):
-    monkeypatch.setattr(endpoints, "POLL_SECONDS", 0)
+    monkeypatch.setattr(provisioning, "POLL_SECONDS", 0)
     monkeypatch.setattr(rollout, "GRACE_POLLS", 4)
     with mock_hub(monkeypatch, tmp_path) as hub:
         hub.push(REPO, WEIGHTS)
@@ -378,7 +378,7 @@ def test_the_examples_use_the_card_that_the_plan_names(deploy):
 
 def test_a_card_that_streams_or_is_unknown_gets_no_warning(deploy):
     able, unknown = plan(deploy, "--gpu A100"), plan(deploy, "--gpu nvidia-z9")
-    assert f"about {CARDS['nvidia-a100'].streams} for each replica" in able and "$2.50" in able
+    assert f"about {GPUS['nvidia-a100'].streams} for each replica" in able and "$2.50" in able
     assert "live streams: unknown" in unknown and "$7.00" in unknown
     assert "warning" not in able + unknown
     assert "live streams: none, as a plain" in plan(deploy, "--gpu A100 --plain")
@@ -465,7 +465,7 @@ def test_the_threshold_follows_the_card_until_the_user_sets_one(hub, deploy):
     assert "above 8 pending requests" in deploy(REPO, "--max-replicas", 2)
     assert scaling(hub)["measure"] == {"pendingRequests": 8}
     deploy(REPO, "--gpu", "A100")
-    assert scaling(hub)["measure"] == {"pendingRequests": CARDS["nvidia-a100"].streams / 2}
+    assert scaling(hub)["measure"] == {"pendingRequests": GPUS["nvidia-a100"].streams / 2}
     deploy(REPO, "--env", "SPEECHKIT_MAX_REQUESTS=10")
     assert scaling(hub)["measure"] == {"pendingRequests": 5}
 

@@ -52,10 +52,10 @@ def hub_errors(action: str, if_refused: str, secrets: Iterable[str] = ()) -> Ite
             cause = describe(error)
             if status_of(error) in (401, 403):
                 cause = f"{if_refused} ({getattr(error, 'server_message', None) or cause})"
-        raise SetupError(f"Could not {action}. {without(secrets, cause)}") from None
+        raise SetupError(f"Could not {action}. {redact(secrets, cause)}") from None
 
 
-def without(secrets: Iterable[str], message: str) -> str:
+def redact(secrets: Iterable[str], message: str) -> str:
     """A refusal may quote the request."""
     for secret in sorted(secrets, key=len, reverse=True):
         for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1]):

@@ -6,7 +6,7 @@ from speechkit.models.orpheus.capacity import lone_stream_speed, real_time_strea
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     name: str
     bytes_per_second: float
     """The maker's figure for its memory."""
@@ -24,16 +24,16 @@ class Card:
         return lone_stream_speed(self.bytes_per_second)
 
 
-CARDS = {
-    card.instance_type: card
-    for card in (
-        Card("T4", 0.32e12),
-        Card("L4", 0.30e12),
-        Card("A10G", 0.60e12),
-        Card("L40S", 0.864e12),
-        Card("A100", 2.039e12),
-        Card("H100", 3.35e12),
-        Card("H200", 4.8e12),
+GPUS = {
+    gpu.instance_type: gpu
+    for gpu in (
+        Gpu("T4", 0.32e12),
+        Gpu("L4", 0.30e12),
+        Gpu("A10G", 0.60e12),
+        Gpu("L40S", 0.864e12),
+        Gpu("A100", 2.039e12),
+        Gpu("H100", 3.35e12),
+        Gpu("H200", 4.8e12),
     )
 }
 """By instance type. The first that can stream has the lowest list price of those that can."""

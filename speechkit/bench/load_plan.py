@@ -40,7 +40,7 @@ def read_texts(path: Path) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadPlan:
     """Rates are requests a second; times are seconds. Without `rates`, the limit is sought."""
 
     rates: tuple[float, ...] = ()

@@ -13,7 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from speechkit.core.errors import SetupError
 from speechkit.deploy.endpoint_settings import EndpointSettings
-from speechkit.deploy.hub import call_endpoints_api, hub_errors, status_of, without
+from speechkit.deploy.hub_client import call_endpoints_api, hub_errors, redact, status_of
 from speechkit.deploy.rollout import Rollout
 from speechkit.deploy.scaling import METRIC
 
@@ -99,7 +99,7 @@ class Endpoint:
                 if state in ("failed", "updateFailed", "paused") and not is_stale:
                     cause = status.get("errorMessage") or status.get("message") or "no cause given"
                     raise SetupError(
-                        f"The endpoint {self} did not start ({state}): {without(secrets, cause)}\n"
+                        f"The endpoint {self} did not start ({state}): {redact(secrets, cause)}\n"
                         f"Its logs are at {self.page}"
                     )
                 # The request also wakes one that has scaled to zero.
