@@ -76,9 +76,13 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         with _recorded(client.name) as result:
             _round_trip(connection, client, sentence, result)
         yield result
+    yield _check_store(connection)
+
+
+def _check_store(connection: Connection) -> Result:
     with _recorded(STORE) as result:
         result.notes += _try_store(connection)
-    yield result
+    return result
 
 
 @contextmanager
