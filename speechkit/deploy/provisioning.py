@@ -13,7 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from speechkit.core.errors import SetupError
 from speechkit.deploy.endpoint_settings import EndpointSettings
-from speechkit.deploy.hub import call_endpoints_api, hub_errors, status_of, without
+from speechkit.deploy.hub_client import call_endpoints_api, hub_errors, redact, status_of
 from speechkit.deploy.rollout import Rollout
 from speechkit.deploy.scaling import METRIC
 
@@ -47,26 +47,24 @@ class Endpoint:
                 raise
 
     def create(
-        self,
-        settings: EndpointSettings,
-        revision: str,
-        region: str | None,
-        threshold: float | None = None,
+        self, settings: EndpointSettings, revision: str, region: str | None, threshold: float | None
     ) -> None:
-        arguments = settings.arguments | _place(region, settings.arguments["instance_type"])
-        arguments |= _measure(threshold)
+        arguments = settings.arguments | _measure(threshold)
+        arguments["region"] = region = place_of_new(region, arguments["instance_type"])
+        if region and "/" in region:
+            arguments["vendor"], arguments["region"] = region.split("/")
         arguments["type"] = settings.access  # The client's default admits every account.
-        with self._errors("create", settings.secrets), warnings.catch_warnings():
+        with self._errors("create", settings.secrets.values()), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # Only `vendor` pins a cloud.
             self.api.create_inference_endpoint(
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )
 
     def update(
-        self, settings: EndpointSettings, revision: str, threshold: float | None = None
+        self, settings: EndpointSettings, revision: str, threshold: float | None
     ) -> InferenceEndpoint:
         arguments = settings.arguments | _measure(threshold)
-        with self._errors("update", settings.secrets):
+        with self._errors("update", settings.secrets.values()):
             updated = self.api.update_inference_endpoint(
                 self.name, namespace=self.namespace, revision=revision, **arguments
             )
@@ -85,7 +83,7 @@ class Endpoint:
         minutes: float,
         report: Callable[[str], None],
         secrets: Iterable[str],
-        rollout: Rollout | None = None,
+        rollout: Rollout | None,
     ) -> str:
         """The URL, once it answers. The client's own wait shows no progress and no cause."""
         deadline = time.monotonic() + minutes * 60
@@ -101,7 +99,7 @@ class Endpoint:
                 if state in ("failed", "updateFailed", "paused") and not is_stale:
                     cause = status.get("errorMessage") or status.get("message") or "no cause given"
                     raise SetupError(
-                        f"The endpoint {self} did not start ({state}): {without(secrets, cause)}\n"
+                        f"The endpoint {self} did not start ({state}): {redact(secrets, cause)}\n"
                         f"Its logs are at {self.page}"
                     )
                 # The request also wakes one that has scaled to zero.
@@ -156,12 +154,6 @@ def place_of_new(region: str | None, instance_type: str) -> str | None:
         only_on_gcp = instance_type == "nvidia-h100" and region == "us"
         region = H100_REGION if only_on_gcp else CLOUD_REGIONS.get(region, region)
     return region
-
-
-def _place(region: str | None, instance_type: str) -> dict[str, Any]:
-    if (region := place_of_new(region, instance_type)) and "/" in region:
-        return dict(zip(("vendor", "region"), region.split("/"), strict=True))
-    return {"region": region}
 
 
 def _measure(threshold: float | None) -> dict[str, Any]:
