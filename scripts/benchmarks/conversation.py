@@ -4,12 +4,13 @@
 
 The other side runs the same stages one after another, on the same engines: it waits out the
 silence, transcribes, gets the whole reply, and takes the first audio of its speech.
+
+The stages and their total are all means over the same turns, so each column adds up.
 """
 
 import argparse
 import base64
 import json
-import statistics
 import threading
 import time
 from itertools import pairwise
@@ -19,7 +20,6 @@ import numpy as np
 import requests
 from websockets.sync.client import connect
 
-from scripts.benchmarks.common import report
 from scripts.servers import small_chat_model
 from speechkit import SpeechKit
 from speechkit.audio.pcm import to_pcm16
@@ -89,6 +89,13 @@ def in_sequence(kit: SpeechKit, speech: Samples, waited: float) -> list[float]:
     return [waited, *(later - earlier for earlier, later in pairwise(moments))]
 
 
+def column(turns: list[list[float]]) -> list[str]:
+    """Each stage's mean, their sum, and the range of the turns."""
+    means, totals = np.mean(turns, axis=0).round(2), np.sum(turns, axis=1)
+    cells = [f"{seconds:.2f} s" for seconds in (*means, means.sum())]
+    return [*cells, f"{totals.min():.2f} to {totals.max():.2f} s"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2)
@@ -99,15 +106,13 @@ def main() -> None:
         in_sequence(kit, questions[0], 0)
         ours, theirs = [], []
         with in_background(kit) as url:
+            realtime(url, questions[0])  # Each side's first turn only warms it up.
             for speech in questions * given.repeats:
                 ours.append(stages := realtime(url, speech))
                 theirs.append(in_sequence(kit, speech, waited=stages[0]))
-    for place, name in enumerate(STAGES.values()):
-        means = [np.mean(side, axis=0) for side in (ours, theirs)]
-        shares = [f"{mean[place]:.2f} s, {mean[place] / mean.sum():.0%}" for mean in means]
-        print(f"| {name} | {' | '.join(shares)} |")
-    own, other = (statistics.median(map(sum, side)) for side in (ours, theirs))
-    report("End of speech to first audio", own, other, "s", own / other, "at most 0.8x")
+    names = [*STAGES.values(), "End of speech to first audio", "Fastest and slowest turn"]
+    for row in zip(names, column(ours), column(theirs), strict=True):
+        print(f"| {' | '.join(row)} |")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
     python -m scripts.benchmarks.whisper CORPUS
 
-Both decode greedily, are told the language, and may use every core. The peer has a process of its
-own, so that our settings for thread pools do not reach it. Each repeat of the long file has the
-clips in another order, since that decides how many windows we must hear again.
+Both decode greedily and may use every core. Both are told that the speech is English, except in
+the second row, where both must detect it. The peer has a process of its own, so that our settings
+for thread pools do not reach it. Each repeat of the long file has the clips in another order, since
+that decides how many windows we must hear again.
 """
 
 import argparse
@@ -34,7 +35,7 @@ Work = tuple[list[Samples], list[str]]
 
 
 @cache
-def peers() -> tuple[Hear, Hear]:
+def peers() -> tuple[Any, Any]:
     """faster-whisper's plain and batched pipelines."""
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
@@ -47,17 +48,12 @@ def peers() -> tuple[Hear, Hear]:
         shutil.copytree(weights, folder, dirs_exist_ok=True)
         shutil.copy(checkpoint.folder / "tokenizer.json", folder)
         model = WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=os.cpu_count())
-
-    def hearing(pipeline: Any) -> Hear:
-        return lambda audio: "".join(
-            segment.text for segment in pipeline.transcribe(audio, language="en", beam_size=1)[0]
-        )
-
-    return hearing(model), hearing(BatchedInferencePipeline(model))
+    return model, BatchedInferencePipeline(model)
 
 
-def peer_hears(is_batched: bool, audio: Samples) -> str:
-    return peers()[is_batched](audio)
+def peer_hears(is_batched: bool, audio: Samples, language: str | None) -> str:
+    segments, _ = peers()[is_batched].transcribe(audio, language=language, beam_size=1)
+    return "".join(segment.text for segment in segments)
 
 
 def long_file(clips: list[Samples], texts: list[str], seed: int) -> Work:
@@ -88,16 +84,19 @@ def main() -> None:
     long_files = [long_file(clips, texts, seed) for seed in range(given.repeats)]
     with own_process() as peer, SpeechKit(asr_model=MODEL, asr_engine="ctranslate2") as kit:
 
-        def theirs(is_batched: bool, audio: Samples) -> str:
-            return peer.submit(peer_hears, is_batched, audio).result()
+        def theirs(is_batched: bool, audio: Samples, language: str | None = "en") -> str:
+            return peer.submit(peer_hears, is_batched, audio, language).result()
 
-        def ours(audio: Samples) -> str:
-            return kit.transcribe(encode(audio, RATE, "wav"), language="en").text
+        def ours(audio: Samples, language: str | None = "en") -> str:
+            return kit.transcribe(encode(audio, RATE, "wav"), language=language).text
 
         plain, batched = partial(theirs, False), partial(theirs, True)
         plain(clips[0])  # First, so that its process starts before we change the environment.
         ours(clips[0])
-        compare("Short clips", [ours, plain], [(clips, texts)] * given.repeats, "2x")
+        rounds = [(clips, texts)] * given.repeats
+        compare("Short clips, language given", [ours, plain], rounds, "2x")
+        detecting: list[Hear] = [partial(ours, language=None), partial(plain, language=None)]
+        compare("Short clips, language detected", detecting, rounds, "2x")
         compare("A 10-minute file", [ours, batched], long_files, "1.1x")
         piece = joined(clips, 0.5)[: 30 * RATE]
         short, tenfold = in_turn(
