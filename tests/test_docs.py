@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,17 @@ EXAMPLES = [
     for number, example in enumerate(FENCE.findall(page.read_text()))
     if example[1] not in NEEDS_MORE_THAN_A_MACHINE
 ]
+# A server runs until it is ready, and is then stopped. The tests are running already.
+COMMANDS = f"""
+root={shlex.quote(str(ROOT))}
+launch() {{
+    if [ "${{2-}}" = serve ]; then set -- python "$root/tests/serve_briefly.py" "$@"; fi
+    command "$@"
+}}
+speechkit() {{ launch speechkit "$@"; }}
+scripts/run() {{ launch "$root/scripts/run" "$@"; }}
+scripts/test() {{ test -x "$root/scripts/test"; }}
+"""
 
 
 @pytest.mark.slow
@@ -44,27 +56,27 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "SPEECHKIT_VOICE_STORE": str(tmp_path / "voices"),
+        "SPEECHKIT_PORT": "0",
         "HF_TOKEN": "unused",
     }
     if needs == "orpheus":
         environment["SPEECHKIT_TTS_ENGINE"] = "transformers"
         environment["SPEECHKIT_TTS_MODEL"] = orpheus_settings["tts_model"]
         environment["SPEECHKIT_CODEC_MODEL"] = orpheus_settings["codec_model"]
-    # Serving and testing do not end by themselves. Their own tests cover them.
-    code = re.sub(r"^(scripts/test|(scripts/run|speechkit) serve).*$", "", code, flags=re.MULTILINE)
-    code = code.replace("scripts/run ", f"{ROOT}/scripts/run ")
     with ExitStack() as stack:
+        chat = stack.enter_context(chat_server())
+        code = re.sub(r"(?<=SPEECHKIT_CHAT_URL=)\S+", chat.url, code)
         if needs.startswith("server"):
             kit = scripted()[0].kit if "orpheus" in needs else request.getfixturevalue("cpu_kit")
             if needs == "server-chat":
-                chat = stack.enter_context(chat_server())
                 kit = stack.enter_context(borrowing(kit, chat_url=chat.url))
             url = stack.enter_context(in_thread(kit)).url
             code = code.replace("http://127.0.0.1:8000", url).replace("https://YOUR-ENDPOINT", url)
-        command = (
-            [sys.executable, "-c"] if language == "python" else ["bash", "-eo", "pipefail", "-c"]
-        )
-        done = subprocess.run([*command, code], cwd=tmp_path, env=environment, capture_output=True)
+        if language == "python":
+            command = [sys.executable, "-c", code]
+        else:
+            command = ["bash", "-eo", "pipefail", "-c", COMMANDS + code]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
 

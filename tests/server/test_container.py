@@ -7,6 +7,7 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -31,8 +32,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.routing import Route
 
-@contextlib.asynccontextmanager
-async def lifespan(app):
+async def load_handler():
     folder = os.environ["HF_MODEL_DIR"]
     sys.path.insert(0, folder)
     spec = importlib.util.spec_from_file_location("handler.EndpointHandler", f"{folder}/handler.py")
@@ -40,15 +40,28 @@ async def lifespan(app):
     spec.loader.exec_module(module)
     app.state.handler = module.EndpointHandler(folder)
     assert sys.modules["speechkit"].__file__.startswith(folder)
-    yield
 
 async def predict(request):
     return JSONResponse(await run_in_threadpool(app.state.handler, await request.json()))
 
 routes = [Route(path, lambda _: PlainTextResponse("Ok")) for path in ("/", "/health", "/metrics")]
 routes += [Route(path, predict, methods=["POST"]) for path in ("/", "/predict")]
+"""
+OWN_START = """
+from transformers.file_utils import is_tf_available, is_torch_available
+app = Starlette(routes=routes, on_startup=[load_handler])
+"""
+"""What huggingface-inference-toolkit 0.5.6 asks of the libraries that requirements.txt replaces."""
+NEWER_START = """
+@contextlib.asynccontextmanager
+async def lifespan(app):
+    await load_handler()
+    yield
+
 app = Starlette(routes=routes, lifespan=lifespan)
 """
+HAS_CONTAINER_S_VERSIONS = Path(sys.prefix, "requirements.txt").exists()
+"""scripts/test --compat leaves there the file that it installed."""
 
 
 @contextmanager
@@ -57,7 +70,8 @@ def container(model, folder, **environment):
     repository = shutil.copytree(model, folder / "repository")
     shutil.copytree(ROOT / "speechkit", repository / "speechkit")
     shutil.copy(ROOT / "handler.py", repository)
-    (folder / "webservice_starlette.py").write_text(HOST)
+    start = OWN_START if HAS_CONTAINER_S_VERSIONS else NEWER_START
+    (folder / "webservice_starlette.py").write_text(HOST + start)
     command = [sys.executable, "-m", "uvicorn", "webservice_starlette:app"]
     environment = os.environ | {"HF_MODEL_DIR": str(repository), "PYTHONPATH": ""} | environment
     with serving(*command, start_seconds=300, cwd=folder, env=environment) as server:
@@ -93,6 +107,14 @@ def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_
         server.process.send_signal(signal.SIGTERM)
         server.process.wait(60)
         eventually(lambda: not any(map(is_alive, children)))
+
+
+@pytest.mark.skipif(not HAS_CONTAINER_S_VERSIONS, reason="It needs scripts/test --compat.")
+def test_the_containers_own_server_still_starts(tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    settings = {"SPEECHKIT_TTS_ENGINE": "none", "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny"}
+    with container(empty, tmp_path, **settings) as server:
+        assert server.get("/health").text == "Ok"
 
 
 def test_without_the_setting_it_is_a_plain_handler(tmp_path):

@@ -171,23 +171,27 @@ def among_another_voice(likeness, turns, is_known=False):
     return len(set(find_speakers(vectors, np.ones(len(seconds), bool), seconds, 0.78, None, known)))
 
 
-@pytest.mark.parametrize(
-    ("likeness", "turns", "speakers"),
-    [
-        (0.5, [0.5], 1),
-        (0.5, [1.0], 2),
-        (0.65, [1.0], 1),
-        (0.65, [1.6, 1.6], 2),
-        (0.65, [0.8, 0.8, 0.8], 2),
-        (0.8, [1.6] * 8, 1),
-    ],
-)
-def test_the_more_a_voice_says_the_less_it_need_differ(likeness, turns, speakers):
-    assert among_another_voice(likeness, turns) == speakers
+def closest_told_apart(turns, is_known=False):
+    """The greatest likeness to the main voice at which these turns are still another speaker's."""
+    likenesses = np.linspace(0, 1, 101)
+    found = [among_another_voice(likeness, turns, is_known) for likeness in likenesses]
+    assert found == sorted(found, reverse=True) and (found[0], found[-1]) == (2, 1)
+    return likenesses[found.count(2) - 1]
+
+
+def test_the_more_a_voice_says_the_less_it_need_differ():
+    word, phrase, phrases, talk = map(closest_told_apart, ([0.5], [1.0], [1.0] * 3, [1.6] * 8))
+    assert word < phrase < phrases <= talk
 
 
 def test_a_known_voice_is_found_however_little_it_says():
-    assert among_another_voice(0.65, [1.0], is_known=True) == 2
+    assert closest_told_apart([0.5], is_known=True) >= closest_told_apart([1.6] * 8)
+
+
+def test_someone_s_own_short_remarks_are_not_another_speaker_s(cpu_kit, talk):
+    texts = (STORY[0], "Yes.", STORY[1], "Oh, no!", "Hush.", STORY[2])
+    audio = wav16(*(piece for text in texts for piece in (talk.voices["B"](text), silence(0.8))))
+    assert {each.speaker for each in cpu_kit.transcribe(audio, diarize=True).segments} == {"A"}
 
 
 def test_our_encoder_gives_resemblyzers_embeddings(cpu_kit, spoken, tmp_path):
