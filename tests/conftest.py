@@ -12,6 +12,7 @@ os.environ.update(
     OMP_WAIT_POLICY="PASSIVE",  # As the product sets it; tests import torch earlier.
     VLLM_HOST_IP="127.0.0.1",
     GLOO_SOCKET_IFNAME="lo" if sys.platform == "linux" else "lo0",
+    TORCH_COMPILE_DISABLE="1",  # vLLM's CPU build would compile its sampler, for about a minute.
     DO_NOT_TRACK="1",
     RAY_USAGE_STATS_ENABLED="0",
     ORT_DISABLE_TELEMETRY="1",
@@ -26,7 +27,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.models", "tests.nemo_model", "tests.saved_models"]
+pytest_plugins = ["tests.models", "tests.nemo_model", "tests.saved_models", "tests.workers"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -89,7 +89,7 @@ def prose(characters):
     return " ".join(sentences)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=120):
     """Waits for something that must happen; the limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not condition():

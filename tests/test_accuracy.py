@@ -4,7 +4,7 @@ import pytest
 
 from scripts import measure_wer
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.full]
 
 
 @pytest.fixture(scope="module")

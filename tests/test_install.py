@@ -51,7 +51,7 @@ def source(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=pytest.mark.full)])
 def programs(request, uv, source, tmp_path_factory):
     """The bin folder of a new environment."""
     folder = tmp_path_factory.mktemp(request.param)
@@ -75,6 +75,7 @@ def programs(request, uv, source, tmp_path_factory):
     shutil.rmtree(folder)
 
 
+@pytest.mark.full
 def test_the_bundle_resolves_for_the_default_container_with_every_extra(uv, tmp_path):
     requirements = bundle_files(OPT_IN_PACKAGES.keys())["requirements.txt"]
     assert not re.search(rb"(?m)^# \S+==", requirements), "An opt-in line has no extra."

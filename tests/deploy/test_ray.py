@@ -125,6 +125,7 @@ def cluster(local_ray, settings, tmp_path_factory):
         serve.shutdown()
 
 
+@pytest.mark.full
 def test_every_replica_is_warm_and_on_loopback(cluster):
     replicas = cluster.replicas()
     assert len(replicas) == 2
@@ -134,6 +135,7 @@ def test_every_replica_is_warm_and_on_loopback(cluster):
         assert {host.removeprefix("::ffff:") for host in hosts} == {LOOPBACK}
 
 
+@pytest.mark.full
 def test_audio_streams_and_a_hang_up_stops_it(cluster):
     spoken = "speechkit_audio_seconds_total"  # It grows just before a reply's last chunk.
     before = {replica: cluster.metric(replica, spoken) for replica in cluster.replicas()}
@@ -148,6 +150,7 @@ def test_audio_streams_and_a_hang_up_stops_it(cluster):
     assert cluster.metric(replica, spoken) > before[replica]
 
 
+@pytest.mark.full
 def test_a_conversation_reaches_a_replica(cluster):
     url = cluster.url.replace("http", "ws") + "/v1/realtime"
     with connect(url, additional_headers={"authorization": f"Bearer {KEY}"}) as call:
@@ -158,6 +161,7 @@ def test_a_conversation_reaches_a_replica(cluster):
         connect(url)
 
 
+@pytest.mark.full
 def test_a_voice_stored_through_one_replica_is_spoken_by_the_other(cluster):
     form = {"name": "Ada", "transcript": "Hello world"}
     files = {"audio_sample": (REFERENCE / "hello.wav").read_bytes()}
@@ -169,6 +173,7 @@ def test_a_voice_stored_through_one_replica_is_spoken_by_the_other(cluster):
     assert 0 < len(cloned.content) < len(cluster.speak().content)
 
 
+@pytest.mark.full
 def test_the_builder_s_key_guards_the_replicas_and_is_in_no_log(cluster):
     refused = requests.get(f"{cluster.url}/v1/models")
     assert refused.status_code == 401
@@ -184,6 +189,7 @@ def test_the_builder_s_key_guards_the_replicas_and_is_in_no_log(cluster):
     assert KEY not in str(serve.context._get_global_client().get_serve_details())
 
 
+@pytest.mark.full
 def test_service_goes_on_when_a_replica_is_killed(cluster):
     (killed, process), (survivor, _) = cluster.replicas().items()
     audio = cluster.speak().content

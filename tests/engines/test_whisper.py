@@ -78,6 +78,7 @@ def test_other_languages_are_detected_and_translated(whisper_kit, corpora):
     assert "the" not in comparable_words(written.text)
 
 
+@pytest.mark.full
 def test_every_readable_format_is_transcribed(cpu_kit, corpora):
     for entry in map(json.loads, (corpora / "formats/manifest.jsonl").read_text().splitlines()):
         lengths = [entry[key] for key in ("soundfile", "av") if not isinstance(entry[key], str)]
@@ -100,6 +101,7 @@ def test_word_times_follow_the_speech_and_change_no_word(cpu_kit, spoken):
 
 @pytest.mark.vllm
 @pytest.mark.compat
+@pytest.mark.full  # It matters where transformers is 4, under --compat.
 def test_vllm_hears_a_model_that_transformers_5_saved(saved_by):
     with SpeechKit(asr_engine="vllm", asr_model=saved_by(5) / "whisper") as kit:
         with ThreadPoolExecutor(3) as pool:

@@ -25,12 +25,16 @@ def server(request):
 
 @pytest.fixture
 def scripted_server(scripted, tmp_path):
-    """Makes servers of Orpheus with a scripted language model. They share one voice store."""
+    """Makes servers of Orpheus with a scripted language model. They share one voice store.
+
+    One that must hear needs `asr_engine="auto"`, which loads Whisper-tiny.
+    """
     with ExitStack() as servers:
 
         def make(script=None, **settings):
             settings = {
                 "voice_store": tmp_path / "voices",
+                "asr_engine": "none",
                 "asr_model": "openai/whisper-tiny",
             } | settings
             handler, engine = scripted(**settings)

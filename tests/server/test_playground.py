@@ -181,7 +181,7 @@ def test_stop_ends_a_long_text_and_says_so(page, cpu_server):
 
 
 def test_sends_speed_and_language_and_shows_warnings(scripted_server, page):
-    panel = visit(page, scripted_server())
+    panel = visit(page, scripted_server(asr_engine="auto"))
     panel.get_by_label("Speed").fill("1.5")
     panel.get_by_label("Translate to").fill("Welsh")
     assert speak(panel, "Good morning.")["speed"] == 1.5
@@ -244,7 +244,7 @@ def test_a_dropped_file_that_is_not_audio_shows_the_servers_message(page, cpu_se
 
 
 def test_enrolls_speaks_and_deletes_and_html_stays_text(scripted_server, page, recording):
-    name, server = "<img src=x onerror=alert(1)>", scripted_server()
+    name, server = "<img src=x onerror=alert(1)>", scripted_server(asr_engine="auto")
     panel = visit(page, server, "Voices")
     enroll(panel, name, recording)
     button(panel, "Enroll").click()
@@ -275,7 +275,7 @@ def test_says_when_the_model_cannot_clone(page, cpu_server):
 
 def test_asks_for_the_key_and_keeps_it_out_of_snippets(scripted_server, page, tmp_path):
     page.refusals.append(401)
-    page.goto(scripted_server(api_key="open-sesame").url)
+    page.goto(scripted_server(asr_engine="auto", api_key="open-sesame").url)
     for key, status in [("wrọng", 401), ("open-sesame", 200)]:
         page.get_by_label("API key").fill(key)
         with page.expect_response("**/v1/audio/voices") as response:
@@ -298,7 +298,7 @@ def test_asks_for_the_key_and_keeps_it_out_of_snippets(scripted_server, page, tm
 
 @pytest.mark.parametrize("language", ["curl", "Python"])
 def test_a_copied_form_arrives_as_typed(scripted_server, page, recording, tmp_path, language):
-    server = scripted_server()
+    server = scripted_server(asr_engine="auto")
     panel = visit(page, server, "Voices")
     path = shutil.copy(recording, tmp_path / """it's; a, "take" $1.wav""")
     enroll(panel, AWKWARD, path, transcript=f"<{STORY[0]}")

@@ -44,8 +44,9 @@ def test_a_model_that_cannot_load_ends_the_process_with_its_cause():
     assert done.returncode == 1 and "error: '/no/model' is neither a folder" in done.stderr
 
 
+@pytest.mark.full
 def test_schemathesis_finds_no_server_error(scripted_server, tmp_path):
-    server = scripted_server(max_text_characters=300, max_stream_characters=300)
+    server = scripted_server(asr_engine="auto", max_text_characters=300, max_stream_characters=300)
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     options = (
         "--checks not_a_server_error --max-examples 40 --seed 1 --phases examples,coverage,fuzzing"

@@ -39,7 +39,7 @@ def test_a_stored_voice_works_in_every_way_in_and_on_every_replica(scripted_serv
 
 
 def test_the_transcript_is_optional(scripted_server, spoken):
-    voice = create(scripted_server(), "Ada", wav16(spoken(STORY[0])))
+    voice = create(scripted_server(asr_engine="auto"), "Ada", wav16(spoken(STORY[0])))
     assert comparable_words(voice.transcript) == comparable_words(STORY[0])
 
 

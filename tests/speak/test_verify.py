@@ -40,6 +40,7 @@ def speaking(kit, piper, text, *takes):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_damaged_parts_are_caught_and_good_ones_left_alone(piper):
     results = run(AlignedPiper(DEFAULT_PIPER_VOICE), piper, SENTENCES.read_text().splitlines())
 

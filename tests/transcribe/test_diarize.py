@@ -61,12 +61,14 @@ def test_it_works_with_nemo(tiny_nemo, talk):
     ]
 
 
+@pytest.mark.full
 def test_people(cpu_kit, corpora):
     share, counted = measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1)
     assert share >= 0.9
     assert counted >= 0.85
 
 
+@pytest.mark.full
 def test_people_in_short_turns(cpu_kit, corpora):
     people = read_speakers(corpora / "speech")
     share, _ = measure(cpu_kit, people, each=3, seed=1, turns_from=short_turns)
@@ -74,6 +76,7 @@ def test_people_in_short_turns(cpu_kit, corpora):
 
 
 @pytest.mark.vllm
+@pytest.mark.full
 def test_people_with_whisper_on_vllm(vllm_whisper_kit, corpora):
     share, _ = measure(vllm_whisper_kit, read_speakers(corpora / "speech"), each=1, seed=1)
     assert share >= 0.9
