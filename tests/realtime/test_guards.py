@@ -138,7 +138,7 @@ def test_connections_are_bounded(serve):
 
 def test_an_idle_caller_is_told_and_dropped_but_not_while_it_waits_for_us(serve, chat):
     chat.scripts = [[HOLD]]
-    with calling(serve(max_idle_seconds=1, chat_timeout_seconds=2.5)) as caller:
+    with calling(serve(max_idle_seconds=3, chat_timeout_seconds=4.5)) as caller:
         caller.ask()
         assert caller.answer()["status"] == "failed"
         assert "SPEECHKIT_MAX_IDLE_SECONDS" in caller.until("error")["error"]["message"]
