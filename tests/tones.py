@@ -10,7 +10,7 @@ from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import PartResult, SpeechPlan
 from speechkit.core.transcript import Abilities, Recognition, Segment, Word
 from speechkit.models.backend import Backend
-from speechkit.runtime import backends
+from speechkit.runtime import registry
 
 PITCHES = {"low": 440, "high": 880}
 SECONDS_PER_CHARACTER = 0.05
@@ -80,7 +80,7 @@ def tone_backends():
             "parrot", "parrot", "asr", lambda model: model.name == "parrot", lambda _: Parrot()
         ),
     ]
-    with patch.object(backends, "BACKENDS", [*backends.BACKENDS, *rows]):
+    with patch.object(registry, "BACKENDS", [*registry.BACKENDS, *rows]):
         yield asked
 
 

@@ -10,7 +10,7 @@ from speechkit.core.errors import EngineError, NoAudioError, SpeechKitError, Sto
 from speechkit.core.settings import Settings
 from speechkit.models.device import find_device
 from speechkit.models.vllm.engine import VllmStartError
-from speechkit.runtime.backends import choose
+from speechkit.runtime.registry import choose
 
 WRONG_WORDS = (
     "The model runs but does not say the text. Check that it is a merged Orpheus model, that it is "

@@ -43,7 +43,7 @@ def bench(
         if path.is_dir() or not path.parent.is_dir():
             raise InvalidRequestError(f"{path} must be a file in a folder that exists.")
     require("aiohttp", "bench")
-    from speechkit.bench.run import run_bench
+    from speechkit.bench.load_generator import run_bench
 
     if plot:
         require("matplotlib", "bench")

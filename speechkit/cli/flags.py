@@ -9,7 +9,7 @@ from typer import Option
 
 from speechkit.core.declaration import KINDS, Options
 from speechkit.core.errors import spelled
-from speechkit.runtime.backends import engine_names
+from speechkit.runtime.registry import engine_names
 
 STANDARD_STREAM = "-"
 

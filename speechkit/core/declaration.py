@@ -8,10 +8,12 @@ from types import UnionType
 from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 
 from pydantic import (
+    BaseModel,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     TypeAdapter,
     ValidationError,
+    create_model,
     model_validator,
 )
 from pydantic.fields import FieldInfo
@@ -112,3 +114,13 @@ class Options:
 def _kind(annotation: Any) -> type:
     origin = get_origin(annotation) or annotation
     return _kind(get_args(annotation)[0]) if origin in (Union, UnionType) else origin
+
+
+def body_model(own: type[BaseModel], *declarations: type[Options]) -> type[BaseModel]:
+    """A dialect's own fields, and each declared option for which it has none."""
+    fields: dict[str, Any] = {}
+    for declaration in declarations:
+        for name, option in declaration.declared().items():
+            if name not in own.model_fields and option.kind in KINDS:
+                fields.setdefault(name, (option.field.annotation, option.field))
+    return create_model(own.__name__, __base__=own, **fields)

@@ -11,7 +11,7 @@ from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
-from speechkit.runtime.backends import check_engines
+from speechkit.runtime.registry import check_engines
 
 Access = Literal["private", "authenticated", "public"]
 

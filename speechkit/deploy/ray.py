@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
 from speechkit.kit import SpeechKit
-from speechkit.runtime.backends import check_engines
+from speechkit.runtime.registry import check_engines
 from speechkit.runtime.repository import settings_for_repository
 from speechkit.server.app import create_app
 from speechkit.server.service import LEAST_CAPACITY, Service

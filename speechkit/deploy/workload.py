@@ -10,7 +10,7 @@ from speechkit.deploy.bundle import Contents
 from speechkit.deploy.hub_repository import Repository
 from speechkit.models.files import HUB_ID
 from speechkit.models.piper.loader import PIPER_NAME
-from speechkit.runtime.backends import BACKENDS
+from speechkit.runtime.registry import BACKENDS
 
 
 def speaks_with_orpheus(contents: Contents, env: Mapping[str, str]) -> bool:

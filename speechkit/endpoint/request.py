@@ -8,7 +8,7 @@ from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.fields import Fields, number_as_text
 from speechkit.core.settings import Settings, variable
-from speechkit.endpoint.body import HandlerBody, Parameters
+from speechkit.endpoint.schema import HandlerBody, Parameters
 from speechkit.endpoint.transcription import ASR_TASKS, TranscribeRequest, transcribe_request
 from speechkit.parameters.speaking import (
     Recordings,

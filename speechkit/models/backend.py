@@ -1,4 +1,4 @@
-"""A back end: one way to run one family of models. Each is a row of `runtime.backends`."""
+"""A back end: one way to run one family of models. Each is a row of `runtime.registry`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

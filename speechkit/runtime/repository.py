@@ -6,7 +6,7 @@ from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Model
 from speechkit.models.files import holds_no_model
-from speechkit.runtime.backends import backends_for
+from speechkit.runtime.registry import backends_for
 
 logger = logging.getLogger(__name__)
 

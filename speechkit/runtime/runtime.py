@@ -21,9 +21,9 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
 from speechkit.models.resemblyzer.loader import load_speaker_encoder
-from speechkit.runtime.backends import check_engines, choose, load, model_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
+from speechkit.runtime.registry import check_engines, choose, load, model_name
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
 from speechkit.speak.speaker import Speaker
@@ -161,7 +161,7 @@ class Runtime:
         self.metrics.finished("transcribe", started, transcript.duration, transcript.finish_reason)
 
     def conversation(self, observer: Observer) -> Conversation:
-        from speechkit.models.chat import ChatClient
+        from speechkit.models.chat_client import ChatClient
 
         url = self.settings.chat_url
         chat = ChatClient(url, self.settings) if url else None

@@ -12,7 +12,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
 from speechkit.server import predict, status
-from speechkit.server.errors import RefusedError, error_response
+from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
 from speechkit.server.openai import speech_route, transcription_routes, voice_routes
 from speechkit.server.realtime import route as realtime

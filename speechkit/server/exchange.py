@@ -6,7 +6,7 @@ from collections.abc import Callable
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.server.errors import RefusedError
+from speechkit.server.error_replies import RefusedError
 
 UPLOAD_STALL_SECONDS = 60
 READER_STALL_SECONDS = 600

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from speechkit.core.errors import code_of, log_unexpected
 from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
-from speechkit.server.errors import RefusedError, error_response
+from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.exchange import Exchange
 from speechkit.server.service import Service
 

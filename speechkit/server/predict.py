@@ -10,10 +10,10 @@ from fastapi import APIRouter, Request, Response
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError, code_of
-from speechkit.endpoint.body import HandlerBody
 from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
+from speechkit.endpoint.schema import HandlerBody
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, starts_as_json
 from speechkit.server.replies import speech_headers
 from speechkit.server.service import Service, ServiceDependency

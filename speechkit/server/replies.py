@@ -10,7 +10,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from speechkit.core.errors import code_of
-from speechkit.server.errors import openai_error
+from speechkit.server.error_replies import openai_error
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 

@@ -9,8 +9,8 @@ from fastapi import Depends, Request
 
 from speechkit.core.errors import describe
 from speechkit.kit import SpeechKit
-from speechkit.server.errors import RefusedError
-from speechkit.server.metrics import Metrics
+from speechkit.server.error_replies import RefusedError
+from speechkit.server.http_metrics import Metrics
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from typer.testing import CliRunner
 
-from speechkit.bench import run
+from speechkit.bench import load_generator as run
 from speechkit.bench.load_plan import LoadPlan
 from speechkit.cli import app
 from speechkit.core.errors import InvalidRequestError, SetupError

@@ -8,7 +8,7 @@ import pytest
 LOAD_WHISPER = """
 import os
 from speechkit.core.settings import Settings
-from speechkit.runtime.backends import load
+from speechkit.runtime.registry import load
 
 load("asr", Settings(asr_engine="ctranslate2"))
 print(os.environ["OMP_WAIT_POLICY"], os.environ.get("GOMP_SPINCOUNT"))

@@ -7,8 +7,8 @@ import pytest
 import requests
 
 from speechkit import SpeechKit
-from speechkit.runtime.backends import load
 from speechkit.runtime.lazy import Lazy
+from speechkit.runtime.registry import load
 from tests.helpers import eventually
 from tests.scripted import speech
 from tests.serving import in_thread

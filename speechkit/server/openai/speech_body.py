@@ -6,13 +6,13 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from speechkit.audio.write.formats import FORMATS, check_format
+from speechkit.core.declaration import body_model
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
-from speechkit.parameters.schema import with_options
 from speechkit.parameters.speaking import (
     CloningFields,
     SpeechFields,
@@ -45,7 +45,7 @@ class OpenAISpeech(SpeechFields, CloningFields):
     stream: bool | None = Field(None, description="False sends a whole file, with exact sizes.")
 
 
-SpeechBody = with_options(OpenAISpeech, SpeechOptions)
+SpeechBody = body_model(OpenAISpeech, SpeechOptions)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from speechkit.core.base64 import decode_base64
+from speechkit.core.declaration import body_model
 from speechkit.core.errors import UnsupportedError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import Clips, TranscribeOptions
 from speechkit.core.transcript import Abilities
 from speechkit.formats.transcripts import SUBTITLE_FORMATS
-from speechkit.parameters.schema import with_options
 from speechkit.parameters.transcribing import known_speakers, read_options
 from speechkit.text.languages import language_code
 
@@ -25,7 +25,7 @@ class _Aliases(BaseModel):
     max_completion_tokens: int | None = Field(None, description="Another name for max_tokens.")
 
 
-OPTION_FIELDS = with_options(_Aliases, TranscribeOptions).model_json_schema()["properties"]
+OPTION_FIELDS = body_model(_Aliases, TranscribeOptions).model_json_schema()["properties"]
 
 
 def _add_options(schema: dict[str, Any]) -> None:

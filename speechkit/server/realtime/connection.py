@@ -10,8 +10,8 @@ import orjson
 from speechkit.converse.history import new_id
 from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.server.bodies import parse
-from speechkit.server.errors import openai_error
-from speechkit.server.metrics import Metrics
+from speechkit.server.error_replies import openai_error
+from speechkit.server.http_metrics import Metrics
 from speechkit.server.realtime.beta import Json, to_beta
 from speechkit.server.realtime.session import Session
 

@@ -11,7 +11,7 @@ from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.options import TranscribeOptions
 from speechkit.server.bodies import parse
-from speechkit.server.realtime.backend import Backend, Handlers
+from speechkit.server.realtime.base_backend import Backend, Handlers
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.events import EventWriter

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import SpeechKitError, code_of
-from speechkit.server.errors import RefusedError, error_response, openai_error
+from speechkit.server.error_replies import RefusedError, error_response, openai_error
 from speechkit.server.guards import bearer_key, matches_key, request_id_of
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend

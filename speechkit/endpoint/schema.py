@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, WithJsonSchema
 
 from speechkit.audio.write.formats import FORMATS
+from speechkit.core.declaration import body_model
 from speechkit.core.options import SpeechOptions, TranscribeOptions
-from speechkit.parameters.schema import with_options
 from speechkit.parameters.speaking import CloningFields, SpeechFields
 
 
@@ -31,7 +31,7 @@ class HandlerParameters(SpeechFields):
     known_speaker_references: list[str] = Field([], description="Base64 audio.")
 
 
-Parameters = with_options(HandlerParameters, SpeechOptions, TranscribeOptions)
+Parameters = body_model(HandlerParameters, SpeechOptions, TranscribeOptions)
 
 
 class HandlerBody(CloningFields):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import Tasks
-from speechkit.server.errors import RefusedError
+from speechkit.server.error_replies import RefusedError
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection, read_event
 
