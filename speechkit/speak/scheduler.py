@@ -82,23 +82,26 @@ class Scheduler:
         self._tasks.start(self._read(entries))
         try:
             while self._queue or not self._is_read:
-                match head := self._queue[0] if self._queue else None:
-                    case (Exception() as error) | Part(
-                        passage=Passage(failure=Exception() as error)
-                    ):
-                        raise error
-                    case Part() if head.chunks and (self._live or head.result):
+                head = self._queue[0] if self._queue else None
+                if isinstance(head, Part):
+                    if head.passage.failure is not None:
+                        raise head.passage.failure
+                    if head.chunks and (self._live or head.result):
                         head.may_redo = False
                         yield head.chunks.popleft()
-                    case Part(result=PartResult() as result):
+                        continue
+                    if head.result:
                         self._advance()
-                        yield head, result
-                    case Passage() | Pause() | Mark():
-                        self._advance()
-                        yield head
-                    case _:
-                        self._changed.clear()
-                        await self._changed.wait()
+                        yield head, head.result
+                        continue
+                elif isinstance(head, Exception):
+                    raise head
+                elif head is not None:
+                    self._advance()
+                    yield head
+                    continue
+                self._changed.clear()
+                await self._changed.wait()
         finally:
             self._queue.clear()
             await self._tasks.close()
