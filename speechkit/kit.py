@@ -62,7 +62,7 @@ class SpeechKit:
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
-        self.runtime = self.pipelines = Runtime(self.settings)  # The second is a released name.
+        self.runtime = self.pipelines = Runtime(self.settings)  # The second is its earlier name.
         self.bridge = Bridge()
         atexit.register(self.close)
 

@@ -6,6 +6,7 @@
 import inspect
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
+from typing import get_origin
 
 from typer.main import get_command
 
@@ -23,7 +24,8 @@ MODULES = {
         "NoAudioError",
     ],
     "speechkit.core.settings": ["Settings"],
-    "speechkit.core.speech": ["ClonedVoice", "VoicePair", "Check", "Sampling", "SpeechOptions"],
+    "speechkit.core.speech": ["ClonedVoice", "VoicePair", "Check", "Sampling", "SpeechOptions",
+        "CloneMethod", "FinishReason", "Samples"],
     "speechkit.core.transcript": ["Transcript", "Segment", "Word", "Abilities"],
     "speechkit.deploy.ray": ["build"],
     "speechkit.handler": ["EndpointHandler"],
@@ -45,6 +47,8 @@ def public_names():
 
 
 def _members(name, value):
+    if get_origin(value):  # A type alias.
+        return
     if not inspect.isclass(value):
         yield from _arguments(name, value)
     elif issubclass(value, Exception):

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from speechkit import EndpointHandler, SpeechKitError
 from speechkit.cli import app
-from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.kit import SpeakArguments, TranscribeArguments
 from speechkit.runtime.runtime import Runtime
 from tests.helpers import b64, silence, wav16
@@ -222,3 +222,25 @@ def test_of_several_faults_the_handler_names_the_one_that_the_legacy_handler_did
         request = {"inputs": "Hi", "parameters": {"temperature": -1, "task": "sing"} | parameters}
         assert ways.handler(request)["error"].startswith(f"{name} must be")
         del parameters[name]
+
+
+def test_python_s_looser_spellings_still_work(ways, transcribed):
+    ways.asked.clear()
+    for value in ("SRT", "words", "", None):
+        ways.kit.speak("Hi", timestamps=value, voice=False, language=False)
+    assert [options.timestamps for options in ways.asked] == [True, True, False, False]
+    ways.kit.transcribe(CLIP, translate="en")
+    assert transcribed[0].translate is True
+
+
+def test_the_declarations_refuse_what_they_do_not_declare():
+    with pytest.raises(TypeError, match=r"^sped is not one of"):
+        SpeechOptions(sped=2)
+    with pytest.raises(TypeError):
+        Sampling(0.6, 0.9, -1, 100, 1.1, None, "extra")
+
+
+def test_an_empty_text_is_no_option_and_openai_s_default_voice_yields_to_speaker(ways):
+    ways.asked.clear()
+    assert speech(ways, voice="alloy", speaker="high", translate_to="").ok
+    assert [(options.voice, options.translate_to) for options in ways.asked] == [("high", None)]

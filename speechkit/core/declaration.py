@@ -75,12 +75,13 @@ class Options:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """From the callers' names. None is the same as absent."""
-        rest, own = {name: value for name, value in values.items() if value is not None}, {}
+        rest = {name: value for name, value in values.items() if value is not None}
+        own: dict[str, Any] = {}
         for name, option in cls._own().items():
             if issubclass(group := option.kind, Options):
                 own[name] = group.of({key: rest.pop(key, None) for key in group._own()})
-            elif name in rest:
-                own[name] = rest.pop(name)
+            elif (value := rest.pop(name, None)) is not None:
+                own[name] = None if value is False and option.kind is str else value
         for name in rest:
             raise WrongTypeError.about(name, f"is not one of {', '.join(cls.declared())}.")
         return cls(**own)
@@ -98,8 +99,9 @@ class Options:
             return validate(values)
         except ValidationError as error:
             names = list(cls._own())
+            by_place: dict[object, str] = dict(enumerate(names))
             faults = {
-                names[at] if isinstance(at := fault["loc"][0], int) else at: fault
+                str(by_place.get(fault["loc"][0], fault["loc"][0])): fault
                 for fault in reversed(error.errors())
             }
         name = max(faults, key=lambda name: NAMED_FIRST.index(name) if name in NAMED_FIRST else -1)

@@ -8,8 +8,8 @@ from speechkit.core.declaration import Option, show
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.suggest import near_miss
 
-TRUE_WORDS = ("true", "1", "yes", "on")
-FALSE_WORDS = ("false", "0", "no", "off", "", "null", "none")
+TRUE_WORDS = ("true", "1", "yes", "on", "t", "y")
+FALSE_WORDS = ("false", "0", "no", "off", "f", "n", "", "null", "none")
 MAX_NAMED_FIELDS = 20
 
 
@@ -95,7 +95,7 @@ class Fields:
             return self.flag(key) if key in self else None
         if option.kind is int:
             return self.integer(key, warnings)
-        return {float: self.number, str: self.text}[option.kind](key)
+        return self.number(key) if option.kind is float else self.text(key) or None
 
     def name(self, key: str) -> str:
         return self._prefix + key

@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Annotated, TypeAlias
 
 from annotated_types import Ge, Gt, Le, MaxLen, Predicate
-from pydantic import AllowInfNan, BeforeValidator, Field, InstanceOf
+from pydantic import AllowInfNan, BeforeValidator, ConfigDict, Field, InstanceOf
 from pydantic.dataclasses import dataclass
 from pydantic.json_schema import SkipJsonSchema
 
@@ -18,11 +18,22 @@ MAX_TEMPERATURE = 2
 SEED_RANGE = range(-(2**63), 2**63)
 MAX_SPEAKERS = 32
 CAPTION_FORMATS = ("json", "srt", "vtt")
+STRICT = ConfigDict(extra="forbid")
 
 Clips: TypeAlias = tuple[tuple[str, bytes], ...]
 
 
-@dataclass(frozen=True)
+def _or_word(*words: str) -> BeforeValidator:
+    """A switch that these words turn on too."""
+
+    def read(value: object) -> object:
+        is_word = isinstance(value, str) and value.lower() in (*words, "")
+        return bool(value) if is_word else value
+
+    return BeforeValidator(read)
+
+
+@dataclass(frozen=True, config=STRICT)
 class Sampling(Options):
     """How tokens are drawn."""
 
@@ -59,7 +70,7 @@ class Sampling(Options):
     ] = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=STRICT)
 class SpeechOptions(Options):
     voice: Annotated[
         str | SkipJsonSchema[InstanceOf[ClonedVoice]] | None,
@@ -76,7 +87,7 @@ class SpeechOptions(Options):
     timestamps: Annotated[
         bool,
         Field(description="Time the text's words."),
-        BeforeValidator(lambda value: value in (*CAPTION_FORMATS, "word") or value),
+        _or_word(*CAPTION_FORMATS, "word", "words", "sentence"),
     ] = False
     language: Annotated[
         str | None,
@@ -96,12 +107,14 @@ def _are_printable(clips: Clips) -> bool:
     return all(0 < len(name.strip()) <= 100 and name.strip().isprintable() for name, _ in clips)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
     language: Annotated[
         str | None, Field(description="What is spoken, as a code or a name. By default, detected.")
     ] = None
-    translate: Annotated[bool, Field(description="Write English, whatever is spoken.")] = False
+    translate: Annotated[
+        bool, Field(description="Write English, whatever is spoken."), _or_word("en", "english")
+    ] = False
     prompt: Annotated[
         str | None,
         Field(description="Names and spellings to expect."),

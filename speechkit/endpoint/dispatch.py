@@ -43,7 +43,7 @@ async def speak_each(
             raise text
         try:
             with spelled(request.parameters.spellings):
-                return await runtime.speak(from_text(text, options))
+                return await runtime.speak(from_text(text, options), resolved=True)
         except MissingTextError:
             raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
 

@@ -157,7 +157,7 @@ class _Parser:
             self._warnings.append(
                 "parameters.reference_audio was ignored: set parameters.task to 'vc' to clone it."
             )
-        return parameters.named_voice()
+        return parameters.named_voice(self._parameters.text("voice"))
 
     def _enrollments(self) -> Recordings:
         return read_enrollments(self._holder("enrollments"), self._settings)

@@ -100,8 +100,9 @@ class SpeechParameters:
                 f"{fields.name('language')} was ignored: it applies only with mode 'translate'."
             )
 
-    def named_voice(self) -> str | None:
-        if not (name := self.fields.text("voice")) and (name := self.fields.text("speaker")):
+    def named_voice(self, name: str | None) -> str | None:
+        """`name`, which came as `voice`, or else `speaker`."""
+        if not name and (name := self.fields.text("speaker")):
             self.spellings["voice"] = "speaker"
         return name or None
 

@@ -65,10 +65,12 @@ class Runtime:
             names["transcription"] = model_name("asr", self.settings)
         return names
 
-    async def speak(self, script: Script) -> Speech:
+    async def speak(self, script: Script, *, resolved: bool = False) -> Speech:
         """The whole speech, in memory."""
         chunks, parts, report = [np.zeros(0, np.float32)], [], SpeechReport()
-        source = self.stream(script, report, live=False, limit="max_text_characters")
+        source = self.stream(
+            script, report, live=False, resolved=resolved, limit="max_text_characters"
+        )
         async with aclosing(source):
             async for item in source:
                 if isinstance(item, SpokenPart):
@@ -83,14 +85,16 @@ class Runtime:
         report: SpeechReport,
         *,
         live: bool,
-        window: int | None = None,
+        resolved: bool = False,
+        live_window: int | None = None,
         limit: str = "max_stream_characters",
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
-        """See `Speaker.stream`. Audio counts as it leaves, since a listener may interrupt."""
+        """See `Speaker.stream`. `resolved` means that its voices need no `resolve_voice`."""
         started, seconds, metrics = start_time(), 0.0, self.metrics
         synthesizer = await self.synthesizer.get()
-        speaker = Speaker(synthesizer, self.settings, report, self.resolve_voice, self._transcriber)
-        source = speaker.stream(script, live=live, window=window, limit=limit)
+        resolve = None if resolved else self.resolve_voice
+        speaker = Speaker(synthesizer, self.settings, report, resolve, self._transcriber)
+        source = speaker.stream(script, live=live, live_window=live_window, limit=limit)
         try:
             async with aclosing(source):
                 async for item in source:
@@ -99,7 +103,7 @@ class Runtime:
                             metrics.first_audio.observe(time.perf_counter() - started)
                         seconds += len(item) / OUTPUT_RATE
                     yield item
-        finally:
+        finally:  # A listener may interrupt.
             metrics.audio_seconds.labels("speak").inc(seconds)
         if not live:
             metrics.first_audio.observe(time.perf_counter() - started)
@@ -165,7 +169,7 @@ class Runtime:
 
         url = self.settings.chat_url
         chat = ChatClient(url, self.settings) if url else None
-        speak = partial(self.stream, live=True, window=CONVERSATION_WINDOW)
+        speak = partial(self.stream, live=True, resolved=True, live_window=CONVERSATION_WINDOW)
         return Conversation(
             self.transcribe, self.resolve_voice, speak, chat, observer, self.settings
         )

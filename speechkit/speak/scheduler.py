@@ -55,9 +55,10 @@ Entry: TypeAlias = Passage | Pause | Mark
 class Scheduler:
     """Keeps at most `window` parts running or waiting to be read, so memory stays bounded."""
 
-    def __init__(self, window: int, live: bool) -> None:
+    def __init__(self, window: int, live_parts: int) -> None:
+        """`live_parts` is how many of them count as being listened to."""
         self._window = window
-        self._live = live
+        self._live_parts = live_parts
         self._queue: deque[Entry | Part | Exception] = deque()
         self._is_read = False
         self._tasks = Tasks()
@@ -86,7 +87,7 @@ class Scheduler:
                 if isinstance(head, Part):
                     if head.passage.failure is not None:
                         raise head.passage.failure
-                    if head.chunks and (self._live or head.result):
+                    if head.chunks and (self._live_parts or head.result):
                         head.may_redo = False
                         yield head.chunks.popleft()
                         continue
@@ -139,7 +140,7 @@ class Scheduler:
         previous = None
         for place, part in enumerate(self._parts_in_window()):
             # The further a part is from being heard, the longer it can wait.
-            rank = place + (LIVE if self._live else NEXT)
+            rank = LIVE if place < self._live_parts else NEXT + place - self._live_parts
             if part.priority is not None:
                 part.priority.set(rank)
             elif part.passage is not previous or not part.passage.needs_voice:

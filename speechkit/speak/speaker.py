@@ -10,6 +10,7 @@ import numpy as np
 
 from speechkit.audio.fade import Joiner
 from speechkit.audio.tempo import Tempo
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError, LimitError, MissingTextError, NoAudioError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
@@ -46,27 +47,30 @@ class Speaker:
         synthesizer: Synthesizer,
         settings: Settings,
         report: SpeechReport,
-        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
+        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]] | None,
         transcriber: Callable[[], Awaitable[Transcriber]],
     ) -> None:
         self._synthesizer = synthesizer
         self._settings = settings
         self._report = report
         self._resolve_voice = resolve_voice
+        self._voices: dict[str | None, str | ClonedVoice | None] = {}
         self._transcriber = transcriber
         self._characters_read = self._characters_spoken = 0
 
     async def stream(
-        self, script: Script, *, live: bool, window: int | None, limit: str
+        self, script: Script, *, live: bool, live_window: int | None, limit: str
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
         """Audio in order, with each part after its audio. `limit` names a setting.
 
         Live audio leaves at once. Otherwise a part leaves when whole, so a cut one can be redone.
+        With `live_window`, that many parts run at once, and none of them waits for other work.
         """
         report = self._report
         report.sample_rate = OUTPUT_RATE
-        window = window or self._settings.max_parts_in_flight or self._synthesizer.parallel_parts
-        scheduler, joiner = Scheduler(window, live), Joiner(OUTPUT_RATE)
+        window = self._settings.max_parts_in_flight or self._synthesizer.parallel_parts
+        scheduler = Scheduler(live_window or window, live_parts=live_window or int(live))
+        joiner = Joiner(OUTPUT_RATE)
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
         async with aclosing(scheduler.run(self._entries(script, limit))) as items:
             async for item in items:
@@ -119,7 +123,7 @@ class Speaker:
                 yield entry
 
     async def _passage(self, say: Say) -> Passage:
-        options = as_clean_options(await self._resolve_voice(say.options), self._settings)
+        options = as_clean_options(await self._resolved(say.options), self._settings)
         if len(say.text) > THREAD_ABOVE_CHARACTERS or options.timestamps:
             passage, warnings = await asyncio.to_thread(self._prepare, say.text, options)
         else:
@@ -127,6 +131,14 @@ class Speaker:
         self._characters_read += sum(map(len, passage.texts))
         self._report.warn(warnings)
         return passage
+
+    async def _resolved(self, options: SpeechOptions) -> SpeechOptions:
+        """Once for each name, since the voice store may be far away."""
+        if self._resolve_voice is None or isinstance(name := options.voice, ClonedVoice):
+            return options
+        if name not in self._voices:
+            self._voices[name] = (await self._resolve_voice(options)).voice
+        return replace(options, voice=self._voices[name])
 
     def _prepare(self, typed: str, options: SpeechOptions) -> tuple[Passage, tuple[str, ...]]:
         clean = partial(as_clean_text, field="text", settings=self._settings)

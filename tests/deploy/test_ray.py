@@ -137,17 +137,17 @@ def test_every_replica_is_warm_and_on_loopback(cluster):
 
 @pytest.mark.full
 def test_audio_streams_and_a_hang_up_stops_it(cluster):
-    spoken = "speechkit_audio_seconds_total"  # It grows just before a reply's last chunk.
-    before = {replica: cluster.metric(replica, spoken) for replica in cluster.replicas()}
+    finished = "speechkit_real_time_factor_count"  # It grows just before a reply's last chunk.
+    before = {replica: cluster.metric(replica, finished) for replica in cluster.replicas()}
     with cluster.speak(input=prose(2000), stream=True) as reply:
         assert reply.status_code == 200
         assert next(reply.iter_content(None))
     replica = reply.headers[REPLICA_HEADER]
     eventually(lambda: cluster.metric(replica, "speechkit_queue_requests") == 0)
-    assert cluster.metric(replica, spoken) == before[replica]
+    assert cluster.metric(replica, finished) == before[replica]
 
     served_by(replica, cluster.speak)
-    assert cluster.metric(replica, spoken) > before[replica]
+    assert cluster.metric(replica, finished) > before[replica]
 
 
 @pytest.mark.full

@@ -1,17 +1,23 @@
 """A synthesizer at 16 kHz, known only by its row, is heard rightly by every way in."""
 
+import asyncio
 import io
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 import soundfile
 from huggingface_hub import InferenceClient
 
-from speechkit import EndpointHandler, SpeechKit
+from speechkit import EndpointHandler, Settings, SpeechKit
 from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.cli import app
 from speechkit.core.errors import SetupError
-from tests.helpers import heard
+from speechkit.core.options import SpeechOptions
+from speechkit.core.priority import LIVE
+from speechkit.runtime.registry import choose
+from speechkit.speak.script import Say
+from tests.helpers import eventually, heard
 from tests.realtime.parts import calling, chat_server
 from tests.serving import in_thread
 from tests.tones import PITCHES, SECONDS_PER_CHARACTER, SETTINGS, pitch, tone_backends
@@ -102,3 +108,49 @@ def test_the_table_gives_the_messages_their_choices(server, tmp_path):
         SpeechKit(asr_model="tones") as kit,
     ):
         kit.transcribe(b"")
+
+
+def test_a_conversation_s_next_phrase_does_not_wait_behind_other_work(server):
+    tones, phrases = server.kit.runtime.synthesizer.loaded, ["One.", "Two.", "Three."]
+    server.chat.scripts = [[" ".join(phrases)]]
+    with (
+        patch.object(tones, "gates", {text: asyncio.Event() for text in phrases}),
+        calling(server) as caller,
+    ):
+        caller.ask()
+        eventually(lambda: len(tones.running) == 2)
+        assert {text: rank.value for text, rank in tones.running.items()} == {
+            "One.": LIVE,
+            "Two.": LIVE,
+        }
+
+
+def test_the_voice_store_is_asked_once_for_each_name_in_a_request(server):
+    store, options = server.kit.runtime.library.store, SpeechOptions("Tuned")
+
+    async def script():
+        for _ in range(3):
+            yield Say("Hi", options)
+
+    with patch.object(store, "find", wraps=store.find) as find:
+        server.kit.bridge.call(server.kit.runtime.speak(script()))
+        server.post("/", json={"inputs": ["Hi"] * 3, "parameters": {"voice": "Tuned"}})
+        server.post("/v1/audio/speech", json={"input": "Hi", "voice": "Tuned"})
+        assert find.call_count == 3
+        server.chat.scripts = [["One. Two. Three."]]
+        with calling(server) as caller:
+            caller.update(audio={"output": {"voice": "Tuned"}})
+            find.reset_mock()
+            caller.ask()
+            assert caller.answer()["status"] == "completed" and find.call_count == 1
+
+
+def test_a_cached_nemo_model_is_recognised_offline(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--someone--parakeet", "a" * 40
+    (snapshot := repository / "snapshots" / commit).mkdir(parents=True)
+    (snapshot / "model.nemo").touch()
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert choose("asr", Settings(asr_model="someone/parakeet")).backend.engine == "nemo"

@@ -100,5 +100,4 @@ def _voice(parameters: SpeechParameters, settings: Settings, synthesizer: Synthe
         return read_features(fields)
     if fields.is_set("reference_audio"):
         return parameters.reference(settings)
-    name = parameters.named_voice()
-    return own_voice(name, synthesizer) if name else None
+    return parameters.named_voice(own_voice(fields.text("voice") or "", synthesizer))

@@ -67,7 +67,8 @@ async def _script(asked: SpeechRequest, service: Service) -> Script:
 
 
 async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
-    speech = await service.kit.bridge.acall(service.kit.runtime.speak(_script(asked, service)))
+    work = service.kit.runtime.speak(_script(asked, service), resolved=True)
+    speech = await service.kit.bridge.acall(work)
     report, rate = speech.report, asked.sample_rate
     data = await asyncio.to_thread(
         lambda: encode(resample(speech.samples, speech.sample_rate, rate), rate, asked.format)
@@ -90,7 +91,7 @@ async def _encoded(
     def convert(samples: Samples) -> bytes:
         return encoder.push(resampler.push(samples))
 
-    source = service.kit.runtime.stream(_script(asked, service), report, live=True)
+    source = service.kit.runtime.stream(_script(asked, service), report, live=True, resolved=True)
     with SpeechStream(service.kit.bridge, source, report) as stream:
         async for samples in stream:
             if asked.format in PLAIN_FORMATS:
