@@ -116,7 +116,7 @@ def test_a_user_s_text_stays_text_in_a_header(scripted_server):
     ("fields", "param"),
     [
         ({"text": " "}, "input"),
-        ({"format": "midi"}, "format"),
+        ({"format": "midi"}, "response_format"),
         ({"speed": 9}, "speed"),
         ({"format": "mp3", "sample_rate": 9999}, "sample_rate"),
     ],
