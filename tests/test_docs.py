@@ -57,6 +57,8 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "SPEECHKIT_VOICE_STORE": str(tmp_path / "voices"),
         "SPEECHKIT_PORT": "0",
+        # Some examples listen to what they say, and exit with an error if it is misheard.
+        "SPEECHKIT_TTS_MODEL": str(request.getfixturevalue("steady_piper")),
         "HF_TOKEN": "unused",
     }
     if needs == "orpheus":

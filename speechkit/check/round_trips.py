@@ -26,7 +26,7 @@ from speechkit.text.scoring import word_error_rate
 
 SENTENCES = (
     "The children walked to the market early in the morning.",
-    "Their mother had asked them to buy bread and oranges.",
+    "Their mother had asked them to bring home some bread and milk.",
     "On the way they met an old man who was selling baskets.",
     "He told them a long story about the river and the king.",
 )
