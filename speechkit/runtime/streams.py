@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+import numpy as np
+
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
@@ -38,5 +40,5 @@ async def _audio_only(
 ) -> AsyncGenerator[Samples, None]:
     async with aclosing(source):
         async for item in source:
-            if not isinstance(item, SpokenPart | Mark):
+            if isinstance(item, np.ndarray):
                 yield item

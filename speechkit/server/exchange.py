@@ -1,6 +1,9 @@
 """One request's connection: its body's limit, its hang-up, and its stalls."""
 
 import asyncio
+import math
+import time
+from asyncio import FIRST_COMPLETED
 from collections.abc import Callable
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -28,6 +31,7 @@ class Exchange:
         self._is_answered = False
         self._refusal: Exception | None = None
         self._hung_up = asyncio.Event()
+        self._send_deadline = math.inf  # `run` checks it: a timer for each chunk would cost more.
 
     async def run(self, app: ASGIApp, scope: Scope) -> None:
         """Run the app, and cancel it if the client leaves or breaks a limit."""
@@ -35,7 +39,10 @@ class Exchange:
         watcher = asyncio.create_task(self._watch())
         stopped = asyncio.create_task(self._hung_up.wait())
         try:
-            await asyncio.wait([work, stopped], return_when=asyncio.FIRST_COMPLETED)
+            while not (work.done() or stopped.done()):
+                if (left := min(self._send_deadline - time.monotonic(), READER_STALL_SECONDS)) <= 0:
+                    raise TimeoutError("The client stopped reading.")
+                await asyncio.wait([work, stopped], timeout=left, return_when=FIRST_COMPLETED)
             if work.done() or self._is_answered:
                 await work
             elif self._refusal is not None:
@@ -52,8 +59,9 @@ class Exchange:
             message["headers"] = [*message["headers"], tag, (b"x-content-type-options", b"nosniff")]
         elif not message.get("more_body"):
             self._is_answered = True
-        async with asyncio.timeout(READER_STALL_SECONDS):
-            await self._send(message)
+        self._send_deadline = time.monotonic() + READER_STALL_SECONDS
+        await self._send(message)
+        self._send_deadline = math.inf
 
     async def _receive_body(self) -> Message:
         # A refusal is not raised into the app, whose body parsers would replace it with their own.

@@ -1,5 +1,6 @@
 """What stands before every route: the request id, the key, the limits, and the log line."""
 
+import asyncio
 import hmac
 import logging
 import re
@@ -14,7 +15,7 @@ from speechkit.core.errors import code_of, log_unexpected
 from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
 from speechkit.server.error_replies import RefusedError, error_response
-from speechkit.server.exchange import Exchange
+from speechkit.server.exchange import READER_STALL_SECONDS, Exchange
 from speechkit.server.service import Service
 
 logger = logging.getLogger(__name__)
@@ -71,7 +72,8 @@ class Guards:
             self._service.metrics.errors.labels(code_of(error)).inc()
             outcome = code_of(error)
             if exchange.status is None:
-                await error_response(error, path)(scope, receive, exchange.send)
+                async with asyncio.timeout(READER_STALL_SECONDS):
+                    await error_response(error, path)(scope, receive, exchange.send)
             else:  # Returning without the last chunk breaks the connection, so the client knows.
                 log_unexpected(error)
                 outcome += " in mid-stream"

@@ -9,7 +9,8 @@ import requests
 from speechkit import SpeechKit
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.registry import load
-from tests.helpers import eventually
+from speechkit.server import exchange
+from tests.helpers import eventually, prose
 from tests.scripted import speech
 from tests.serving import in_thread
 
@@ -42,6 +43,23 @@ def test_overload_is_a_429_and_hanging_up_frees_the_place(scripted_server):
         assert (server.health(), server.metric("speechkit_queue_requests")) == (200, 2)
     eventually(lambda: server.engine.running == server.metric("speechkit_queue_requests") == 0)
     assert server.post("/", json={"inputs": "Hi"}).ok
+
+
+def test_a_client_that_stops_reading_is_dropped(scripted_server, monkeypatch):
+    server = scripted_server(lambda text: speech(100))
+    monkeypatch.setattr(exchange, "READER_STALL_SECONDS", 0.5)
+    body = {"input": prose(500_000), "response_format": "pcm", "sample_rate": 192_000}
+    with server.post("/v1/audio/speech", json=body, stream=True) as reply:
+        eventually(lambda: server.metric("speechkit_queue_requests") == 0, seconds=120)
+        with pytest.raises(requests.exceptions.ChunkedEncodingError):
+            list(reply.iter_content(None))
+
+
+def test_a_slow_model_is_not_taken_for_a_stalled_reader(scripted_server, monkeypatch):
+    server = scripted_server(lambda text: [*speech(8)[:-1], 1.5, *speech(2)])
+    monkeypatch.setattr(exchange, "READER_STALL_SECONDS", 0.5)
+    body = {"input": "Hello there, my friend.", "response_format": "pcm"}
+    assert len(server.post("/v1/audio/speech", json=body).content) == 10 * 2048 * 2
 
 
 @pytest.mark.parametrize("path", ["/", "/v1/audio/transcriptions"])
