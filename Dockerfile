@@ -8,8 +8,8 @@ ARG NEMO=false
 WORKDIR /opt/speechkit
 COPY . .
 RUN case "$NEMO" in \
-        true) extras=vllm,s3,gcs,azure,diarize,nemo ;; \
-        false) extras=vllm,s3,gcs,azure,diarize ;; \
+        true) extras=vllm,s3,gcs,azure,diarize,otel,nemo ;; \
+        false) extras=vllm,s3,gcs,azure,diarize,otel ;; \
         *) echo "NEMO must be true or false." >&2; exit 1 ;; \
     esac \
     && uv pip install --system --no-cache --compile-bytecode ".[$extras]" vllm==0.32.0

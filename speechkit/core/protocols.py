@@ -1,7 +1,7 @@
 """What the tasks need from models."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,13 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Release its threads and processes."""
+
+
+class Adaptable(Protocol):
+    """A model that was loaded with LoRA adapters."""
+
+    def adapted(self, name: str | None) -> Self:
+        """The same engine, with this adapter or with none. It is cheap, and never blocks."""
 
 
 class TokenEngine(Engine, Protocol):

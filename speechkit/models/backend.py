@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
+from speechkit.models.adapter import Adapter
 from speechkit.models.files import HUB_ID, find_config
 from speechkit.models.memory import GpuNeed
 
@@ -34,6 +35,8 @@ class LoadRequest:
     settings: Settings
     gpu_share: Callable[[], float | None]
     """The share of the card for its pool, or None on a CPU. Raises if it does not fit."""
+    adapters: tuple[Adapter, ...] = ()
+    """All that it must serve if its back end batches them, or the one to merge."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,9 @@ class Backend:
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()
     voices: Callable[[Model, Settings], tuple[str, ...]] = lambda *_: ()
     """The built-in voices, if they are known without loading it."""
+    languages: Callable[[Model], tuple[str, ...]] = lambda _: ()
+    """Those that a recognizer was made for, if it says, without loading it."""
+    adapters: Literal["none", "batched", "merged"] = "none"
+    """With `batched`, one engine serves them all, and is `Adaptable`. `merged` loads one each."""
+    check_adapter: Callable[[Adapter, Model], None] = lambda *_: None
+    """Refuses an adapter that does not fit this base model."""
