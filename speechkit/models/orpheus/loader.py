@@ -11,12 +11,19 @@ from typing import TypeAlias
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
+from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.device import Device, find_device, vllm_runs_here
 from speechkit.models.files import find_checkpoint, find_folder, read_config
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
-from speechkit.models.orpheus.sizes import check_sizes, orpheus_dtype, orpheus_need, orpheus_traffic
+from speechkit.models.orpheus.sizes import (
+    check_sizes,
+    layer_matrices,
+    orpheus_dtype,
+    orpheus_need,
+    orpheus_traffic,
+)
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.orpheus.voices import VoiceList
 
@@ -37,6 +44,15 @@ def _is_orpheus(model: Model) -> bool:
     return bool(model.config["vocab_size"] >= SPEECH_IDS.stop)
 
 
+def _check_adapter(adapter: Adapter, base: Model) -> None:
+    matrices = {
+        f"layers.{number}.{name}": shape
+        for number in range(base.config["num_hidden_layers"])
+        for name, shape in layer_matrices(base.config).items()
+    }
+    adapter.check_shapes(base.name, matrices)
+
+
 def _load(start: Start, request: LoadRequest) -> Synthesizer:
     from speechkit.models.orpheus.checkpoint import orpheus_view
     from speechkit.models.orpheus.codec.stream import Codec
@@ -47,7 +63,11 @@ def _load(start: Start, request: LoadRequest) -> Synthesizer:
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
     device = find_device()
+    for adapter in request.adapters:
+        _check_adapter(adapter, request.model)
     folder = find_checkpoint(request.model.name)
+    for adapter in request.adapters:
+        adapter.check_copies(folder)
     encode_text = TextEncoder(folder)
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
@@ -57,7 +77,7 @@ def _load(start: Start, request: LoadRequest) -> Synthesizer:
         engine, admission = start(folder, device, replace(request, settings=settings))
         on_failure.pop_all()
     voices = VoiceList.for_model(request.model.name, settings)
-    return Orpheus(engine, codec, encode_text, voices, settings, admission)
+    return Orpheus(engine, codec, encode_text, voices, settings, admission, request.adapters)
 
 
 def _codec_folder(model: str) -> Path:
@@ -90,7 +110,8 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
     limits = (settings.max_streams, settings.vllm_args.get("max_num_seqs"))
     asked = min(filter(None, limits), default=None)
     batch = plan_admission(asked, real_time).total + 1  # The permit that a book always has.
-    engine = VllmTokenEngine(folder, orpheus_dtype(settings, device), share, settings, batch)
+    dtype = orpheus_dtype(settings, device)
+    engine = VllmTokenEngine(folder, dtype, share, settings, batch, request.adapters)
     planned = plan_admission(asked, real_time, engine.cache_tokens if share else None)
     admission = AdmissionControl(min(planned.total, engine.batch), planned.paced)
     logger.info(
@@ -113,5 +134,10 @@ def _backend(engine: str, start: Start) -> Backend:
     )
 
 
-ON_VLLM = replace(_backend("vllm", _on_vllm), suits_this_machine=vllm_runs_here)
+ON_VLLM = replace(
+    _backend("vllm", _on_vllm),
+    suits_this_machine=vllm_runs_here,
+    adapters="batched",
+    check_adapter=_check_adapter,
+)
 ON_TRANSFORMERS = _backend("transformers", _on_transformers)

@@ -1,16 +1,19 @@
 """Orpheus as a Synthesizer and a VoiceEncoder."""
 
+import copy
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Self, cast
 
 from speechkit.core.cloning import ClonedVoice, CloneMethod, VoicePair
 from speechkit.core.errors import LimitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import Synthesizer, TokenEngine
+from speechkit.core.protocols import Adaptable, Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, PartResult, Samples, SpeechPlan
+from speechkit.models.adapter import Adapter
 from speechkit.models.orpheus import budget
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission
@@ -36,6 +39,7 @@ class Orpheus(Synthesizer):
         voices: VoiceList,
         settings: Settings,
         admission: AdmissionControl | None = None,
+        adapters: Sequence[Adapter] = (),
     ) -> None:
         self.admission = admission or plan_admission(settings.max_streams)
         self.max_streams, self.real_time_streams = self.admission.total, self.admission.paced
@@ -44,9 +48,24 @@ class Orpheus(Synthesizer):
         self.parallel_parts = engine.parallel_parts
         self.voices = voices.names
         self._voice_list = voices
+        self._voice_lists = {None: voices} | {
+            # An adapter that the operator has named is taken to be the voice of that name.
+            adapter.name: voices
+            if adapter.name == adapter.source
+            else voices.including(adapter.name)
+            for adapter in adapters
+        }
         self._encode_text = encode_text
         self._context = settings.max_model_len
         self._max_features_bytes = settings.max_features_bytes
+
+    def adapted(self, name: str | None) -> Self:
+        view = copy.copy(self)
+        view._voice_list = self._voice_lists[name]
+        view.voices = view._voice_list.names
+        if len(self._voice_lists) > 1:  # Else the engine may be one that takes no adapters.
+            view.engine = cast(TokenEngine, cast(Adaptable, self.engine).adapted(name))
+        return view
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         cap = options.sampling.max_new_tokens

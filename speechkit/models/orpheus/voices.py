@@ -1,7 +1,7 @@
 """The voices that Orpheus models are trained with. A voice is only a name in the prompt."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from speechkit.core.settings import Settings
@@ -31,6 +31,9 @@ class VoiceList:
         is_canopy = CANOPY_MODEL.search(model) and "hypa" not in model.lower()
         names = settings.voices or (CANOPY_VOICES if is_canopy else HYPA_VOICES)
         return cls(names, settings.default_voice or names[0])
+
+    def including(self, name: str) -> Self:
+        return replace(self, names=tuple(dict.fromkeys((*self.names, name))))
 
     def speaker(self, voice: str | None) -> str | None:
         """The name for the prompt, exactly as given, or None to let the model choose."""

@@ -95,8 +95,27 @@ class EmbeddedEngine:
     def is_dead(self) -> bool:
         return self.llm is None or bool(self.llm.errored)
 
-    async def generate(self, prompt: Any, params: Any, priority: int) -> AsyncGenerator[Any, None]:
-        """Each output's first completion. Closing the stream aborts the request."""
+    async def add_lora(self, lora: Any) -> None:
+        """If this fails the engine lives on, which it would not if it read the files in a step."""
+        if self.llm is None:
+            raise EngineError("The engine has been closed.")
+        try:
+            await self.llm.add_lora(lora)
+        except Exception as error:
+            raise EngineError(f"vLLM could not load the adapter: {describe(error)}") from error
+
+    async def generate(
+        self,
+        prompt: Any,
+        params: Any,
+        priority: int,
+        lora: Any = None,
+        audio_labels: Mapping[str, int] | None = None,
+    ) -> AsyncGenerator[Any, None]:
+        """Each output's first completion. Closing the stream aborts the request.
+
+        The model's encoder gets the `audio_labels` as arguments, beside the audio's features.
+        """
         if self.llm is None:
             raise EngineError("The engine has been closed.")
         try:
@@ -105,8 +124,11 @@ class EmbeddedEngine:
                 (prompt,) = await self.llm.renderer.render_cmpl_async([prompt])
                 # It puts a start token before Whisper's earlier text, where training had none.
                 prompt["decoder_prompt"]["prompt_token_ids"] = given
+                if audio_labels:
+                    _label_audio(prompt, audio_labels)
+            rank = priority if self._has_priorities else 0
             outputs = self.llm.generate(
-                prompt, params, uuid.uuid4().hex, priority=priority if self._has_priorities else 0
+                prompt, params, uuid.uuid4().hex, lora_request=lora, priority=rank
             )
             async with aclosing(outputs):
                 async for output in outputs:
@@ -126,6 +148,16 @@ class EmbeddedEngine:
                 reader.get_loop().call_soon_threadsafe(reader.cancel)
             llm.shutdown()
             llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
+
+
+def _label_audio(prompt: Any, labels: Mapping[str, int]) -> None:
+    import torch
+    from vllm.multimodal.inputs import MultiModalBatchedField, MultiModalFieldElem
+
+    (audio,) = prompt["encoder_prompt"]["mm_kwargs"]["audio"]
+    field = MultiModalBatchedField(keep_on_cpu=True)  # Reading it must not wait for a GPU.
+    for name, value in labels.items():
+        audio[name] = MultiModalFieldElem(data=torch.tensor([value]), field=field)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """What a Whisper checkpoint knows, and how it is prompted."""
 
+import copy
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities
+from speechkit.models.adapter import Adapter
 from speechkit.models.files import card_languages, find_folder, read_config
 from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.languages import language_code
@@ -53,7 +55,8 @@ class Checkpoint:
         """`folder` holds the files of the `model` that the user named."""
         self.folder = self.tokenizer_folder = folder
         self.config = read_config(folder)
-        self.generation = read_config(folder, "generation_config.json")
+        self.adapter: Adapter | None = None
+        self.generation = generation_config(folder, None)
         size: int = self.config["vocab_size"]
         if not any((folder / name).is_file() for name in ("tokenizer.json", "merges.txt")):
             # Trainers often save none. The size says which it was, unless tokens were added.
@@ -62,9 +65,16 @@ class Checkpoint:
             self.tokenizer_folder = find_folder(STOCK_TOKENIZERS[size], TOKENIZER_FILES)
         self.vocabulary = Vocabulary(self.tokenizer_folder, size)
         self.is_multilingual = size != ENGLISH_ONLY_VOCABULARY
-        listed = card_languages(folder)
-        self.tuned_languages = listed if len(listed) <= MOST_CARD_LANGUAGES else ()
+        self.tuned_languages = _unless_stock(card_languages(folder))
         """The languages that a fine-tuned model's card names."""
+
+    def with_adapter(self, adapter: Adapter) -> Self:
+        """As a merge would be, if it were saved with the adapter's card."""
+        merged = copy.copy(self)
+        merged.adapter = adapter
+        merged.generation = generation_config(self.folder, adapter)
+        merged.tuned_languages = _unless_stock(adapter.languages)
+        return merged
 
     @property
     def suppressed(self) -> list[int]:
@@ -120,6 +130,15 @@ class Checkpoint:
         forced = self.generation.get("forced_decoder_ids") or ()
         ids = {token for _, token in forced}
         return next((c for c, token in self.vocabulary.languages.items() if token in ids), None)
+
+
+def generation_config(folder: Path, adapter: Adapter | None) -> dict[str, Any]:
+    own = read_config(adapter.folder, "generation_config.json") if adapter else {}
+    return own or read_config(folder, "generation_config.json")
+
+
+def _unless_stock(listed: tuple[str, ...]) -> tuple[str, ...]:
+    return listed if len(listed) <= MOST_CARD_LANGUAGES else ()
 
 
 def token_cap(samples: int, options: TranscribeOptions) -> int:

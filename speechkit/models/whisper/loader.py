@@ -1,17 +1,20 @@
 """Finds and loads Whisper, on vLLM or on CTranslate2."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import Settings
+from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
-from speechkit.models.files import find_checkpoint, read_config
+from speechkit.models.files import SMALL_FILES, find_checkpoint, find_folder, read_config
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
 from speechkit.models.view import view_of
 from speechkit.models.whisper.checkpoint import Checkpoint
+from speechkit.text.languages import language_code
 
 GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
 EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
@@ -66,25 +69,70 @@ def _is_whisper(model: Model) -> bool:
     return model.config.get("model_type") == "whisper"
 
 
+def _languages(model: Model) -> tuple[str, ...]:
+    checkpoint = Checkpoint(model.name, find_folder(model.name, SMALL_FILES))
+    added = (language_code(code) or code for code in checkpoint.vocabulary.added_languages)
+    return tuple(dict.fromkeys((*checkpoint.tuned_languages, *added)))
+
+
+def _check_adapter(adapter: Adapter, base: Model) -> None:
+    adapter.check_shapes(base.name, _matrices(base.config))
+
+
+def _matrices(config: dict[str, Any]) -> dict[str, tuple[int, int]]:
+    width, shapes = config["d_model"], {}
+    for side, attentions in (("encoder", ["self"]), ("decoder", ["self", "encoder"])):
+        inner = config[f"{side}_ffn_dim"]
+        layer = {"fc1": (inner, width), "fc2": (width, inner)}
+        for attention, part in product(attentions, ("q", "k", "v", "out")):
+            layer[f"{attention}_attn.{part}_proj"] = (width, width)
+        for number, name in product(range(config[f"{side}_layers"]), layer):
+            shapes[f"{side}.layers.{number}.{name}"] = layer[name]
+    return shapes
+
+
+def _fitting_checkpoint(request: LoadRequest) -> Path:
+    """The base model's folder, once the adapters are known to fit it."""
+    for adapter in request.adapters:
+        _check_adapter(adapter, request.model)
+    folder = find_checkpoint(request.model.name)
+    for adapter in request.adapters:
+        adapter.check_copies(folder)
+    return folder
+
+
 def _on_ctranslate2(request: LoadRequest) -> Recognizer:
     with brief_spinning():
         from speechkit.models.whisper.on_ctranslate2.recognizer import CTranslate2Whisper
 
     name = request.model.name
-    return CTranslate2Whisper(whisper_checkpoint(name), SHORT_WINDOW_LANGUAGES.get(name, ()))
+    checkpoint = Checkpoint(name, _fitting_checkpoint(request))
+    if request.adapters:
+        (adapter,) = request.adapters
+        return CTranslate2Whisper(checkpoint.with_adapter(adapter), short_languages=())
+    return CTranslate2Whisper(checkpoint, SHORT_WINDOW_LANGUAGES.get(name, ()))
 
 
 def _on_vllm(request: LoadRequest) -> Recognizer:
     share = request.gpu_share()
-    from speechkit.models.whisper.on_vllm import VllmWhisper
+    from speechkit.models.whisper.on_vllm.recognizer import VllmWhisper
 
     name = request.model.name
-    checkpoint = Checkpoint(name, whisper_view(find_checkpoint(name)))
+    checkpoint = Checkpoint(name, whisper_view(_fitting_checkpoint(request)))
     windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
-    return VllmWhisper(checkpoint, share, request.settings.asr_vllm_args, windows)
+    return VllmWhisper(checkpoint, share, request.settings.asr_vllm_args, windows, request.adapters)
 
 
-ON_CTRANSLATE2 = Backend("whisper", "ctranslate2", "asr", _is_whisper, _on_ctranslate2)
+ON_CTRANSLATE2 = Backend(
+    "whisper",
+    "ctranslate2",
+    "asr",
+    _is_whisper,
+    _on_ctranslate2,
+    languages=_languages,
+    adapters="merged",
+    check_adapter=_check_adapter,
+)
 ON_VLLM = Backend(
     "whisper",
     "vllm",
@@ -95,4 +143,7 @@ ON_VLLM = Backend(
     extra="vllm",
     suits_this_machine=_vllm_has_gpu,
     gpu_need=lambda model, _: whisper_need(model.config),
+    languages=_languages,
+    adapters="batched",
+    check_adapter=_check_adapter,
 )

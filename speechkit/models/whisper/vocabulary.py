@@ -10,6 +10,13 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 SECONDS_PER_TIMESTAMP = 0.02
 LANGUAGE_TOKEN = re.compile(r"<\|([a-z]{2,3})\|>")
+STOCK_LANGUAGES = (
+    "af am ar as az ba be bg bn bo br bs ca cs cy da de el en es et eu fa fi fo fr gl gu ha haw he "
+    "hi hr ht hu hy id is it ja jw ka kk km kn ko la lb ln lo lt lv mg mi mk ml mn mr ms mt my ne "
+    "nl nn no oc pa pl ps pt ro ru sa sd si sk sl sn so sq sr su sv sw ta te tg th tk tl tr tt uk "
+    "ur uz vi yi yo yue zh iw"
+)
+"""Early tokenizers spell Hebrew as the last of these."""
 
 
 def _bytes_by_symbol() -> dict[str, int]:
@@ -50,6 +57,12 @@ class Vocabulary:
         self.languages = {m[1]: self.ids[m[0]] for t in added if (m := LANGUAGE_TOKEN.fullmatch(t))}
         names = {number: name for name, number in self.ids.items()}
         self.tokens = [names.get(i, f"<|{self.seconds(i):.2f}|>") for i in range(size)]
+
+    @property
+    def added_languages(self) -> tuple[str, ...]:
+        """Those that a fine-tune has given a token."""
+        stock = STOCK_LANGUAGES.split()
+        return tuple(code for code in self.languages if code not in stock)
 
     def seconds(self, timestamp: int) -> float:
         return (timestamp - self.timestamps.start) * SECONDS_PER_TIMESTAMP

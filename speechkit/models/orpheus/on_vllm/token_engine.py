@@ -1,15 +1,18 @@
 """Orpheus's language model on vLLM."""
 
+import copy
 import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from speechkit.core.options import Sampling
 from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
+from speechkit.models.adapter import Adapter
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
+from speechkit.models.vllm.lora import LoraRequests
 
 GRAPH_STEP = 16
 """vLLM pads a batch to a multiple of 8 or 16, and 0.19 has no full graph past `max_num_seqs`."""
@@ -19,7 +22,13 @@ LARGEST_DEFAULT_GRAPH = 512
 
 class VllmTokenEngine:
     def __init__(
-        self, folder: Path, dtype: str, gpu_share: float | None, settings: Settings, batch: int
+        self,
+        folder: Path,
+        dtype: str,
+        gpu_share: float | None,
+        settings: Settings,
+        batch: int,
+        adapters: Sequence[Adapter] = (),
     ) -> None:
         self.parallel_parts = 16 if gpu_share is None else 32
         prepare_environment()
@@ -40,6 +49,9 @@ class VllmTokenEngine:
         if gpu_share is not None and batch > LARGEST_DEFAULT_GRAPH:
             arguments["compilation_config"] = {"max_cudagraph_capture_size": batch}
         arguments |= settings.vllm_args
+        self._loras = LoraRequests(adapters, arguments, on_gpu=gpu_share is not None)
+        self._adapter: str | None = None
+        arguments |= self._loras.arguments
         self.batch: int = arguments["max_num_seqs"] or batch
         environment: dict[str, str] = {}
         if settings.tuned:
@@ -49,6 +61,11 @@ class VllmTokenEngine:
         self._params = slot_params if settings.tuned else stock_params
         self.engine = EmbeddedEngine(arguments, environment)
 
+    def adapted(self, name: str | None) -> Self:
+        view = copy.copy(self)
+        view._adapter = name
+        return view
+
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
@@ -56,7 +73,8 @@ class VllmTokenEngine:
         # vLLM cannot be told when a part becomes live. Short of cache it evicts the lowest in rank,
         # and among equals the newest, and a part that has become live is among the oldest.
         rank = min(priority, NEXT)
-        async with aclosing(self.engine.generate(request, params, rank)) as outputs:
+        lora = await self._loras.request(self.engine, self._adapter)
+        async with aclosing(self.engine.generate(request, params, rank, lora)) as outputs:
             async for output in outputs:
                 yield output.token_ids
 

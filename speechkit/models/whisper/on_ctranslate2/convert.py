@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 
 from speechkit.core.errors import SetupError
+from speechkit.models.adapter import Adapter
 from speechkit.models.cache import cached_folder
 from speechkit.models.files import read_config, weight_files
+from speechkit.models.lora.updates import identity_of
+from speechkit.models.tensor_file import stamp
+from speechkit.models.whisper.checkpoint import generation_config
 from speechkit.models.whisper.on_ctranslate2.tensor_reader import TensorReader
 
 logger = logging.getLogger(__name__)
@@ -20,12 +24,15 @@ _REVISION = 3  # Raise it when the same checkpoint would convert differently.
 _SIZES = ("encoder_layers", "encoder_attention_heads", "decoder_layers", "decoder_attention_heads")
 
 
-def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[int]) -> Path:
+def converted(
+    folder: Path,
+    vocabulary: Sequence[str],
+    language_ids: Sequence[int],
+    adapter: Adapter | None = None,
+) -> Path:
     """The cached CTranslate2 model, with its ONNX encoder. `vocabulary` has every token, by id."""
-    config = _settings(folder)
-    # Hashing gigabytes of weights would slow every start.
-    files = [(path.resolve(), path.stat()) for path in weight_files(folder)]
-    stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in files]
+    config = _settings(folder, adapter)
+    stamps = [stamp(path) for path in weight_files(folder)]
     inputs = [config, list(vocabulary), sorted(language_ids)]
 
     def write(target: Path) -> None:
@@ -33,37 +40,43 @@ def converted(folder: Path, vocabulary: Sequence[str], language_ids: Sequence[in
         from speechkit.models.whisper.on_ctranslate2.encoder_graph import write_encoders
 
         logger.info("Converting %s for CTranslate2, into %s", folder, target.parent)
-        _build(folder, config, vocabulary, language_ids).save(str(target))
+        weights = TensorReader(folder, adapter.updates if adapter else {})
+        _build(weights, config, vocabulary, language_ids).save(str(target))
         layers, heads = config["encoder_layers"], config["encoder_attention_heads"]
-        write_encoders(TensorReader(folder), layers, heads, target)
+        write_encoders(weights, layers, heads, target)
 
     identity = [_REVISION, version("ctranslate2"), stamps, inputs]
+    if adapter:
+        identity.append(identity_of(adapter.updates))
     return cached_folder("ctranslate2", identity, write)
 
 
-def _settings(folder: Path) -> dict[str, Any]:
+def _settings(folder: Path, adapter: Adapter | None) -> dict[str, Any]:
     """The model's settings, under those for generation, which older checkpoints lack."""
     config = read_config(folder)
     if missing := [name for name in _SIZES if not isinstance(config.get(name), int)]:
         raise SetupError(f"{folder} is not a Whisper checkpoint: its config has no {missing[0]}.")
     if (activation := config.get("activation_function", "gelu")) != "gelu":
         raise SetupError(f"CTranslate2 runs Whisper with gelu, and {folder} uses {activation}.")
-    generation = read_config(folder, "generation_config.json")
+    generation = generation_config(folder, adapter)
     return config | {name: value for name, value in generation.items() if value is not None}
 
 
 def _build(
-    folder: Path, config: dict[str, Any], vocabulary: Sequence[str], language_ids: Sequence[int]
+    weights: TensorReader,
+    config: dict[str, Any],
+    vocabulary: Sequence[str],
+    language_ids: Sequence[int],
 ) -> Any:
     # This imports torch where that is installed, so a cached model must not come here.
     from ctranslate2.specs import WhisperSpec
 
     spec = WhisperSpec(*(config[name] for name in _SIZES))
-    _SpecWriter(TensorReader(folder)).model(spec, tied=config.get("tie_word_embeddings", True))
+    _SpecWriter(weights).model(spec, tied=config.get("tie_word_embeddings", True))
     if len(vocabulary) != spec.get_vocabulary_size():
         raise SetupError(
             f"The tokenizer has {len(vocabulary)} tokens, "
-            f"but the weights in {folder} are for {spec.get_vocabulary_size()}."
+            f"but the weights in {weights.folder} are for {spec.get_vocabulary_size()}."
         )
     spec.register_vocabulary(vocabulary)
     spec.config.suppress_ids = config.get("suppress_tokens") or []

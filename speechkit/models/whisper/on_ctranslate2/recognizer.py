@@ -55,7 +55,8 @@ class CTranslate2Whisper:
         self.abilities = checkpoint.abilities("Whisper on CTranslate2", word_times=True)
         self._checkpoint = checkpoint
         vocabulary = self._vocabulary = checkpoint.vocabulary
-        folder = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
+        language_ids = [*vocabulary.languages.values()]
+        folder = converted(checkpoint.folder, vocabulary.tokens, language_ids, checkpoint.adapter)
         threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
         self._encoder = Encoder(folder, threads)
         self._model = ctranslate2.models.Whisper(

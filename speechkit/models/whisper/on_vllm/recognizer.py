@@ -1,15 +1,19 @@
 """Whisper on vLLM."""
 
+import copy
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
-from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments
+from speechkit.models.adapter import Adapter
+from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
+from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.models.whisper.segments import read_segments
 
@@ -33,8 +37,17 @@ class VllmWhisper:
         gpu_share: float | None,
         extra: dict[str, Any],
         windows_per_step: int,
+        adapters: Sequence[Adapter] = (),
     ) -> None:
-        self.abilities = checkpoint.abilities("Whisper on vLLM", word_times=False)
+        self._checkpoints = {None: checkpoint} | {
+            adapter.name: checkpoint.with_adapter(adapter) for adapter in adapters
+        }
+        self._abilities = {
+            name: each.abilities("Whisper on vLLM", word_times=False)
+            for name, each in self._checkpoints.items()
+        }
+        self._adapter: str | None = None
+        self.abilities = self._abilities[None]
         self.parallel_windows = 8 if gpu_share is None else 32
         self._checkpoint = checkpoint
         self._vocabulary = checkpoint.vocabulary
@@ -52,7 +65,23 @@ class VllmWhisper:
             **device_arguments(gpu_share),
             **extra,
         }
-        self.engine = EmbeddedEngine(arguments, {})
+        self._loras = LoraRequests(adapters, arguments, on_gpu=gpu_share is not None)
+        arguments |= self._loras.arguments
+        environment: dict[str, str] = {}
+        self._labels: Mapping[str | None, Mapping[str, int]] = {None: {}}
+        if adapters:
+            prepare_environment()
+            from speechkit.models.whisper.on_vllm.adapted_model import labels, with_adapters
+
+            arguments, environment = with_adapters(arguments, adapters)
+            self._labels = labels(adapters)
+        self.engine = EmbeddedEngine(arguments, environment)
+
+    def adapted(self, name: str | None) -> Self:
+        view = copy.copy(self)
+        view._adapter, view._checkpoint = name, self._checkpoints[name]
+        view.abilities = self._abilities[name]
+        return view
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
@@ -143,5 +172,7 @@ class VllmWhisper:
         )
         audio = {"prompt": "", "multi_modal_data": {"audio": (samples, RECOGNITION_RATE)}}
         request = {"encoder_prompt": audio, "decoder_prompt": {"prompt_token_ids": prompt}}
-        async with aclosing(self.engine.generate(request, params, priority)) as outputs:
+        lora = await self._loras.request(self.engine, self._adapter)
+        outputs = self.engine.generate(request, params, priority, lora, self._labels[self._adapter])
+        async with aclosing(outputs):
             return [output async for output in outputs][-1]

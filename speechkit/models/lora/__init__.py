@@ -1,0 +1,1 @@
+"""The parts of a LoRA adapter, read without torch."""

@@ -1,0 +1,50 @@
+"""Finds an adapter's files, and tells an adapter from a merge that was saved beside one."""
+
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from huggingface_hub import list_repo_files
+
+from speechkit.core.errors import SetupError
+from speechkit.models.files import ADAPTER_FILES, HUB_ID, find_folder, hub_errors
+
+CONFIG_FILE = "adapter_config.json"
+WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+SIDE_FILES = (CONFIG_FILE, "README.md", "generation_config.json")
+MODEL_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+
+
+def find_adapter(source: str) -> Path | None:
+    """Its folder, or None if `source` is anything but an adapter alone."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return path if _is_adapter_alone(_names_in(path)) else None
+    if path.exists() or not HUB_ID.fullmatch(source):
+        return None
+    try:
+        folder = find_folder(source, [CONFIG_FILE])
+    except SetupError:  # Whatever loads it as a model will say why it is out of reach.
+        return None
+    if not _is_adapter_alone(names := _names_in(folder)):
+        return None
+    try:
+        with hub_errors(source):
+            names = {name for name in list_repo_files(source) if "/" not in name}
+    except SetupError:
+        if not names & {*WEIGHT_FILES}:  # Else the cache has all that is needed.
+            raise
+    if not _is_adapter_alone(names):
+        return None
+    weights = [name for name in WEIGHT_FILES if name in names][:1]
+    return find_folder(source, [*(name for name in SIDE_FILES if name in names), *weights])
+
+
+def _names_in(folder: Path) -> set[str]:
+    return {file.name for file in folder.iterdir()} if folder.is_dir() else set()
+
+
+def _is_adapter_alone(names: Collection[str]) -> bool:
+    others = [name for name in names if not fnmatchcase(name, ADAPTER_FILES)]
+    has_model = any(fnmatchcase(name, weights) for name in others for weights in MODEL_WEIGHTS)
+    return not has_model and bool({*names} & {CONFIG_FILE, *WEIGHT_FILES})

@@ -1,0 +1,149 @@
+"""Whisper with adapters, as it runs inside vLLM's workers, and the engine's arguments for it.
+
+vLLM knows which adapter each decoder token has, and would use that list for every layer. But the
+rows of the encoder, and of cross-attention's keys and values, are frames of audio. So those layers
+are kept from vLLM, and adapted here by a number that travels with each window's features.
+
+They run only in a step that has new windows, which vLLM neither compiles nor records as a graph.
+"""
+
+import json
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from vllm import ModelRegistry
+from vllm.model_executor.models.module_mapping import MultiModelKeys
+from vllm.model_executor.models.whisper import WhisperForConditionalGeneration
+
+from speechkit.core.errors import SetupError
+from speechkit.models.adapter import Adapter
+from speechkit.models.lora.restate import read_restated, restated
+from speechkit.models.lora.slots import on_audio
+from speechkit.models.vllm import parent_watch
+
+FOLDERS_VARIABLE = "SPEECHKIT_ENGINE_ADAPTERS"
+"""Not in the model's config, which is a part of the key of vLLM's compile cache."""
+LABEL = "adapter_number"
+ENCODER, DECODER = "model.encoder", "model.decoder"
+PLACES = {
+    "self_attn.q_proj": ("self_attn.qkv_proj", 0),
+    "self_attn.k_proj": ("self_attn.qkv_proj", 1),
+    "self_attn.v_proj": ("self_attn.qkv_proj", 2),
+    "self_attn.out_proj": ("self_attn.out_proj", 0),
+    "encoder_attn.k_proj": ("encoder_attn.kv_proj", 0),
+    "encoder_attn.v_proj": ("encoder_attn.kv_proj", 1),
+    "fc1": ("mlp.fc1", 0),
+    "fc2": ("mlp.fc2", 0),
+}
+"""For each matrix, vLLM's layer, and its place among those that are fused there."""
+
+
+class WorkerExtension(parent_watch.WorkerExtension):
+    """Adds nothing to the worker: importing this module registers the model."""
+
+
+class _Factors(NamedTuple):
+    down: torch.Tensor
+    up: torch.Tensor
+    columns: slice
+
+
+class AdaptedWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
+    def __init__(self, *, vllm_config: Any, prefix: str = "") -> None:
+        super().__init__(vllm_config=vllm_config, prefix=prefix)
+        # Without kv_proj, which vLLM would take for its own if an adapter has any v_proj.
+        self.packed_modules_mapping = {"qkv_proj": ["q_proj", "k_proj", "v_proj"]}
+        logging.getLogger("vllm.lora.model_manager").addFilter(_is_not_about_the_encoder)
+        self._numbers: list[int] = []
+        """The adapter of each window that the layers are about to see."""
+        like = self.model.encoder.conv1.weight
+        layers: dict[str, dict[int, list[_Factors]]] = defaultdict(lambda: defaultdict(list))
+        for number, folder in json.loads(os.environ[FOLDERS_VARIABLE]):
+            for matrix, pair in read_restated(Path(folder)).items():
+                side, _, index, kind = matrix.split(".", 3)
+                layer, place = PLACES[kind]
+                down, up = (torch.from_numpy(factor).to(like) for factor in pair)
+                columns = slice(place * len(up), (place + 1) * len(up))
+                layers[f"{side}.layers.{index}.{layer}"][number].append(_Factors(down, up, columns))
+        for name, factors in layers.items():
+            self.model.get_submodule(name).register_forward_hook(partial(self._adapt, factors))
+
+    def get_mm_mapping(self) -> Any:
+        """vLLM leaves a model's tower alone."""
+        return MultiModelKeys.from_string_field(language_model=DECODER, tower_model=ENCODER)
+
+    def embed_multimodal(self, **inputs: Any) -> Any:
+        numbers = inputs.pop(LABEL, None)
+        if numbers is None:  # The windows with which vLLM measures its memory.
+            numbers = torch.zeros(len(inputs["input_features"]), dtype=torch.long, device="cpu")
+        self._numbers = numbers.flatten().tolist()
+        windows = super().embed_multimodal(**inputs)
+        # A runner may encode in several calls, and reorder the results, before it calls `forward`.
+        for window, number in zip(windows, self._numbers, strict=True):
+            setattr(window, LABEL, number)
+        return windows
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        positions: torch.Tensor,
+        encoder_outputs: list[torch.Tensor] | None = None,
+        **others: Any,
+    ) -> Any:
+        self._numbers = [getattr(window, LABEL) for window in encoder_outputs or ()]
+        return super().forward(input_ids, positions, encoder_outputs, **others)
+
+    def _adapt(
+        self, factors: Mapping[int, list[_Factors]], _layer: Any, inputs: Any, outputs: Any
+    ) -> None:
+        """Adds to a layer's output, in which the windows lie in order and are equally long."""
+        rows = inputs[0].reshape(-1, inputs[0].shape[-1])
+        results = outputs[0].view(len(rows), -1)
+        frames, start = len(rows) // len(self._numbers), 0
+        for number, run in groupby(self._numbers):
+            span = slice(start, start := start + frames * len([*run]))
+            for down, up, columns in factors.get(number, ()):
+                results[span, columns].addmm_(rows[span] @ down.T, up.T)
+
+
+ModelRegistry.register_model(AdaptedWhisper.__name__, AdaptedWhisper)
+
+
+def _is_not_about_the_encoder(record: logging.LogRecord) -> bool:
+    """vLLM warns that each of its layers will be ignored."""
+    return not any(str(value).startswith(f"{ENCODER}.") for value in record.args or ())
+
+
+def labels(adapters: Sequence[Adapter]) -> dict[str | None, dict[str, int]]:
+    """What goes with a window, by the name of its adapter."""
+    names = [None, *(adapter.name for adapter in adapters)]
+    return {name: {LABEL: number} for number, name in enumerate(names)}
+
+
+def with_adapters(
+    arguments: dict[str, Any], adapters: Sequence[Adapter]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The engine's arguments, with this model in them, and its environment."""
+    # Sharding would split these layers, and the cache would keep the label of an earlier request.
+    for name, needed in (("tensor_parallel_size", 1), ("mm_processor_cache_gb", 0)):
+        if arguments.get(name, needed) != needed:
+            raise SetupError(f"Whisper's adapters need {name} to be {needed}. Leave it out.")
+    numbered = labels(adapters)
+    folders = [
+        (numbered[adapter.name][LABEL], str(restated(updates)))
+        for adapter in adapters
+        if (updates := on_audio(adapter.updates))
+    ]
+    overrides = arguments.get("hf_overrides") or {}
+    ours = {
+        "hf_overrides": {**overrides, "architectures": [AdaptedWhisper.__name__]},
+        "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
+    }
+    return arguments | ours, {FOLDERS_VARIABLE: json.dumps(folders)}
