@@ -13,7 +13,9 @@ from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import WrongTypeError
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
+from speechkit.core.tracing import flush_spans, start_tracing
 from speechkit.core.transcript import Abilities, Transcript
+from speechkit.runtime.catalog import ModelInfo
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.speak.result import Speech, SpeechReport
@@ -39,6 +41,7 @@ class SpeakArguments(TypedDict, total=False):
     verify: bool
     timestamps: bool
     language: str | None
+    model: str | None
 
 
 class TranscribeArguments(TypedDict, total=False):
@@ -52,6 +55,7 @@ class TranscribeArguments(TypedDict, total=False):
     diarize: bool
     known_speakers: Mapping[str, Audio] | None
     speaker_count: int | None
+    model: str | None
 
 
 class SpeechKit:
@@ -62,6 +66,7 @@ class SpeechKit:
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
+        start_tracing()
         self.runtime = self.pipelines = Runtime(self.settings)  # The second is its earlier name.
         self.bridge = Bridge()
         atexit.register(self.close)
@@ -72,8 +77,13 @@ class SpeechKit:
 
     @property
     def voices(self) -> tuple[str, ...]:
-        """The model's built-in voices."""
-        return self.bridge.call(self.runtime.voices())
+        """The built-in voices of every speech model, the default's first."""
+        return tuple(self.bridge.call(self.runtime.voices.built_in()))
+
+    @property
+    def models(self) -> list[ModelInfo]:
+        """What `model=` can name."""
+        return self.bridge.call(self.runtime.catalog.describe())
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
         return self.bridge.call(self.runtime.speak(_script(text, arguments)))
@@ -124,8 +134,12 @@ class SpeechKit:
 
     @property
     def abilities(self) -> Abilities:
-        """What the recognizer can do."""
-        return self.bridge.call(self.runtime.abilities())
+        """What the default recognizer can do."""
+        return self.abilities_for()
+
+    def abilities_for(self, model: str | None = None, language: str | None = None) -> Abilities:
+        """What the recognizer that these choose can do."""
+        return self.bridge.call(self.runtime.abilities(TranscribeOptions(language, model=model)))
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
         options = _transcribe_options(arguments)
@@ -150,6 +164,7 @@ class SpeechKit:
         atexit.unregister(self.close)
         self.bridge.close()
         self.runtime.close()
+        flush_spans()
 
     def __enter__(self) -> Self:
         return self

@@ -20,6 +20,7 @@ from tests.tones import SETTINGS, tone_backends
 SPEECH, TRANSCRIBING = SpeechOptions.declared(), TranscribeOptions.declared()
 CLIP = wav16(silence(0.5))
 BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr"}
+MODELS = "second=tones,fr=parrot"
 NEEDS = {"language": {"verify": True}}
 """A text's language is only for listening to it."""
 PLAIN_TRANSCRIBING = [name for name in TRANSCRIBING if name != "known_speakers"]
@@ -29,7 +30,7 @@ PLAIN_TRANSCRIBING = [name for name in TRANSCRIBING if name != "known_speakers"]
 def ways():
     with (
         tone_backends() as asked,
-        closing(EndpointHandler(**SETTINGS)) as handler,
+        closing(EndpointHandler(**SETTINGS, models=MODELS)) as handler,
         in_thread(handler.kit) as live,
     ):
         live.handler, live.asked = handler, asked
@@ -75,7 +76,7 @@ def form(ways, path="/v1/audio/transcriptions", **data):
 
 @pytest.mark.parametrize("name", SPEECH)
 def test_a_speech_option_reaches_the_model_from_every_way_in(name, ways, tmp_path, monkeypatch):
-    value = BY_KIND[SPEECH[name].kind]
+    value = "second" if name == "model" else BY_KIND[SPEECH[name].kind]
     assert value != SPEECH[name].field.default
     values = {name: value} | NEEDS.get(name, {})
     request = {"inputs": "Hi", "parameters": values}
@@ -87,7 +88,7 @@ def test_a_speech_option_reaches_the_model_from_every_way_in(name, ways, tmp_pat
     assert "ignored" not in speech(ways, **values).headers.get("x-speechkit-warnings", "")
     if name == "timestamps":
         values = {name: tmp_path / "a.srt"}
-    command = ["say", "Hi", "--model", "tones", "-o", tmp_path / "a.wav"]
+    command = ["say", "Hi", "--tts-model", "tones", "--models", MODELS, "-o", tmp_path / "a.wav"]
     monkeypatch.setenv("SPEECHKIT_ASR_ENGINE", "none")
     run(*command, values=values)
     assert [flat(options)[name] for options in ways.asked] == [value] * 6

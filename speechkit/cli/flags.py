@@ -9,6 +9,7 @@ from typer import Option
 
 from speechkit.core.declaration import KINDS, Options
 from speechkit.core.errors import spelled
+from speechkit.core.settings import Settings
 from speechkit.runtime.registry import engine_names
 
 STANDARD_STREAM = "-"
@@ -66,15 +67,27 @@ def _flag(name: str, option: Any, kind: Any = str, default: Any = None) -> Param
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-TTS_FLAGS = [
-    _flag(
-        "tts_model",
-        Option("--tts-model", "--model", help="An Orpheus Hub id or folder, or a Piper voice."),
-    ),
+def settle_model(setting: str, settings: Values, options: Values) -> None:
+    """--model names one of the further models, or else any model, which becomes the default."""
+    listed = {name for pair in Settings.load(**settings).models for name in pair}
+    if options["model"] and options["model"] not in listed and settings[setting] is None:
+        settings[setting], options["model"] = options["model"], None
+
+
+TTS_MODEL_HELP = "An Orpheus Hub id or folder, or a Piper voice."
+MODELS_FLAG = _flag("models", Option(help="Further models: [name=]id-or-path, with commas."))
+SAY_FLAGS = [
+    _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),
+    MODELS_FLAG,
     _flag("tts_engine", Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))),
     _flag("codec_model", Option(help="SNAC's Hub id or folder.")),
     _flag("voice_store", Option(help="The folder or fsspec URL of stored voices.")),
 ]
+TTS_FLAGS = [
+    _flag("tts_model", Option("--tts-model", "--model", help=TTS_MODEL_HELP)),
+    *SAY_FLAGS[1:],
+]
+"""For the commands that have no option `model`."""
 ASR_FLAGS = [
     _flag("asr_model", Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")),
     _flag("asr_engine", Option(help=", ".join(engine_names("asr")))),

@@ -13,7 +13,7 @@ from speechkit.audio.write.encode import StreamEncoder
 from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.flags import STANDARD_STREAM, TTS_FLAGS, Values, with_options
+from speechkit.cli.flags import SAY_FLAGS, STANDARD_STREAM, Values, settle_model, with_options
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
@@ -23,7 +23,7 @@ from speechkit.kit import SpeechKit
 from speechkit.text.encoding import decode_text
 
 
-@with_options(SpeechOptions, "How to speak", settings=TTS_FLAGS)
+@with_options(SpeechOptions, "How to speak", settings=SAY_FLAGS)
 def say(
     text: Annotated[str | None, Argument(help="The text. Without it, standard input.")] = None,
     output: Annotated[
@@ -60,6 +60,7 @@ def say(
     words = _read_text(text, file, encoding)
     options["timestamps"] = timestamps is not None
     SpeechOptions.of(options)  # A wrong one is refused before a model loads.
+    settle_model("tts_model", settings, options)
     piped = str(output) == STANDARD_STREAM
     samples = 0
     with (

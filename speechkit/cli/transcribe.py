@@ -7,7 +7,14 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.flags import ASR_FLAGS, STANDARD_STREAM, Values, with_options
+from speechkit.cli.flags import (
+    ASR_FLAGS,
+    MODELS_FLAG,
+    STANDARD_STREAM,
+    Values,
+    settle_model,
+    with_options,
+)
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Transcript
@@ -22,7 +29,7 @@ from speechkit.kit import SpeechKit
 FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
 
 
-@with_options(TranscribeOptions, "How to transcribe", settings=ASR_FLAGS)
+@with_options(TranscribeOptions, "How to transcribe", settings=[*ASR_FLAGS, MODELS_FLAG])
 def transcribe(
     files: Annotated[list[Path], Argument(help="Audio or video files, or - for standard input.")],
     output: Annotated[
@@ -49,8 +56,11 @@ def transcribe(
         format = "diarized_json"
     options["diarize"] |= format == "diarized_json"
     targets, status = _targets(files, output, format), 0
+    settle_model("asr_model", settings, options)
     with exclusive_output() as send, SpeechKit(**settings) as kit:
-        options["word_times"] |= format in SUBTITLE_FORMATS and kit.abilities.word_times
+        if format in SUBTITLE_FORMATS:
+            abilities = kit.abilities_for(options["model"], options["language"])
+            options["word_times"] |= abilities.word_times
         for file, target in zip(files, targets, strict=True):
             try:
                 transcript = _transcribe(kit, file, options)

@@ -23,7 +23,8 @@ def install_advice(extra: str) -> str:
         return f"Run: {_installer()} {shlex.join(wanted)}"
     if extra in ("nemo", "diarize"):
         return f"Run `speechkit deploy` again, with --{extra}."
-    package = {"cpu": "piper-tts", "transformers": "snac", **STORE_PACKAGES}.get(extra, extra)
+    packages = {"cpu": "piper-tts", "transformers": "snac", "otel": "opentelemetry-exporter-otlp"}
+    package = (packages | STORE_PACKAGES).get(extra, extra)
     return f"Add {package} to requirements.txt, which the container installs at each start."
 
 

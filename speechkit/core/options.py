@@ -93,6 +93,7 @@ class SpeechOptions(Options):
         str | None,
         Field(description="The text's, for verify and timestamps. By default, detected."),
     ] = None
+    model: Annotated[str | None, Field(description="Which of the speech models.")] = None
 
 
 def _is_short(prompt: str | None) -> bool:
@@ -147,6 +148,7 @@ class TranscribeOptions(Options):
         Field(description="How many spoke, if that is known."),
         MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
     ] = None
+    model: Annotated[str | None, Field(description="Which of the recognizers.")] = None
 
     def __post_init__(self) -> None:
         if self.temperature and self.beam_size > 1:

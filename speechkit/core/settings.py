@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from platformdirs import user_data_path
 from pydantic import (
     AnyUrl,
+    BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -21,6 +22,13 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechkit.core.errors import SetupError
+from speechkit.core.setting_lists import (
+    read_aliases,
+    read_keys,
+    read_models,
+    read_names,
+    read_origins,
+)
 from speechkit.core.suggest import near_miss
 
 logger = logging.getLogger(__name__)
@@ -37,13 +45,17 @@ _NOT_SETTINGS = re.compile(
 _reported: set[str] = set()
 
 Names = Annotated[tuple[str, ...], NoDecode]
+Pairs = Annotated[tuple[tuple[str, str], ...], NoDecode]
+Keys = Annotated[tuple[tuple[str, SecretStr], ...], NoDecode, BeforeValidator(read_keys)]
 JsonObject = Annotated[dict[str, Any], NoDecode]
 
 
 class Settings(BaseSettings):
     """Every setting. docs/settings.md explains each."""
 
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     tts_model: str | None = None
     tts_engine: str = "auto"
@@ -62,6 +74,10 @@ class Settings(BaseSettings):
 
     speaker_model: str | None = None
 
+    models: Annotated[Pairs, BeforeValidator(read_models)] = ()
+    strict_models: bool = False
+    voice_aliases: Annotated[Pairs, BeforeValidator(read_aliases)] = ()
+
     chat_url: str | None = None
     chat_model: str | None = None
     chat_api_key: SecretStr | None = None
@@ -71,11 +87,17 @@ class Settings(BaseSettings):
 
     voice_store: str | None = None
     api_key: SecretStr | None = None
+    api_keys: Keys = ()
+    cors_origins: Annotated[Names, BeforeValidator(read_origins)] = ()
+    log_format: Literal["text", "json"] = "text"
     audio_for_hub_clients: bool = True
     routes: bool = False
     drain_seconds: PositiveInt = 30
 
     max_requests: PositiveInt | None = None
+    max_requests_per_key: PositiveInt | None = None
+    max_loaded_models: PositiveInt = 16
+    max_json_values: PositiveInt = 100_000
     max_streams: PositiveInt | None = None
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
@@ -103,6 +125,10 @@ class Settings(BaseSettings):
         """Whether this is an Inference Endpoint, in the default container or in another."""
         return "HF_MODEL_DIR" in os.environ or Path(MOUNTED_REPOSITORY).is_dir()
 
+    @property
+    def needs_key(self) -> bool:
+        return self.api_key is not None or bool(self.api_keys)
+
     @field_validator("*", mode="before")
     @classmethod
     def _read_paths(cls, value: object) -> object:
@@ -111,11 +137,14 @@ class Settings(BaseSettings):
     @field_validator("voices", "asr_trusted_languages", mode="before")
     @classmethod
     def _read_names(cls, value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        if value.lstrip().startswith("["):
-            return json.loads(value)
-        return [name.strip() for name in value.split(",") if name.strip()]
+        return read_names(value)
+
+    @field_validator("api_keys")
+    @classmethod
+    def _check_keys(cls, keys: Keys, info: ValidationInfo) -> Keys:
+        if any(key == info.data.get("api_key") for _, key in keys):
+            raise ValueError(f"one of its keys is {variable('api_key')}")
+        return keys
 
     @field_validator("vllm_args", "asr_vllm_args", mode="before")
     @classmethod

@@ -60,7 +60,7 @@ async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
 
 
 async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[Reply]:
-    abilities, options = await runtime.abilities(), request.options
+    abilities, options = await runtime.abilities(request.options), request.options
     if request.has_generic_options:
         options = without_unusable(options, abilities, request.spellings, request.warnings)
 

@@ -25,31 +25,39 @@ class GpuNeed:
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    """Each pool's share of the card."""
+    """Each pool's share of the card. A recognizer that does not fit has a refusal instead."""
 
     speech_share: float
-    recognizer_share: float
-    recognizer_refusal: str | None = None
+    recognizer_shares: tuple[float | str, ...]
 
 
-def plan_memory(total: float, speech: GpuNeed, recognizer: GpuNeed) -> MemoryPlan:
-    """Speech comes first: a recognizer that does not fit beside it is refused."""
+def plan_memory(total: float, speech: GpuNeed, *recognizers: GpuNeed) -> MemoryPlan:
+    """Speech comes first, and then each recognizer in turn, if it fits beside those before it."""
     if (spare := total * USABLE_SHARE - speech.fixed - speech.pool) < 0:
         raise SetupError(
             f"The speech model needs {(speech.fixed + speech.pool) / USABLE_SHARE:.1f} GiB of GPU "
             f"memory and this card has {total:.1f}. {speech.advice}"
         )
-    refusal = None
-    if (needed := recognizer.fixed + recognizer.pool) > spare:
-        refusal = (
-            f"The recognizer needs {needed:.1f} GiB of GPU memory, and {spare:.1f} of this card's "
-            f"{total:.1f} is left. Choose a smaller SPEECHKIT_ASR_MODEL, a larger card, or "
-            "SPEECHKIT_ASR_ENGINE=ctranslate2, which runs on the CPU."
-        )
-        recognizer = GpuNeed()
-    # A card that is only just large enough has the contexts in what USABLE_SHARE leaves.
-    contexts = CONTEXT_GIB * (bool(speech.pool) + bool(recognizer.pool))
-    spare = max(0.0, spare - recognizer.fixed - recognizer.pool - contexts)
-    extra = spare * (RECOGNIZER_SHARE_OF_SPARE if speech.pool else 0.9) if recognizer.pool else 0
-    speech_share = (speech.pool + spare - extra) / total if speech.pool else 0
-    return MemoryPlan(speech_share, (recognizer.pool + extra) / total, refusal)
+    admitted: list[GpuNeed | str] = []
+    pools = 0
+    for need in recognizers:
+        # The first engines may have their contexts in what USABLE_SHARE leaves.
+        needed = need.fixed + need.pool + (CONTEXT_GIB if need.pool and pools else 0)
+        if needed > spare:
+            admitted.append(
+                f"The recognizer needs {needed:.1f} GiB of GPU memory, and {spare:.1f} of this "
+                f"card's {total:.1f} is left. Choose a smaller SPEECHKIT_ASR_MODEL, fewer "
+                "SPEECHKIT_MODELS, a larger card, or SPEECHKIT_ASR_ENGINE=ctranslate2, which runs "
+                "on the CPU."
+            )
+            continue
+        admitted.append(need)
+        spare -= needed
+        pools += bool(need.pool)
+    spare = max(0.0, spare - CONTEXT_GIB * (bool(speech.pool) + bool(pools)))
+    extra = spare * (RECOGNIZER_SHARE_OF_SPARE if speech.pool else 0.9) if pools else 0
+    shares = [
+        need if isinstance(need, str) else need.pool and (need.pool + extra / pools) / total
+        for need in admitted
+    ]
+    return MemoryPlan((speech.pool + spare - extra) / total if speech.pool else 0, tuple(shares))

@@ -5,6 +5,8 @@ from contextvars import ContextVar
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
+from speechkit.core.caller import key_name
+
 SECONDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
 FACTORS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 2, 5)
 
@@ -38,6 +40,22 @@ class TaskMetrics:
         self.cuts = Counter(
             "speechkit_cuts", "Replies that ended with length", ["task"], registry=registry
         )
+        self.key_characters = Counter(
+            "speechkit_key_characters", "Text that a key had spoken", ["key"], registry=registry
+        )
+        self.key_audio_seconds = Counter(
+            "speechkit_key_audio_seconds",
+            "Audio that a key had spoken or heard",
+            ["key", "task"],
+            registry=registry,
+        )
+
+    def used(self, task: str, audio_seconds: float, characters: int | None = None) -> None:
+        key = key_name.get() or ""
+        self.audio_seconds.labels(task).inc(audio_seconds)
+        self.key_audio_seconds.labels(key, task).inc(audio_seconds)
+        if characters is not None:
+            self.key_characters.labels(key).inc(characters)
 
     def finished(self, task: str, started: float, audio_seconds: float, finish_reason: str) -> None:
         self.cuts.labels(task).inc(finish_reason != "stop")

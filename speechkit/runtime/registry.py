@@ -1,16 +1,12 @@
 """The table of back ends, and which of them the settings come to on this machine."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
+from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.settings import Settings, variable
-from speechkit.models.backend import Backend, LoadRequest, Model, Task
-from speechkit.models.device import find_device, has_gpu, require, share_cores
-from speechkit.models.files import find_folder
-from speechkit.models.memory import GpuNeed, plan_memory
+from speechkit.models.adapter import Adapter, read_adapter
+from speechkit.models.backend import Backend, Model, Task
+from speechkit.models.files import MERGE_ADVICE, find_folder
 from speechkit.models.nemo import loader as nemo
 from speechkit.models.orpheus import loader as orpheus
 from speechkit.models.piper import loader as piper
@@ -26,6 +22,8 @@ BACKENDS = [
 ]
 
 TASKS: tuple[Task, ...] = ("tts", "asr")
+ONLY_AS_DEFAULT = ("orpheus",)
+"""Admission control, the codec and the cloned voices are those of one such model."""
 SWITCHED_OFF = {
     "tts": "This service does not speak. Set SPEECHKIT_TTS_MODEL to an Orpheus model or a Piper "
     "voice, and SPEECHKIT_TTS_ENGINE to auto.",
@@ -37,6 +35,8 @@ SWITCHED_OFF = {
 class Choice:
     model: Model
     backend: Backend
+    adapter: Adapter | None = None
+    """If so, `model` is its base."""
 
 
 def engine_names(task: Task) -> list[str]:
@@ -62,53 +62,74 @@ def backends_for(model: Model) -> list[Backend]:
     if first := next((row for row in BACKENDS if row.recognises(model)), None):
         return [row for row in BACKENDS if row.family == first.family]
     if not model.path.is_file():
-        folder = find_folder(model.name, ["adapter_config.json"])
-        if not model.config and (folder / "adapter_config.json").is_file():
-            raise SetupError(
-                f"{model.name} holds only a LoRA adapter. Merge it into its base model first."
-            )
+        find_folder(model.name, ["config.json"])  # It says why, if there is no such thing.
     families = ", ".join(dict.fromkeys(row.family for row in BACKENDS))
     raise SetupError(f"{model.name} is not a model that speechkit knows: {families}.")
 
 
+def task_of(source: str) -> Task:
+    """That of a model, or of an adapter's family."""
+    if adapter := read_adapter(source, source):
+        return adapter_task(adapter)
+    return backends_for(Model(source))[0].task
+
+
+def adapter_task(adapter: Adapter) -> Task:
+    return next(row.task for row in BACKENDS if row.family == adapter.family)
+
+
 def choose(task: Task, settings: Settings) -> Choice:
+    """The default model."""
     if (engine := getattr(settings, f"{task}_engine")) == "none":
         raise UnsupportedError(SWITCHED_OFF[task])
-    rows = backends_for(model := Model(model_name(task, settings)))
-    for row in rows:
-        if row.task == task and (
-            row.suits_this_machine() if engine == "auto" else row.engine == engine
-        ):
-            return Choice(model, row)
+    name = model_name(task, settings)
+    adapter = read_adapter(name, name) if getattr(settings, f"{task}_model") else None
+    model, rows = base_of(adapter) if adapter else (model := Model(name), backends_for(model))
+    if row := _pick([row for row in rows if row.task == task], engine):
+        return checked(Choice(model, row, adapter))
     raise SetupError(
         f"{variable(f'{task}_engine')}={engine} cannot use {model.name}, which is a "
         f"{rows[0].family} model. Set {variable(f'{task}_model')} to one that it can."
     )
 
 
-def load(task: Task, settings: Settings) -> Any:
-    """The synthesizer or the recognizer."""
-    share_cores()
-    choice = choose(task, settings)
-    for module in choice.backend.modules:
-        require(module, choice.backend.extra)
-    return choice.backend.load(
-        LoadRequest(choice.model, settings, partial(_gpu_share, task, settings))
+def further_backend(rows: list[Backend], settings: Settings) -> Backend:
+    """For one of SPEECHKIT_MODELS: its task's engine if that can run it, and otherwise `auto`."""
+    asked = getattr(settings, f"{rows[0].task}_engine")
+    return _pick(rows, asked) or _pick(rows, "auto") or rows[0]
+
+
+def base_of(adapter: Adapter) -> tuple[Model, list[Backend]]:
+    advice = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
+    if not adapter.base:
+        raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {advice}")
+    try:
+        return (model := Model(adapter.base)), backends_for(model)
+    except SetupError as error:
+        fault = f"The LoRA adapter {adapter.source} needs its base model. {error} {advice}"
+        raise SetupError(fault) from None
+
+
+def checked(choice: Choice) -> Choice:
+    if (adapter := choice.adapter) is None:
+        return choice
+    backend = choice.backend
+    if backend.family != adapter.family:
+        raise SetupError(
+            f"The LoRA adapter {adapter.source} is for {adapter.family}, and its base model "
+            f"{choice.model.name} is a {backend.family} model."
+        )
+    if backend.adapters == "none":
+        raise SetupError(
+            f"{adapter.source} is a LoRA adapter, which {backend.engine} does not apply. Install "
+            f"vLLM and set {variable(f'{backend.task}_engine')}=vllm, or merge it. {MERGE_ADVICE}"
+        )
+    backend.check_adapter(adapter, choice.model)
+    return choice
+
+
+def _pick(rows: list[Backend], engine: str) -> Backend | None:
+    fitting = (
+        r for r in rows if (r.suits_this_machine() if engine == "auto" else r.engine == engine)
     )
-
-
-def _gpu_share(task: Task, settings: Settings) -> float | None:
-    """From the same plan, whichever model asks and whichever loads first."""
-    if not has_gpu():
-        return None
-    plan = plan_memory(find_device().memory_gib, *(_gpu_need(each, settings) for each in TASKS))
-    if task == "asr" and plan.recognizer_refusal:
-        raise SetupError(plan.recognizer_refusal)
-    return plan.speech_share if task == "tts" else plan.recognizer_share
-
-
-def _gpu_need(task: Task, settings: Settings) -> GpuNeed:
-    with suppress(SpeechKitError):  # A model that cannot be chosen will take no memory.
-        choice = choose(task, settings)
-        return choice.backend.gpu_need(choice.model, settings)
-    return GpuNeed()
+    return next(fitting, None)

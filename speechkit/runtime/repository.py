@@ -4,9 +4,8 @@ import logging
 
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
-from speechkit.models.backend import Model
 from speechkit.models.files import holds_no_model
-from speechkit.runtime.registry import backends_for
+from speechkit.runtime.registry import task_of
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +18,7 @@ def settings_for_repository(path: str, settings: Settings) -> Settings:
         logger.warning("%s holds no model, so the settings or the defaults choose them.", path)
         return settings
     try:
-        task = backends_for(Model(path))[0].task
+        task = task_of(path)
     except SetupError:
         if settings.tts_model or (settings.asr_model and settings.tts_engine == "none"):
             return settings  # It would not have been used.

@@ -1,10 +1,10 @@
 """The one entry to every task, over models that load on demand. It runs on the kit's loop."""
 
-import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,11 +19,14 @@ from speechkit.core.priority import NEXT, Priority
 from speechkit.core.protocols import Recognizer, Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
 from speechkit.models.resemblyzer.loader import load_speaker_encoder
+from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
-from speechkit.runtime.registry import check_engines, choose, load, model_name
+from speechkit.runtime.registry import check_engines
+from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
 from speechkit.speak.speaker import Speaker
@@ -44,26 +47,21 @@ CONVERSATION_WINDOW = 2
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = check_engines(settings)
-        self.synthesizer: Lazy[Synthesizer] = Lazy(lambda: load("tts", settings))
-        self.recognizer: Lazy[Recognizer] = Lazy(lambda: load("asr", settings))
+        self.catalog = Catalog(
+            settings, lambda task: self.synthesizer if task == "tts" else self.recognizer
+        )
+        load = self.catalog.lineup.load_default
+        self.synthesizer: Lazy[Synthesizer] = Lazy(lambda: load("tts"))
+        self.recognizer: Lazy[Recognizer] = Lazy(lambda: load("asr"))
         self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
         self.library = VoiceLibrary(settings, self._enroller)
+        self.voices = VoiceRouter(settings, self.catalog, self.library, lambda: self.synthesizer)
         self.metrics = TaskMetrics()
         self._is_warm = False
 
     @property
     def is_ready(self) -> bool:
         return self._is_warm and not (self.synthesizer.is_dead or self.recognizer.is_dead)
-
-    @property
-    def model_names(self) -> dict[str, str]:
-        """The loaded models, by task."""
-        names = {}
-        if self.synthesizer.loaded:
-            names["speech"] = model_name("tts", self.settings)
-        if self.recognizer.loaded:
-            names["transcription"] = model_name("asr", self.settings)
-        return names
 
     async def speak(self, script: Script, *, resolved: bool = False) -> Speech:
         """The whole speech, in memory."""
@@ -91,44 +89,53 @@ class Runtime:
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
         """See `Speaker.stream`. `resolved` means that its voices need no `resolve_voice`."""
         started, seconds, metrics = start_time(), 0.0, self.metrics
-        synthesizer = await self.synthesizer.get()
-        resolve = None if resolved else self.resolve_voice
-        speaker = Speaker(synthesizer, self.settings, report, resolve, self._transcriber)
-        source = speaker.stream(script, live=live, live_window=live_window, limit=limit)
-        try:
-            async with aclosing(source):
-                async for item in source:
-                    if isinstance(item, np.ndarray):
-                        if live and not seconds:
-                            metrics.first_audio.observe(time.perf_counter() - started)
-                        seconds += len(item) / OUTPUT_RATE
-                    yield item
-        finally:  # A listener may interrupt.
-            metrics.audio_seconds.labels("speak").inc(seconds)
+        with self.catalog.lease() as lease, span("speak") as traced:
+
+            async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions]:
+                synthesizer, options, warnings, name = await self.voices.choose(lease, options)
+                report.warn(warnings)
+                traced.set(model=name)
+                return synthesizer, options
+
+            resolve = None if resolved else self.resolve_voice
+            listener = partial(self._listener, lease)
+            speaker = Speaker(choose, self.settings, report, resolve, listener)
+            source = speaker.stream(script, live=live, live_window=live_window, limit=limit)
+            try:
+                async with aclosing(source):
+                    async for item in source:
+                        if isinstance(item, np.ndarray):
+                            if live and not seconds:
+                                metrics.first_audio.observe(time.perf_counter() - started)
+                                traced.event("first_audio")
+                            seconds += len(item) / OUTPUT_RATE
+                        yield item
+            finally:  # A listener may interrupt.
+                characters = speaker.characters if seconds else 0
+                metrics.used("speak", seconds, characters)
+                traced.set(characters=characters, audio_seconds=seconds)
+            traced.set(finish_reason=report.finish_reason)
         if not live:
             metrics.first_audio.observe(time.perf_counter() - started)
         metrics.finished("speak", started, seconds, report.finish_reason)
 
-    async def voices(self) -> tuple[str, ...]:
-        """The built-in ones. The model is loaded only if its back end cannot tell otherwise."""
-        if not self.synthesizer.loaded:
-            choice = await asyncio.to_thread(choose, "tts", self.settings)
-            if names := choice.backend.voices(choice.model, self.settings):
-                return names
-        return (await self.synthesizer.get()).voices
-
     async def resolve_voice(self, options: SpeechOptions) -> SpeechOptions:
         """The options, with a stored voice in place of its name."""
-        return await self.library.resolve(options, await self.synthesizer.get())
+        return await self.voices.resolve(options)
 
     async def check_speech(self, options: SpeechOptions) -> None:
         """Refuse now what could not be spoken later. A stored voice is encoded meanwhile."""
-        (await self.synthesizer.get()).plan("", await self.resolve_voice(options))
+        with self.catalog.lease() as lease:
+            options = await self.resolve_voice(options)
+            synthesizer, options, *_ = await self.voices.choose(lease, options)
+            synthesizer.plan("", options)
 
     async def enroll(
         self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
     ) -> ClonedVoice:
-        return await (await self._enroller()).enroll(recordings, method)
+        with span("enroll") as traced:
+            traced.set(recordings=len(recordings))
+            return await (await self._enroller()).enroll(recordings, method)
 
     async def read_features(self, features: str) -> ClonedVoice:
         return await (await self._enroller()).read_features(features)
@@ -139,14 +146,19 @@ class Runtime:
     async def create_voice(
         self, name: str, recordings: Sequence[tuple[str | None, bytes]], consent: str | None
     ) -> tuple[StoredVoice, tuple[str, ...]]:
-        built_in = (await self.synthesizer.get()).voices
-        return await self.library.create(name, recordings, consent, built_in)
+        with span("enroll") as traced:
+            traced.set(recordings=len(recordings))
+            return await self.library.create(
+                name, recordings, consent, await self.voices.reserved()
+            )
 
-    async def abilities(self) -> Abilities:
-        return (await self.recognizer.get()).abilities
+    async def abilities(self, options: TranscribeOptions) -> Abilities:
+        """Those of the recognizer that these options choose."""
+        with self.catalog.lease() as lease:
+            return (await self._transcriber(lease, options, []))[0].recognizer.abilities
 
     async def check_transcription(self, options: TranscribeOptions) -> None:
-        fit_options(options, await self.abilities())
+        fit_options(options, await self.abilities(options))
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
@@ -157,11 +169,20 @@ class Runtime:
     async def stream_transcript(
         self, source: Recording, options: TranscribeOptions, transcript: Transcript
     ) -> AsyncGenerator[Segment, None]:
-        started, transcriber = start_time(), await self._transcriber()
-        async with aclosing(transcriber.stream(source, options, transcript)) as segments:
-            async for segment in segments:
-                yield segment
-        self.metrics.audio_seconds.labels("transcribe").inc(transcript.duration)
+        started = start_time()
+        with self.catalog.lease() as lease, span("transcribe") as traced:
+            transcriber, name = await self._transcriber(lease, options, transcript.warnings)
+            traced.set(model=name)
+            segments = transcriber.stream(source, replace(options, model=None), transcript)
+            try:
+                async with aclosing(segments):
+                    async for segment in segments:
+                        yield segment
+            finally:  # A caller may hang up.
+                heard = transcript.segments[-1].end if transcript.segments else 0
+                self.metrics.used("transcribe", seconds := transcript.duration or heard)
+                traced.set(audio_seconds=seconds)
+            traced.set(language=transcript.language, finish_reason=transcript.finish_reason)
         self.metrics.finished("transcribe", started, transcript.duration, transcript.finish_reason)
 
     def conversation(self, observer: Observer) -> Conversation:
@@ -177,6 +198,7 @@ class Runtime:
     async def warm_up(self) -> None:
         """Load the engines in turn. With `auto`, speech goes on without a recognizer that fails."""
         self._is_warm = False
+        await self.catalog.listed("tts")  # A wrong entry is refused now, though it loads later.
         speaks = self.settings.tts_engine != "none"
         if speaks:
             await self._warm_up_speech()
@@ -196,12 +218,33 @@ class Runtime:
         self.synthesizer.close()
         self.recognizer.close()
         self.speaker_encoder.close()
+        self.catalog.close()
 
     async def _enroller(self) -> Enroller:
-        return Enroller(await self.synthesizer.get(), self.settings, self._transcriber)
+        return Enroller(await self.synthesizer.get(), self.settings, self._default_transcriber)
 
-    async def _transcriber(self) -> Transcriber:
+    async def _default_transcriber(self) -> Transcriber:
         return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)
+
+    async def _transcriber(
+        self, lease: Lease, options: TranscribeOptions, warnings: list[str]
+    ) -> tuple[Transcriber, str]:
+        """And its model's name."""
+        catalog = self.catalog
+        entry, notes = await catalog.named("asr", options.model)
+        warnings += notes
+        if (
+            entry is None
+            and options.language
+            and options.model != await catalog.default_name("asr")
+        ):
+            entry = await catalog.for_language(options.language.strip())
+        recognizer = await lease.engine("asr", entry)
+        name = entry.name if entry else await catalog.default_name("asr")
+        return Transcriber(recognizer, self.settings, self.speaker_encoder.get), name
+
+    async def _listener(self, lease: Lease, language: str | None) -> Transcriber:
+        return (await self._transcriber(lease, TranscribeOptions(language), []))[0]
 
     async def _warm_up_speech(self) -> None:
         synthesizer = await self.synthesizer.get()
@@ -212,7 +255,7 @@ class Runtime:
             await encoder.encode_voice([("", np.zeros(encoder.sample_rate // 4, np.float32))], "m1")
 
     async def _warm_up_recognition(self) -> None:
-        transcriber = await self._transcriber()
+        transcriber = await self._default_transcriber()
         silence = np.zeros(RECOGNITION_RATE, np.float32)
         await transcriber.transcribe(silence, TranscribeOptions())  # This stops at the VAD.
         await transcriber.recognizer.recognize(silence, TranscribeOptions(), priority=0)

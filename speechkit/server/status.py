@@ -6,7 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from speechkit.core import openai_models
 from speechkit.core.errors import NotFoundError
+from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.server.service import ServiceDependency
 
 router = APIRouter(tags=["Status"])
@@ -19,10 +21,7 @@ MEDIA_TYPES = {
     ".svg": "image/svg+xml",
 }
 PAGE_POLICY = "default-src 'self'; media-src 'self' blob:; img-src 'self' data:"
-OPENAI_MODELS = {
-    "speech": ("tts-1", "tts-1-hd", "gpt-4o-mini-tts"),
-    "transcription": ("whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe"),
-}
+OPENAI_MODELS = {"speech": openai_models.SPEECH, "transcription": openai_models.TRANSCRIPTION}
 
 
 @router.get("/health")
@@ -42,15 +41,22 @@ async def metrics(service: ServiceDependency) -> Response:
 
 @router.get("/v1/models", tags=["OpenAI"])
 async def list_models(service: ServiceDependency) -> dict[str, Any]:
-    """The loaded models, each followed by OpenAI's names for it."""
+    """Every model. A default is followed by OpenAI's names for it."""
     service.require_ready()
+    data: dict[str, dict[str, Any]] = {}
+    for model in await service.kit.bridge.acall(service.kit.runtime.catalog.describe()):
+        about: dict[str, Any] = {"root": model.source, "task": model.task}
+        if not model.is_default:
+            about |= {"parent": model.base, "voices": model.voices, "languages": model.languages}
+        for name in (model.name, *(OPENAI_MODELS[model.task] if model.is_default else ())):
+            data[name] = about
+    settings = service.settings
+    if settings.duplex_url or settings.chat_url:
+        root = settings.duplex_model if settings.duplex_url else settings.chat_model or ANY_MODEL
+        for name in openai_models.REALTIME:
+            data.setdefault(name, {"root": root, "task": "realtime"})
     common = {"object": "model", "created": service.started_at, "owned_by": "speechkit"}
-    data = [
-        {"id": name, "root": model, "task": task, **common}
-        for task, model in service.kit.runtime.model_names.items()
-        for name in (model, *OPENAI_MODELS[task])
-    ]
-    return {"object": "list", "data": data}
+    return {"object": "list", "data": [{"id": id, **about, **common} for id, about in data.items()]}
 
 
 @router.get("/v1/models/{model:path}", tags=["OpenAI"])

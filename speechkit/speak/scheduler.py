@@ -14,6 +14,7 @@ from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
 from speechkit.core.tasks import Tasks
+from speechkit.core.tracing import Span, span
 from speechkit.speak.script import Mark, Pause
 from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
@@ -33,6 +34,7 @@ class Passage:
     may_redo: bool
     needs_voice: bool
     """The model picks the voice, so the other parts wait to follow the first."""
+    parallel_parts: int
     spelling: Spelling | None = None
     failure: Exception | None = None
 
@@ -55,9 +57,10 @@ Entry: TypeAlias = Passage | Pause | Mark
 class Scheduler:
     """Keeps at most `window` parts running or waiting to be read, so memory stays bounded."""
 
-    def __init__(self, window: int, live_parts: int) -> None:
-        """`live_parts` is how many of them count as being listened to."""
-        self._window = window
+    def __init__(self, window: int | None, live_parts: int) -> None:
+        """`live_parts` of them count as being listened to. With no `window`, it is the model's."""
+        self._fixed_window = window
+        self._window = window or 1
         self._live_parts = live_parts
         self._queue: deque[Entry | Part | Exception] = deque()
         self._is_read = False
@@ -111,6 +114,8 @@ class Scheduler:
         try:
             async with aclosing(entries):
                 async for entry in entries:
+                    if isinstance(entry, Passage):
+                        self._window = self._fixed_window or entry.parallel_parts
                     while not self._has_room():
                         self._advanced.clear()
                         await self._advanced.wait()
@@ -149,24 +154,30 @@ class Scheduler:
             previous = part.passage
 
     async def _generate(self, part: Part, priority: Priority) -> None:
-        passage = part.passage
         try:
-            resampler = Resampler(passage.synthesizer.sample_rate, OUTPUT_RATE)
-            source = passage.synthesizer.synthesize(part.text, passage.options, priority)
-            async with aclosing(source):
-                async for item in source:
-                    audio = (
-                        resampler.flush() if isinstance(item, PartResult) else resampler.push(item)
-                    )
-                    if len(audio):
-                        part.has_audio = True
-                        part.chunks.append(audio)
-                    if isinstance(item, PartResult):
-                        self._finish(part, item)
-                    self._changed.set()
+            with span("part") as traced:
+                traced.set(characters=len(part.text), priority=priority.value)
+                await self._synthesize(part, priority, traced)
         except Exception as error:
-            passage.failure = error
+            part.passage.failure = error
             self._changed.set()
+
+    async def _synthesize(self, part: Part, priority: Priority, traced: Span) -> None:
+        passage = part.passage
+        resampler = Resampler(passage.synthesizer.sample_rate, OUTPUT_RATE)
+        source = passage.synthesizer.synthesize(part.text, passage.options, priority)
+        async with aclosing(source):
+            async for item in source:
+                audio = resampler.flush() if isinstance(item, PartResult) else resampler.push(item)
+                if len(audio):
+                    if not part.has_audio:
+                        traced.event("first_audio")
+                    part.has_audio = True
+                    part.chunks.append(audio)
+                if isinstance(item, PartResult):
+                    traced.set(ending=item.ending, tokens=len(item.token_ids))
+                    self._finish(part, item)
+                self._changed.set()
 
     def _finish(self, part: Part, result: PartResult) -> None:
         passage = part.passage

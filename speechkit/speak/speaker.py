@@ -44,17 +44,20 @@ class Speaker:
 
     def __init__(
         self,
-        synthesizer: Synthesizer,
+        choose: Callable[[SpeechOptions], Awaitable[tuple[Synthesizer, SpeechOptions]]],
         settings: Settings,
         report: SpeechReport,
         resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]] | None,
-        transcriber: Callable[[], Awaitable[Transcriber]],
+        transcriber: Callable[[str | None], Awaitable[Transcriber]],
     ) -> None:
-        self._synthesizer = synthesizer
+        """`choose` gives the model for some options, and `transcriber` the one for a language."""
+        self.characters = 0
+        """Of the texts that have been taken on, as they were given."""
+        self._choose = choose
         self._settings = settings
         self._report = report
         self._resolve_voice = resolve_voice
-        self._voices: dict[str | None, str | ClonedVoice | None] = {}
+        self._voices: dict[tuple[str | None, str | None], str | ClonedVoice | None] = {}
         self._transcriber = transcriber
         self._characters_read = self._characters_spoken = 0
 
@@ -68,8 +71,8 @@ class Speaker:
         """
         report = self._report
         report.sample_rate = OUTPUT_RATE
-        window = self._settings.max_parts_in_flight or self._synthesizer.parallel_parts
-        scheduler = Scheduler(live_window or window, live_parts=live_window or int(live))
+        window = live_window or self._settings.max_parts_in_flight
+        scheduler = Scheduler(window, live_parts=live_window or int(live))
         joiner = Joiner(OUTPUT_RATE)
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
         async with aclosing(scheduler.run(self._entries(script, limit))) as items:
@@ -123,11 +126,15 @@ class Speaker:
                 yield entry
 
     async def _passage(self, say: Say) -> Passage:
-        options = as_clean_options(await self._resolved(say.options), self._settings)
+        synthesizer, options = await self._choose(await self._resolved(say.options))
+        options = as_clean_options(options, self._settings)
         if len(say.text) > THREAD_ABOVE_CHARACTERS or options.timestamps:
-            passage, warnings = await asyncio.to_thread(self._prepare, say.text, options)
+            passage, warnings = await asyncio.to_thread(
+                self._prepare, synthesizer, say.text, options
+            )
         else:
-            passage, warnings = self._prepare(say.text, options)
+            passage, warnings = self._prepare(synthesizer, say.text, options)
+        self.characters += len(say.text)
         self._characters_read += sum(map(len, passage.texts))
         self._report.warn(warnings)
         return passage
@@ -136,21 +143,30 @@ class Speaker:
         """Once for each name, since the voice store may be far away."""
         if self._resolve_voice is None or isinstance(name := options.voice, ClonedVoice):
             return options
-        if name not in self._voices:
-            self._voices[name] = (await self._resolve_voice(options)).voice
-        return replace(options, voice=self._voices[name])
+        if (key := (options.model, name)) not in self._voices:
+            self._voices[key] = (await self._resolve_voice(options)).voice
+        return replace(options, voice=self._voices[key])
 
-    def _prepare(self, typed: str, options: SpeechOptions) -> tuple[Passage, tuple[str, ...]]:
+    def _prepare(
+        self, synthesizer: Synthesizer, typed: str, options: SpeechOptions
+    ) -> tuple[Passage, tuple[str, ...]]:
         clean = partial(as_clean_text, field="text", settings=self._settings)
         if not (text := clean(typed).strip()):
             raise MissingTextError.about("text", "holds nothing to speak.")
-        plan, is_short = self._synthesizer.plan(text, options), len(text) < NEVER_SPLIT_BELOW
+        plan, is_short = synthesizer.plan(text, options), len(text) < NEVER_SPLIT_BELOW
         is_whole = is_short or spoken_length(text) <= plan.whole_size
         texts = [text] if is_whole else split_text(text, plan.part_size)
-        passage = Passage(self._synthesizer, texts, options, not is_short, plan.voice_is_unset)
+        passage = Passage(
+            synthesizer,
+            texts,
+            options,
+            not is_short,
+            plan.voice_is_unset,
+            synthesizer.parallel_parts,
+        )
         if options.verify or options.timestamps:
             tries = self._settings.max_verify_tries
-            passage.synthesizer = Reviewer(self._synthesizer, self._transcriber, tries)
+            passage.synthesizer = Reviewer(synthesizer, self._transcriber, tries)
         if options.timestamps:
             passage.spelling = Spelling(typed, clean)
         return passage, plan.warnings

@@ -67,6 +67,6 @@ def _own_code(language: str, abilities: Abilities) -> str:
         return code
     raise UnsupportedError(
         f"This model ({abilities.name}) has no {language_name(code)}. Set SPEECHKIT_ASR_MODEL to "
-        "one that is fine-tuned for it.",
+        "one that is fine-tuned for it, or add one to SPEECHKIT_MODELS.",
         param="language",
     )

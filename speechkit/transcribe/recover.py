@@ -10,6 +10,7 @@ from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer
 from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.tracing import span
 from speechkit.core.transcript import Recognition, Segment, Word, compression_ratio
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.transcribe.windows import Window
@@ -45,7 +46,7 @@ async def recognize_window(
 
     Halves replace the whole, so that every word comes from one decoding of its own audio.
     """
-    heard = await recognizer.recognize(window.levelled(), options, priority)
+    heard = await _hear(recognizer, window, options, priority)
     if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
     is_broken = _is_broken(heard, window)
@@ -72,6 +73,16 @@ async def recognize_window(
     return [_placed(heard, window)]
 
 
+async def _hear(
+    recognizer: Recognizer, window: Window, options: TranscribeOptions, priority: int
+) -> Recognition:
+    with span("window") as traced:
+        traced.set(start_seconds=window.start, audio_seconds=window.duration)
+        heard = await recognizer.recognize(window.levelled(), options, priority)
+        traced.set(language=heard.language, truncated=heard.truncated)
+        return heard
+
+
 async def _last_resort(
     recognizer: Recognizer,
     window: Window,
@@ -81,7 +92,7 @@ async def _last_resort(
 ) -> Recognition:
     for temperature in RETRY_TEMPERATURES if recognizer.abilities.decoding_options else ():
         warmer = replace(options, temperature=temperature, beam_size=1, prompt=None)
-        again = await recognizer.recognize(window.levelled(), warmer, priority)
+        again = await _hear(recognizer, window, warmer, priority)
         if not _is_broken(again, window):
             return again
     segments = tuple(map(_without_loops, heard.segments))

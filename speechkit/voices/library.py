@@ -3,12 +3,9 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import ConflictError, LimitError, NotFoundError, UnsupportedError
-from speechkit.core.options import SpeechOptions
-from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OPENAI_VOICES, UNSET_VOICES
 from speechkit.voices.enroll import Enroller
@@ -51,19 +48,12 @@ class VoiceLibrary:
         kept = [(text, audio) for text, (_, audio) in zip(voice.texts, recordings, strict=True)]
         return await asyncio.to_thread(self.store.create, name, kept, consent), voice.warnings
 
-    async def resolve(self, options: SpeechOptions, synthesizer: Synthesizer) -> SpeechOptions:
-        """The options, with the stored voice in place of its name or id."""
-        name = options.voice or self._settings.default_voice
-        if not isinstance(name, str) or name in synthesizer.voices:
-            return options
-        if name.strip().lower() in UNSET_VOICES:
-            return options
+    async def find(self, name: str) -> ClonedVoice | None:
+        """The stored voice of this name or id."""
         stored = await asyncio.to_thread(self.store.find, name)
-        if stored is not None:
-            return replace(options, voice=await self._voice(stored))
-        if is_voice_id(name):
+        if stored is None and is_voice_id(name):
             raise NotFoundError(f"There is no stored voice {name}.", param="voice")
-        return options
+        return await self._voice(stored) if stored else None
 
     async def _voice(self, stored: StoredVoice) -> ClonedVoice:
         task = self._encoded.get(stored.id)

@@ -45,19 +45,21 @@ def test_the_card_is_shared_within_its_size(total, nemo):
     orpheus, whisper = 6.6e9 / 2**30, 3.09e9 / 2**30
     assert WHISPER.pool - ENGINE_GIB == pytest.approx(whisper, rel=0.02)
     plan = plan_memory(total, ORPHEUS, nemo_loader.NEED if nemo else WHISPER)
-    assert (plan.recognizer_refusal is None) == (nemo or total > 16)
-    assert (plan.recognizer_share == 0) == (nemo or total < 16)
+    (share,) = plan.recognizer_shares
+    assert isinstance(share, str) == (not nemo and total < 16)
+    share = 0 if isinstance(share, str) else share
+    assert (share == 0) == (nemo or total < 16)
     assert plan.speech_share * total > orpheus + 2
-    assert plan.recognizer_share == 0 or plan.recognizer_share * total > whisper + 2
-    left = total * (1 - plan.speech_share - plan.recognizer_share)
+    assert share == 0 or share * total > whisper + 2
+    left = total * (1 - plan.speech_share - share)
     assert left >= CODEC_GIB + nemo * nemo_loader.NEED.fixed
 
 
 def test_a_24_gb_card_keeps_room_for_three_cuda_contexts_and_the_codec():
     small, large = (plan_memory(total, ORPHEUS, WHISPER) for total in (22.0, 79.2))
-    assert 22 * (1 - small.speech_share - small.recognizer_share) > 3.5
-    assert windows_per_step(22 * small.recognizer_share) == 4
-    assert windows_per_step(79.2 * large.recognizer_share) == 8
+    assert 22 * (1 - small.speech_share - small.recognizer_shares[0]) > 3.5
+    assert windows_per_step(22 * small.recognizer_shares[0]) == 4
+    assert windows_per_step(79.2 * large.recognizer_shares[0]) == 8
 
 
 def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
@@ -99,7 +101,7 @@ def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():
 def test_a_recognizer_alone_has_the_card():
     plan = plan_memory(15.0, GpuNeed(), WHISPER)
     assert plan.speech_share == 0
-    assert 0.8 < plan.recognizer_share < 0.95
+    assert 0.8 < plan.recognizer_shares[0] < 0.95
 
 
 def test_with_auto_a_broken_recognizer_leaves_speech_serving(tmp_path):
@@ -116,7 +118,6 @@ def test_with_auto_a_broken_recognizer_leaves_speech_serving(tmp_path):
     [
         ({"config.json": '{"model_type": "bert"}'}, "not a model that speechkit knows"),
         ({"config.json": "{"}, "not a JSON object"),
-        ({"adapter_config.json": "{}", "adapter_model.safetensors": ""}, "only a LoRA adapter"),
     ],
 )
 def test_a_wrong_repository_is_refused(files, message, tmp_path):

@@ -8,9 +8,9 @@ import pytest
 LOAD_WHISPER = """
 import os
 from speechkit.core.settings import Settings
-from speechkit.runtime.registry import load
+from speechkit.runtime.lineup import Lineup
 
-load("asr", Settings(asr_engine="ctranslate2"))
+Lineup(Settings(asr_engine="ctranslate2")).load_default("asr")
 print(os.environ["OMP_WAIT_POLICY"], os.environ.get("GOMP_SPINCOUNT"))
 """
 

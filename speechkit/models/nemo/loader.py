@@ -35,6 +35,18 @@ def _load(request: LoadRequest) -> Recognizer:
     return NemoRecognizer(files[0], device, card_languages(folder) or None)
 
 
+def _languages(model: Model) -> tuple[str, ...]:
+    return () if model.path.is_file() else card_languages(find_folder(model.name, ["README.md"]))
+
+
 ON_NEMO = Backend(
-    "nemo", "nemo", "asr", _is_nemo, _load, ("nemo",), extra="nemo", gpu_need=lambda *_: NEED
+    "nemo",
+    "nemo",
+    "asr",
+    _is_nemo,
+    _load,
+    ("nemo",),
+    extra="nemo",
+    gpu_need=lambda *_: NEED,
+    languages=_languages,
 )

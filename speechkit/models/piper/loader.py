@@ -7,8 +7,9 @@ from huggingface_hub import hf_hub_download
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer
+from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest, Model
-from speechkit.models.files import hub_errors
+from speechkit.models.files import hub_errors, read_config
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
 PIPER_REPOSITORY = "rhasspy/piper-voices"
@@ -17,8 +18,13 @@ PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)"
 
 def find_piper_voice(model: str) -> Path:
     """The voice's .onnx file, with its .onnx.json beside it."""
+    return _find(model, ".onnx.json", ".onnx")
+
+
+def _find(model: str, *suffixes: str) -> Path:
+    """Downloads the voice's files of these kinds, and gives the last."""
     if found := _piper_file(Path(model).expanduser()):
-        return found
+        return found if suffixes[-1] == ".onnx" else Path(f"{found}.json")
     if not (name := PIPER_NAME.fullmatch(model)):
         raise SetupError(
             f"{model!r} is neither a Piper voice's name, such as {DEFAULT_PIPER_VOICE}, "
@@ -28,9 +34,9 @@ def find_piper_voice(model: str) -> Path:
     stem = f"{language}/{locale}/{speaker}/{quality}/{model}"
     with hub_errors(model):
         try:  # A voice never changes, so the cache saves a request at each start.
-            return _download_piper(stem, cached=True)
+            return _download_piper(stem, suffixes, cached=True)
         except FileNotFoundError:
-            return _download_piper(stem, cached=False)
+            return _download_piper(stem, suffixes, cached=False)
 
 
 def _piper_file(path: Path) -> Path | None:
@@ -38,9 +44,15 @@ def _piper_file(path: Path) -> Path | None:
     return next((f for f in candidates if f.is_file() and Path(f"{f}.json").is_file()), None)
 
 
-def _download_piper(stem: str, cached: bool) -> Path:
-    hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx.json", local_files_only=cached)
-    return Path(hf_hub_download(PIPER_REPOSITORY, f"{stem}.onnx", local_files_only=cached))
+def _download_piper(stem: str, suffixes: tuple[str, ...], cached: bool) -> Path:
+    files = [hf_hub_download(PIPER_REPOSITORY, stem + s, local_files_only=cached) for s in suffixes]
+    return Path(files[-1])
+
+
+def _voices(model: Model, _: Settings) -> tuple[str, ...]:
+    file = _find(model.name, ".onnx.json")
+    speakers = read_config(file.parent, file.name).get("speaker_id_map")
+    return tuple(speakers or [Path(file.stem).stem])
 
 
 def _is_piper(model: Model) -> bool:
@@ -54,4 +66,6 @@ def _load(request: LoadRequest) -> Synthesizer:
     return Piper(find_piper_voice(request.model.name))
 
 
-ON_ONNX = Backend("piper", "piper", "tts", _is_piper, _load, modules=("piper",), extra="cpu")
+ON_ONNX = Backend(
+    "piper", "piper", "tts", _is_piper, _load, modules=("piper",), extra="cpu", voices=_voices
+)

@@ -10,7 +10,6 @@ from speechkit.core.declaration import body_model
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
-from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.parameters.speaking import (
@@ -21,7 +20,6 @@ from speechkit.parameters.speaking import (
     read_enrollments,
     read_features,
 )
-from speechkit.server.openai.voice_names import own_voice
 from speechkit.text.validation import check_text_length
 
 TELEPHONE_RATE = 8000
@@ -37,7 +35,6 @@ class OpenAISpeech(SpeechFields, CloningFields):
         }
     )
 
-    model: str = Field("", description="Any name means the loaded model.")
     input: str = Field(min_length=1, description="The text.")
     response_format: str = Field("mp3", json_schema_extra={"enum": [*FORMATS]})
     sample_rate: int | None = Field(None, description="24000 by default; 8000 for mulaw and alaw.")
@@ -59,11 +56,11 @@ class SpeechRequest:
 
 
 @spelled(SPELLINGS)
-def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer) -> SpeechRequest:
+def parse_speech_request(data: Any, settings: Settings) -> SpeechRequest:
     if isinstance(data, dict) and isinstance(voice := data.get("voice"), dict):
         data = data | {"voice": voice.get("id", voice)}
     fields, warnings = Fields(data), list[str]()
-    fields.skip("model", "stream", "task", "voice")  # Clients send these where they have no use.
+    fields.skip("stream", "task", "voice")  # Clients send these where they have no use.
     text = fields.text("input")
     if not text or not text.strip():
         raise InvalidRequestError.about("input", "must hold the text to speak.")
@@ -84,12 +81,12 @@ def parse_speech_request(data: Any, settings: Settings, synthesizer: Synthesizer
     limit = "max_stream_characters" if is_streamed else "max_text_characters"
     check_text_length(len(text), settings, limit)  # Before a recording is encoded.
     parameters.read_mode()
-    parameters.voice = _voice(parameters, settings, synthesizer)
+    parameters.voice = _voice(parameters, settings)
     warnings += fields.unread_warnings(SpeechBody.model_fields, HINTS)
     return SpeechRequest(text, parameters, format, rate, as_events, is_streamed)
 
 
-def _voice(parameters: SpeechParameters, settings: Settings, synthesizer: Synthesizer) -> Voice:
+def _voice(parameters: SpeechParameters, settings: Settings) -> Voice:
     """Here, what is sent to clone from is enough to ask for it."""
     fields = parameters.fields
     if fields.flag(
@@ -100,4 +97,6 @@ def _voice(parameters: SpeechParameters, settings: Settings, synthesizer: Synthe
         return read_features(fields)
     if fields.is_set("reference_audio"):
         return parameters.reference(settings)
-    return parameters.named_voice(own_voice(fields.text("voice") or "", synthesizer))
+    name = fields.text("voice") or ""
+    yields = name.lower() == "alloy" and fields.is_set("speaker")  # Clients must send some voice.
+    return parameters.named_voice(None if yields else name)

@@ -18,6 +18,7 @@ from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
 from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
+from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.replies import (
     Streamed,
     event,
@@ -58,12 +59,14 @@ async def _stream(asked: SpeechRequest, service: Service) -> Response:
 
 async def _parse(request: Request, service: Service) -> SpeechRequest:
     data = await parse_json(body := await read_body(request))
-    synthesizer = await service.kit.bridge.acall(service.kit.runtime.synthesizer.get())
-    return await parse(len(body), parse_speech_request, data, service.settings, synthesizer)
+    return await parse(len(body), parse_speech_request, data, service.settings)
 
 
 async def _script(asked: SpeechRequest, service: Service) -> Script:
-    yield Say(asked.text, await asked.parameters.resolve(service.kit.runtime))
+    parameters, runtime = asked.parameters, service.kit.runtime
+    if isinstance(parameters.voice, str) and "voice" not in parameters.spellings:
+        parameters.voice = await as_own_voice(runtime, parameters.options.model, parameters.voice)
+    yield Say(asked.text, await parameters.resolve(runtime))
 
 
 async def _whole_file(asked: SpeechRequest, service: Service) -> Response:

@@ -10,8 +10,6 @@ from speechkit.core.declaration import body_model
 from speechkit.core.errors import UnsupportedError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import Clips, TranscribeOptions
-from speechkit.core.transcript import Abilities
-from speechkit.formats.transcripts import SUBTITLE_FORMATS
 from speechkit.parameters.transcribing import known_speakers, read_options
 from speechkit.text.languages import language_code
 
@@ -38,7 +36,6 @@ class TranscriptionForm(BaseModel):
     model_config = ConfigDict(extra="allow", json_schema_extra=_add_options)
 
     file: UploadFile
-    model: Annotated[str, Field(description="Any name means the loaded model.")] = ""
     response_format: Literal["json", "text", "verbose_json", "diarized_json", "srt", "vtt"] = "json"
     stream: bool = False
     timestamp_granularities: Granularities = []
@@ -56,7 +53,7 @@ class TranscriptionForm(BaseModel):
     )
 
     async def options(
-        self, abilities: Abilities, translate: bool, max_bytes: int, warnings: list[str]
+        self, translate: bool, max_bytes: int, warnings: list[str]
     ) -> tuple[TranscribeOptions, dict[str, str]]:
         """And the caller's names for them, by ours."""
         # Of a repeated field the last counts, as FastAPI has it for those above.
@@ -83,8 +80,6 @@ class TranscriptionForm(BaseModel):
             raise UnsupportedError(
                 "Word times need response_format verbose_json.", param=spellings["word_times"]
             )
-        if format in SUBTITLE_FORMATS and abilities.word_times:
-            values["word_times"] = True
         if self.use_beam_search:
             beams = (DEFAULT_BEAMS, "use_beam_search") if self.n == 1 else (self.n, "n")
             values["beam_size"], spellings["beam_size"] = beams

@@ -6,6 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
@@ -16,6 +17,7 @@ from speechkit.core.errors import spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import (
+    SUBTITLE_FORMATS,
     diarized_segment,
     plain_text,
     render,
@@ -84,18 +86,17 @@ class _Transcription:
     async def respond(self) -> Response:
         form, kit, transcript = self._form, self._service.kit, self._transcript
         check_upload_size(form.file.size or 0, kit.settings)
-        abilities = await kit.bridge.acall(kit.runtime.abilities())
         options, spellings = await form.options(
-            abilities,
-            self._task == "translation",
-            kit.settings.max_upload_bytes,
-            transcript.warnings,
+            self._task == "translation", kit.settings.max_upload_bytes, transcript.warnings
         )
+        abilities = await kit.bridge.acall(kit.runtime.abilities(options))
+        if form.response_format in SUBTITLE_FORMATS and abilities.word_times:
+            options = replace(options, word_times=True)
         if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
             options = without_unusable(options, abilities, spellings, transcript.warnings)
         deltas = self._deltas(options, spellings)
         if form.stream:
-            events = with_error_event(self._events(deltas), self._service)
+            events = with_error_event(self._events(deltas, options.model), self._service)
             first = await anext(events)
             return Streamed(
                 first, events, "text/event-stream", outcome_headers(transcript.warnings)
@@ -132,14 +133,16 @@ class _Transcription:
                 segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
         return orjson.dumps(body), "application/json"
 
-    async def _events(self, deltas: AsyncGenerator[Segment, None]) -> AsyncGenerator[bytes, None]:
+    async def _events(
+        self, deltas: AsyncGenerator[Segment, None], model: str | None
+    ) -> AsyncGenerator[bytes, None]:
         """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
         form, transcript = self._form, self._transcript
         chunk = {
             "id": f"{self._task}-{uuid.uuid4().hex}",
             "object": f"{self._task}.chunk",
             "created": int(time.time()),
-            "model": form.model,
+            "model": model or "",
         }
 
         def both(own: dict[str, Any], text: str, ending: str | None, with_usage: bool) -> bytes:

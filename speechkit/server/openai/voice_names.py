@@ -2,8 +2,18 @@
 
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import OPENAI_VOICES
+from speechkit.runtime.runtime import Runtime
 
 DEEPER = ("ash", "ballad", "echo", "fable", "onyx", "verse", "cedar")
+
+
+async def as_own_voice(runtime: Runtime, model: str | None, name: str) -> str | None:
+    """On the kit's loop. A name that the settings give a meaning keeps it."""
+    if name.lower() not in OPENAI_VOICES or await runtime.voices.is_configured(name):
+        return name
+    entry, _ = await runtime.catalog.named("tts", model)
+    with runtime.catalog.lease() as lease:
+        return own_voice(name, await lease.engine("tts", entry))
 
 
 def own_voice(name: str, synthesizer: Synthesizer) -> str | None:

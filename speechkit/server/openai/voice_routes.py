@@ -1,14 +1,15 @@
 """/v1/audio/voices"""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, UploadFile
 
-from speechkit.core.errors import InvalidRequestError
+from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.parameters.uploads import check_upload_size
-from speechkit.server.service import ServiceDependency
+from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices import StoredVoice
 
 router = APIRouter(tags=["OpenAI"])
@@ -40,8 +41,8 @@ async def list_voices(service: ServiceDependency) -> dict[str, Any]:
     service.require_ready()
     synthesizer = service.kit.runtime.synthesizer.loaded
     built_in = [
-        {"id": name, "object": "audio.voice", "name": name, "type": "built_in"}
-        for name in (synthesizer.voices if synthesizer else ())
+        {"id": name, "object": "audio.voice", "name": name, "type": "built_in", "model": model}
+        for name, model in (await _built_in(service)).items()
     ]
     stored = await asyncio.to_thread(service.kit.stored_voices)
     return {
@@ -54,11 +55,16 @@ async def list_voices(service: ServiceDependency) -> dict[str, Any]:
 @router.delete("/v1/audio/voices/{voice:path}")
 async def delete_voice(voice: str, service: ServiceDependency) -> dict[str, Any]:
     """Delete a stored voice, by id or by name."""
-    synthesizer = service.kit.runtime.synthesizer.loaded
-    if synthesizer and voice in synthesizer.voices:
+    if service.is_ready and voice in await _built_in(service):
         raise InvalidRequestError("A built-in voice cannot be deleted.", param="voice")
     deleted = await asyncio.to_thread(service.kit.delete_voice, voice)
     return {"id": deleted.id, "object": "audio.voice.deleted", "deleted": True}
+
+
+async def _built_in(service: Service) -> dict[str, str]:
+    with suppress(UnsupportedError):  # It does not speak.
+        return await service.kit.bridge.acall(service.kit.runtime.voices.built_in())
+    return {}
 
 
 def _described(voice: StoredVoice) -> dict[str, Any]:

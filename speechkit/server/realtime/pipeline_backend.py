@@ -1,6 +1,7 @@
 """The default back end: each of the caller's events, as a call on our own pipeline."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -9,14 +10,15 @@ from pydantic import BaseModel, Field
 from speechkit.converse.history import Item
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
-from speechkit.core.options import TranscribeOptions
 from speechkit.server.bodies import parse
+from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.base_backend import Backend, Handlers
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.events import EventWriter
 from speechkit.server.realtime.items import item_json, read_item
 from speechkit.server.realtime.session import Session, checked
+from speechkit.server.realtime.session_models import session_models
 from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.server.service import Service
 
@@ -52,6 +54,7 @@ class PipelineBackend(Backend):
         self._events = EventWriter(connection, session)
         self._conversation = self._runtime.conversation(self._events)
         self._audio = AudioIn(session.audio.input.format)
+        self._checked_voice: tuple[str | None, str] = (None, Session().audio.output.voice)
 
     @property
     def is_busy(self) -> bool:
@@ -86,10 +89,14 @@ class PipelineBackend(Backend):
         await self._adopt(session, "transcription_session.updated")
 
     async def _adopt(self, session: Session, announcement: str) -> None:
-        conversation, transcription = self._conversation, session.transcribe_options()
-        if transcription != TranscribeOptions():
-            await self._runtime.check_transcription(transcription)
-        defaults = await self._response_options(session)
+        conversation, runtime = self._conversation, self._runtime
+        models = await session_models(runtime, session)
+        transcription = replace(session.transcribe_options(), model=models.recognizer)
+        is_further = (await runtime.catalog.named("asr", models.recognizer))[0] is not None
+        if is_further or transcription.language or transcription.prompt:
+            await runtime.check_transcription(transcription)
+        defaults = await self._response_options(session, models.speech)
+        tasks = {model.task for model in await runtime.catalog.describe()}
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
             self._audio = AudioIn(session.audio.input.format)
@@ -99,20 +106,25 @@ class PipelineBackend(Backend):
         capabilities = {
             "back_end": "pipeline",
             "responses": self._can_respond,
-            "transcription": self._runtime.recognizer.loaded is not None,
+            "transcription": "transcription" in tasks,
             "text_input": True,
             "interruption": True,
             "truncation": True,
-            "voices": self._runtime.synthesizer.loaded is not None,
+            "voices": "speech" in tasks,
         }
-        self.connection.emit_session(announcement, session, capabilities)
+        self.connection.emit_session(announcement, session, capabilities, models.warnings)
 
-    async def _response_options(self, session: Session) -> ResponseOptions:
-        options = session.response_options(self._runtime.synthesizer.loaded)
-        is_new = session.audio.output.voice != self._events.session.audio.output.voice
-        if options.speech and is_new:
-            await self._runtime.check_speech(options.speech)
-        return options
+    async def _response_options(self, session: Session, model: str | None) -> ResponseOptions:
+        options, name = session.response_options(), session.audio.output.voice
+        if options.speech is None:
+            return options
+        speech = replace(options.speech, model=model)
+        with suppress(UnsupportedError):  # A session may never need to speak.
+            speech = replace(speech, voice=await as_own_voice(self._runtime, model, name))
+        if (model, name) != self._checked_voice:
+            await self._runtime.check_speech(speech)
+            self._checked_voice = (model, name)
+        return replace(options, speech=speech)
 
     async def _append(self, event: Json) -> None:
         audio = event.get("audio")
@@ -155,8 +167,9 @@ class PipelineBackend(Backend):
         aside = checked(_Aside, asked, "response")
         changes = {key: value for key, value in asked.items() if key not in _Aside.model_fields}
         session = self._events.session.updated(changes, "response")
+        models = await session_models(self._runtime, session)
         options = replace(
-            await self._response_options(session),
+            await self._response_options(session, models.speech),
             context=None if aside.input is None else list(map(self._context_item, aside.input)),
             joins_history=aside.conversation != "none",
             metadata=aside.metadata,

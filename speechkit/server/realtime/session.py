@@ -24,10 +24,9 @@ from speechkit.core.options import (
     SpeechOptions,
     TranscribeOptions,
 )
-from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import UNSET_VOICES
+from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.server.openai.speech_body import TELEPHONE_RATE
-from speechkit.server.openai.voice_names import own_voice
 from speechkit.server.realtime.beta import session_from_beta
 
 PCM_RATE = 24_000
@@ -84,7 +83,7 @@ class TurnDetection(Shape):
 
 
 class Transcription(Shape):
-    model: str = "speechkit"
+    model: str = ANY_MODEL
     language: str | None = None
     prompt: str | None = None
 
@@ -128,7 +127,7 @@ class Function(Shape):
 
 class Session(Shape):
     type: Literal["realtime", "transcription"] = "realtime"
-    model: str = "speechkit"
+    model: str = ANY_MODEL
     instructions: str = DEFAULT_INSTRUCTIONS
     output_modalities: Annotated[list[Literal["text", "audio"]], Field(min_length=1)] = ["audio"]
     audio: Audio = Audio()
@@ -179,7 +178,7 @@ class Session(Shape):
         asked = self.audio.input.transcription or Transcription()
         return TranscribeOptions(language=asked.language or None, prompt=asked.prompt or None)
 
-    def response_options(self, synthesizer: Synthesizer | None) -> ResponseOptions:
+    def response_options(self) -> ResponseOptions:
         output, choice = self.audio.output, self.tool_choice
         chat = ChatOptions(
             tools=tuple(Tool(tool.name, tool.description, tool.parameters) for tool in self.tools),
@@ -189,8 +188,7 @@ class Session(Shape):
         )
         speech = None
         if "audio" in self.output_modalities:
-            voice = own_voice(output.voice, synthesizer) if synthesizer else output.voice
-            speech = SpeechOptions(voice, speed=output.speed)
+            speech = SpeechOptions(output.voice, speed=output.speed)
         return ResponseOptions(self.instructions, chat, speech)
 
 

@@ -41,7 +41,7 @@ class Reviewer:
     def __init__(
         self,
         synthesizer: Synthesizer,
-        transcriber: Callable[[], Awaitable[Transcriber]],
+        transcriber: Callable[[str | None], Awaitable[Transcriber]],
         max_tries: int,
     ) -> None:
         self.sample_rate = synthesizer.sample_rate
@@ -101,11 +101,11 @@ class Reviewer:
     ) -> Transcript | str:
         if options.translate_to is not None:
             return "In translate mode the words are not those of the text."
-        transcriber = await self._transcriber()
+        language = language_code(options.language or "") or written_language(text) or self._language
+        transcriber = await self._transcriber(language)
         abilities = transcriber.recognizer.abilities
         if not (options.verify or abilities.word_times):
             return f"{abilities.name} gives no word times."
-        language = language_code(options.language or "") or written_language(text) or self._language
         if language is not None and not transcriber.trusts(language):
             return _untrusted(language)
         word_times = options.timestamps and abilities.word_times

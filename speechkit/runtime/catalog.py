@@ -1,0 +1,174 @@
+"""Which model a request means, and the further engines, which load and unload on demand."""
+
+import asyncio
+import logging
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from speechkit.core import openai_models
+from speechkit.core.declaration import show
+from speechkit.core.errors import NotFoundError, SpeechKitError
+from speechkit.core.settings import Settings, variable
+from speechkit.core.suggest import near_miss
+from speechkit.models.backend import Task
+from speechkit.runtime.lazy import Lazy
+from speechkit.runtime.lineup import Entry, Host, Lineup
+from speechkit.runtime.registry import TASKS, model_name
+from speechkit.transcribe.abilities import find_language
+
+logger = logging.getLogger(__name__)
+
+ANY_MODEL = "speechkit"
+OPENAI_NAMES = {"tts": openai_models.SPEECH, "asr": openai_models.TRANSCRIPTION}
+KINDS = {"tts": "speech model", "asr": "recognizer"}
+TASK_NAMES = {"tts": "speech", "asr": "transcription"}
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    """What `model` takes."""
+    source: str
+    task: str
+    """`speech` or `transcription`."""
+    is_default: bool = False
+    base: str | None = None
+    """A LoRA adapter's model."""
+    voices: tuple[str, ...] = ()
+    """The values of `voice` that choose it."""
+    languages: tuple[str, ...] = ()
+    """The values of `language` that may choose it."""
+
+
+class Catalog:
+    """An entry of None is the task's default. It runs on the kit's loop."""
+
+    def __init__(self, settings: Settings, default: Callable[[Task], Lazy[Any]]) -> None:
+        self.lineup = Lineup(settings)
+        self._settings = settings
+        self._default = default
+        self._default_names: dict[Task, str] = {}
+        self._listed: dict[str, Entry] | None = None if settings.models else {}
+        self._engines: OrderedDict[Host, Lazy[Any]] = OrderedDict()
+        self._users: Counter[Host] = Counter()
+
+    async def listed(self, task: Task) -> list[Entry]:
+        if self._listed is None:
+            self._listed = await asyncio.to_thread(self.lineup.listed)
+        return [entry for entry in self._listed.values() if entry.task == task]
+
+    async def default_name(self, task: Task) -> str:
+        if task not in self._default_names:  # Looking for a GPU imports torch.
+            self._default_names[task] = await asyncio.to_thread(model_name, task, self._settings)
+        return self._default_names[task]
+
+    async def describe(self) -> list[ModelInfo]:
+        models = []
+        for task in TASKS:
+            is_on = getattr(self._settings, f"{task}_engine") != "none"
+            if is_on and self._default(task).refusal is None:
+                name = await self.default_name(task)
+                models.append(ModelInfo(name, name, TASK_NAMES[task], is_default=True))
+            for entry in await self.listed(task):
+                base = entry.host.model.name if entry.adapter else None
+                about = (entry.name, entry.source, TASK_NAMES[task], False, base)
+                if all(model.name != entry.name for model in models):
+                    models.append(ModelInfo(*about, entry.voices, entry.languages))
+        return models
+
+    async def named(self, task: Task, name: str | None) -> tuple[Entry | None, list[str]]:
+        """And a warning if there is none of that name."""
+        if not name:
+            return None, []
+        listed = await self.listed(task)
+        by_name = {entry.source: entry for entry in listed} | {e.name: e for e in listed}
+        if name in by_name:
+            return by_name[name], []
+        if name in (ANY_MODEL, *OPENAI_NAMES[task]) or name == await self.default_name(task):
+            return None, []
+        names = [await self.default_name(task), *(entry.name for entry in listed)]
+        hint = f" Did you mean {close!r}?" if (close := near_miss(name[:200], names)) else ""
+        if self._settings.strict_models:
+            fault = f"There is no {KINDS[task]} {show(name)}."
+            raise NotFoundError(fault + (hint or " GET /v1/models lists them."), param="model")
+        return None, [f"There is no {KINDS[task]} {show(name)}, so the default was used.{hint}"]
+
+    async def for_language(self, language: str) -> Entry | None:
+        """The first recognizer that was made for this language, unless the default does as well."""
+        made = [e for e in await self.listed("asr") if find_language(language, e.languages)]
+        if not made:
+            return None
+        if alone := [entry for entry in made if len(entry.languages) == 1]:
+            return alone[0]
+        # A model for Igbo may list English too, without being the better at it.
+        try:
+            trusted = (await self._default("asr").get()).abilities.trusted_languages
+        except SpeechKitError:
+            trusted = ()
+        return None if find_language(language, trusted) else made[0]
+
+    def lease(self) -> "Lease":
+        return Lease(self)
+
+    async def engine(self, task: Task, entry: Entry | None) -> Any:
+        """Only through a lease, which keeps it loaded."""
+        if entry is None:
+            return await self._default(task).get()
+        if entry.host.is_default:
+            return entry.view(await self._default(task).get())
+        host = entry.host
+        if host not in self._engines:
+            unloaded = self._make_room()
+            self._engines[host] = Lazy(partial(self._load, host, unloaded))
+        self._engines.move_to_end(host)
+        return entry.view(await self._engines[host].get())
+
+    def hold(self, host: Host, count: int) -> None:
+        self._users[host] += count
+
+    def close(self) -> None:
+        while self._engines:
+            self._engines.popitem()[1].close()
+
+    def _load(self, host: Host, unloaded: list[Lazy[Any]]) -> Any:
+        while unloaded:
+            unloaded.pop().close()
+        logger.info("Loading %s.", host.model.name)
+        return self.lineup.load(host)
+
+    def _make_room(self) -> list[Lazy[Any]]:
+        """The idle engine that was used longest ago, if one has to go."""
+        if len(self._engines) < (limit := self._settings.max_loaded_models):
+            return []
+        for host in self._engines:
+            if not self._users[host]:
+                return [self._engines.pop(host)]
+        raise SpeechKitError(
+            f"{limit} further models are loaded and busy ({variable('max_loaded_models')}). "
+            "Try again shortly.",
+            code="overloaded",
+        )
+
+
+class Lease:
+    """The engines of one request. None is unloaded until the `with` ends."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._held: set[Host] = set()
+
+    async def engine(self, task: Task, entry: Entry | None) -> Any:
+        if entry is not None and entry.host not in self._held:
+            self._held.add(entry.host)
+            self._catalog.hold(entry.host, 1)
+        return await self._catalog.engine(task, entry)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._held:
+            self._catalog.hold(self._held.pop(), -1)

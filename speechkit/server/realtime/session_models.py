@@ -1,0 +1,37 @@
+"""The models that a session names."""
+
+from dataclasses import dataclass
+
+from speechkit.core import openai_models
+from speechkit.core.errors import spelled
+from speechkit.runtime.catalog import ANY_MODEL
+from speechkit.runtime.runtime import Runtime
+from speechkit.server.realtime.session import Session
+
+
+@dataclass(frozen=True)
+class SessionModels:
+    speech: str | None
+    recognizer: str | None
+    """None leaves the choice to the voice, or to the language."""
+    warnings: list[str]
+
+
+async def session_models(runtime: Runtime, session: Session) -> SessionModels:
+    """On the kit's loop. The session's own `model` speaks, or in a transcription session hears."""
+    settings, catalog = runtime.settings, runtime.catalog
+    conversing = (ANY_MODEL, *openai_models.REALTIME, settings.chat_model, settings.duplex_model)
+    own = None if session.model in conversing else session.model
+    asked = session.audio.input.transcription
+    hearing = asked.model if asked and asked.model != ANY_MODEL else None
+    speaking, hearing = (
+        (None, hearing or own) if session.type == "transcription" else (own, hearing)
+    )
+    _, unknown_speech = await catalog.named("tts", speaking)
+    with spelled({"model": "session.audio.input.transcription.model"} if hearing != own else {}):
+        _, unknown_recognizer = await catalog.named("asr", hearing)
+    return SessionModels(
+        None if unknown_speech else speaking,
+        None if unknown_recognizer else hearing,
+        [*unknown_speech, *unknown_recognizer],
+    )
