@@ -27,7 +27,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.models", "tests.nemo_model", "tests.saved_models", "tests.workers"]
+pytest_plugins = [
+    "tests.adapters",
+    "tests.models",
+    "tests.nemo_model",
+    "tests.saved_models",
+    "tests.workers",
+]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,15 +4,15 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from huggingface_hub import list_repo_files
+from huggingface_hub import model_info, try_to_load_from_cache
 
-from speechkit.core.errors import SetupError
-from speechkit.models.files import ADAPTER_FILES, HUB_ID, find_folder, hub_errors
+from speechkit.models.files import ADAPTER_FILES, HUB_ID, find_folder
 
 CONFIG_FILE = "adapter_config.json"
 WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 SIDE_FILES = (CONFIG_FILE, "README.md", "generation_config.json")
 MODEL_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+LISTING_SECONDS = 30
 
 
 def find_adapter(source: str) -> Path | None:
@@ -23,25 +23,26 @@ def find_adapter(source: str) -> Path | None:
     if path.exists() or not HUB_ID.fullmatch(source):
         return None
     try:
-        folder = find_folder(source, [CONFIG_FILE])
-    except SetupError:  # Whatever loads it as a model will say why it is out of reach.
-        return None
-    if not _is_adapter_alone(names := _names_in(folder)):
-        return None
-    try:
-        with hub_errors(source):
-            names = {name for name in list_repo_files(source) if "/" not in name}
-    except SetupError:
-        if not names & {*WEIGHT_FILES}:  # Else the cache has all that is needed.
-            raise
+        listed = model_info(source, timeout=LISTING_SECONDS).siblings or ()
+    except Exception:  # Unless it is cached, whatever loads it as a model will say what is wrong.
+        return _cached(source)
+    names = {file.rfilename for file in listed if "/" not in file.rfilename}
     if not _is_adapter_alone(names):
         return None
     weights = [name for name in WEIGHT_FILES if name in names][:1]
     return find_folder(source, [*(name for name in SIDE_FILES if name in names), *weights])
 
 
+def _cached(source: str) -> Path | None:
+    for name in WEIGHT_FILES:
+        if isinstance(weights := try_to_load_from_cache(source, name), str):
+            folder = Path(weights).parent
+            return folder if _is_adapter_alone(_names_in(folder)) else None
+    return None
+
+
 def _names_in(folder: Path) -> set[str]:
-    return {file.name for file in folder.iterdir()} if folder.is_dir() else set()
+    return {file.name for file in folder.iterdir()}
 
 
 def _is_adapter_alone(names: Collection[str]) -> bool:

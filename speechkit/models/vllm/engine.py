@@ -154,7 +154,7 @@ def _label_audio(prompt: Any, labels: Mapping[str, int]) -> None:
     import torch
     from vllm.multimodal.inputs import MultiModalBatchedField, MultiModalFieldElem
 
-    (audio,) = prompt["encoder_prompt"]["mm_kwargs"]["audio"]
+    (audio,) = prompt["decoder_prompt"]["mm_kwargs"]["audio"]
     field = MultiModalBatchedField(keep_on_cpu=True)  # Reading it must not wait for a GPU.
     for name, value in labels.items():
         audio[name] = MultiModalFieldElem(data=torch.tensor([value]), field=field)

@@ -1,0 +1,95 @@
+"""Whisper's adapters on a real vLLM engine, beside their merges on transformers."""
+
+from functools import cache
+from itertools import product
+
+import pytest
+import torch
+
+from speechkit import SpeechKit
+from speechkit.core.options import TranscribeOptions
+from speechkit.models.whisper.loader import whisper_checkpoint
+from tests.adapters import WHISPER, folders, in_one_step, merges
+from tests.helpers import ROOT, wav16
+
+pytestmark = [pytest.mark.vllm, pytest.mark.compat]
+
+
+@pytest.fixture(scope="module")
+def kit(whisper_adapters):
+    arguments = {"kv_cache_memory_bytes": 2**30, "max_num_batched_tokens": 4 * 1500}
+    with SpeechKit(
+        tts_engine="none",
+        asr_engine="vllm",
+        asr_model=WHISPER,
+        asr_vllm_args=arguments,
+        models=folders(whisper_adapters),
+    ) as kit:
+        kit.warm_up()
+        yield kit
+
+
+@pytest.fixture(scope="module")
+def speech():
+    import soundfile
+    import soxr
+
+    samples, rate = soundfile.read(ROOT / "speechkit/check/sample.opus", dtype="float32")
+    return soxr.resample(samples, rate, 16000)[: 6 * 16000]
+
+
+def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, speech):
+    whisper, merged = kit.runtime.recognizer.loaded, merges(WHISPER, whisper_adapters)
+    names = [None, *whisper_adapters]
+    # The same audio under each, and then other audio in another order.
+    jobs = [*product([speech], names), *product([speech[16000:]], names[:0:-1])]
+    options = TranscribeOptions("en", max_tokens=12)
+    work = [whisper.adapted(name).recognize(samples, options, 0) for samples, name in jobs]
+    heard, steps = kit.bridge.call(in_one_step(whisper.engine.llm, work))
+    for (samples, name), recognition in zip(jobs, heard, strict=True):
+        tokens, logprob = greedy_transcript(merged(name), samples, options)
+        (segment,) = recognition.segments
+        assert list(segment.tokens) == tokens, name
+        assert segment.avg_logprob == pytest.approx(logprob, abs=1e-3), name
+    assert len({recognition.text for recognition in heard[: len(names)]}) == len(names)
+    assert len(steps[0]) == 4 and len({*steps[0]}) > 1  # These were encoded together too.
+    assert max(len({*step}) for step in steps) == 3  # `ears` has the base model's decoder.
+
+
+def test_a_language_reaches_the_adapter_whose_card_names_it(kit, speech):
+    def hear(**options):
+        return kit.transcribe(wav16(speech), max_tokens=8, **options)
+
+    by_language, by_name = hear(language="ig"), hear(model="igbo")
+    assert (by_language.language, by_language.text) == ("ig", by_name.text)
+    assert by_name.language == "ig" and by_name.confidence != hear().confidence
+    whisper = kit.runtime.recognizer.loaded
+    assert whisper.adapted("igbo").abilities.trusted_languages == ("ig",)
+    assert "ig" not in whisper.adapted("igbo").adapted(None).abilities.languages
+
+
+@cache
+def whisper_parts():
+    from transformers import WhisperFeatureExtractor
+
+    return whisper_checkpoint(WHISPER), WhisperFeatureExtractor.from_pretrained(WHISPER)
+
+
+@torch.no_grad()
+def greedy_transcript(model, samples, options):
+    """By transformers alone: the tokens of text, and the mean log probability of all."""
+    checkpoint, extract = whisper_parts()
+    vocabulary = checkpoint.vocabulary
+    features = extract(samples, sampling_rate=16000, return_tensors="pt").input_features
+    encoded = model.model.encoder(features)
+    ids, past = [*checkpoint.start(options.language, options), vocabulary.no_timestamps], None
+    tokens, total = [], 0.0
+    while len(tokens) < options.max_tokens and vocabulary.end not in tokens:
+        output = model(
+            encoder_outputs=encoded, decoder_input_ids=torch.tensor([ids]), past_key_values=past
+        )
+        logprobs, past = output.logits[0, -1].log_softmax(0), output.past_key_values
+        logprobs[checkpoint.suppressed] = -torch.inf
+        tokens += (ids := [int(logprobs.argmax())])
+        total += float(logprobs.max())
+    return [*filter(vocabulary.is_text, tokens)], total / len(tokens)
