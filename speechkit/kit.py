@@ -119,11 +119,12 @@ class SpeechKit:
             warnings.warn(note, stacklevel=2)
         return voice
 
-    def stored_voices(self) -> list[StoredVoice]:
-        return self.runtime.library.store.list()
+    def stored_voices(self, owner: str | None = None) -> list[StoredVoice]:
+        """The shared ones, or those of the API key named `owner`."""
+        return self.runtime.library.store.owned_by(owner).list()
 
-    def delete_voice(self, id_or_name: str) -> StoredVoice:
-        return self.runtime.library.store.delete(id_or_name)
+    def delete_voice(self, id_or_name: str, owner: str | None = None) -> StoredVoice:
+        return self.runtime.library.store.owned_by(owner).delete(id_or_name)
 
     def export_features(self, voice: ClonedVoice) -> str:
         """The voice as the handler's `cloning_features`."""

@@ -18,13 +18,11 @@ from speechkit.cli.flags import ASR_FLAGS, TTS_FLAGS, Values, with_flags
 from speechkit.cli.serve import default_repository
 from speechkit.core.errors import InvalidRequestError, SpeechKitError
 from speechkit.core.protocols import VoiceEncoder
-from speechkit.core.settings import Settings
+from speechkit.core.settings import ENDPOINT_DOMAIN, Settings
 from speechkit.kit import SpeechKit
 from speechkit.models.files import HUB_ID
 from speechkit.models.piper.loader import PIPER_NAME
 from speechkit.runtime.repository import settings_for_repository
-
-ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
 
 
 @with_flags(settings=TTS_FLAGS + ASR_FLAGS)

@@ -1,6 +1,5 @@
 """speechkit serve"""
 
-import logging
 import os
 from pathlib import Path
 from typing import Annotated
@@ -24,14 +23,10 @@ def serve(
 ) -> None:
     """Serve Hugging Face, OpenAI and legacy clients, and a playground."""
     from speechkit.server import run  # FastAPI would slow the start of the other commands.
+    from speechkit.server.logs import start_logging
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger = logging.getLogger("speechkit")
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    chosen = settings_for_repository(repository or default_repository(), Settings.load(**settings))
+    start_logging(given := Settings.load(**settings), owns_process=True)
+    chosen = settings_for_repository(repository or default_repository(), given)
     run.serve(chosen, host, port)
 
 

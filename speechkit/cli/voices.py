@@ -15,15 +15,18 @@ def voices(
     with_built_in: Annotated[
         bool, Option("--all", help="List the model's built-in voices too, first.")
     ] = False,
+    owner: Annotated[
+        str | None, Option(help="An API key's name: its voices, in place of the shared ones.")
+    ] = None,
     *,
     settings: Values,
 ) -> None:
     """List the stored voices, which `enroll --name` adds to."""
     with SpeechKit(**settings) as kit:
         if delete is not None:
-            console.print(f"Deleted {kit.delete_voice(delete).name}")
+            console.print(f"Deleted {kit.delete_voice(delete, owner).name}")
             return
         for name in kit.voices if with_built_in and kit.settings.tts_engine != "none" else ():
             echo(f"built-in\t{name}".encode())
-        for voice in kit.stored_voices():
+        for voice in kit.stored_voices(owner):
             echo(f"{voice.id}\t{voice.name}".encode())

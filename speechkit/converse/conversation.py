@@ -9,12 +9,14 @@ from speechkit.converse.responder import Responder, Speak
 from speechkit.converse.response import Observer, Response, ResponseOptions
 from speechkit.converse.turn_buffer import Turn, TurnBuffer, TurnStart
 from speechkit.converse.turn_detector import TurnRules
+from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import Tasks
+from speechkit.core.tracing import current_span
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import join_texts
@@ -58,6 +60,9 @@ class Conversation:
         self._active: tuple[Responder, asyncio.Task[None]] | None = None
         self._owes_response = False
         self._language: str | None = None
+        self._span = current_span()
+        self._hearing: TurnTrace | None = None
+        self._unanswered: TurnTrace | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -84,6 +89,8 @@ class Conversation:
     def clear(self, tail: Samples) -> None:
         self._turns.push(tail, None)
         self._turns.clear()
+        if trace := self._take_hearing():
+            trace.release()
         self._respond_if_owed()
 
     async def add(self, item: Item, after: str | None, audio: Samples | None = None) -> None:
@@ -129,8 +136,13 @@ class Conversation:
                 code="conversation_already_has_active_response",
             )
         self._owes_response &= not options.joins_history
+        trace, self._unanswered = self._unanswered or TurnTrace(self._span), None
         responder = Responder(
-            Response(options), self.history, self._observer, self._settings.max_text_characters
+            Response(options),
+            self.history,
+            self._observer,
+            self._settings.max_text_characters,
+            trace,
         )
         self._observer.response_started(responder.response)
         work = self._respond(responder, self._chat, list(self._waiting))
@@ -147,6 +159,9 @@ class Conversation:
 
     async def close(self) -> None:
         await self._tasks.close()
+        for trace in (self._hearing, self._unanswered, self._active and self._active[0].trace):
+            if trace:
+                trace.release()
         if self._chat is not None:
             await self._chat.aclose()
 
@@ -156,6 +171,7 @@ class Conversation:
             await asyncio.wait(self._waiting[:1])
 
     def _give_way(self, start: TurnStart) -> None:
+        self._hearing = self._hearing or TurnTrace(self._span)
         self._observer.speech_started(start.item_id, start.at)
         if self._active and self.rules and self.rules.interrupts:
             responder, task = self._active
@@ -182,9 +198,15 @@ class Conversation:
         self._observer.item_added(item, self.history.before(item))
 
     def _start_transcribing(self, samples: Samples) -> asyncio.Task[Transcript]:
-        return self._tasks.start(self._transcribe(samples))
+        self._hearing = self._hearing or TurnTrace(self._span)
+        return self._tasks.start(self._transcribe(samples, self._hearing))
 
-    async def _transcribe(self, samples: Samples) -> Transcript:
+    def _take_hearing(self) -> TurnTrace | None:
+        trace, self._hearing = self._hearing, None
+        return trace
+
+    async def _transcribe(self, samples: Samples, trace: TurnTrace) -> Transcript:
+        trace.span.adopt()
         heard = await self._recognize(samples, options := self.transcription)
         if heard.language_probability is None:
             return heard
@@ -200,9 +222,14 @@ class Conversation:
         self, item: Item, pieces: list[asyncio.Task[Transcript]], responds: bool
     ) -> None:
         item.status = "in_progress"
-        self._waiting.append(
-            self._tasks.start(self._note(item, pieces, responds, self._waiting[:]))
-        )
+        if self._unanswered:
+            self._unanswered.release()
+        trace = self._unanswered = self._take_hearing() or TurnTrace(self._span)
+        trace.begin_wait()
+        trace.hold()
+        task = self._tasks.start(self._note(item, pieces, responds, self._waiting[:], trace))
+        task.add_done_callback(lambda _: trace.release())
+        self._waiting.append(task)
 
     async def _note(
         self,
@@ -210,9 +237,12 @@ class Conversation:
         pieces: list[asyncio.Task[Transcript]],
         responds: bool,
         earlier: list[asyncio.Task[Exception | None]],
+        trace: TurnTrace,
     ) -> Exception | None:
         """Put a turn's words into its item, in the order of the turns. Gives any failure."""
         await asyncio.wait([*pieces, *earlier])
+        trace.span.adopt()
+        trace.reach("transcript")
         outcome: Transcript | Exception
         try:
             outcome = _joined([piece.result() for piece in pieces])
@@ -249,6 +279,7 @@ class Conversation:
         self, responder: Responder, chat: ChatModel, waiting: list[asyncio.Task[Exception | None]]
     ) -> None:
         options = responder.response.options
+        responder.trace.span.adopt()
         try:
             speech = await self._resolve_voice(options.speech) if options.speech else None
             for turn in waiting:

@@ -8,10 +8,12 @@ import numpy as np
 
 from speechkit.converse.history import History, Item, Phrase, new_id
 from speechkit.converse.response import Observer, Response
+from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.speech import Samples
+from speechkit.core.tracing import span
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script, from_deltas
 from speechkit.text.length import SLOW_CHARACTERS_PER_SECOND, spoken_length
@@ -26,9 +28,15 @@ Speak: TypeAlias = Callable[
 
 class Responder:
     def __init__(
-        self, response: Response, history: History, observer: Observer, max_characters: int
+        self,
+        response: Response,
+        history: History,
+        observer: Observer,
+        max_characters: int,
+        trace: TurnTrace,
     ) -> None:
         self.response = response
+        self.trace = trace
         self._history = history
         self._observer = observer
         self._max_characters = max_characters
@@ -48,7 +56,7 @@ class Responder:
         speech: SpeechOptions | None,
     ) -> None:
         self._after = next(reversed(self._history.items), None)
-        reply = self._text_of(chat.reply(messages, self.response.options.chat))
+        reply = self._text_of(self._traced(chat.reply(messages, self.response.options.chat)))
         await (self._write(reply) if speech is None else self._speak(reply, speak, speech))
 
     def finish(self, cancelled: str | None = None, error: Exception | None = None) -> None:
@@ -72,6 +80,20 @@ class Responder:
         for call in end.calls if end and not (cancelled or error) else ():
             self._call(call)
         self._observer.response_done(response)
+        self.trace.reach("done")
+        self.trace.span.set(status=response.status)
+        self.trace.release()
+
+    async def _traced(
+        self, reply: AsyncGenerator[str | ChatEnd, None]
+    ) -> AsyncGenerator[str | ChatEnd, None]:
+        with span("chat", self.trace.span, "CLIENT") as traced:
+            async with aclosing(reply):
+                async for piece in reply:
+                    self.trace.reach("first_token")
+                    if isinstance(piece, ChatEnd):
+                        traced.set(prompt_tokens=piece.prompt_tokens, tokens=piece.generated_tokens)
+                    yield piece
 
     async def _text_of(
         self, reply: AsyncGenerator[str | ChatEnd, None]
@@ -125,6 +147,7 @@ class Responder:
         return self._message
 
     async def _add_audio(self, item: Item, samples: Samples, rate: int) -> None:
+        self.trace.reach("first_audio")
         step = round(CHUNK_SECONDS * rate)
         for first in range(0, len(samples), step):
             await self._observer.caught_up()

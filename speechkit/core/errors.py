@@ -16,8 +16,17 @@ class SpeechKitError(Exception):
     code = "error"
     _fault: str | None = None
 
-    def __init__(self, message: str, *, param: str | None = None, code: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self,
+        message: str,
+        *,
+        param: str | None = None,
+        code: str | None = None,
+        quoting: str | None = None,
+    ) -> None:
+        """`quoting` is another program's words. They may repeat a user's, so no log has them."""
+        super().__init__(f"{message}: {quoting}" if quoting else message)
+        self.summary = message
         self.param = param
         if code is not None:
             self.code = code
@@ -137,6 +146,13 @@ def describe(error: BaseException) -> str:
     """A message that is never empty, since clients take an empty one for success."""
     message = str(error).strip() or type(error).__name__
     return message.encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
+
+
+def loggable(error: BaseException) -> str:
+    """Why it failed, without anything that a user sent."""
+    if not isinstance(error, SpeechKitError):
+        return type(error).__name__
+    return "The request was refused." if isinstance(error, InvalidRequestError) else error.summary
 
 
 def log_unexpected(error: BaseException) -> None:

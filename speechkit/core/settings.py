@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 MIB = 2**20
 MOUNTED_REPOSITORY = "/repository"
 """Where Inference Endpoints puts the model."""
+ENDPOINT_DOMAIN = ".endpoints.huggingface.cloud"
 ENV_PREFIX = "SPEECHKIT_"
 SERVE_VARIABLES = ("SPEECHKIT_HOST", "SPEECHKIT_PORT")
 # Those of the tests, of vLLM's workers, and Kubernetes's for a service named speechkit[-...].

@@ -76,6 +76,10 @@ class Contents:
         return any(path.endswith(".nemo") and "/" not in path for path in self.blobs)
 
     @property
+    def has_adapter(self) -> bool:
+        return "adapter_config.json" in self.blobs and "config.json" not in self.blobs
+
+    @property
     def has_recognizer(self) -> bool:
         return self.has_nemo_model or any(name in self.blobs for name in PROCESSOR_FILES)
 
@@ -134,8 +138,8 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
 def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) -> Changes:
     changes, extras = Changes(), _choose_extras(contents, earlier, options)
     files = bundle_files(extras)
-    # A recognizer's languages are read from its README.md, so Orpheus's must not stand there.
-    if contents.has_recognizer or contents.would_lose(CARD, files[CARD]):
+    # A recognizer's or an adapter's languages are read from its README.md, so ours must not be it.
+    if contents.has_recognizer or contents.has_adapter or contents.would_lose(CARD, files[CARD]):
         files[CARD_BESIDE] = files.pop(CARD)
         changes.notes.append(f"{CARD} is left to you; speechkit's model card is {CARD_BESIDE}.")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
+from speechkit.core.setting_lists import read_keys
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
@@ -20,7 +21,8 @@ GPU_CHOICES = ", ".join(GPU_NAMES)
 DEFAULT_GPU = "L4"
 LONGEST_NAME = 32
 API_KEY = variable("api_key")
-KEYS = (API_KEY, variable("chat_api_key"))
+API_KEYS = variable("api_keys")
+KEYS = (API_KEY, API_KEYS, variable("chat_api_key"))
 ROUTES = variable("routes")
 VOICES = variable("voices")
 VOICE_STORE = variable("voice_store")
@@ -94,6 +96,11 @@ class EndpointSettings:
         """Those that were given. Their values must never be shown."""
         return self.arguments["secrets"] or {}
 
+    @property
+    def named_keys(self) -> list[str]:
+        """Each of the given SPEECHKIT_API_KEYS."""
+        return [key for _, key in read_keys(self.secrets.get(API_KEYS) or ())]
+
 
 def default_name(repository: str) -> str:
     name = re.sub(r"[^a-z0-9]+", "-", repository.rpartition("/")[2].lower())
@@ -123,8 +130,9 @@ def merge_settings(
     secret_names = kept_secrets | options.secrets.keys()
     env = _environment(repository, options, model)
     env = {name: value for name, value in env.items() if name not in secret_names}
-    if has_api_key := API_KEY in secret_names | env.keys():
-        _check_api_key(access, env)
+    key_names = sorted({API_KEY, API_KEYS} & (secret_names | env.keys()))
+    for name in key_names:
+        _check_api_key(name, access, env)
 
     gpu = options.gpu or (None if current else DEFAULT_GPU)
     arguments = {
@@ -140,7 +148,7 @@ def merge_settings(
         "env": env,
         "secrets": dict(options.secrets) or None,
     }
-    return EndpointSettings(access, arguments, has_api_key, _warnings(options, current))
+    return EndpointSettings(access, arguments, bool(key_names), _warnings(options, current))
 
 
 def _environment(
@@ -160,15 +168,15 @@ def _environment(
     return env
 
 
-def _check_api_key(access: str, env: Mapping[str, str]) -> None:
+def _check_api_key(name: str, access: str, env: Mapping[str, str]) -> None:
     if access != "public":
         raise InvalidRequestError(
-            f"{API_KEY} cannot be used on an endpoint that is {access}: a request has one bearer "
+            f"{name} cannot be used on an endpoint that is {access}: a request has one bearer "
             "token, and that must be Hugging Face's. Leave the key out, or use --access public."
         )
     if not has_routes(env):
         raise InvalidRequestError(
-            f"A plain handler sees no headers, so {API_KEY} would guard nothing. Use --routes."
+            f"A plain handler sees no headers, so {name} would guard nothing. Use --routes."
         )
 
 

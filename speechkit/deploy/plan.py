@@ -44,7 +44,8 @@ class Plan:
     def caller_token(self) -> str | None:
         """What our routes take as the bearer. None if they have a key that is not at hand."""
         if self.settings.has_api_key:
-            return self.settings.secrets.get(API_KEY) or os.getenv(API_KEY)
+            given = [self.settings.secrets.get(API_KEY), *self.settings.named_keys]
+            return next(filter(None, given), os.getenv(API_KEY))
         return str(self.endpoint.api.token)
 
     def restarts(self, revision: str) -> bool | None:

@@ -16,6 +16,7 @@ from speechkit.kit import SpeechKit
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.repository import settings_for_repository
 from speechkit.server.app import create_app
+from speechkit.server.logs import start_logging
 from speechkit.server.service import LEAST_CAPACITY, Service
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class Arguments(BaseModel):
 
 def build(arguments: Mapping[str, Any]) -> Any:
     """The application, from the arguments and this process's `SPEECHKIT_*` variables."""
-    for key in arguments.keys() & {"api_key", "chat_api_key"}:
+    for key in arguments.keys() & {"api_key", "api_keys", "chat_api_key"}:
         raise SetupError(f"Ray logs its arguments, so give the key as {variable(key)} instead.")
     own = _own_arguments(arguments)
     settings = Settings.load(
@@ -99,10 +100,7 @@ class Replica:
         self.api = create_app(self.kit)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        ours = logging.getLogger("speechkit")
-        ours.addHandler(logging.StreamHandler())
-        ours.setLevel(logging.INFO)
-        ours.propagate = False
+        start_logging(self.api.state.service.settings, owns_process=False)
         # Added last, so it stands outside the guard, and sees its refusals too.
         replica = serve.get_replica_context().replica_id.unique_id
         self.api.add_middleware(ReplicaHeaders, replica=replica)

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from huggingface_hub import HfApi
 
+from speechkit.core.setting_lists import read_models
 from speechkit.core.settings import MOUNTED_REPOSITORY, variable
 from speechkit.deploy.bundle import Contents
 from speechkit.deploy.hub_repository import Repository
@@ -20,14 +21,20 @@ def speaks_with_orpheus(contents: Contents, env: Mapping[str, str]) -> bool:
     if model := env.get(variable("tts_model")):
         return not (PIPER_NAME.fullmatch(model) or model.endswith(".onnx"))
     is_piper = any(path.endswith(".onnx.json") and "/" not in path for path in contents.blobs)
-    return "config.json" in contents.blobs and not (contents.has_recognizer or is_piper)
+    has_model = "config.json" in contents.blobs or contents.has_adapter
+    return has_model and not (contents.has_recognizer or is_piper)
 
 
 def names_nemo_model(api: HfApi, contents: Contents, env: Mapping[str, str]) -> bool:
     """Whether the variables ask for NeMo. Raises if they name a repository that cannot be read."""
-    if (engine := env.get(variable("asr_engine")) or "auto") != "auto":
-        return engine == "nemo"
-    model = env.get(variable("asr_model"), "")
+    if (engine := env.get(variable("asr_engine")) or "auto") == "nemo":
+        return True
+    default = [env.get(variable("asr_model"), "")] if engine == "auto" else []
+    further = [source for _, source in read_models(env.get(variable("models"), ""))]
+    return any(_is_nemo(api, contents, model) for model in [*default, *further])
+
+
+def _is_nemo(api: HfApi, contents: Contents, model: str) -> bool:
     if model.endswith(".nemo"):
         return True
     if HUB_ID.fullmatch(model):

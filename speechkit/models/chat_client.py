@@ -14,6 +14,7 @@ import httpx
 from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions, Tool, ToolCall
 from speechkit.core.errors import ChatError
 from speechkit.core.settings import Settings
+from speechkit.core.tracing import current_span
 
 ROUTE = "/chat/completions"
 DRAIN_SECONDS = 0.1
@@ -64,7 +65,7 @@ class ChatClient:
                         break
                     chunk = json.loads(payload)
                     if chunk.get("error"):
-                        raise ChatError(f"The chat server failed: {self._quoted(payload)}")
+                        raise ChatError("The chat server failed", quoting=self._quoted(payload))
                     text, has_progress = reader.read(chunk)
                     if text:
                         yield text
@@ -110,7 +111,9 @@ class ChatClient:
 
     async def _payloads(self, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
         """The data of each server-sent event."""
-        async with self._http.stream("POST", self._url, json=body) as response:
+        async with self._http.stream(
+            "POST", self._url, json=body, headers=current_span().headers()
+        ) as response:
             if not response.is_success:
                 raise self._refusal(response.status_code, await anext(response.aiter_bytes(), b""))
             rest, size = b"", 0
@@ -130,7 +133,8 @@ class ChatClient:
             return ChatError(f"The chat server answered {status}. Check SPEECHKIT_CHAT_API_KEY.")
         hint = " SPEECHKIT_CHAT_MODEL is not set." if not self._model and status < 429 else ""
         return ChatError(
-            f"The chat server answered {status}: {self._quoted(body)}{hint}",
+            f"The chat server answered {status}",
+            quoting=self._quoted(body) + hint,
             code="rate_limit_exceeded" if status == 429 else ChatError.code,
         )
 

@@ -14,7 +14,9 @@ from speechkit.kit import SpeechKit
 from speechkit.server import predict, status
 from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
-from speechkit.server.openai import speech_route, transcription_routes, voice_routes
+from speechkit.server.openai import consent_routes, speech_route, transcription_routes, voice_routes
+from speechkit.server.origins import Cors
+from speechkit.server.realtime import client_secrets
 from speechkit.server.realtime import route as realtime
 from speechkit.server.service import Service
 
@@ -48,9 +50,12 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
     )
     app.state.service = service
-    for module in (predict, speech_route, transcription_routes, voice_routes, realtime, status):
+    audio = (speech_route, transcription_routes, voice_routes, consent_routes)
+    for module in (predict, *audio, realtime, client_secrets, status):
         app.include_router(module.router)
     app.add_middleware(Guards, service=service)
+    if kit.settings.cors_origins:  # Outside the guards, so that a page can read their refusals.
+        app.add_middleware(Cors, settings=kit.settings)
     return app
 
 

@@ -2,17 +2,40 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.requests import Request
+from starlette.responses import Response
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.settings import Settings
+from speechkit.server.json_size import check_json_size
 
 THREAD_ABOVE_BYTES = 2**16
+MAX_FIELD_BYTES = 16 * 2**20
+"""A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
 
 T = TypeVar("T")
+
+
+class UploadRoute(APIRoute):
+    """For the routes whose form has a file."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_upload(request: Request) -> Response:
+            # It can hold no file, and Starlette before 1.0 reads any number of its fields.
+            kind = request.headers.get("content-type", "").partition(";")[0]
+            if kind.strip().lower() == "application/x-www-form-urlencoded":
+                raise InvalidRequestError("Send the recording as a file, in multipart/form-data.")
+            await request.form(max_part_size=MAX_FIELD_BYTES)  # The request keeps it.
+            return await handle(request)
+
+        return handle if self.body_field is None else handle_upload
 
 
 async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
@@ -32,9 +55,14 @@ def starts_as_json(body: bytes) -> bool:
     return head.decode(json.detect_encoding(head), errors="replace").lstrip().startswith("{")
 
 
-async def parse_json(body: bytes) -> Any:
+async def parse_json(body: bytes, settings: Settings) -> Any:
+    def read() -> Any:
+        text = body.decode(json.detect_encoding(body), "surrogatepass")  # As `loads` would.
+        check_json_size(text, settings.max_json_values)
+        return json.loads(text)
+
     try:
-        return await parse(len(body), json.loads, body)
+        return await parse(len(body), read)
     except UnicodeDecodeError:
         raise InvalidRequestError("The body is not valid JSON: it is not UTF-8.") from None
     except (ValueError, RecursionError) as error:

@@ -5,18 +5,23 @@ requests. This relies on its internals, so an app of any other shape is left alo
 """
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
 from typing import Any
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from speechkit.core.errors import SetupError
+from speechkit.core.settings import variable
 from speechkit.kit import SpeechKit
 from speechkit.server.app import create_app
+from speechkit.server.logs import start_logging
+from speechkit.server.realtime.wire_audio import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +59,9 @@ def take_over_routes(kit: SpeechKit) -> bool:
             kit, "the app's routes are not those of huggingface-inference-toolkit 0.5.6"
         )
 
+    if kit.settings.log_format == "json":
+        start_logging(kit.settings, owns_process=False)
+    _widen_messages()
     app = create_app(kit)
     service = app.state.service
     service.metrics.add_container_names()
@@ -69,8 +77,16 @@ def take_over_routes(kit: SpeechKit) -> bool:
     return True
 
 
+def _widen_messages() -> None:
+    """The container starts uvicorn with its defaults, and gives an app no way to reach them."""
+    for candidate in gc.get_objects():
+        if issubclass(type(candidate), uvicorn.Config):  # `isinstance` would wake lazy modules.
+            candidate.ws_max_size = max(candidate.ws_max_size, MAX_MESSAGE_BYTES)
+
+
 def _stay_plain(kit: SpeechKit, reason: str) -> bool:
-    if kit.settings.api_key is not None:  # A plain handler sees no headers, and would be open.
-        raise SetupError(f"SPEECHKIT_API_KEY cannot be enforced: {reason}.")
+    if kit.settings.needs_key:  # A plain handler sees no headers, and would be open.
+        name = variable("api_keys" if kit.settings.api_keys else "api_key")
+        raise SetupError(f"{name} cannot be enforced: {reason}.")
     logger.warning("SPEECHKIT_ROUTES is set, but %s. Staying a plain handler.", reason)
     return False

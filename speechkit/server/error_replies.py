@@ -12,6 +12,7 @@ STATUS_BY_CODE = {
     "limit_exceeded": 400,
     "unsupported": 400,  # Not 501, which OpenAI's client would try again.
     "unauthorized": 401,
+    "forbidden": 403,
     "not_found": 404,
     "timeout": 408,
     "conflict": 409,
@@ -32,7 +33,7 @@ class RefusedError(SpeechKitError):
 def openai_error(error: Exception) -> dict[str, Any]:
     log_unexpected(error)
     status = STATUS_BY_CODE.get(code_of(error), 500)
-    kinds = {401: "authentication_error", 429: "rate_limit_error"}
+    kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
     kind = kinds.get(status, "invalid_request_error" if status < 500 else "server_error")
     param = getattr(error, "param", None)
     body = {"message": describe(error), "type": kind, "param": param, "code": code_of(error)}

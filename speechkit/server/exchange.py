@@ -15,20 +15,38 @@ UPLOAD_STALL_SECONDS = 60
 READER_STALL_SECONDS = 600
 """Generous, since a player that has filled its buffer reads nothing for minutes."""
 HUNG_UP = 499
+SWITCHED = 101
+STARTS = ("http.response.start", "websocket.http.response.start", "websocket.accept")
 
 
-class Exchange:
+class Reply:
+    """Notes the status of what is sent, over HTTP or a WebSocket, and adds our headers."""
+
+    def __init__(self, send: Send, request_id: str) -> None:
+        self.status: int | None = None
+        self.is_answered = False
+        self._send = send
+        self._request_id = request_id
+
+    async def send(self, message: Message) -> None:
+        if (kind := message["type"]) in STARTS:
+            self.status = message.get("status", SWITCHED)
+            tag = (b"x-request-id", self._request_id.encode())
+            message["headers"] = [*message["headers"], tag, (b"x-content-type-options", b"nosniff")]
+        elif kind != "websocket.send" and not message.get("more_body"):
+            self.is_answered = True
+        await self._send(message)
+
+
+class Exchange(Reply):
     def __init__(
         self, receive: Receive, send: Send, request_id: str, check_body: Callable[[int], None]
     ) -> None:
-        self.status: int | None = None
+        super().__init__(send, request_id)
         self.body_bytes = 0
         self._receive = receive
-        self._send = send
-        self._request_id = request_id
         self._check_body = check_body
         self._is_read = asyncio.Event()
-        self._is_answered = False
         self._refusal: Exception | None = None
         self._hung_up = asyncio.Event()
         self._send_deadline = math.inf  # `run` checks it: a timer for each chunk would cost more.
@@ -43,7 +61,7 @@ class Exchange:
                 if (left := min(self._send_deadline - time.monotonic(), READER_STALL_SECONDS)) <= 0:
                     raise TimeoutError("The client stopped reading.")
                 await asyncio.wait([work, stopped], timeout=left, return_when=FIRST_COMPLETED)
-            if work.done() or self._is_answered:
+            if work.done() or self.is_answered:
                 await work
             elif self._refusal is not None:
                 raise self._refusal
@@ -53,14 +71,8 @@ class Exchange:
             await cancel_and_wait([work, watcher, stopped])
 
     async def send(self, message: Message) -> None:
-        if message["type"] == "http.response.start":
-            self.status = message["status"]
-            tag = (b"x-request-id", self._request_id.encode())
-            message["headers"] = [*message["headers"], tag, (b"x-content-type-options", b"nosniff")]
-        elif not message.get("more_body"):
-            self._is_answered = True
         self._send_deadline = time.monotonic() + READER_STALL_SECONDS
-        await self._send(message)
+        await super().send(message)
         self._send_deadline = math.inf
 
     async def _receive_body(self) -> Message:

@@ -1,21 +1,29 @@
-"""What stands before every route: the request id, the key, the limits, and the log line."""
+"""What stands before every route: the request id, access, the limits, the span and the log line."""
 
 import asyncio
-import hmac
 import logging
 import re
 import time
 import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocket
 
+from speechkit.core import caller
 from speechkit.core.errors import code_of, log_unexpected
+from speechkit.core.settings import variable
+from speechkit.core.tracing import Span, server_span
 from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
-from speechkit.server.error_replies import RefusedError, error_response
-from speechkit.server.exchange import READER_STALL_SECONDS, Exchange
+from speechkit.server import sockets
+from speechkit.server.access import Access
+from speechkit.server.error_replies import STATUS_BY_CODE, RefusedError, error_response
+from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
 from speechkit.server.service import Service
 
 logger = logging.getLogger(__name__)
@@ -26,76 +34,115 @@ ENVELOPE_BYTES = 2**16
 UPLOADS_AT_ONCE = 4
 """All bodies together may be this many of the largest."""
 LEAST_BODY_BUDGET = 2**28
-
-
-def request_id_of(headers: Headers) -> str:
-    given = headers.get("x-request-id", "")
-    return given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4())
-
-
-def bearer_key(headers: Headers) -> str | None:
-    scheme, _, given = headers.get("authorization", "").partition(" ")
-    return given.strip() if scheme.lower() == "bearer" else None
-
-
-def matches_key(given: str | None, key: SecretStr) -> bool:
-    """`given` is as a header holds it: a character for each byte."""
-    expected = key.get_secret_value().encode()
-    return given is not None and hmac.compare_digest(given.encode("latin-1"), expected)
+PROBES = ("/health", "/metrics")
+HTTP_ATTRIBUTES = ("http.request.method", "http.route", "http.response.status_code")
+STOPPED = f"The server stopped before it could finish ({variable('drain_seconds')})."
 
 
 class Guards:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
         self._service = service
+        self._access = Access(service.settings)
         self._working: set[Exchange] = set()
+        self._running: defaultdict[str | None, set[Reply]] = defaultdict(set)
         service.metrics.queue.set_function(lambda: len(self._working))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        arrival.set(None)  # A connection may have served a request before it became a WebSocket.
-        if scope["type"] != "http":  # The one WebSocket route admits its own callers.
+        if scope["type"] not in ("http", "websocket"):
             await self._app(scope, receive, send)
             return
-        arrival.set(started := time.perf_counter())
-        headers = Headers(scope=scope)
-        request_id = request_id_of(headers)
+        started, headers = time.perf_counter(), Headers(scope=scope)
+        method = scope.get("method", "WEBSOCKET")
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        exchange = Exchange(receive, send, request_id, lambda size: self._check_body(size, path))
-        outcome = ""
-        try:
-            self._check_key(scope["method"], path, headers)
-            if scope["method"] == "POST":
-                self._admit(int(headers.get("content-length") or 0), path)
-                self._working.add(exchange)
-            await exchange.run(self._app, scope)
-        except Exception as error:
-            self._service.metrics.errors.labels(code_of(error)).inc()
-            outcome = code_of(error)
-            if exchange.status is None:
-                async with asyncio.timeout(READER_STALL_SECONDS):
-                    await error_response(error, path)(scope, receive, exchange.send)
-            else:  # Returning without the last chunk breaks the connection, so the client knows.
-                log_unexpected(error)
-                outcome += " in mid-stream"
-        finally:
-            self._working.discard(exchange)
+        given = headers.get("x-request-id", "")
+        # All are set each time, since a connection keeps those of its last request.
+        caller.request_id.set(id := given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4()))
+        caller.key_name.set(None)
+        arrival.set(started if scope["type"] == "http" else None)
+        reply = Reply(send, id)
+        if scope["type"] == "http":
+            reply = Exchange(receive, send, id, partial(self._check_body, path=path))
+        with Span() if path in PROBES else server_span(method, headers) as span:
+            outcome = await self._outcome(scope, receive, reply, path, headers)
             # The route's pattern and not the path, which can hold a user's text.
             route = getattr(scope.get("route"), "path", "-")
-            self._service.metrics.requests.labels(route, exchange.status).inc()
+            if reply.status != SWITCHED:  # That was counted when it opened.
+                self._service.metrics.requests.labels(route, reply.status).inc()
+            seconds, key = time.perf_counter() - started, caller.key_name.get()
+            facts = {"method": method, "route": route, "status": reply.status}
             logger.log(
-                logging.DEBUG if path in ("/health", "/metrics") else logging.INFO,
+                logging.DEBUG if path in PROBES else logging.INFO,
                 "%s %s %s %s %.3fs %s",
-                *(request_id, scope["method"], route, exchange.status),
-                *(time.perf_counter() - started, outcome),
+                *(id, *facts.values(), seconds, outcome),
+                extra=facts | {"seconds": round(seconds, 3), "code": outcome or None},
+            )
+            span.set(request_id=id, key_name=key, outcome=outcome or None)
+            span.set_standard(
+                dict(zip(HTTP_ATTRIBUTES, facts.values(), strict=True)), f"{method} {route}"
             )
 
-    def _check_key(self, method: str, path: str, headers: Headers) -> None:
-        key = self._service.settings.api_key
-        is_page = method in ("GET", "HEAD") and (path == "/" or path.startswith("/playground/"))
-        if key is None or is_page or path == "/health":
-            return
-        if not matches_key(bearer_key(headers), key):
-            raise RefusedError("unauthorized", "Send the API key as 'Authorization: Bearer KEY'.")
+    async def _outcome(
+        self, scope: Scope, receive: Receive, reply: Reply, path: str, headers: Headers
+    ) -> str:
+        """Answer the request. Gives the code of any failure."""
+        error: Exception
+        try:
+            await self._serve(scope, receive, reply, path, headers)
+            return ""
+        except asyncio.CancelledError:  # uvicorn would log it as a crash. Nothing else awaits us.
+            error = RefusedError("unavailable", STOPPED)
+        except Exception as failure:
+            error = failure
+            if reply.status != SWITCHED:  # A conversation counts its own.
+                self._service.metrics.failed(error)
+        if reply.status is not None:  # With no last chunk the connection breaks: the client knows.
+            log_unexpected(error)
+            return code_of(error) + ("" if reply.status == SWITCHED else " in mid-stream")
+        async with asyncio.timeout(READER_STALL_SECONDS):
+            if scope["type"] == "http":
+                await error_response(error, path)(scope, receive, reply.send)
+            else:
+                await sockets.refuse(WebSocket(scope, receive, reply.send), error)
+                reply.status = STATUS_BY_CODE.get(code_of(error), 500)
+        return code_of(error)
+
+    async def _serve(
+        self, scope: Scope, receive: Receive, reply: Reply, path: str, headers: Headers
+    ) -> None:
+        if credential := self._access.admit(scope, path, headers):
+            caller.key_name.set(credential.key.name)
+            scope["auth"] = credential
+        if not isinstance(reply, Exchange):
+            with self._place_of_key(reply):
+                await self._app(scope, receive, reply.send)
+        elif scope["method"] == "POST":
+            with self._place_of_key(reply):
+                self._admit(int(headers.get("content-length") or 0), path)
+                self._working.add(reply)
+                try:
+                    await reply.run(self._app, scope)
+                finally:
+                    self._working.discard(reply)
+        else:
+            await reply.run(self._app, scope)
+
+    @contextmanager
+    def _place_of_key(self, reply: Reply) -> Iterator[None]:
+        settings, running = self._service.settings, self._running[caller.key_name.get()]
+        limit = settings.max_requests_per_key if settings.needs_key else None
+        # A caller who has had its reply may be back before that request is cleared away.
+        if limit and sum(not other.is_answered for other in running) >= limit:
+            raise RefusedError(
+                "overloaded",
+                f"This key has {limit} requests or conversations running already "
+                f"({variable('max_requests_per_key')}). Try again shortly.",
+            )
+        running.add(reply)
+        try:
+            yield
+        finally:
+            running.discard(reply)
 
     def _admit(self, declared_bytes: int, path: str) -> None:
         service = self._service

@@ -1,8 +1,16 @@
 """The server's own Prometheus metrics, in one registry with the runtime's."""
 
+import logging
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
+from speechkit.core.caller import request_id
+from speechkit.core.errors import InvalidRequestError, code_of, loggable
+from speechkit.core.tracing import current_span
 from speechkit.runtime.metrics import TaskMetrics
+from speechkit.server.error_replies import RefusedError
+
+logger = logging.getLogger(__name__)
 
 
 class Metrics:
@@ -20,6 +28,14 @@ class Metrics:
         self.requests = Counter(
             "speechkit_requests", "Requests answered", ["route", "status"], registry=registry
         )
+
+    def failed(self, error: Exception) -> None:
+        """Count it and mark the request's span. If the fault is not the caller's, log why."""
+        self.errors.labels(code := code_of(error)).inc()
+        if not isinstance(error, InvalidRequestError | RefusedError):
+            current_span().fail(code)
+            message, extra = loggable(error), {"code": code}
+            logger.warning("%s failed with %s: %s", request_id.get(), code, message, extra=extra)
 
     def add_container_names(self) -> None:
         """The default container's two gauges, which its platform may read."""

@@ -9,7 +9,8 @@ from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.write.formats import FORMATS
-from speechkit.core.errors import InvalidRequestError, code_of
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.settings import Settings
 from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
@@ -63,7 +64,7 @@ def negotiate(asked: object, request: Request, by_user_agent: bool) -> Caller:
 @router.post("/predict", openapi_extra=PREDICT_BODY)
 async def predict(request: Request, service: ServiceDependency) -> Response:
     """Speak, clone, enroll or transcribe. The body is JSON, or an audio file."""
-    data, size = await _request_dict(request)
+    data, size = await _request_dict(request, service.settings)
     parameters = data.get("parameters") if isinstance(data, dict) else None
     asked = None
     if isinstance(parameters, dict) and parameters.get("response_format") != "diarized_json":
@@ -82,16 +83,16 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
     except Exception as error:
         if not caller.is_legacy:
             raise
-        service.metrics.errors.labels(code_of(error)).inc()
+        service.metrics.failed(error)
         reply = error_reply(error, data)
     return Response(await asyncio.to_thread(orjson.dumps, reply), media_type="application/json")
 
 
-async def _request_dict(request: Request) -> tuple[Any, int]:
+async def _request_dict(request: Request, settings: Settings) -> tuple[Any, int]:
     body = await read_body(request)
     says_json = "json" in request.headers.get("content-type", "").lower()
     if not looks_like_audio(body[:HEAD_BYTES]) and (says_json or starts_as_json(body)):
-        data = await parse_json(body)
+        data = await parse_json(body, settings)
     else:
         data = {"inputs": body}
     if request.query_params and isinstance(data, dict):

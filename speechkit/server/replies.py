@@ -9,7 +9,6 @@ import orjson
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from speechkit.core.errors import code_of
 from speechkit.server.error_replies import openai_error
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
@@ -80,5 +79,5 @@ async def with_error_event(
             async for item in events:
                 yield item
         except Exception as error:
-            service.metrics.errors.labels(code_of(error)).inc()
+            service.metrics.failed(error)
             yield event({"type": "error", **openai_error(error)})

@@ -13,7 +13,7 @@ from speechkit.core.errors import SetupError, describe
 from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
 from speechkit.server.app import create_app
-from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
+from speechkit.server.realtime.wire_audio import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +37,10 @@ def make_server(kit: SpeechKit) -> uvicorn.Server:
         create_app(kit, on_failure=stop),
         access_log=False,  # Ours has request ids, and no query strings.
         log_level="warning",
+        log_config=None if kit.settings.log_format == "json" else uvicorn.config.LOGGING_CONFIG,
         timeout_graceful_shutdown=kit.settings.drain_seconds,
         timeout_keep_alive=75,  # Longer than a load balancer's usual 60 s, so that it closes first.
-        ws_max_size=MAX_AUDIO_BYTES * 3 // 2,  # Base64, and room to refuse more with an event.
+        ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # Audio hardly shrinks, and it would cost the loop.
     )
     server = uvicorn.Server(config)

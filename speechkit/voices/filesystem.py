@@ -9,7 +9,8 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from copy import copy
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ BACKEND_PACKAGES = {
     **dict.fromkeys(("az", "abfs", "abfss"), "adlfs"),
 }
 
+LOST_RACE_CODES = ("PreconditionFailed", "ConditionalRequestConflict")
+"""S3's, for a write that came second and for one that overlapped another."""
+
 _FILE_NAME = re.compile(r"([0-9a-f]{32})\.tar")
 
 
@@ -33,10 +37,18 @@ def backend_packages(url: str) -> set[str]:
 
 
 class VoiceFiles:
-    """The store's files by key. Every failure of the backend leaves here as a StoreError."""
+    """One folder's files by key. Every failure of the backend leaves here as a StoreError."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._open = cache(partial(_open_backend, url))
+        # S3 says so itself, and a role may be allowed its prefix without the bucket.
+        self._unchecked_buckets = backend_packages(url) - {"s3fs"}
+        self._folder = ""
+
+    def within(self, folder: str) -> "VoiceFiles":
+        inner = copy(self)
+        inner._folder = f"{self._folder}/{folder}"
+        return inner
 
     def stored_keys(self) -> list[str]:
         with _backend_errors("list"):
@@ -44,19 +56,24 @@ class VoiceFiles:
             filesystem.invalidate_cache()
             try:
                 paths = filesystem.ls(root, detail=False)
-            except FileNotFoundError:
+            except FileNotFoundError as error:
+                self._require_bucket(error)
                 return []
         names = (_FILE_NAME.fullmatch(path.rpartition("/")[2]) for path in paths)
         return [name[1] for name in names if name]
 
     def read(self, key: str, limit: int | None = None) -> bytes | None:
+        """None if there is no such file. A folder of its name is none."""
         with _backend_errors("read"):
             filesystem, path = self._locate(key)
             try:
                 return bytes(filesystem.cat_file(path, start=0 if limit else None, end=limit))
-            except FileNotFoundError:
+            except FileNotFoundError as error:
+                self._require_bucket(error)
                 return None
             except OSError:
+                if filesystem.isdir(path):
+                    return None
                 if limit and filesystem.size(path) == 0:  # S3 refuses a range of an empty object.
                     return b""
                 raise
@@ -65,63 +82,97 @@ class VoiceFiles:
         """Write the whole file or nothing. False if there is one already."""
         with _backend_errors("write to"):
             filesystem, path = self._locate(key)
+            is_local = filesystem.protocol[0] == "file"
+            if is_local:
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                if Path(path).is_dir():
+                    raise StoreError(f"The voice store has a folder named {key}.tar in the way.")
             try:
-                if filesystem.protocol[0] == "file":
+                if is_local:
                     _add_local_file(Path(path), data)
                 else:
                     filesystem.pipe_file(path, data, mode="create")
-            except Exception:
-                # Backends report a lost race in different ways, and S3 alone has two.
-                if filesystem.exists(path):
+            except Exception as error:
+                # The winner's file may not be there yet, or no longer, so its absence says nothing.
+                has_lost = isinstance(error, FileExistsError) or _code(error) in LOST_RACE_CODES
+                if has_lost or filesystem.exists(path):
                     return False
                 raise
         return True
+
+    def replace(self, key: str, data: bytes) -> None:
+        with _backend_errors("write to"):
+            filesystem, path = self._locate(key)
+            if filesystem.protocol[0] == "file":
+                with _draft(Path(path), data) as draft:
+                    draft.replace(path)
+            else:
+                filesystem.pipe_file(path, data)
 
     def remove(self, key: str) -> None:
         with _backend_errors("delete from"), suppress(FileNotFoundError):
             filesystem, path = self._locate(key)
             filesystem.rm_file(path)
 
+    def _require_bucket(self, error: FileNotFoundError) -> None:
+        """Backends report a missing bucket as they do a missing file."""
+        filesystem, root = self._open()
+        if self._unchecked_buckets and filesystem.exists(root.lstrip("/").partition("/")[0]):
+            self._unchecked_buckets.clear()
+        elif self._unchecked_buckets or _code(error) == "NoSuchBucket":
+            raise StoreError(
+                "The voice store's bucket does not exist (NoSuchBucket). "
+                "Check SPEECHKIT_VOICE_STORE."
+            )
+
     def _locate(self, key: str) -> tuple[Any, str]:
         filesystem, root = self._backend
-        return filesystem, f"{root.rstrip('/')}/{key}.tar"
+        return filesystem, f"{root}/{key}.tar"
 
-    @cached_property
+    @property
     def _backend(self) -> tuple[Any, str]:
-        import fsspec
-
-        url = (
-            self._url if "://" in self._url else Path(self._url).expanduser().absolute().as_posix()
-        )
-        try:
-            filesystem, root = fsspec.url_to_fs(
-                url, use_listings_cache=False, skip_instance_cache=True
-            )
-        except (ImportError, ValueError) as error:
-            packages, protocol = sorted(backend_packages(url)), url.partition("://")[0]
-            # fsspec learns of abfss only from adlfs, so without that it raises a ValueError.
-            if isinstance(error, ImportError) or not all(map(find_spec, packages)):
-                package = " and ".join(packages) or "its fsspec backend"
-                advice = [install_advice(e) for e, p in STORE_PACKAGES.items() if p in packages]
-                need = f"To keep voices at {protocol}://, install {package}."
-                raise StoreError(" ".join([need, *advice])) from None
-            if packages:
-                raise StoreError(
-                    f"{packages[0]} refused the voice store's URL, or found no account or "
-                    "credentials for it in the environment."
-                ) from None
-            raise StoreError("The voice store's URL is not one that fsspec knows.") from None
-        return filesystem, root
+        filesystem, root = self._open()
+        return filesystem, root.rstrip("/") + self._folder
 
 
-def _add_local_file(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _open_backend(url: str) -> tuple[Any, str]:
+    import fsspec
+
+    url = url if "://" in url else Path(url).expanduser().absolute().as_posix()
+    try:
+        filesystem, root = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
+    except (ImportError, ValueError) as error:
+        packages, protocol = sorted(backend_packages(url)), url.partition("://")[0]
+        # fsspec learns of abfss only from adlfs, so without that it raises a ValueError.
+        if isinstance(error, ImportError) or not all(map(find_spec, packages)):
+            package = " and ".join(packages) or "its fsspec backend"
+            advice = [install_advice(e) for e, p in STORE_PACKAGES.items() if p in packages]
+            need = f"To keep voices at {protocol}://, install {package}."
+            raise StoreError(" ".join([need, *advice])) from None
+        if packages:
+            raise StoreError(
+                f"{packages[0]} refused the voice store's URL, or found no account or "
+                "credentials for it in the environment."
+            ) from None
+        raise StoreError("The voice store's URL is not one that fsspec knows.") from None
+    return filesystem, root
+
+
+@contextmanager
+def _draft(path: Path, data: bytes) -> Iterator[Path]:
     draft = path.with_name(f".{secrets.token_hex(16)}.tmp")
     try:
         with draft.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _add_local_file(path: Path, data: bytes) -> None:
+    with _draft(path, data) as draft:
         try:
             os.link(draft, path)
         except FileExistsError:
@@ -133,8 +184,12 @@ def _add_local_file(path: Path, data: bytes) -> None:
                 if path.exists():
                     raise FileExistsError from None
                 draft.rename(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def _code(error: Exception) -> str | None:
+    """S3's own name for the fault."""
+    response = getattr(error.__cause__ or error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
 
 
 @contextmanager
@@ -146,8 +201,7 @@ def _backend_errors(action: str) -> Iterator[None]:
     except Exception as error:
         # The backend's own words may quote a URL or a key, so only its codes are passed on.
         causes = [type(error).__name__]
-        response = getattr(error.__cause__, "response", None)
-        if isinstance(response, dict) and (code := response.get("Error", {}).get("Code")):
+        if code := _code(error):
             causes.append(code)
         elif isinstance(error, OSError) and isinstance(error.errno, int):
             causes.append(os.strerror(error.errno))

@@ -58,7 +58,7 @@ async def _stream(asked: SpeechRequest, service: Service) -> Response:
 
 
 async def _parse(request: Request, service: Service) -> SpeechRequest:
-    data = await parse_json(body := await read_body(request))
+    data = await parse_json(body := await read_body(request), service.settings)
     return await parse(len(body), parse_speech_request, data, service.settings)
 
 

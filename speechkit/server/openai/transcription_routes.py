@@ -5,13 +5,12 @@ import itertools
 import math
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Form, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Form, Response
 
 from speechkit.core.errors import spelled
 from speechkit.core.options import TranscribeOptions
@@ -26,27 +25,13 @@ from speechkit.formats.transcripts import (
 from speechkit.parameters.transcribing import without_unusable
 from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.streams import TranscriptStream
+from speechkit.server.bodies import UploadRoute
 from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 
+router = APIRouter(route_class=UploadRoute)
 
-class _LargeFields(APIRoute):
-    """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_large(request: Request) -> Response:
-            await request.form(max_part_size=MAX_FIELD_BYTES)  # The request keeps it.
-            return await handle(request)
-
-        return handle_large
-
-
-router = APIRouter(route_class=_LargeFields)
-
-MAX_FIELD_BYTES = 16 * 2**20
 FormBody = Annotated[TranscriptionForm, Form(media_type="multipart/form-data")]
 SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
 

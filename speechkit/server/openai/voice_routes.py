@@ -2,17 +2,18 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.parameters.uploads import check_upload_size
+from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices import StoredVoice
 
-router = APIRouter(tags=["OpenAI"])
+router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)
 
 MAX_CONSENT_CHARACTERS = 1000
 
@@ -21,13 +22,20 @@ MAX_CONSENT_CHARACTERS = 1000
 async def create_voice(
     service: ServiceDependency,
     name: Annotated[str, Form()],
-    audio_sample: UploadFile,
+    audio_sample: UploadFile | None = None,
+    type: Annotated[Literal["audio_sample", "prompt"], Form()] = "audio_sample",
     transcript: Annotated[str, Form(description="By default it is transcribed.")] = "",
     consent: Annotated[
-        str, Form(description="Kept with the voice, unchecked.", max_length=MAX_CONSENT_CHARACTERS)
+        str, Form(description="A consent's id, or any text.", max_length=MAX_CONSENT_CHARACTERS)
     ] = "",
 ) -> dict[str, Any]:
-    """Store a voice, which any request can then name."""
+    """Store a voice, which requests can then name."""
+    if type == "prompt":
+        raise UnsupportedError(
+            "A voice cannot be made from a description. Send an audio_sample.", param="type"
+        )
+    if audio_sample is None:
+        raise InvalidRequestError.about("audio_sample", "is required: a recording of the voice.")
     check_upload_size(audio_sample.size or 0, service.settings)
     recordings = [(transcript.strip() or None, await audio_sample.read())]
     work = service.kit.runtime.create_voice(name, recordings, consent or None)
@@ -44,7 +52,7 @@ async def list_voices(service: ServiceDependency) -> dict[str, Any]:
         {"id": name, "object": "audio.voice", "name": name, "type": "built_in", "model": model}
         for name, model in (await _built_in(service)).items()
     ]
-    stored = await asyncio.to_thread(service.kit.stored_voices)
+    stored = await asyncio.to_thread(service.kit.runtime.library.stored)
     return {
         "object": "list",
         "data": [*built_in, *map(_described, stored)],
@@ -57,7 +65,7 @@ async def delete_voice(voice: str, service: ServiceDependency) -> dict[str, Any]
     """Delete a stored voice, by id or by name."""
     if service.is_ready and voice in await _built_in(service):
         raise InvalidRequestError("A built-in voice cannot be deleted.", param="voice")
-    deleted = await asyncio.to_thread(service.kit.delete_voice, voice)
+    deleted = await asyncio.to_thread(service.kit.runtime.library.delete, voice)
     return {"id": deleted.id, "object": "audio.voice.deleted", "deleted": True}
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.settings import Settings
 from speechkit.core.tasks import Tasks
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.realtime.beta import Json
@@ -19,10 +20,11 @@ FAREWELL_SECONDS = 5
 
 
 class Backend(ABC):
-    def __init__(self, connection: Connection, idle_seconds: float) -> None:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
         self.tasks = Tasks()
-        self._idle_seconds = idle_seconds
+        self._idle_seconds = settings.max_idle_seconds
+        self._max_values = settings.max_json_values
         self._ending: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
     @property
@@ -69,7 +71,7 @@ class Backend(ABC):
         while True:
             message, event = await self._next_message(), {}
             try:
-                event = await read_event(message)
+                event = await read_event(message, self._max_values)
                 kind = event.get("type")
                 if not isinstance(kind, str) or kind not in handlers:
                     raise InvalidRequestError(

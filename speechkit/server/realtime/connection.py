@@ -8,10 +8,11 @@ from typing import Any
 import orjson
 
 from speechkit.converse.history import new_id
-from speechkit.core.errors import InvalidRequestError, code_of
+from speechkit.core.errors import InvalidRequestError
 from speechkit.server.bodies import parse
 from speechkit.server.error_replies import openai_error
 from speechkit.server.http_metrics import Metrics
+from speechkit.server.json_size import check_json_size
 from speechkit.server.realtime.beta import Json, to_beta
 from speechkit.server.realtime.session import Session
 
@@ -47,11 +48,7 @@ class Connection:
     def emit_session(
         self, type: str, session: Session, capabilities: Json, warnings: Sequence[str] = ()
     ) -> None:
-        body = session.known()
-        if session.type == "transcription":
-            body = {"type": session.type, "audio": {"input": body["audio"]["input"]}}
-        kind = "transcription_session" if session.type == "transcription" else "session"
-        body |= {"id": self._session_id, "object": f"realtime.{kind}", "capabilities": capabilities}
+        body = session.described(self._session_id) | {"capabilities": capabilities}
         self.emit(type, session=body, warnings=[*warnings, *session.warnings()])
 
     def emit_error(self, error: Exception, event_id: object = None) -> None:
@@ -59,7 +56,7 @@ class Connection:
         self.emit("error", error=self.error_json(error) | {"event_id": event_id})
 
     def error_json(self, error: Exception) -> Json:
-        self._metrics.errors.labels(code_of(error)).inc()
+        self._metrics.failed(error)
         body: Json = openai_error(error)["error"]
         if isinstance(error, InvalidRequestError):
             body["type"] = "invalid_request_error"
@@ -80,17 +77,22 @@ class Connection:
             self._outbox.task_done()
 
 
-async def read_event(message: str | bytes) -> Json:
+async def read_event(message: str | bytes, max_values: int) -> Json:
+    def read() -> Any:
+        text = message if isinstance(message, str) else message.decode("latin-1")
+        check_json_size(text, max_values)
+        # Unlike json, orjson refuses NaN and lone surrogates, which could not be sent on.
+        return orjson.loads(message)
+
     if isinstance(message, bytes) and not message.lstrip().startswith(b"{"):
         raise InvalidRequestError(
             "Send events as JSON, and audio as base64 in input_audio_buffer.append.",
             code="invalid_json",
         )
     try:
-        # Unlike json, orjson refuses NaN and lone surrogates, which could not be sent on.
-        event = await parse(len(message), orjson.loads, message)
+        event = await parse(len(message), read)
         if isinstance(event, dict) and event.get("type") not in AUDIO_EVENTS:
-            _require_small(event, len(message))
+            require_sendable(event, len(message))
     except json.JSONDecodeError as error:
         raise InvalidRequestError(
             f"The event is not valid JSON: {error}", code="invalid_json"
@@ -100,11 +102,14 @@ async def read_event(message: str | bytes) -> Json:
     return event
 
 
-def _require_small(event: Json, size: int) -> None:
+def require_sendable(event: object, size: int) -> None:
+    """Settings are sent back to the caller, and on to the chat server."""
     try:
         orjson.dumps({"echoed": {"as": event}})
     except orjson.JSONEncodeError:
-        raise InvalidRequestError("The event is nested too deeply.", code="invalid_json") from None
+        raise InvalidRequestError(
+            "The JSON is nested too deeply, or is not valid Unicode.", code="invalid_json"
+        ) from None
     if size > MAX_SETTINGS_CHARACTERS:
         raise InvalidRequestError(
             f"An event without audio may be {MAX_SETTINGS_CHARACTERS:,} characters.",

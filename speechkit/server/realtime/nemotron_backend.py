@@ -12,7 +12,7 @@ from speechkit.server.realtime.beta import BETA_EVENTS, Json
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.events import usage_json
 from speechkit.server.realtime.nemotron_link import FRAME_SECONDS, OUTPUT_RATE, DuplexLink
-from speechkit.server.realtime.session import Session
+from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, Session
 from speechkit.server.realtime.wire_audio import AudioIn, AudioOut
 from speechkit.server.service import Service
 
@@ -52,10 +52,11 @@ PASSED_FIELDS = (
 
 class NemotronBackend(Backend):
     def __init__(self, connection: Connection, session: Session, service: Service) -> None:
-        super().__init__(connection, service.settings.max_idle_seconds)
+        super().__init__(connection, service.settings)
         self._link = DuplexLink(service.settings)
         # With no instructions, the model has its own.
-        self._session = _as_served(session.model_copy(update={"instructions": ""}))
+        own = "" if session.instructions == DEFAULT_INSTRUCTIONS else session.instructions
+        self._session = _as_served(session.model_copy(update={"instructions": own}))
         self._sound_in = AudioIn(session.audio.input.format)
         self._sounds_out: dict[str, AudioOut] = {}
         self._call_names: dict[str, str] = {}
@@ -64,6 +65,7 @@ class NemotronBackend(Backend):
         self._has_begun = False
 
     async def open(self) -> Handlers:
+        _check(self._session, {})
         self.connection.emit_session("session.created", self._session, CAPABILITIES)
         return {
             "session.update": self._update,

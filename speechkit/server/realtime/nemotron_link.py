@@ -15,6 +15,7 @@ from websockets.exceptions import WebSocketException
 from speechkit.core.errors import EngineError, LimitError
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
+from speechkit.core.tracing import current_span
 
 INPUT_RATE = 16_000
 OUTPUT_RATE = 22_050
@@ -60,6 +61,7 @@ class DuplexLink:
             async with asyncio.timeout(OPEN_SECONDS):
                 self._socket = await connect(
                     socket_url(self._settings.duplex_url or ""),
+                    additional_headers=current_span().headers(),
                     max_size=MAX_EVENT_BYTES,
                     compression=None,
                     close_timeout=CLOSE_SECONDS,
@@ -69,7 +71,8 @@ class DuplexLink:
                     if event["type"] == "error":
                         is_busy = event["error"]["code"] == "resource_exhausted"
                         raise EngineError(
-                            f"Nemotron VoiceChat refused the session: {event['error']['message']}",
+                            "Nemotron VoiceChat refused the session",
+                            quoting=event["error"]["message"],
                             code="overloaded" if is_busy else None,
                         )
         except (OSError, WebSocketException) as error:
@@ -155,7 +158,9 @@ class DuplexLink:
         except (ValueError, TypeError, KeyError):
             raise EngineError("Nemotron VoiceChat's server sent something unreadable.") from None
         if kind in ENDINGS:
-            raise EngineError(f"Nemotron VoiceChat ended the session: {event.get('reason', kind)}.")
+            raise EngineError(
+                "Nemotron VoiceChat ended the session", quoting=f"{event.get('reason', kind)}."
+            )
         if number >= self._acknowledged + EVENTS_PER_ACK:  # Or its replay log would overflow.
             self._acknowledged = number
             await self.send({"type": "session.event_ack", "server_event_seq": number})

@@ -46,10 +46,11 @@ class _Aside(BaseModel):
 
 class PipelineBackend(Backend):
     def __init__(self, connection: Connection, session: Session, service: Service) -> None:
-        super().__init__(connection, service.settings.max_idle_seconds)
+        super().__init__(connection, service.settings)
         self._runtime = service.kit.runtime
         self._can_respond = service.settings.chat_url is not None
-        if not self._can_respond:  # Or every turn would bring an error.
+        if session.audio.input.turn_detection and not self._can_respond:
+            # Or every turn would bring an error.
             session = session.updated({"turn_detection": {"create_response": False}}, "session")
         self._events = EventWriter(connection, session)
         self._conversation = self._runtime.conversation(self._events)

@@ -152,6 +152,13 @@ class Session(Shape):
         changes = {key: value for key, value in changes.items() if key not in READ_ONLY}
         return checked(Session, _merged(self.known(), session_from_beta(changes)), param)
 
+    def described(self, id: str) -> dict[str, Any]:
+        body = self.known()
+        if self.type == "transcription":
+            body = {"type": self.type, "audio": {"input": body["audio"]["input"]}}
+        kind = "transcription_session" if self.type == "transcription" else "session"
+        return body | {"id": id, "object": f"realtime.{kind}"}
+
     def warnings(self) -> list[str]:
         notes = [f"{name[:100]} was ignored: it has no effect here." for name in self.ignored()]
         detection = self.audio.input.turn_detection

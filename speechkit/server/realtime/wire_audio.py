@@ -13,6 +13,8 @@ from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.server.realtime.session import Format
 
 MAX_AUDIO_BYTES = 15 * 2**20
+MAX_MESSAGE_BYTES = MAX_AUDIO_BYTES * 3 // 2
+"""Base64, and room to refuse more with an event."""
 LAWS = {"audio/pcmu": "mulaw", "audio/pcma": "alaw"}
 
 

@@ -1,0 +1,70 @@
+"""POST /v1/realtime/client_secrets: a short-lived token, for a page that must not hold the key."""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from speechkit.converse.history import new_id
+from speechkit.core.errors import LimitError
+from speechkit.core.fields import Fields
+from speechkit.core.options import SpeechOptions
+from speechkit.runtime.runtime import Runtime
+from speechkit.server.bodies import parse_json, read_body
+from speechkit.server.openai.voice_names import as_own_voice
+from speechkit.server.realtime.connection import require_sendable
+from speechkit.server.realtime.session import Session, checked
+from speechkit.server.realtime.session_models import session_models
+from speechkit.server.service import ServiceDependency
+
+router = APIRouter(tags=["OpenAI"])
+
+FIELDS = ("expires_after", "session")
+MAX_TOKEN_CHARACTERS = 7000
+"""It travels in a header, and servers and proxies refuse a line of 8 KiB."""
+
+
+class Expiry(BaseModel):
+    anchor: Literal["created_at"] = "created_at"
+    seconds: Annotated[int, Field(ge=10, le=7200)] = 600
+
+
+@router.post("/v1/realtime/client_secrets")
+async def create_client_secret(request: Request, service: ServiceDependency) -> dict[str, Any]:
+    """A token that can speak, transcribe and converse as this key. The body, which is optional, has
+    `expires_after` and the `session` that its conversations start with."""
+    body = (await read_body(request)).strip() or b"{}"
+    fields = Fields(await parse_json(body, service.settings))
+    require_sendable(fields.get("session"), len(body))
+    expiry = checked(Expiry, fields.get("expires_after") or {}, "expires_after")
+    session = Session().updated(asked := fields.get("session") or {}, "session")
+    warnings = await service.kit.bridge.acall(_check(service.kit.runtime, session))
+    expires_at = int(time.time()) + expiry.seconds
+    token = await asyncio.to_thread(request.auth.token, expires_at, asked)
+    if len(token) > MAX_TOKEN_CHARACTERS:
+        raise LimitError(
+            f"With this session the token would be {len(token):,} characters, and a header takes "
+            f"{MAX_TOKEN_CHARACTERS:,}. Send long instructions and tools with session.update.",
+            param="session",
+        )
+    return {
+        "value": token,
+        "expires_at": expires_at,
+        "session": session.described(new_id("sess")),
+        "warnings": [*warnings, *session.warnings(), *fields.unread_warnings(FIELDS, {})],
+    }
+
+
+async def _check(runtime: Runtime, session: Session) -> list[str]:
+    """The key's holder can mend a fault, and the page that gets the token cannot."""
+    models = await session_models(runtime, session)
+    if (heard := session.transcribe_options()).language or heard.prompt:
+        await runtime.check_transcription(replace(heard, model=models.recognizer))
+    name = session.audio.output.voice
+    if name != Session().audio.output.voice and runtime.settings.duplex_url is None:
+        voice = await as_own_voice(runtime, models.speech, name)
+        await runtime.check_speech(SpeechOptions(voice, model=models.speech))
+    return models.warnings
