@@ -14,6 +14,11 @@ import requests
 from speechkit import SpeechKit
 from speechkit.server.run import in_background
 from tests.helpers import eventually
+from tests.tones import SETTINGS, tone_backends
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
 
 
 @dataclass
@@ -28,6 +33,13 @@ class Live:
     def openai(self):
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
 
+    @property
+    def socket_url(self):
+        return self.url.replace("http", "ws") + "/v1/realtime"
+
+    def as_key(self, key):
+        return self.openai.with_options(api_key=key)
+
     def get(self, path, **options):
         return requests.get(self.url + path, **options)
 
@@ -40,8 +52,9 @@ class Live:
         except requests.ConnectionError:
             return None
 
-    def metric(self, name):
-        found = re.search(rf"^{re.escape(name)} (\S+)$", self.get("/metrics").text, re.MULTILINE)
+    def metric(self, name, key="unused"):
+        text = self.get("/metrics", headers=bearer(key)).text
+        found = re.search(rf"^{re.escape(name)} (\S+)$", text, re.MULTILINE)
         return float(found[1]) if found else 0.0
 
 
@@ -51,6 +64,13 @@ def in_thread(kit, wait=True):
     with in_background(kit) as url:
         live = Live(url, kit)
         eventually(lambda: live.health() == 200 or not wait, seconds=300)
+        yield live
+
+
+@contextmanager
+def with_tones(**settings):
+    """A server whose models load at once."""
+    with tone_backends(), SpeechKit(**SETTINGS | settings) as kit, in_thread(kit) as live:
         yield live
 
 
@@ -81,7 +101,9 @@ def as_command(folder, *arguments, **environment):
         )
     try:
         eventually(lambda: "Listening on" in log.read_text() or process.poll() is not None, 120)
-        live = Live(re.search(r"Listening on (\S+)", log.read_text())[1], process=process, log=log)
+        live = Live(
+            re.search(r"Listening on ([\w:/.]+)", log.read_text())[1], process=process, log=log
+        )
         eventually(lambda: live.health() == 200 or process.poll() is not None, seconds=300)
         yield live
     finally:

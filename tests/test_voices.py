@@ -5,13 +5,17 @@ import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from unittest.mock import AsyncMock, Mock
 
 import fsspec
 import pytest
 
 from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
 from speechkit.voices import VoiceStore
+from speechkit.voices.consents import ConsentStore
+from speechkit.voices.filesystem import VoiceFiles
 from speechkit.voices.store import check_name, is_voice_id
 
 RECORDINGS = [("Ẹ káàárọ̀.", b"first recording"), ("Hello.", bytes(range(256)) * 400)]
@@ -194,9 +198,68 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_missing_bucket(s3):
-    with pytest.raises(StoreError, match="NoSuchBucket"):
-        VoiceStore("s3://missing/voices").create("Ada", RECORDINGS)
+@pytest.mark.parametrize("url", ["s3://missing/voices", "s3://missing"])
+def test_a_missing_bucket_is_not_an_empty_store(s3, url):
+    for store in (VoiceStore(url), VoiceStore(url).owned_by("acme")):
+        for use in (store.list, partial(store.find, "Ada"), partial(store.create, "A", RECORDINGS)):
+            with pytest.raises(StoreError, match="NoSuchBucket"):
+                use()
+
+
+def test_nor_is_it_on_a_cloud_that_has_no_code_for_that(monkeypatch):
+    memory = fsspec.filesystem("memory")
+    memory.mkdir(bucket := uuid.uuid4().hex)
+    monkeypatch.setattr(fsspec, "url_to_fs", lambda url, **_: (memory, url.removeprefix("gs://")))
+    assert VoiceStore(f"gs://{bucket}/voices").find("Ada") is None
+    with pytest.raises(StoreError, match="bucket does not exist"):
+        VoiceStore("gs://missing/voices").find("Ada")
+
+
+def test_a_race_that_is_lost_to_a_voice_that_is_deleted_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "link", Mock(side_effect=FileExistsError))
+    with pytest.raises(ConflictError):
+        VoiceStore(str(tmp_path)).create("Ada", RECORDINGS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", ["ConditionalRequestConflict", "PreconditionFailed"])
+def test_a_race_that_is_lost_to_an_upload_under_way(s3, code, monkeypatch):
+    from botocore.exceptions import ClientError
+    from s3fs import S3FileSystem
+    from s3fs.errors import translate_boto_error
+
+    error = translate_boto_error(ClientError({"Error": {"Code": code}}, "PutObject"))
+    monkeypatch.setattr(S3FileSystem, "_pipe_file", AsyncMock(side_effect=error))
+    with pytest.raises(ConflictError):
+        VoiceStore("s3://voices/racing").create("Ada", RECORDINGS)
+
+
+def test_a_folder_named_like_a_voice_is_no_voice(url):
+    store = VoiceStore(url)
+    gone, kept = store.create("Ada", RECORDINGS), store.create("Obi", RECORDINGS)
+    store.delete("Ada")
+    filesystem, path = fsspec.url_to_fs(f"{url}/{gone.id[6:38]}.tar/a", skip_instance_cache=True)
+    filesystem.makedirs(path.removesuffix("/a"), exist_ok=True)
+    filesystem.pipe_file(path, b"unpacked")
+    assert (store.list(), store.find("Ada")) == ([kept], None)
+
+
+def test_a_list_reads_its_voices_side_by_side(tmp_path, monkeypatch):
+    store, together, read = VoiceStore(str(tmp_path)), threading.Barrier(8), VoiceFiles.read
+    voices = [store.create(f"Voice {number}", RECORDINGS[:1]) for number in range(8)]
+    monkeypatch.setattr(VoiceFiles, "read", lambda *given: (together.wait(60), read(*given))[1])
+    assert store.list() == voices
+
+
+def test_owners_and_consents_have_their_own_places(url):
+    store = VoiceStore(url)
+    parts = [store, *map(store.owned_by, ("acme", "Acme", "../acme"))]
+    voices = [part.create("Ada", RECORDINGS) for part in parts]
+    consents = [ConsentStore(part).create("Ada", "en", b"sound") for part in parts]
+    assert [part.list() for part in parts] == [[voice] for voice in voices]
+    assert [ConsentStore(part).list() for part in parts] == [[consent] for consent in consents]
+    renamed = ConsentStore(store).rename(consents[0].id, "Obi")
+    assert ConsentStore(VoiceStore(url)).list() == [renamed]
 
 
 @pytest.mark.parametrize(("protocol", "cause"), [("s3", "install s3fs"), ("s4", "fsspec knows")])
@@ -220,3 +283,11 @@ def test_version_1_always_opens():
     assert voice.consent == "A tone, not a person."
     ((text, audio),) = store.recordings(voice)
     assert (text, audio[:4], len(audio)) == ("Ẹ káàárọ̀.", b"RIFF", 844)
+
+
+def test_an_owner_s_voices_and_consents_always_open():
+    """Never regenerate this fixture either."""
+    own = VoiceStore(str(Path(__file__).parent / "data" / "voices")).owned_by("Adé")
+    (voice,), (consent,) = own.list(), ConsentStore(own).list()
+    assert (voice.name, voice.consent, consent.language) == ("Guide", consent.id, "yo-NG")
+    assert own.recordings(voice)[0][1][:4] == b"RIFF"

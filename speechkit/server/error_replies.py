@@ -4,7 +4,13 @@ from typing import Any
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from speechkit.core.errors import SpeechKitError, code_of, describe, log_unexpected
+from speechkit.core.errors import (
+    InvalidRequestError,
+    SpeechKitError,
+    code_of,
+    describe,
+    log_unexpected,
+)
 
 RETRY_AFTER_SECONDS = {429: 1, 503: 5}
 STATUS_BY_CODE = {
@@ -30,9 +36,16 @@ class RefusedError(SpeechKitError):
         super().__init__(message, code=code)
 
 
+def status_of(error: Exception) -> int:
+    """The realtime protocol has codes of its own for a caller's faults."""
+    return STATUS_BY_CODE.get(
+        code_of(error), 400 if isinstance(error, InvalidRequestError) else 500
+    )
+
+
 def openai_error(error: Exception) -> dict[str, Any]:
     log_unexpected(error)
-    status = STATUS_BY_CODE.get(code_of(error), 500)
+    status = status_of(error)
     kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
     kind = kinds.get(status, "invalid_request_error" if status < 500 else "server_error")
     param = getattr(error, "param", None)
@@ -41,7 +54,7 @@ def openai_error(error: Exception) -> dict[str, Any]:
 
 
 def error_response(error: Exception, path: str, status: int | None = None) -> Response:
-    status = status or STATUS_BY_CODE.get(code_of(error), 500)
+    status = status or status_of(error)
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
     if status in RETRY_AFTER_SECONDS:
         headers["retry-after"] = str(RETRY_AFTER_SECONDS[status])

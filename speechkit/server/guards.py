@@ -22,7 +22,7 @@ from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
 from speechkit.server import sockets
 from speechkit.server.access import Access
-from speechkit.server.error_replies import STATUS_BY_CODE, RefusedError, error_response
+from speechkit.server.error_replies import RefusedError, error_response, status_of
 from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
 from speechkit.server.service import Service
 
@@ -34,6 +34,7 @@ ENVELOPE_BYTES = 2**16
 UPLOADS_AT_ONCE = 4
 """All bodies together may be this many of the largest."""
 LEAST_BODY_BUDGET = 2**28
+IN_MID_STREAM = " in mid-stream"
 PROBES = ("/health", "/metrics")
 HTTP_ATTRIBUTES = ("http.request.method", "http.route", "http.response.status_code")
 STOPPED = f"The server stopped before it could finish ({variable('drain_seconds')})."
@@ -70,12 +71,13 @@ class Guards:
             if reply.status != SWITCHED:  # That was counted when it opened.
                 self._service.metrics.requests.labels(route, reply.status).inc()
             seconds, key = time.perf_counter() - started, caller.key_name.get()
+            code = outcome.removesuffix(IN_MID_STREAM) or None
             facts = {"method": method, "route": route, "status": reply.status}
             logger.log(
                 logging.DEBUG if path in PROBES else logging.INFO,
                 "%s %s %s %s %.3fs %s",
                 *(id, *facts.values(), seconds, outcome),
-                extra=facts | {"seconds": round(seconds, 3), "code": outcome or None},
+                extra=facts | {"seconds": round(seconds, 3), "code": code},
             )
             span.set(request_id=id, key_name=key, outcome=outcome or None)
             span.set_standard(
@@ -98,13 +100,13 @@ class Guards:
                 self._service.metrics.failed(error)
         if reply.status is not None:  # With no last chunk the connection breaks: the client knows.
             log_unexpected(error)
-            return code_of(error) + ("" if reply.status == SWITCHED else " in mid-stream")
+            return code_of(error) + ("" if reply.status == SWITCHED else IN_MID_STREAM)
         async with asyncio.timeout(READER_STALL_SECONDS):
             if scope["type"] == "http":
                 await error_response(error, path)(scope, receive, reply.send)
             else:
                 await sockets.refuse(WebSocket(scope, receive, reply.send), error)
-                reply.status = STATUS_BY_CODE.get(code_of(error), 500)
+                reply.status = status_of(error)
         return code_of(error)
 
     async def _serve(

@@ -229,6 +229,11 @@ def test_a_public_endpoint_is_checked_with_its_own_key(hub, deploy, checks):
     assert "is public" in deploy(REPO, "--access", "private", status=1)
 
 
+def test_or_with_one_of_its_named_keys(hub, deploy, checks):
+    deploy(REPO, "--access", "public", "--secret", f"SPEECHKIT_API_KEYS=acme={SECRET},b=other")
+    assert checks == [(f"{hub.url}/live", SECRET)]
+
+
 def test_an_update_risks_no_secret(hub, deploy):
     deploy(REPO, "--secret", "A=one")
     assert "also has the secrets A" in deploy(REPO, "--secret", "B=two", status=1)
@@ -241,6 +246,8 @@ def test_an_update_risks_no_secret(hub, deploy):
     [
         (f"--secret SPEECHKIT_API_KEY={SECRET}", "one bearer token"),
         (f"--access public --env SPEECHKIT_API_KEY={SECRET}", "given with --secret"),
+        (f"--secret SPEECHKIT_API_KEYS=acme={SECRET}", "SPEECHKIT_API_KEYS cannot be used"),
+        (f"--access public --env SPEECHKIT_API_KEYS=acme={SECRET}", "given with --secret"),
         (f"--secret {SECRET}", "NAME=VALUE"),
         ("--secret NOT_SET_ANYWHERE", "NOT_SET_ANYWHERE has no value"),
         ("--env SPEECHKIT_DTYPE=int3", "SPEECHKIT_DTYPE"),
@@ -325,6 +332,7 @@ def scaling(hub):
         ("ASR_MODEL=/repository/asr", True),
         ("ASR_MODEL=/data/own.nemo", True),
         ("ASR_ENGINE=nemo", True),
+        ("MODELS=en_US-john-medium,fast=nvidia/parakeet", True),
         ("ASR_MODEL=openai/whisper", False),
     ],
 )

@@ -265,6 +265,7 @@ def test_replicas_without_a_shared_store_are_warned_of(monkeypatch, caplog):
     ("arguments", "cause"),
     [
         ({"api_key": KEY}, "SPEECHKIT_API_KEY"),
+        ({"api_keys": f"acme={KEY}"}, "SPEECHKIT_API_KEYS"),
         ({"gpus": "0.5"}, "gpus"),
         ({"min_replicas": "5"}, "max_replicas"),
         ({"max_requests": "8"}, "target_ongoing_requests"),

@@ -53,6 +53,7 @@ class ChatServer(ThreadingHTTPServer):
 
     def reset(self):
         self.scripts, self.requests, self.keys, self.hang_ups = [], [], [], 0
+        self.traceparents = []
         self.release.clear()
 
     @property
@@ -66,6 +67,7 @@ class _Chat(BaseHTTPRequestHandler):
         server = self.server
         assert self.path == "/v1/chat/completions"
         server.keys.append(self.headers["authorization"])
+        server.traceparents.append(self.headers["traceparent"])
         server.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
         script = server.scripts.pop(0) if server.scripts else ["Very well."]
         self.send_response(script if isinstance(script, int) else 200)

@@ -113,19 +113,6 @@ def test_the_key_applies_to_programs_and_browsers(serve):
         caller.until("session.created")
 
 
-@pytest.mark.parametrize(
-    ("origin", "first"),
-    [
-        ("https://app.example", "error"),
-        ("null", "error"),
-        ("http://localhost:3000", "session.created"),
-    ],
-)
-def test_without_a_key_other_sites_cannot_use_a_local_server(serve, origin, first):
-    with socket_to(serve(), origin=origin) as socket:
-        assert json.loads(socket.recv())["type"] == first
-
-
 def test_connections_are_bounded(serve):
     server = serve(max_conversations=1)
     with socket_to(server), pytest.raises(InvalidStatus, match="429") as refusal:

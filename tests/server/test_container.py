@@ -1,6 +1,7 @@
 """The default container's rules for loading a handler, on a host app of the same shape."""
 
 import asyncio
+import json
 import os
 import shutil
 import signal
@@ -20,6 +21,7 @@ from scripts.servers import serving
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.server.container import take_over_routes
+from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
 from tests.serving import Live
 
@@ -127,6 +129,26 @@ def test_without_the_setting_it_is_a_plain_handler(tmp_path):
         assert server.get("/v1/models").status_code == 404
 
 
+def test_the_host_s_server_takes_the_largest_append_that_we_promise(tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    settings = {"SPEECHKIT_TTS_ENGINE": "none", "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny"}
+    with (
+        container(empty, tmp_path, SPEECHKIT_ROUTES="true", **settings) as server,
+        connect(server.socket_url, compression=None) as socket,
+    ):
+        session = {"audio": {"input": {"format": {"type": "audio/pcm", "rate": 48_000}}}}
+        socket.send(json.dumps({"type": "session.update", "session": session}))
+        for size in (MAX_AUDIO_BYTES, MAX_AUDIO_BYTES + 6):
+            socket.send(
+                json.dumps({"type": "input_audio_buffer.append", "audio": b64(bytes(size))})
+            )
+        socket.send('{"type": "input_audio_buffer.clear"}')
+        events = [json.loads(socket.recv(120))["type"] for _ in range(4)]
+        assert events[2:] == ["error", "input_audio_buffer.cleared"]
+        flood = server.post("/v1/audio/transcriptions", data={"a": ["1"] * 5000})
+        assert "multipart/form-data" in flood.text
+
+
 @pytest.mark.parametrize(
     ("app", "reason"),
     [(None, "no Starlette app"), (Starlette(routes=[Route("/v2", print)]), "routes are not those")],
@@ -143,3 +165,5 @@ def test_an_unknown_host_is_left_alone(app, reason, monkeypatch, caplog):
     assert app is None or len(app.routes) == 1
     with pytest.raises(SetupError, match="SPEECHKIT_API_KEY cannot be enforced"):
         asyncio.run(build(api_key="key"))
+    with pytest.raises(SetupError, match="SPEECHKIT_API_KEYS cannot be enforced"):
+        asyncio.run(build(api_keys="acme=key"))

@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browser import chromium
 from tests.helpers import STORY, eventually, silence, wav16
 from tests.realtime.parts import chat_server
 from tests.serving import borrowing, in_thread
@@ -19,14 +20,6 @@ from tests.serving import borrowing, in_thread
 pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
-QUIET = (
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
 AWKWARD = """@It's "$HOME" `id`; a\\b <ẹ>"""
 MARKET = re.compile("market early in the morning", re.IGNORECASE)
 
@@ -40,16 +33,13 @@ def recording(spoken, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(recording):
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     microphone = (
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-audio-capture={recording}",
     )
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *microphone])
+    with chromium(*microphone) as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import openai
 import pytest
+from openai.types.audio import VoiceConsent
 
 from speechkit.text.scoring import comparable_words
 from tests.helpers import REFERENCE, STORY, resolve, wav16
@@ -64,3 +65,54 @@ def test_an_endpoint_without_a_store_points_to_features(scripted_server, monkeyp
 def test_piper_names_an_engine_that_can_clone(cpu_server):
     with pytest.raises(openai.BadRequestError, match="Orpheus can"):
         create(cpu_server, "Ada")
+
+
+def test_the_sdk_s_flow_from_consent_to_speech(scripted_server, tmp_path):
+    server = scripted_server(api_keys="acme=a,bola=b")
+    audio, other = server.as_key("a").audio, server.as_key("b").audio
+    made = [
+        audio.voice_consents.create(name=f"Adé {number}", language="yo-NG", recording=HELLO)
+        for number in range(3)
+    ]
+    first = VoiceConsent.model_validate(made[0].to_dict())
+    assert list(audio.voice_consents.list(limit=2)) == made[::-1]
+    assert audio.voice_consents.update(first.id, name="Ada").name == "Ada"
+    assert audio.voice_consents.retrieve(first.id).name == "Ada"
+    assert any(HELLO in file.read_bytes() for file in tmp_path.rglob(f"{first.id[5:]}.tar"))
+
+    sample = {"name": "Ada", "audio_sample": HELLO, "extra_body": {"transcript": "Hello world"}}
+    assert list(other.voice_consents.list()) == []
+    with pytest.raises(openai.NotFoundError, match="consent"):
+        other.voices.create(consent=first.id, **sample)
+    voice = audio.voices.create(consent=first.id, **sample)
+    assert audio.speech.create(model="tts-1", voice={"id": voice.id}, input="Hi").content
+    assert server.kit.stored_voices("acme")[0].consent == first.id
+
+    assert audio.voice_consents.delete(first.id).deleted
+    for id in (first.id, "cons_1", "x" * 300):
+        with pytest.raises(openai.NotFoundError):
+            audio.voice_consents.retrieve(id)
+    for fault in ({"recording": b"not audio"}, {"language": "nonesuch"}, {"name": " "}):
+        with pytest.raises(openai.BadRequestError):
+            audio.voice_consents.create(
+                **{"name": "A", "language": "en", "recording": HELLO} | fault
+            )
+    with pytest.raises(openai.BadRequestError, match="from a description"):
+        audio.voices.create(name="Bola", type="prompt", prompt="Warm and slow")
+
+
+def test_an_alias_lets_openai_s_names_reach_a_stored_voice(scripted_server):
+    server = scripted_server(voice_aliases="Alloy=Ada, nova=Juliet, guide=Ada, echo=Gone")
+    create(server, "Ada", transcript="Hello world")
+
+    def prompt(voice):
+        server.openai.audio.speech.create(model="gpt-4o-mini-tts", voice=voice, input="Hi")
+        return server.engine.calls[-1].prompt
+
+    assert prompt("alloy") == prompt("Guide") == prompt("Ada") != prompt("nova") == prompt("Juliet")
+    reply = handler_of(server.kit)({"inputs": "Hi", "parameters": {"voice": "alloy"}})
+    assert (reply["method"], reply["warnings"]) == ("m1", [])
+    with pytest.raises(openai.NotFoundError, match="SPEECHKIT_VOICE_ALIASES"):
+        prompt("echo")
+    with pytest.raises(openai.ConflictError):
+        create(server, "guide", transcript="Hello world")
