@@ -15,7 +15,6 @@ from tests.helpers import ROOT, wav16
 pytestmark = [pytest.mark.vllm, pytest.mark.compat]
 
 
-
 @pytest.fixture(scope="module")
 def kit(whisper_adapters):
     arguments = {"kv_cache_memory_bytes": 2**30, "max_num_batched_tokens": 4 * 1500}
