@@ -10,6 +10,7 @@ from typer import Option
 from speechkit.core.declaration import KINDS, Options
 from speechkit.core.errors import spelled
 from speechkit.core.settings import Settings
+from speechkit.runtime.catalog import is_same_name
 from speechkit.runtime.registry import engine_names
 
 STANDARD_STREAM = "-"
@@ -69,8 +70,9 @@ def _flag(name: str, option: Any, kind: Any = str, default: Any = None) -> Param
 
 def settle_model(setting: str, settings: Values, options: Values) -> None:
     """--model names one of the further models, or else any model, which becomes the default."""
-    listed = {name for pair in Settings.load(**settings).models for name in pair}
-    if options["model"] and options["model"] not in listed and settings[setting] is None:
+    names = [name for pair in Settings.load(**settings).models for name in pair]
+    is_listed = any(is_same_name(options["model"], name) for name in names)
+    if options["model"] and not is_listed and settings[setting] is None:
         settings[setting], options["model"] = options["model"], None
 
 

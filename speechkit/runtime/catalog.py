@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import unicodedata
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from speechkit.transcribe.abilities import find_language
 
 logger = logging.getLogger(__name__)
 
+LONGEST_NAME = 1000
 ANY_MODEL = "speechkit"
 OPENAI_NAMES = {"tts": openai_models.SPEECH, "asr": openai_models.TRANSCRIPTION}
 KINDS = {"tts": "speech model", "asr": "recognizer"}
@@ -84,13 +86,17 @@ class Catalog:
         if not name:
             return None, []
         listed = await self.listed(task)
-        by_name = {entry.source: entry for entry in listed} | {e.name: e for e in listed}
+        by_name: dict[str, Entry | None] = dict.fromkeys((ANY_MODEL, *OPENAI_NAMES[task]))
+        by_name |= {entry.source: entry for entry in listed} | {e.name: e for e in listed}
         if name in by_name:
             return by_name[name], []
-        if name in (ANY_MODEL, *OPENAI_NAMES[task]) or name == await self.default_name(task):
-            return None, []
+        for known, entry in [*reversed(by_name.items()), (await self.default_name(task), None)]:
+            if is_same_name(name, known):
+                return entry, []
         names = [await self.default_name(task), *(entry.name for entry in listed)]
-        hint = f" Did you mean {close!r}?" if (close := near_miss(name[:200], names)) else ""
+        hint = (
+            f" Did you mean {close!r}?" if (close := near_miss(name[:LONGEST_NAME], names)) else ""
+        )
         if self._settings.strict_models:
             fault = f"There is no {KINDS[task]} {show(name)}."
             raise NotFoundError(fault + (hint or " GET /v1/models lists them."), param="model")
@@ -172,3 +178,11 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         while self._held:
             self._catalog.hold(self._held.pop(), -1)
+
+
+def is_same_name(given: str | None, known: str) -> bool:
+    """As with the Hub's ids, case does not count."""
+    return (
+        unicodedata.normalize("NFC", (given or "")[:LONGEST_NAME]).strip().casefold()
+        == known.casefold()
+    )

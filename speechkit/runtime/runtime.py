@@ -22,7 +22,7 @@ from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
 from speechkit.models.resemblyzer.loader import load_speaker_encoder
-from speechkit.runtime.catalog import Catalog, Lease
+from speechkit.runtime.catalog import Catalog, Lease, is_same_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.registry import check_engines
@@ -233,14 +233,11 @@ class Runtime:
         catalog = self.catalog
         entry, notes = await catalog.named("asr", options.model)
         warnings += notes
-        if (
-            entry is None
-            and options.language
-            and options.model != await catalog.default_name("asr")
-        ):
+        is_default = is_same_name(options.model, name := await catalog.default_name("asr"))
+        if entry is None and options.language and not is_default:
             entry = await catalog.for_language(options.language.strip())
         recognizer = await lease.engine("asr", entry)
-        name = entry.name if entry else await catalog.default_name("asr")
+        name = entry.name if entry else name
         return Transcriber(recognizer, self.settings, self.speaker_encoder.get), name
 
     async def _listener(self, lease: Lease, language: str | None) -> Transcriber:

@@ -177,6 +177,7 @@ def test_model_or_voice_chooses_who_speaks_in_every_way_in(server, options, expe
     [
         ({}, "ear"),
         ({"model": "igbo"}, "ear-ig"),
+        ({"model": " Igbo"}, "ear-ig"),
         ({"language": "Igbo"}, "ear-ig"),
         ({"language": "ig-NG", "model": "gpt-transcribe"}, "ear-ig"),
         ({"language": "pcm"}, "ear-pcm-en"),
