@@ -41,7 +41,7 @@ ENV_PREFIX = "SPEECHKIT_"
 SERVE_VARIABLES = ("SPEECHKIT_HOST", "SPEECHKIT_PORT")
 # Those of the tests, of vLLM's workers, and Kubernetes's for a service named speechkit[-...].
 _NOT_SETTINGS = re.compile(
-    r"SPEECHKIT_(TEST_.*|ENGINE_OWNER|(.+_)?(SERVICE_(HOST|PORT.*)|PORT_\d+_(TCP|UDP|SCTP).*))"
+    r"SPEECHKIT_(TEST_.*|ENGINE_(OWNER|ADAPTERS)|(.+_)?(SERVICE_(HOST|PORT.*)|PORT_\d+_(TCP|UDP|SCTP).*))"
 )
 _reported: set[str] = set()
 

@@ -12,7 +12,8 @@ from speechkit.core.extras import install_advice
 
 logger = logging.getLogger(__name__)
 
-EXPORTERS = {"http/protobuf": "http", "grpc": "grpc"}
+HTTP = "http/protobuf"
+EXPORTERS = {HTTP: "http", "grpc": "grpc"}
 
 
 def otlp_setting(name: str) -> str | None:
@@ -68,7 +69,7 @@ def _exporter(name: str) -> Any:
         return ConsoleSpanExporter(out=sys.stderr)  # Standard output may be carrying audio.
     if name != "otlp":
         raise SetupError("OTEL_TRACES_EXPORTER must be otlp, console or none.")
-    if (kind := EXPORTERS.get(otlp_setting("PROTOCOL") or "http/protobuf")) is None:
+    if (kind := EXPORTERS.get(otlp_setting("PROTOCOL") or HTTP)) is None:
         raise SetupError(f"OTEL_EXPORTER_OTLP_PROTOCOL must be {' or '.join(EXPORTERS)}.")
     module = import_module(f"opentelemetry.exporter.otlp.proto.{kind}.trace_exporter")
     return module.OTLPSpanExporter()

@@ -122,6 +122,10 @@ def start_tracing() -> None:
     _tracer = provider.get_tracer("speechkit") if provider else None
 
 
+def is_tracing() -> bool:
+    return _tracer is not None
+
+
 def flush_spans() -> None:
     """For a process that a signal may end, which skips exit hooks."""
     if _tracer is not None and (flush := getattr(tracer_provider(), "force_flush", None)):

@@ -99,7 +99,7 @@ def test_the_model_is_found_as_serve_finds_it(way, tmp_path, monkeypatch, capsys
     if way != "argument":
         monkeypatch.setenv(way, str(tmp_path))
     assert (check(tmp_path) if way == "argument" else check()) == 1
-    assert f"{tmp_path} holds only a LoRA adapter" in capsys.readouterr().out
+    assert f"The adapter {tmp_path} cannot be served" in capsys.readouterr().out
 
 
 def test_what_is_neither_a_url_nor_a_model_is_refused():

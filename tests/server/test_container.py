@@ -22,6 +22,7 @@ from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.server.container import take_over_routes
 from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
+from tests.collector import collector, traceparent
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
 from tests.serving import Live
 
@@ -92,16 +93,21 @@ def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_
         "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny",
     }
     hello = (REFERENCE / "hello.wav").read_bytes()
-    with container(tiny_orpheus, tmp_path, **settings) as server:
+    with (
+        collector() as spans,
+        container(tiny_orpheus, tmp_path, **settings | spans.environment) as server,
+    ):
         client = InferenceClient(server.url)
         with ThreadPoolExecutor(3) as pool:
             assert {wav[:4] for wav in pool.map(client.text_to_speech, "ABC")} == {b"RIFF"}
         assert "world" in client.automatic_speech_recognition(hello).text.lower()
         enrollment = {"enroll_user": True, "enrollments": [["Hello world", b64(hello)]]}
         assert "cloning_features" in server.post("/", json=enrollment).json()
-        streamed = server.post("/v1/audio/speech", json={"input": "Hi", "response_format": "pcm"})
+        body = {"input": "Hi", "response_format": "pcm"}
+        streamed = server.post("/v1/audio/speech", json=body, headers=traceparent(1))
         assert streamed.headers["transfer-encoding"] == "chunked"
         assert len(streamed.content) == 10 * 4096
+        assert "POST /v1/audio/speech > speak > part > llm_request" in spans.trace(1)
         with connect(server.url.replace("http", "ws") + "/v1/realtime") as socket:
             assert "session.created" in socket.recv(60)
         assert "inf_queue_size" in server.get("/metrics").text

@@ -7,6 +7,7 @@ import sys
 import pytest
 import requests
 
+from tests.collector import collector, traceparent
 from tests.helpers import eventually, is_alive, prose
 from tests.serving import as_command
 
@@ -14,14 +15,19 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.vllm
-def test_it_survives_a_killed_engine_and_drains_on_sigterm(orpheus_settings, tmp_path):
+def test_it_survives_a_killed_engine_and_drains_on_sigterm_with_its_spans(
+    orpheus_settings, tmp_path
+):
     environment = {
         "MODEL_ID": orpheus_settings["tts_model"],
         "SPEECHKIT_CODEC_MODEL": orpheus_settings["codec_model"],
         "SPEECHKIT_VLLM_ARGS": json.dumps(orpheus_settings["vllm_args"]),
     }
     body = {"input": prose(40), "response_format": "pcm", "temperature": 0}
-    with as_command(tmp_path, "--asr-engine", "none", **environment) as server:
+    with (
+        collector() as spans,
+        as_command(tmp_path, "--asr-engine", "none", **environment | spans.environment) as server,
+    ):
         assert server.url.startswith("http://127.0.0.1:")
         doomed = server.post("/v1/audio/speech", json=body, stream=True)
         max(server.process.children(), key=lambda child: child.memory_info().rss).kill()
@@ -31,11 +37,14 @@ def test_it_survives_a_killed_engine_and_drains_on_sigterm(orpheus_settings, tmp
         eventually(lambda: server.health() == 200, seconds=300)
 
         children = server.process.children(recursive=True)
-        draining = server.post("/v1/audio/speech", json=body, stream=True)
+        draining = server.post("/v1/audio/speech", json=body, headers=traceparent(1), stream=True)
         server.process.terminate()
         assert len(draining.content) == len(f"Eniola: {body['input']}") * 4096
         assert server.process.wait(120) == 0
         eventually(lambda: not any(map(is_alive, children)))
+        (engine,) = spans.trace(1)["POST /v1/audio/speech > speak > part > llm_request"]
+        assert engine.attributes["gen_ai.usage.completion_tokens"] > 7 * len(body["input"])
+        assert b"river" not in spans.received
 
 
 def test_a_model_that_cannot_load_ends_the_process_with_its_cause():

@@ -13,6 +13,8 @@ from typing import Any
 
 from speechkit.core.environment import changed_environment
 from speechkit.core.errors import EngineError, SetupError, describe
+from speechkit.core.trace_export import HTTP, otlp_setting
+from speechkit.core.tracing import current_span, is_tracing
 from speechkit.models.vllm import parent_watch
 
 CPU_CACHE_GIB = 2
@@ -73,7 +75,7 @@ class EmbeddedEngine:
         arguments = {
             "worker_extension_cls": f"{parent_watch.__name__}.WorkerExtension",
             "scheduling_policy": "priority",
-            "disable_log_stats": True,
+            "disable_log_stats": not is_tracing(),  # Its spans are made of them.
             "use_tqdm_on_load": False,
             **arguments,
         }
@@ -82,12 +84,17 @@ class EmbeddedEngine:
             environment["VLLM_CPU_KVCACHE_SPACE"] = str(max(1, size // 2**30))
         if current_platform.is_cpu():  # Spares a second process between the core and the model.
             environment["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+        # Its workers trace their own start if they find an endpoint, and would take it for gRPC.
+        environment["OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"] = otlp_setting("PROTOCOL") or HTTP
         self._has_priorities = arguments["scheduling_policy"] == "priority"
         try:
             with _starting, changed_environment(environment, *SET_BY_VLLM), _without_main_script():
                 self.llm: Any = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
         except Exception as error:
             raise VllmStartError(f"vLLM could not start: {describe(error)}") from error
+        self._is_traced = is_tracing() and not arguments["disable_log_stats"]
+        if self._is_traced:
+            _trace_requests(self.llm)
         # Registered last, so run first: vLLM's own exit hooks would report a crash.
         atexit.register(self.close)
 
@@ -127,8 +134,14 @@ class EmbeddedEngine:
                 if audio_labels:
                     _label_audio(prompt, audio_labels)
             rank = priority if self._has_priorities else 0
+            trace = current_span().headers() if self._is_traced else None
             outputs = self.llm.generate(
-                prompt, params, uuid.uuid4().hex, lora_request=lora, priority=rank
+                prompt,
+                params,
+                uuid.uuid4().hex,
+                lora_request=lora,
+                priority=rank,
+                trace_headers=trace,
             )
             async with aclosing(outputs):
                 async for output in outputs:
@@ -137,7 +150,9 @@ class EmbeddedEngine:
                         raise RuntimeError(f"the request ended with {completion.finish_reason}")
                     yield completion
         except Exception as error:
-            raise EngineError(f"vLLM failed: {describe(error.__cause__ or error)}") from error
+            cause = error.__cause__ or error
+            summary = f"vLLM failed with {type(cause).__name__}"
+            raise EngineError(summary, quoting=describe(cause)) from error
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -148,6 +163,13 @@ class EmbeddedEngine:
                 reader.get_loop().call_soon_threadsafe(reader.cancel)
             llm.shutdown()
             llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
+
+
+def _trace_requests(llm: Any) -> None:
+    """Into the process's provider. Given an endpoint at the start, vLLM would set up its own."""
+    llm.output_processor.tracing_enabled = True
+    config = llm.observability_config
+    config.otlp_traces_endpoint = config.otlp_traces_endpoint or "speechkit"  # Or it drops headers.
 
 
 def _label_audio(prompt: Any, labels: Mapping[str, int]) -> None:
