@@ -131,10 +131,10 @@ class ChatClient:
     def _refusal(self, status: int, body: bytes) -> ChatError:
         if status in (401, 403):  # Its message may quote part of the key.
             return ChatError(f"The chat server answered {status}. Check SPEECHKIT_CHAT_API_KEY.")
-        hint = " SPEECHKIT_CHAT_MODEL is not set." if not self._model and status < 429 else ""
+        hint = " (SPEECHKIT_CHAT_MODEL is not set)" if not self._model and status < 429 else ""
         return ChatError(
-            f"The chat server answered {status}",
-            quoting=self._quoted(body) + hint,
+            f"The chat server answered {status}{hint}",
+            quoting=self._quoted(body),
             code="rate_limit_exceeded" if status == 429 else ChatError.code,
         )
 

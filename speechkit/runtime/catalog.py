@@ -119,15 +119,15 @@ class Catalog:
     def lease(self) -> "Lease":
         return Lease(self)
 
-    async def engine(self, task: Task, entry: Entry | None) -> Any:
-        """Only through a lease, which keeps it loaded."""
+    async def engine(self, task: Task, entry: Entry | None, is_under_way: bool) -> Any:
+        """Only through a lease. A request that is under way is not stopped by the limit."""
         if entry is None:
             return await self._default(task).get()
         if entry.host.is_default:
             return entry.view(await self._default(task).get())
         host = entry.host
         if host not in self._engines:
-            unloaded = self._make_room()
+            unloaded = self._make_room(is_under_way)
             self._engines[host] = Lazy(partial(self._load, host, unloaded))
         self._engines.move_to_end(host)
         return entry.view(await self._engines[host].get())
@@ -145,18 +145,17 @@ class Catalog:
         logger.info("Loading %s.", host.model.name)
         return self.lineup.load(host)
 
-    def _make_room(self) -> list[Lazy[Any]]:
-        """The idle engine that was used longest ago, if one has to go."""
-        if len(self._engines) < (limit := self._settings.max_loaded_models):
-            return []
-        for host in self._engines:
-            if not self._users[host]:
-                return [self._engines.pop(host)]
-        raise SpeechKitError(
-            f"{limit} further models are loaded and busy ({variable('max_loaded_models')}). "
-            "Try again shortly.",
-            code="overloaded",
-        )
+    def _make_room(self, may_exceed: bool) -> list[Lazy[Any]]:
+        """The idle engines that were used longest ago, if any have to go."""
+        excess = max(0, len(self._engines) + 1 - (limit := self._settings.max_loaded_models))
+        idle = [host for host in self._engines if not self._users[host]][:excess]
+        if len(idle) < excess and not may_exceed:
+            raise SpeechKitError(
+                f"{limit} further models are loaded and busy ({variable('max_loaded_models')}). "
+                "Try again shortly.",
+                code="overloaded",
+            )
+        return [self._engines.pop(host) for host in idle]
 
 
 class Lease:
@@ -167,10 +166,10 @@ class Lease:
         self._held: set[Host] = set()
 
     async def engine(self, task: Task, entry: Entry | None) -> Any:
-        if entry is not None and entry.host not in self._held:
+        if entry is not None and not entry.host.is_default and entry.host not in self._held:
             self._held.add(entry.host)
             self._catalog.hold(entry.host, 1)
-        return await self._catalog.engine(task, entry)
+        return await self._catalog.engine(task, entry, is_under_way=len(self._held) > 1)
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,7 @@
 import logging
 
 from speechkit.core.errors import SetupError
-from speechkit.core.settings import Settings
+from speechkit.core.settings import Settings, variable
 from speechkit.models.files import holds_no_model
 from speechkit.runtime.registry import task_of
 
@@ -23,6 +23,11 @@ def settings_for_repository(path: str, settings: Settings) -> Settings:
         if settings.tts_model or (settings.asr_model and settings.tts_engine == "none"):
             return settings  # It would not have been used.
         raise
+    if (named := getattr(settings, f"{task}_model")) not in (None, path):
+        logger.warning(
+            "%s is served in place of %s. If that is an adapter for it, list it in %s.",
+            *(named, path, variable("models")),
+        )
     if task == "tts":
         return settings.model_copy(update={"tts_model": settings.tts_model or path})
     update = {"asr_model": settings.asr_model or path}

@@ -10,7 +10,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import UNSET_VOICES
-from speechkit.runtime.catalog import Catalog, Lease
+from speechkit.runtime.catalog import Catalog, Lease, is_same_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.lineup import Entry
 from speechkit.text.clean import clean_text
@@ -70,7 +70,12 @@ class VoiceRouter:
             return options
         name = (target := self._target(asked)) or asked
         named = replace(options, voice=name)
-        if entry is None and await self._having(name):
+        having = await self._having(name)
+        is_default_named = is_same_name(options.model, await self._catalog.default_name("tts"))
+        if having and not options.voice and (is_default_named or entry not in (None, having)):
+            # The default voice is another model's, and the caller named this one.
+            return replace(options, voice=(await self.default_voices())[0])
+        if having and entry is None:
             return named
         with self._catalog.lease() as lease:
             own = (*(await lease.engine("tts", entry)).voices, *(entry.voices if entry else ()))
@@ -78,7 +83,10 @@ class VoiceRouter:
             return named if target else options
         if stored := await self._library.find(name):
             return replace(options, voice=stored)
-        if target and entry is None:
+        for listed in [entry] if entry else await self._catalog.listed("tts"):
+            if listed.name in listed.voices and is_same_name(name, listed.name):
+                return replace(options, voice=listed.name)
+        if target and name not in await self.built_in():
             raise NotFoundError(
                 f"The voice {asked!r} is an alias ({variable('voice_aliases')}) of one that is "
                 "neither built in nor stored.",

@@ -1,13 +1,18 @@
 """Who may use which route."""
 
+import logging
+import os
+
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from speechkit.core.settings import Settings
+from speechkit.core.settings import Settings, variable
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.keys import Credential, Keyring
 from speechkit.server.origins import foreign_page, is_foreign_page, is_preflight
 from speechkit.server.sockets import KEY_PROTOCOL, offered_keys
+
+logger = logging.getLogger(__name__)
 
 TOKEN_PATHS = (
     "/", "/predict", "/v1/realtime", "/v1/audio/speech", "/v1/audio/transcriptions",
@@ -20,6 +25,9 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._keyring = Keyring(settings)
+        for name in () if settings.needs_key else map(variable, ("api_key", "api_keys")):
+            if name in os.environ:
+                logger.warning("%s is empty, so this server takes requests with no key.", name)
 
     def admit(self, scope: Scope, path: str, headers: Headers) -> Credential | None:
         """None for a route that is open to all."""

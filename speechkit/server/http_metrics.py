@@ -30,12 +30,18 @@ class Metrics:
         )
 
     def failed(self, error: Exception) -> None:
-        """Count it and mark the request's span. If the fault is not the caller's, log why."""
+        """Count it, and log why unless its code says it all. One of ours marks the span."""
         self.errors.labels(code := code_of(error)).inc()
-        if not isinstance(error, InvalidRequestError | RefusedError):
+        if isinstance(error, InvalidRequestError | RefusedError):
+            return
+        if is_ours := code not in ("unsupported", "forbidden"):
             current_span().fail(code)
-            message, extra = loggable(error), {"code": code}
-            logger.warning("%s failed with %s: %s", request_id.get(), code, message, extra=extra)
+        logger.log(
+            logging.WARNING if is_ours else logging.INFO,
+            "%s failed with %s: %s",
+            *(request_id.get(), code, loggable(error)),
+            extra={"code": code},
+        )
 
     def add_container_names(self) -> None:
         """The default container's two gauges, which its platform may read."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,13 +10,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from itsdangerous import BadData, URLSafeSerializer
+import orjson
+from itsdangerous import BadData, Signer, base64_decode, base64_encode
 
+from speechkit.core.errors import LimitError
 from speechkit.core.settings import Settings
 from speechkit.server.error_replies import RefusedError
 
 TOKEN_PREFIX = "ek_"
 HINT_DIGITS = 8
+MAX_TOKEN_CHARACTERS = 7000
+"""It travels in a header, and servers and proxies refuse a line of 8 KiB."""
+MAX_UNPACKED_BYTES = 2**16
+"""A key's holder can sign anything, and a token is read at every request."""
 
 
 @dataclass(eq=False)
@@ -30,10 +37,10 @@ class Key:
         return hashlib.sha256((self.name or "").encode()).hexdigest()[:HINT_DIGITS]
 
     @cached_property
-    def signer(self) -> URLSafeSerializer:
+    def signer(self) -> Signer:
         # Whoever holds a token can test guesses at the key against it, so each guess must be slow.
         derived = hashlib.scrypt(self.secret, salt=self.hint.encode(), n=2**14, r=8, p=1)
-        return URLSafeSerializer(derived, signer_kwargs={"digest_method": hashlib.sha256})
+        return Signer(derived, digest_method=hashlib.sha256)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,16 @@ class Credential:
 
     def token(self, expires_at: int, session: dict[str, Any]) -> str:
         """Any server that has the key can check it, and it ends with the key."""
-        return TOKEN_PREFIX + self.key.hint + self.key.signer.dumps([expires_at, session])
+        claims = orjson.dumps([expires_at, session])
+        signed = self.key.signer.sign(base64_encode(zlib.compress(claims)))
+        token = TOKEN_PREFIX + self.key.hint + signed.decode()
+        if len(token) > MAX_TOKEN_CHARACTERS or len(claims) > MAX_UNPACKED_BYTES:
+            raise LimitError(
+                f"This session is too large for a token of {MAX_TOKEN_CHARACTERS:,} characters. "
+                "Send long instructions and tools with session.update.",
+                param="session",
+            )
+        return token
 
 
 class Keyring:
@@ -74,9 +90,11 @@ class Keyring:
     def _of_token(self, token: str) -> Credential | None:
         text = token.removeprefix(TOKEN_PREFIX)
         for key in self._by_hint.get(text[:HINT_DIGITS], ()):
-            with suppress(BadData):
-                expires_at, session = key.signer.loads(text[HINT_DIGITS:])
-                if time.time() >= expires_at:
-                    raise RefusedError("unauthorized", "The client secret has expired.")
-                return Credential(key, session)
+            with suppress(BadData, zlib.error, orjson.JSONDecodeError):
+                packed = base64_decode(key.signer.unsign(text[HINT_DIGITS:]))
+                match orjson.loads(zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES)):
+                    case [int() as expires_at, dict() as session] if time.time() < expires_at:
+                        return Credential(key, session)
+                    case [int(), dict()]:
+                        raise RefusedError("unauthorized", "The client secret has expired.")
         return None

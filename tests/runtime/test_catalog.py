@@ -139,6 +139,7 @@ def flags(values):
         ({"model": "deep"}, 200),
         ({"model": "tone-200"}, 200),
         ({"voice": "deep"}, 200),
+        ({"voice": "Deep"}, 200),
         ({"voice": "onyx"}, 200),
         ({"voice": "tone-300", "model": "tone-100"}, 300),
         ({"voice": "bass"}, 500),
@@ -205,6 +206,15 @@ def test_model_or_language_chooses_who_hears_in_every_way_in(server, options, ex
         (tmp_path / "a.txt").read_text().strip(),
     ]
     assert texts == [expected] * 5
+
+
+def test_a_default_voice_of_another_model_yields_to_a_named_model(loaded):
+    with SpeechKit(**SETTINGS, default_voice="deep", voice_aliases="nova=Gone") as kit:
+        for model, expected in ((None, 200), ("tts-1", 200), ("tone-100", 100), ("choir", 500)):
+            assert hertz(kit.speak("Very well.", model=model).samples) == expected
+            with pytest.raises(SpeechKitError, match="SPEECHKIT_VOICE_ALIASES") as raised:
+                kit.speak("Hi", model=model, voice="nova")
+            assert "Gone" not in str(raised.value)
 
 
 def test_a_language_that_no_model_has_or_that_the_named_one_lacks(server):
@@ -287,6 +297,7 @@ def test_past_the_limit_an_idle_model_goes_and_a_busy_one_stays(loaded):
                 "error" not in handler_of(kit)({"inputs": "Hi", "parameters": {"model": "choir"}})
             )
         )
+        assert kit.speak("Hi", model="choir", verify=True, language="ig").parts[0].check
         assert loaded[0].is_closed and hertz(kit.speak("Very well.", model="deep").samples) == 200
 
 

@@ -4,17 +4,20 @@ import asyncio
 import json
 import secrets
 import time
+import zlib
 from contextlib import ExitStack
 from unittest.mock import patch
 
 import openai
 import pytest
 import requests
+from itsdangerous import base64_encode
 from openai.types.realtime import ClientSecretCreateResponse
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from speechkit.server import keys
+from speechkit import Settings
+from speechkit.server import access, keys
 from tests.helpers import REFERENCE, eventually
 from tests.realtime.parts import calling, chat_server
 from tests.serving import bearer, with_tones
@@ -203,6 +206,28 @@ def test_a_token_that_is_changed_or_old_is_refused(server):
 
 
 @pytest.mark.parametrize(
+    ("claims", "status"),
+    [
+        ([2**40, {}], 200),
+        ([2**40, {"flood": [[]] * 100_000}], 401),
+        ([1, 2, 3], 401),
+        (["soon", {}], 401),
+    ],
+)
+def test_what_a_key_s_holder_signs_itself_is_not_trusted(server, claims, status):
+    key = keys.Key("acme", b"new")
+    signed = key.signer.sign(base64_encode(zlib.compress(json.dumps(claims).encode())))
+    assert speak(server, f"ek_{key.hint}{signed.decode()}").status_code == status
+
+
+def test_a_list_of_keys_that_has_been_emptied_draws_a_warning(monkeypatch):
+    monkeypatch.setenv("SPEECHKIT_API_KEYS", "")
+    with patch.object(access.logger, "warning") as warn:
+        access.Access(Settings())
+    assert "SPEECHKIT_API_KEYS" in warn.call_args.args
+
+
+@pytest.mark.parametrize(
     ("body", "param"),
     [
         ({"expires_after": {"seconds": 7201}}, "expires_after.seconds"),
@@ -211,6 +236,7 @@ def test_a_token_that_is_changed_or_old_is_refused(server):
         ({"session": {"input_audio_transcription": {"language": "Nonesuch"}}}, "language"),
         ({"session": {"instructions": secrets.token_hex(8000)}}, "session"),
         ({"session": {"instructions": "\ud800"}}, None),
+        ({"session": {"instructions": "a" * 70_000}}, "session"),
         ({"session": 5}, "session"),
         ([], None),
     ],

@@ -9,7 +9,6 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from speechkit.converse.history import new_id
-from speechkit.core.errors import LimitError
 from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
@@ -23,8 +22,6 @@ from speechkit.server.service import ServiceDependency
 router = APIRouter(tags=["OpenAI"])
 
 FIELDS = ("expires_after", "session")
-MAX_TOKEN_CHARACTERS = 7000
-"""It travels in a header, and servers and proxies refuse a line of 8 KiB."""
 
 
 class Expiry(BaseModel):
@@ -44,12 +41,6 @@ async def create_client_secret(request: Request, service: ServiceDependency) -> 
     warnings = await service.kit.bridge.acall(_check(service.kit.runtime, session))
     expires_at = int(time.time()) + expiry.seconds
     token = await asyncio.to_thread(request.auth.token, expires_at, asked)
-    if len(token) > MAX_TOKEN_CHARACTERS:
-        raise LimitError(
-            f"With this session the token would be {len(token):,} characters, and a header takes "
-            f"{MAX_TOKEN_CHARACTERS:,}. Send long instructions and tools with session.update.",
-            param="session",
-        )
     return {
         "value": token,
         "expires_at": expires_at,

@@ -1,0 +1,76 @@
+"""Which engine each adapter is put on. Only the last test starts one."""
+
+import json
+import shutil
+from contextlib import closing
+from unittest.mock import patch
+
+import pytest
+
+from speechkit import EndpointHandler, Settings
+from speechkit.core.errors import SetupError
+from speechkit.models.device import Device
+from speechkit.runtime.lineup import Lineup
+from tests.adapters import WHISPER, folders
+from tests.helpers import REFERENCE
+
+pytestmark = pytest.mark.slow
+
+
+def lineup(**settings):
+    return Lineup(Settings(**settings))
+
+
+def with_base(made, base, tmp_path):
+    config = (folder := shutil.copytree(made.folder, tmp_path / "adapter")) / "adapter_config.json"
+    config.write_text(
+        json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": base})
+    )
+    return str(folder)
+
+
+def test_whisper_s_adapters_share_their_base_s_engine_only_on_vllm(whisper_adapters):
+    models = folders(whisper_adapters) | {"tiny": WHISPER}
+    for engine, count in (("vllm", 1), ("ctranslate2", len(models))):
+        hosts = {entry.host for entry in lineup(asr_engine=engine, models=models).listed().values()}
+        assert [(host.model.name, host.is_default) for host in hosts] == [(WHISPER, False)] * count
+    beside = lineup(asr_engine="vllm", asr_model=WHISPER, models=models)
+    assert {entry.host for entry in beside.listed().values()} == {beside.default("asr").host}
+
+
+def test_a_base_of_another_name_draws_a_warning(orpheus_adapters, tiny_orpheus, tmp_path):
+    folder = with_base(orpheus_adapters["ada"], "someone/orpheus-copy", tmp_path)
+    with patch("speechkit.runtime.lineup.logger.warning") as warn:
+        entry = lineup(tts_model=tiny_orpheus, tts_engine="vllm", models={"ada": folder}).listed()[
+            "ada"
+        ]
+    assert entry.host.is_default and "someone/orpheus-copy" in warn.call_args.args
+
+
+def test_an_adapter_with_no_place_says_what_to_do(orpheus_adapters, tiny_orpheus, tmp_path):
+    models = {"ada": orpheus_adapters["ada"].folder}
+    with pytest.raises(SetupError, match="Set SPEECHKIT_TTS_MODEL to that"):
+        lineup(models=models).listed()
+    with pytest.raises(SetupError, match="SPEECHKIT_TTS_ENGINE=vllm, or merge"):
+        lineup(models=models, tts_model=tiny_orpheus, tts_engine="transformers").listed()
+    with pytest.raises(SetupError, match=r"needs its base model.*base_model_name_or_path"):
+        lineup(tts_model=with_base(orpheus_adapters["ada"], "/gone", tmp_path)).default("tts")
+
+
+def test_the_memory_plan_counts_adapters(orpheus_adapters, tiny_orpheus):
+    def share(**more):
+        planned = lineup(
+            tts_model=tiny_orpheus, tts_engine="vllm", asr_engine="vllm", asr_model=WHISPER, **more
+        )
+        return planned._gpu_share(planned.default("asr").host)
+
+    with (
+        patch("speechkit.runtime.lineup.has_gpu", lambda: True),
+        patch("speechkit.runtime.lineup.find_device", lambda: Device("cuda", memory_gib=24)),
+    ):
+        assert share(models=folders(orpheus_adapters)) < share()
+
+
+def test_a_repository_of_a_whisper_adapter_serves_on_a_cpu(whisper_adapters):
+    with closing(EndpointHandler(whisper_adapters["igbo"].folder)) as handler:
+        assert handler({"inputs": (REFERENCE / "hello.wav").read_bytes()})["language"] == "ig"
