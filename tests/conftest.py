@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 import sys
@@ -40,6 +41,16 @@ pytest_plugins = [
 def _own_data_folder(tmp_path_factory):
     """Keeps the tests' stored voices out of the user's."""
     os.environ["SPEECHKIT_VOICE_STORE"] = str(tmp_path_factory.mktemp("voices"))
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    """A server that starts in this process takes over our logger, on one test's standard error."""
+    logger = logging.getLogger("speechkit")
+    handlers, propagate, level = logger.handlers[:], logger.propagate, logger.level
+    yield
+    logger.handlers, logger.propagate = handlers, propagate
+    logger.setLevel(level)
 
 
 @pytest.fixture
