@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from speechkit.core.errors import SetupError, describe
+from speechkit.models.files import weight_files
 from speechkit.models.torch_archive import Tensor, TensorUnpickler
 
 Array: TypeAlias = NDArray[np.floating[Any]]
@@ -38,6 +39,15 @@ class StoredTensor:
 def index_tensors(path: Path) -> dict[str, StoredTensor]:
     with _reading(path):
         return _index_safetensors(path) if path.suffix == ".safetensors" else _index_torch(path)
+
+
+def index_checkpoint(folder: Path) -> dict[str, StoredTensor]:
+    """Names lose the prefix `model.`, which a model that was saved without its head lacks."""
+    return {
+        name.removeprefix("model."): tensor
+        for path in weight_files(folder)
+        for name, tensor in index_tensors(path).items()
+    }
 
 
 def stamp(path: Path) -> tuple[str, int, int]:

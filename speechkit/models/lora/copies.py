@@ -6,20 +6,15 @@ from pathlib import Path
 import numpy as np
 from ml_dtypes import bfloat16
 
-from speechkit.models.files import weight_files
 from speechkit.models.lora.updates import EMBEDDINGS
-from speechkit.models.tensor_file import StoredTensor, index_tensors
+from speechkit.models.tensor_file import StoredTensor, index_checkpoint
 
 COMPARED_ROWS = 8192
 
 
 def changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
     """The name of one that is not what the base model has."""
-    stored = {
-        name.removeprefix("model."): tensor
-        for file in weight_files(base)
-        for name, tensor in index_tensors(file).items()
-    }
+    stored = index_checkpoint(base)
     for name, copy in copies.items():
         # A tied head is stored as the embedding.
         original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)

@@ -6,9 +6,8 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from speechkit.core.errors import SetupError
-from speechkit.models.files import weight_files
 from speechkit.models.lora.updates import Updates
-from speechkit.models.tensor_file import Array, index_tensors
+from speechkit.models.tensor_file import Array, index_checkpoint
 
 
 class TensorReader:
@@ -17,12 +16,7 @@ class TensorReader:
     def __init__(self, folder: Path, updates: Updates) -> None:
         self.folder = folder
         self._updates = {f"{matrix}.weight": update for matrix, update in updates.items()}
-        # A model that was saved without its head lacks the prefix.
-        self._tensors = {
-            name.removeprefix("model."): tensor
-            for path in weight_files(folder)
-            for name, tensor in index_tensors(path).items()
-        }
+        self._tensors = index_checkpoint(folder)
 
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
