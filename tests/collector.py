@@ -1,13 +1,11 @@
 """An OpenTelemetry collector, which takes OTLP over HTTP."""
 
-import threading
-from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.helpers import eventually
+from tests.helpers import eventually, in_background
 
 
 @dataclass
@@ -77,9 +75,5 @@ class _Receiver(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
 def collector():
-    with Collector() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+    return in_background(Collector())

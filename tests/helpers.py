@@ -124,3 +124,14 @@ def reading_books(kit, count, **options):
     finally:
         done.set()
         thread.join()
+
+
+@contextmanager
+def in_background(server):
+    """A `socketserver` server that answers until the block ends, however it ends."""
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

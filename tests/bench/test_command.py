@@ -14,6 +14,7 @@ from speechkit.bench import load_generator as run
 from speechkit.bench.load_plan import LoadPlan
 from speechkit.cli import app
 from speechkit.core.errors import InvalidRequestError, SetupError
+from tests.helpers import in_background
 from tests.scripted import speech
 from tests.serving import in_thread
 
@@ -44,13 +45,9 @@ class PeerServer(ThreadingHTTPServer):
 
 @contextmanager
 def peer(behave=Peer.answer):
-    with PeerServer(("127.0.0.1", 0), Peer) as server:
+    with in_background(PeerServer(("127.0.0.1", 0), Peer)) as server:
         server.behave, server.seen = behave, []
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", server.seen
-        finally:
-            server.shutdown()
+        yield f"http://127.0.0.1:{server.server_port}", server.seen
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import json
 import shutil
-import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -27,6 +26,7 @@ from speechkit.deploy.rollout import Rollout
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.models.vllm.engine import VllmStartError
+from tests.helpers import in_background
 from tests.serving import in_thread
 
 pytestmark = pytest.mark.slow
@@ -168,12 +168,8 @@ def plain_container(handler):
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Host) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with in_background(HTTPServer(("127.0.0.1", 0), Host)) as server:
+        yield f"http://127.0.0.1:{server.server_port}"
 
 
 def outcomes(url):

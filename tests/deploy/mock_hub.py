@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import socket
-import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from huggingface_hub import constants, file_download
+
+from tests.helpers import in_background
 
 TOKEN = "hf_mock"
 WEIGHTS = {"config.json": b"{}", "model.safetensors": b"weights"}
@@ -260,7 +261,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def mock_hub(monkeypatch, folder):
     """Points the real client at a mock. Any other address is refused, and fails the test."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         hub = server.hub = MockHub(f"http://127.0.0.1:{server.server_port}")
         strays = allow_only(server.server_address, monkeypatch)
         for name, value in {
@@ -277,11 +278,7 @@ def mock_hub(monkeypatch, folder):
         monkeypatch.setenv("HF_TOKEN", TOKEN)
         monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield hub
-        finally:
-            server.shutdown()
+        yield hub
     assert not strays
 
 

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -16,7 +15,7 @@ from websockets.sync.client import connect
 from speechkit import Settings
 from speechkit.server.origins import is_foreign_page
 from tests.browser import chromium
-from tests.helpers import REFERENCE
+from tests.helpers import REFERENCE, in_background
 from tests.serving import bearer, with_tones
 
 CHROME = {"User-Agent": "Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140"}
@@ -156,10 +155,9 @@ class _Blank(BaseHTTPRequestHandler):
 def visit():
     """Opens a page on a site of this name. Each such name leads to this machine."""
     with (
-        ThreadingHTTPServer(("127.0.0.1", 0), _Blank) as site,
+        in_background(ThreadingHTTPServer(("127.0.0.1", 0), _Blank)) as site,
         chromium("--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server") as browser,
     ):
-        threading.Thread(target=site.serve_forever, daemon=True).start()
         page = browser.new_page()
 
         def go(name, port=site.server_port):
@@ -169,7 +167,6 @@ def visit():
         go.port = site.server_port
         yield go
         browser.close()
-        site.shutdown()
 
 
 CALL = """async ([url, key, body]) => {
