@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.helpers import eventually, in_background
+from tests.helpers import answering, eventually
 
 
 @dataclass
@@ -76,4 +76,4 @@ class _Receiver(BaseHTTPRequestHandler):
 
 
 def collector():
-    return in_background(Collector())
+    return answering(Collector())

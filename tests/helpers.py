@@ -127,7 +127,7 @@ def reading_books(kit, count, **options):
 
 
 @contextmanager
-def in_background(server):
+def answering(server):
     """A `socketserver` server that answers until the block ends, however it ends."""
     with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

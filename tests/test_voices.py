@@ -17,6 +17,7 @@ from speechkit.voices import VoiceStore
 from speechkit.voices.consents import ConsentStore
 from speechkit.voices.filesystem import VoiceFiles
 from speechkit.voices.store import check_name, is_voice_id
+from tests.helpers import answering
 
 RECORDINGS = [("Ẹ káàárọ̀.", b"first recording"), ("Hello.", bytes(range(256)) * 400)]
 
@@ -29,9 +30,10 @@ def s3():
 
     # One thread, because moto's conditional put, unlike S3's, checks and writes in two steps.
     app = moto.DomainDispatcherApplication(moto.create_backend_app)
-    server = make_server("127.0.0.1", 0, app)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with pytest.MonkeyPatch.context() as patch:
+    with (
+        answering(make_server("127.0.0.1", 0, app)) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         for name, value in {
@@ -46,7 +48,6 @@ def s3():
             patch.setenv(name, value)
         fsspec.filesystem("s3", skip_instance_cache=True).mkdir("voices")
         yield
-    server.shutdown()
 
 
 @pytest.fixture(params=["folder", "no links", pytest.param("s3", marks=pytest.mark.slow)])

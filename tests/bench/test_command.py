@@ -14,7 +14,7 @@ from speechkit.bench import load_generator as run
 from speechkit.bench.load_plan import LoadPlan
 from speechkit.cli import app
 from speechkit.core.errors import InvalidRequestError, SetupError
-from tests.helpers import in_background
+from tests.helpers import answering
 from tests.scripted import speech
 from tests.serving import in_thread
 
@@ -45,7 +45,7 @@ class PeerServer(ThreadingHTTPServer):
 
 @contextmanager
 def peer(behave=Peer.answer):
-    with in_background(PeerServer(("127.0.0.1", 0), Peer)) as server:
+    with answering(PeerServer(("127.0.0.1", 0), Peer)) as server:
         server.behave, server.seen = behave, []
         yield f"http://127.0.0.1:{server.server_port}", server.seen
 

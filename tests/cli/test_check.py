@@ -26,7 +26,7 @@ from speechkit.deploy.rollout import Rollout
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.models.vllm.engine import VllmStartError
-from tests.helpers import in_background
+from tests.helpers import answering
 from tests.serving import in_thread
 
 pytestmark = pytest.mark.slow
@@ -168,7 +168,7 @@ def plain_container(handler):
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-    with in_background(HTTPServer(("127.0.0.1", 0), Host)) as server:
+    with answering(HTTPServer(("127.0.0.1", 0), Host)) as server:
         yield f"http://127.0.0.1:{server.server_port}"
 
 

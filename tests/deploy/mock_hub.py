@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from huggingface_hub import constants, file_download
 
-from tests.helpers import in_background
+from tests.helpers import answering
 
 TOKEN = "hf_mock"
 WEIGHTS = {"config.json": b"{}", "model.safetensors": b"weights"}
@@ -261,7 +261,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def mock_hub(monkeypatch, folder):
     """Points the real client at a mock. Any other address is refused, and fails the test."""
-    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
+    with answering(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         hub = server.hub = MockHub(f"http://127.0.0.1:{server.server_port}")
         strays = allow_only(server.server_address, monkeypatch)
         for name, value in {

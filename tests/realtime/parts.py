@@ -18,7 +18,7 @@ from websockets.exceptions import ConnectionClosed
 
 from speechkit.audio.pcm import from_pcm16, to_pcm16
 from speechkit.audio.resample import resample
-from tests.helpers import b64, in_background, silence
+from tests.helpers import answering, b64, silence
 
 HOLD = object()
 """In a script: wait for `release`, or for the client to hang up."""
@@ -109,7 +109,7 @@ class _Chat(BaseHTTPRequestHandler):
 
 @contextmanager
 def chat_server():
-    with in_background(ChatServer()) as server:
+    with answering(ChatServer()) as server:
         yield server
         server.release.set()
 

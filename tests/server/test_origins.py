@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 from speechkit import Settings
 from speechkit.server.origins import is_foreign_page
 from tests.browser import chromium
-from tests.helpers import REFERENCE, in_background
+from tests.helpers import REFERENCE, answering
 from tests.serving import bearer, with_tones
 
 CHROME = {"User-Agent": "Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140"}
@@ -155,7 +155,7 @@ class _Blank(BaseHTTPRequestHandler):
 def visit():
     """Opens a page on a site of this name. Each such name leads to this machine."""
     with (
-        in_background(ThreadingHTTPServer(("127.0.0.1", 0), _Blank)) as site,
+        answering(ThreadingHTTPServer(("127.0.0.1", 0), _Blank)) as site,
         chromium("--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server") as browser,
     ):
         page = browser.new_page()
