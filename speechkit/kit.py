@@ -45,7 +45,7 @@ class SpeakArguments(TypedDict, total=False):
 
 
 class TranscribeArguments(TypedDict, total=False):
-    language: str | None
+    language: str | Sequence[str] | None
     translate: bool
     prompt: str | None
     temperature: float
@@ -56,6 +56,19 @@ class TranscribeArguments(TypedDict, total=False):
     known_speakers: Mapping[str, Audio] | None
     speaker_count: int | None
     model: str | None
+    to_language: str | None
+    keywords: Sequence[str]
+    channels: str
+    audio_track: int | None
+    logprobs: bool
+    top_p: float | None
+    top_k: int | None
+    min_p: float | None
+    seed: int | None
+    repetition_penalty: float | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    length_penalty: float | None
 
 
 class SpeechKit:

@@ -1,8 +1,10 @@
 """Every option of speaking and transcribing. The handler, the routes, OpenAPI, the commands and
 `SpeechKit` take their names, types, ranges and descriptions from here."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import field
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, TypeGuard
 
 from annotated_types import Ge, Gt, Le, MaxLen, Predicate
 from pydantic import AllowInfNan, BeforeValidator, ConfigDict, Field, InstanceOf
@@ -17,6 +19,13 @@ MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_TEMPERATURE = 2
 SEED_RANGE = range(-(2**63), 2**63)
 MAX_SPEAKERS = 32
+MAX_PROMPT_CHARACTERS = 10_000
+CHANNEL_MODES = ("auto", "mix", "split")
+SAMPLING_FIELDS = (
+    "top_p", "top_k", "min_p", "seed",
+    "repetition_penalty", "frequency_penalty", "presence_penalty", "length_penalty",
+)  # fmt: skip
+"""Of transcription, by vLLM's names."""
 CAPTION_FORMATS = ("json", "srt", "vtt")
 STRICT = ConfigDict(extra="forbid")
 
@@ -97,7 +106,31 @@ class SpeechOptions(Options):
 
 
 def _is_short(prompt: str | None) -> bool:
-    return len(prompt or "") <= 10_000  # MaxLen would blame the length for a lone surrogate.
+    # MaxLen would blame the length for a lone surrogate.
+    return len(prompt or "") <= MAX_PROMPT_CHARACTERS
+
+
+def _are_short(keywords: tuple[str, ...]) -> bool:
+    return _is_short(",".join(keywords))
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    """The entries between commas or on lines, each once."""
+    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
+
+
+def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+
+
+def _joined(value: object) -> object:
+    return (",".join(value) or None) if _are_texts(value) else value
+
+
+def _as_keywords(value: object) -> object:
+    if _are_texts(value):
+        return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
+    return _listed(value) if isinstance(value, str) else value
 
 
 def _are_distinct(clips: Clips) -> bool:
@@ -111,7 +144,10 @@ def _are_printable(clips: Clips) -> bool:
 @dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
     language: Annotated[
-        str | None, Field(description="What is spoken, as a code or a name. By default, detected.")
+        str | None,
+        Field(description="What is spoken: a code or a name, or several. By default, detected."),
+        MustBe("10,000 characters at most", Predicate(_is_short)),
+        BeforeValidator(_joined),
     ] = None
     translate: Annotated[
         bool, Field(description="Write English, whatever is spoken."), _or_word("en", "english")
@@ -132,7 +168,7 @@ class TranscribeOptions(Options):
         MustBe("between 1 and 10", Ge(1), Le(10)),
     ] = 1
     max_tokens: Annotated[
-        int | None, Field(description="The cap on each window of 30 s."), MustBe("positive", Ge(1))
+        int | None, Field(description="The cap on each window."), MustBe("positive", Ge(1))
     ] = None
     word_times: Annotated[bool, Field(description="Time each word.")] = False
     diarize: Annotated[bool, Field(description="Say who spoke.")] = False
@@ -149,10 +185,80 @@ class TranscribeOptions(Options):
         MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
     ] = None
     model: Annotated[str | None, Field(description="Which of the recognizers.")] = None
+    to_language: Annotated[str | None, Field(description="Translate into this language.")] = None
+    keywords: Annotated[
+        tuple[str, ...],
+        Field(description="Names and terms to spell as given, where they are said."),
+        MustBe("10,000 characters at most", Predicate(_are_short)),
+        BeforeValidator(_as_keywords),
+    ] = ()
+    channels: Annotated[
+        str,
+        Field(description="mix them, or split them. auto splits those with different speech."),
+        MustBe("auto, mix or split", Predicate(CHANNEL_MODES.__contains__)),
+    ] = "auto"
+    audio_track: Annotated[
+        int | None,
+        Field(description="Which of a file's audio tracks, from 1."),
+        MustBe("positive", Ge(1)),
+    ] = None
+    logprobs: Annotated[bool, Field(description="Give each token's log probability.")] = False
+    top_p: Annotated[
+        float | None,
+        Field(description="Draw from the likeliest tokens that add up to this probability."),
+        MustBe("within (0, 1]", Gt(0), Le(1)),
+    ] = None
+    top_k: Annotated[
+        int | None,
+        Field(description="Draw from this many of the likeliest tokens. -1 is no limit."),
+        MustBe("-1 (disabled) or more", Ge(-1)),
+    ] = None
+    min_p: Annotated[
+        float | None,
+        Field(description="Draw no token that is under this share of the likeliest's probability."),
+        MustBe("between 0 and 1", Ge(0), Le(1)),
+    ] = None
+    seed: Annotated[
+        int | None,
+        Field(description="Repeats the sampling."),
+        MustBe("a signed 64-bit integer", Ge(SEED_RANGE[0]), Le(SEED_RANGE[-1])),
+    ] = None
+    repetition_penalty: Annotated[
+        float | None,
+        Field(description="Above 1, it discourages tokens that have come before."),
+        MustBe("between 0.001 and 2", Ge(0.001), Le(2)),
+    ] = None
+    frequency_penalty: Annotated[
+        float | None,
+        Field(description="Taken off a token's score for each time that it has come."),
+        MustBe("between -2 and 2", Ge(-2), Le(2)),
+    ] = None
+    presence_penalty: Annotated[
+        float | None,
+        Field(description="Taken off the score of a token that has come."),
+        MustBe("between -2 and 2", Ge(-2), Le(2)),
+    ] = None
+    length_penalty: Annotated[
+        float | None,
+        Field(description="In a beam search, the power of the length that divides a score."),
+        MustBe("between -10 and 10", Ge(-10), Le(10)),
+    ] = None
 
     def __post_init__(self) -> None:
         if self.temperature and self.beam_size > 1:
             raise InvalidRequestError.about("temperature", "must be 0 for a beam search.")
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The entries of `language`. There are none if any language may be spoken."""
+        entries = _listed(self.language or "")
+        return () if "auto" in map(str.lower, entries) else entries
+
+    @property
+    def sampling(self) -> dict[str, float]:
+        """The SAMPLING_FIELDS that were given."""
+        given = {name: getattr(self, name) for name in SAMPLING_FIELDS}
+        return {name: value for name, value in given.items() if value is not None}
 
     @property
     def names_speakers(self) -> bool:

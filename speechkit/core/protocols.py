@@ -92,8 +92,8 @@ class Recognizer(Engine, Protocol):
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        """Up to 30 s at RECOGNITION_RATE. The options are within its abilities, and their
-        language is one of its own codes, or None."""
+        """Up to its `window_seconds` at RECOGNITION_RATE. The options are within its abilities,
+        and their `language` and `to_language` are each one of its own codes, or None."""
 
 
 class SpeakerEncoder(Engine, Protocol):

@@ -70,6 +70,7 @@ class Settings(BaseSettings):
 
     asr_model: str | None = None
     asr_engine: str = "auto"
+    asr_languages: Names | None = None
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)
 
@@ -109,6 +110,7 @@ class Settings(BaseSettings):
     max_features_bytes: PositiveInt = 2 * MIB
     max_upload_bytes: PositiveInt = 200 * MIB
     max_audio_seconds: PositiveFloat = 4 * 3600
+    max_split_channels: PositiveInt = 8
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
     max_verify_tries: PositiveInt = 3
@@ -135,7 +137,7 @@ class Settings(BaseSettings):
     def _read_paths(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    @field_validator("voices", "asr_trusted_languages", mode="before")
+    @field_validator("voices", "asr_languages", "asr_trusted_languages", mode="before")
     @classmethod
     def _read_names(cls, value: object) -> object:
         return read_names(value)

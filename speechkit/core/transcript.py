@@ -26,6 +26,18 @@ class Abilities:
     translation: bool = False
     decoding_options: bool = False
     """A prompt, a temperature, a beam size and a token cap."""
+    to_languages: tuple[str, ...] | None = ("en",)
+    """What it translates into, if it translates. None if it does not say."""
+    served_languages: tuple[str, ...] | None = None
+    """Outside these it gets so many words wrong that callers are warned. None if not known."""
+    hints: tuple[str, ...] = ()
+    """Which it obeys of `keywords`, `logprobs` and the options in SAMPLING_FIELDS."""
+    window_seconds: float = 29.0
+    """The most that it is given at once."""
+    diarization: bool = False
+    """With `diarize`, it names the speakers of a window itself."""
+    skips_speech: bool = False
+    """Whisper's habit: it can end well, and yet have left a sentence out."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,13 @@ class Word:
     start: float
     end: float
     probability: float | None = None
+
+
+@dataclass(frozen=True)
+class TokenLogprob:
+    data: bytes
+    """The token in UTF-8. A letter such as ẹ can span tokens."""
+    logprob: float
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,12 @@ class Segment:
     no_speech_prob: float | None = None
     window_start: float = 0.0
     speaker: str | None = None
+    language: str | None = None
+    """What was spoken in it, also if its text is a translation."""
+    channel: int | None = None
+    """From 0, if the channels were transcribed apart."""
+    logprobs: tuple[TokenLogprob, ...] = field(default=(), repr=False)
+    """Of its text's tokens, if they were asked for."""
 
     @property
     def compression_ratio(self) -> float:
@@ -95,7 +120,7 @@ class Transcript:
 
     segments: list[Segment] = field(default_factory=list)
     language: str | None = None
-    """What was spoken. None for silence, or if the model does not say."""
+    """What was spoken most. None for silence, or if the model does not say."""
     duration: float = 0.0
     language_probability: float | None = None
     confidence: float | None = None
@@ -110,6 +135,15 @@ class Transcript:
     @property
     def text(self) -> str:
         return joined_text(self.segments)
+
+    @property
+    def languages(self) -> list[str]:
+        """All that were spoken, the longest first."""
+        seconds: dict[str, float] = {}
+        for segment in self.segments:
+            if code := segment.language:
+                seconds[code] = seconds.get(code, 0) + segment.end - segment.start
+        return sorted(seconds, key=lambda code: -seconds[code])
 
     @property
     def words(self) -> list[Word]:

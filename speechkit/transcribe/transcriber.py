@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
@@ -15,12 +14,10 @@ from speechkit.core.transcript import Recognition, Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import needs_space
 from speechkit.transcribe.abilities import find_language, fit_options
+from speechkit.transcribe.diarize.turn_reader import TurnReader
 from speechkit.transcribe.recover import recognize_window
 from speechkit.transcribe.window_reader import Recording, WindowReader
-from speechkit.transcribe.windows import Window
-
-if TYPE_CHECKING:
-    from speechkit.transcribe.diarize.turn_reader import TurnReader
+from speechkit.transcribe.windows import Window, WindowSize
 
 SURE_LANGUAGE = 0.6
 """Below this probability, the next window detects the language for itself."""
@@ -61,12 +58,16 @@ class Transcriber:
         self, source: Recording, options: TranscribeOptions, transcript: Transcript
     ) -> AsyncGenerator[Segment, None]:
         """Segments in order, each added to `transcript`. Their texts concatenate to its text."""
-        options = fit_options(options, self.recognizer.abilities)
+        asked, abilities = options, self.recognizer.abilities
+        options = fit_options(options, abilities)
         with ExitStack() as readers:
-            reader = WindowReader(source, self._settings.max_audio_seconds)
+            reader = WindowReader(
+                source, self._settings, asked, WindowSize(abilities.window_seconds)
+            )
             read = readers.enter_context(closing(reader)).read
             if options.names_speakers:
-                read = readers.enter_context(closing(await self._turns(reader, options))).read
+                turns = TurnReader(reader, self._speaker_encoder, options, self._settings)
+                read = readers.enter_context(closing(turns)).read
             plain = replace(options, diarize=False, known_speakers=(), speaker_count=None)
             async with aclosing(self._recognitions(read, plain)) as recognitions:
                 async for heard in recognitions:
@@ -81,12 +82,6 @@ class Transcriber:
         transcript.language = transcript.language or options.language
         transcript.warnings += reader.warnings
         transcript.progress = 1.0
-
-    async def _turns(self, reader: WindowReader, options: TranscribeOptions) -> "TurnReader":
-        encoder = await self._speaker_encoder()  # It names the extra that the import needs.
-        from speechkit.transcribe.diarize.turn_reader import TurnReader
-
-        return TurnReader(reader, encoder, options, self._settings)
 
     async def _recognitions(
         self, read: Callable[[], Awaitable[list[Window] | None]], options: TranscribeOptions

@@ -10,10 +10,11 @@ from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import Resampler
 from speechkit.core.errors import LimitError
-from speechkit.core.settings import variable
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.windows import Window, Windower
+from speechkit.transcribe.windows import Window, Windower, WindowSize
 
 Recording = AudioSource | Samples
 """A file, or samples at RECOGNITION_RATE."""
@@ -24,16 +25,26 @@ BLOCK_SAMPLES = 10 * RECOGNITION_RATE
 class WindowReader:
     """Decoding and VAD run on a worker thread, one step at a time."""
 
-    def __init__(self, source: Recording, max_seconds: float) -> None:
+    def __init__(
+        self,
+        source: Recording,
+        settings: Settings,
+        options: TranscribeOptions = TranscribeOptions(),  # noqa: B008
+        size: WindowSize = WindowSize(),  # noqa: B008
+    ) -> None:
         self.seconds_read = 0.0
         self.declared_seconds: float | None = None
         self.warnings: list[str] = []
-        self._max_seconds = max_seconds
+        self._max_seconds = settings.max_audio_seconds
+        self._size = size
         self._steps = self._windows(source)
         self._busy = threading.Lock()
 
     async def read(self) -> list[Window] | None:
-        """The windows that the next block of audio completes, or None at the end."""
+        """The windows that the next block of audio completes, or None at the end.
+
+        They come in order of their starts, and overlap only if they are of different channels.
+        """
         return await asyncio.to_thread(self._step)
 
     def close(self) -> None:
@@ -47,7 +58,7 @@ class WindowReader:
             return next(self._steps, None)
 
     def _windows(self, source: Recording) -> Generator[list[Window], None, None]:
-        windower = Windower()
+        windower = Windower(self._size)
         waiting: list[Samples] = []
         count = 0
         for block in self._blocks(source):

@@ -1,7 +1,7 @@
 """Cuts a stream of audio into windows of speech, in its pauses."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -17,7 +17,6 @@ def _frames(seconds: float) -> int:
     return round(seconds / FRAME_SECONDS)
 
 
-LONGEST_WINDOW = _frames(29.0)
 THRESHOLD = 0.35
 """Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
 MAX_GAIN = 50.0
@@ -47,6 +46,8 @@ class Window:
     samples: Samples
     is_speech: NDArray[np.bool_]
     speaker: str | None = None
+    channel: int | None = None
+    """From 0, if the channels are transcribed apart."""
 
     @property
     def start(self) -> float:
@@ -94,9 +95,8 @@ class Window:
 
     def part(self, first: int, end: int) -> Self:
         samples = self.samples[first * FRAME : end * FRAME]
-        return type(self)(
-            self.first_frame + first, samples, self.is_speech[first:end], self.speaker
-        )
+        flags = self.is_speech[first:end]
+        return replace(self, first_frame=self.first_frame + first, samples=samples, is_speech=flags)
 
     def best_cut(self, earliest: int, latest: int) -> int:
         """The middle of the clearest pause, the later the better; else the quietest moment."""
@@ -109,10 +109,18 @@ class Window:
         return earliest + int(loudness.argmin()) + 2
 
 
+@dataclass(frozen=True)
+class WindowSize:
+    seconds: float = 29.0
+    ends_at_pauses: bool = True
+    """A model that names speakers itself has to hear across pauses, to know a voice again."""
+
+
 class Windower:
     """Holds little more than one window, however long the stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: WindowSize = WindowSize()) -> None:
+        self._size = size
         self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
         self._held = Window(0, np.empty(0, np.float32), np.empty(0, np.bool_))
 
@@ -141,12 +149,14 @@ class Windower:
         speech = runs(flags)
         if not speech:
             return None
-        following = [start for start, _ in speech[1:]] + [len(flags) + final * LONG_PAUSE]
+        longest = int(self._size.seconds / FRAME_SECONDS)
+        pause = LONG_PAUSE if self._size.ends_at_pauses else longest
+        following = [start for start, _ in speech[1:]] + [len(flags) + final * pause]
         for (_, end), resumes in zip(speech, following, strict=True):
-            if end <= LONGEST_WINDOW and resumes - end >= LONG_PAUSE:
-                return min(end + MARGIN, LONGEST_WINDOW, len(flags))
-        if speech[-1][1] > LONGEST_WINDOW:
-            return self._held.best_cut(LONGEST_WINDOW * 6 // 10, LONGEST_WINDOW)
+            if end <= longest and resumes - end >= pause:
+                return min(end + MARGIN, longest, len(flags))
+        if speech[-1][1] > longest:
+            return self._held.best_cut(longest * 6 // 10, longest)
         return None
 
 
@@ -161,4 +171,4 @@ def _with_onsets(window: Window) -> Window:
             if loudness[frame] <= audible:
                 break
             flags[frame] = True
-    return Window(window.first_frame, window.samples, flags)
+    return replace(window, is_speech=flags)

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, linkage
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
@@ -58,6 +57,8 @@ def find_speakers(
 
 def _tight_groups(vectors: Vectors, count: int | None) -> Labels:
     """At least `count` of them, with some to spare for odd clips."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # It comes with an extra.
+
     tree = linkage(vectors, "average", "cosine")
     tight = fcluster(tree, TIGHT_DISTANCE, "distance").max()
     return np.asarray(fcluster(tree, max(tight, 2 * (count or 0)), "maxclust"), np.intp)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import count, product
 from string import ascii_uppercase
@@ -28,12 +28,12 @@ class TurnReader:
     def __init__(
         self,
         reader: WindowReader,
-        encoder: SpeakerEncoder,
+        encoder: Callable[[], Awaitable[SpeakerEncoder]],
         options: TranscribeOptions,
         settings: Settings,
     ) -> None:
         self._reader = reader
-        self._encoder = encoder
+        self._load_encoder = encoder
         self._options = options
         self._settings = settings
         self._spool = TemporaryFile()  # noqa: SIM115
@@ -54,6 +54,7 @@ class TurnReader:
         self._spool.close()
 
     async def _name_clips(self) -> list[str]:
+        self._encoder = await self._load_encoder()
         known = {
             name: await self._voice(name, audio) for name, audio in self._options.known_speakers
         }
@@ -88,7 +89,7 @@ class TurnReader:
         limit, embeddings = self._settings.max_reference_seconds, []
         try:
             samples, notes = await asyncio.to_thread(read_reference, audio, RECOGNITION_RATE, limit)
-            with closing(WindowReader(samples, limit + 1)) as reader:
+            with closing(WindowReader(samples, self._settings)) as reader:
                 while (windows := await reader.read()) is not None:
                     embeddings += [(await self._embed(window))[1] for window in windows]
             if not embeddings:
