@@ -7,15 +7,14 @@ if an engine is over 1 point behind, or loses over 1.5 points when the clips are
 """
 
 import argparse
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from scripts.corpus import joined, read_clips
 from speechkit import SpeechKit
-from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.resample import resample
 from speechkit.audio.write.encode import encode
 from speechkit.audio.write.file_writer import AudioFileWriter
@@ -28,18 +27,8 @@ GAPS_SECONDS = (0.0, 0.5)
 
 def read_corpus(folder: Path) -> tuple[list[Samples], list[str]]:
     """The English clips at 16 kHz, and their texts."""
-    entries = map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())
-    clips, texts = [], []
-    for entry in (entry for entry in entries if entry["language"] == "en"):
-        with AudioReader(folder / entry["file"]) as reader:
-            clips.append(resample(np.concatenate([*reader.blocks()]), reader.sample_rate, RATE))
-        texts.append(entry["text"])
-    return clips, texts
-
-
-def joined(clips: list[Samples], gap_seconds: float) -> Samples:
-    gap = np.zeros(round(gap_seconds * RATE), np.float32)
-    return np.concatenate([piece for clip in clips for piece in (clip, gap)])
+    clips = [clip for clip in read_clips(folder) if clip.language == "en"]
+    return [clip.samples for clip in clips], [clip.text for clip in clips]
 
 
 def percent(references: list[str], hypotheses: list[str]) -> float:

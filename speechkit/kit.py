@@ -57,7 +57,7 @@ class TranscribeArguments(TypedDict, total=False):
     speaker_count: int | None
     model: str | None
     to_language: str | None
-    keywords: Sequence[str]
+    keywords: str | Sequence[str]
     channels: str
     audio_track: int | None
     logprobs: bool

@@ -20,7 +20,8 @@ from typing import Any
 import numpy as np
 
 from scripts.benchmarks.common import in_turn, own_process, report, timed
-from scripts.measure_wer import joined, percent, read_corpus
+from scripts.corpus import joined
+from scripts.measure_wer import percent, read_corpus
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples

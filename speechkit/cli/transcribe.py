@@ -42,6 +42,9 @@ def transcribe(
     speaker: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
+    keywords: Annotated[
+        list[str] | None, Option(help="Names and terms to expect, with commas. Repeatable.")
+    ] = None,
     *,
     settings: Values,
     options: Values,
@@ -49,6 +52,7 @@ def transcribe(
     """Write down what recordings say."""
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
+    options["keywords"] = ",".join(keywords or ())
     options["known_speakers"] = known = _known_speakers(speaker or [])
     with spelled({"known_speakers": "--speaker"}):
         asked = TranscribeOptions.of(options | {"known_speakers": tuple(known.items())})

@@ -20,7 +20,6 @@ from speechkit.core.tracing import current_span
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.words import join_texts
-from speechkit.transcribe.transcriber import SURE_LANGUAGE, SURE_LENGTH
 
 BLOCK_SAMPLES = RECOGNITION_RATE // 2
 """A long recording is taken in steps, between which other work gets the loop."""
@@ -30,6 +29,8 @@ NO_CHAT_MODEL = (
     "A response needs a chat model: set SPEECHKIT_CHAT_URL to an OpenAI-compatible server. "
     "Transcription works without one."
 )
+TELLING_LENGTH = 20
+"""A shorter turn does not set the language that the next is expected in."""
 
 
 class Conversation:
@@ -37,7 +38,7 @@ class Conversation:
 
     def __init__(
         self,
-        transcribe: Callable[[Samples, TranscribeOptions], Awaitable[Transcript]],
+        transcribe: Callable[[Samples, TranscribeOptions, str | None], Awaitable[Transcript]],
         resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
         speak: Speak,
         chat: ChatModel | None,
@@ -207,15 +208,10 @@ class Conversation:
 
     async def _transcribe(self, samples: Samples, trace: TurnTrace) -> Transcript:
         trace.span.adopt()
-        heard = await self._recognize(samples, options := self.transcription)
-        if heard.language_probability is None:
-            return heard
-        if heard.language_probability >= SURE_LANGUAGE:
-            if spoken_length(heard.text) >= SURE_LENGTH:
-                self._language = heard.language
-        elif self._language not in (None, heard.language):
-            # A word or two says little of its language; the turns before it say more.
-            return await self._recognize(samples, replace(options, language=self._language))
+        # A word or two says little of its language; the turns before it say more.
+        heard = await self._recognize(samples, self.transcription, self._language)
+        if spoken_length(heard.text) >= TELLING_LENGTH:
+            self._language = heard.segments[-1].language
         return heard
 
     def _await_transcript(
@@ -308,11 +304,12 @@ class Conversation:
 
 
 def _joined(pieces: list[Transcript]) -> Transcript:
-    whole = Transcript(language=pieces[0].language)
+    whole = Transcript()
     for piece in pieces:
         for segment in piece.segments:
             spaced = join_texts([whole.text, segment.text])[len(whole.text) :]
             whole.segments.append(replace(segment.shifted(whole.duration), text=spaced))
         whole.duration += piece.duration
-        whole.warnings += piece.warnings
+        whole.warnings += [note for note in piece.warnings if note not in whole.warnings]
+    whole.language = next(iter(whole.languages), pieces[0].language)
     return whole

@@ -54,6 +54,14 @@ class Fields:
             raise self.refusal(key, "text")
         return text
 
+    def texts(self, key: str) -> str | list[str] | None:
+        """One text, or a list of them."""
+        if not isinstance(value := self.get(key), list | tuple):
+            return self.text(key) or None
+        if not all(isinstance(each, str) for each in value):
+            raise self.refusal(key, "text, or a list of texts")
+        return [*value] or None
+
     def word(self, key: str) -> str:
         """One of a few choices, in lower case; empty if absent."""
         return (self.text(key) or "").strip().lower()

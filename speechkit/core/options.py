@@ -114,7 +114,7 @@ def _are_short(keywords: tuple[str, ...]) -> bool:
     return _is_short(",".join(keywords))
 
 
-def _listed(text: str) -> tuple[str, ...]:
+def listed(text: str) -> tuple[str, ...]:
     """The entries between commas or on lines, each once."""
     return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
 
@@ -130,7 +130,7 @@ def _joined(value: object) -> object:
 def _as_keywords(value: object) -> object:
     if _are_texts(value):
         return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
-    return _listed(value) if isinstance(value, str) else value
+    return listed(value) if isinstance(value, str) else value
 
 
 def _are_distinct(clips: Clips) -> bool:
@@ -251,7 +251,7 @@ class TranscribeOptions(Options):
     @property
     def languages(self) -> tuple[str, ...]:
         """The entries of `language`. There are none if any language may be spoken."""
-        entries = _listed(self.language or "")
+        entries = listed(self.language or "")
         return () if "auto" in map(str.lower, entries) else entries
 
     @property

@@ -11,7 +11,7 @@ from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan
-from speechkit.core.transcript import Abilities, Recognition
+from speechkit.core.transcript import Abilities, Chances, Recognition
 
 
 class Engine(Protocol):
@@ -94,6 +94,33 @@ class Recognizer(Engine, Protocol):
     ) -> Recognition:
         """Up to its `window_seconds` at RECOGNITION_RATE. The options are within its abilities,
         and their `language` and `to_language` are each one of its own codes, or None."""
+
+
+class Hearing(Protocol):
+    """One window, with whatever a recognizer can keep of its work on it. One call at a time."""
+
+    @property
+    def reuses_encoding(self) -> bool:
+        """Whether `detect_parts` costs no encoding besides the window's own."""
+
+    async def detect(self) -> Chances:
+        """The language of the whole. After `recognize` it costs little."""
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+        """The language between each first sample and end."""
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition: ...
+
+
+@runtime_checkable
+class LanguageDetector(Protocol):
+    """A recognizer that can tell a language without writing the words."""
+
+    @property
+    def detects_languages(self) -> bool:
+        """False for a checkpoint that has only one."""
+
+    def hear(self, samples: Samples, priority: int) -> Hearing: ...
 
 
 class SpeakerEncoder(Engine, Protocol):

@@ -1,12 +1,14 @@
 """Running coroutines side by side."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
+from contextlib import aclosing
 from typing import Any, TypeVar
 
 from speechkit.core.errors import log_unexpected
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 async def cancel_and_wait(tasks: Iterable[asyncio.Task[Any]]) -> None:
@@ -25,6 +27,39 @@ async def gather_or_cancel(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         return await asyncio.gather(*tasks)
     finally:
         await cancel_and_wait(tasks)
+
+
+async def in_order(
+    items: AsyncGenerator[Item, None],
+    work: Callable[[Item, int], Coroutine[Any, Any, T]],
+    at_once: int,
+) -> AsyncGenerator[T, None]:
+    """The results of work on each item and its number. None waits for a later item to come."""
+    room = asyncio.Semaphore(at_once)
+    started: asyncio.Queue[asyncio.Task[T] | None] = asyncio.Queue()
+    running: set[asyncio.Task[Any]] = set()
+
+    async def start_each() -> None:
+        number = 0
+        try:
+            async with aclosing(items):
+                async for item in items:
+                    await room.acquire()
+                    running.add(task := asyncio.create_task(work(item, number)))
+                    started.put_nowait(task)
+                    number += 1
+        finally:
+            started.put_nowait(None)
+
+    starter = asyncio.create_task(start_each())
+    try:
+        while (task := await started.get()) is not None:
+            yield await task
+            running.discard(task)
+            room.release()
+        await starter
+    finally:
+        await cancel_and_wait([starter, *running])
 
 
 class Tasks:

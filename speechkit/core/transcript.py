@@ -1,7 +1,7 @@
 """The values that transcribing passes around. Times are in seconds."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
@@ -10,6 +10,8 @@ from speechkit.core.options import TranscribeOptions as TranscribeOptions  # A r
 RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]
+Chances: TypeAlias = Mapping[str, float]
+"""Probabilities, by a model's own language codes. One that is left out has next to none."""
 
 
 @dataclass(frozen=True)

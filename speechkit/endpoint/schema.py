@@ -9,6 +9,8 @@ from speechkit.core.declaration import body_model
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.parameters.speaking import CloningFields, SpeechFields
 
+KEYWORDS_HELP = TranscribeOptions.declared()["keywords"].field.description
+
 
 class HandlerParameters(SpeechFields):
     task: Literal["tts", "vc", "asr"] | None = Field(
@@ -17,7 +19,12 @@ class HandlerParameters(SpeechFields):
     response_format: str | None = Field(
         None, description="By default, negotiated.", json_schema_extra={"enum": ["json", *FORMATS]}
     )
-    language: str = Field("", description="What is spoken, or with mode translate, is to be.")
+    language: str | list[str] = Field(
+        "", description="What is spoken, or with mode translate, is to be."
+    )
+    languages: list[str] = Field([], description="Those that a recording may be in.")
+    keywords: list[str] | str = Field([], description=KEYWORDS_HELP)
+    hotwords: str = Field("", description="Another name for keywords.")
     return_tokens: bool = Field(False, description="Add gen_token_ids.")
     return_audio_sample: bool = Field(True, description="False leaves out audio_sample.")
     return_timestamps: bool | Literal["word"] = Field(

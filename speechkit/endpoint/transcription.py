@@ -8,7 +8,7 @@ from speechkit.core.fields import Fields
 from speechkit.core.options import Clips, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
-from speechkit.formats.transcripts import transcript_json
+from speechkit.formats.transcripts import logprobs_json, transcript_json
 from speechkit.parameters.transcribing import known_speakers, read_options
 from speechkit.parameters.uploads import read_audio
 
@@ -89,15 +89,22 @@ def _known_speakers(parameters: Fields, settings: Settings) -> Clips:
 def transcript_reply(request: TranscribeRequest, transcript: Transcript) -> dict[str, Any]:
     reply: dict[str, Any] = {"text": transcript.text}
     if request.has_chunks:
-        pieces = transcript.words if request.options.word_times else transcript.segments
         reply["chunks"] = [
-            {"text": piece.text, "timestamp": [round(piece.start, 3), round(piece.end, 3)]}
-            for piece in pieces
+            {
+                "text": piece.text,
+                "timestamp": [round(piece.start, 3), round(piece.end, 3)],
+                "language": segment.language,
+            }
+            for segment in transcript.segments
+            for piece in (segment.words if request.options.word_times else [segment])
         ]
     if request.options.names_speakers:
         reply |= transcript_json(transcript, "diarized_json")
+    if request.options.logprobs:
+        reply["logprobs"] = logprobs_json(transcript.segments)
     return reply | {
         "language": transcript.language,
+        "languages": transcript.languages,
         "duration_seconds": round(transcript.duration, 3),
         "finish_reason": transcript.finish_reason,
         "warnings": [*request.warnings, *transcript.warnings],

@@ -59,7 +59,18 @@ class _Piece:
 
 
 def make_cues(segments: Iterable[Segment]) -> list[Cue]:
-    """Cues in order, none overlapping, each of one speaker and at most two lines and 7 s."""
+    """Cues in order, each of one speaker and at most two lines and 7 s.
+
+    They overlap only where two channels speak at once.
+    """
+    channels: dict[int | None, list[Segment]] = {}
+    for segment in segments:
+        channels.setdefault(segment.channel, []).append(segment)
+    cues = (cue for own in channels.values() for cue in _cues_in_turn(own))
+    return sorted(cues, key=lambda cue: cue.start)
+
+
+def _cues_in_turn(segments: Iterable[Segment]) -> list[Cue]:
     drafts: list[tuple[int, int, str, str | None]] = []
     ordered = sorted(segments, key=lambda segment: segment.start)
     for speaker, turn in groupby(ordered, key=lambda segment: segment.speaker):

@@ -1,7 +1,7 @@
 """A transcript, or the captions of speech, as JSON, as subtitles, or as plain text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -48,16 +48,22 @@ def plain_text(transcript: Transcript) -> str:
 
 def transcript_json(transcript: Transcript, format: str) -> dict[str, Any]:
     """In OpenAI's shapes."""
+    body: dict[str, Any] = {"text": transcript.text}
     if format == "diarized_json":
-        return {
+        body = {
             "task": "transcribe",
             "duration": round(transcript.duration, 3),
             "text": transcript.text,
+            "languages": languages_json(transcript),
             "segments": [
                 diarized_segment(*numbered) for numbered in enumerate(transcript.segments)
             ],
         }
-    return verbose_json(transcript) if format == "verbose_json" else {"text": transcript.text}
+    elif format == "verbose_json":
+        body = verbose_json(transcript)
+    if logprobs := logprobs_json(transcript.segments):
+        body["logprobs"] = logprobs
+    return body
 
 
 def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
@@ -67,13 +73,28 @@ def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
         **_times_json(segment),
         "speaker": segment.speaker,
         "text": segment.text.strip(),
+        **_origin_json(segment),
     }
+
+
+def languages_json(transcript: Transcript) -> list[dict[str, str]]:
+    return [{"code": code} for code in transcript.languages]
+
+
+def logprobs_json(segments: Iterable[Segment]) -> list[dict[str, Any]]:
+    """A token that is only a part of a letter has that in `bytes` alone."""
+    return [
+        {"token": each.data.decode(errors="ignore"), "bytes": [*each.data], "logprob": each.logprob}
+        for segment in segments
+        for each in segment.logprobs
+    ]
 
 
 def verbose_json(transcript: Transcript) -> dict[str, Any]:
     body = {
         "text": transcript.text,
         "language": transcript.language,
+        "languages": languages_json(transcript),
         "duration": round(transcript.duration, 3),
         "segments": [_segment(*numbered) for numbered in enumerate(transcript.segments)],
     }
@@ -110,4 +131,10 @@ def _segment(number: int, segment: Segment) -> dict[str, Any]:
         "compression_ratio": segment.compression_ratio,
         "no_speech_prob": segment.no_speech_prob,
         **({"speaker": segment.speaker} if segment.speaker else {}),
+        **_origin_json(segment),
     }
+
+
+def _origin_json(segment: Segment) -> dict[str, Any]:
+    channel = {} if segment.channel is None else {"channel": segment.channel}
+    return {"language": segment.language, **channel}

@@ -7,13 +7,15 @@ from typing import Any
 from speechkit.core.declaration import KINDS
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.fields import Fields
-from speechkit.core.options import Clips, TranscribeOptions
+from speechkit.core.options import Clips, TranscribeOptions, listed
 from speechkit.core.transcript import Abilities
 from speechkit.transcribe.abilities import DEFAULTS, unusable_options
 
 PLAIN_OPTIONS = {
     name: option for name, option in TranscribeOptions.declared().items() if option.kind in KINDS
 }
+LISTS = {"language": ("language", "languages"), "keywords": ("keywords", "hotwords")}
+"""The options that take several values, each with its names: ours, then OpenAI's or vLLM's."""
 SPEAKER_SPELLING = {"known_speakers": "known_speaker_names"}
 
 
@@ -24,8 +26,17 @@ def read_options(
     values, spellings = {}, dict(SPEAKER_SPELLING)
     for name, option in PLAIN_OPTIONS.items():
         key = alias if (alias := aliases.get(name)) and alias in holder(alias) else name
-        values[name], spellings[name] = holder(key).option(key, option, warnings), key
+        if name not in LISTS:
+            values[name], spellings[name] = holder(key).option(key, option, warnings), key
+    for name, keys in LISTS.items():
+        given = {key: texts for key in keys if (texts := holder(key).texts(key))}
+        spellings[name] = next(iter(given), name)
+        values[name] = [entry for texts in given.values() for entry in _entries(texts)] or None
     return values, spellings
+
+
+def _entries(texts: str | list[str]) -> Sequence[str]:
+    return listed(texts) if isinstance(texts, str) else texts
 
 
 def known_speakers(names: Sequence[str], clips: Sequence[bytes]) -> Clips:

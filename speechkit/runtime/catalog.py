@@ -116,6 +116,13 @@ class Catalog:
             trusted = ()
         return None if find_language(language, trusted) else made[0]
 
+    async def by_language(self) -> dict[str, Entry]:
+        """`for_language`, for every language that has one."""
+        codes = dict.fromkeys(
+            code for entry in await self.listed("asr") for code in entry.languages
+        )
+        return {code: entry for code in codes if (entry := await self.for_language(code))}
+
     def lease(self) -> "Lease":
         return Lease(self)
 

@@ -30,7 +30,7 @@ from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
 from speechkit.speak.speaker import Speaker
-from speechkit.transcribe.abilities import fit_options
+from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.window_reader import Recording
 from speechkit.voices import StoredVoice
@@ -155,25 +155,36 @@ class Runtime:
     async def abilities(self, options: TranscribeOptions) -> Abilities:
         """Those of the recognizer that these options choose."""
         with self.catalog.lease() as lease:
+            options = await self._with_default_languages(lease, options)
             return (await self._transcriber(lease, options, []))[0].recognizer.abilities
 
     async def check_transcription(self, options: TranscribeOptions) -> None:
-        fit_options(options, await self.abilities(options))
+        with self.catalog.lease() as lease:
+            options = await self._with_default_languages(lease, options)
+            (await self._transcriber(lease, options, []))[0].check(options)
 
-    async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
+    async def transcribe(
+        self, source: Recording, options: TranscribeOptions, language_before: str | None = None
+    ) -> Transcript:
         transcript = Transcript()
-        async for _ in self.stream_transcript(source, options, transcript):
+        async for _ in self.stream_transcript(source, options, transcript, language_before):
             pass
         return transcript
 
     async def stream_transcript(
-        self, source: Recording, options: TranscribeOptions, transcript: Transcript
+        self,
+        source: Recording,
+        options: TranscribeOptions,
+        transcript: Transcript,
+        language_before: str | None = None,
     ) -> AsyncGenerator[Segment, None]:
         started = start_time()
         with self.catalog.lease() as lease, span("transcribe") as traced:
+            options = await self._with_default_languages(lease, options)
             transcriber, name = await self._transcriber(lease, options, transcript.warnings)
             traced.set(model=name)
-            segments = transcriber.stream(source, replace(options, model=None), transcript)
+            options = replace(options, model=None)
+            segments = transcriber.stream(source, options, transcript, language_before)
             try:
                 async with aclosing(segments):
                     async for segment in segments:
@@ -234,11 +245,27 @@ class Runtime:
         entry, notes = await catalog.named("asr", options.model)
         warnings += notes
         is_default = is_same_name(options.model, name := await catalog.default_name("asr"))
-        if entry is None and options.language and not is_default:
-            entry = await catalog.for_language(options.language.strip())
+        specialists = {}
+        if entry is None and not is_default and len(options.languages) == 1:
+            entry = await catalog.for_language(options.languages[0])
+        elif entry is None and not is_default:
+            made = await catalog.by_language()
+            specialists = {code: partial(lease.engine, "asr", each) for code, each in made.items()}
         recognizer = await lease.engine("asr", entry)
         name = entry.name if entry else name
-        return Transcriber(recognizer, self.settings, self.speaker_encoder.get), name
+        return Transcriber(recognizer, self.settings, self.speaker_encoder.get, specialists), name
+
+    async def _with_default_languages(
+        self, lease: Lease, options: TranscribeOptions
+    ) -> TranscribeOptions:
+        """A model that is asked for by name gets only those of them that it has."""
+        languages = self.settings.asr_languages
+        if not languages or (options.language or "").strip():
+            return options
+        if (entry := (await self.catalog.named("asr", options.model))[0]) is not None:
+            known = (await lease.engine("asr", entry)).abilities.languages
+            languages = tuple(code for code in languages if not known or find_language(code, known))
+        return replace(options, language=",".join(languages) or None)
 
     async def _listener(self, lease: Lease, language: str | None) -> Transcriber:
         return (await self._transcriber(lease, TranscribeOptions(language), []))[0]

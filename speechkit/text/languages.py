@@ -1,7 +1,7 @@
 """Languages as people name them: by code, regional code, English name or their own name."""
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import langcodes
@@ -65,6 +65,7 @@ def translation_name(language: str) -> tuple[str, str | None]:
     return name, f"{name!r} is not one of the model's languages ({known}), so it may not translate."
 
 
+@lru_cache(maxsize=512)
 def language_code(language: str) -> str | None:
     """The shortest ISO 639 code for a code or an exact name, or None if it is neither."""
     key = clean_text(language).strip().lower()

@@ -4,38 +4,54 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
-from speechkit.core.options import TranscribeOptions
+from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.transcript import Abilities
 from speechkit.text.clean import require_unicode
 from speechkit.text.languages import language_code, language_name
 
 DECODING_OPTIONS = ("prompt", "temperature", "beam_size", "max_tokens")
+HINTS = ("keywords", "logprobs", *SAMPLING_FIELDS)
+NO_EFFECT = {
+    "top_p": 1, "top_k": -1, "min_p": 0,
+    "repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0, "length_penalty": 1,
+}  # fmt: skip
 DEFAULTS = TranscribeOptions()
 
 
 def fit_options(options: TranscribeOptions, abilities: Abilities) -> TranscribeOptions:
-    """The options with the model's own code for the language, or an error."""
+    """The options with the model's own codes and only the hints that it obeys, or an error.
+
+    They have one language at most.
+    """
     name = abilities.name
     require_unicode(options.prompt or "", "prompt")
+    require_unicode("".join(options.keywords), "keywords")
     if options.word_times and not abilities.word_times:
         raise UnsupportedError(
             f"{name} gives no word times, only segment times. Whisper on CTranslate2 "
             "(SPEECHKIT_ASR_ENGINE=ctranslate2) and NeMo give them.",
             param="word_times",
         )
-    if options.translate and not abilities.translation:
-        raise UnsupportedError(
-            f"This model ({name}) cannot translate. A multilingual Whisper other than turbo can, "
-            "such as SPEECHKIT_ASR_MODEL=openai/whisper-large-v3."
-        )
     if unusable := unusable_options(options, abilities):
         raise UnsupportedError.about(
             unusable[0], f"cannot be used: {name} takes none. Whisper does."
         )
-    language = (options.language or "").strip()
-    if language.lower() in ("", "auto"):
-        return replace(options, language=None)
-    return replace(options, language=_own_code(language, abilities))
+    language = next((own_code(each, abilities) for each in options.languages), None)
+    target = _target(options, language, abilities)
+    unheeded = {hint: getattr(DEFAULTS, hint) for hint in HINTS if hint not in abilities.hints}
+    return replace(
+        options, language=language, to_language=target, translate=bool(target), **unheeded
+    )
+
+
+def ignored_hints(options: TranscribeOptions, abilities: Abilities) -> list[str]:
+    """Warnings, not errors: clients send the same hints to every model."""
+    given = (hint for hint in HINTS if getattr(options, hint) != getattr(DEFAULTS, hint))
+    return [
+        f"{hint} was ignored: {abilities.name} does not take it."
+        for hint in given
+        if hint not in abilities.hints and getattr(options, hint) != NO_EFFECT.get(hint)
+    ]
 
 
 def unusable_options(options: TranscribeOptions, abilities: Abilities) -> list[str]:
@@ -55,14 +71,10 @@ def find_language(language: str, among: Iterable[str]) -> str | None:
     return next((e for e in entries if code and language_code(e) in (code, wanted)), None)
 
 
-def _own_code(language: str, abilities: Abilities) -> str:
+def own_code(language: str, abilities: Abilities) -> str:
     if own := find_language(language, abilities.languages or ()):
         return own
-    if (code := language_code(language)) is None:
-        raise InvalidRequestError(
-            f"{language[:40]!r} is not a language. Give a code such as 'yo' or 'yo-NG', or a name.",
-            param="language",
-        )
+    code = _code(language, "language")
     if abilities.languages is None:
         return code
     raise UnsupportedError(
@@ -70,3 +82,35 @@ def _own_code(language: str, abilities: Abilities) -> str:
         "one that is fine-tuned for it, or add one to SPEECHKIT_MODELS.",
         param="language",
     )
+
+
+def _target(options: TranscribeOptions, spoken: str | None, abilities: Abilities) -> str | None:
+    """The model's own code for the language to translate into, if there is anything to do."""
+    asked = (options.to_language or "").strip()
+    if not (asked or options.translate):
+        return None
+    code = _code(asked, "to_language") if asked else "en"
+    if spoken and find_language(code, [spoken]) and not (options.translate and code == "en"):
+        return None
+    param = "to_language" if asked else None
+    if not abilities.translation:
+        raise UnsupportedError(
+            f"This model ({abilities.name}) cannot translate. A multilingual Whisper other than "
+            "turbo can, such as SPEECHKIT_ASR_MODEL=openai/whisper-large-v3.",
+            param=param,
+        )
+    if abilities.to_languages is None:
+        return code
+    if own := find_language(code, abilities.to_languages):
+        return own
+    names = ", ".join(map(language_name, abilities.to_languages))
+    raise UnsupportedError(f"{abilities.name} translates only to {names}.", param=param)
+
+
+def _code(language: str, param: str) -> str:
+    if (code := language_code(language)) is None:
+        raise InvalidRequestError(
+            f"{language[:40]!r} is not a language. Give a code such as 'yo' or 'yo-NG', or a name.",
+            param=param,
+        )
+    return code

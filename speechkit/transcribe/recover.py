@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
 
 import regex
 
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.protocols import Recognizer
+from speechkit.core.protocols import Hearing, Recognizer
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.tracing import span
-from speechkit.core.transcript import Recognition, Segment, Word, compression_ratio
+from speechkit.core.transcript import Recognition, Segment, compression_ratio
 from speechkit.text.length import is_speakable, spoken_length
+from speechkit.transcribe.timing import on_the_clock
 from speechkit.transcribe.windows import Window
 
 MAX_HALVINGS = 3
@@ -28,11 +28,6 @@ UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
 LOOP_COMPRESSION = 2.4
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
-PAUSE_IN_WORD_SECONDS = 0.25
-EARLY_SECONDS = 0.3
-SHORT_WORD_SECONDS = 0.06
-
-Timed = TypeVar("Timed", Segment, Word)
 
 
 async def recognize_window(
@@ -40,45 +35,56 @@ async def recognize_window(
     window: Window,
     options: TranscribeOptions,
     priority: int,
+    hearing: Hearing | None = None,
     halvings: int = MAX_HALVINGS,
 ) -> list[Recognition]:
     """What the window says, in order, with times from the start of the recording.
 
     Halves replace the whole, so that every word comes from one decoding of its own audio.
     """
-    heard = await _hear(recognizer, window, options, priority)
+    if window.duration > recognizer.abilities.window_seconds:  # It was cut for another model.
+        return await _in_halves(recognizer, window, options, priority, halvings)
+    heard = await _hear(recognizer, window, options, priority, hearing)
     if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
+    can_halve = halvings and window.duration >= SHORTEST_HALVED_SECONDS
+    if not recognizer.abilities.skips_speech:
+        if heard.truncated and can_halve:
+            return await _in_halves(recognizer, window, options, priority, halvings - 1)
+        return [_placed(heard, window)]
     is_broken = _is_broken(heard, window)
-    is_doubtful = is_broken or _repeats(heard.text) or _has_holes(heard, window)
-    if is_doubtful and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
-        same_language = replace(options, language=heard.language)
-        halves = await gather_or_cancel(
-            recognize_window(recognizer, half, same_language, priority, halvings - 1)
-            for half in window.halves()
-        )
-        again = [
-            replace(part, language_probability=heard.language_probability)
-            for half in halves
-            for part in half
-        ]
-        # Music and very slow speech look like holes too, and then halving finds nothing more.
-        # Or it finds one stock phrase in every piece, which counts once.
-        found = {part.text for part in again if not _is_a_guess(part, heard)}
-        found_more = sum(map(len, found)) > len(heard.text) + MORE_CHARACTERS
-        if is_broken or _repeats(heard.text) or found_more:
+    if can_halve and (is_broken or _repeats(heard.text) or _has_holes(heard, window)):
+        again = await _in_halves(recognizer, window, options, priority, halvings - 1)
+        if is_broken or _repeats(heard.text) or _say_more(again, heard):
             return again
     elif is_broken:
         heard = await _last_resort(recognizer, window, options, priority, heard)
     return [_placed(heard, window)]
 
 
+async def _in_halves(
+    recognizer: Recognizer, window: Window, options: TranscribeOptions, priority: int, halvings: int
+) -> list[Recognition]:
+    halves = await gather_or_cancel(
+        recognize_window(recognizer, half, options, priority, halvings=halvings)
+        for half in window.halves()
+    )
+    return [part for half in halves for part in half]
+
+
 async def _hear(
-    recognizer: Recognizer, window: Window, options: TranscribeOptions, priority: int
+    recognizer: Recognizer,
+    window: Window,
+    options: TranscribeOptions,
+    priority: int,
+    hearing: Hearing | None = None,
 ) -> Recognition:
     with span("window") as traced:
         traced.set(start_seconds=window.start, audio_seconds=window.duration)
-        heard = await recognizer.recognize(window.levelled(), options, priority)
+        if hearing is None:
+            heard = await recognizer.recognize(window.levelled(), options, priority)
+        else:
+            heard = await hearing.recognize(options)
         traced.set(language=heard.language, truncated=heard.truncated)
         return heard
 
@@ -90,7 +96,7 @@ async def _last_resort(
     priority: int,
     heard: Recognition,
 ) -> Recognition:
-    for temperature in RETRY_TEMPERATURES if recognizer.abilities.decoding_options else ():
+    for temperature in RETRY_TEMPERATURES:
         warmer = replace(options, temperature=temperature, beam_size=1, prompt=None)
         again = await _hear(recognizer, window, warmer, priority)
         if not _is_broken(again, window):
@@ -103,6 +109,21 @@ def _is_broken(heard: Recognition, window: Window) -> bool:
     """It ran out of tokens, or wrote more than anyone could say in the time."""
     most = FASTEST_CHARACTERS_PER_SECOND * (window.duration + 1)
     return heard.truncated or len(heard.text) > most
+
+
+def _say_more(halves: list[Recognition], whole: Recognition) -> bool:
+    """Music and very slow speech look like holes too, and then halving finds nothing more."""
+    found: list[str] = []
+    for part in halves:
+        if not _is_a_guess(part, whole) and not (part.text in found and _is_sparse(part)):
+            found.append(part.text)
+    return sum(map(len, found)) > len(whole.text) + MORE_CHARACTERS
+
+
+def _is_sparse(part: Recognition) -> bool:
+    """A stock phrase that comes for each piece of a song, unlike a sentence that is said again."""
+    seconds = sum(segment.end - segment.start for segment in part.segments)
+    return spoken_length(part.text) < SLOWEST_CHARACTERS_PER_SECOND / 2 * seconds
 
 
 def _is_a_guess(part: Recognition, whole: Recognition) -> bool:
@@ -119,15 +140,19 @@ def _repeats(text: str) -> bool:
 def _has_holes(heard: Recognition, window: Window) -> bool:
     if len(heard.segments) == 1 and _may_lack_a_sentence(heard.text, window):
         return True
-    covered_to = 0.0
-    for segment in heard.segments:
-        if window.speech_seconds(covered_to, segment.start) > UNHEARD_SECONDS:
-            return True
-        slowest = spoken_length(segment.text) / SLOWEST_CHARACTERS_PER_SECOND
-        if window.speech_seconds(segment.start, segment.end) > slowest + UNHEARD_SECONDS:
-            return True
-        covered_to = max(covered_to, segment.end)
-    return window.speech_seconds(covered_to, window.duration) > UNHEARD_SECONDS
+    return _has_gaps(heard, window) or any(_is_slow(each, window) for each in heard.segments)
+
+
+def _has_gaps(heard: Recognition, window: Window) -> bool:
+    starts = [*(segment.start for segment in heard.segments), window.duration]
+    ends = [0, *(segment.end for segment in heard.segments)]
+    gaps = zip(ends, starts, strict=True)
+    return any(window.speech_seconds(*gap) > UNHEARD_SECONDS for gap in gaps)
+
+
+def _is_slow(segment: Segment, window: Window) -> bool:
+    slowest = spoken_length(segment.text) / SLOWEST_CHARACTERS_PER_SECOND
+    return window.speech_seconds(segment.start, segment.end) > slowest + UNHEARD_SECONDS
 
 
 def _may_lack_a_sentence(text: str, window: Window) -> bool:
@@ -153,60 +178,18 @@ def _without_loops(segment: Segment) -> Segment:
 
 
 def _placed(heard: Recognition, window: Window) -> Recognition:
-    segments, spoken_to = [], 0.0
-    warnings = heard.warnings
+    segments, warnings = [], heard.warnings
     span = f"between {window.start:.1f}s and {window.start + window.duration:.1f}s"
     for segment in heard.segments:
-        # Whisper's own test for words that it made up.
-        if (segment.no_speech_prob or 0) > 0.6 and (segment.avg_logprob or 0) < -1:
+        if _is_made_up(segment):
             warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
         elif is_speakable(segment.text):
-            segment = _tightened(segment, window)
-            tight = [_tightened(word, window) for word in segment.words]
-            if words := _in_sequence(_up_to_pauses(tight, window), spoken_to):
-                segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
-            spoken_to = segment.end
-            segments.append(replace(segment, speaker=window.speaker).shifted(window.start))
+            segments.append(replace(segment, speaker=window.speaker or segment.speaker))
     if heard.truncated:
         warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
-    return replace(heard, segments=tuple(segments), warnings=warnings)
+    return replace(heard, segments=(*on_the_clock(segments, window),), warnings=warnings)
 
 
-def _tightened(piece: Timed, window: Window) -> Timed:
-    """Recognizers stretch their times over the silence around speech; the VAD knows better."""
-    start, end = min(piece.start, window.duration), min(piece.end, window.duration)
-    spans = window.speech_between(start, end)
-    if isinstance(piece, Word) and len(spans) > 1:
-        longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
-        if longest_pause > PAUSE_IN_WORD_SECONDS:
-            # A word is timed from the end of the one before it, so it lies after the pause,
-            # unless its own punctuation is what the pause is for.
-            is_after = (
-                piece.text[-1:].isalnum() and spans[-1][1] - spans[-1][0] >= SHORT_WORD_SECONDS
-            )
-            spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
-    if spans:
-        start, end = spans[0][0], spans[-1][1]
-    elif isinstance(piece, Word) and (soon := window.speech_between(end, end + EARLY_SECONDS)):
-        start = soon[0][0]  # A short first word is often placed just before the speech.
-        end = min(start + SHORT_WORD_SECONDS, window.duration)
-    return replace(piece, start=start, end=end)
-
-
-def _up_to_pauses(words: list[Word], window: Window) -> list[Word]:
-    """Speech that runs on from a word into a pause is that word's: the "dollars" of "$25"."""
-    ends = []
-    for word, following in pairwise(words):
-        rest = window.speech_between(word.end, following.start)
-        runs_on = rest and rest[0][0] == word.end and rest[0][1] < following.start
-        ends.append(replace(word, end=rest[0][1]) if runs_on else word)
-    return ends + words[-1:]
-
-
-def _in_sequence(words: list[Word], spoken_to: float) -> tuple[Word, ...]:
-    ordered = []
-    for word in words:
-        start = max(word.start, spoken_to)
-        spoken_to = max(word.end, start)
-        ordered.append(replace(word, start=start, end=spoken_to))
-    return tuple(ordered)
+def _is_made_up(segment: Segment) -> bool:
+    """Whisper's own test. No other model has the first figure."""
+    return (segment.no_speech_prob or 0) > 0.6 and (segment.avg_logprob or 0) < -1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.transcript import RECOGNITION_RATE, Abilities
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Chances
 from speechkit.models.adapter import Adapter
 from speechkit.models.files import card_languages, find_folder, read_config
 from speechkit.models.whisper.vocabulary import Vocabulary
@@ -36,6 +36,14 @@ WELL_SERVED = (
     (512, "en es"),
     (0, "en"),
 )
+USABLE = (
+    (1024, "af az be bs cy et fa gl he hi hu hy is kk kn lt lv mi mk mr ne sl sr sw ta ur yue"),
+    (768, "bg cs da el fi hr ms no ro sk th tl"),
+    (512, "ar ca id ja ko nl pl sv tr uk vi zh"),
+    (0, "en es pt it de fr ru"),
+)
+"""Each width adds to the narrower ones. In the rest it gets about half the words wrong, or more."""
+HINTS = ("keywords", "logprobs")
 
 
 class Language(NamedTuple):
@@ -44,9 +52,10 @@ class Language(NamedTuple):
     """The code to prompt with, or None if it has to be detected."""
     probability: float | None = None
 
-    def or_detected(self, code: str, probability: float) -> "Language":
+    def or_detected(self, chances: Chances) -> "Language":
+        code = max(chances, key=chances.__getitem__)
         if self.reported is None:
-            return Language(code, code, probability)
+            return Language(code, code, chances[code])
         return Language(self.reported, self.token or code)
 
 
@@ -81,9 +90,11 @@ class Checkpoint:
         """Symbols that are not speech, such as brackets and music notes."""
         return self.generation.get("suppress_tokens") or self.config.get("suppress_tokens") or []
 
-    def abilities(self, name: str, word_times: bool) -> Abilities:
+    def abilities(self, name: str, word_times: bool, sampling: tuple[str, ...] = ()) -> Abilities:
         languages = (*self.vocabulary.languages, *self.tuned_languages)
         served = next(codes for width, codes in WELL_SERVED if self.config["d_model"] >= width)
+        usable = " ".join(codes for width, codes in USABLE if self.config["d_model"] >= width)
+        tuned = (*self.tuned_languages, *self.vocabulary.added_languages, self.language(None).token)
         is_turbo = (self.config["encoder_layers"], self.config["decoder_layers"]) == (32, 4)
         return Abilities(
             name=name,
@@ -93,7 +104,14 @@ class Checkpoint:
             # Turbo was not trained to translate, and answers in the spoken language.
             translation=self.is_multilingual and not is_turbo,
             decoding_options=True,
+            served_languages=(*usable.split(), *filter(None, tuned)),
+            hints=(*HINTS, *sampling),
+            skips_speech=True,
         )
+
+    @property
+    def detects_languages(self) -> bool:
+        return self.language(None).reported is None
 
     def language(self, asked: str | None) -> Language:
         if not self.is_multilingual:

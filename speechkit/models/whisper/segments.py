@@ -3,11 +3,11 @@
 import codecs
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from speechkit.core.transcript import Segment, Word
+from speechkit.core.transcript import Segment, TokenLogprob, Word
 from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.words import split_words
 
@@ -58,6 +58,18 @@ def with_words(
         timed.append(replace(segment, words=tuple(words)))
         offset += len(segment.tokens)
     return timed
+
+
+def with_logprobs(
+    segments: Sequence[Segment], vocabulary: Vocabulary, scored: Iterable[tuple[int, float]]
+) -> list[Segment]:
+    """`scored` has the segments' tokens in order, among others, with their log probabilities."""
+    rest = iter(scored)
+
+    def score(token: int) -> TokenLogprob:
+        return TokenLogprob(vocabulary.bytes_of(token), next(p for t, p in rest if t == token))
+
+    return [replace(each, logprobs=tuple(map(score, each.tokens))) for each in segments]
 
 
 def _composed(text: str) -> str:

@@ -6,21 +6,25 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from speechkit.core.base64 import decode_base64
-from speechkit.core.declaration import body_model
+from speechkit.core.declaration import body_model, show
 from speechkit.core.errors import UnsupportedError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import Clips, TranscribeOptions
-from speechkit.parameters.transcribing import known_speakers, read_options
-from speechkit.text.languages import language_code
+from speechkit.parameters.transcribing import LISTS, known_speakers, read_options
 
 DEFAULT_BEAMS = 5
 ALIASES = {"max_tokens": "max_completion_tokens"}
+KEYWORDS_HELP = TranscribeOptions.declared()["keywords"].field.description
+LIST_KEYS = {key for keys in LISTS.values() for key in keys}
 
 Granularities = list[Literal["word", "segment"]]
 
 
 class _Aliases(BaseModel):
     max_completion_tokens: int | None = Field(None, description="Another name for max_tokens.")
+    languages: list[str] = Field([], description="Those that may be spoken. Also as languages[].")
+    keywords: list[str] = Field([], description=KEYWORDS_HELP)
+    hotwords: str = Field("", description="Another name for keywords, with commas between them.")
 
 
 OPTION_FIELDS = body_model(_Aliases, TranscribeOptions).model_json_schema()["properties"]
@@ -40,7 +44,8 @@ class TranscriptionForm(BaseModel):
     stream: bool = False
     timestamp_granularities: Granularities = []
     bracketed_granularities: Granularities = Field(default=[], alias="timestamp_granularities[]")
-    to_language: Annotated[str, Field(description="English translates.")] = ""
+    include: list[str] = []
+    bracketed_include: list[str] = Field(default=[], alias="include[]")
     use_beam_search: bool = False
     n: Annotated[int, Field(description="With use_beam_search, the beams; 5 by default.")] = 1
     stream_include_usage: bool = False
@@ -56,10 +61,7 @@ class TranscriptionForm(BaseModel):
         self, translate: bool, max_bytes: int, warnings: list[str]
     ) -> tuple[TranscribeOptions, dict[str, str]]:
         """And the caller's names for them, by ours."""
-        # Of a repeated field the last counts, as FastAPI has it for those above.
-        extra = {
-            k: v[-1] if isinstance(v, list) else v for k, v in (self.model_extra or {}).items()
-        }
+        extra = self._extra_fields()
         if extra.get("chunking_strategy") == "auto":  # Which is what we do.
             del extra["chunking_strategy"]
         fields = Fields({key: value for key, value in extra.items() if value != ""})
@@ -68,8 +70,15 @@ class TranscriptionForm(BaseModel):
         warnings += fields.unread_warnings([*known, *OPTION_FIELDS], {})
 
         format = self.response_format
-        if self._translates(language_code(values["language"] or "")) or translate:
-            values["translate"] = True
+        values["translate"] = values["translate"] or translate
+        for name in self.include + self.bracketed_include:
+            if name == "logprobs":
+                values["logprobs"] = True
+            else:
+                warnings.append(f"include {show(name)} was ignored: only logprobs can be included.")
+        if values["logprobs"] and not (self.stream or format.endswith("json")):
+            values["logprobs"] = False
+            warnings.append(f"logprobs was ignored: {format} has no place for them.")
         if self.stream and format not in ("json", "text", "diarized_json"):
             raise UnsupportedError(
                 "Only json and text can be streamed, and diarized_json.", param="stream"
@@ -93,11 +102,17 @@ class TranscriptionForm(BaseModel):
             )
         return options, spellings
 
-    def _translates(self, spoken: str | None) -> bool:
-        wanted = language_code(self.to_language)
-        if self.to_language and wanted not in ("en", spoken or ""):
-            raise UnsupportedError("Whisper translates only to English.", param="to_language")
-        return wanted == "en" and spoken != "en"
+    def _extra_fields(self) -> dict[str, Any]:
+        """Of a repeated field the last counts, as in FastAPI's own, unless it takes a list."""
+        extra: dict[str, Any] = {}
+        for key, value in (self.model_extra or {}).items():
+            if (bare := key.removesuffix("[]")) not in LIST_KEYS:
+                extra[key] = value[-1] if isinstance(value, list) else value
+            elif bare in extra or bare != key:
+                extra[bare] = [*_as_list(extra.get(bare, [])), *_as_list(value)]
+            else:
+                extra[bare] = value
+        return extra
 
     async def _known_speakers(self, max_bytes: int) -> Clips:
         """A reference is a data URL, as OpenAI takes it, or a file."""
@@ -108,3 +123,7 @@ class TranscriptionForm(BaseModel):
             for clip in self.known_speaker_references + self.bracketed_references
         ]
         return known_speakers(self.known_speaker_names + self.bracketed_names, clips)
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import math
 import time
-import uuid
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import Annotated, Any
@@ -12,12 +11,15 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Form, Response
 
+from speechkit.core.caller import request_id
 from speechkit.core.errors import spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import (
     SUBTITLE_FORMATS,
     diarized_segment,
+    languages_json,
+    logprobs_json,
     plain_text,
     render,
     transcript_json,
@@ -29,6 +31,7 @@ from speechkit.server.bodies import UploadRoute
 from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.text.languages import language_name
 
 router = APIRouter(route_class=UploadRoute)
 
@@ -81,14 +84,14 @@ class _Transcription:
             options = without_unusable(options, abilities, spellings, transcript.warnings)
         deltas = self._deltas(options, spellings)
         if form.stream:
-            events = with_error_event(self._events(deltas, options.model), self._service)
+            events = with_error_event(self._events(deltas, options), self._service)
             first = await anext(events)
             return Streamed(
                 first, events, "text/event-stream", outcome_headers(transcript.warnings)
             )
         async for _ in deltas:
             pass
-        body, media_type = await asyncio.to_thread(self._body)
+        body, media_type = await asyncio.to_thread(self._body, options)
         headers = outcome_headers(transcript.warnings, transcript.finish_reason)
         return Response(body, media_type=media_type, headers=headers)
 
@@ -101,33 +104,41 @@ class _Transcription:
             async for segment in segments:
                 yield segment
 
-    def _body(self) -> tuple[bytes, str]:
+    def _body(self, options: TranscribeOptions) -> tuple[bytes, str]:
         format, transcript = self._form.response_format, self._transcript
         if not format.endswith("json"):
             text = plain_text(transcript) if format == "text" else render(transcript, format)
             return text.encode(), "text/vtt" if format == "vtt" else "text/plain"
         body = transcript_json(transcript, format)
-        if not self._as_sdk:
+        if self._as_sdk:
+            body.pop("languages", None)
+        else:
+            body |= _extras(transcript, options)
             body["usage"] = {"type": "duration", "seconds": math.ceil(transcript.duration)}
             if transcript.warnings:
                 body["warnings"] = transcript.warnings
         if format == "verbose_json":
             # Clients' types want a string. "und" is ISO's code for an undetermined language.
-            body["language"] = transcript.language or ("en" if self._as_sdk else "und")
+            body["language"] = self._language(options) or ("en" if self._as_sdk else "und")
             for segment in body["segments"] if self._as_sdk else ():
                 segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
         return orjson.dumps(body), "application/json"
 
+    def _language(self, options: TranscribeOptions) -> str | None:
+        if self._task == "translation":  # OpenAI gives the name of the one that it is written in.
+            return language_name(options.to_language or "en").lower()
+        return self._transcript.language
+
     async def _events(
-        self, deltas: AsyncGenerator[Segment, None], model: str | None
+        self, deltas: AsyncGenerator[Segment, None], options: TranscribeOptions
     ) -> AsyncGenerator[bytes, None]:
         """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
         form, transcript = self._form, self._transcript
         chunk = {
-            "id": f"{self._task}-{uuid.uuid4().hex}",
+            "id": f"{self._task}-{request_id.get()}",
             "object": f"{self._task}.chunk",
             "created": int(time.time()),
-            "model": model or "",
+            "model": options.model or "",
         }
 
         def both(own: dict[str, Any], text: str, ending: str | None, with_usage: bool) -> bytes:
@@ -139,7 +150,13 @@ class _Transcription:
         try:
             numbers = itertools.count()
             async for segment in deltas:
-                delta = {"type": "transcript.text.delta", "delta": segment.text}
+                delta: dict[str, Any] = {
+                    "type": "transcript.text.delta",
+                    "delta": segment.text,
+                    "language": segment.language,
+                }
+                if options.logprobs:
+                    delta["logprobs"] = logprobs_json([segment])
                 if segment.speaker is None:
                     yield both(delta, segment.text, None, is_continuous)
                     continue
@@ -151,11 +168,19 @@ class _Transcription:
         done = {
             "type": "transcript.text.done",
             "text": transcript.text,
-            "language": transcript.language,
+            "language": self._language(options),
+            **_extras(transcript, options),
             "warnings": transcript.warnings,
         }
         yield both(done, "", transcript.finish_reason, form.stream_include_usage)
+        if form.stream_include_usage:
+            yield event({**chunk, "choices": [], "usage": _token_usage(transcript)})
         yield b"data: [DONE]\n\n"
+
+
+def _extras(transcript: Transcript, options: TranscribeOptions) -> dict[str, Any]:
+    logprobs = {"logprobs": logprobs_json(transcript.segments)} if options.logprobs else {}
+    return {"languages": languages_json(transcript), **logprobs}
 
 
 def _token_usage(transcript: Transcript) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from speechkit.converse.history import Item, new_id
 from speechkit.converse.response import Response
 from speechkit.core.chat import ChatEnd
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import Transcript
+from speechkit.core.transcript import Segment, Transcript
+from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.items import item_json, part_json
@@ -54,13 +55,16 @@ class EventWriter:
             )
         elif self.session.audio.input.transcription or self.session.type == "transcription":
             for segment in outcome.segments:
-                self._emit(f"{TRANSCRIPTION}.delta", **place, delta=segment.text)
+                scores = _logprobs([segment])
+                self._emit(f"{TRANSCRIPTION}.delta", **place, delta=segment.text, **scores)
             self._emit(
                 f"{TRANSCRIPTION}.completed",
                 **place,
                 transcript=outcome.text,
                 usage={"type": "duration", "seconds": round(outcome.duration, 3)},
                 language=outcome.language,
+                languages=languages_json(outcome),
+                **_logprobs(outcome.segments),
                 warnings=outcome.warnings,
             )
 
@@ -168,3 +172,7 @@ def _part_place(response: Response, item: Item) -> Json:
 
 def _ms(seconds: float) -> int:
     return round(seconds * 1000)
+
+
+def _logprobs(segments: list[Segment]) -> Json:
+    return {"logprobs": scores} if (scores := logprobs_json(segments)) else {}

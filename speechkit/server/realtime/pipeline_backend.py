@@ -94,7 +94,7 @@ class PipelineBackend(Backend):
         models = await session_models(runtime, session)
         transcription = replace(session.transcribe_options(), model=models.recognizer)
         is_further = (await runtime.catalog.named("asr", models.recognizer))[0] is not None
-        if is_further or transcription.language or transcription.prompt:
+        if is_further or transcription.language or transcription.prompt or transcription.keywords:
             await runtime.check_transcription(transcription)
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}

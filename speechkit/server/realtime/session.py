@@ -38,6 +38,10 @@ SILENCE_MS_BY_EAGERNESS = {"low": 1200, "medium": 700, "auto": 700, "high": 400}
 READ_ONLY = ("id", "object", "expires_at", "capabilities", "client_secret")
 """Clients send back the session that they were given."""
 MAX_WARNINGS = 20
+INCLUDE_LOGPROBS = "item.input_audio_transcription.logprobs"
+NULLABLE = (
+    "turn_detection", "transcription", "language", "languages", "keywords", "prompt", "include",
+)  # fmt: skip
 
 
 class Shape(BaseModel):
@@ -84,7 +88,9 @@ class TurnDetection(Shape):
 
 class Transcription(Shape):
     model: str = ANY_MODEL
-    language: str | None = None
+    language: str | list[str] | None = None
+    languages: list[str] | None = None
+    keywords: list[str] | None = None
     prompt: str | None = None
 
 
@@ -135,6 +141,7 @@ class Session(Shape):
     tool_choice: Literal["auto", "none", "required"] | Function = "auto"
     temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] | None = None
     max_output_tokens: PositiveInt | Literal["inf"] = "inf"
+    include: list[str] | None = None
 
     @model_validator(mode="after")
     def _tools_agree(self) -> Self:
@@ -156,11 +163,14 @@ class Session(Shape):
         body = self.known()
         if self.type == "transcription":
             body = {"type": self.type, "audio": {"input": body["audio"]["input"]}}
+            body["include"] = self.include
         kind = "transcription_session" if self.type == "transcription" else "session"
         return body | {"id": id, "object": f"realtime.{kind}"}
 
     def warnings(self) -> list[str]:
-        notes = [f"{name[:100]} was ignored: it has no effect here." for name in self.ignored()]
+        unknown = (f"include {name}" for name in self.include or () if name != INCLUDE_LOGPROBS)
+        ignored = (*self.ignored(), *unknown)
+        notes = [f"{name[:100]} was ignored: it has no effect here." for name in ignored]
         detection = self.audio.input.turn_detection
         if detection and detection.type == "semantic_vad":
             silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness]
@@ -183,7 +193,15 @@ class Session(Shape):
 
     def transcribe_options(self) -> TranscribeOptions:
         asked = self.audio.input.transcription or Transcription()
-        return TranscribeOptions(language=asked.language or None, prompt=asked.prompt or None)
+        one = [asked.language] if isinstance(asked.language, str) else asked.language
+        return TranscribeOptions.of(
+            {
+                "language": [*filter(None, one or ()), *(asked.languages or ())],
+                "prompt": asked.prompt or None,
+                "keywords": asked.keywords,
+                "logprobs": INCLUDE_LOGPROBS in (self.include or ()),
+            }
+        )
 
     def response_options(self) -> ResponseOptions:
         output, choice = self.audio.output, self.tool_choice
@@ -220,8 +238,10 @@ def _known(value: Any) -> Any:
 def _merged(old: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A null switches off what can be off, and otherwise changes nothing."""
     merged = dict(old)
+    if changes.keys() & {"language", "languages"}:  # Either takes the other's place.
+        merged |= dict.fromkeys(merged.keys() & {"language", "languages"})
     for key, value in changes.items():
-        if value is None and key not in ("turn_detection", "transcription", "language", "prompt"):
+        if value is None and key not in NULLABLE:
             continue
         if isinstance(value, dict) and key not in ("format", "voice", "tool_choice"):
             value = _merged(old[key] if isinstance(old.get(key), dict) else {}, value)

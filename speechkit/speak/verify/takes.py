@@ -19,7 +19,8 @@ from speechkit.speak.verify.flaws import is_sounding, pauses
 from speechkit.speak.verify.judge import check_speech
 from speechkit.speak.verify.mismatch import compare
 from speechkit.text.languages import language_code, language_name, written_language
-from speechkit.transcribe.transcriber import SURE_LANGUAGE, Transcriber
+from speechkit.transcribe.language.report import SURE_LANGUAGE
+from speechkit.transcribe.transcriber import Transcriber
 
 SURE_MATCH = 0.8
 """A transcript this close to the text shows its language, however unsure the recognizer was."""

@@ -1,19 +1,20 @@
 """Whisper on CTranslate2."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import ctranslate2
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
+from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
 from speechkit.models.whisper.checkpoint import (
     CONTEXT_TOKENS,
     Checkpoint,
@@ -21,29 +22,57 @@ from speechkit.models.whisper.checkpoint import (
     is_timed,
     token_cap,
 )
+from speechkit.models.whisper.keywords import with_keywords
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import Encoder
-from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
-from speechkit.models.whisper.segments import read_segments, with_words
+from speechkit.models.whisper.on_ctranslate2.encodings import FULL_FRAMES, Encodings, States
+from speechkit.models.whisper.segments import read_segments, with_logprobs, with_words
 from speechkit.models.whisper.vocabulary import SECONDS_PER_TIMESTAMP
 
 BATCH_WINDOWS = 8
 MOST_THREADS = 8
 WORKERS = 2
 """Each may use every core: a lone clip gets them all, and two batches fill each other's gaps."""
-FULL_FRAMES = 3000
-SHORT_FRAMES = (1500, 2000, 2500)
-"""A window need not be padded to 30 s, but under 15 s, or with little padding, Whisper loops."""
-LEAST_PADDING_FRAMES = 200
-SHORT_LANGUAGE_PROBABILITY = 0.8
 SHORT_CONFIDENCE = 0.67
+SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
+MOST_LOCAL_LAYERS = 6
+"""A deeper encoder spreads a window's main language over all of its states."""
+LEAST_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True)
-class _Job:
-    samples: Samples
-    options: TranscribeOptions
+class _Writing:
+    encodings: Encodings
     frames: int
+    options: TranscribeOptions
+
+    @property
+    def samples(self) -> Samples:
+        return self.encodings.samples
+
+
+@dataclass(frozen=True)
+class _Detection:
+    encodings: Encodings
+    spans: Sequence[tuple[int, int]] | None
+
+
+class _Hearing:
+    def __init__(self, model: "CTranslate2Whisper", encodings: Encodings, priority: int) -> None:
+        self.reuses_encoding = encodings.are_local
+        self._model = model
+        self._encodings = encodings
+        self._priority = priority
+
+    async def detect(self) -> Chances:
+        return (await self._model.detect(_Detection(self._encodings, None), self._priority))[0]
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+        return await self._model.detect(_Detection(self._encodings, spans), self._priority)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        write = partial(self._model.write, self._encodings, priority=self._priority)
+        return await with_keywords(write, options, self._model.vocabulary)
 
 
 class CTranslate2Whisper:
@@ -52,9 +81,12 @@ class CTranslate2Whisper:
     def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...]) -> None:
         """`short_languages` are those in which this checkpoint is known to need no full window."""
         self._short_languages = short_languages
-        self.abilities = checkpoint.abilities("Whisper on CTranslate2", word_times=True)
+        self.abilities = checkpoint.abilities(
+            "Whisper on CTranslate2", word_times=True, sampling=SAMPLING
+        )
+        self.detects_languages = checkpoint.detects_languages
         self._checkpoint = checkpoint
-        vocabulary = self._vocabulary = checkpoint.vocabulary
+        vocabulary = self.vocabulary = checkpoint.vocabulary
         language_ids = [*vocabulary.languages.values()]
         folder = converted(checkpoint.folder, vocabulary.tokens, language_ids, checkpoint.adapter)
         threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
@@ -62,58 +94,71 @@ class CTranslate2Whisper:
         self._model = ctranslate2.models.Whisper(
             str(folder), compute_type="int8", inter_threads=WORKERS, intra_threads=threads
         )
-        self._batches = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
+        self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
+
+    def hear(self, samples: Samples, priority: int) -> _Hearing:
+        are_local = self._checkpoint.config["encoder_layers"] <= MOST_LOCAL_LAYERS
+        may_be_short = bool(self._short_languages)
+        encodings = Encodings(self._encoder, self._model.n_mels, samples, may_be_short, are_local)
+        return _Hearing(self, encodings, priority)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        needed = len(samples) // HOP + LEAST_PADDING_FRAMES
-        frames = next((size for size in SHORT_FRAMES if size >= needed), None)
-        may_be_short = bool(self._short_languages) and not options.translate
-        if frames and may_be_short and options.language in (None, *self._short_languages):
-            heard = await self._submit(_Job(samples, options, frames), priority)
-            if self._is_sound(heard):
-                return heard
-        return await self._submit(_Job(samples, options, FULL_FRAMES), priority)
+        return await self.hear(samples, priority).recognize(options)
 
     def close(self) -> None:
         self._batches.close()
 
-    async def _submit(self, job: _Job, priority: int) -> Recognition:
-        decoding = replace(job.options, language=None, word_times=False)
+    async def detect(self, job: _Detection, priority: int) -> list[Chances]:
+        # With the encoding made it is a moment's work, and a window's text is waiting for it.
+        urgency = priority - job.encodings.is_made / 2
+        return list(await self._batches.submit(job, urgency, kind=object()))
+
+    async def write(
+        self, encodings: Encodings, options: TranscribeOptions, priority: int
+    ) -> Recognition:
+        may_be_short = options.language in self._short_languages and not options.translate
+        if may_be_short and encodings.frames < FULL_FRAMES:
+            heard = await self._submit(_Writing(encodings, encodings.frames, options), priority)
+            if (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated:
+                return heard
+        return await self._submit(_Writing(encodings, FULL_FRAMES, options), priority)
+
+    async def _submit(self, job: _Writing, priority: int) -> Recognition:
+        decoding = replace(job.options, language=None, word_times=False, logprobs=False)
         kind = (decoding, is_timed(len(job.samples)), job.frames)
-        return await self._batches.submit(job, priority, kind)
+        heard: Recognition = await self._batches.submit(job, priority, kind)
+        return heard
 
-    def _is_sound(self, heard: Recognition) -> bool:
-        return (
-            heard.language in self._short_languages
-            and (heard.language_probability or 1) >= SHORT_LANGUAGE_PROBABILITY
-            and (heard.confidence or 0) >= SHORT_CONFIDENCE
-            and not heard.truncated
-        )
+    def _run(self, jobs: list[Any]) -> Sequence[object]:
+        if isinstance(job := jobs[0], _Detection):
+            states = job.encodings.whole() if job.spans is None else job.encodings.parts(job.spans)
+            return [self._detected(ctranslate2.StorageView.from_array(states))]
+        return self._write(jobs)
 
-    def _run(self, jobs: list[_Job]) -> list[Recognition]:
+    def _write(self, jobs: list[_Writing]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
         # Only the decoder gains from a batch. The encoder's attention would outgrow the caches.
-        states = np.stack([self._encode(job) for job in jobs])
+        states = np.stack([job.encodings.padded_to(job.frames) for job in jobs])
         encoded = ctranslate2.StorageView.from_array(states)
         languages = self._languages(jobs, encoded)
-        if jobs[0].frames < FULL_FRAMES and not any(
-            language.reported in self._short_languages for language in languages
-        ):
-            return [Recognition(())] * len(jobs)  # They will all be heard again, in full.
+        length_penalty = options.sampling.get("length_penalty", 1)
         context, warnings = checkpoint.context(options)
-        ending = [] if is_timed(len(jobs[0].samples)) else [self._vocabulary.no_timestamps]
+        ending = [] if is_timed(len(jobs[0].samples)) else [self.vocabulary.no_timestamps]
         starts = [checkpoint.start(language.token, options) for language in languages]
         prompts = [[*context, *start, *ending] for start in starts]
         caps = [token_cap(len(job.samples), options) for job in jobs]
+        words = len(self.vocabulary.tokens)
         results = self._model.generate(
             encoded,
             prompts,
             beam_size=options.beam_size,
             # It generates at most half of this, and at most what the prompt leaves of it.
             max_length=min(CONTEXT_TOKENS, max(caps) + max(*caps, len(prompts[0]))),
-            sampling_topk=0 if options.temperature else 1,
+            length_penalty=length_penalty,
+            repetition_penalty=options.repetition_penalty or 1,
+            sampling_topk=min(max(0, options.top_k or 0), words) if options.temperature else 1,
             sampling_temperature=max(options.temperature, 0.01) if options.temperature else 1,
             return_scores=True,
             return_no_speech_prob=True,
@@ -123,7 +168,7 @@ class CTranslate2Whisper:
             tokens = result.sequences_ids[0][: caps[index]]
             # Its score leaves the end token out of the count, and OpenAI's figure includes it.
             length = len(result.sequences_ids[0])
-            average = result.scores[0] * length / (length + 1) if length else None
+            average = result.scores[0] * length**length_penalty / (length + 1) if length else None
             window = Segment(
                 "",
                 0.0,
@@ -132,10 +177,9 @@ class CTranslate2Whisper:
                 avg_logprob=average,
                 no_speech_prob=result.no_speech_prob,
             )
-            segments = read_segments(tokens, self._vocabulary, window)
-            if job.options.word_times and segments:
-                own = states[index : index + 1]
-                segments = self._aligned(segments, own, starts[index], len(job.samples))
+            segments = read_segments(tokens, self.vocabulary, window)
+            if (job.options.word_times or job.options.logprobs) and segments:
+                segments = self._aligned(segments, states[index : index + 1], starts[index], job)
             recognitions.append(
                 Recognition(
                     tuple(segments),
@@ -150,29 +194,35 @@ class CTranslate2Whisper:
             )
         return recognitions
 
-    def _encode(self, job: _Job) -> NDArray[np.float32]:
-        return self._encoder.encode(log_mel(job.samples, self._model.n_mels, job.frames))
+    def _detected(self, encoded: Any) -> list[Chances]:
+        rankings = self._model.detect_language(encoded)
+        return [{token.strip("<|>"): chance for token, chance in each} for each in rankings]
 
-    def _languages(self, jobs: list[_Job], encoded: Any) -> list[Language]:
+    def _languages(self, jobs: list[_Writing], encoded: Any) -> list[Language]:
         languages = [self._checkpoint.language(job.options.language) for job in jobs]
         if any(language.token is None for language in languages):
-            for index, ranking in enumerate(self._model.detect_language(encoded)):
-                token, probability = ranking[0]
-                languages[index] = languages[index].or_detected(token.strip("<|>"), probability)
+            for index, chances in enumerate(self._detected(encoded)):
+                languages[index] = languages[index].or_detected(chances)
         return languages
 
     def _aligned(
-        self, segments: list[Segment], encoded: Any, start: list[int], samples: int
+        self, segments: list[Segment], encoded: States, start: list[int], job: _Writing
     ) -> list[Segment]:
+        """Generating gives no figure for each token, so the text is run through once more."""
         tokens = [token for segment in segments for token in segment.tokens]
         (result,) = self._model.align(
             ctranslate2.StorageView.from_array(encoded),
             start,
             [tokens],
-            max(samples // HOP, 16),  # Its median filter needs a few frames.
+            max(len(job.samples) // HOP, 16),  # Its median filter needs a few frames.
         )
+        if job.options.logprobs:
+            logprobs = np.log(np.maximum(result.text_token_probs, LEAST_PROBABILITY)).tolist()
+            segments = with_logprobs(segments, self.vocabulary, zip(tokens, logprobs, strict=False))
+        if not job.options.word_times:
+            return segments
         # The path pairs tokens with steps of audio; a token starts where the path reaches it.
         path = np.array(result.alignments)
         reached = np.searchsorted(path[:, 0], np.arange(len(tokens) + 1)).clip(max=len(path) - 1)
         times = (path[reached, 1] * SECONDS_PER_TIMESTAMP).tolist()
-        return with_words(segments, self._vocabulary, times, result.text_token_probs)
+        return with_words(segments, self.vocabulary, times, result.text_token_probs)

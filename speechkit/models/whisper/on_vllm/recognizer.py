@@ -7,27 +7,61 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Self
 
-from speechkit.core.options import TranscribeOptions
+from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import RECOGNITION_RATE, Recognition, Segment
+from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
 from speechkit.models.adapter import Adapter
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
-from speechkit.models.whisper.segments import read_segments
+from speechkit.models.whisper.keywords import with_keywords
+from speechkit.models.whisper.segments import read_segments, with_logprobs
 
 BANNED = -100.0
+MOST_LOGPROBS = 20
+"""vLLM's own limit. The languages that it leaves out are too unlikely to matter."""
 
 
 @dataclass(frozen=True)
 class _Hypothesis:
-    tokens: tuple[int, ...]
-    logprob: float
+    tokens: tuple[int, ...] = ()
+    logprobs: tuple[float, ...] = ()
 
     @property
-    def average(self) -> float:
-        return self.logprob / max(1, len(self.tokens))
+    def logprob(self) -> float:
+        return sum(self.logprobs)
+
+    def average(self, length_penalty: float = 1) -> float:
+        return float(self.logprob / max(1, len(self.tokens)) ** length_penalty)
+
+
+class _Hearing:
+    """vLLM keeps no encoding from one request to the next."""
+
+    reuses_encoding = False
+
+    def __init__(self, model: "VllmWhisper", samples: Samples, priority: int) -> None:
+        self._model = model
+        self._samples = samples
+        self._priority = priority
+        self._chances: Chances = {}
+
+    async def detect(self) -> Chances:
+        self._chances = self._chances or await self._model.detect(self._samples, self._priority)
+        return self._chances
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+        parts = (self._samples[first:end] for first, end in spans)
+        return await gather_or_cancel(self._model.detect(part, self._priority) for part in parts)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        return await with_keywords(self._write, options, self._model.vocabulary)
+
+    async def _write(self, options: TranscribeOptions) -> Recognition:
+        heard, chances = await self._model.write(self._samples, options, self._priority)
+        self._chances = self._chances or chances
+        return heard
 
 
 class VllmWhisper:
@@ -43,14 +77,14 @@ class VllmWhisper:
             adapter.name: checkpoint.with_adapter(adapter) for adapter in adapters
         }
         self._abilities = {
-            name: each.abilities("Whisper on vLLM", word_times=False)
+            name: each.abilities("Whisper on vLLM", word_times=False, sampling=SAMPLING_FIELDS)
             for name, each in self._checkpoints.items()
         }
         self._adapter: str | None = None
         self.abilities = self._abilities[None]
         self.parallel_windows = 8 if gpu_share is None else 32
         self._checkpoint = checkpoint
-        self._vocabulary = checkpoint.vocabulary
+        self.vocabulary = checkpoint.vocabulary
         # This is also the encoder's budget, and the default holds only one window.
         step_tokens = windows_per_step * checkpoint.config.get("max_source_positions", 1500)
         arguments = {
@@ -83,39 +117,64 @@ class VllmWhisper:
         view.abilities = self._abilities[name]
         return view
 
+    @property
+    def detects_languages(self) -> bool:
+        return self._checkpoint.detects_languages
+
+    def hear(self, samples: Samples, priority: int) -> _Hearing:
+        return _Hearing(self, samples, priority)
+
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        checkpoint, vocabulary = self._checkpoint, self._vocabulary
+        return await self.hear(samples, priority).recognize(options)
+
+    async def write(
+        self, samples: Samples, options: TranscribeOptions, priority: int
+    ) -> tuple[Recognition, Chances]:
+        """And the languages that it expected where the prompt names one, if it could tell."""
+        checkpoint, vocabulary = self._checkpoint, self.vocabulary
         language = checkpoint.language(options.language)
         if language.token is None:
-            language = language.or_detected(*await self._detect(samples, priority))
+            language = language.or_detected(await self.detect(samples, priority))
         context, warnings = checkpoint.context(options)
         # vLLM has no timestamp rules, but after a first timestamp Whisper keeps writing them.
         opening = vocabulary.timestamps[0] if is_timed(len(samples)) else vocabulary.no_timestamps
         prompt = [*context, *checkpoint.start(language.token, options), opening]
         cap = token_cap(len(samples), options)
+        sampling = options.sampling
+        length_penalty, chances = sampling.pop("length_penalty", 1), {}
         if options.beam_size > 1:
-            best = await self._beam_search(samples, prompt, cap, options.beam_size, priority)
+            found = await self._beam_search(samples, prompt, cap, options.beam_size, priority)
+            best = max(found, key=lambda beam: beam.average(length_penalty))
         else:
-            output = await self._complete(
-                samples, prompt, priority, max_tokens=cap, temperature=options.temperature
-            )
-            best = _Hypothesis(tuple(output.token_ids), output.cumulative_logprob)
+            sampling |= {"max_tokens": cap, "temperature": options.temperature}
+            if is_checked := self.detects_languages and not context:
+                sampling["prompt_logprobs"] = MOST_LOGPROBS
+            output = await self._complete(samples, prompt, priority, **sampling)
+            steps = zip(output.token_ids, output.logprobs, strict=True)
+            best = _Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
+            is_checked = is_checked and hasattr(output, "prompt_logprobs")
+            chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
         seconds = len(samples) / RECOGNITION_RATE
         window = Segment(
-            "", 0.0, seconds, temperature=options.temperature, avg_logprob=best.average
+            "", 0.0, seconds, temperature=options.temperature, avg_logprob=best.average()
         )
-        return Recognition(
-            tuple(read_segments(best.tokens, vocabulary, window)),
+        segments = read_segments(best.tokens, vocabulary, window)
+        if options.logprobs:
+            scored = zip(best.tokens, best.logprobs, strict=True)
+            segments = with_logprobs(segments, vocabulary, scored)
+        heard = Recognition(
+            tuple(segments),
             language=language.reported,
             language_probability=language.probability,
-            confidence=math.exp(best.average),
+            confidence=math.exp(best.average()),
             truncated=best.tokens[-1:] != (vocabulary.end,),
             token_cap=cap,
             prompt_tokens=len(prompt),
             warnings=warnings,
         )
+        return heard, chances
 
     @property
     def is_dead(self) -> bool:
@@ -124,19 +183,29 @@ class VllmWhisper:
     def close(self) -> None:
         self.engine.close()
 
-    async def _detect(self, samples: Samples, priority: int) -> tuple[str, float]:
-        codes = {token: code for code, token in self._vocabulary.languages.items()}
+    async def detect(self, samples: Samples, priority: int) -> Chances:
         start = self._checkpoint.start(None, TranscribeOptions())
+        allowed = [*self.vocabulary.languages.values()]
         output = await self._complete(
-            samples, start, priority, max_tokens=1, allowed_token_ids=list(codes)
+            samples,
+            start,
+            priority,
+            max_tokens=1,
+            allowed_token_ids=allowed,
+            logprobs=MOST_LOGPROBS,
         )
-        return codes[output.token_ids[0]], math.exp(output.cumulative_logprob)
+        return self._chances(output.logprobs[0])
+
+    def _chances(self, likeliest: Mapping[int, Any]) -> dict[str, float]:
+        tokens = self.vocabulary.languages.items()
+        odds = {code: math.exp(likeliest[t].logprob) for code, t in tokens if t in likeliest}
+        return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
     async def _beam_search(
         self, samples: Samples, prompt: list[int], cap: int, width: int, priority: int
-    ) -> _Hypothesis:
+    ) -> list[_Hypothesis]:
         """The engine has no beam search, so each step is a request for each beam: slow."""
-        beams = [_Hypothesis((), 0.0)]
+        beams = [_Hypothesis()]
         finished: list[_Hypothesis] = []
         banned = set(self._checkpoint.suppressed)
         for _ in range(cap):
@@ -147,17 +216,17 @@ class VllmWhisper:
                 for b in beams
             )
             longer = [
-                _Hypothesis((*beam.tokens, token), beam.logprob + choice.logprob)
+                _Hypothesis((*beam.tokens, token), (*beam.logprobs, choice.logprob))
                 for beam, output in zip(beams, outputs, strict=True)
                 for token, choice in output.logprobs[0].items()
                 if token not in banned
             ]
             best = sorted(longer, key=lambda beam: -beam.logprob)[: width - len(finished)]
-            finished += [beam for beam in best if beam.tokens[-1] == self._vocabulary.end]
-            beams = [beam for beam in best if beam.tokens[-1] != self._vocabulary.end]
+            finished += [beam for beam in best if beam.tokens[-1] == self.vocabulary.end]
+            beams = [beam for beam in best if beam.tokens[-1] != self.vocabulary.end]
             if not beams:
                 break
-        return max(finished or beams, key=lambda beam: beam.average)
+        return finished or beams
 
     async def _complete(
         self, samples: Samples, prompt: list[int], priority: int, **sampling: Any

@@ -1,0 +1,86 @@
+"""Puts what was heard into a transcript, in order of time."""
+
+from bisect import insort
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import count, product
+from math import inf
+from string import ascii_uppercase
+
+from speechkit.core.transcript import Recognition, Segment, Transcript
+from speechkit.text.words import needs_space
+from speechkit.transcribe.passages import Heard
+
+NEW_NAMES = (
+    "The model names speakers within one window only, so after {start:.1f}s the same people get "
+    "new names. Give speaker_count to have them matched by voice."
+)
+
+
+class Assembly:
+    def __init__(self, transcript: Transcript, renames_speakers: bool) -> None:
+        """`renames_speakers` if their names are the recognizer's own labels."""
+        self._transcript = transcript
+        self._renames_speakers = renames_speakers
+        self._waiting: list[Segment] = []
+        self._names: dict[Hashable, str] = {}
+        self._named_windows: set[float] = set()
+
+    def add(self, heard: Heard) -> Iterator[Segment]:
+        """The segments that are now final. One of a channel waits for the others to reach it."""
+        passage = heard.passage
+        for recognition in heard.recognitions:
+            self._record(recognition)
+            language = passage.language or recognition.language
+            for segment in recognition.segments:
+                segment = replace(segment, language=language, channel=passage.window.channel)
+                if segment.channel is None:
+                    self._waiting.append(segment)
+                else:
+                    insort(self._waiting, segment, key=lambda each: each.start)
+        return self.release(inf if passage.window.channel is None else passage.horizon)
+
+    def release(self, until: float = inf) -> Iterator[Segment]:
+        transcript = self._transcript
+        while self._waiting and self._waiting[0].start <= until:
+            before = transcript.segments[-1].text if transcript.segments else ""
+            segment = _spaced(self._waiting.pop(0), before)
+            transcript.segments.append(self._named(segment) if self._renames_speakers else segment)
+            transcript.language = transcript.language or segment.language
+            yield transcript.segments[-1]
+
+    def _record(self, heard: Recognition) -> None:
+        transcript = self._transcript
+        transcript.prompt_tokens += heard.prompt_tokens
+        transcript.warnings += [text for text in heard.warnings if text not in transcript.warnings]
+        if heard.truncated:
+            transcript.finish_reason = "length"
+        if not heard.segments:
+            return
+        if heard.language_probability is not None:
+            surest = max(heard.language_probability, transcript.language_probability or 0)
+            transcript.language_probability = surest
+        if heard.confidence is not None:
+            transcript.confidence = min(heard.confidence, transcript.confidence or 1)
+
+    def _named(self, segment: Segment) -> Segment:
+        key: Hashable = segment.channel
+        if key is None:
+            key = (segment.window_start, segment.speaker)
+            if len(self._named_windows) == 1 and segment.window_start not in self._named_windows:
+                self._transcript.warnings.append(NEW_NAMES.format(start=segment.window_start))
+            self._named_windows.add(segment.window_start)
+        if key not in self._names:
+            names = ("".join(n) for size in count(1) for n in product(ascii_uppercase, repeat=size))
+            self._names[key] = next(name for name in names if name not in self._names.values())
+        return replace(segment, speaker=self._names[key])
+
+
+def _spaced(segment: Segment, before: str) -> Segment:
+    """With one space before it, unless it comes first or its script has none."""
+    space = " " if before and needs_space(before, segment.text.lstrip()) else ""
+    words = list(segment.words)
+    if words:
+        words[0] = replace(words[0], text=space + words[0].text.lstrip())
+        words[-1] = replace(words[-1], text=words[-1].text.rstrip())
+    return replace(segment, text=space + segment.text.strip(), words=tuple(words))

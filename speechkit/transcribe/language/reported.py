@@ -1,0 +1,38 @@
+"""The hearing of a recognizer that tells a window's language only by writing its words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.transcript import Chances, Recognition
+from speechkit.transcribe.routing import Route
+from speechkit.transcribe.windows import Window
+
+
+class ReportedHearing:
+    """It keeps those words, so a window is heard twice only if its language is overruled."""
+
+    reuses_encoding = False
+
+    def __init__(self, route: Route, window: Window, priority: int) -> None:
+        self._route = route
+        self._window = window
+        self._priority = priority
+        self._heard: dict[TranscribeOptions, Recognition] = {}
+
+    async def detect(self) -> Chances:
+        options = self._route.options
+        heard = await self.recognize(options)
+        self._heard[replace(options, language=heard.language)] = heard
+        if heard.language is None or not heard.segments:
+            return {}
+        return {heard.language: heard.language_probability or 1}
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+        return [await self.detect()] * len(spans)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        if options not in self._heard:
+            recognizer, samples = self._route.recognizer, self._window.levelled()
+            self._heard[options] = await recognizer.recognize(samples, options, self._priority)
+        return self._heard[options]

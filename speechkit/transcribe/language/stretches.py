@@ -1,0 +1,96 @@
+"""Cuts a window where its language may change, and detects the language of each stretch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from speechkit.audio.vad import FRAME, FRAME_SECONDS
+from speechkit.core.protocols import Hearing
+from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.transcript import Chances
+from speechkit.transcribe.language.path import best_path
+from speechkit.transcribe.language.prior import Prior
+from speechkit.transcribe.windows import Window, runs
+
+LEAST_PHRASE = round(1.5 / FRAME_SECONDS)
+LONGEST_PHRASE = round(10 / FRAME_SECONDS)
+"""A longer one is cut at its quietest, since a language can change with no pause at all."""
+CUT_COST, TOLERANCE = 0.6, 1.5
+"""Low, since a cut is undone if the stretches prove to be in one language."""
+SURE = 0.9
+"""Phrases that agree this well need no second look."""
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    window: Window
+    hearing: Hearing
+    chances: Chances
+
+    @property
+    def seconds(self) -> float:
+        return speech_seconds(self.window)
+
+
+def speech_seconds(window: Window) -> float:
+    return int(window.is_speech.sum()) * FRAME_SECONDS
+
+
+async def find_stretches(
+    window: Window, hearing: Hearing, hear: Callable[[Window], Hearing], prior: Prior
+) -> list[Stretch]:
+    """They add up to the window, whose `hearing` this is."""
+    spans = phrases(window)
+    if len(spans) == 1 and not hearing.reuses_encoding:
+        return [Stretch(window, hearing, await hearing.detect())]
+    glances = await hearing.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
+    lengths = [speech_seconds(window.part(*span)) for span in spans]
+    weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(glances, lengths, strict=True)]
+    path = best_path(weighed, CUT_COST, TOLERANCE)
+    groups = [[*run] for _, run in groupby(range(len(spans)), path.__getitem__)]
+
+    async def stretch(group: list[int]) -> Stretch:
+        part, own, language = window, hearing, path[group[0]]
+        if len(groups) > 1:
+            own = hear(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
+        chances = _mean([glances[i] for i in group], [lengths[i] for i in group])
+        is_sure = chances.get(language, 0) >= SURE and not prior.is_poor(language)
+        # Languages blur into each other in a window, so a doubtful stretch is heard by itself.
+        if not is_sure and [language] != [*prior.allowed]:
+            chances = await own.detect()
+        return Stretch(part, own, chances)
+
+    return await gather_or_cancel(map(stretch, groups))
+
+
+def phrases(window: Window) -> list[Span]:
+    """The window's frames, cut in pauses, with enough speech in each to tell its language by."""
+    spans = runs(window.is_speech)
+    while short := [
+        index
+        for index, (a, b) in enumerate(pairwise(spans))
+        if min(window.is_speech[slice(*span)].sum() for span in (a, b)) < LEAST_PHRASE
+    ]:
+        index = min(short, key=lambda index: spans[index + 1][0] - spans[index][1])
+        spans[index : index + 2] = [(spans[index][0], spans[index + 1][1])]
+    pieces = [piece for span in spans for piece in _within_longest(window, *span)]
+    cuts = [(before[1] + after[0]) // 2 for before, after in pairwise(pieces)]
+    return [*pairwise([0, *cuts, len(window.is_speech)])]
+
+
+def _within_longest(window: Window, first: int, end: int) -> list[Span]:
+    if end - first <= LONGEST_PHRASE:
+        return [(first, end)]
+    margin = (end - first) // 4
+    cut = window.best_cut(first + margin, end - margin)
+    return _within_longest(window, first, cut) + _within_longest(window, cut, end)
+
+
+def _mean(glances: Sequence[Chances], weights: Sequence[float]) -> Chances:
+    mean: dict[str, float] = {}
+    for chances, weight in zip(glances, weights, strict=True):
+        for code, chance in chances.items():
+            mean[code] = mean.get(code, 0) + chance * weight / sum(weights)
+    return mean

@@ -1,0 +1,72 @@
+"""The recognizer for each language of one request, and the options as that one takes them."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.protocols import Recognizer
+from speechkit.text.languages import language_name
+from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
+
+Specialists: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
+"""The recognizers that were made for a language, by its code. Each loads when it is called for."""
+
+
+@dataclass(frozen=True)
+class Route:
+    recognizer: Recognizer
+    options: TranscribeOptions
+
+
+class Router:
+    """Making one refuses a request that cannot be met."""
+
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        specialists: Specialists,
+        options: TranscribeOptions,
+        warnings: list[str],
+    ) -> None:
+        self._specialists = specialists
+        self._options = options
+        self._warnings = warnings
+        self._known = recognizer.abilities.languages or ()
+        self.favoured = [find_language(code, self._known) or code for code in specialists]
+        self.allowed = [*dict.fromkeys(self._code(each, recognizer) for each in options.languages)]
+        """In the main recognizer's codes, where it has them."""
+        self.main = self._route(recognizer, self.allowed[0] if len(self.allowed) == 1 else None)
+        self._routes: dict[str | None, Route] = {None: self.main}
+
+    async def route(self, language: str | None) -> Route:
+        if language is not None and language not in self._routes:
+            self._routes[language] = await self._choose(language)
+        return self._routes[language]
+
+    def _code(self, language: str, recognizer: Recognizer) -> str:
+        return find_language(language, self.favoured) or own_code(language, recognizer.abilities)
+
+    async def _choose(self, language: str) -> Route:
+        main = self.main.recognizer
+        if made_for := find_language(language, self._specialists):
+            try:
+                return self._route(await self._specialists[made_for](), made_for)
+            except UnsupportedError as error:
+                if self._known and language not in self._known:
+                    raise
+                name = language_name(language)
+                self._warn(f"The recognizer for {name} was not used for it. {error}")
+        # A model may report a language that it cannot be asked for.
+        return self._route(main, language if not self._known or language in self._known else None)
+
+    def _route(self, recognizer: Recognizer, language: str | None) -> Route:
+        options = fit_options(replace(self._options, language=language), recognizer.abilities)
+        for note in ignored_hints(self._options, recognizer.abilities):
+            self._warn(note)
+        return Route(recognizer, options)
+
+    def _warn(self, note: str) -> None:
+        if note not in self._warnings:
+            self._warnings.append(note)

@@ -1,0 +1,67 @@
+"""Fits a recognizer's times to the speech that the VAD found."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
+
+from speechkit.core.transcript import Segment, Word
+from speechkit.transcribe.windows import Window
+
+PAUSE_IN_WORD_SECONDS = 0.25
+EARLY_SECONDS = 0.3
+SHORT_WORD_SECONDS = 0.06
+
+Timed = TypeVar("Timed", Segment, Word)
+
+
+def on_the_clock(segments: Iterable[Segment], window: Window) -> Iterator[Segment]:
+    """With times from the start of the recording."""
+    spoken_to = 0.0
+    for segment in segments:
+        segment = _tightened(segment, window)
+        tight = [_tightened(word, window) for word in segment.words]
+        if words := _in_sequence(_up_to_pauses(tight, window), spoken_to):
+            segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
+        spoken_to = segment.end
+        yield segment.shifted(window.start)
+
+
+def _tightened(piece: Timed, window: Window) -> Timed:
+    """Recognizers stretch their times over the silence around speech; the VAD knows better."""
+    start, end = min(piece.start, window.duration), min(piece.end, window.duration)
+    spans = window.speech_between(start, end)
+    if isinstance(piece, Word) and len(spans) > 1:
+        longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
+        if longest_pause > PAUSE_IN_WORD_SECONDS:
+            # A word is timed from the end of the one before it, so it lies after the pause,
+            # unless its own punctuation is what the pause is for.
+            is_after = (
+                piece.text[-1:].isalnum() and spans[-1][1] - spans[-1][0] >= SHORT_WORD_SECONDS
+            )
+            spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
+    if spans:
+        start, end = spans[0][0], spans[-1][1]
+    elif isinstance(piece, Word) and (soon := window.speech_between(end, end + EARLY_SECONDS)):
+        start = soon[0][0]  # A short first word is often placed just before the speech.
+        end = min(start + SHORT_WORD_SECONDS, window.duration)
+    return replace(piece, start=start, end=end)
+
+
+def _up_to_pauses(words: list[Word], window: Window) -> list[Word]:
+    """Speech that runs on from a word into a pause is that word's: the "dollars" of "$25"."""
+    ends = []
+    for word, following in pairwise(words):
+        rest = window.speech_between(word.end, following.start)
+        runs_on = rest and rest[0][0] == word.end and rest[0][1] < following.start
+        ends.append(replace(word, end=rest[0][1]) if runs_on else word)
+    return ends + words[-1:]
+
+
+def _in_sequence(words: list[Word], spoken_to: float) -> tuple[Word, ...]:
+    ordered = []
+    for word in words:
+        start = max(word.start, spoken_to)
+        spoken_to = max(word.end, start)
+        ordered.append(replace(word, start=start, end=spoken_to))
+    return tuple(ordered)
