@@ -119,7 +119,7 @@ class EmbeddedEngine:
         lora: Any = None,
         audio_labels: Mapping[str, int] | None = None,
     ) -> AsyncGenerator[Any, None]:
-        """Each output's first completion. Closing the stream aborts the request.
+        """Each output's first completion, with `prompt_logprobs`. Closing the stream aborts it.
 
         The model's encoder gets the `audio_labels` as arguments, beside the audio's features.
         """
@@ -148,6 +148,7 @@ class EmbeddedEngine:
                     completion = output.outputs[0]
                     if completion.finish_reason in ("abort", "error"):
                         raise RuntimeError(f"the request ended with {completion.finish_reason}")
+                    completion.prompt_logprobs = output.prompt_logprobs
                     yield completion
         except Exception as error:
             cause = error.__cause__ or error

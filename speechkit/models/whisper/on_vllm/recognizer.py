@@ -154,7 +154,6 @@ class VllmWhisper:
             output = await self._complete(samples, prompt, priority, **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
             best = _Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
-            is_checked = is_checked and hasattr(output, "prompt_logprobs")
             chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
         seconds = len(samples) / RECOGNITION_RATE
         window = Segment(
