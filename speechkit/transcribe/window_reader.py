@@ -2,24 +2,32 @@
 
 import asyncio
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 import numpy as np
 
+from speechkit.audio.read.blocks import at_rate, gathered
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.source import AudioSource
-from speechkit.audio.resample import Resampler
+from speechkit.audio.read.downmix import downmix
+from speechkit.audio.read.source import AudioSource, Block
+from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.errors import LimitError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
+from speechkit.transcribe.channels.splitter import Splitter
+from speechkit.transcribe.channels.survey import Survey
+from speechkit.transcribe.timeline import stretches
+from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
 Recording = AudioSource | Samples
 """A file, or samples at RECOGNITION_RATE."""
 
 BLOCK_SAMPLES = 10 * RECOGNITION_RATE
+_LOUDEST = 2**15
+"""A float file may hold any number, and the squares of larger ones could overflow."""
 
 
 class WindowReader:
@@ -36,6 +44,8 @@ class WindowReader:
         self.declared_seconds: float | None = None
         self.warnings: list[str] = []
         self._max_seconds = settings.max_audio_seconds
+        self._max_channels = settings.max_split_channels
+        self._options = options
         self._size = size
         self._steps = self._windows(source)
         self._busy = threading.Lock()
@@ -58,39 +68,94 @@ class WindowReader:
             return next(self._steps, None)
 
     def _windows(self, source: Recording) -> Generator[list[Window], None, None]:
-        windower = Windower(self._size)
-        waiting: list[Samples] = []
-        count = 0
-        for block in self._blocks(source):
-            waiting.append(block)
-            if (count := count + len(block)) >= BLOCK_SAMPLES:
-                yield windower.push(np.concatenate(waiting))
-                waiting, count = [], 0
-        yield windower.push(np.concatenate([np.empty(0, np.float32), *waiting]), final=True)
-
-    def _blocks(self, source: Recording) -> Iterator[Samples]:
+        track = track_choice(self._options)
         if isinstance(source, np.ndarray):
+            track.check(1)
             self.seconds_read = self.declared_seconds = len(source) / RECOGNITION_RATE
             self._check(self.seconds_read, "is")
-            yield from (source[i : i + BLOCK_SAMPLES] for i in range(0, len(source), BLOCK_SAMPLES))
+            blocks = (source[i : i + BLOCK_SAMPLES] for i in range(0, len(source), BLOCK_SAMPLES))
+            yield from _cut(Windower(self._size), blocks, ())
             return
-        with AudioReader(source) as reader:
+        with AudioReader(source, track, self._max_seconds, follows_clock=True) as reader:
             self.declared_seconds = reader.declared_seconds
             self._check(reader.declared_seconds or 0, "is")
-            resampler = Resampler(reader.sample_rate, RECOGNITION_RATE)
-            count = 0
-            for block in reader.blocks():
-                count += len(block)
-                self.seconds_read = count / reader.sample_rate
-                self._check(self.seconds_read, "is at least")
-                yield resampler.push(block)
-            yield resampler.flush()
+            is_split = yield from self._splits(reader, track)
+            for first_frame, native in stretches(reader.timeline(), self._advance):
+                if is_split:
+                    is_forced = self._options.channels == "split"
+                    splitter = Splitter(self._size, first_frame, reader.channels, is_forced)
+                    yield from _cut(splitter, _apart(native, reader.channels), (reader.channels,))
+                else:
+                    mixed = (frames[:, 0] for frames in _resampled(downmix(native)))
+                    yield from _cut(Windower(self._size, first_frame), mixed, ())
             self.warnings += reader.warnings
 
-    def _check(self, seconds: float, verb: str) -> None:
+    def _splits(
+        self, reader: AudioReader, track: TrackChoice
+    ) -> Generator[list[Window], None, bool]:
+        """Whether to split. To find out it may read the file through, in steps with no windows."""
+        mode, count = self._options.channels, reader.channels
+        if mode == "mix" or count == 1:
+            return False
+        if count > self._max_channels:
+            excess = (
+                f"The audio has {count} channels; at most {self._max_channels} can be split "
+                f"({variable('max_split_channels')})."
+            )
+            if mode == "split":
+                raise LimitError(excess, param="channels")
+            self.warnings.append(f"{excess} They were mixed, so overlapping speech may be lost.")
+            return False
+        if mode == "split":
+            return True
+        survey, seconds = Survey(count), 0.0
+        with AudioReader(reader.file, track, self._max_seconds) as ahead:
+            for frames in _apart(ahead.frames(), count):
+                self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")
+                survey.push(frames)
+                if survey.is_settled:
+                    break
+                yield []
+        return survey.differ
+
+    def _advance(self, seconds: float, gaps: float) -> None:
+        self.seconds_read = seconds
+        self._check(seconds, "is at least", gaps)
+
+    def _check(self, seconds: float, verb: str, gaps: float = 0) -> None:
         if seconds > self._max_seconds:
+            cause = f" Gaps in its timestamps make up {gaps:,.1f}s of that." if gaps else ""
             raise LimitError(
                 f"The audio {verb} {np.ceil(seconds * 10) / 10:,.1f}s; max is "
-                f"{self._max_seconds:,g}s ({variable('max_audio_seconds')}).",
+                f"{self._max_seconds:,g}s ({variable('max_audio_seconds')}).{cause}",
                 param="file",
             )
+
+
+def _cut(
+    cutter: Windower | Splitter, blocks: Iterable[Samples], shape: tuple[int, ...]
+) -> Iterator[list[Window]]:
+    """A short block waits for the next, as it may be the last."""
+    short = np.empty((0, *shape), np.float32)
+    for block in blocks:
+        if len(short := np.concatenate([short, block])) >= BLOCK_SAMPLES:
+            yield cutter.push(short)
+            short = short[:0]
+    yield cutter.push(short, final=True)
+
+
+def _resampled(native: Iterable[Block]) -> Iterator[Samples]:
+    return at_rate(gathered(native, 1), RECOGNITION_RATE)
+
+
+def _apart(native: Iterable[Block], channels: int) -> Iterator[Samples]:
+    fitted = (Block(_fit(frames, channels), RECOGNITION_RATE) for frames in _resampled(native))
+    return (block.frames for block in gathered(fitted, BLOCK_SAMPLES / RECOGNITION_RATE))
+
+
+def _fit(frames: Samples, channels: int) -> Samples:
+    """The layout can change in mid-stream. Extra channels then join the last."""
+    frames = frames.clip(-_LOUDEST, _LOUDEST)
+    if frames.shape[1] > channels:
+        return np.column_stack([frames[:, : channels - 1], frames[:, channels - 1 :].sum(axis=1)])
+    return np.pad(frames, ((0, 0), (0, channels - frames.shape[1])))

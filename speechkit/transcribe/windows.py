@@ -119,17 +119,28 @@ class WindowSize:
 class Windower:
     """Holds little more than one window, however long the stream."""
 
-    def __init__(self, size: WindowSize = WindowSize()) -> None:
+    def __init__(
+        self,
+        size: WindowSize = WindowSize(),
+        first_frame: int = 0,
+        channel: int | None = None,
+    ) -> None:
         self._size = size
         self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
-        self._held = Window(0, np.empty(0, np.float32), np.empty(0, np.bool_))
+        nothing = np.empty(0, np.float32)
+        self._held = Window(first_frame, nothing, np.empty(0, np.bool_), channel=channel)
+
+    @property
+    def earliest_frame(self) -> int:
+        """No window that is still to come starts before this."""
+        return self._held.first_frame
 
     def push(self, samples: Samples, final: bool = False) -> list[Window]:
         held = self._held
         audio = np.concatenate([held.samples, samples])
         padding = np.zeros(-len(audio) % FRAME if final else 0, np.float32)
         flags = self._detector.push(np.concatenate([samples, padding]))
-        self._held = Window(held.first_frame, audio, np.concatenate([held.is_speech, flags]))
+        self._held = replace(held, samples=audio, is_speech=np.concatenate([held.is_speech, flags]))
         windows = []
         while (end := self._next_end(final)) is not None:
             window = self._held.part(0, end)

@@ -160,7 +160,7 @@ def test_an_ogg_chain_with_a_broken_link():
     link = ffmpeg_bytes(tone(1), 24000, "ogg", "libopus")
     samples, reader = read(link + link + link[:30])
     assert len(samples) == 2 * reader.sample_rate
-    assert "the rest was not read" in reader.warnings[0]
+    assert "a damaged one was not read" in reader.warnings[0]
 
 
 def test_a_second_track_is_mentioned():

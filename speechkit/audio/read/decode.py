@@ -1,43 +1,73 @@
-"""Any ordinary audio or video file as a stream of mono samples."""
+"""Any ordinary audio or video file as a stream of samples."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Self
 
 import soundfile
 
+from speechkit.audio.read.blocks import at_rate
+from speechkit.audio.read.clock import Clock
+from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.ffmpeg_decoder import FfmpegDecoder
+from speechkit.audio.read.parts import parts_of
 from speechkit.audio.read.sndfile_decoder import SndfileDecoder
 from speechkit.audio.read.source import (
     AudioSource,
+    Block,
     EmptySourceError,
     FileView,
+    Part,
     UnreadableAudioError,
+    check_finite,
     check_rate,
     open_seekable,
 )
+from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.speech import Samples
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5
+_MOST_WARNINGS = 10
+_PART_NOT_READ = "The file is several joined together, and a damaged one was not read."
 
 
 class AudioReader:
-    """Reads a file once, in flat memory. `warnings` is complete when `blocks` has ended."""
+    """Reads a file once, in flat memory. `warnings` is complete when the blocks have ended.
 
-    def __init__(self, source: AudioSource) -> None:
-        self.warnings: list[str] = []
+    `sample_rate` and `channels` are those at the file's start.
+    """
+
+    def __init__(
+        self,
+        source: AudioSource,
+        track: TrackChoice = TrackChoice(),  # noqa: B008
+        max_seconds: float = math.inf,
+        follows_clock: bool = False,
+    ) -> None:
+        """The caller enforces `max_seconds`. Here it only says which timestamps are absurd."""
+        self._warnings: list[str] = []
+        self._track = track
+        self._max_seconds = max_seconds
+        self._follows_clock = follows_clock
         self._cleanup = ExitStack()
         try:
             with _reporting_io_errors():
-                self._file = open_seekable(source, self._cleanup)
-                self._decoder = self._choose_decoder()
-            self.sample_rate: int = check_rate(self._decoder.sample_rate)
+                self.file = open_seekable(source, self._cleanup)
+                self._decoders = self._cleanup.enter_context(ExitStack())
+                if not (whole := FileView(self.file)).size:
+                    raise EmptySourceError("the file is empty")
+                self._parts = parts_of(whole, max_seconds)
+                self._part = next(self._parts)
+                self._decoder = self._open(self._part)
+                is_alone = self._part.length == whole.size
+                self.declared_seconds = self._credible_seconds() if is_alone else None
+            self.sample_rate: int = self._decoder.sample_rate
+            self.channels: int = self._decoder.channels
         except BaseException:
             self.close()
             raise
-        self.declared_seconds: float | None = self._decoder.declared_seconds
-        self._position = 0
 
     def __enter__(self) -> Self:
         return self
@@ -48,45 +78,109 @@ class AudioReader:
     def close(self) -> None:
         self._cleanup.close()
 
+    @property
+    def warnings(self) -> list[str]:
+        # Each of a thousand joined files can have the same fault.
+        return list(dict.fromkeys(self._warnings))[:_MOST_WARNINGS]
+
     def blocks(self) -> Iterator[Samples]:
-        """The mean of the channels at `sample_rate`, a bounded block at a time."""
+        """The mix of the channels at `sample_rate`, a bounded block at a time."""
+        mixed = at_rate(downmix(self.frames()), self.sample_rate)
+        return (frames[:, 0] for frames in mixed if len(frames))
+
+    def frames(self) -> Iterator[Block]:
+        """Every channel, at the rate that it has there."""
+        return (block for _, block in self.timeline())
+
+    def timeline(self) -> Iterator[tuple[float, Block]]:
+        """Each block, after the seconds of the gap before it. Only `follows_clock` gives gaps."""
+        now = 0.0
         with _reporting_io_errors():
-            for block in self._decode():
-                if len(block):
-                    self._position += len(block)
-                    yield block
-        seconds = self._position / self.sample_rate
-        if self.declared_seconds and self.declared_seconds - seconds > _SHORTFALL_SECONDS:
-            self.warnings.append(
+            while True:
+                if self._follows_clock:
+                    clock = Clock(now, self._max_seconds, self._warnings)
+                    yield from clock.place(self._read_part())
+                    now = clock.now
+                else:
+                    yield from ((0.0, block) for block in self._read_part())
+                if not self._open_next():
+                    return
+
+    def _credible_seconds(self) -> float | None:
+        decoder, limit = self._decoder, self._max_seconds
+        is_over = (decoder.declared_seconds or 0) > limit
+        if is_over and isinstance(decoder, FfmpegDecoder) and not decoder.holds_more_than(limit):
+            return None
+        return decoder.declared_seconds
+
+    def _open_next(self) -> bool:
+        for part in self._parts:
+            self._decoders.close()
+            try:
+                self._part, self._decoder = part, self._open(part)
+            except UnreadableAudioError:
+                self._warnings.append(_PART_NOT_READ)
+            else:
+                return True
+        return False
+
+    def _open(self, part: Part) -> SndfileDecoder | FfmpegDecoder:
+        if not part.is_plain:
+            return self._open_ffmpeg(part)
+        try:
+            sndfile = self._decoders.enter_context(closing(SndfileDecoder(part.view)))
+        except soundfile.SoundFileError:
+            return self._open_ffmpeg(part)
+        if not sndfile.reads_everything() or (self._follows_clock and not sndfile.keeps_time()):
+            return self._open_ffmpeg(part)
+        check_rate(sndfile.sample_rate)
+        self._track.check(1)
+        return sndfile
+
+    def _open_ffmpeg(self, part: Part) -> FfmpegDecoder:
+        try:
+            decoder = FfmpegDecoder(part.view, self._warnings, self._track)
+        except UnreadableAudioError as error:
+            if part.is_cut:
+                raise UnreadableAudioError(
+                    "it is cut short, and what is left cannot play"
+                ) from error
+            raise
+        return self._decoders.enter_context(closing(decoder))
+
+    def _read_part(self) -> Iterator[Block]:
+        declared, seconds = self._decoder.declared_seconds, 0.0
+        for block in self._decode():
+            if len(check_finite(block.frames)):
+                seconds += block.seconds
+                yield block
+        seconds = max(seconds, self._decoder.seconds_reached)
+        if self._part.warning:
+            self._warnings.append(self._part.warning)
+        if declared and declared - seconds > _SHORTFALL_SECONDS:
+            self._warnings.append(
                 f"The audio ends after {seconds:.1f}s, but its header says "
-                f"{self.declared_seconds:.1f}s; the file may be cut short."
+                f"{declared:.1f}s; the file may be cut short."
+            )
+        elif self._part.is_cut or self._decoder.is_cut:
+            self._warnings.append(
+                f"The audio breaks off after {seconds:.1f}s; the file may be cut short."
             )
 
-    def _choose_decoder(self) -> SndfileDecoder | FfmpegDecoder:
-        if not FileView(self._file).size:
-            raise EmptySourceError("the file is empty")
-        try:
-            sndfile = self._cleanup.enter_context(closing(SndfileDecoder(self._file)))
-        except soundfile.SoundFileError:
-            return self._open_ffmpeg()
-        return sndfile if sndfile.reads_everything() else self._open_ffmpeg()
-
-    def _open_ffmpeg(self, sample_rate: int | None = None) -> FfmpegDecoder:
-        decoder = FfmpegDecoder(self._file, self.warnings, sample_rate)
-        return self._cleanup.enter_context(closing(decoder))
-
-    def _decode(self) -> Iterator[Samples]:
+    def _decode(self) -> Iterator[Block]:
         try:
             yield from self._decoder.blocks()
         except soundfile.SoundFileError:
             # libsndfile gives up at the first damage. FFmpeg takes over from there.
-            repeated = self._position
-            known_warnings = len(self.warnings)
-            for block in self._open_ffmpeg(self.sample_rate).blocks():
-                yield block[repeated:]
-                repeated = max(0, repeated - len(block))
-            if len(self.warnings) == known_warnings:
-                self.warnings.append("The audio is damaged; some of it may be missing.")
+            repeated = self._decoder.seconds_reached
+            known_warnings = len(self._warnings)
+            self._decoder = self._open_ffmpeg(self._part)
+            for block in self._decoder.blocks():
+                skipped = round(repeated * block.rate)
+                yield Block(block.frames[skipped:], block.rate) if skipped else block
+                repeated = max(0, repeated - block.seconds)
+            if len(self._warnings) == known_warnings:
+                self._warnings.append("The audio is damaged; some of it may be missing.")
 
 
 @contextmanager

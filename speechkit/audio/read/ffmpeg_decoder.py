@@ -2,21 +2,15 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import BinaryIO
+from contextlib import suppress
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from speechkit.audio.read.source import (
-    FileView,
-    UnreadableAudioError,
-    check_rate,
-    link_starts,
-    to_mono,
-)
-from speechkit.audio.resample import Resampler
-from speechkit.core.speech import Samples
+from speechkit.audio.read.sniff import frame_size
+from speechkit.audio.read.source import Block, FileView, UnreadableAudioError, check_rate
+from speechkit.audio.read.tracks import TrackChoice
 
 # Only containers that hold their own media: a playlist would have FFmpeg open what it names.
 _CONTAINERS = (
@@ -25,6 +19,13 @@ _CONTAINERS = (
 )
 # For the others FFmpeg may guess a duration from the bit rate.
 _STATE_THEIR_DURATION = {"ape", "asf", "avi", "caf", "flac", "matroska", "mov", "ogg", "tta", "wv"}
+# For the others FFmpeg makes timestamps up, and gets them wrong where the rate changes.
+_HAVE_TIMESTAMPS = {"asf", "avi", "flac", "flv", "matroska", "mov", "mpeg", "mpegts", "ogg", "rm"}
+_LONGEST_LEAD_IN = 60
+"""If nothing starts within these seconds, the file was taken from the middle of a stream."""
+_LONGEST_PACKET_SECONDS = 1
+# PyAV raises IndexError when a track appears that the header did not list.
+_DEMUX_ERRORS = (av.FFmpegError, IndexError)
 _REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
 
 
@@ -44,80 +45,97 @@ def open_container(view: FileView) -> InputContainer:
 
 
 class FfmpegDecoder:
-    """Gives one audio track at the rate of its first frame, or at `sample_rate`."""
+    """Gives one audio track. `sample_rate` and `channels` are those of its first frame."""
 
-    def __init__(self, file: BinaryIO, warnings: list[str], sample_rate: int | None = None) -> None:
+    def __init__(self, file: FileView, warnings: list[str], choice: TrackChoice) -> None:
+        self._file = file
         self._warnings = warnings
-        # FFmpeg stops where the codec or layout changes in an Ogg chain, so each link is opened.
-        starts = link_starts(file) if FileView(file).read(4) == b"OggS" else [0]
-        links = (FileView(file, *span) for span in itertools.zip_longest(starts, starts[1:]))
-        self._container = open_container(next(links))
+        self._container = open_container(FileView(file))
+        self.seconds_reached = 0.0
+        self.is_cut = False
         try:
-            self._stream = self._choose_track()
-            self.declared_seconds = self._declared_seconds() if len(starts) == 1 else None
+            self._format = self._container.format.name.split(",")[0]
+            self._stream = choice.among(self._container, warnings)
+            self._origin = self._find_origin()
+            self.declared_seconds = self._declared_seconds()
             # Headers can be wrong about the rate, as for HE-AAC. A decoded frame is not.
-            frames = self._decode_chain(links)
+            frames = self._decode()
             first = list(itertools.islice(frames, 1))
             self._frames = itertools.chain(first, frames)
-            native_rate = first[0].sample_rate if first else self._stream.rate
-            self.sample_rate = sample_rate or check_rate(native_rate)
+            self.sample_rate = check_rate(first[0].sample_rate if first else self._stream.rate)
+            self.channels = first[0].layout.nb_channels if first else 1
         except BaseException:
             self.close()
             raise
 
-    def blocks(self) -> Iterator[Samples]:
+    def blocks(self) -> Iterator[Block]:
         # Rate and layout can change in mid-stream, as in files joined end to end.
-        for rate, frames in itertools.groupby(self._frames, lambda frame: frame.sample_rate):
-            resampler = Resampler(check_rate(rate), self.sample_rate)
-            for _, alike in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name)):
-                yield from map(resampler.push, _mono_blocks(alike))
-            yield resampler.flush()
+        kinds = itertools.groupby(
+            self._frames, lambda f: (f.sample_rate, f.format.name, f.layout.name)
+        )
+        for (rate, *_), frames in kinds:
+            check_rate(rate)
+            # FFmpeg's own downmix weights the channels, so it only converts the number format.
+            to_float = av.AudioResampler(format="flt")
+            for frame in frames:
+                is_timed = self._format in _HAVE_TIMESTAMPS and frame.time is not None
+                time = frame.time - self._origin if is_timed else None
+                try:
+                    converted = to_float.resample(frame)
+                except av.FFmpegError as error:
+                    raise UnreadableAudioError("its channel layout is not supported") from error
+                for floats in converted:
+                    values = np.asarray(floats.to_ndarray(), np.float32)
+                    yield Block(values.reshape(floats.samples, -1), rate, time)
+
+    def holds_more_than(self, seconds: float) -> bool:
+        """By its packets, for one wrong timestamp makes a header's figure huge. Decodes nothing."""
+        with open_container(FileView(self._file)) as container, suppress(*_DEMUX_ERRORS):
+            unit = float(self._stream.time_base or 0)
+            for packet in container.demux(streams=self._stream.index):
+                seconds -= min((packet.duration or 0) * unit, _LONGEST_PACKET_SECONDS)
+                if seconds < 0:
+                    return True
+        return False
 
     def close(self) -> None:
         self._container.close()
 
-    def _choose_track(self) -> av.AudioStream:
-        tracks = self._container.streams.audio
-        if not tracks:
-            kind = "video" if self._container.streams.video else "file"
-            raise UnreadableAudioError(f"the {kind} has no audio track")
-        usable = [track for track in tracks if track.codec_context is not None]
-        if not usable:
-            raise UnreadableAudioError("its codec is not supported")
-        chosen = max(usable, key=lambda track: av.stream.Disposition.default in track.disposition)
-        if len(tracks) > 1:
-            number = tracks.index(chosen) + 1
-            self._warnings.append(
-                f"The file has {len(tracks)} audio tracks; only track {number} was read."
-            )
-        return chosen
+    def _find_origin(self) -> float:
+        """The timestamp that a player shows as 0:00."""
+        streams = self._container.streams
+        starts = (_start(stream) for stream in (*streams.video, *streams.audio))
+        first = min((start for start in starts if start is not None), default=0.0)
+        # These two count from zero, unless they are live. The others start at any value.
+        is_finished = self._format in ("matroska", "mov") and self._container.duration
+        return 0.0 if is_finished and first <= _LONGEST_LEAD_IN else first
 
     def _declared_seconds(self) -> float | None:
         container, stream = self._container, self._stream
-        if container.format.name.split(",")[0] not in _STATE_THEIR_DURATION:
+        if self._format not in _STATE_THEIR_DURATION:
             return None
         if stream.duration and stream.time_base:
-            return float(stream.duration * stream.time_base)
+            end = float(stream.duration * stream.time_base)
+            # Ogg and Matroska state where they end, and the others how long they last.
+            if self._format not in ("matroska", "ogg"):
+                end += _start(stream) or 0
         # With other tracks, the container's duration may be theirs.
-        if container.duration and len(container.streams) == 1:
-            return container.duration / av.time_base
-        return None
-
-    def _decode_chain(self, later_links: Iterator[FileView]) -> Iterator[av.AudioFrame]:
-        yield from self._decode()
-        try:
-            for link in later_links:
-                self._container.close()
-                self._container = open_container(link)
-                self._stream = self._choose_track()
-                yield from self._decode()
-        except UnreadableAudioError:
-            self._warnings.append(_REST_NOT_READ)
+        elif container.duration and len(container.streams) == 1:
+            end = container.duration / av.time_base
+        else:
+            return None
+        return end - self._origin if end > self._origin else None
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         decoded = damaged = 0
+        unit = float(self._stream.time_base or 0)
         try:
             for packet in self._container.demux(self._stream):
+                if packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0)) * unit - self._origin
+                    self.seconds_reached = max(self.seconds_reached, end)
+                if packet.size and self._format == "mp3":
+                    self.is_cut = packet.size < frame_size(bytes(packet)[:6])
                 try:
                     frames = self._stream.decode(packet)
                 except av.FFmpegError:
@@ -125,8 +143,7 @@ class FfmpegDecoder:
                     continue
                 decoded += len(frames)
                 yield from frames
-        # PyAV raises IndexError when a track appears that the header did not list.
-        except (av.FFmpegError, IndexError):
+        except _DEMUX_ERRORS:
             damaged += not decoded
             self._warnings.append(_REST_NOT_READ)
         if damaged and not decoded:
@@ -135,13 +152,8 @@ class FfmpegDecoder:
             self._warnings.append(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
 
 
-def _mono_blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Samples]:
-    # FFmpeg's own downmix weights the channels, so it only converts the number format.
-    to_float = av.AudioResampler(format="flt")
-    for frame in frames:
-        try:
-            converted = to_float.resample(frame)
-        except av.FFmpegError as error:
-            raise UnreadableAudioError("its channel layout is not supported") from error
-        for floats in converted:
-            yield to_mono(np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1))
+def _start(stream: av.stream.Stream) -> float | None:
+    is_cover = av.stream.Disposition.attached_pic in stream.disposition
+    if is_cover or stream.start_time is None or not stream.time_base:
+        return None
+    return float(stream.start_time * stream.time_base)

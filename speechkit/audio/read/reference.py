@@ -1,9 +1,14 @@
 """A recording to clone a voice from."""
 
+from collections.abc import Iterator
+from fractions import Fraction
+
 import numpy as np
 
+from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.source import AudioSource, EmptySourceError, InvalidSamplesError
+from speechkit.audio.read.downmix import downmix
+from speechkit.audio.read.source import AudioSource, Block, EmptySourceError, InvalidSamplesError
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import Samples
@@ -11,6 +16,8 @@ from speechkit.core.speech import Samples
 MIN_SECONDS = 0.2
 _SILENCE_RMS = 10 ** (-60 / 20)
 _WINDOW_SECONDS = 0.02
+_OPPOSED = -0.8
+"""Spaced microphones stay above this correlation."""
 _INVALID = "Reference audio is empty or contains invalid samples."
 
 
@@ -19,7 +26,7 @@ def read_reference(
 ) -> tuple[Samples, list[str]]:
     """The recording in mono at `sample_rate`, and any warnings about it."""
     try:
-        with AudioReader(source) as reader:
+        with AudioReader(source, max_seconds=max_seconds) as reader:
             native = _read_within(reader, max_seconds)
     except EmptySourceError:
         raise InvalidRequestError("reference audio is empty.") from None
@@ -32,10 +39,7 @@ def read_reference(
             f"The minimum is {MIN_SECONDS:g}s, and a few seconds of speech work best."
         )
     if _loudest_rms(native, reader.sample_rate) < _SILENCE_RMS:
-        raise InvalidRequestError(
-            "No speech in the recording: it is silent. If it plays with sound, its channels "
-            "may be of opposite polarity, which cancel when mixed; send one channel."
-        )
+        raise InvalidRequestError("No speech in the recording: it is silent.")
     samples = resample(native, reader.sample_rate, sample_rate)
     # Floats near their maximum overflow in the filter.
     if not np.isfinite(samples).all():
@@ -44,17 +48,21 @@ def read_reference(
 
 
 def _read_within(reader: AudioReader, max_seconds: float) -> Samples:
-    blocks = []
-    count = 0
-    for block in reader.blocks():
-        count += len(block)
-        if count / reader.sample_rate > max_seconds:
+    # The channels are judged once, on the whole clip, so that ordinary stereo is its plain mean.
+    mixed = downmix(_within(reader, max_seconds), _OPPOSED, max_seconds + 1)
+    if not (blocks := list(at_rate(mixed, reader.sample_rate))):
+        raise InvalidRequestError(_INVALID)
+    return np.concatenate(blocks)[:, 0]
+
+
+def _within(reader: AudioReader, max_seconds: float) -> Iterator[Block]:
+    seconds = Fraction()
+    for block in reader.frames():
+        seconds += Fraction(len(block.frames), block.rate)
+        if float(seconds) > max_seconds:
             length = _length_over(max_seconds, reader.declared_seconds)
             raise LimitError(f"Reference audio is {length}s; max is {max_seconds:g}s.")
-        blocks.append(block)
-    if not blocks:
-        raise InvalidRequestError(_INVALID)
-    return np.concatenate(blocks)
+        yield block
 
 
 def _length_over(limit: float, declared_seconds: float | None) -> str:

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
 
 import av
 import soundfile
 
+from speechkit.audio.read.clock import TOLERANCE
 from speechkit.audio.read.ffmpeg_decoder import open_container
-from speechkit.audio.read.source import FileView, UnreadableAudioError, link_starts, to_mono
-from speechkit.core.speech import Samples
+from speechkit.audio.read.sniff import frame_size
+from speechkit.audio.read.source import (
+    PLACEHOLDER_SIZE,
+    Block,
+    FileView,
+    UnreadableAudioError,
+    after_id3,
+)
 
 _BLOCK_VALUES = 65_536
 _UNKNOWN_FRAMES = 2**62
-# Programs that write to a pipe put 0x7FFFF000, 0xFFFFFFFF or the like where the size goes.
-_PLACEHOLDER_SIZE = 0x7F00_0000
 _SIZE_CORRECTION = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
 # A Xing header lets the decoder trim the encoder's delay and padding.
 _MP3_TRIMMED_SAMPLES = 3 * 1152
@@ -29,10 +33,13 @@ class _ForwardOnlyFile(soundfile.SoundFile):  # type: ignore[misc]
 class SndfileDecoder:
     """Raises `soundfile.SoundFileError` on a file that libsndfile cannot read."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: FileView) -> None:
         self._file = file
         self._sound = _ForwardOnlyFile(FileView(file))
         self.sample_rate: int = self._sound.samplerate
+        self.channels: int = self._sound.channels
+        self.seconds_reached = 0.0
+        self.is_cut = False
         self._is_mp3 = self._sound.format == "MP3"
         self._length_is_guessed = self._is_mp3 and not _has_xing_header(file)
         self.declared_seconds = self._declared_seconds()
@@ -41,18 +48,36 @@ class SndfileDecoder:
         """False where libsndfile would stop early and report nothing."""
         if self._is_mp3:
             trimmed = 0 if self._length_is_guessed else _MP3_TRIMMED_SAMPLES
-            return _is_uniform_mp3(self._file, (self._sound.frames + trimmed) / self.sample_rate)
-        if self._sound.format == "OGG":
-            return len(link_starts(self._file)) == 1
+            return self._is_uniform_mp3((self._sound.frames + trimmed) / self.sample_rate)
         return bool(self._sound.frames)
 
-    def blocks(self) -> Iterator[Samples]:
+    def keeps_time(self) -> bool:
+        """False where there are timestamps that jump, which libsndfile would not follow."""
+        if self._sound.format != "OGG":
+            return True
+        expected = None
+        try:
+            with open_container(FileView(self._file)) as container:
+                stream = container.streams.audio[0]
+                tolerance = TOLERANCE / float(stream.time_base or 1)
+                for packet in container.demux(stream):
+                    if packet.pts is not None:
+                        expected = packet.pts if expected is None else expected
+                        if abs(packet.pts - expected) > tolerance:
+                            return False
+                        expected += packet.duration or 0
+        except (av.FFmpegError, IndexError, UnreadableAudioError):
+            pass  # FFmpeg would do no better.
+        return True
+
+    def blocks(self) -> Iterator[Block]:
         if self._sound.format in ("MP3", "OGG"):
             # `soundfile.read` starts with this seek. It changes MP3's rounding and Opus's offset.
             self._sound.seek(0)
         size = _BLOCK_VALUES // self._sound.channels
         while len(frames := self._sound.read(size, dtype="float32", always_2d=True)):
-            yield to_mono(frames)
+            self.seconds_reached += len(frames) / self.sample_rate
+            yield Block(frames, self.sample_rate)
 
     def close(self) -> None:
         self._sound.close()
@@ -64,35 +89,32 @@ class SndfileDecoder:
         # libsndfile shrinks the header's size to fit a cut file, and says so only in its log.
         if correction := _SIZE_CORRECTION.search(self._sound.extra_info):
             stated, present = map(int, correction.groups())
-            if stated >= _PLACEHOLDER_SIZE:
+            if stated >= PLACEHOLDER_SIZE:
                 return None
             if stated > present > 0:
                 return seconds * stated / present
         return seconds
 
+    def _is_uniform_mp3(self, max_seconds: float) -> bool:
+        """Whether all frames have one rate and layout and fit in `max_seconds`. Decodes nothing."""
+        kinds = set()
+        seconds = 0.0
+        try:
+            with open_container(FileView(self._file)) as container:
+                for packet in container.demux(audio=0):
+                    # A tag at the end of the file arrives as a packet.
+                    if len(header := bytes(packet)[:6]) < 4 or header.startswith((b"TAG", b"APE")):
+                        continue
+                    self.is_cut = packet.size < frame_size(header)
+                    kinds.add((header[0], header[1] & 0xFE, header[2] & 0x0C, header[3] >= 0xC0))
+                    seconds += float((packet.duration or 0) * (packet.time_base or 0))
+                    if len(kinds) > 1 or seconds > max_seconds + 0.001:
+                        return False
+        except (av.FFmpegError, IndexError, UnreadableAudioError):
+            return False
+        return True
 
-def _has_xing_header(file: BinaryIO) -> bool:
-    view = FileView(file)
-    while (head := view.read(64)).startswith(b"ID3"):
-        tag_size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[9:5:-1]))
-        view.seek(view.tell() - len(head) + 10 + tag_size)
+
+def _has_xing_header(file: FileView) -> bool:
+    head = file.at(after_id3(file), 64)
     return b"Xing" in head or b"Info" in head
-
-
-def _is_uniform_mp3(file: BinaryIO, max_seconds: float) -> bool:
-    """Whether all frames have one rate and layout, and fit in `max_seconds`. Decodes nothing."""
-    kinds = set()
-    seconds = 0.0
-    try:
-        with open_container(FileView(file)) as container:
-            for packet in container.demux(audio=0):
-                # A tag at the end of the file arrives as a packet.
-                if len(header := bytes(packet)[:4]) < 4 or header.startswith((b"TAG", b"APE")):
-                    continue
-                kinds.add((header[0], header[1] & 0xFE, header[2] & 0x0C, header[3] >= 0xC0))
-                seconds += float((packet.duration or 0) * (packet.time_base or 0))
-                if len(kinds) > 1 or seconds > max_seconds + 0.001:
-                    return False
-    except (av.FFmpegError, IndexError, UnreadableAudioError):
-        return False
-    return True

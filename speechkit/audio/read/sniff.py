@@ -44,12 +44,12 @@ def looks_like_audio(head: bytes) -> bool:
 
 def _starts_with_two_frames(head: bytes) -> bool:
     # One frame header is only a dozen fixed bits: "//the" in base64 decodes to one.
-    size = _frame_size(head[:6])
+    size = frame_size(head[:6])
     following = head[size : size + 6]
-    return size > 0 and following[:2] == head[:2] and _frame_size(following) > 0
+    return size > 0 and following[:2] == head[:2] and frame_size(following) > 0
 
 
-def _frame_size(header: bytes) -> int:
+def frame_size(header: bytes) -> int:
     """The length of the MP3 or ADTS frame that starts with `header`, or 0."""
     if len(header) < 6 or header[0] != 0xFF:
         return 0

@@ -5,8 +5,9 @@ import re
 import shutil
 import tempfile
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from speechkit.core.speech import Samples
 AudioSource: TypeAlias = bytes | Path | BinaryIO
 """A whole file. An open one is read from its start if it can seek, and is left open."""
 
-_OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02")
-_OGG_PAGE_HEADER_BYTES = 27
+PLACEHOLDER_SIZE = 0x7F00_0000
+"""Programs that write to a pipe put 0x7FFFF000, 0xFFFFFFFF or the like where the size goes."""
+_LONGEST_MATCH = 64
 _CHUNK_BYTES = 1 << 20
 
 
@@ -52,19 +54,47 @@ def open_seekable(source: AudioSource, cleanup: ExitStack) -> BinaryIO:
 class FileView:
     """A span of a file, with its own position and no name: both libraries would trust a suffix."""
 
-    def __init__(self, file: BinaryIO, start: int = 0, end: int | None = None) -> None:
+    def __init__(
+        self,
+        file: "BinaryIO | FileView",
+        start: int = 0,
+        end: int | None = None,
+        patch: tuple[int, bytes] = (0, b""),
+    ) -> None:
+        """`patch` is a place in the span, and bytes that stand in for those there."""
         self._file = file
         self._start = start
+        self._patch = patch
         self._position = 0
-        self.size = (file.seek(0, io.SEEK_END) if end is None else end) - start
+        self.size: int = (file.seek(0, io.SEEK_END) if end is None else end) - start
 
     def read(self, size: int) -> bytes:
-        if self._position >= self.size:
-            return b""
-        self._file.seek(self._start + self._position)
-        data = self._file.read(min(size, self.size - self._position))
+        data = self.at(self._position, size)
         self._position += len(data)
         return data
+
+    def at(self, position: int, size: int) -> bytes:
+        if position >= self.size:
+            return b""
+        self._file.seek(self._start + position)
+        data = self._file.read(min(size, self.size - position))
+        place, patch = self._patch[0] - position, self._patch[1]
+        if -len(patch) < place < len(data):
+            patched = data[: max(0, place)] + patch[max(0, -place) :] + data[place + len(patch) :]
+            return patched[: len(data)]
+        return data
+
+    def find(self, pattern: re.Pattern[bytes], start: int, end: int | None = None) -> int:
+        """The place of the first match from `start` to about `end`, or else the span's size."""
+        step = _LONGEST_MATCH
+        end = self.size if end is None else min(end, self.size)
+        while start < end:
+            # Growing steps, so that a near match costs little.
+            step = min(4 * step, _CHUNK_BYTES, end - start)
+            if match := pattern.search(self.at(start, step + _LONGEST_MATCH)):
+                return start + match.start()
+            start += step
+        return self.size
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         position = offset + (0, self._position, self.size)[whence]
@@ -78,23 +108,35 @@ class FileView:
         return self._position
 
 
-def link_starts(file: BinaryIO) -> list[int]:
-    """The offsets of Ogg files that are joined end to end, as by radio recorders and `cat`."""
-    view = FileView(file)
-    starts = [0]
-    previous_end = 0
-    for base in range(0, view.size, _CHUNK_BYTES):
-        view.seek(base)
-        # Five bytes more, for a match that straddles two chunks.
-        for match in _OGG_FIRST_PAGE.finditer(view.read(_CHUNK_BYTES + 5)):
-            start = base + match.start()
-            # First pages in a row are the tracks of one file.
-            if start != previous_end:
-                starts.append(start)
-            view.seek(start)
-            segment_sizes = view.read(view.read(_OGG_PAGE_HEADER_BYTES)[-1])
-            previous_end = view.tell() + sum(segment_sizes)
-    return starts
+@dataclass(frozen=True)
+class Part:
+    """One of the files that were joined end to end, as by `cat`. Most files are one part."""
+
+    view: FileView
+    length: int
+    """The bytes up to the next part. The view may leave some of them out."""
+    is_cut: bool = False
+    is_plain: bool = True
+    """False if libsndfile would miss some of it."""
+    warning: str | None = None
+
+
+class Block(NamedTuple):
+    frames: Samples
+    """A column for each channel."""
+    rate: int
+    time: float | None = None
+    """Its start by the container's timestamps, if there are any."""
+
+    @property
+    def seconds(self) -> float:
+        return len(self.frames) / self.rate
+
+
+def after_id3(view: FileView, start: int = 0) -> int:
+    while re.match(rb"ID3[\x02-\x04]\x00", head := view.at(start, 10)):
+        start += 10 + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[9:5:-1]))
+    return start
 
 
 def check_rate(sample_rate: int) -> int:
@@ -106,10 +148,7 @@ def check_rate(sample_rate: int) -> int:
     return sample_rate
 
 
-def to_mono(frames: Samples) -> Samples:
-    """The mean of the channels, which are the columns."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        mono: Samples = frames.mean(axis=1)
-    if not np.isfinite(mono).all():
+def check_finite(samples: Samples) -> Samples:
+    if not np.isfinite(samples).all():
         raise InvalidSamplesError("it contains NaN or infinite samples")
-    return mono
+    return samples

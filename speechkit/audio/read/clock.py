@@ -1,0 +1,96 @@
+"""Places decoded audio on its container's clock."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from speechkit.audio.read.source import Block
+
+TOLERANCE = 0.05
+"""Timestamps are rounded, and a browser's wander. Within these seconds they are on time."""
+_LARGEST_OVERLAP = 1.0
+"""A longer step back is a clock that was reset."""
+_LOOK_AHEAD_SECONDS = 10.0
+_SURPRISING_GAP = 600
+_QUIET = 0.05
+_PEAK_HALF_LIFE = 5
+
+
+class Clock:
+    """Follows the timestamps of one part. Its blocks never overlap, and no sound is left out."""
+
+    def __init__(self, start: float, max_seconds: float, warnings: list[str]) -> None:
+        self.now = start
+        self._max_seconds = max_seconds
+        self._warnings = warnings
+        self._offset = self._former_offset = start
+        self._peak = 0.0
+        self._has_warned = False
+        self._ahead: deque[Block] = deque()
+
+    def place(self, blocks: Iterable[Block]) -> Iterator[tuple[float, Block]]:
+        """Each block, after the seconds of the gap before it."""
+        rest = iter(blocks)
+        while block := self._ahead.popleft() if self._ahead else next(rest, None):
+            gap = 0.0
+            if block.time is not None:
+                late = self._follow_jump(block.time)
+                if late > TOLERANCE:
+                    gap = self._lasting(late, block, rest)
+                elif late < -TOLERANCE and self._can_spare(block, -late):
+                    continue
+            if gap > _SURPRISING_GAP:
+                self._warn(f"skip {gap:,.1f}s at {self.now:,.1f}s, and the times follow them.")
+            self.now += gap + block.seconds
+            yield gap, block
+
+    def _follow_jump(self, time: float) -> float:
+        """How late this timestamp is, once any jump that cannot be a gap has been closed."""
+        late = time + self._offset - self.now
+        if abs(late) <= _LARGEST_OVERLAP:
+            return late
+        if abs(time + self._former_offset - self.now) <= TOLERANCE:
+            self._offset = self._former_offset
+            return 0.0
+        if late > 0 and self.now + late < self._max_seconds:
+            return late
+        way = "back" if late < 0 else "past the longest audio allowed,"
+        self._warn(
+            f"jump {way} by {abs(late):,.1f}s at {self.now:,.1f}s. "
+            "The audio is timed as if it ran on, so later times may differ from a player's."
+        )
+        self._former_offset, self._offset = self._offset, self._offset - late
+        return 0.0
+
+    def _lasting(self, late: float, block: Block, rest: Iterator[Block]) -> float:
+        """The lateness that the next blocks share. Jitter and a stray timestamp do not last."""
+        horizon = min(10 * late, _LOOK_AHEAD_SECONDS)
+        elapsed, count = block.seconds, 0
+        while elapsed < horizon:
+            if count == len(self._ahead):
+                if (following := next(rest, None)) is None:
+                    break
+                self._ahead.append(following)
+            following = self._ahead[count]
+            if following.time is not None:
+                lateness = following.time + self._offset - self.now - elapsed
+                if lateness < -_LARGEST_OVERLAP:
+                    break
+                if (late := min(late, lateness)) <= TOLERANCE:
+                    for index in range(count):
+                        self._ahead[index] = self._ahead[index]._replace(time=None)
+                    return 0.0
+            elapsed, count = elapsed + following.seconds, count + 1
+        return late
+
+    def _can_spare(self, block: Block, excess: float) -> bool:
+        """A sound card that runs fast makes more audio than time. Pauses give it back."""
+        peak = float(np.abs(block.frames).max())
+        self._peak = max(peak, self._peak * 0.5 ** (block.seconds / _PEAK_HALF_LIFE))
+        return block.seconds <= excess and peak <= _QUIET * self._peak
+
+    def _warn(self, what: str) -> None:
+        if not self._has_warned:
+            self._warnings.append(f"The file's timestamps {what}")
+        self._has_warned = True

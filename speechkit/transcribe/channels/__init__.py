@@ -1,0 +1,1 @@
+"""Recordings whose channels hold different speech."""

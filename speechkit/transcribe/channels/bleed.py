@@ -1,0 +1,103 @@
+"""Tells a channel's own speech from another channel's crosstalk or echo."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from speechkit.audio.vad import FRAME, VoiceDetector
+from speechkit.core.speech import Samples
+from speechkit.transcribe.channels.leak import (
+    BAND,
+    LONGEST_LAG,
+    TAPER,
+    Flags,
+    Leak,
+    Spectra,
+    find_leak,
+    noise_floor,
+    spectra,
+)
+from speechkit.transcribe.windows import MAX_GAIN, THRESHOLD
+
+_MARGIN = 14
+"""In dB. At some frequencies a leak is this much over its typical level."""
+_DECAY = 0.5
+"""Of a room's echo, from one frame to the next."""
+_ABOVE_NOISE = 6
+_OWN_SHARE = 0.3
+_ABOVE_BLEED = 0.01
+_KEPT_AROUND = 8
+"""Frames, for the soft sounds beside a channel's own speech."""
+
+
+def without_bleed(frames: Samples, loudest_leak: float) -> Samples:
+    """Silences each channel where it has only copies, unless they are over `loudest_leak` dB."""
+    power = [spectra(channel) for channel in frames.T]
+    cleaned = frames.copy()
+    # The quietest goes first, and what is silenced is no source: no sound can go from them all.
+    order = sorted(range(len(power)), key=lambda channel: (power[channel].sum(), -channel))
+    for channel in order:
+        own = power[channel]
+        found = [(each, find_leak(each, own)) for each in power if each is not own]
+        leaks = [(each, leak) for each, leak in found if leak and leak.level < loudest_leak]
+        if not leaks:
+            continue
+        bleed = most_bleed(leaks)
+        kept = _widened(own_speech(frames[:, channel], own, bleed), _KEPT_AROUND)
+        kept |= ~_widened(bleed.sum(axis=1) > noise_floor(own).sum(), 2)
+        centres = (np.arange(len(kept)) + 0.5) * FRAME
+        cleaned[:, channel] *= np.interp(np.arange(len(frames)), centres, kept)
+        power[channel] = np.where(kept[:, None], own, own.min())
+    return cleaned
+
+
+def most_bleed(leaks: list[tuple[Spectra, Leak]]) -> Spectra:
+    """The most power that these leaks from these sources could account for."""
+    return np.asarray(sum(_most_leaked(source, leak) for source, leak in leaks))
+
+
+def own_speech(samples: Samples, power: Spectra, bleed: Spectra | None) -> Flags:
+    """The frames with speech that is louder than the bleed."""
+    bleed = np.zeros_like(power) if bleed is None else bleed
+    own = np.where(power > bleed + _ABOVE_NOISE * noise_floor(power), power, 0).sum(axis=1)
+    flags = (own > _OWN_SHARE * power.sum(axis=1)) & (own > _ABOVE_BLEED * bleed.sum(axis=1))
+    flags = _count_around(flags, 2) >= 3
+    if not flags.any():
+        return flags
+    # With the bleed left in, the detector would take a channel's own music for speech.
+    return flags & _widened(speech_in(_above(samples, bleed) if bleed.any() else samples), 2)
+
+
+def speech_in(samples: Samples) -> Flags:
+    return VoiceDetector(THRESHOLD, MAX_GAIN).push(np.pad(samples, (0, -len(samples) % FRAME)))
+
+
+def _above(samples: Samples, bleed: Spectra) -> Samples:
+    """Only the moments and frequencies at which the samples are louder than the bleed."""
+    hop = FRAME // 2
+    padded = np.pad(samples, (0, len(bleed) * FRAME + hop - len(samples)))
+    bins = np.fft.rfft(sliding_window_view(padded, FRAME)[::hop] * TAPER)
+    kept = np.zeros_like(bins)
+    kept[:, BAND] = bins[:, BAND] * (np.abs(bins[:, BAND]) ** 2 > bleed.repeat(2, axis=0))
+    pieces = np.fft.irfft(kept)
+    pieces[1:, :hop] += pieces[:-1, hop:]
+    return np.asarray(pieces[:, :hop].ravel()[: len(samples)], np.float32)
+
+
+def _most_leaked(source: Spectra, leak: Leak) -> Spectra:
+    padded = np.pad(source, ((LONGEST_LAG + 1, LONGEST_LAG + 1), (1, 1)))
+    # A lag falls between frames, and a frequency between columns.
+    spread = np.maximum.reduce([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]])
+    spread = np.maximum(spread[:-1], spread[1:])
+    for row in range(1, len(spread)):
+        np.maximum(spread[row], _DECAY * spread[row - 1], out=spread[row])
+    first = LONGEST_LAG + 1 - leak.lag
+    return np.asarray(spread[first : first + len(source)] * 10 ** ((leak.level + _MARGIN) / 10))
+
+
+def _widened(flags: Flags, frames: int) -> Flags:
+    return _count_around(flags, frames) > 0
+
+
+def _count_around(flags: Flags, frames: int) -> NDArray[np.int_]:
+    return np.asarray(sliding_window_view(np.pad(flags, frames), 2 * frames + 1).sum(axis=1))

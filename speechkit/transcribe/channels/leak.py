@@ -1,0 +1,76 @@
+"""How much of one channel's sound is also in another, and how much later."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from speechkit.audio.vad import FRAME
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE
+
+Spectra = NDArray[np.float32]
+"""Power, with a row for each frame and a column for each frequency."""
+Flags = NDArray[np.bool_]
+
+LONGEST_LAG = 20
+"""In frames. A telephone line's echo comes back within this."""
+BAND = slice(200 * FRAME // RECOGNITION_RATE, 3400 * FRAME // RECOGNITION_RATE)
+"""The telephone's, which every recording of speech has."""
+TAPER = np.hanning(FRAME + 1)[:-1].astype(np.float32)
+_SILENCE = 1e-9
+_ABOVE_NOISE = 3
+_BELOW_OTHER = 0.1
+_FEWEST_FRAMES = 8
+_PROMINENCE = 4
+"""In dB. A copy is this much stronger at its own lag than at most others."""
+
+
+def spectra(samples: Samples) -> Spectra:
+    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
+    bins = np.fft.rfft(frames * TAPER)[:, BAND]
+    return np.asarray(bins.real**2 + bins.imag**2 + _SILENCE, np.float32)
+
+
+def noise_floor(power: Spectra) -> Spectra:
+    """About the mean of the steady noise at each frequency."""
+    quietest = np.argsort(power.sum(axis=1))[: len(power) // 10 + 1]
+    return np.asarray(power[quietest].mean(axis=0))
+
+
+def loud_frames(power: Spectra) -> Flags:
+    """Those that stand out from the channel's noise."""
+    return np.asarray(power.sum(axis=1) > _ABOVE_NOISE * noise_floor(power).sum())
+
+
+@dataclass(frozen=True)
+class Leak:
+    level: float
+    """In dB above its source."""
+    lag: int
+    """In frames."""
+
+
+def find_leak(source: Spectra, other: Spectra) -> Leak | None:
+    """The copy of the source that is in the other channel, if there is one.
+
+    It looks at the source's strongest frequency in each frame. Two voices seldom peak at one
+    frequency at once, so this sees a copy even while both speak.
+    """
+    recent = sliding_window_view(np.pad(other.sum(axis=1), (LONGEST_LAG, 1)), LONGEST_LAG + 2)
+    # A faint frame may itself be a copy of the other.
+    leads = source.sum(axis=1) > _BELOW_OTHER * recent.max(axis=1)
+    rows = np.flatnonzero(loud_frames(source) & leads)
+    if len(rows) < _FEWEST_FRAMES:
+        return None
+    peaks = source[rows].argmax(axis=1)
+    padded = np.pad(other, ((LONGEST_LAG, LONGEST_LAG), (0, 0)), constant_values=_SILENCE)
+    around = sliding_window_view(padded, 2 * LONGEST_LAG + 1, axis=0)[rows, peaks]
+    levels = 10 * np.log10(around / source[rows, peaks][:, None])
+    # The other's own sound can only raise a level, so the low ones show the copy.
+    low = np.quantile(levels, 0.25, axis=0)
+    best = int(low.argmax())
+    if low[best] - np.median(low) < _PROMINENCE:
+        return None
+    return Leak(float(low[best]), best - LONGEST_LAG)

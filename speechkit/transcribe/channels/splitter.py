@@ -1,0 +1,45 @@
+"""Cuts each channel of a stream into windows, and gives them in order of their starts."""
+
+import math
+
+import numpy as np
+
+from speechkit.audio.vad import FRAME
+from speechkit.core.speech import Samples
+from speechkit.transcribe.channels.bleed import without_bleed
+from speechkit.transcribe.channels.leak import LONGEST_LAG
+from speechkit.transcribe.windows import Window, Windower, WindowSize
+
+_CONTEXT = 2 * LONGEST_LAG * FRAME
+"""An echo's source may be in the block before, and a word's body in the block after."""
+_FAINTER = -3
+
+
+class Splitter:
+    """A `Windower` for frames that have a column for each channel."""
+
+    def __init__(self, size: WindowSize, first_frame: int, channels: int, is_forced: bool) -> None:
+        """Speech that is as loud in two channels is kept in one, unless the split `is_forced`."""
+        self._windowers = [Windower(size, first_frame, channel) for channel in range(channels)]
+        self._loudest_leak = _FAINTER if is_forced else math.inf
+        self._held = np.empty((0, channels), np.float32)
+        self._given = 0
+        self._waiting: list[Window] = []
+
+    def push(self, frames: Samples, final: bool = False) -> list[Window]:
+        for windower, samples in zip(self._windowers, self._cleaned(frames, final).T, strict=True):
+            self._waiting += windower.push(samples, final)
+        self._waiting.sort(key=lambda window: (window.first_frame, window.channel))
+        limit = math.inf if final else min(each.earliest_frame for each in self._windowers)
+        ready = [window for window in self._waiting if window.first_frame < limit]
+        del self._waiting[: len(ready)]
+        return ready
+
+    def _cleaned(self, frames: Samples, final: bool) -> Samples:
+        held = np.concatenate([self._held, frames])
+        first, end = self._given, len(held) - (0 if final else _CONTEXT)
+        if end <= first:
+            self._held = held
+            return held[:0]
+        self._held, self._given = held[max(0, end - _CONTEXT) :], min(end, _CONTEXT)
+        return without_bleed(held, self._loudest_leak)[first:end]

@@ -1,0 +1,84 @@
+"""Decides whether a recording's channels hold different speech."""
+
+import numpy as np
+
+from speechkit.audio.vad import FRAME_SECONDS
+from speechkit.core.speech import Samples
+from speechkit.transcribe.channels.bleed import most_bleed, own_speech, speech_in
+from speechkit.transcribe.channels.leak import find_leak, spectra
+
+_APART = -9
+"""In dB. A sound with a louder copy than this belongs to no one channel."""
+_IDENTICAL = 0.98
+_LEAST_SECONDS = 0.5
+_PLENTY_SECONDS = 20
+_MOST_SHARED = 0.5
+"""For each second that channels have to themselves. A film has some lines off to one side."""
+_SAMPLING = 8
+
+
+class _Tally:
+    """Seconds of speech. Once there are plenty, one block stands for several, to save time."""
+
+    def __init__(self) -> None:
+        self.seconds = self._latest = 0.0
+        self._blocks = 0
+
+    def guesses(self) -> bool:
+        self._blocks += 1
+        if is_guessed := self.seconds >= _PLENTY_SECONDS and self._blocks % _SAMPLING > 0:
+            self.seconds += self._latest
+        return is_guessed
+
+    def add(self, frames: int) -> None:
+        self._latest = frames * FRAME_SECONDS
+        self.seconds += self._latest
+
+
+class Survey:
+    """Counts the speech that each channel has to itself, and the speech that they share."""
+
+    def __init__(self, channels: int) -> None:
+        self._own = [_Tally() for _ in range(channels)]
+        self._shared = _Tally()
+
+    @property
+    def differ(self) -> bool:
+        return self._differ_by(_LEAST_SECONDS)
+
+    @property
+    def is_settled(self) -> bool:
+        """Only a difference can be sure before the end: a second party may speak at any time."""
+        return self._differ_by(_PLENTY_SECONDS)
+
+    def push(self, frames: Samples) -> None:
+        """Some seconds of the recording, with a column for each channel."""
+        channels = np.ascontiguousarray(frames.T[: len(self._own)])
+        distinct = _distinct(channels)
+        is_shared = len(distinct) == 1
+        power = {} if is_shared else {channel: spectra(channels[channel]) for channel in distinct}
+        found = {(a, b): find_leak(power[a], power[b]) for a in power for b in power if a != b}
+        leaks = {pair: leak for pair, leak in found.items() if leak}
+        sharing = {c for pair, leak in leaks.items() if leak.level > _APART for c in pair}
+        if (is_shared or sharing) and not self._shared.guesses():
+            self._shared.add(speech_in(channels[min(sharing or distinct)]).sum())
+        for channel in power.keys() - sharing:
+            if not self._own[channel].guesses():
+                into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
+                bleed = most_bleed(into) if into else None
+                self._own[channel].add(own_speech(channels[channel], power[channel], bleed).sum())
+
+    def _differ_by(self, seconds: float) -> bool:
+        own = sorted(tally.seconds for tally in self._own)
+        return own[-2] >= seconds and self._shared.seconds <= _MOST_SHARED * sum(own)
+
+
+def _distinct(channels: Samples) -> list[int]:
+    """The channels that are not plain copies of earlier ones, at much the same level."""
+    slopes = np.diff(channels[:, ::4]).astype(np.float64)
+    products = np.einsum("at,bt->ab", slopes, slopes)
+    power = products.diagonal()
+    is_copy = (products**2 >= _IDENTICAL * np.outer(power, power)) & (
+        np.minimum.outer(power, power) >= 10 ** (_APART / 10) * np.maximum.outer(power, power)
+    )
+    return [channel for channel in range(len(power)) if not is_copy[channel, :channel].any()]
