@@ -38,7 +38,7 @@ async def with_keywords(
             break
         prompt = f"{(options.prompt or '').strip()} {', '.join(keywords)}."
         biased = await write(replace(plain_options, prompt=prompt))
-        said, unsaid = _judged(keywords, plain.text, biased.text)
+        said, unsaid = judged(keywords, plain.text, biased.text)
         if not unsaid and not biased.truncated and _agree(plain.text, biased.text):
             is_better = any(biased.text.count(each) != plain.text.count(each) for each in keywords)
             return replace(biased, warnings=plain.warnings) if said or is_better else plain
@@ -58,7 +58,7 @@ def _likeliest(keywords: Sequence[str], text: str, vocabulary: Vocabulary) -> li
     return chosen[::-1]
 
 
-def _judged(keywords: Sequence[str], plain: str, biased: str) -> tuple[set[str], set[str]]:
+def judged(keywords: Sequence[str], plain: str, biased: str) -> tuple[set[str], set[str]]:
     """The keywords that replace words like them, and those that stand where none such did."""
     said: set[str] = set()
     unsaid: set[str] = set()

@@ -41,7 +41,7 @@ def best_path(
 
 
 def _misfit(scores: Chances, code: str, tolerance: float) -> float:
-    best = max(*scores.values(), 1e-9)
+    best = max([*scores.values(), 1e-9])
     odds = math.log(best / max(scores.get(code, 0), best / LONGEST_ODDS))
     return max(0, odds - math.log(tolerance)) + TIE_BREAK * odds
 

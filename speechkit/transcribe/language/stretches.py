@@ -46,6 +46,8 @@ async def find_stretches(
     if len(spans) == 1 and not hearing.reuses_encoding:
         return [Stretch(window, hearing, await hearing.detect())]
     glances = await hearing.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
+    if not any(glances):  # The model hears no speech in it.
+        return [Stretch(window, hearing, {})]
     lengths = [speech_seconds(window.part(*span)) for span in spans]
     weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(glances, lengths, strict=True)]
     path = best_path(weighed, CUT_COST, TOLERANCE)

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import Any, Self
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
@@ -12,6 +11,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
 from speechkit.models.adapter import Adapter
+from speechkit.models.vllm.beam_search import Hypothesis, beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
@@ -21,19 +21,6 @@ from speechkit.models.whisper.segments import read_segments, with_logprobs
 BANNED = -100.0
 MOST_LOGPROBS = 20
 """vLLM's own limit. The languages that it leaves out are too unlikely to matter."""
-
-
-@dataclass(frozen=True)
-class _Hypothesis:
-    tokens: tuple[int, ...] = ()
-    logprobs: tuple[float, ...] = ()
-
-    @property
-    def logprob(self) -> float:
-        return sum(self.logprobs)
-
-    def average(self, length_penalty: float = 1) -> float:
-        return float(self.logprob / max(1, len(self.tokens)) ** length_penalty)
 
 
 class _Hearing:
@@ -153,7 +140,7 @@ class VllmWhisper:
                 sampling["prompt_logprobs"] = MOST_LOGPROBS
             output = await self._complete(samples, prompt, priority, **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
-            best = _Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
+            best = Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
             chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
         seconds = len(samples) / RECOGNITION_RATE
         window = Segment(
@@ -202,30 +189,13 @@ class VllmWhisper:
 
     async def _beam_search(
         self, samples: Samples, prompt: list[int], cap: int, width: int, priority: int
-    ) -> list[_Hypothesis]:
-        """The engine has no beam search, so each step is a request for each beam: slow."""
-        beams = [_Hypothesis()]
-        finished: list[_Hypothesis] = []
+    ) -> list[Hypothesis]:
+        async def step(tokens: tuple[int, ...]) -> Any:
+            longer = [*prompt, *tokens]
+            return await self._complete(samples, longer, priority, max_tokens=1, logprobs=width)
+
         banned = set(self._checkpoint.suppressed)
-        for _ in range(cap):
-            outputs = await gather_or_cancel(
-                self._complete(
-                    samples, [*prompt, *b.tokens], priority, max_tokens=1, logprobs=width
-                )
-                for b in beams
-            )
-            longer = [
-                _Hypothesis((*beam.tokens, token), (*beam.logprobs, choice.logprob))
-                for beam, output in zip(beams, outputs, strict=True)
-                for token, choice in output.logprobs[0].items()
-                if token not in banned
-            ]
-            best = sorted(longer, key=lambda beam: -beam.logprob)[: width - len(finished)]
-            finished += [beam for beam in best if beam.tokens[-1] == self.vocabulary.end]
-            beams = [beam for beam in best if beam.tokens[-1] != self.vocabulary.end]
-            if not beams:
-                break
-        return finished or beams
+        return await beam_search(step, cap, width, [self.vocabulary.end], banned)
 
     async def _complete(
         self, samples: Samples, prompt: list[int], priority: int, **sampling: Any
