@@ -32,7 +32,7 @@ class Stage:
 
     def talk(self, parties: int = 2, overlap: float = 0, turns: int = 4) -> list[Samples]:
         """Each turn starts when all but `overlap` of the one before has been said."""
-        order = self.random.permutation(len(self._clips))[:turns]
+        order = self.random.permutation(len(self._clips))[:turns].tolist()
         tracks = np.zeros((parties, sum(len(self._clips[i]) + RATE for i in order)), np.float32)
         start, ends = RATE // 2, [0] * parties
         for turn, clip in enumerate(self._clips[i] for i in order):

@@ -21,8 +21,10 @@ _CONTAINERS = (
 _STATE_THEIR_DURATION = {"ape", "asf", "avi", "caf", "flac", "matroska", "mov", "ogg", "tta", "wv"}
 # For the others FFmpeg makes timestamps up, and gets them wrong where the rate changes.
 _HAVE_TIMESTAMPS = {"asf", "avi", "flac", "flv", "matroska", "mov", "mpeg", "mpegts", "ogg", "rm"}
+# Unless they are live. The others start at any value.
+_COUNT_FROM_ZERO = {"asf", "matroska", "mov"}
 _LONGEST_LEAD_IN = 60
-"""If nothing starts within these seconds, the file was taken from the middle of a stream."""
+"""A video with no picture or sound for this long was taken from the middle of a stream."""
 _LONGEST_PACKET_SECONDS = 1
 # PyAV raises IndexError when a track appears that the header did not list.
 _DEMUX_ERRORS = (av.FFmpegError, IndexError)
@@ -78,8 +80,8 @@ class FfmpegDecoder:
             # FFmpeg's own downmix weights the channels, so it only converts the number format.
             to_float = av.AudioResampler(format="flt")
             for frame in frames:
-                is_timed = self._format in _HAVE_TIMESTAMPS and frame.time is not None
-                time = frame.time - self._origin if is_timed else None
+                stamp = frame.time if self._format in _HAVE_TIMESTAMPS else None
+                time = None if stamp is None else stamp - self._origin
                 try:
                     converted = to_float.resample(frame)
                 except av.FFmpegError as error:
@@ -106,9 +108,9 @@ class FfmpegDecoder:
         streams = self._container.streams
         starts = (_start(stream) for stream in (*streams.video, *streams.audio))
         first = min((start for start in starts if start is not None), default=0.0)
-        # These two count from zero, unless they are live. The others start at any value.
-        is_finished = self._format in ("matroska", "mov") and self._container.duration
-        return 0.0 if is_finished and first <= _LONGEST_LEAD_IN else first
+        is_excerpt = first > _LONGEST_LEAD_IN and any(map(_start, streams.video))
+        is_finished = self._format in _COUNT_FROM_ZERO and self._container.duration
+        return 0.0 if is_finished and not is_excerpt else first
 
     def _declared_seconds(self) -> float | None:
         container, stream = self._container, self._stream
@@ -116,8 +118,8 @@ class FfmpegDecoder:
             return None
         if stream.duration and stream.time_base:
             end = float(stream.duration * stream.time_base)
-            # Ogg and Matroska state where they end, and the others how long they last.
-            if self._format not in ("matroska", "ogg"):
+            # These two state where they end, and the others how long they last.
+            if self._format not in ("asf", "matroska"):
                 end += _start(stream) or 0
         # With other tracks, the container's duration may be theirs.
         elif container.duration and len(container.streams) == 1:
@@ -128,12 +130,17 @@ class FfmpegDecoder:
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         decoded = damaged = 0
-        unit = float(self._stream.time_base or 0)
+        # A header's duration may be the picture's, so every track counts towards reaching it.
+        streams = list(self._container.streams) if self.declared_seconds else [self._stream]
+        units = {stream.index: float(stream.time_base or 0) for stream in streams}
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.pts is not None:
-                    end = (packet.pts + (packet.duration or 0)) * unit - self._origin
+            for packet in self._container.demux(streams):
+                index, stamp = packet.stream.index, packet.dts if packet.pts is None else packet.pts
+                if stamp is not None:
+                    end = (stamp + (packet.duration or 0)) * units[index] - self._origin
                     self.seconds_reached = max(self.seconds_reached, end)
+                if index != self._stream.index:
+                    continue
                 if packet.size and self._format == "mp3":
                     self.is_cut = packet.size < frame_size(bytes(packet)[:6])
                 try:

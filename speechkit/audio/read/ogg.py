@@ -6,6 +6,7 @@ import zlib
 from bisect import bisect_right
 from itertools import accumulate
 
+from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.read.source import FileView, Part
 
 _PAGE = re.compile(rb"OggS\x00[\x00-\x07]")
@@ -28,6 +29,8 @@ def first_link(file: FileView) -> Part:
             # The last page may have been cut, with another file joined to its stump.
             if (following := file.find(_FIRST_PAGE, previous + 1, position)) < position:
                 return _cut_link(file, previous, following)
+            if position and looks_like_audio(file.at(position, HEAD_BYTES)):
+                break
             position = file.find(_PAGE, position + 1)
             continue
         flags, granule, serial, number, _, count = _HEADER.unpack_from(head)

@@ -78,7 +78,8 @@ def _first_mp4(file: FileView) -> Part:
 
 
 def _starts_a_file(file: FileView, position: int, box: bytes) -> bool:
-    return box not in _MP4_BOXES and looks_like_audio(file.at(position, HEAD_BYTES))
+    # Old QuickTime files start with either of these, but newer ones have them inside.
+    return box not in (b"moov", b"wide") and looks_like_audio(file.at(position, HEAD_BYTES))
 
 
 def _first_matroska(file: FileView) -> Part:

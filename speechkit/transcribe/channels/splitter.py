@@ -42,4 +42,4 @@ class Splitter:
             self._held = held
             return held[:0]
         self._held, self._given = held[max(0, end - _CONTEXT) :], min(end, _CONTEXT)
-        return without_bleed(held, self._loudest_leak)[first:end]
+        return np.asarray(without_bleed(held, self._loudest_leak)[first:end])
