@@ -41,10 +41,14 @@ def clips_of(window: Window, seconds: float) -> list[Clip]:
     return clips
 
 
-def added_seconds(clips: Sequence[Clip]) -> list[float]:
-    """The speech in each of a window's clips that the clip before it did not hold."""
-    ends = [0, *(clip.end for clip in clips[:-1])]
-    return [(c.end - max(c.first, end)) * FRAME_SECONDS for c, end in zip(clips, ends, strict=True)]
+def shared_seconds(clips: Sequence[Clip]) -> list[float]:
+    """The length of each stretch of a window's speech, shared equally among its clips."""
+    starts = [index for index, clip in enumerate(clips) if clip.follows_pause]
+    return [
+        (clips[end - 1].end - clips[first].first) * FRAME_SECONDS / (end - first)
+        for first, end in pairwise([*starts, len(clips)])
+        for _ in range(first, end)
+    ]
 
 
 def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> list[Window]:

@@ -1,96 +1,91 @@
-"""Groups the embeddings of a recording's clips by speaker."""
+"""Groups a recording's clips by speaker."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import math
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vectors: TypeAlias = NDArray[np.float32]
-Labels: TypeAlias = NDArray[np.intp]
-Seconds: TypeAlias = NDArray[np.float64]
+from speechkit.core.options import MAX_SPEAKERS
+from speechkit.core.protocols import SpeakerEncoder
+from speechkit.transcribe.diarize.voices import Heard, Labels, Numbers, Vectors, Voices, unit
 
 MOST_CLUSTERED = 3000
-"""Clustering takes memory by the square, so a long recording's speakers come from a sample."""
-TIGHT_DISTANCE = 0.3
-"""Clips this near are one voice for sure. Their mean is far less noisy than any one of them."""
-MOST_GROUPS = 200
-"""Merging takes time by the cube. Clips outside the largest groups go to the nearest voice."""
-DOUBT_AT_ONE_SECOND = 0.18
-"""How much less like itself a voice can sound in a second of speech. It halves in two."""
-SWITCH_IN_SPEECH = 0.35
-SWITCH_AT_PAUSE = 0.06
-"""What a change of speaker costs, in the similarity that it must gain."""
-ROUNDS = 3
+"""Clustering takes memory by the square, so a long recording's groups come from a sample."""
+MOST_GROUPS = 2 * MAX_SPEAKERS
+GROUP_SECONDS = 1.5
+"""Of speech for each of the first groups, so that each is likely to be one voice."""
+SWITCH_IN_SPEECH = 1.45
+SWITCH_AT_PAUSE = 0.25
+"""What a change of speaker costs: the similarity that it must gain, in units of the spread."""
+ROUNDS = 2
+DOUBT = 1.5
+"""Evidence within this factor of what is needed could have gone the other way."""
 
 
-def unit(vectors: Vectors) -> Vectors:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
-
-
-def centres(vectors: Vectors, labels: Labels) -> Vectors:
-    return unit(np.stack([vectors[labels == label].mean(axis=0) for label in np.unique(labels)]))
+@dataclass(frozen=True)
+class Speakers:
+    labels: Labels
+    """One for each clip, from 0."""
+    centres: Vectors
+    may_be_fewer: bool = False
+    may_be_more: bool = False
 
 
 def find_speakers(
-    vectors: Vectors,
-    follows_pause: NDArray[np.bool_],
-    seconds: Seconds,
-    same_speaker: float,
-    count: int | None,
-    known: Sequence[Vectors] = (),
-) -> Labels:
-    """A label from 0 for each clip, in order. `seconds` is the speech that each clip adds."""
-    if len(vectors) < 2:
-        return np.zeros(len(vectors), np.intp)
-    named = np.array(known, np.float32).reshape(-1, vectors.shape[1])
-    step = -(-len(vectors) // MOST_CLUSTERED)
-    groups = _grouped(vectors[::step], seconds[::step], _tight_groups(vectors[::step], count))
-    costs = np.where(follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
-    voices = np.vstack([_merged(*groups, same_speaker, count, named), named])
-    for _ in range(ROUNDS):
-        groups = _grouped(vectors, seconds, _best_path(vectors @ voices.T, costs))
-        voices = _merged(*groups, same_speaker, count, named)
-    return np.unique(_best_path(vectors @ voices.T, costs), return_inverse=True)[1]
+    heard: Heard, encoder: SpeakerEncoder, count: int | None, known: Vectors
+) -> Speakers:
+    """Starts with too many groups, and joins them until `count` are left, or all differ."""
+    labels = _first_groups(heard, count, known)
+    last_joined, is_settled = 0.0, False
+    while not is_settled:
+        labels, is_settled = _reassigned(heard, labels, encoder, count or 2), True
+        # Reassigning takes most of the time, so while there are many groups it waits for several.
+        for _ in range(max(1, (labels.max() + 1) // 4)):
+            voices = Voices(heard, labels, encoder)
+            evidence, costs = voices.compare(known)
+            weakest = float(evidence.min())
+            if len(costs) <= count if count else weakest >= 1:
+                break
+            kept, joined = np.unravel_index(costs.argmin(), costs.shape)
+            labels = _numbered(np.where(labels == joined, kept, labels))
+            last_joined, is_settled = weakest, False
+    if count:
+        return Speakers(labels, voices.centres)
+    return Speakers(labels, voices.centres, weakest < DOUBT, last_joined > 1 / DOUBT)
 
 
-def _tight_groups(vectors: Vectors, count: int | None) -> Labels:
-    """At least `count` of them, with some to spare for odd clips."""
+def _numbered(labels: Labels) -> Labels:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _first_groups(heard: Heard, count: int | None, known: Vectors) -> Labels:
+    """At least `count` of them, with some to spare for odd clips, and one for each known voice."""
     from scipy.cluster.hierarchy import fcluster, linkage  # It comes with an extra.
 
-    tree = linkage(vectors, "average", "cosine")
-    tight = fcluster(tree, TIGHT_DISTANCE, "distance").max()
-    return np.asarray(fcluster(tree, max(tight, 2 * (count or 0)), "maxclust"), np.intp)
+    if len(heard.vectors) < 2:
+        return np.zeros(len(heard.vectors), np.intp)
+    sample = heard.vectors[:: math.ceil(len(heard.vectors) / MOST_CLUSTERED)]
+    wanted = max(math.ceil(heard.seconds.sum() / GROUP_SECONDS), 2 * (count or 1))
+    labels = fcluster(linkage(sample, "ward"), min(wanted, MOST_GROUPS), "maxclust")
+    centres = unit(np.stack([sample[labels == each].mean(axis=0) for each in np.unique(labels)]))
+    if len(sample) < len(heard.vectors) or len(known):
+        labels = (heard.vectors @ np.vstack([centres, known]).T).argmax(axis=1)
+    return _numbered(labels)
 
 
-def _grouped(vectors: Vectors, seconds: Seconds, labels: Labels) -> tuple[Vectors, Seconds]:
-    """The sum of each group's vectors, and its speech."""
-    totals = np.bincount(labels, seconds).astype(np.float64)
-    largest = np.argsort(-totals, kind="stable")[: min(MOST_GROUPS, np.count_nonzero(totals))]
-    return np.stack([vectors[labels == label].sum(axis=0) for label in largest]), totals[largest]
-
-
-def _merged(
-    sums: Vectors, seconds: Seconds, same_speaker: float, count: int | None, known: Vectors
-) -> Vectors:
-    """The groups' centres, after joining the nearest two for as long as they are one voice."""
-    while len(sums) > (count or 1):
-        voices = unit(sums)
-        is_known = (voices @ known.T >= same_speaker).any(axis=1)
-        doubt = np.where(is_known, 0, DOUBT_AT_ONE_SECOND / seconds)
-        likeness = voices @ voices.T + np.maximum.outer(doubt, doubt)
-        likeness[np.tril_indices(len(sums))] = -np.inf
-        a, b = np.unravel_index(likeness.argmax(), likeness.shape)
-        if count is None and likeness[a, b] < same_speaker:
+def _reassigned(heard: Heard, labels: Labels, encoder: SpeakerEncoder, fewest: int) -> Labels:
+    """Each clip with the group that suits it, unless that would leave fewer than `fewest`."""
+    switches = np.where(heard.follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
+    for _ in range(ROUNDS):
+        voices = Voices(heard, labels, encoder)
+        path = _numbered(_best_path(heard.vectors @ voices.centres.T, switches * voices.spread))
+        if path.max() + 1 < fewest or np.array_equal(path, labels):
             break
-        sums[a] += sums[b]
-        seconds[a] += seconds[b]
-        sums, seconds = np.delete(sums, b, axis=0), np.delete(seconds, b)
-    return unit(sums)
+        labels = path
+    return labels
 
 
-def _best_path(likeness: Vectors, switch_costs: NDArray[np.float64]) -> Labels:
+def _best_path(likeness: Vectors, switch_costs: Numbers) -> Labels:
     """Viterbi: the speakers that fit the clips best, less a cost for each change."""
     totals, speakers = likeness[0].astype(np.float64), np.arange(likeness.shape[1])
     came_from = np.zeros(likeness.shape, np.intp)

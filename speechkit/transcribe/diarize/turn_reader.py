@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, product
 from string import ascii_uppercase
 from tempfile import TemporaryFile
@@ -16,8 +17,9 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.diarize.clips import Clip, added_seconds, clips_of, turns_of
-from speechkit.transcribe.diarize.clustering import Vectors, centres, find_speakers, unit
+from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
+from speechkit.transcribe.diarize.clustering import Speakers, find_speakers
+from speechkit.transcribe.diarize.voices import Heard, Vectors, unit
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
 
@@ -37,56 +39,93 @@ class TurnReader:
         self._options = options
         self._settings = settings
         self._spool = TemporaryFile()  # noqa: SIM115
-        self._waiting: deque[tuple[int, list[Clip]]] = deque()
-        self._names: Iterator[str] | None = None
+        self._waiting: deque[Window] = deque()
+        """Without their samples."""
+        self._known: dict[str, Vectors] = {}
+        self._turns_of: Callable[[Window], list[Window]] | None = None
 
     async def read(self) -> list[Window] | None:
-        if self._names is None:
-            self._names = iter(await self._name_clips())
+        if self._turns_of is None:
+            await self._read_all()
+            # In order of first speaking. A lone channel may hold a whole meeting.
+            channels = list(dict.fromkeys(window.channel for window in self._waiting))
+            self._turns_of = await (
+                self._by_voice() if len(channels) == 1 else self._by_channel(channels)
+            )
             self._spool.seek(0)
         if not self._waiting:
             return None
-        first_frame, clips = self._waiting.popleft()
-        window = await asyncio.to_thread(self._load, first_frame)
-        return turns_of(window, clips, [next(self._names) for _ in clips])
+        return self._turns_of(await self._load(self._waiting.popleft()))
 
     def close(self) -> None:
         self._spool.close()
 
-    async def _name_clips(self) -> list[str]:
-        self._encoder = await self._load_encoder()
-        known = {
-            name: await self._voice(name, audio) for name, audio in self._options.known_speakers
-        }
-        embeddings = []
+    async def _read_all(self) -> None:
+        for name, audio in self._options.known_speakers:
+            self._known[name] = await self._voice(name, audio)
         while (windows := await self._reader.read()) is not None:
             for window in windows:
-                clips, vectors = await self._embed(window)
-                embeddings.append(vectors)
-                self._waiting.append((window.first_frame, clips))
-                await asyncio.to_thread(self._store, window)
-        if not embeddings:
-            return []
-        vectors, wanted = np.concatenate(embeddings), self._options.speaker_count
-        at_pause = np.array([clip.follows_pause for _, own in self._waiting for clip in own])
-        seconds = np.concatenate([added_seconds(own) for _, own in self._waiting])
-        threshold = self._encoder.same_speaker
-        labels = await asyncio.to_thread(
-            find_speakers, vectors, at_pause, seconds, threshold, wanted, list(known.values())
-        )
-        names = _names(centres(vectors, labels), labels.tolist(), known, threshold)
-        found = set(names)
-        if wanted not in (None, len(found)):
-            self._reader.warnings.append(f"{len(found)} of {wanted} speakers could be told apart.")
-        self._reader.warnings += [f"No voice matched {name!r}." for name in known.keys() - found]
+                if window.channel is None and not self._waiting:
+                    await self._load_encoder()  # If it is missing, that is said at once.
+                await asyncio.to_thread(np.save, self._spool, window.samples)
+                self._waiting.append(replace(window, samples=np.empty(0, np.float32)))
+
+    async def _by_channel(self, channels: list[int | None]) -> Callable[[Window], list[Window]]:
+        voices: dict[int | None, Vectors] = {}
+        if self._known:
+            async for window, _, vectors in self._embedded():
+                voices[window.channel] = voices.get(window.channel, 0) + vectors.sum(axis=0)
+        centres = [unit(voice) for voice in voices.values()]
+        names = dict(zip(channels, await self._name(centres, range(len(channels))), strict=True))
+        if channels and self._options.speaker_count not in (None, len(channels)):
+            self._reader.warnings.append(
+                f"speaker_count is {self._options.speaker_count}, but {len(channels)} channels "
+                "hold speech, and each was taken for one speaker. To tell speakers apart by "
+                "voice, set channels to mix."
+            )
+        return lambda window: [replace(window, speaker=names[window.channel])]
+
+    async def _by_voice(self) -> Callable[[Window], list[Window]]:
+        clips_left: deque[list[Clip]] = deque()
+        parts = []
+        async for window, clips, vectors in self._embedded():
+            clips_left.append(clips)
+            parts.append(await asyncio.to_thread(Heard.of, window, clips, vectors))
+        heard, wanted = Heard.joined(parts), self._options.speaker_count
+        parts.clear()
+        known = np.array([*self._known.values()], np.float32).reshape(-1, heard.vectors.shape[1])
+        encoder = await self._load_encoder()
+        speakers = await asyncio.to_thread(find_speakers, heard, encoder, wanted, known)
+        self._reader.warnings += _count_warnings(speakers, wanted)
+        names = iter(await self._name(list(speakers.centres), speakers.labels.tolist()))
+
+        def turns(window: Window) -> list[Window]:
+            clips = clips_left.popleft()
+            return turns_of(window, clips, [next(names) for _ in clips])
+
+        return turns
+
+    async def _name(self, voices: Sequence[Vectors], labels: Sequence[int]) -> list[str]:
+        threshold = (await self._load_encoder()).same_speaker if self._known else 1.0
+        names = _names(voices, labels, self._known, threshold)
+        missing = [name for name in self._known if name not in names]
+        self._reader.warnings += [f"No voice matched {name!r}." for name in missing]
         return names
 
+    async def _embedded(self) -> AsyncIterator[tuple[Window, list[Clip], Vectors]]:
+        self._spool.seek(0)
+        for waiting in self._waiting:
+            window = await self._load(waiting)
+            yield window, *await self._embed(window)
+
     async def _embed(self, window: Window) -> tuple[list[Clip], Vectors]:
-        clips = clips_of(window, self._encoder.clip_seconds)
-        return clips, await self._encoder.embed([clip.samples(window) for clip in clips])
+        encoder = await self._load_encoder()
+        clips = clips_of(window, encoder.clip_seconds)
+        return clips, await encoder.embed([clip.samples(window) for clip in clips])
 
     async def _voice(self, name: str, audio: bytes) -> Vectors:
         limit, embeddings = self._settings.max_reference_seconds, []
+        await self._load_encoder()  # Its absence is no fault of the clip's.
         try:
             samples, notes = await asyncio.to_thread(read_reference, audio, RECOGNITION_RATE, limit)
             with closing(WindowReader(samples, self._settings)) as reader:
@@ -103,16 +142,25 @@ class TurnReader:
         self._reader.warnings += [f"The reference clip of {name!r}: {note}" for note in notes]
         return unit(np.concatenate(embeddings).mean(axis=0))
 
-    def _store(self, window: Window) -> None:
-        np.save(self._spool, window.samples)
-        np.save(self._spool, window.is_speech)
+    async def _load(self, window: Window) -> Window:
+        return replace(window, samples=await asyncio.to_thread(np.load, self._spool))
 
-    def _load(self, first_frame: int) -> Window:
-        return Window(first_frame, np.load(self._spool), np.load(self._spool))
+
+def _count_warnings(speakers: Speakers, wanted: int | None) -> list[str]:
+    found = len(speakers.centres)
+    if wanted not in (None, found):
+        return [f"{found} of {wanted} speakers could be told apart."]
+    others = [found - 1] * speakers.may_be_fewer + [found + 1] * speakers.may_be_more
+    if not others:
+        return []
+    return [
+        f"The number of speakers is doubtful: it was taken to be {found}, but may be "
+        f"{' or '.join(map(str, others))}. Give speaker_count if you know it."
+    ]
 
 
 def _names(
-    voices: Vectors, labels: Sequence[int], known: dict[str, Vectors], threshold: float
+    voices: Sequence[Vectors], labels: Sequence[int], known: dict[str, Vectors], threshold: float
 ) -> list[str]:
     """Each known name goes to the voice most like it. The rest are A, B... as they first speak."""
     names: dict[int, str] = {}
