@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.signal import butter, fftconvolve, lfilter, sosfilt
@@ -35,7 +36,7 @@ def read_audio(file: Path) -> Samples:
     return read_reference(file, RATE, 3600)[0]
 
 
-def read_manifest(folder: Path) -> list[dict[str, str]]:
+def read_manifest(folder: Path) -> list[dict[str, Any]]:
     return [*map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())]
 
 

@@ -15,7 +15,8 @@ from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
-from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers, unit
+from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers
+from speechkit.transcribe.diarize.voices import unit
 from tests.helpers import STORY, b64, hiss, silence, wav, wav16
 from tests.serving import in_thread
 

@@ -65,4 +65,4 @@ def divergences(groups: Moments) -> NDArray[np.float64]:
 
 def _scatter(moments: Moments) -> Moments:
     frames = np.maximum(moments[..., :1, :1], 1)
-    return moments[..., 1:, 1:] - moments[..., 1:, :1] * moments[..., :1, 1:] / frames
+    return np.asarray(moments[..., 1:, 1:] - moments[..., 1:, :1] * moments[..., :1, 1:] / frames)
