@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -12,6 +13,8 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
+from speechkit.models.files import CONFIG_FILES, read_config
+from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019, architectures
 from speechkit.voices.filesystem import backend_packages
 
 PACKAGE = Path(__file__).parents[1]
@@ -62,6 +65,8 @@ class Contents:
 
     blobs: Mapping[str, str]
     manifest: Manifest
+    speech_llm: str | None
+    """Its architecture, if it is one of vLLM's speech models."""
 
     def is_ours(self, path: str) -> bool:
         return path in self.blobs and self.blobs[path] == self.manifest.files.get(path)
@@ -81,7 +86,8 @@ class Contents:
 
     @property
     def has_recognizer(self) -> bool:
-        return self.has_nemo_model or any(name in self.blobs for name in PROCESSOR_FILES)
+        has_processor = any(name in self.blobs for name in PROCESSOR_FILES)
+        return self.has_nemo_model or has_processor or self.speech_llm is not None
 
 
 @dataclass
@@ -142,6 +148,11 @@ def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) 
     if contents.has_recognizer or contents.has_adapter or contents.would_lose(CARD, files[CARD]):
         files[CARD_BESIDE] = files.pop(CARD)
         changes.notes.append(f"{CARD} is left to you; speechkit's model card is {CARD_BESIDE}.")
+    if contents.speech_llm in NOT_IN_VLLM_019:
+        changes.notes.append(
+            f"The default container's vLLM 0.19.1 cannot load {NAMES[contents.speech_llm]}. "
+            "Use speechkit's own image."
+        )
 
     if theirs := [path for path, content in files.items() if contents.would_lose(path, content)]:
         names = ", ".join(theirs)
@@ -174,7 +185,14 @@ def read_folder(folder: Path) -> Contents:
         if file.is_file():
             blobs[file.relative_to(folder).as_posix()] = blob_id(file.read_bytes())
     manifest = Manifest.parse((folder / MANIFEST).read_bytes()) if MANIFEST in blobs else Manifest()
-    return Contents(blobs, manifest)
+    return Contents(blobs, manifest, find_speech_llm(folder))
+
+
+def find_speech_llm(folder: Path) -> str | None:
+    with suppress(SetupError):  # The handler will say what is wrong with the config.
+        names = architectures(*(read_config(folder, name) for name in CONFIG_FILES))
+        return next((name for name in names if name in NAMES), None)
+    return None
 
 
 def write_folder(folder: Path, changes: Changes) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.models.adapter import Adapter
-from speechkit.models.files import HUB_ID, find_config
+from speechkit.models.files import CONFIG_FILES, HUB_ID, find_folder, read_config
 from speechkit.models.memory import GpuNeed
 
 Task: TypeAlias = Literal["tts", "asr"]
@@ -26,7 +26,17 @@ class Model:
     @cached_property
     def config(self) -> dict[str, Any]:
         """Its config.json. Empty if it has none."""
-        return find_config(self.name) if self.path.is_dir() or self.is_on_hub else {}
+        return read_config(self._folder) if self._folder else {}
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """Its params.json, which is the config in Mistral's format. Empty if it has none."""
+        return read_config(self._folder, "params.json") if self._folder else {}
+
+    @cached_property
+    def _folder(self) -> Path | None:
+        has_files = self.path.is_dir() or self.is_on_hub
+        return find_folder(self.name, CONFIG_FILES) if has_files else None
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import metadata_load, snapshot_download, try_to_load_from_cache
+from huggingface_hub import metadata_load, model_info, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import (
     are_progress_bars_disabled,
@@ -21,6 +21,7 @@ from speechkit.text.languages import language_code
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx", ".nemo")
+CONFIG_FILES = ("config.json", "params.json")
 
 # Training repositories also hold optimizer states and adapters, many gigabytes of them.
 SMALL_FILES = ("*.json", "merges.txt", "README.md")
@@ -57,6 +58,16 @@ def find_checkpoint(model: str) -> Path:
 
 def find_config(model: str) -> dict[str, Any]:
     return read_config(find_folder(model, ["config.json"]))
+
+
+def file_sizes(model: str) -> dict[str, int]:
+    """The bytes of each file at the top of a folder or a repository. No weights download."""
+    if not Path(model).expanduser().is_dir():
+        with suppress(SetupError), hub_errors(model):  # Offline, the cache has all that can load.
+            files = model_info(model, files_metadata=True).siblings or ()
+            return {file.rfilename: file.size or 0 for file in files if "/" not in file.rfilename}
+    found = find_folder(model, CONFIG_FILES).iterdir()
+    return {file.name: file.stat().st_size for file in found if file.is_file()}
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -100,7 +111,7 @@ def holds_no_model(path: str) -> bool:
     """Whether this is a folder of handler files alone, which leaves the choice to the settings."""
     folder = Path(path).expanduser()
     return folder.is_dir() and not any(
-        file.name == "config.json" or file.suffix in WEIGHT_SUFFIXES for file in folder.iterdir()
+        file.name in CONFIG_FILES or file.suffix in WEIGHT_SUFFIXES for file in folder.iterdir()
     )
 
 

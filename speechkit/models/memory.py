@@ -11,6 +11,10 @@ CONTEXT_GIB = 0.5
 """A vLLM engine's CUDA context. It measures memory after making that, so no share covers it."""
 RECOGNIZER_SHARE_OF_SPARE = 0.25
 """Speech holds its cache for as long as it talks, so it gets most of what is left over."""
+RECOGNIZER_ADVICE = (
+    "Choose a smaller SPEECHKIT_ASR_MODEL, fewer SPEECHKIT_MODELS, a larger card, or "
+    "SPEECHKIT_ASR_ENGINE=ctranslate2, which runs on the CPU."
+)
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,7 @@ def plan_memory(total: float, speech: GpuNeed, *recognizers: GpuNeed) -> MemoryP
         if needed > spare:
             admitted.append(
                 f"The recognizer needs {needed:.1f} GiB of GPU memory, and {spare:.1f} of this "
-                f"card's {total:.1f} is left. Choose a smaller SPEECHKIT_ASR_MODEL, fewer "
-                "SPEECHKIT_MODELS, a larger card, or SPEECHKIT_ASR_ENGINE=ctranslate2, which runs "
-                "on the CPU."
+                f"card's {total:.1f} is left. {need.advice or RECOGNIZER_ADVICE}"
             )
             continue
         admitted.append(need)

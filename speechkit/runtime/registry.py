@@ -10,6 +10,7 @@ from speechkit.models.files import MERGE_ADVICE, find_folder
 from speechkit.models.nemo import loader as nemo
 from speechkit.models.orpheus import loader as orpheus
 from speechkit.models.piper import loader as piper
+from speechkit.models.speech_llm import loader as speech_llm
 from speechkit.models.whisper import loader as whisper
 
 BACKENDS = [
@@ -18,7 +19,9 @@ BACKENDS = [
     orpheus.ON_TRANSFORMERS,
     whisper.ON_VLLM,
     whisper.ON_CTRANSLATE2,
+    speech_llm.ON_VLLM,
     nemo.ON_NEMO,
+    speech_llm.UNLISTED_ON_VLLM,
 ]
 
 TASKS: tuple[Task, ...] = ("tts", "asr")

@@ -111,6 +111,21 @@ class EmbeddedEngine:
         except Exception as error:
             raise EngineError(f"vLLM could not load the adapter: {describe(error)}") from error
 
+    async def render(self, prompt: Any) -> Any:
+        """A prompt as `generate` will run it, with its audio's features and tokens."""
+        with self._running():
+            return (await self.llm.renderer.render_cmpl_async([self._parsed(prompt)]))[0]
+
+    def render_now(self, prompt: Any) -> Any:
+        """The same, off the event loop."""
+        with self._running():
+            return self.llm.renderer.render_cmpl([self._parsed(prompt)])[0]
+
+    def _parsed(self, prompt: Any) -> Any:
+        from vllm.renderers.inputs.preprocess import parse_model_prompt
+
+        return parse_model_prompt(self.llm.model_config, prompt)
+
     async def generate(
         self,
         prompt: Any,
@@ -123,10 +138,9 @@ class EmbeddedEngine:
 
         The model's encoder gets the `audio_labels` as arguments, beside the audio's features.
         """
-        if self.llm is None:
-            raise EngineError("The engine has been closed.")
-        try:
-            if "encoder_prompt" in prompt:  # Left to `generate`, 0.19 makes features on our loop.
+        with self._running():
+            # Left to `generate`, 0.19 makes features on our loop. A rendered prompt has a type.
+            if "encoder_prompt" in prompt and "type" not in prompt:
                 given = list(prompt["decoder_prompt"]["prompt_token_ids"])
                 (prompt,) = await self.llm.renderer.render_cmpl_async([prompt])
                 # It puts a start token before Whisper's earlier text, where training had none.
@@ -150,6 +164,13 @@ class EmbeddedEngine:
                         raise RuntimeError(f"the request ended with {completion.finish_reason}")
                     completion.prompt_logprobs = output.prompt_logprobs
                     yield completion
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        if self.llm is None:
+            raise EngineError("The engine has been closed.")
+        try:
+            yield
         except Exception as error:
             cause = error.__cause__ or error
             summary = f"vLLM failed with {type(cause).__name__}"

@@ -1,0 +1,42 @@
+"""Tells these models by their config, without importing vLLM."""
+
+from collections.abc import Mapping
+from typing import Any
+
+NAMES = {
+    "CohereAsrForConditionalGeneration": "Cohere Transcribe",
+    "FireRedASR2ForConditionalGeneration": "FireRedASR2",
+    "FunASRForConditionalGeneration": "Fun-ASR",
+    "Gemma3nForConditionalGeneration": "Gemma 3n",
+    "GlmAsrForConditionalGeneration": "GLM-ASR",
+    "GraniteSpeechForConditionalGeneration": "Granite Speech",
+    "GraniteSpeechPlusForConditionalGeneration": "Granite Speech Plus",
+    "MoonshotKimiaForCausalLM": "Kimi-Audio",
+    "MossTranscribeDiarizeForConditionalGeneration": "MOSS Transcribe Diarize",
+    "Qwen3ASRForConditionalGeneration": "Qwen3-ASR",
+    "Qwen3ASRRealtimeGeneration": "Qwen3-ASR Realtime",
+    "Qwen3OmniMoeForConditionalGeneration": "Qwen3-Omni",
+    "VoxtralForConditionalGeneration": "Voxtral",
+    "VoxtralRealtimeGeneration": "Voxtral Realtime",
+}
+"""Those of vLLM 0.32.0. Any other is looked up in the vLLM that is installed."""
+NOT_IN_VLLM_019 = (
+    "GraniteSpeechPlusForConditionalGeneration",
+    "MossTranscribeDiarizeForConditionalGeneration",
+)
+
+
+def architectures(config: Mapping[str, Any], params: Mapping[str, Any]) -> list[str]:
+    """By vLLM's names, from config.json and from Mistral's params.json, which vLLM prefers."""
+    if encoder := section(params, "multimodal", "whisper_model_args", "encoder_args"):
+        is_realtime = encoder.get("causal")
+        return ["VoxtralRealtimeGeneration" if is_realtime else "VoxtralForConditionalGeneration"]
+    listed = config.get("architectures")
+    return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+
+
+def section(config: Mapping[str, Any], *path: str) -> Mapping[str, Any]:
+    """A nested object. Empty if there is none."""
+    for name in path:
+        config = inner if isinstance(inner := config.get(name), dict) else {}
+    return config

@@ -1,0 +1,56 @@
+"""The language that a model names before its words, as in `language English<asr_text>`."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from speechkit.core.transcript import Chances, TokenLogprob
+
+HEADER = re.compile(r"\s*language +([^<,\n]+)")
+HEADER_TOKENS = 6
+"""Enough for the longest name."""
+
+
+def named_chances(
+    written: Sequence[TokenLogprob],
+    choices: Sequence[Sequence[TokenLogprob]],
+    names: Mapping[str, str],
+) -> Chances:
+    """From the `choices` that it had where the name begins. `names` are by code.
+
+    There are none if it named no language, as it does when it hears no speech.
+    """
+    whole = _name(b"".join(token.data for token in written))
+    if (chosen := _code(whole, names)) is None:
+        return {}
+    before = b""
+    for token, others in zip(written, choices, strict=True):
+        if _name(before + token.data):
+            codes = (chosen if t == token else _code(_name(before + t.data), names) for t in others)
+            return shares((c, t.logprob) for c, t in zip(codes, others, strict=True) if c)
+        before += token.data
+    return {}
+
+
+def shares(logprobs: Iterable[tuple[str, float]]) -> Chances:
+    """Each language's share of their sum."""
+    odds: dict[str, float] = {}
+    for code, logprob in logprobs:
+        odds[code] = odds.get(code, 0) + math.exp(logprob)
+    return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
+
+
+def likeliest(chances: Chances) -> str | None:
+    return max(chances, key=chances.__getitem__, default=None)
+
+
+def _name(data: bytes) -> str:
+    header = HEADER.match(data.decode(errors="replace"))
+    return header[1].strip().lower() if header else ""
+
+
+def _code(name: str, names: Mapping[str, str]) -> str | None:
+    """Of the language with this name, or of the only one whose name begins so."""
+    codes = [code for code in names if names[code].lower() == name]
+    codes = codes or [code for code in names if name and names[code].lower().startswith(name)]
+    return codes[0] if len(codes) == 1 else None

@@ -1,0 +1,1 @@
+"""The models, through vLLM's `SupportsTranscription` interface."""
