@@ -44,7 +44,10 @@ FAMILIES = {
 COHERE_TOKENS = [
     "▁",
     *(f"<|{name}|>" for name in ("startofcontext", "startoftranscript", "emo:undefined", "pnc")),
-    *(f"<|{name}|>" for name in ("noitn", "notimestamp", "nodiarize", "en", "es", "fr", "ko", "zh")),
+    *(
+        f"<|{name}|>"
+        for name in ("noitn", "notimestamp", "nodiarize", "en", "es", "fr", "ko", "zh")
+    ),
 ]
 
 
@@ -127,7 +130,11 @@ def test_every_speech_model_in_the_registry_is_listed():
             for name, bases in re.findall(r"(?m)^class (\w+)\(([^)]*)\)", source):
                 classes |= {name} if classes & {*re.findall(r"\w+", bases)} else set()
     found = {architecture for architecture, (_, name) in rows.items() if name in classes}
-    found = {architecture for architecture in found if architecture in NAMES or transcribing_class([architecture])}
+    found = {
+        architecture
+        for architecture in found
+        if architecture in NAMES or transcribing_class([architecture])
+    }
     lacking = NOT_IN_VLLM_019 if IS_OLD else ()
     assert found == {*NAMES, "WhisperForConditionalGeneration"} - {*lacking}
 

@@ -62,7 +62,9 @@ class VllmRecognizer:
         self._defaults = config.get_diff_sampling_param()
         ends = config.try_get_generation_config().get("eos_token_id")
         self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._has_detection_prompt: bool = self.model.model_class.supports_explicit_language_detection
+        self._has_detection_prompt: bool = (
+            self.model.model_class.supports_explicit_language_detection
+        )
         prompts = self.model.prompts
 
         def prompt_tokens(seconds: int) -> int:
@@ -104,11 +106,15 @@ class VllmRecognizer:
         fields, warnings = prompts.fields(options, language)
         prompt = await self._render(samples, partial(prompts.build, fields=fields))
         cap = self._token_cap(len(_tokens(prompt)), seconds, options)
-        sampling = {name: self._defaults[name] for name in SAMPLING_FIELDS if name in self._defaults}
+        sampling = {
+            name: self._defaults[name] for name in SAMPLING_FIELDS if name in self._defaults
+        }
         sampling |= {"max_tokens": cap, "temperature": options.temperature, **options.sampling}
         length_penalty = sampling.pop("length_penalty", 1)
         if options.beam_size > 1:
-            completion = await self._search(prompt, cap, options.beam_size, length_penalty, priority)
+            completion = await self._search(
+                prompt, cap, options.beam_size, length_penalty, priority
+            )
         else:
             completion = await self._complete(prompt, priority, **sampling)
         heard = self.model.read(completion, seconds, options)
