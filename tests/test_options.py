@@ -20,6 +20,8 @@ from tests.tones import SETTINGS, tone_backends
 SPEECH, TRANSCRIBING = SpeechOptions.declared(), TranscribeOptions.declared()
 CLIP = wav16(silence(0.5))
 BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr"}
+OWN_VALUES = {"channels": "split", "keywords": "Ada"}
+AS_READ = {"keywords": ("Ada",)}
 MODELS = "second=tones,fr=parrot"
 NEEDS = {"language": {"verify": True}}
 """A text's language is only for listening to it."""
@@ -42,12 +44,16 @@ def transcribed(monkeypatch):
     """The options of each transcription. It goes on without them, so it needs no speaker model."""
     asked, stream = [], Runtime.stream_transcript
 
-    def spy(runtime, source, options, transcript):
+    def spy(runtime, source, options, transcript, *_):
         asked.append(options)
         return stream(runtime, source, TranscribeOptions(), transcript)
 
     monkeypatch.setattr(Runtime, "stream_transcript", spy)
     return asked
+
+
+def transcribing_value(name):
+    return OWN_VALUES.get(name) or BY_KIND[TRANSCRIBING[name].kind]
 
 
 def flag(name):
@@ -98,7 +104,7 @@ def test_a_speech_option_reaches_the_model_from_every_way_in(name, ways, tmp_pat
 def test_a_transcribing_option_reaches_the_task_from_every_way_in(
     name, ways, transcribed, tmp_path
 ):
-    values = {name: (value := BY_KIND[TRANSCRIBING[name].kind])}
+    values = {name: (value := transcribing_value(name))}
     assert value != TRANSCRIBING[name].field.default
     ways.kit.transcribe(CLIP, **values)
     assert ways.handler({"inputs": CLIP, "parameters": values})["warnings"] == []
@@ -107,7 +113,7 @@ def test_a_transcribing_option_reaches_the_task_from_every_way_in(
     assert form(ways, "/api/v1/audio/transcriptions", **values).ok
     (file := tmp_path / "a.wav").write_bytes(CLIP)
     run("transcribe", file, "--asr-model", "parrot", "-o", tmp_path / "a.txt", values=values)
-    assert [flat(options)[name] for options in transcribed] == [value] * 6
+    assert [flat(options)[name] for options in transcribed] == [AS_READ.get(name, value)] * 6
 
 
 def test_known_speakers_reach_the_task_in_each_way_s_spelling(ways, transcribed, tmp_path):
@@ -153,7 +159,7 @@ def test_type_checkers_are_told_of_the_same_options():
     assert TranscribeArguments.__annotations__.keys() == TRANSCRIBING.keys()
     for name in PLAIN_TRANSCRIBING:
         TypeAdapter(TranscribeArguments.__annotations__[name]).validate_python(
-            BY_KIND[TRANSCRIBING[name].kind], strict=True
+            transcribing_value(name), strict=True
         )
 
 

@@ -83,8 +83,13 @@ def test_transcription_starts_at_the_pause_and_is_not_repeated(
     listener, spoken, cpu_kit, monkeypatch
 ):
     recognizer, calls = cpu_kit.runtime.recognizer.loaded, []
-    recognize = recognizer.recognize
-    monkeypatch.setattr(recognizer, "recognize", lambda *a: calls.append(a) or recognize(*a))
+    write = recognizer.write
+
+    def spy(encodings, options, priority):
+        calls.append(encodings.samples)
+        return write(encodings, options, priority)
+
+    monkeypatch.setattr(recognizer, "write", spy)
     listener.update(audio={"input": {"turn_detection": {"silence_duration_ms": 2000}}})
     listener.say(spoken(STORY[0]), pause=0.6)
     eventually(lambda: calls)
@@ -92,7 +97,7 @@ def test_transcription_starts_at_the_pause_and_is_not_repeated(
     assert not listener.of("input_audio_buffer.speech_stopped")
 
     listener.say(spoken(STORY[2]), pause=0.6)  # The early transcript is now out of date.
-    eventually(lambda: calls and len(calls[-1][0]) > len(spoken(STORY[0])) + 32000)
+    eventually(lambda: calls and len(calls[-1]) > len(spoken(STORY[0])) + 32000)
     count = len(calls)
     listener.say(pause=2)
     assert is_near(f"{STORY[0]} {STORY[2]}", listener.until(HEARD)["transcript"])
@@ -202,12 +207,12 @@ def test_without_a_chat_model_it_transcribes_and_names_the_setting(serve, spoken
 def test_a_failed_transcription_is_reported_and_not_answered(
     caller, chat, spoken, cpu_kit, monkeypatch
 ):
-    async def fail(*_):
+    async def fail(*_, **__):
         await asyncio.sleep(0.2)
         raise EngineError("Out of memory.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(cpu_kit.runtime.recognizer.loaded, "recognize", fail)
+        patch.setattr(cpu_kit.runtime.recognizer.loaded, "write", fail)
         caller.say(spoken(STORY[0]))
         failure = caller.until("conversation.item.input_audio_transcription.failed")
     assert failure["error"]["message"] == "Out of memory."

@@ -44,27 +44,90 @@ def test_one_stream_serves_openai_s_client_and_vllm_s(whisper_kit, audio):
         *deltas, done = hear(server, audio, stream=True)
         usage = {"stream_include_usage": True, "stream_continuous_usage_stats": True}
         raw = server.post(
-            "/v1/audio/translations", files={"file": audio}, data={"stream": True, **usage}
+            "/v1/audio/translations",
+            files={"file": audio},
+            data={"stream": True, **usage},
+            headers={"x-request-id": "abc-1"},
         ).text
     assert [delta.type for delta in deltas] == ["transcript.text.delta"] * 2
     assert "".join(delta.delta for delta in deltas) == done.text
     assert (done.type, done.usage) == ("transcript.text.done", None)
     *lines, last = raw.strip().split("\n\n")
-    chunks = [json.loads(line.removeprefix("data: ")) for line in lines]
-    assert last == "data: [DONE]" and {chunk["object"] for chunk in chunks} == {"translation.chunk"}
+    *chunks, total = [json.loads(line.removeprefix("data: ")) for line in lines]
+    assert last == "data: [DONE]"
+    names = {(chunk["object"], chunk["id"]) for chunk in (*chunks, total)}
+    assert names == {("translation.chunk", "translation-abc-1")}
     assert "market" in "".join(chunk["choices"][0]["delta"]["content"] for chunk in chunks)
     assert chunks[-1]["choices"][0]["finish_reason"] == "stop"
     assert 0 < chunks[0]["usage"]["completion_tokens"] <= chunks[-1]["usage"]["output_tokens"]
+    assert (total["choices"], total["usage"]) == ([], chunks[-1]["usage"])
 
 
-def test_vllm_s_fields_reach_the_recognizer(cpu_server, audio, monkeypatch):
-    recognizer, seen = cpu_server.kit.runtime.recognizer.loaded, []
-    real = recognizer.recognize
-    monkeypatch.setattr(recognizer, "recognize", lambda s, o, p: seen.append(o) or real(s, o, p))
+@pytest.fixture
+def written(cpu_server, monkeypatch):
+    """The options of each window that Whisper writes."""
+    recognizer, seen = cpu_server.kit.bridge.call(cpu_server.kit.runtime.recognizer.get()), []
+    write = recognizer.write
+
+    def spy(encodings, options, priority):
+        seen.append(options)
+        return write(encodings, options, priority)
+
+    monkeypatch.setattr(recognizer, "write", spy)
+    return seen
+
+
+def test_vllm_s_fields_reach_the_recognizer(cpu_server, audio, written):
     extra = {"to_language": "en", "use_beam_search": True, "n": 2, "max_completion_tokens": 3}
-    reply = hear(cpu_server, audio, extra_body=extra | {"top_p": 0.5})
-    assert (seen[0].translate, seen[0].beam_size, seen[0].max_tokens) == (True, 2, 3)
+    sampling = {"top_p": 0.5, "min_p": 0, "length_penalty": 0.8}
+    reply = hear(cpu_server, audio, language="es", extra_body=extra | sampling)
+    seen = written[0]
+    assert (seen.translate, seen.beam_size, seen.max_tokens) == (True, 2, 3)
+    assert seen.sampling == {"length_penalty": 0.8}
     assert "top_p was ignored" in reply.warnings[0] and "may be missing" in reply.warnings[1]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"keywords[]": ["Kathryn", "Lagos"]}, {"hotwords": "Kathryn, Lagos"}, {"keywords": "Kathryn"}],
+    ids=["OpenAI", "vLLM", "one"],
+)
+def test_keywords_come_in_each_client_s_spelling(fields, cpu_server, spoken):
+    files = {"file": wav16(spoken("My name is Catherine."))}
+    reply = cpu_server.post("/v1/audio/transcriptions", files=files, data=fields).json()
+    assert "Kathryn" in reply["text"] and "Lagos" not in reply["text"] and "warnings" not in reply
+
+
+@pytest.mark.parametrize(
+    "fields", [{"languages[]": ["es", "fr"]}, {"language": ["es", "fr"]}, {"language": "es, fr"}]
+)
+def test_languages_come_in_each_client_s_spelling(fields, cpu_server, spoken):
+    files, data = {"file": wav16(spoken(STORY[0]))}, fields | {"response_format": "verbose_json"}
+    reply = cpu_server.post("/v1/audio/transcriptions", files=files, data=data).json()
+    assert reply["language"] in ("es", "fr") and reply["languages"] == [{"code": reply["language"]}]
+    assert {segment["language"] for segment in reply["segments"]} == {reply["language"]}
+    assert any("sounds like English, not Spanish or French" in each for each in reply["warnings"])
+
+
+def test_a_translation_says_that_it_is_in_english(cpu_server, spanish):
+    translations = cpu_server.openai.audio.translations
+    reply = translations.create(file=wav16(spanish), model="x", response_format="verbose_json")
+    assert (reply.language, reply.segments[0].language) == ("english", "es")
+
+
+def test_logprobs_are_included_when_asked_for(whisper_kit, audio):
+    with in_thread(whisper_kit) as server:
+        assert hear(server, audio).logprobs is None
+        reply = hear(server, audio, include=["logprobs"])
+        *deltas, done = hear(server, audio, include=["logprobs"], stream=True)
+    assert bytes(int(byte) for each in reply.logprobs for byte in each.bytes).decode().split() == (
+        reply.text.split()
+    )
+    scores = [each.logprob for each in reply.logprobs]
+    assert max(scores) <= 0 and -0.5 < sum(scores) / len(scores) < 0 and len({*scores}) > 5
+    tokens = [each.token for each in reply.logprobs]
+    assert [each.token for delta in deltas for each in delta.logprobs] == tokens
+    assert [each.token for each in done.logprobs] == tokens
 
 
 @pytest.mark.parametrize(

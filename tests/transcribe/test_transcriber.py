@@ -14,7 +14,9 @@ from tests.helpers import STORY, silence, wav16
 
 
 class Scripted:
-    abilities = Abilities("Scripted", ("en", "zh"), ("en",), False, decoding_options=True)
+    abilities = Abilities(
+        "Scripted", ("en", "zh"), ("en",), False, decoding_options=True, skips_speech=True
+    )
     parallel_windows = 4
 
     def __init__(self, script):
@@ -97,18 +99,6 @@ def test_windows_join_as_their_script_does(text, joined, listening, spoken):
         assert "".join(segment.text for segment in stream) == stream.transcript.text == joined
 
 
-def test_the_language_is_settled_by_the_first_sure_window(listening, spoken):
-    guesses = iter([("zh", 0.3), ("en", 0.9)])
-
-    def script(seconds, options):
-        language, chance = (options.language, None) if options.language else next(guesses)
-        return Recognition((words_until(seconds),), language, chance)
-
-    kit, recognizer = listening(script)
-    assert kit.transcribe(wav16(*[spoken(STORY[0]), silence(4)] * 4)).language == "en"
-    assert [call.language for call in recognizer.calls] == [None, None, "en", "en"]
-
-
 @pytest.mark.parametrize("has_header", [True, False])
 def test_the_length_limit_holds_while_decoding(has_header, listening):
     audio = bytearray(wav16(silence(100)))
@@ -134,13 +124,6 @@ def test_an_hour_neither_drifts_nor_fills_memory(listening, spoken, tmp_path):
     expected = [1 + minute * len(period) / 16000 for minute in range(30)]
     assert [segment.start for segment in transcript.segments] == pytest.approx(expected, abs=0.15)
     assert peak < 30 * 2**20  # The hour is 220 MiB.
-
-
-def test_a_cough_does_not_settle_the_language(listening, spoken):
-    guesses = iter([Recognition((), "zh", 0.9), Recognition((words_until(3),), "en", 0.8)])
-    kit, recognizer = listening(lambda *_: next(guesses))
-    assert kit.transcribe(wav16(spoken("Ah."), silence(4), spoken(STORY[0]))).language == "en"
-    assert [call.language for call in recognizer.calls] == [None, None]
 
 
 def test_only_a_cap_that_was_reached_prevents_decoding_again(listening, talk):
