@@ -21,7 +21,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
-from speechkit.models.resemblyzer.loader import load_speaker_encoder
+from speechkit.models.speaker_encoders import load_speaker_encoder
 from speechkit.runtime.catalog import Catalog, Lease, is_same_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time

@@ -1,1 +1,1 @@
-"""The speaker encoder."""
+"""The default speaker encoder."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from speechkit.audio.mel import mel_power
 from speechkit.core.batcher import Batcher
-from speechkit.core.errors import SetupError
+from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 
 MEL_BINS = 40
@@ -34,13 +34,17 @@ class Resemblyzer:
             package = find_spec("resemblyzer")
             assert package is not None and package.origin is not None
             weights = Path(package.origin).with_name("pretrained.pt")
-        elif not weights.is_file():
-            raise SetupError(f"SPEECHKIT_SPEAKER_MODEL is {weights}, which is not a file.")
         self._lstm = torch.nn.LSTM(MEL_BINS, WIDTH, LAYERS, batch_first=True)
         self._linear = torch.nn.Linear(WIDTH, WIDTH)
-        state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
         network = torch.nn.ModuleDict({"lstm": self._lstm, "linear": self._linear})
-        network.load_state_dict({name: state[name] for name in network.state_dict()})
+        try:
+            state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
+            network.load_state_dict({name: state[name] for name in network.state_dict()})
+        except Exception as error:
+            raise SetupError(
+                f"{weights} is not in Resemblyzer's format ({describe(error)}). WeSpeaker's models "
+                "must be .onnx files, and NeMo's .nemo files."
+            ) from error
         self._batches = Batcher("speakers", self._embed)
 
     async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:

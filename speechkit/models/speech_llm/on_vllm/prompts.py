@@ -104,7 +104,7 @@ class Prompts:
         return Fields(language, to_language=language if self._language_is_target else None)
 
     def _named(self, code: str | None) -> str | None:
-        """vLLM's header would say "Tagalog" and "yue" where training said Filipino and Cantonese."""
+        """vLLM's header would say Tagalog and yue, where training said Filipino and Cantonese."""
         return self.own_names.get(code, code) if code and self.names_language else code
 
     def _text(self, fields: Fields) -> str:
