@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from speechkit import EndpointHandler, SpeechKit
+from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE, find_piper_voice
@@ -193,6 +194,12 @@ def other_voices():
         SpeechKit(tts_model="en_GB-cori-high") as cori,
     ):
         yield _voice_of(john), _voice_of(cori)
+
+
+@pytest.fixture(scope="session")
+def spanish(corpora):
+    """A person's sentence about St Peter's Square, at 16 kHz."""
+    return read_reference(corpora / "speech/fleurs-es-002.ogg", 16000, 30)[0]
 
 
 def _voice_of(kit):

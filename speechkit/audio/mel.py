@@ -34,17 +34,21 @@ def mel_power(samples: Samples, mel_bins: int) -> NDArray[np.float32]:
     return energy
 
 
+def mel_hertz(mel_bins: int) -> NDArray[np.float64]:
+    """The lowest bin's start, the centre of each, and the highest's end."""
+    top = _KNEE_MELS + np.log(RECOGNITION_RATE / 2 / _KNEE_HERTZ) / _LOG_STEP
+    mels = np.linspace(0, top, mel_bins + 2)
+    return _KNEE_HERTZ * np.where(
+        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp((mels - _KNEE_MELS) * _LOG_STEP)
+    )
+
+
 @cache
 def _filters(mel_bins: int) -> list[tuple[slice, NDArray[np.float32]]]:
     """Triangles of equal area: for each, the FFT bins under it and their weights."""
-    top = _KNEE_MELS + np.log(RECOGNITION_RATE / 2 / _KNEE_HERTZ) / _LOG_STEP
-    mels = np.linspace(0, top, mel_bins + 2)
-    corners = _KNEE_HERTZ * np.where(
-        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp((mels - _KNEE_MELS) * _LOG_STEP)
-    )
     hertz = np.fft.rfftfreq(FFT_SIZE, 1 / RECOGNITION_RATE)
     filters = []
-    for low, peak, high in sliding_window_view(corners, 3):
+    for low, peak, high in sliding_window_view(mel_hertz(mel_bins), 3):
         band = slice(*np.searchsorted(hertz, [low, high]))
         weights = np.interp(hertz[band], [low, peak, high], [0, 2 / (high - low), 0])
         filters.append((band, weights.astype(np.float32)))

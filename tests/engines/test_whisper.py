@@ -175,3 +175,14 @@ def test_the_short_window_is_only_for_what_was_measured(cpu_kit, spoken, monkeyp
     assert frames_used(spoken(STORY[0]), language="fr")[0] == 3000
     assert frames_used(spoken(STORY[0])[::-1]) == [1500, 3000]
     assert cpu_kit.transcribe(REFERENCE / "hello.wav").text == "Hello world."  # Not so at 15 s.
+
+
+@pytest.mark.vllm
+def test_vllm_s_sampling_fields_steer_the_draw(vllm_whisper_kit, spoken):
+    def text(**sampling):
+        options = {"language": "en", "temperature": 2, "max_tokens": 12} | sampling
+        return vllm_whisper_kit.transcribe(wav16(spoken(STORY[0])), **options).text
+
+    greedy = text(temperature=0)
+    assert text(top_k=1) == text(top_p=0.001) == text(min_p=1) == greedy
+    assert text(seed=1) == text(seed=1) != text(seed=2) != greedy

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from speechkit.audio.pcm import decode_g711, encode_g711, to_pcm16
+from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.errors import EngineError
 from speechkit.text.scoring import comparable_words, word_error_rate
@@ -219,3 +220,34 @@ def test_a_failed_transcription_is_reported_and_not_answered(
     caller.say(spoken(STORY[2]))
     assert caller.answer()["status"] == "completed"
     assert len(chat.requests) == 1 and is_near(STORY[2], chat.history[0][1])
+
+
+def listen_for(caller, include=None, **transcription):
+    audio = {"input": {"transcription": transcription}}
+    return caller.update(type="transcription", audio=audio, include=include)["session"]
+
+
+def test_the_agents_sdk_s_languages_and_keywords_are_heeded(listener, spoken):
+    session = listen_for(listener, languages=["es"])
+    assert session["audio"]["input"]["transcription"]["languages"] == ["es"]
+    listener.say(spoken(STORY[0]))
+    heard = listener.until(HEARD)
+    assert heard["languages"] == [{"code": "es"}] and "sounds like English" in heard["warnings"][0]
+    scores = ["item.input_audio_transcription.logprobs"]
+    listen_for(listener, scores, languages=["yo", "en"], keywords=["Kathryn"])
+    listener.say(spoken("My name is Catherine."))
+    heard = listener.until(HEARD)
+    assert (heard["language"], heard["transcript"]) == ("en", "My name is Kathryn.")
+    assert "".join(each["token"] for each in heard["logprobs"]).strip() == heard["transcript"]
+
+
+def test_each_turn_has_its_own_language_unless_it_is_a_word(listener, spoken, spanish, corpora):
+    yoruba = read_reference(corpora / "recordings/yo-0.flac", 16000, 30)[0]
+    listener.update(type="transcription", audio=MANUAL)
+    heard = []
+    for speech in (spoken(STORY[0]), spanish, spoken("No."), spoken(STORY[1]), yoruba):
+        listener.say(speech)
+        listener.send("input_audio_buffer.commit")
+        heard.append(listener.until(HEARD))
+    assert [each["language"] for each in heard[:4]] == ["en", "es", "es", "en"]
+    assert heard[4]["language"] != "en" and "serves poorly" in " ".join(heard[4]["warnings"])

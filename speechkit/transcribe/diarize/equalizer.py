@@ -1,0 +1,44 @@
+"""Gives a recording the spectrum of close, wide-band speech before its voices are compared.
+
+Resemblyzer hears power, not its logarithm, so through a telephone or a distant microphone it
+hears little but the loudest band, in which all voices are alike.
+"""
+
+import numpy as np
+
+from speechkit.audio.mel import mel_hertz, mel_power
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE
+
+MEL_BINS = 40
+USUAL_DB = {75: -9, 220: 0, 600: -3, 950: -10, 1500: -11, 3200: -19, 5500: -21, 7400: -26}
+"""By hertz: the mean of ten people in LibriSpeech."""
+MOST_GAIN_DB = 15
+SMOOTHING_BINS = 3
+"""Finer detail belongs to the voices, and not to the line."""
+QUIET_SHARE = 0.4
+
+_HERTZ = mel_hertz(MEL_BINS)[1:-1]
+_BINS = np.arange(MEL_BINS)
+_SMOOTHING = np.exp(-((_BINS[:, None] - _BINS) ** 2) / (2 * SMOOTHING_BINS**2))
+
+
+class Equalizer:
+    def __init__(self) -> None:
+        self._power = np.full(MEL_BINS, 1e-9)
+
+    def listen(self, samples: Samples) -> None:
+        """To each piece of the recording, before any is equalized. Loudness has no weight."""
+        power = mel_power(samples, MEL_BINS)
+        levels = power.sum(axis=0)
+        loud = power[:, levels >= np.quantile(levels, QUIET_SHARE)]
+        self._power += loud.sum(axis=1) / max(float(loud.mean()), 1e-20)
+
+    def equalized(self, samples: Samples) -> Samples:
+        lacking = np.interp(_HERTZ, *zip(*USUAL_DB.items(), strict=True))
+        lacking -= 10 * np.log10(self._power)
+        lacking -= np.median(lacking[(_HERTZ > 250) & (_HERTZ < 3100)])
+        gains = _SMOOTHING @ np.minimum(lacking, MOST_GAIN_DB) / _SMOOTHING.sum(axis=1)
+        size = 1 << len(samples).bit_length()
+        curve = np.interp(np.fft.rfftfreq(size, 1 / RECOGNITION_RATE), _HERTZ, 10 ** (gains / 20))
+        return np.fft.irfft(np.fft.rfft(samples, size) * curve)[: len(samples)].astype(np.float32)

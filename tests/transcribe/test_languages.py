@@ -1,0 +1,236 @@
+"""Each stretch in its own language: with a detector that follows a script, and with Whisper."""
+
+from contextlib import ExitStack
+from itertools import groupby
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from speechkit import SpeechKit
+from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.transcript import Abilities, Recognition, Segment
+from speechkit.models.backend import Backend
+from speechkit.runtime import registry
+from speechkit.text.scoring import comparable_words, word_error_rate
+from tests.helpers import STORY, silence, wav16
+from tests.serving import borrowing
+
+pytestmark = pytest.mark.slow
+
+PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500}
+"""Piper speaks only English, so a faint tone says which language a stretch stands for."""
+DETECTED = {
+    "en": {"en": 1},
+    "es": {"es": 0.95, "pt": 0.05},
+    "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.2, "en": 0.15},  # As turbo hears it.
+}
+
+
+def chances_of(samples):
+    spectrum = np.abs(np.fft.rfft(samples, 1 << 19))
+    levels = {code: spectrum[round(hz * (1 << 19) / 16000)] for code, hz in PILOT_HERTZ.items()}
+    chances = {}
+    for spoken, level in levels.items():
+        for code, chance in DETECTED[spoken].items():
+            chances[code] = chances.get(code, 0) + chance * level / sum(levels.values())
+    return chances
+
+
+class Writer:
+    """Writes its own name, and the language that it was told."""
+
+    parallel_windows = 2
+
+    def __init__(self, name, languages, served=None):
+        self.name, self.calls = name, 0
+        self.abilities = Abilities(name, languages, ("en",), False, served_languages=served)
+
+    async def recognize(self, samples, options, priority):
+        self.calls += 1
+        chances = chances_of(samples)
+        language = options.language or max(chances, key=chances.get)
+        return Recognition(
+            (Segment(f" {self.name}:{language}", 0, len(samples) / 16000),), language
+        )
+
+    def close(self):
+        pass
+
+
+class Polyglot(Writer):
+    detects_languages = True
+
+    def hear(self, samples, priority):
+        return Listening(self, samples)
+
+
+class Listening:
+    reuses_encoding = True
+
+    def __init__(self, writer, samples):
+        self.writer, self.samples = writer, samples
+
+    async def detect(self):
+        return chances_of(self.samples)
+
+    async def detect_parts(self, spans):
+        return [chances_of(self.samples[first:end]) for first, end in spans]
+
+    async def recognize(self, options):
+        return await self.writer.recognize(self.samples, options, 0)
+
+
+@pytest.fixture
+def kit_with():
+    known = ("en", "es", "pt", "ht", "yo", "sw")
+    makers = {
+        "main": lambda: Polyglot("main", known, served=("en", "es", "pt")),
+        "plain": lambda: Writer("plain", known),
+        "yoruba": lambda: Writer("yoruba", ("yo",)),
+        "igbo": lambda: Writer("igbo", ("ig",)),
+    }
+    row = Backend(
+        "writer",
+        "writer",
+        "asr",
+        lambda model: model.name in makers,
+        lambda request: makers[request.model.name](),
+        languages=lambda model: {"yoruba": ("yo",), "igbo": ("ig",)}.get(model.name, ()),
+    )
+    with patch.object(registry, "BACKENDS", [row, *registry.BACKENDS]), ExitStack() as stack:
+        yield lambda **given: stack.enter_context(SpeechKit(**{"asr_model": "main"} | given))
+
+
+@pytest.fixture
+def talk(spoken):
+    def make(*turns, pause=0.3):
+        """A turn is a language, or a language and its text."""
+        pieces = []
+        for number, turn in enumerate(turns):
+            language, _, text = turn.partition(" ")
+            speech = spoken(text or " ".join(STORY[number % 9 :][:2]))
+            pilot = np.sin(2 * np.pi * PILOT_HERTZ[language] * np.arange(len(speech)) / 16000)
+            pieces += [speech + 0.02 * pilot.astype("f4"), silence(pause)]
+        return wav16(*pieces)
+
+    return make
+
+
+def runs(values):
+    return [value for value, _ in groupby(values)]
+
+
+def test_a_change_at_a_short_pause_is_followed(kit_with, talk):
+    heard = kit_with().transcribe(talk("en", "es", "en", "es", "es", "es"))
+    assert runs(heard.text.split()) == ["main:en", "main:es", "main:en", "main:es"]
+    assert all(each.text.endswith(each.language) for each in heard.segments)
+    assert (heard.language, heard.languages, heard.warnings) == ("es", ["es", "en"], [])
+
+
+@pytest.mark.parametrize("pause", [0.3, 4], ids=["in one window", "in a window of its own"])
+@pytest.mark.parametrize("place", range(3))
+def test_a_word_or_two_takes_its_neighbours_language(place, pause, kit_with, talk):
+    turns = ["es", "es"]
+    turns.insert(place, "en Oh, yes.")
+    assert kit_with().transcribe(talk(*turns, pause=pause)).languages == ["es"]
+
+
+def test_a_poorly_served_language_is_announced(kit_with, talk):
+    (warning,) = kit_with().transcribe(talk("en", "yo", "en")).warnings
+    assert "Haitian Creole, or in another language that this model serves poorly" in warning
+    (warning,) = kit_with().transcribe(talk("yo"), language="yo").warnings
+    assert "is in Yoruba, which this model serves poorly" in warning
+    assert not kit_with(asr_trusted_languages="yo").transcribe(talk("yo"), language="yo").warnings
+
+
+@pytest.mark.parametrize("language", [["en", "yo"], "English, yo-NG", ("yo", "en", "en")])
+def test_a_list_chooses_among_its_languages(language, kit_with, talk):
+    heard = kit_with().transcribe(talk("en", "yo", "en"), language=language)
+    assert runs(each.language for each in heard.segments) == ["en", "yo", "en"]
+
+
+def test_the_setting_is_the_list_unless_a_request_has_its_own(kit_with, talk):
+    kit, audio = kit_with(asr_languages="en,pt"), talk("es")
+    chosen = [kit.transcribe(audio, language=each).language for each in (None, "en", "auto")]
+    assert chosen == ["pt", "en", "es"]
+
+
+def test_speech_that_is_plainly_not_in_the_given_language_is_announced(kit_with, talk):
+    heard = kit_with().transcribe(talk("en", "en", "es", "en"), language="en")
+    (warning,) = heard.warnings
+    assert heard.languages == ["en"] and "sounds like Spanish, not English" in warning
+    assert not kit_with().transcribe(talk("en", "es Oh, yes.", "en"), language="en").warnings
+
+
+@pytest.mark.parametrize(
+    ("language", "error", "message"),
+    [
+        (["en", "gibberish"], InvalidRequestError, "'gibberish' is not a language"),
+        (["en", "ig"], UnsupportedError, "has no Igbo"),
+    ],
+)
+def test_each_entry_of_a_list_is_checked(language, error, message, kit_with, talk):
+    with pytest.raises(error, match=message):
+        kit_with().transcribe(talk("en"), language=language)
+
+
+@pytest.mark.parametrize(
+    ("model", "language", "written"),
+    [
+        ("yoruba", None, "yoruba:yo"),
+        ("yoruba", "en,yo", "yoruba:yo"),
+        ("igbo", "en,ig", "igbo:ig"),  # The detector has no Igbo: it is what is not English.
+    ],
+)
+def test_each_stretch_goes_to_its_own_recognizer(model, language, written, kit_with, talk):
+    heard = kit_with(models=model).transcribe(talk("en", "yo", "en"), language=language)
+    assert (runs(heard.text.split()), heard.warnings) == (["main:en", written, "main:en"], [])
+
+
+def test_a_model_that_only_reports_a_language_hears_each_window_once(kit_with, talk):
+    kit = kit_with(asr_model="plain")
+    heard = kit.transcribe(talk("en", "es", pause=4))
+    assert [each.language for each in heard.segments] == ["en", "es"]
+    assert kit.runtime.recognizer.loaded.calls == 2
+
+
+def said_in(transcript):
+    turns = groupby(transcript.segments, lambda each: each.language)
+    return [(language, "".join(each.text for each in own).lower()) for language, own in turns]
+
+
+def test_whisper_writes_a_person_s_spanish_after_english(whisper_kit, corpora):
+    heard = whisper_kit.transcribe(corpora / "recordings/english-then-spanish.flac")
+    (first, english), (second, spanish) = said_in(heard)
+    assert (first, second, heard.warnings) == ("en", "es", [])
+    assert "have feathers and can fly" in english and "cantidad de gente" in spanish
+
+
+def test_whisper_follows_french_and_english_in_turn(cpu_kit, corpora):
+    turns = said_in(cpu_kit.transcribe(corpora / "recordings/french-english-alternating.flac"))
+    assert [language for language, _ in turns] == ["fr", "en", "fr", "en"]
+    assert "avion" in turns[0][1] and "dinosaurs" in turns[1][1] and "cabbage" in turns[3][1]
+
+
+def test_whisper_says_when_it_is_given_the_wrong_language(cpu_kit, spoken, spanish):
+    audio = wav16(spoken(STORY[0]), silence(0.4), spanish)
+    with borrowing(cpu_kit, asr_languages="en") as kit:
+        assert any("sounds like Spanish" in each for each in kit.transcribe(audio).warnings)
+
+
+@pytest.mark.parametrize("name", ["yo-0", "sw-2"])
+def test_whisper_says_that_it_serves_a_language_poorly(name, cpu_kit, corpora):
+    heard = cpu_kit.transcribe(corpora / f"recordings/{name}.flac")
+    assert any("serves poorly" in warning for warning in heard.warnings)
+
+
+def test_a_sentence_that_is_said_twice_is_written_twice(whisper_kit, corpora):
+    heard = whisper_kit.transcribe(corpora / "recordings/said-twice.flac")
+    assert comparable_words(heard.text).count("silly") == 2
+
+
+@pytest.mark.parametrize("pause", [0.4, 1, 3])
+def test_so_is_one_of_piper_s(pause, cpu_kit, spoken):
+    heard = cpu_kit.transcribe(wav16(spoken(STORY[2]), silence(pause), spoken(STORY[2])))
+    assert word_error_rate([f"{STORY[2]} {STORY[2]}"], [heard.text]) <= 0.1
