@@ -127,7 +127,7 @@ class SpeakerEncoder(Engine, Protocol):
     """Tells voices apart."""
 
     clip_seconds: float
-    """The length of clip that it was trained on."""
+    """The length of clip that suits it."""
     same_speaker: float
     """The cosine above which two voices, each the mean of several clips, are one."""
 

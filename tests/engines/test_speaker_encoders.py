@@ -124,10 +124,15 @@ def test_titanet_gives_nemo_s_embeddings_and_names_speakers(clips, tiny_nemo, tm
     assert [each.speaker for each in heard.segments] == ["A", "B"]
 
 
+def refusal(model):
+    with SpeechKit(speaker_model=model) as kit, pytest.raises(SetupError) as caught:
+        embedded(kit, [])
+    assert str(caught.value).startswith("SPEECHKIT_SPEAKER_MODEL cannot be used.")
+    return str(caught.value)
+
+
 def test_a_recognizer_is_not_taken_for_a_speaker_model(tiny_nemo):
-    with SpeechKit(speaker_model=tiny_nemo.path) as kit:
-        with pytest.raises(SetupError, match="not a speaker model"):
-            embedded(kit, [])
+    assert "not a speaker model" in refusal(tiny_nemo.path)
 
 
 @pytest.mark.parametrize(
@@ -143,12 +148,9 @@ def test_a_recognizer_is_not_taken_for_a_speaker_model(tiny_nemo):
 def test_what_is_no_encoder_is_named(files, named, message, tmp_path):
     for name in files:
         (tmp_path / name).write_text("Not a model.")
-    with SpeechKit(speaker_model=tmp_path / named) as kit:
-        with pytest.raises(SetupError, match=f"SPEECHKIT_SPEAKER_MODEL cannot be used.*{message}"):
-            embedded(kit, [])
+    assert message in refusal(tmp_path / named)
 
 
 def test_another_kind_of_onnx_model_is_refused(tmp_path):
     write_onnx(file := tmp_path / "fixed.onnx", ("B", 200, 80))
-    with SpeechKit(speaker_model=file) as kit, pytest.raises(SetupError, match="It takes feats"):
-        embedded(kit, [])
+    assert "It takes feats" in refusal(file)

@@ -39,7 +39,8 @@ def kit(tiny_qwen, importable_qwen):
 
 @pytest.fixture(scope="module")
 def english():
-    return read_reference(REFERENCE / "ref.wav", 16000, 30)[0]
+    files = [REFERENCE / "hello.wav", REFERENCE / "morning.wav"] * 2
+    return np.concatenate([read_reference(file, 16000, 30)[0] for file in files])
 
 
 def as_spanish(samples):

@@ -1,6 +1,7 @@
 """Who spoke: the real speaker encoder, on three of Piper's voices and on people."""
 
 import json
+import random
 import subprocess
 import sys
 from itertools import accumulate, groupby
@@ -9,20 +10,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scripts.measure_speakers import measure, read_speakers, short_turns
+from scripts.conversations import by_telephone, read_labelled, read_speakers, short_turns
+from scripts.measure_speakers import measure, score
 from speechkit import SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
 from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers
-from speechkit.transcribe.diarize.voices import unit
+from speechkit.transcribe.diarize.voices import Heard, unit
 from tests.helpers import STORY, b64, hiss, silence, wav, wav16
 from tests.serving import in_thread
 
 pytestmark = pytest.mark.slow
 
 ORDER = "ABACBC"
+ENCODER = SimpleNamespace(same_speaker=0.78, clip_seconds=1.2)
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +63,26 @@ def test_it_works_with_nemo(tiny_nemo, talk):
         first.text,
         second.text,
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("meeting-dev00", 0.9),
+        ("meeting-dev01", 0.85),
+        ("call-1998-3331", 0.6),
+        ("call-3080-533", 0.6),
+    ],
+)
+def test_two_people_in_one_room_or_on_one_line_are_counted(name, least, cpu_kit, corpora):
+    result = score(cpu_kit, dict(read_labelled(corpora / "recordings"))[name])
+    assert result.found == 2 and result.share >= least
+
+
+def test_one_voice_by_telephone_stays_one(cpu_kit, talk):
+    speech = np.concatenate([*map(talk.voices["C"], STORY[:5])])
+    heard = cpu_kit.transcribe(wav16(by_telephone(speech, random.Random(0))), diarize=True)
+    assert {segment.speaker for segment in heard.segments} == {"A"}
 
 
 @pytest.mark.full
@@ -160,9 +183,8 @@ def test_a_long_recordings_speakers_come_from_a_sample():
     draw = np.random.default_rng(0)
     truth = np.repeat(np.arange(MOST_CLUSTERED // 4) % 3, 12)
     vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
-    labels = find_speakers(
-        vectors, np.zeros(len(truth), bool), np.full(len(truth), 0.3), 0.78, None
-    )
+    heard = Heard(vectors, np.full(len(truth), 0.3), np.zeros(len(truth), bool))
+    labels = find_speakers(heard, ENCODER, None, vectors[:0]).labels
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
 
 
@@ -171,8 +193,8 @@ def among_another_voice(likeness, turns, is_known=False):
     main, other = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
     vectors = np.array([main] * 10 + [other] * len(turns) + [main] * 10)
     seconds = np.array([1.5] * 10 + turns + [1.5] * 10)
-    known = [other] if is_known else []
-    return len(set(find_speakers(vectors, np.ones(len(seconds), bool), seconds, 0.78, None, known)))
+    heard = Heard(vectors, seconds, np.ones(len(seconds), bool))
+    return len(find_speakers(heard, ENCODER, None, other[None][: int(is_known)]).centres)
 
 
 def closest_told_apart(turns, is_known=False):
@@ -186,6 +208,17 @@ def closest_told_apart(turns, is_known=False):
 def test_the_more_a_voice_says_the_less_it_need_differ():
     word, phrase, phrases, talk = map(closest_told_apart, ([0.5], [1.0], [1.0] * 3, [1.6] * 8))
     assert word < phrase < phrases <= talk
+
+
+def test_a_count_that_could_have_gone_the_other_way_is_in_doubt():
+    def doubts(likeness):
+        voices = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
+        heard = Heard(voices.repeat(4, axis=0), np.full(8, 1.2), np.ones(8, bool))
+        found = find_speakers(heard, ENCODER, None, voices[:0])
+        return len(found.centres), found.may_be_fewer, found.may_be_more
+
+    outcomes = [outcome for outcome, _ in groupby(map(doubts, np.linspace(0, 1, 201)))]
+    assert outcomes == [(2, False, False), (2, True, False), (1, False, True), (1, False, False)]
 
 
 def test_a_known_voice_is_found_however_little_it_says():

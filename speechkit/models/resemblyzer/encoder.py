@@ -25,7 +25,8 @@ LEVEL = 10 ** (-26 / 20)
 
 
 class Resemblyzer:
-    clip_seconds = 1.6
+    clip_seconds = 1.2
+    """It was trained on 1.6 s, but so long a clip often holds two people."""
     same_speaker = 0.78
 
     def __init__(self, weights: Path | None = None) -> None:

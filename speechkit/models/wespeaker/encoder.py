@@ -20,7 +20,7 @@ BATCH_SIZE = 16
 
 
 class WeSpeaker:
-    clip_seconds = 1.6
+    clip_seconds = 1.5
     same_speaker = 0.4
 
     def __init__(self, file: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from speechkit.audio.vad import FRAME, FRAME_SECONDS
 from speechkit.core.speech import Samples
@@ -14,8 +15,10 @@ PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
 STEP_FRAMES = round(0.3 / FRAME_SECONDS)
 LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
 """Less says too little of its voice, and goes with the speech nearest to it."""
-ALONE_FRAMES = round(1.0 / FRAME_SECONDS)
+ALONE_FRAMES = round(0.8 / FRAME_SECONDS)
 """Less often sounds like a stranger: a quarter of clips at 0.5 s, and 1% at 1 s."""
+DIP, DIP_FRAMES = 0.03, 3
+"""So many frames with this share of the usual power count as a pause."""
 CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)
 
 
@@ -27,8 +30,8 @@ class Clip:
     end: int
     follows_pause: bool
 
-    def samples(self, window: Window) -> Samples:
-        return window.samples[self.first * FRAME : self.end * FRAME]
+    def cut_from(self, samples: Samples) -> Samples:
+        return samples[self.first * FRAME : self.end * FRAME]
 
 
 def clips_of(window: Window, seconds: float) -> list[Clip]:
@@ -79,7 +82,19 @@ def _stretches(window: Window) -> list[tuple[int, int]]:
             first = stretches.pop()[0]
         stretches.append((first, end))
     long = [(first, end) for first, end in stretches if end - first >= LEAST_CLIP_FRAMES]
-    return long or [(stretches[0][0], stretches[-1][1])]
+    frames = window.samples[: len(window.samples) // FRAME * FRAME].reshape(-1, FRAME)
+    power = np.convolve(frames.var(axis=1), np.ones(DIP_FRAMES), "same")
+    pieces = [piece for first, end in long for piece in _between_dips(power, first, end)]
+    return pieces or [(stretches[0][0], stretches[-1][1])]
+
+
+def _between_dips(power: NDArray[np.floating], first: int, end: int) -> list[tuple[int, int]]:
+    """The VAD bridges the gap before a quick reply, which is still the quietest moment near it."""
+    inner = power[first + ALONE_FRAMES : max(0, end - ALONE_FRAMES)]
+    if not len(inner) or inner.min() >= DIP * np.median(power[first:end]):
+        return [(first, end)]
+    cut = first + ALONE_FRAMES + int(inner.argmin())
+    return _between_dips(power, first, cut) + _between_dips(power, cut, end)
 
 
 def _cut(window: Window, before: Clip, after: Clip, earliest: int) -> int:

@@ -14,11 +14,11 @@ MOST_CLUSTERED = 3000
 MOST_GROUPS = 2 * MAX_SPEAKERS
 GROUP_SECONDS = 1.5
 """Of speech for each of the first groups, so that each is likely to be one voice."""
-SWITCH_IN_SPEECH = 1.45
-SWITCH_AT_PAUSE = 0.25
+SWITCH_IN_SPEECH = 1.0
+SWITCH_AT_PAUSE = 0.1
 """What a change of speaker costs: the similarity that it must gain, in units of the spread."""
 ROUNDS = 2
-DOUBT = 1.5
+DOUBT = 1.15
 """Evidence within this factor of what is needed could have gone the other way."""
 
 

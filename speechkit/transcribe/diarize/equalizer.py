@@ -17,6 +17,8 @@ MOST_GAIN_DB = 15
 SMOOTHING_BINS = 3
 """Finer detail belongs to the voices, and not to the line."""
 QUIET_SHARE = 0.4
+TELEPHONE_HERTZ, TELEPHONE_DB = 4500, -50
+"""A call has no more than this above that, beside its loudest band."""
 
 _HERTZ = mel_hertz(MEL_BINS)[1:-1]
 _BINS = np.arange(MEL_BINS)
@@ -33,6 +35,11 @@ class Equalizer:
         levels = power.sum(axis=0)
         loud = power[:, levels >= np.quantile(levels, QUIET_SHARE)]
         self._power += loud.sum(axis=1) / max(float(loud.mean()), 1e-20)
+
+    @property
+    def is_by_telephone(self) -> bool:
+        highs = self._power[_HERTZ > TELEPHONE_HERTZ].mean()
+        return bool(10 * np.log10(highs / self._power.max()) < TELEPHONE_DB)
 
     def equalized(self, samples: Samples) -> Samples:
         lacking = np.interp(_HERTZ, *zip(*USUAL_DB.items(), strict=True))

@@ -19,6 +19,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
 from speechkit.transcribe.diarize.clustering import Speakers, find_speakers
+from speechkit.transcribe.diarize.equalizer import Equalizer
 from speechkit.transcribe.diarize.voices import Heard, Vectors, unit
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
@@ -41,6 +42,7 @@ class TurnReader:
         self._spool = TemporaryFile()  # noqa: SIM115
         self._waiting: deque[Window] = deque()
         """Without their samples."""
+        self._equalizer = Equalizer()
         self._known: dict[str, Vectors] = {}
         self._turns_of: Callable[[Window], list[Window]] | None = None
 
@@ -67,6 +69,7 @@ class TurnReader:
             for window in windows:
                 if window.channel is None and not self._waiting:
                     await self._load_encoder()  # If it is missing, that is said at once.
+                await asyncio.to_thread(self._equalizer.listen, window.samples)
                 await asyncio.to_thread(np.save, self._spool, window.samples)
                 self._waiting.append(replace(window, samples=np.empty(0, np.float32)))
 
@@ -88,11 +91,11 @@ class TurnReader:
     async def _by_voice(self) -> Callable[[Window], list[Window]]:
         clips_left: deque[list[Clip]] = deque()
         parts = []
-        async for window, clips, vectors in self._embedded():
+        async for _, clips, vectors in self._embedded():
             clips_left.append(clips)
-            parts.append(await asyncio.to_thread(Heard.of, window, clips, vectors))
-        heard, wanted = Heard.joined(parts), self._options.speaker_count
-        parts.clear()
+            parts.append(vectors)
+        heard = Heard.of(clips_left, np.concatenate(parts), self._equalizer.is_by_telephone)
+        wanted = self._options.speaker_count
         known = np.array([*self._known.values()], np.float32).reshape(-1, heard.vectors.shape[1])
         encoder = await self._load_encoder()
         speakers = await asyncio.to_thread(find_speakers, heard, encoder, wanted, known)
@@ -116,21 +119,23 @@ class TurnReader:
         self._spool.seek(0)
         for waiting in self._waiting:
             window = await self._load(waiting)
-            yield window, *await self._embed(window)
+            yield window, *await self._embed(window, self._equalizer)
 
-    async def _embed(self, window: Window) -> tuple[list[Clip], Vectors]:
+    async def _embed(self, window: Window, equalizer: Equalizer) -> tuple[list[Clip], Vectors]:
         encoder = await self._load_encoder()
         clips = clips_of(window, encoder.clip_seconds)
-        return clips, await encoder.embed([clip.samples(window) for clip in clips])
+        samples = await asyncio.to_thread(equalizer.equalized, window.samples)
+        return clips, await encoder.embed([clip.cut_from(samples) for clip in clips])
 
     async def _voice(self, name: str, audio: bytes) -> Vectors:
         limit, embeddings = self._settings.max_reference_seconds, []
         await self._load_encoder()  # Its absence is no fault of the clip's.
         try:
             samples, notes = await asyncio.to_thread(read_reference, audio, RECOGNITION_RATE, limit)
+            await asyncio.to_thread((own := Equalizer()).listen, samples)
             with closing(WindowReader(samples, self._settings)) as reader:
                 while (windows := await reader.read()) is not None:
-                    embeddings += [(await self._embed(window))[1] for window in windows]
+                    embeddings += [(await self._embed(window, own))[1] for window in windows]
             if not embeddings:
                 raise InvalidRequestError("It holds no speech.")
         except InvalidRequestError as error:

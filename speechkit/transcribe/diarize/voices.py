@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.transcribe.diarize.clips import Clip, shared_seconds
-from speechkit.transcribe.diarize.timbre import Moments, divergences, moments_of
-from speechkit.transcribe.windows import Window
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
@@ -20,12 +18,11 @@ PRIOR_SECONDS = 3.0
 """The weight of the encoder's usual spread, beside the one that the recording shows."""
 DOUBT_AT_ONE_SECOND = 0.82
 """The share by which a second of speech must differ more than a long sample. It halves in two."""
-LONGEST_TURN_SECONDS = 8.0
-"""A turn counts for no more: a voice drifts, so one long passage can differ from the next."""
-ENOUGH_SECONDS = 6.0
+ENOUGH_SECONDS, ENOUGH_IN_ALL_SECONDS = 10.0, 60.0
 """More counts for nothing, or the slightest change in one person's voice would be proof."""
-STEADY_DIFFERENCE = 40.0
-"""Two groups are two people once their distance, divergence and weight multiply to this."""
+SPREAD_POWER, JOINING_POWER = 0.7, 0.8
+SECOND_VOICE, SECOND_VOICE_BY_TELEPHONE, FURTHER_VOICE = 1.15, 0.92, 1.25
+"""The steady difference that makes another speaker. A telephone line narrows every difference."""
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -38,48 +35,42 @@ class Heard:
     """What is kept of a recording's clips: a row for each, in order."""
 
     vectors: Vectors
-    moments: Moments
     seconds: Numbers
     follows_pause: NDArray[np.bool_]
+    is_by_telephone: bool = False
 
     @classmethod
-    def of(cls, window: Window, clips: Sequence[Clip], vectors: Vectors) -> Self:
-        at_pause = np.array([clip.follows_pause for clip in clips])
-        return cls(vectors, moments_of(window, clips), np.array(shared_seconds(clips)), at_pause)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    def of(cls, clips: Sequence[Sequence[Clip]], vectors: Vectors, is_by_telephone: bool) -> Self:
+        """The clips are by window."""
+        seconds = np.concatenate([shared_seconds(own) for own in clips])
+        at_pause = np.array([clip.follows_pause for own in clips for clip in own])
+        return cls(vectors, seconds, at_pause, is_by_telephone)
 
 
 class Voices:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
     def __init__(self, heard: Heard, labels: Labels, encoder: SpeakerEncoder) -> None:
-        self._heard, self._labels, self._same = heard, labels, encoder.same_speaker
-        self._members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+        self._is_by_telephone, self._same = heard.is_by_telephone, encoder.same_speaker
+        members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         self._seconds = np.bincount(labels, heard.seconds).astype(float)
         shares = (heard.seconds / self._seconds[labels]).astype(np.float32)
-        self._means = (self._members * shares) @ heard.vectors
+        self._means = (members * shares) @ heard.vectors
         self.centres = unit(self._means)
         # A group of one clip is its own mean, and says nothing of how clips vary.
         spare_seconds = np.maximum(self._seconds - encoder.clip_seconds, 0).sum()
         scatter = self._seconds @ np.maximum(1 - (self._means**2).sum(axis=1), 0)
         prior = (1 - self._same) * PRIOR_SECONDS
         self.spread = float((scatter + prior) / (spare_seconds + PRIOR_SECONDS))
-        """The variance of one voice's clips. Distances in this unit suit any encoder."""
+        """The variance of a group's clips."""
 
     def compare(self, known: Vectors) -> tuple[Numbers, Numbers]:
         """For each two groups: evidence that is 1 or more if they are two people, and the cost
         of joining them. Both are infinite for a group with itself."""
-        distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2) / self.spread
-        timbres = divergences(np.tensordot(self._members, self._heard.moments, 1).astype(float))
+        distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
         plain = self._plain_difference(known)
-        # One line or one room makes all voices alike, so that no fixed cosine parts them.
-        steady = distances * timbres * self._weights() / STEADY_DIFFERENCE
-        # Cubed, the first is in doubt over the same range as the second.
-        evidence = np.maximum(plain**3, steady)
-        costs = distances * np.sqrt(timbres) * _paired(self._seconds)
+        evidence = np.maximum(plain, self._steady_difference(distances))
+        costs = distances * _paired(self._seconds) ** JOINING_POWER
         costs += (plain >= 1) * costs.max()
         for table in (evidence, costs):
             np.fill_diagonal(table, np.inf)
@@ -92,15 +83,17 @@ class Voices:
         needed = (1 - self._same) * (1 + np.maximum.outer(doubt, doubt))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
-    def _weights(self) -> Numbers:
-        """How far a difference between two groups can be believed, from how much each says."""
-        turns = np.cumsum(np.diff(self._labels, prepend=-1) != 0) - 1
-        counted = np.minimum(1, LONGEST_TURN_SECONDS / np.bincount(turns, self._heard.seconds))
-        seconds = np.bincount(self._labels, self._heard.seconds * counted[turns]).astype(float)
-        # The more that one person says, the odder the oddest of it is.
-        own = self._seconds
-        balance = 2 * np.minimum.outer(own, own) / np.add.outer(own, own)
-        return np.asarray(np.minimum(_paired(seconds), ENOUGH_SECONDS) ** 2 * np.sqrt(balance))
+    def _steady_difference(self, distances: Numbers) -> Numbers:
+        """Above 1 where a small difference lasts. In one room or on one line, all are small."""
+        usual = 1 - self._same
+        # The more that is said, the odder the oddest of it is.
+        in_all = np.minimum(np.add.outer(self._seconds, self._seconds), ENOUGH_IN_ALL_SECONDS)
+        weight = np.minimum(_paired(self._seconds), ENOUGH_SECONDS) / np.sqrt(in_all)
+        # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
+        weight *= (self.spread / usual) ** SPREAD_POWER
+        second = SECOND_VOICE_BY_TELEPHONE if self._is_by_telephone else SECOND_VOICE
+        needed = second if len(distances) == 2 else FURTHER_VOICE
+        return np.asarray(distances / usual * weight / needed)
 
 
 def _paired(seconds: Numbers) -> Numbers:
