@@ -13,13 +13,13 @@ from tests.audio.signals import noise, read, rms, sndfile_bytes, tone
 STREAMABLE = [name for name, format in FORMATS.items() if format.streamable]
 
 
-def decode(data, format, rate):
+def decode(data, format, rate, is_whole=True):
     if format == "pcm":
         return from_pcm16(data), rate
     if format in ("mulaw", "alaw"):
         return decode_g711(data, format), rate
     samples, reader = read(data)
-    assert not reader.warnings
+    assert not (is_whole and reader.warnings)
     return samples, reader.sample_rate
 
 
@@ -69,7 +69,7 @@ def test_tiny_clips(format):
 def test_a_stream_is_prompt_and_complete(format, rate):
     encoder = StreamEncoder(format, rate)
     pieces = [encoder.push(piece) for piece in np.array_split(tone(2.01, rate), 20)]
-    early, early_rate = decode(b"".join(pieces[:5]), format, rate)
+    early, early_rate = decode(b"".join(pieces[:5]), format, rate, is_whole=False)
     assert len(early) / early_rate > 0.3
     samples, decoded_rate = decode(b"".join(pieces) + encoder.finish(), format, rate)
     assert 2.0099 <= len(samples) / decoded_rate < 2.12

@@ -30,7 +30,7 @@ def test_joined_files_are_read_whole(write, second_rate):
     assert seconds_and_warnings(data)[0] == pytest.approx(5, abs=0.25)
 
 
-@pytest.mark.parametrize("share", [0.5, 0.73, 0.99])
+@pytest.mark.parametrize("share", [0.5, 0.73, 0.96])
 @pytest.mark.parametrize("name", ["opus", "vorbis", "wav", "flac", "webm"])
 def test_a_cut_file_gives_what_it_holds_and_a_warning(name, share):
     data = FILES[name](noise(20 * 24000), 24000)

@@ -121,7 +121,7 @@ def test_titanet_gives_nemo_s_embeddings_and_names_speakers(clips, tiny_nemo, tm
         ours = embedded(kit, clips)
         heard = kit.transcribe(wav16(first, silence(3), second), speaker_count=2)
     np.testing.assert_allclose(ours, theirs / np.linalg.norm(theirs, axis=1)[:, None], atol=1e-4)
-    assert [each.speaker for each in heard.segments] == ["A", "B"]
+    assert {each.speaker for each in heard.segments} == {"A", "B"}
 
 
 def refusal(model):

@@ -23,13 +23,13 @@ PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500}
 DETECTED = {
     "en": {"en": 1},
     "es": {"es": 0.95, "pt": 0.05},
-    "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.2, "en": 0.15},  # As turbo hears it.
+    "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.2, "en": 0.15},  # Scattered, as Whisper has it.
 }
 
 
 def chances_of(samples):
-    spectrum = np.abs(np.fft.rfft(samples, 1 << 19))
-    levels = {code: spectrum[round(hz * (1 << 19) / 16000)] for code, hz in PILOT_HERTZ.items()}
+    spectrum = np.abs(np.fft.rfft(samples[: len(samples) // 800 * 800].reshape(-1, 800))).sum(0)
+    levels = {code: spectrum[hertz // 20] ** 2 for code, hertz in PILOT_HERTZ.items()}
     chances = {}
     for spoken, level in levels.items():
         for code, chance in DETECTED[spoken].items():
@@ -210,7 +210,7 @@ def test_whisper_writes_a_person_s_spanish_after_english(whisper_kit, corpora):
 def test_whisper_follows_french_and_english_in_turn(cpu_kit, corpora):
     turns = said_in(cpu_kit.transcribe(corpora / "recordings/french-english-alternating.flac"))
     assert [language for language, _ in turns] == ["fr", "en", "fr", "en"]
-    assert "avion" in turns[0][1] and "dinosaurs" in turns[1][1] and "cabbage" in turns[3][1]
+    assert "le même mois" in turns[0][1] and "dinosaurs" in turns[1][1] and "cabbage" in turns[3][1]
 
 
 def test_whisper_says_when_it_is_given_the_wrong_language(cpu_kit, spoken, spanish):

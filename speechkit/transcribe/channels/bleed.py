@@ -56,7 +56,9 @@ def most_bleed(leaks: list[tuple[Spectra, Leak]]) -> Spectra:
     return np.asarray(sum(_most_leaked(source, leak) for source, leak in leaks))
 
 
-def own_speech(samples: Samples, power: Spectra, bleed: Spectra | None) -> Flags:
+def own_speech(
+    samples: Samples, power: Spectra, bleed: Spectra | None, threshold: float = THRESHOLD
+) -> Flags:
     """The frames with speech that is louder than the bleed."""
     bleed = np.zeros_like(power) if bleed is None else bleed
     own = np.where(power > bleed + _ABOVE_NOISE * noise_floor(power), power, 0).sum(axis=1)
@@ -65,11 +67,12 @@ def own_speech(samples: Samples, power: Spectra, bleed: Spectra | None) -> Flags
     if not flags.any():
         return flags
     # With the bleed left in, the detector would take a channel's own music for speech.
-    return flags & _widened(speech_in(_above(samples, bleed) if bleed.any() else samples), 2)
+    cleaned = _above(samples, bleed) if bleed.any() else samples
+    return flags & _widened(speech_in(cleaned, threshold), 2)
 
 
-def speech_in(samples: Samples) -> Flags:
-    return VoiceDetector(THRESHOLD, MAX_GAIN).push(np.pad(samples, (0, -len(samples) % FRAME)))
+def speech_in(samples: Samples, threshold: float = THRESHOLD) -> Flags:
+    return VoiceDetector(threshold, MAX_GAIN).push(np.pad(samples, (0, -len(samples) % FRAME)))
 
 
 def _above(samples: Samples, bleed: Spectra) -> Samples:

@@ -1,5 +1,6 @@
 """How much of one channel's sound is also in another, and how much later."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,14 +24,19 @@ _SILENCE = 1e-9
 _ABOVE_NOISE = 3
 _BELOW_OTHER = 0.1
 _FEWEST_FRAMES = 8
+_COHERENCE = 0.2
 _PROMINENCE = 4
 """In dB. A copy is this much stronger at its own lag than at most others."""
 
 
 def spectra(samples: Samples) -> Spectra:
-    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
-    bins = np.fft.rfft(frames * TAPER)[:, BAND]
+    bins = _bins(samples)
     return np.asarray(bins.real**2 + bins.imag**2 + _SILENCE, np.float32)
+
+
+def _bins(samples: Samples) -> NDArray[np.complex64]:
+    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
+    return np.asarray(np.fft.rfft(frames * TAPER)[:, BAND])
 
 
 def noise_floor(power: Spectra) -> Spectra:
@@ -52,15 +58,18 @@ class Leak:
     """In frames."""
 
 
-def find_leak(source: Spectra, other: Spectra) -> Leak | None:
+def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) -> Leak | None:
     """The copy of the source that is in the other channel, if there is one.
 
     It looks at the source's strongest frequency in each frame. Two voices seldom peak at one
-    frequency at once, so this sees a copy even while both speak.
+    frequency at once, so this sees a copy even while both speak. Both may hold copies of a
+    `third` channel, so frames in which one of those is louder do not count.
     """
     recent = sliding_window_view(np.pad(other.sum(axis=1), (LONGEST_LAG, 1)), LONGEST_LAG + 2)
     # A faint frame may itself be a copy of the other.
     leads = source.sum(axis=1) > _BELOW_OTHER * recent.max(axis=1)
+    for each in third:
+        leads &= source.sum(axis=1) > each.sum(axis=1)
     rows = np.flatnonzero(loud_frames(source) & leads)
     if len(rows) < _FEWEST_FRAMES:
         return None
@@ -74,3 +83,16 @@ def find_leak(source: Spectra, other: Spectra) -> Leak | None:
     if low[best] - np.median(low) < _PROMINENCE:
         return None
     return Leak(float(low[best]), best - LONGEST_LAG)
+
+
+def direct_copy(first: Samples, second: Samples) -> float | None:
+    """In dB, the second's level beside the first's, if they have one sound at most frequencies.
+
+    Music on one side can outweigh a voice at its peaks, and so hide it from `find_leak`.
+    """
+    one, two = _bins(first), _bins(second)
+    ones, twos = ((np.abs(each) ** 2).sum(axis=0) + _SILENCE for each in (one, two))
+    coherence = np.abs((one * two.conj()).sum(axis=0)) ** 2 / ones / twos
+    if np.median(coherence) < _COHERENCE:
+        return None
+    return float(10 * np.log10(np.median((twos / ones)[coherence >= np.median(coherence)])))

@@ -1,11 +1,13 @@
 """Decides whether a recording's channels hold different speech."""
 
+from itertools import permutations
+
 import numpy as np
 
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.speech import Samples
 from speechkit.transcribe.channels.bleed import most_bleed, own_speech, speech_in
-from speechkit.transcribe.channels.leak import find_leak, spectra
+from speechkit.transcribe.channels.leak import Leak, Spectra, direct_copy, find_leak, spectra
 
 _APART = -9
 """In dB. A sound with a louder copy than this belongs to no one channel."""
@@ -15,6 +17,8 @@ _PLENTY_SECONDS = 20
 _MOST_SHARED = 0.5
 """For each second that channels have to themselves. A film has some lines off to one side."""
 _SAMPLING = 8
+_SURE = 0.5
+"""The VAD's threshold here. At that of the windows, much music is speech."""
 
 
 class _Tally:
@@ -57,8 +61,7 @@ class Survey:
         distinct = _distinct(channels)
         is_shared = len(distinct) == 1
         power = {} if is_shared else {channel: spectra(channels[channel]) for channel in distinct}
-        found = {(a, b): find_leak(power[a], power[b]) for a in power for b in power if a != b}
-        leaks = {pair: leak for pair, leak in found.items() if leak}
+        leaks = _leaks(channels, power)
         sharing = {c for pair, leak in leaks.items() if leak.level > _APART for c in pair}
         if (is_shared or sharing) and not self._shared.guesses():
             self._shared.add(speech_in(channels[min(sharing or distinct)]).sum())
@@ -66,11 +69,25 @@ class Survey:
             if not self._own[channel].guesses():
                 into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
                 bleed = most_bleed(into) if into else None
-                self._own[channel].add(own_speech(channels[channel], power[channel], bleed).sum())
+                self._own[channel].add(
+                    own_speech(channels[channel], power[channel], bleed, _SURE).sum()
+                )
 
     def _differ_by(self, seconds: float) -> bool:
         own = sorted(tally.seconds for tally in self._own)
         return own[-2] >= seconds and self._shared.seconds <= _MOST_SHARED * sum(own)
+
+
+def _leaks(channels: Samples, power: dict[int, Spectra]) -> dict[tuple[int, int], Leak]:
+    """By their source, and the channel that they are in."""
+    leaks = {}
+    for a, b in permutations(power, 2):
+        if leak := find_leak(power[a], power[b], [power[c] for c in power.keys() - {a, b}]):
+            leaks[a, b] = leak
+    if len(power) == 2 and not leaks and (level := direct_copy(*channels[[*power]])) is not None:
+        a, b = sorted(power, reverse=level > 0)
+        leaks[a, b] = Leak(-abs(level), lag=0)
+    return leaks
 
 
 def _distinct(channels: Samples) -> list[int]:

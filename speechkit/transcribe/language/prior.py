@@ -9,6 +9,7 @@ OTHER = ""
 """Stands for every language that is not allowed."""
 PLAIN = 0.8
 """The probability at which a detection is taken at its word."""
+SMALL_SHARE = 0.15
 POOLED_SECONDS = 3.0
 """In less speech, the detector is unsure of any language."""
 
@@ -30,15 +31,16 @@ class Prior:
         scores = dict(chances)
         poor = {code: chance for code, chance in chances.items() if self.is_poor(code)}
         is_long = seconds >= POOLED_SECONDS
+        scattered = self._scattered(chances)
         if (heirs := self._heirs()) and (self.allowed or is_long):
             is_unknown = self.allowed and self.is_undetectable(heirs[0])
             strays = [c for c in poor if c not in heirs and (is_unknown or poor[c] < PLAIN)]
-            estate = sum(scores.pop(code) for code in strays)
+            estate = scattered + sum(scores.pop(code) for code in strays)
             claims = {code: chances.get(code, 0) + 1e-6 for code in heirs}
             for code, claim in claims.items():
                 scores[code] = claim + estate * claim / sum(claims.values())
         elif is_long and not self.allowed and any(poor.values()):
-            gain = sum(poor.values()) / max(poor.values())
+            gain = (scattered + sum(poor.values())) / max(poor.values())
             scores |= {code: chance * gain for code, chance in poor.items()}
         if not self.allowed:
             return scores
@@ -61,6 +63,13 @@ class Prior:
 
     def is_poor(self, language: str) -> bool:
         return self.served is not None and language not in self.served
+
+    def _scattered(self, chances: Chances) -> float:
+        """Where no language has a majority, what the served ones get in small shares."""
+        if max(chances.values(), default=1) > 0.5:
+            return 0
+        others = (c for c in chances if not self.is_poor(c) and c not in self.allowed)
+        return sum(chances[code] for code in others if chances[code] < SMALL_SHARE)
 
     def _heirs(self) -> list[str]:
         """The expected languages that speech is taken for if it is in none that is served."""

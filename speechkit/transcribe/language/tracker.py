@@ -9,7 +9,7 @@ from speechkit.transcribe.language.prior import OTHER, PLAIN, Prior
 from speechkit.transcribe.language.stretches import Stretch
 from speechkit.transcribe.windows import Window
 
-CHANGE_COST, TOLERANCE = 1.5, 5.0
+CHANGE_COST, TOLERANCE = 1.0, 3.0
 """With less, an accent would flap, and so would languages as close as Malay and Indonesian."""
 TELLING_SECONDS = 2.0
 MOST_HELD_SECONDS = 45.0
