@@ -1,9 +1,10 @@
 """What each rule for lost and invented words gains, as the errors that come without it.
 
-    python -m scripts.measure_recovery CORPUS... [--model ID]
+    python -m scripts.measure_recovery CORPUS... [--music FOLDER] [--model ID]
 
 Each CORPUS holds clips and a manifest.jsonl with `file`, `text` and `language`. Use speech that
-the rules were not chosen on. A window is decoded once, however many variants ask for it.
+the rules were not chosen on. FOLDER holds music without words, which is heard alone and under
+speech. A window is decoded once, however many variants ask for it.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import numpy as np
 
 from scripts.corpus import Clip, joined, read_clips, trimmed
 from speechkit import SpeechKit
+from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer
@@ -119,10 +121,23 @@ def cases(clips: list[Clip]) -> Iterator[Case]:
                 yield Case(kind, language, text, Windower().push(audio, final=True))
 
 
+def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:
+    english = [clip for clip in clips if clip.language == "en"]
+    for number, file in enumerate(sorted(folder.iterdir())):
+        piece = read_reference(file, RATE, 3600)[0][: 60 * RATE]
+        row = english[number::20]
+        speech = joined([clip.samples for clip in row], 1.5)
+        mixed = speech + np.resize(piece, len(speech)) * (0.7 * speech.std() / piece.std())
+        for audio, text in ((piece, ""), (mixed, " ".join(clip.text for clip in row))):
+            yield Case("music", "en", text, Windower().push(audio, final=True))
+
+
 async def errors(recognizer: Remembering, case: Case) -> int:
     options = TranscribeOptions(case.language)
     work = (recover.recognize_window(recognizer, each, options, 0) for each in case.windows)
     text = " ".join(part.text for parts in await asyncio.gather(*work) for part in parts)
+    if not case.text:
+        return len(comparable_words(text, case.language))
     return round(word_error_rate([case.text], [text], case.language) * words(case))
 
 
@@ -152,9 +167,11 @@ async def compare(recognizer: Remembering, every: list[Case]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, nargs="+")
+    parser.add_argument("--music", type=Path)
     parser.add_argument("--model", default="openai/whisper-base")
     given = parser.parse_args()
-    every = [*cases([clip for clip in read_clips(*given.corpus) if clip.text])]
+    clips = [clip for clip in read_clips(*given.corpus) if clip.text]
+    every = [*cases(clips), *(music_cases(clips, given.music) if given.music else ())]
     with SpeechKit(asr_model=given.model) as kit:
         recognizer = Remembering(kit.bridge.call(kit.runtime.recognizer.get()))
         kit.bridge.call(compare(recognizer, every))

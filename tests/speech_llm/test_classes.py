@@ -232,7 +232,8 @@ def test_a_diarizing_model_loses_no_word(written, turns, speech_model):
     assert [(s.text.strip(), s.start, s.end, s.speaker) for s in heard.segments] == turns
     assert bool(heard.warnings) == any(speaker is None for *_, speaker in turns)
     for segment in heard.segments:
-        assert b"".join(each.data for each in segment.logprobs).decode() == segment.text.strip()
+        spelled = b"".join(each.data for each in segment.logprobs).decode()
+        assert spelled.strip() == segment.text.strip()
         assert segment.speaker is None or segment.logprobs
     unasked = model.read(completion, 9.0, TranscribeOptions())
     assert unasked.text == heard.text and not unasked.warnings

@@ -59,7 +59,7 @@ def test_both_parties_are_written_in_order_of_time(cpu_kit, call):
     assert word_error_rate([" ".join(STORY[:3])], [heard.text]) <= 0.1
     origins = [(each.channel, each.speaker, round(each.start)) for each in heard.segments]
     assert (origins, heard.warnings) == ([(1, "A", 0), (0, "B", 1), (1, "A", 7)], [])
-    assert comparable_words(STORY[1])[-1] in render(heard, "vtt").split("<v B>")[-1]
+    assert "<v B>Their mother" in render(heard, "vtt")
 
 
 def test_a_channel_can_be_a_known_speaker(cpu_kit, call, spoken):

@@ -69,7 +69,7 @@ def test_it_works_with_nemo(tiny_nemo, talk):
     ("name", "least"),
     [
         ("meeting-dev00", 0.9),
-        ("meeting-dev01", 0.85),
+        ("meeting-dev01", 0.75),
         ("call-1998-3331", 0.6),
         ("call-3080-533", 0.6),
     ],

@@ -185,7 +185,8 @@ def test_each_entry_of_a_list_is_checked(language, error, message, kit_with, tal
 )
 def test_each_stretch_goes_to_its_own_recognizer(model, language, written, kit_with, talk):
     heard = kit_with(models=model).transcribe(talk("en", "yo", "en"), language=language)
-    assert (runs(heard.text.split()), heard.warnings) == (["main:en", written, "main:en"], [])
+    assert runs(heard.text.split()) == ["main:en", written, "main:en"]
+    assert ["is uncertain" in each for each in heard.warnings] == [True] * (language is None)
 
 
 def test_a_model_that_only_reports_a_language_hears_each_window_once(kit_with, talk):

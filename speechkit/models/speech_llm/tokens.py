@@ -28,7 +28,8 @@ class Tokens:
 
     def spell(self, tokens: Sequence[int]) -> str:
         """With the control tokens."""
-        return "".join(map(str, self.tokenizer.convert_ids_to_tokens(list(tokens))))
+        names = zip(tokens, self.tokenizer.convert_ids_to_tokens(list(tokens)), strict=False)
+        return "".join(self.bytes_of(t).decode(errors="replace") or str(n) for t, n in names)
 
     def bytes_of(self, token: int) -> bytes:
         """A special token has none."""

@@ -24,7 +24,8 @@ _SILENCE = 1e-9
 _ABOVE_NOISE = 3
 _BELOW_OTHER = 0.1
 _FEWEST_FRAMES = 8
-_COHERENCE = 0.2
+_COHERENCE = 0.4
+"""Two parties with the loudest crosstalk reach 0.25."""
 _PROMINENCE = 4
 """In dB. A copy is this much stronger at its own lag than at most others."""
 

@@ -17,7 +17,7 @@ _PLENTY_SECONDS = 20
 _MOST_SHARED = 0.5
 """For each second that channels have to themselves. A film has some lines off to one side."""
 _SAMPLING = 8
-_SURE = 0.5
+_SURE = 0.6
 """The VAD's threshold here. At that of the windows, much music is speech."""
 
 
@@ -84,9 +84,10 @@ def _leaks(channels: Samples, power: dict[int, Spectra]) -> dict[tuple[int, int]
     for a, b in permutations(power, 2):
         if leak := find_leak(power[a], power[b], [power[c] for c in power.keys() - {a, b}]):
             leaks[a, b] = leak
-    if len(power) == 2 and not leaks and (level := direct_copy(*channels[[*power]])) is not None:
+    if len(power) == 2 and (level := direct_copy(*channels[[*power]])) is not None:
         a, b = sorted(power, reverse=level > 0)
-        leaks[a, b] = Leak(-abs(level), lag=0)
+        if (a, b) not in leaks or leaks[a, b].level < -abs(level):
+            leaks[a, b] = Leak(-abs(level), lag=0)
     return leaks
 
 

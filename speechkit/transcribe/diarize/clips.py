@@ -99,7 +99,7 @@ def _between_dips(power: NDArray[np.floating], first: int, end: int) -> list[tup
 
 def _cut(window: Window, before: Clip, after: Clip, earliest: int) -> int:
     if after.follows_pause:
-        return window.best_cut(before.end, after.first)
+        return window.best_cut(before.end, after.first) if before.end < after.first else after.first
     middle = (after.first + before.end) // 2
     first = max(earliest, middle - CUT_REACH_FRAMES)
     return window.best_cut(first, min(max(first, middle) + CUT_REACH_FRAMES, after.end - 1))
