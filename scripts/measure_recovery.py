@@ -44,25 +44,17 @@ def always(*_: object) -> bool:
 
 
 WITHOUT: dict[str, dict[str, Any]] = {
-    "every rule": {},
-    "no halving": {"SHORTEST_HALVED_SECONDS": 99},
-    "too fast": {"FASTEST_CHARACTERS_PER_SECOND": 999},
-    "loops": {"_repeats": never},
+    "nothing": {},
+    "halving": {"SHORTEST_HALVED_SECONDS": 99},
     "gaps": {"_has_gaps": never},
     "too slow": {"_is_slow": never},
     "one side of a pause": {"_may_lack_a_sentence": never},
-    "usual": {"USUAL_CHARACTERS_PER_SECOND": 99},
-    "brisk": {"BRISK_CHARACTERS_PER_SECOND": 999},
+    "its usual pace": {"USUAL_CHARACTERS_PER_SECOND": 99},
+    "its brisk pace": {"BRISK_CHARACTERS_PER_SECOND": 999},
+    "shortest halved": {"SHORTEST_HALVED_SECONDS": 2},
     "halves must say more": {"_say_more": always},
-    "margin": {"MORE_CHARACTERS": 0},
-    "guesses": {"_is_a_guess": never},
-    "stock length": {"STOCK_PHRASE_CHARACTERS": 999},
-    "sparse repeats": {"_is_sparse": never},
-    "old dedupe": {"_is_sparse": always},
-    "warmer": {"RETRY_TEMPERATURES": ()},
-    "cutting loops": {"_without_loops": lambda segment: segment},
+    "by a margin": {"MORE_CHARACTERS": 0},
     "made up": {"_is_made_up": never},
-    "shortest 2": {"SHORTEST_HALVED_SECONDS": 2},
 }
 
 

@@ -3,31 +3,24 @@
 from dataclasses import replace
 from itertools import pairwise
 
-import regex
-
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Hearing, Recognizer
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.tracing import span
-from speechkit.core.transcript import Recognition, Segment, compression_ratio
+from speechkit.core.transcript import Recognition, Segment
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.transcribe.timing import on_the_clock
 from speechkit.transcribe.windows import Window
 
 MAX_HALVINGS = 3
 SHORTEST_HALVED_SECONDS = 4.0
-RETRY_TEMPERATURES = (0.3, 0.6)
-FASTEST_CHARACTERS_PER_SECOND = 35
 SLOWEST_CHARACTERS_PER_SECOND = 11
 USUAL_CHARACTERS_PER_SECOND = 14.5
 BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
-STOCK_PHRASE_CHARACTERS = 25
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
-LOOP_COMPRESSION = 2.4
-REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 
 
 async def recognize_window(
@@ -47,18 +40,11 @@ async def recognize_window(
     heard = await _hear(recognizer, window, options, priority, hearing)
     if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
-    can_halve = halvings and window.duration >= SHORTEST_HALVED_SECONDS
-    if not recognizer.abilities.skips_speech:
-        if heard.truncated and can_halve:
-            return await _in_halves(recognizer, window, options, priority, halvings - 1)
-        return [_placed(heard, window)]
-    is_broken = _is_broken(heard, window)
-    if can_halve and (is_broken or _repeats(heard.text) or _has_holes(heard, window)):
+    is_faulty = heard.truncated or (recognizer.abilities.skips_speech and _has_holes(heard, window))
+    if is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
-        if is_broken or _repeats(heard.text) or _say_more(again, heard):
+        if heard.truncated or _say_more(again, heard):
             return again
-    elif is_broken:
-        heard = await _last_resort(recognizer, window, options, priority, heard)
     return [_placed(heard, window)]
 
 
@@ -77,7 +63,7 @@ async def _hear(
     window: Window,
     options: TranscribeOptions,
     priority: int,
-    hearing: Hearing | None = None,
+    hearing: Hearing | None,
 ) -> Recognition:
     with span("window") as traced:
         traced.set(start_seconds=window.start, audio_seconds=window.duration)
@@ -89,52 +75,9 @@ async def _hear(
         return heard
 
 
-async def _last_resort(
-    recognizer: Recognizer,
-    window: Window,
-    options: TranscribeOptions,
-    priority: int,
-    heard: Recognition,
-) -> Recognition:
-    for temperature in RETRY_TEMPERATURES:
-        warmer = replace(options, temperature=temperature, beam_size=1, prompt=None)
-        again = await _hear(recognizer, window, warmer, priority)
-        if not _is_broken(again, window):
-            return again
-    segments = tuple(map(_without_loops, heard.segments))
-    return replace(heard, segments=segments, truncated=True)
-
-
-def _is_broken(heard: Recognition, window: Window) -> bool:
-    """It ran out of tokens, or wrote more than anyone could say in the time."""
-    most = FASTEST_CHARACTERS_PER_SECOND * (window.duration + 1)
-    return heard.truncated or len(heard.text) > most
-
-
 def _say_more(halves: list[Recognition], whole: Recognition) -> bool:
     """Music and very slow speech look like holes too, and then halving finds nothing more."""
-    found: list[str] = []
-    for part in halves:
-        if not _is_a_guess(part, whole) and not (part.text in found and _is_sparse(part)):
-            found.append(part.text)
-    return sum(map(len, found)) > len(whole.text) + MORE_CHARACTERS
-
-
-def _is_sparse(part: Recognition) -> bool:
-    """A stock phrase that comes for each piece of a song, unlike a sentence that is said again."""
-    seconds = sum(segment.end - segment.start for segment in part.segments)
-    return spoken_length(part.text) < SLOWEST_CHARACTERS_PER_SECOND / 2 * seconds
-
-
-def _is_a_guess(part: Recognition, whole: Recognition) -> bool:
-    """A half that holds only a breath gets a few unsure words, such as "Thank you"."""
-    if part.confidence is None or whole.confidence is None:
-        return False
-    return len(part.text) <= STOCK_PHRASE_CHARACTERS and part.confidence < whole.confidence / 2
-
-
-def _repeats(text: str) -> bool:
-    return compression_ratio(text) > LOOP_COMPRESSION and REPEATS.search(text) is not None
+    return sum(len(part.text) for part in halves) > len(whole.text) + MORE_CHARACTERS
 
 
 def _has_holes(heard: Recognition, window: Window) -> bool:
@@ -163,18 +106,6 @@ def _may_lack_a_sentence(text: str, window: Window) -> bool:
     is_slow = length < USUAL_CHARACTERS_PER_SECOND * seconds
     fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(stretches))
     return is_slow and fits_the_rest
-
-
-def _without_loops(segment: Segment) -> Segment:
-    text = REPEATS.sub(r"\1", segment.text)
-    if text == segment.text:
-        return segment
-    words, rest = [], text
-    for word in segment.words:
-        if rest.startswith(word.text):
-            words.append(word)
-            rest = rest.removeprefix(word.text)
-    return replace(segment, text=text, words=() if rest else tuple(words))
 
 
 def _placed(heard: Recognition, window: Window) -> Recognition:

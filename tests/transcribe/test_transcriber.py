@@ -69,9 +69,8 @@ def covered(transcript):
         lambda seconds: Recognition((words_until(8), words_until(seconds, start=15))),
         lambda seconds: Recognition((Segment(" The end.", 0, seconds),)),
         lambda seconds: Recognition((words_until(seconds),), truncated=True),
-        lambda seconds: Recognition((Segment(" and so" * 60, 0, seconds),)),
     ],
-    ids=["stops early", "skips", "says too little", "truncated", "loops"],
+    ids=["stops early", "skips", "says too little", "truncated"],
 )
 def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     kit, _ = listening(lambda s, _: fault(s) if s > 25 else Recognition((words_until(s),)))
@@ -81,13 +80,10 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
-def test_a_loop_that_survives_everything_is_cut_and_reported(listening, spoken):
+def test_a_loop_that_halving_cannot_end_is_reported(listening, spoken):
     loop = Recognition((Segment(" Go" + " and so" * 60, 0, 1),), truncated=True)
-    kit, recognizer = listening(lambda *_: loop)
-    transcript = kit.transcribe(wav16(spoken("Go on then.")))
-    assert [call.temperature for call in recognizer.calls] == [0, 0.3, 0.6]
-    assert (transcript.text, transcript.finish_reason) == ("Go and so", "length")
-    assert "may be missing" in transcript.warnings[0]
+    transcript = listening(lambda *_: loop)[0].transcribe(wav16(spoken("Go on then.")))
+    assert transcript.finish_reason == "length" and "may be missing" in transcript.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -136,30 +132,13 @@ def test_only_a_cap_that_was_reached_prevents_decoding_again(listening, talk):
     assert endings == ["stop", "length"]
 
 
-@pytest.mark.parametrize(("no_speech", "text"), [(0.1, "Thank you."), (0.95, "")])
-def test_a_stock_phrase_is_not_multiplied(no_speech, text, listening, talk):
+def test_what_whisper_itself_takes_for_noise_is_left_out_with_a_warning(listening, talk):
     def script(seconds, options):
-        figures = {"avg_logprob": -1.5, "no_speech_prob": no_speech}
+        figures = {"avg_logprob": -1.5, "no_speech_prob": 0.95}
         return Recognition((Segment(" Thank you.", 0, seconds, **figures),))
 
     transcript = listening(script)[0].transcribe(talk)
-    assert (transcript.text, bool(transcript.warnings)) == (text, not text)
-
-
-@pytest.mark.parametrize(
-    ("ending", "confidence", "is_kept"),
-    [("Thank you, sir.", 0.3, False), ("Thank you, sir.", 0.7, True), (STORY[1], 0.3, True)],
-)
-def test_only_a_few_unsure_words_from_a_half_are_not_believed(
-    ending, confidence, is_kept, listening, spoken
-):
-    def script(seconds, options):
-        text, sure = (ending, confidence) if seconds < 2.7 else (STORY[0], 0.8)
-        return Recognition((Segment(f" {text}", 0, seconds),), confidence=sure)
-
-    audio = wav16(spoken(STORY[0]), silence(0.6), spoken("Good night, my dear friend."))
-    heard = listening(script)[0].transcribe(audio).text
-    assert heard == (f"{STORY[0]} {ending}" if is_kept else STORY[0])
+    assert transcript.text == "" and "does not seem to be speech" in transcript.warnings[0]
 
 
 def test_a_short_window_that_lacks_one_side_of_a_pause_is_decoded_again(listening, spoken):
