@@ -63,7 +63,7 @@ def dead_address():
 
 @pytest.fixture(scope="session")
 def corpora():
-    """The folder that holds `speech/` and `formats/`, which are not ours to ship."""
+    """The folder that holds `speech/`, `formats/` and `recordings/`, which are not ours to ship."""
     folder = os.environ.get("SPEECHKIT_TEST_DATA")
     if not folder:
         pytest.skip("SPEECHKIT_TEST_DATA is not set")
