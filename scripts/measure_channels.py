@@ -19,6 +19,7 @@ from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
+from speechkit.transcribe.diarize.turn_reader import TurnReader
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
 
@@ -31,7 +32,7 @@ def read_folder(folder: Path) -> list[Samples]:
     return sounds
 
 
-async def all_windows(reader: WindowReader) -> list[Window]:
+async def all_windows(reader: WindowReader | TurnReader) -> list[Window]:
     found = []
     with closing(reader):
         while (windows := await reader.read()) is not None:

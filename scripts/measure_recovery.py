@@ -54,6 +54,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "shortest halved": {"SHORTEST_HALVED_SECONDS": 2},
     "halves must say more": {"_say_more": always},
     "by a margin": {"MORE_CHARACTERS": 0},
+    "cutting loops": {"_without_loops": lambda segment: segment},
     "made up": {"_is_made_up": never},
 }
 

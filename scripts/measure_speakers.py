@@ -7,14 +7,16 @@ A FOLDER holds recordings with `turns` in a manifest.jsonl, or WAV and RTTM file
 once more with the number given. CORPUS holds clips and a manifest.jsonl with `file`, `language`
 and `speaker`. A conversation made of them has 2 to 5 speakers, two clips of each, in a random
 order, with 0 to 0.8 s between them. With --short-turns, each speaker has one to four turns of 0.8
-to 2.2 s. Only time in which one person speaks is scored, and what no segment covers is wrong.
+to 2.2 s. Only speech that the VAD finds, of one person at a time, is scored. No recognizer is run.
 SPEECHKIT_SPEAKER_MODEL chooses the encoder.
 """
 
 import argparse
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,12 +33,12 @@ from scripts.conversations import (
     short_turns,
     whole_turns,
 )
+from scripts.measure_channels import all_windows
 from speechkit import SpeechKit
-from speechkit.audio.vad import FRAME_SECONDS
-from speechkit.audio.write.encode import encode
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.core.transcript import Segment
+from speechkit.transcribe.diarize.turn_reader import TurnReader
+from speechkit.transcribe.window_reader import WindowReader
 
 SIZES = (2, 3, 4, 5)
 
@@ -53,25 +55,20 @@ class Score(NamedTuple):
         return self.right / self.spoken
 
 
-def right_frames(segments: Sequence[Segment], truth: Sequence[str | None]) -> int:
-    """Under the best matching of labels to speakers, one to one."""
-    labels, names = list({each.speaker for each in segments}), list(set(truth) - {None})
-    shared = np.zeros((len(labels), len(names)), int)
-    for each in segments:
-        span = truth[round(each.start / FRAME_SECONDS) : round(each.end / FRAME_SECONDS)]
-        shared[labels.index(each.speaker)] += [span.count(name) for name in names]
-    return int(shared[linear_sum_assignment(shared, maximize=True)].sum())
-
-
 def score(kit: SpeechKit, talk: Conversation, count: int | None = None) -> Score:
-    file = encode(talk.samples, RATE, "wav")
-    heard = kit.transcribe(file, language="en", diarize=True, speaker_count=count)
-    return Score(
-        right_frames(heard.segments, talk.truth),
-        len(talk.truth) - talk.truth.count(None),
-        len({segment.speaker for segment in heard.segments}),
-        any("doubtful" in warning for warning in heard.warnings),
-    )
+    """Under the best matching of labels to speakers, one to one."""
+    options, settings = TranscribeOptions(diarize=True, speaker_count=count), kit.settings
+    with closing(WindowReader(talk.samples, settings)) as reader:
+        turns = TurnReader(reader, kit.runtime.speaker_encoder.get, options, settings)
+        windows = kit.bridge.call(all_windows(turns))
+    labels, names = list({each.speaker for each in windows}), list(set(talk.truth) - {None})
+    shared = np.zeros((len(labels), len(names)), int)
+    for each in windows:
+        span = [*compress(talk.truth[each.first_frame :], each.is_speech)]
+        shared[labels.index(each.speaker)] += [span.count(name) for name in names]
+    right = int(shared[linear_sum_assignment(shared, maximize=True)].sum())
+    is_doubted = any("doubtful" in warning for warning in reader.warnings)
+    return Score(right, max(1, int(shared.sum())), len(labels), is_doubted)
 
 
 def measure(
@@ -114,13 +111,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, nargs="?")
     parser.add_argument("--real", type=Path, nargs="+", default=[])
-    parser.add_argument("--engine", default="ctranslate2")
     parser.add_argument("--each", type=int, default=5, help="Conversations of each size.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--short-turns", action="store_true")
     parser.add_argument("--sound", choices=SOUNDS, default="clean")
     given = parser.parse_args()
-    with SpeechKit(asr_engine=given.engine) as kit:
+    with SpeechKit() as kit:
         for folder in given.real:
             measure_real(kit, folder)
         if given.corpus:

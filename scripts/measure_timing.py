@@ -1,4 +1,4 @@
-"""What each rule for word times gains, against Piper's own durations.
+"""What each rule for word times gains, against Piper's durations, with a pause in mid-sentence.
 
 python -m scripts.measure_timing [--voice en_GB-cori-high] [--count 20]
 """
@@ -33,12 +33,12 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=20, help="of the sentences")
     given = parser.parse_args()
     sentences = Path(__file__).with_name("sentences.txt").read_text("utf-8").splitlines()
-    spoken = [*map(AlignedPiper(given.voice).speak, sentences[: given.count])]
     cases, pause = [], np.zeros(round(PAUSE_SECONDS * RATE), np.float32)
-    for (first, early), (second, late) in zip(spoken[::2], spoken[1::2], strict=False):
-        starts = np.append(early[:-1], np.add(late[:-1], len(first) + len(pause))) + len(pause)
-        file = encode(np.concatenate([pause, first, pause, second]), RATE, "wav")
-        cases.append((file, starts / RATE))
+    for speech, bounds in map(AlignedPiper(given.voice).speak, sentences[: given.count]):
+        cut = bounds[middle := len(bounds) // 2]
+        file = encode(np.concatenate([pause, speech[:cut], pause, speech[cut:]]), RATE, "wav")
+        delays = len(pause) * (1 + (np.arange(len(bounds) - 1) >= middle))
+        cases.append((file, (bounds[:-1] + delays) / RATE))
     with SpeechKit() as kit:
         whisper = kit.runtime.recognizer
         remembering = Remembering(kit.bridge.call(whisper.get()))

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
+import regex
+
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Hearing, Recognizer
@@ -21,6 +23,7 @@ BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
+REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 
 
 async def recognize_window(
@@ -45,6 +48,8 @@ async def recognize_window(
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
         if heard.truncated or _say_more(again, heard):
             return again
+    if heard.truncated:
+        heard = replace(heard, segments=tuple(map(_without_loops, heard.segments)))
     return [_placed(heard, window)]
 
 
@@ -106,6 +111,18 @@ def _may_lack_a_sentence(text: str, window: Window) -> bool:
     is_slow = length < USUAL_CHARACTERS_PER_SECOND * seconds
     fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(stretches))
     return is_slow and fits_the_rest
+
+
+def _without_loops(segment: Segment) -> Segment:
+    text = REPEATS.sub(r"\1", segment.text)
+    if text == segment.text:
+        return segment
+    words, rest = [], text
+    for word in segment.words:
+        if rest.startswith(word.text):
+            words.append(word)
+            rest = rest.removeprefix(word.text)
+    return replace(segment, text=text, words=() if rest else tuple(words))
 
 
 def _placed(heard: Recognition, window: Window) -> Recognition:

@@ -69,9 +69,9 @@ def test_it_works_with_nemo(tiny_nemo, talk):
     ("name", "least"),
     [
         ("meeting-dev00", 0.9),
-        ("meeting-dev01", 0.75),
-        ("call-1998-3331", 0.6),
-        ("call-3080-533", 0.6),
+        ("meeting-dev01", 0.89),
+        ("call-1998-3331", 0.75),
+        ("call-3080-533", 0.75),
     ],
 )
 def test_two_people_in_one_room_or_on_one_line_are_counted(name, least, cpu_kit, corpora):
@@ -96,13 +96,6 @@ def test_people(cpu_kit, corpora):
 def test_people_in_short_turns(cpu_kit, corpora):
     people = read_speakers(corpora / "speech")
     share, _ = measure(cpu_kit, people, each=3, seed=1, turns_from=short_turns)
-    assert share >= 0.9
-
-
-@pytest.mark.vllm
-@pytest.mark.full
-def test_people_with_whisper_on_vllm(vllm_whisper_kit, corpora):
-    share, _ = measure(vllm_whisper_kit, read_speakers(corpora / "speech"), each=1, seed=1)
     assert share >= 0.9
 
 

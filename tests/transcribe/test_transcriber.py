@@ -80,10 +80,11 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
-def test_a_loop_that_halving_cannot_end_is_reported(listening, spoken):
+def test_a_loop_that_halving_cannot_end_is_cut_and_reported(listening, spoken):
     loop = Recognition((Segment(" Go" + " and so" * 60, 0, 1),), truncated=True)
     transcript = listening(lambda *_: loop)[0].transcribe(wav16(spoken("Go on then.")))
-    assert transcript.finish_reason == "length" and "may be missing" in transcript.warnings[0]
+    assert (transcript.text, transcript.finish_reason) == ("Go and so", "length")
+    assert "may be missing" in transcript.warnings[0]
 
 
 @pytest.mark.parametrize(
