@@ -46,6 +46,7 @@ def always(*_: object) -> bool:
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
     "halving": {"SHORTEST_HALVED_SECONDS": 99},
+    "served languages only": {"_may_skip": always},
     "gaps": {"_has_gaps": never},
     "too slow": {"_is_slow": never},
     "one side of a pause": {"_may_lack_a_sentence": never},

@@ -43,7 +43,7 @@ async def recognize_window(
     heard = await _hear(recognizer, window, options, priority, hearing)
     if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
-    is_faulty = heard.truncated or (recognizer.abilities.skips_speech and _has_holes(heard, window))
+    is_faulty = heard.truncated or (_may_skip(recognizer, heard) and _has_holes(heard, window))
     if is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
         if heard.truncated or _say_more(again, heard):
@@ -83,6 +83,13 @@ async def _hear(
 def _say_more(halves: list[Recognition], whole: Recognition) -> bool:
     """Music and very slow speech look like holes too, and then halving finds nothing more."""
     return sum(len(part.text) for part in halves) > len(whole.text) + MORE_CHARACTERS
+
+
+def _may_skip(recognizer: Recognizer, heard: Recognition) -> bool:
+    """In a language that is served poorly any text is sparse, and halving finds no right word."""
+    served = recognizer.abilities.served_languages
+    is_served = served is None or heard.language in (None, *served)
+    return recognizer.abilities.skips_speech and is_served
 
 
 def _has_holes(heard: Recognition, window: Window) -> bool:

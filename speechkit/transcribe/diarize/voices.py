@@ -21,7 +21,7 @@ DOUBT_AT_ONE_SECOND = 0.82
 ENOUGH_SECONDS, ENOUGH_IN_ALL_SECONDS = 10.0, 60.0
 """More counts for nothing, or the slightest change in one person's voice would be proof."""
 SPREAD_POWER, JOINING_POWER = 0.7, 0.8
-SECOND_VOICE, SECOND_VOICE_BY_TELEPHONE, FURTHER_VOICE = 1.15, 0.92, 1.25
+SECOND_VOICE, SECOND_VOICE_BY_TELEPHONE, FURTHER_VOICE = 1.27, 0.92, 1.42
 """The steady difference that makes another speaker. A telephone line narrows every difference."""
 
 
