@@ -58,7 +58,7 @@ class Stage:
 
     def music(self, length: int, level_db: tuple[float, float]) -> Samples:
         """Two rows, at a level above the speech's."""
-        piece = self._music[self.random.integers(len(self._music))]
+        piece = self._music[int(self.random.integers(len(self._music)))]
         rows = np.roll(piece, self.random.integers(len(piece)), axis=0).T
         looped = np.array([np.resize(row, length) for row in rows])
         return np.asarray(looped * 0.04 / looped.std() * self.gain(*level_db), np.float32)

@@ -40,7 +40,7 @@ def main() -> None:
             heard = kit.transcribe(audio, language=language)
             said = " ".join(clip.text for clip in own)
             words = word_error_rate([said], [heard.text], language)
-            letters = jiwer.cer(*(bare_letters(text, language) for text in (said, heard.text)))
+            letters = jiwer.cer(bare_letters(said, language), bare_letters(heard.text, language))
             print(
                 f"{language}, {len(said.split())} words: WER {words:.1%}, and {letters:.1%} of "
                 f"letters without their marks. Warnings: {heard.warnings}\n  {heard.text}",

@@ -5,6 +5,7 @@ python -m scripts.measure_timing [--voice en_GB-cori-high] [--count 20]
 
 import argparse
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -19,11 +20,10 @@ from speechkit.transcribe import timing
 
 PAUSE_SECONDS = 0.8
 LATE_SECONDS = 0.25
-WITHOUT = {
+WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {"EARLY_SECONDS": timing.EARLY_SECONDS},
     "a pause in a word": {"PAUSE_IN_WORD_SECONDS": 99},
     "an early word": {"EARLY_SECONDS": 0},
-    "a short word": {"SHORT_WORD_SECONDS": 0},
 }
 
 

@@ -38,9 +38,8 @@ def mel_hertz(mel_bins: int) -> NDArray[np.float64]:
     """The lowest bin's start, the centre of each, and the highest's end."""
     top = _KNEE_MELS + np.log(RECOGNITION_RATE / 2 / _KNEE_HERTZ) / _LOG_STEP
     mels = np.linspace(0, top, mel_bins + 2)
-    return _KNEE_HERTZ * np.where(
-        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp((mels - _KNEE_MELS) * _LOG_STEP)
-    )
+    above = np.exp((mels - _KNEE_MELS) * _LOG_STEP)
+    return np.asarray(_KNEE_HERTZ * np.where(mels < _KNEE_MELS, mels / _KNEE_MELS, above))
 
 
 @cache

@@ -11,6 +11,7 @@ from speechkit.transcribe.windows import Window
 PAUSE_IN_WORD_SECONDS = 0.25
 EARLY_SECONDS = 0.3
 SHORT_WORD_SECONDS = 0.06
+"""The length that is given to a word that came early."""
 
 Timed = TypeVar("Timed", Segment, Word)
 
@@ -36,9 +37,7 @@ def _tightened(piece: Timed, window: Window) -> Timed:
         if longest_pause > PAUSE_IN_WORD_SECONDS:
             # A word is timed from the end of the one before it, so it lies after the pause,
             # unless its own punctuation is what the pause is for.
-            is_after = (
-                piece.text[-1:].isalnum() and spans[-1][1] - spans[-1][0] >= SHORT_WORD_SECONDS
-            )
+            is_after = piece.text[-1:].isalnum()
             spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
     if spans:
         start, end = spans[0][0], spans[-1][1]

@@ -1,7 +1,8 @@
 """One window before a model whose engine keeps no encoding from one request to the next."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
@@ -13,7 +14,7 @@ from speechkit.models.whisper.keywords import judged
 @dataclass
 class RepeatedHearing:
     samples: Samples
-    language_of: Callable[[Samples], Awaitable[Chances]]
+    language_of: Callable[[Samples], Coroutine[Any, Any, Chances]]
     write: Callable[[TranscribeOptions], Awaitable[Recognition]]
     reuses_encoding: bool = False
     _chances: Chances | None = None

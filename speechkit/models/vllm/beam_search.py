@@ -1,6 +1,6 @@
 """The engine has no beam search, so each step is a request for each beam: slow."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ class Hypothesis:
 
 
 async def beam_search(
-    step: Callable[[tuple[int, ...]], Awaitable[Any]],
+    step: Callable[[tuple[int, ...]], Coroutine[Any, Any, Any]],
     cap: int,
     width: int,
     ends: Collection[int],

@@ -40,6 +40,6 @@ class Splitter:
         first, end = self._given, len(held) - (0 if final else _CONTEXT)
         if end <= first:
             self._held = held
-            return held[:0]
+            return np.asarray(held[:0])
         self._held, self._given = held[max(0, end - _CONTEXT) :], min(end, _CONTEXT)
         return np.asarray(without_bleed(held, self._loudest_leak)[first:end])

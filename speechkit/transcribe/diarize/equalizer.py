@@ -42,7 +42,7 @@ class Equalizer:
         return bool(10 * np.log10(highs / self._power.max()) < TELEPHONE_DB)
 
     def equalized(self, samples: Samples) -> Samples:
-        lacking = np.interp(_HERTZ, *zip(*USUAL_DB.items(), strict=True))
+        lacking = np.interp(_HERTZ, [*USUAL_DB], [*USUAL_DB.values()])
         lacking -= 10 * np.log10(self._power)
         lacking -= np.median(lacking[(_HERTZ > 250) & (_HERTZ < 3100)])
         gains = _SMOOTHING @ np.minimum(lacking, MOST_GAIN_DB) / _SMOOTHING.sum(axis=1)
