@@ -36,9 +36,11 @@ class LanguageReport:
 
     def add_foreign(self, stretches: Iterable[Stretch]) -> None:
         """Of these, it keeps those that are plainly in no allowed language."""
+        # A phrase of a language that the detector hardly knows can sound just like another.
+        least = FOREIGN_SECONDS * (2 if any(map(self._prior.is_poor, self._prior.allowed)) else 1)
         for stretch in stretches:
             scores = self._prior.weigh(chances := stretch.chances, stretch.seconds)
-            if chances and scores.get(OTHER, 0) >= FOREIGN and stretch.seconds >= FOREIGN_SECONDS:
+            if chances and scores.get(OTHER, 0) >= FOREIGN and stretch.seconds >= least:
                 likeliest = max(chances, key=chances.__getitem__)
                 _count(self._foreign, likeliest if chances[likeliest] >= PLAIN else OTHER, stretch)
 
