@@ -16,6 +16,8 @@ _LEAST_SECONDS = 0.5
 _PLENTY_SECONDS = 20
 _MOST_SHARED = 0.5
 """For each second that channels have to themselves. A film has some lines off to one side."""
+_SURROUND_CHANNELS, _LEAST_SHARE_IN_SURROUND = 6, 0.25
+"""Of the main channel's speech. The others have its echo under their music."""
 _SAMPLING = 8
 _SURE = 0.6
 """The VAD's threshold here. At that of the windows, much music is speech."""
@@ -75,6 +77,8 @@ class Survey:
 
     def _differ_by(self, seconds: float) -> bool:
         own = sorted(tally.seconds for tally in self._own)
+        if len(own) >= _SURROUND_CHANNELS:
+            seconds = max(seconds, _LEAST_SHARE_IN_SURROUND * own[-1])
         return own[-2] >= seconds and self._shared.seconds <= _MOST_SHARED * sum(own)
 
 

@@ -39,9 +39,12 @@ class Prior:
             claims = {code: chances.get(code, 0) + 1e-6 for code in heirs}
             for code, claim in claims.items():
                 scores[code] = claim + estate * claim / sum(claims.values())
-        elif is_long and not self.allowed and any(poor.values()):
-            gain = (scattered + sum(poor.values())) / max(poor.values())
-            scores |= {code: chance * gain for code, chance in poor.items()}
+        elif not self.allowed and 0 < (best := max(poor.values(), default=0)) < PLAIN:
+            served = max([0, *(chances[code] for code in chances.keys() - poor.keys())])
+            # A short phrase of one can sound like any language, so it stays a close second.
+            pooled = scattered + sum(poor.values()) if is_long else min(1 - served, 0.9 * served)
+            # Which of them leads is much a matter of chance, and no reason for a change.
+            scores |= {c: max(pooled, best) * (1 + poor[c] / best) / 2 for c in poor}
         if not self.allowed:
             return scores
         scores = {code: scores.get(code, 0) for code in self.allowed}
