@@ -21,8 +21,8 @@ DOUBT_AT_ONE_SECOND = 0.82
 ENOUGH_SECONDS, ENOUGH_IN_ALL_SECONDS = 10.0, 60.0
 """More counts for nothing, or the slightest change in one person's voice would be proof."""
 SPREAD_POWER, JOINING_POWER = 0.7, 0.8
-SECOND_VOICE, SECOND_VOICE_BY_TELEPHONE, FURTHER_VOICE = 1.27, 0.92, 1.42
-"""The steady difference that makes another speaker. A telephone line narrows every difference."""
+NEEDED, NEEDED_BY_TELEPHONE = (1.27, 1.42), (0.92, 1.25)
+"""The steady difference for a second voice, and for any further one. A line narrows them all."""
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -91,8 +91,8 @@ class Voices:
         weight = np.minimum(_paired(self._seconds), ENOUGH_SECONDS) / np.sqrt(in_all)
         # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
         weight *= (self.spread / usual) ** SPREAD_POWER
-        second = SECOND_VOICE_BY_TELEPHONE if self._is_by_telephone else SECOND_VOICE
-        needed = second if len(distances) == 2 else FURTHER_VOICE
+        second, further = NEEDED_BY_TELEPHONE if self._is_by_telephone else NEEDED
+        needed = second if len(distances) == 2 else further
         return np.asarray(distances / usual * weight / needed)
 
 
