@@ -173,7 +173,7 @@ def test_the_short_window_is_only_for_what_was_measured(cpu_kit, spoken, monkeyp
 
     assert frames_used(spoken(STORY[0])) == [1500]
     assert frames_used(spoken(STORY[0]), language="fr")[0] == 3000
-    assert frames_used(spoken(STORY[0])[::-1]) == [1500, 3000]
+    assert frames_used(spoken(STORY[0])[::-1], language="en") == [1500, 3000]
     assert cpu_kit.transcribe(REFERENCE / "hello.wav").text == "Hello world."  # Not so at 15 s.
 
 

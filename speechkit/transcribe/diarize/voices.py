@@ -78,9 +78,11 @@ class Voices:
 
     def _plain_difference(self, known: Vectors) -> Numbers:
         """Above 1 where the cosine alone says that they are two people."""
-        is_known = (self.centres @ known.T >= self._same).any(axis=1)
-        doubt = np.where(is_known, 0, DOUBT_AT_ONE_SECOND / self._seconds)
-        needed = (1 - self._same) * (1 + np.maximum.outer(doubt, doubt))
+        matches = self.centres @ known.T >= self._same
+        # A match with a known voice lifts the doubt, unless the other group matches that too.
+        is_vouched_for = matches.any(axis=1)[:, None] & ~(matches @ matches.T)
+        doubt = np.where(is_vouched_for, 0, DOUBT_AT_ONE_SECOND / self._seconds[:, None])
+        needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
     def _steady_difference(self, distances: Numbers) -> Numbers:
