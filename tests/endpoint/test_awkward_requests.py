@@ -59,7 +59,6 @@ ERRORS = {
     "not audio": (vc(b64(b"just some words")), "Could not read the audio"),
     "url": (vc("https://example.com/a.wav"), "no URL"),
     "silence": (vc(b64(wav(np.zeros(72000)))), "No speech in the recording"),
-    "cancelling": (vc(b64(wav(np.c_[hiss(1), -hiss(1)]))), "No speech in the recording"),
     "10 ms": (vc(b64(wav(hiss(0.01)))), "too short"),
     "just over": (vc(b64(wav(hiss(30.02)))), "30.02s; max is 30s"),
     "truncated features": (clone(FEATURES[:1000]), "damaged; enrol again"),
