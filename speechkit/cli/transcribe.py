@@ -43,7 +43,7 @@ def transcribe(
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
     keywords: Annotated[
-        list[str] | None, Option(help="Names and terms to expect, with commas. Repeatable.")
+        list[str] | None, Option(help=TranscribeOptions.declared()["keywords"].field.description)
     ] = None,
     *,
     settings: Values,

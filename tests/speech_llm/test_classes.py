@@ -75,6 +75,8 @@ def speech_model(tokenizers, monkeypatch):
         monkeypatch.setitem(sys.modules, f"vllm.transformers_utils.processors.{name}", MagicMock())
 
     def make(name, **hf_config):
+        if IS_OLD and name == "GLM-ASR":
+            pytest.skip("It needs transformers 5.")
         if (model_class := transcribing_class([ARCHITECTURES[name]])) is None:
             assert IS_OLD and ARCHITECTURES[name] in NOT_IN_VLLM_019
             pytest.skip("This vLLM lacks it.")

@@ -17,7 +17,7 @@ from speechkit.models.vllm.engine import prepare_environment
 from tests.helpers import REFERENCE, silence, wav16
 from tests.serving import in_thread
 
-pytestmark = [pytest.mark.vllm, pytest.mark.compat]
+pytestmark = pytest.mark.vllm
 
 ARGUMENTS = {"dtype": "float32", "max_model_len": 2048, "kv_cache_memory_bytes": 2**27}
 FORMS = [
@@ -67,12 +67,14 @@ def test_it_writes_what_vllm_s_own_server_writes(kit, tiny_qwen, english):
     assert len({*theirs}) > len(FORMS)
 
 
+@pytest.mark.compat
 def test_each_stretch_gets_the_language_that_the_model_names(kit, english):
     heard = kit.transcribe(wav16(english, silence(0.5), as_spanish(english), silence(4), english))
     assert [each.language for each in heard.segments] == ["en", "es", "en"]
     assert heard.warnings == [] and "language" not in heard.text
 
 
+@pytest.mark.compat
 def test_its_window_and_languages_are_its_own_and_whisper_s_rules_do_not_apply(kit, english):
     assert not kit.abilities.skips_speech and kit.abilities.window_seconds == 30
     heard = kit.transcribe(wav16(np.resize(english, 25 * 16000)), language="en")
@@ -83,11 +85,13 @@ def test_its_window_and_languages_are_its_own_and_whisper_s_rules_do_not_apply(k
         kit.transcribe(wav16(english), word_times=True)
 
 
+@pytest.mark.compat
 def test_a_beam_search_finds_a_text_that_is_no_less_likely(kit, english):
     greedy, searched = (kit.transcribe(wav16(english), language="en", beam_size=n) for n in (1, 3))
     assert searched.confidence >= greedy.confidence - 1e-4 and len(searched.text.split()) == 7
 
 
+@pytest.mark.compat
 def test_openai_s_route_streams_its_words_and_their_logprobs(kit, english):
     form = {"stream": True, "stream_include_usage": True, "include[]": "logprobs"}
     with in_thread(kit) as server:
