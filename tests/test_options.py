@@ -149,7 +149,8 @@ def test_openapi_and_the_help_describe_every_option(ways):
         helps = {parameter.name: parameter.help for parameter in commands[command].params}
         for name, option in declared.items():
             assert properties[name]["description"] == helps[name] == option.field.description
-            assert properties[name].get("default") == option.field.default
+            default = option.field.default
+            assert properties[name].get("default") == ([] if default == () else default)
     assert {"minimum": 0.25, "maximum": 4}.items() <= parameters["speed"].items()
     assert {"minimum": 0, "maximum": 2}.items() <= parameters["temperature"].items()
 

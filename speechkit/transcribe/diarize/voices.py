@@ -80,7 +80,7 @@ class Voices:
         """Above 1 where the cosine alone says that they are two people."""
         matches = self.centres @ known.T >= self._same
         # A match with a known voice lifts the doubt, unless the other group matches that too.
-        is_vouched_for = matches.any(axis=1)[:, None] & ~(matches @ matches.T)
+        is_vouched_for = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
         doubt = np.where(is_vouched_for, 0, DOUBT_AT_ONE_SECOND / self._seconds[:, None])
         needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
