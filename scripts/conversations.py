@@ -85,10 +85,6 @@ def short_turns(clips: Sequence[Samples], draw: random.Random) -> list[Samples]:
     return draw.sample(turns, min(len(turns), draw.randint(1, 4)))
 
 
-def quick_turns(clips: Sequence[Samples], draw: random.Random) -> list[Samples]:
-    return list(_cut_up(clips, draw, 1.0, 4.0))
-
-
 def _cut_up(
     clips: Sequence[Samples], draw: random.Random, shortest: float, longest: float
 ) -> Iterator[Samples]:
@@ -105,7 +101,6 @@ def assemble(
     size: int,
     draw: random.Random,
     turns_from: Turns,
-    longest_gap: float = 0.8,
 ) -> Conversation:
     names = draw.sample(sorted(speakers), size)
     turns = [(name, clip) for name in names for clip in turns_from(speakers[name], draw)]
@@ -113,7 +108,7 @@ def assemble(
     pieces: list[Samples] = []
     truth: list[str | None] = []
     for name, clip in turns:
-        length = len(clip) + round(draw.uniform(0, longest_gap) * RATE)
+        length = len(clip) + round(draw.uniform(0, 0.8) * RATE)
         pieces.append(np.pad(clip, (0, length - len(clip) + -length % FRAME)))
         truth += [name if flag else None for flag in VoiceDetector().push(pieces[-1])]
     return Conversation(np.concatenate(pieces), truth)

@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 
 from speechkit.audio.resample import resample
-from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.nemo.recognizer import import_models
+from speechkit.models.threaded_encoder import ThreadedEncoder
 
 KIND = "EncDecSpeakerLabelModel"
 BATCH_SIZE = 16
 
 
-class NemoSpeakerEncoder:
+class NemoSpeakerEncoder(ThreadedEncoder):
     clip_seconds = 1.5
     same_speaker = 0.4
     """NeMo's own 0.7, which is on a scale from 0 to 1."""
@@ -36,17 +36,10 @@ class NemoSpeakerEncoder:
             raise SetupError(f"Cannot load {file} as a NeMo model: {describe(error)}") from error
         self._nemo = model.eval()
         self._rate: int = config.preprocessor.get("sample_rate", RECOGNITION_RATE)
-        self._batches = Batcher("speakers", self._embed)
-
-    async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
-        return await self._batches.submit(clips)
-
-    def close(self) -> None:
-        self._batches.close()
+        super().__init__()
 
     @torch.inference_mode()
-    def _embed(self, jobs: list[Sequence[Samples]]) -> list[NDArray[np.float32]]:
-        (clips,) = jobs
+    def _embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         signals = [torch.tensor(resample(clip, RECOGNITION_RATE, self._rate)) for clip in clips]
         rows = []
         for first in range(0, len(signals), BATCH_SIZE):
@@ -56,4 +49,4 @@ class NemoSpeakerEncoder:
                 input_signal_length=torch.tensor([len(signal) for signal in batch]),
             )
             rows.append(vectors)
-        return [torch.nn.functional.normalize(torch.cat(rows)).numpy()]
+        return torch.nn.functional.normalize(torch.cat(rows)).numpy()

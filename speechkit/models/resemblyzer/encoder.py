@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 
 from speechkit.audio.mel import mel_power
-from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
+from speechkit.models.threaded_encoder import ThreadedEncoder
 
 MEL_BINS = 40
 WIDTH = 256
@@ -24,7 +24,7 @@ LEVEL = 10 ** (-26 / 20)
 """It hears power, not its logarithm, so a voice's embedding moves with its loudness."""
 
 
-class Resemblyzer:
+class Resemblyzer(ThreadedEncoder):
     clip_seconds = 1.2
     """It was trained on 1.6 s, but so long a clip often holds two people."""
     same_speaker = 0.78
@@ -46,20 +46,13 @@ class Resemblyzer:
                 f"{weights} is not in Resemblyzer's format ({describe(error)}). WeSpeaker's models "
                 "must be .onnx files, and NeMo's .nemo files."
             ) from error
-        self._batches = Batcher("speakers", self._embed)
-
-    async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
-        return await self._batches.submit(clips)
-
-    def close(self) -> None:
-        self._batches.close()
+        super().__init__()
 
     @torch.inference_mode()
-    def _embed(self, jobs: list[Sequence[Samples]]) -> list[NDArray[np.float32]]:
-        (clips,) = jobs
+    def _embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         levelled = (clip * np.float32(LEVEL / max(float(clip.std()), 1e-6)) for clip in clips)
         mels = [torch.from_numpy(mel_power(clip, MEL_BINS).T) for clip in levelled]
         # Packed sequences would leave the fast kernel, so each clip's last step is picked out.
         steps, _ = self._lstm(torch.nn.utils.rnn.pad_sequence(mels, batch_first=True))
         last = steps[torch.arange(len(mels)), [len(mel) - 1 for mel in mels]]
-        return [torch.nn.functional.normalize(self._linear(last).relu()).numpy()]
+        return torch.nn.functional.normalize(self._linear(last).relu()).numpy()

@@ -8,10 +8,10 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
+from speechkit.models.threaded_encoder import ThreadedEncoder
 from speechkit.models.wespeaker.fbank import fbank
 
 SHORTEST_SAMPLES = RECOGNITION_RATE // 2
@@ -19,7 +19,7 @@ SHORTEST_SAMPLES = RECOGNITION_RATE // 2
 BATCH_SIZE = 16
 
 
-class WeSpeaker:
+class WeSpeaker(ThreadedEncoder):
     clip_seconds = 1.5
     same_speaker = 0.4
 
@@ -39,16 +39,9 @@ class WeSpeaker:
             )
         self._input, (batch_size, _, self._mel_bins) = first.name, first.shape
         self._batch_size = 1 if isinstance(batch_size, int) else BATCH_SIZE
-        self._batches = Batcher("speakers", self._embed)
+        super().__init__()
 
-    async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
-        return await self._batches.submit(clips)
-
-    def close(self) -> None:
-        self._batches.close()
-
-    def _embed(self, jobs: list[Sequence[Samples]]) -> list[NDArray[np.float32]]:
-        (clips,) = jobs
+    def _embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         long = (np.resize(clip, max(len(clip), SHORTEST_SAMPLES)) for clip in clips)
         rows = []
         # The network takes no lengths, so padding would count as voice.
@@ -58,4 +51,6 @@ class WeSpeaker:
                 batch = {self._input: features[first : first + self._batch_size]}
                 rows.append(self._session.run(None, batch)[-1])
         vectors = np.concatenate(rows)
-        return [vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)]
+        return np.asarray(
+            vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        )
