@@ -25,7 +25,8 @@ from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Word, joined_text
-from speechkit.models.nemo.recognizer import TRANSDUCER_DECODING, import_models
+from speechkit.models.nemo.recognizer import TRANSDUCER_DECODING
+from speechkit.models.nemo.restore import import_models
 
 Kind = Literal["tdt", "rnnt", "ctc", "hybrid"]
 

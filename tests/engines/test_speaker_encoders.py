@@ -76,7 +76,7 @@ def write_titanet(file):
     import torch
     from omegaconf import OmegaConf
 
-    from speechkit.models.nemo.recognizer import import_models
+    from speechkit.models.nemo.restore import import_models
 
     modules = "nemo.collections.asr.modules"
     block = {"filters": 16, "repeat": 1, "kernel": [3], "stride": [1], "dilation": [1]}

@@ -5,12 +5,10 @@ progress bars and leaves the model in training mode.
 """
 
 import itertools
-import logging
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import regex
@@ -18,10 +16,10 @@ import torch
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
-from speechkit.core.errors import SetupError, describe
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition, Segment, Word
+from speechkit.models.nemo.restore import load_errors, restore
 
 BATCH_SIZE = 8
 SHORTEST_SECONDS = 0.1
@@ -36,6 +34,7 @@ TRANSDUCER_KINDS = (
     "EncDecHybridRNNTCTCModel",
     "EncDecHybridRNNTCTCBPEModel",
 )
+OTHER_KIND = "Only TDT, RNN-T, CTC and hybrid speech recognizers, such as Parakeet, can transcribe."
 TRANSDUCER_DECODING = {
     "strategy": "greedy_batch",
     "tdt_include_token_duration": True,
@@ -79,12 +78,8 @@ class NemoRecognizer:
     def __init__(self, file: Path, device: str, languages: tuple[str, ...] | None) -> None:
         self.abilities = Abilities("NeMo", languages, languages or (), word_times=True)
         self._only_language = languages[0] if languages and len(languages) == 1 else None
-        try:
+        with load_errors(file):
             self._model = _Model(file, torch.device(device))
-        except SetupError:
-            raise
-        except Exception as error:
-            raise SetupError(f"Cannot load {file} as a NeMo model: {describe(error)}") from error
         self._windows = Batcher("nemo", self._transcribe, BATCH_SIZE)
 
     async def recognize(
@@ -110,16 +105,8 @@ class _Model:
     """Greedy decoding of a batch of windows. Not thread-safe."""
 
     def __init__(self, file: Path, device: torch.device) -> None:
-        models = import_models()
-        config = models.ASRModel.restore_from(str(file), return_config=True)
-        kind = config.get("target", "model of no stated kind").rpartition(".")[2]
-        if kind not in CTC_KINDS + TRANSDUCER_KINDS:
-            raise SetupError(
-                f"{file} holds a NeMo {kind}. Only TDT, RNN-T, CTC and hybrid speech "
-                "recognizers, such as Parakeet, can transcribe."
-            )
         # Cast on the CPU, so that the card never holds the float32 weights.
-        model = getattr(models, kind).restore_from(str(file), map_location=torch.device("cpu"))
+        model = restore(file, CTC_KINDS + TRANSDUCER_KINDS, OTHER_KIND)
         native = device.type == "cuda" and torch.cuda.get_device_properties(device).major >= 8
         self._dtype = torch.bfloat16 if native else torch.float32
         for part in model.children():
@@ -127,13 +114,13 @@ class _Model:
                 part.to(self._dtype)
         self._device = device
         self._nemo = model.to(device).eval()  # Which also turns dither off.
-        self._rate: int = config.preprocessor.get("sample_rate", RECOGNITION_RATE)
-        self._is_ctc = kind in CTC_KINDS
+        self._rate: int = model.cfg.preprocessor.get("sample_rate", RECOGNITION_RATE)
+        self._is_ctc = type(model).__name__ in CTC_KINDS
         if not self._is_ctc:
             model_type = model.cfg.decoding.get("model_type", "rnnt")
             model.change_decoding_strategy(TRANSDUCER_DECODING | {"model_type": model_type})
         self.decode: Callable[[list[int]], str] = model.decoding.decode_ids_to_str
-        self._frame_seconds = self._measure_frame(config.preprocessor.get("window_stride", 0.01))
+        self._frame_seconds = self._measure_frame(model.cfg.preprocessor.get("window_stride", 0.01))
 
     @torch.inference_mode()
     def run(self, windows: Sequence[Samples]) -> list[list[Token]]:
@@ -190,18 +177,6 @@ class _Model:
             probabilities = [min((score * (classes - 1) + 1) / classes, 1) for score in scores]
             rows = zip(ids, starts, durations, probabilities or [None] * len(ids), strict=True)
             yield [Token(id_, at, at + max(frames, 1), p) for id_, at, frames, p in rows]
-
-
-def import_models() -> Any:
-    """NeMo's speech recognition models, without its logs, some of which go to stdout."""
-    logging.getLogger("nemo_logger").disabled = True
-    # Its telemetry has no exporter, so sends nothing, and warns about that.
-    logging.getLogger("nv_one_logger").setLevel(logging.ERROR)
-    from nemo.collections.asr import models
-    from nemo.utils import logging as nemo_logging
-
-    nemo_logging.captureWarnings(False)  # It takes over the whole process's warnings.
-    return models
 
 
 def spell_words(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> list[Spelling]:

@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 
 from speechkit.audio.resample import resample
-from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.models.nemo.recognizer import import_models
+from speechkit.models.nemo.restore import load_errors, restore
 from speechkit.models.threaded_encoder import ThreadedEncoder
 
 KIND = "EncDecSpeakerLabelModel"
@@ -24,18 +23,9 @@ class NemoSpeakerEncoder(ThreadedEncoder):
     """NeMo's own 0.7, which is on a scale from 0 to 1."""
 
     def __init__(self, file: Path) -> None:
-        models = import_models()
-        try:
-            config = models.ASRModel.restore_from(str(file), return_config=True)
-            if (kind := config.get("target", "model of no stated kind").rpartition(".")[2]) != KIND:
-                raise SetupError(f"{file} holds a NeMo {kind}, not a speaker model like TitaNet.")
-            model = getattr(models, KIND).restore_from(str(file), map_location=torch.device("cpu"))
-        except SetupError:
-            raise
-        except Exception as error:
-            raise SetupError(f"Cannot load {file} as a NeMo model: {describe(error)}") from error
-        self._nemo = model.eval()
-        self._rate: int = config.preprocessor.get("sample_rate", RECOGNITION_RATE)
+        with load_errors(file):
+            self._nemo = restore(file, [KIND], "It is not a speaker model like TitaNet.").eval()
+        self._rate: int = self._nemo.cfg.preprocessor.get("sample_rate", RECOGNITION_RATE)
         super().__init__()
 
     @torch.inference_mode()

@@ -16,7 +16,7 @@ STEP_FRAMES = round(0.3 / FRAME_SECONDS)
 LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
 """Less says too little of its voice, and goes with the speech nearest to it."""
 ALONE_FRAMES = round(0.8 / FRAME_SECONDS)
-"""Less often sounds like a stranger: a quarter of clips at 0.5 s, and 1% at 1 s."""
+"""Short speech can sound like a stranger's: a quarter of clips do at 0.5 s, and 1% at 1 s."""
 DIP, DIP_FRAMES = 0.03, 3
 """So many frames with this share of the usual power count as a pause."""
 CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)

@@ -1,0 +1,43 @@
+"""Restores a model from a .nemo file."""
+
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from speechkit.core.errors import SetupError, describe
+
+
+def import_models() -> Any:
+    """NeMo's speech recognition models, without its logs, some of which go to stdout."""
+    logging.getLogger("nemo_logger").disabled = True
+    # Its telemetry has no exporter, so sends nothing, and warns about that.
+    logging.getLogger("nv_one_logger").setLevel(logging.ERROR)
+    from nemo.collections.asr import models
+    from nemo.utils import logging as nemo_logging
+
+    nemo_logging.captureWarnings(False)  # It takes over the whole process's warnings.
+    return models
+
+
+def restore(file: Path, kinds: Collection[str], refusal: str) -> Any:
+    """On the CPU. `kinds` are the names of the classes that will do, and `refusal` says so."""
+    models = import_models()
+    config = models.ASRModel.restore_from(str(file), return_config=True)
+    kind = config.get("target", "model of no stated kind").rpartition(".")[2]
+    if kind not in kinds:
+        raise SetupError(f"{file} holds a NeMo {kind}. {refusal}")
+    return getattr(models, kind).restore_from(str(file), map_location=torch.device("cpu"))
+
+
+@contextmanager
+def load_errors(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except SetupError:
+        raise
+    except Exception as error:
+        raise SetupError(f"Cannot load {file} as a NeMo model: {describe(error)}") from error
