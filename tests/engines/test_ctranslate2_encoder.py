@@ -1,6 +1,7 @@
 """Our ONNX encoder, beside transformers' in float32 and CTranslate2's in int8."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import ctranslate2
 import numpy as np
@@ -13,6 +14,7 @@ from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import PROBE_FILE, Encoder
 from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.on_ctranslate2.networks import Networks
 from tests.helpers import STORY, silence, snr_db
 
 pytestmark = pytest.mark.slow
@@ -60,3 +62,25 @@ def test_a_processor_that_saturates_gets_seven_bits(tiny, spoken, tmp_path):
     mel = log_mel(spoken(STORY[0]), 80, 1500)
     assert encoder.weight_bits == 7
     assert snr_db(encoder.encode(mel), exact(source, mel)) > 15
+
+
+@pytest.mark.parametrize(
+    ("cores", "is_emptied", "is_copied"), [(2, False, True), (2, True, False), (1, False, False)]
+)
+def test_workers_side_by_side_get_the_same_states(
+    tiny, spoken, tmp_path, cores, is_emptied, is_copied
+):
+    networks = Networks(folder := shutil.copytree(tiny[1], tmp_path / "cache"), cores)
+    mel = log_mel(spoken(STORY[0]), 80, 1500)
+    if is_emptied:
+        shutil.rmtree(folder)
+
+    def work():
+        with networks.working():
+            return networks.decoder, networks.encode(mel)
+
+    decoder, alone = work()
+    with networks.working(), ThreadPoolExecutor(1) as pool:
+        other, beside = pool.submit(work).result()
+    assert (other is not decoder) == is_copied and snr_db(beside, alone) > 30
+    assert work()[0] is decoder

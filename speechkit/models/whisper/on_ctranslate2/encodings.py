@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from speechkit.audio.mel import HOP
 from speechkit.core.speech import Samples
-from speechkit.models.whisper.on_ctranslate2.encoder import Encoder
 from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.on_ctranslate2.networks import Networks
 
 States: TypeAlias = NDArray[np.float32]
 
@@ -29,7 +29,12 @@ class Encodings:
     """Its methods block. They may be called from any thread, one at a time."""
 
     def __init__(
-        self, encoder: Encoder, mel_bins: int, samples: Samples, may_be_short: bool, are_local: bool
+        self,
+        networks: Networks,
+        mel_bins: int,
+        samples: Samples,
+        may_be_short: bool,
+        are_local: bool,
     ) -> None:
         """`are_local` if a state tells the language of its own moment."""
         self.samples = samples
@@ -38,7 +43,7 @@ class Encodings:
         sizes = (size for size in SHORT_FRAMES if may_be_short and size >= needed)
         self.frames = next(sizes, FULL_FRAMES)
         """The least padding that may serve."""
-        self._encoder = encoder
+        self._networks = networks
         self._mel_bins = mel_bins
         self._made: dict[int, States] = {}
 
@@ -72,4 +77,4 @@ class Encodings:
         return self.padded_to(max(self._made, default=self.frames))
 
     def _encode(self, samples: Samples, frames: int) -> States:
-        return self._encoder.encode(log_mel(samples, self._mel_bins, frames))
+        return self._networks.encode(log_mel(samples, self._mel_bins, frames))

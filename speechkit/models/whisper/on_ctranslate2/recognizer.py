@@ -24,15 +24,12 @@ from speechkit.models.whisper.checkpoint import (
 )
 from speechkit.models.whisper.keywords import with_keywords
 from speechkit.models.whisper.on_ctranslate2.convert import converted
-from speechkit.models.whisper.on_ctranslate2.encoder import Encoder
 from speechkit.models.whisper.on_ctranslate2.encodings import FULL_FRAMES, Encodings, States
+from speechkit.models.whisper.on_ctranslate2.networks import WORKERS, Networks
 from speechkit.models.whisper.segments import read_segments, with_logprobs, with_words
 from speechkit.models.whisper.vocabulary import SECONDS_PER_TIMESTAMP
 
 BATCH_WINDOWS = 8
-MOST_THREADS = 8
-WORKERS = 2
-"""Each may use every core: a lone clip gets them all, and two batches fill each other's gaps."""
 SHORT_CONFIDENCE = 0.67
 SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
 MOST_LOCAL_LAYERS = 6
@@ -89,17 +86,14 @@ class CTranslate2Whisper:
         vocabulary = self.vocabulary = checkpoint.vocabulary
         language_ids = [*vocabulary.languages.values()]
         folder = converted(checkpoint.folder, vocabulary.tokens, language_ids, checkpoint.adapter)
-        threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
-        self._encoder = Encoder(folder, threads)
-        self._model = ctranslate2.models.Whisper(
-            str(folder), compute_type="int8", inter_threads=WORKERS, intra_threads=threads
-        )
+        self._networks = Networks(folder, psutil.cpu_count(logical=False) or 1)
+        self._mel_bins: int = self._networks.decoder.n_mels
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
     def hear(self, samples: Samples, priority: int) -> _Hearing:
         are_local = self._checkpoint.config["encoder_layers"] <= MOST_LOCAL_LAYERS
         may_be_short = bool(self._short_languages)
-        encodings = Encodings(self._encoder, self._model.n_mels, samples, may_be_short, are_local)
+        encodings = Encodings(self._networks, self._mel_bins, samples, may_be_short, are_local)
         return _Hearing(self, encodings, priority)
 
     async def recognize(
@@ -132,10 +126,11 @@ class CTranslate2Whisper:
         return heard
 
     def _run(self, jobs: list[Any]) -> Sequence[object]:
-        if isinstance(job := jobs[0], _Detection):
+        with self._networks.working():
+            if not isinstance(job := jobs[0], _Detection):
+                return self._write(jobs)
             states = job.encodings.whole() if job.spans is None else job.encodings.parts(job.spans)
             return [self._detected(ctranslate2.StorageView.from_array(states))]
-        return self._write(jobs)
 
     def _write(self, jobs: list[_Writing]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
@@ -150,7 +145,7 @@ class CTranslate2Whisper:
         prompts = [[*context, *start, *ending] for start in starts]
         caps = [token_cap(len(job.samples), options) for job in jobs]
         words = len(self.vocabulary.tokens)
-        results = self._model.generate(
+        results = self._networks.decoder.generate(
             encoded,
             prompts,
             beam_size=options.beam_size,
@@ -195,7 +190,7 @@ class CTranslate2Whisper:
         return recognitions
 
     def _detected(self, encoded: Any) -> list[Chances]:
-        rankings = self._model.detect_language(encoded)
+        rankings = self._networks.decoder.detect_language(encoded)
         return [{token.strip("<|>"): chance for token, chance in each} for each in rankings]
 
     def _languages(self, jobs: list[_Writing], encoded: Any) -> list[Language]:
@@ -210,7 +205,7 @@ class CTranslate2Whisper:
     ) -> list[Segment]:
         """Generating gives no figure for each token, so the text is run through once more."""
         tokens = [token for segment in segments for token in segment.tokens]
-        (result,) = self._model.align(
+        (result,) = self._networks.decoder.align(
             ctranslate2.StorageView.from_array(encoded),
             start,
             [tokens],
