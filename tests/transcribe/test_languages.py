@@ -13,6 +13,9 @@ from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.models.backend import Backend
 from speechkit.runtime import registry
 from speechkit.text.scoring import comparable_words, word_error_rate
+from speechkit.transcribe.language.path import best_path
+from speechkit.transcribe.language.prior import Prior
+from speechkit.transcribe.language.tracker import CHANGE_COST, TOLERANCE
 from tests.helpers import STORY, silence, wav16
 from tests.serving import borrowing
 
@@ -134,6 +137,25 @@ def test_a_word_or_two_takes_its_neighbours_language(place, pause, kit_with, tal
     turns = ["es", "es"]
     turns.insert(place, "en Oh, yes.")
     assert kit_with().transcribe(talk(*turns, pause=pause)).languages == ["es"]
+
+
+SCATTERED = ({"ht": 0.52, "bo": 0.08, "mk": 0.06, "sq": 0.03, "fr": 0.05}, 4.2)
+
+
+@pytest.mark.parametrize(
+    ("phrases", "languages"),
+    [
+        # As whisper-large-v3-turbo detects one sentence of Yoruba.
+        ([({"fr": 0.95, "ht": 1e-4}, 2.4), ({"en": 0.76, "ht": 1e-3}, 2), SCATTERED], "ht ht ht"),
+        ([({"fr": 0.995, "ht": 1e-4}, 2.4), SCATTERED], "fr ht"),
+        ([({"fr": 0.95, "ht": 1e-4}, 4), SCATTERED], "fr ht"),
+        ([({"en": 0.9, "ht": 0.01}, 2.5), ({"fr": 0.9, "ht": 0.01}, 2.5)], "en fr"),
+    ],
+)
+def test_a_short_phrase_beside_a_poorly_served_language_must_be_plain(phrases, languages):
+    prior = Prior(None, served=("en", "fr"))
+    pieces = [(prior.weigh(*phrase), phrase[1]) for phrase in phrases]
+    assert best_path(pieces, CHANGE_COST, TOLERANCE) == languages.split()
 
 
 def test_a_poorly_served_language_is_announced(kit_with, talk):

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from heapq import nlargest
 
 from speechkit.core.transcript import Chances
 
 TIE_BREAK = 0.1
 LONGEST_ODDS = 1000.0
 LEAST_WEIGHT = 0.05
-CANDIDATES = 4
 
 
 def best_path(
@@ -22,8 +20,8 @@ def best_path(
 
     A language that is up to `tolerance` times less likely than the first is nearly as good.
     """
-    likeliest = (nlargest(CANDIDATES, scores, key=scores.__getitem__) for scores, _ in pieces)
-    codes = [*dict.fromkeys(code for some in likeliest for code in some)]
+    # One that leads nowhere could still win, as a poor second best for two others.
+    codes = [*dict.fromkeys(max(scores, key=scores.__getitem__) for scores, _ in pieces if scores)]
     if before is not None and before not in codes:
         codes.append(before)
     paths: dict[str, tuple[float, list[str]]] = {

@@ -11,7 +11,9 @@ PLAIN = 0.8
 """The probability at which a detection is taken at its word."""
 SMALL_SHARE = 0.15
 POOLED_SECONDS = 3.0
-"""In less speech, the detector is unsure of any language."""
+"""In less speech, the detector cannot be relied on."""
+SHORT_DOUBT = 5
+"""Its doubt then counts this many times: turbo takes a phrase of Yoruba for French, at 95%."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Prior:
         elif not self.allowed and 0 < (best := max(poor.values(), default=0)) < PLAIN:
             served = max([0, *(chances[code] for code in chances.keys() - poor.keys())])
             # A short phrase of one can sound like any language, so it stays a close second.
-            pooled = scattered + sum(poor.values()) if is_long else min(1 - served, 0.9 * served)
+            second = min(SHORT_DOUBT * (1 - served), 0.9 * served)
+            pooled = scattered + sum(poor.values()) if is_long else second
             # Which of them leads is much a matter of chance, and no reason for a change.
             scores |= {c: max(pooled, best) * (1 + poor[c] / best) / 2 for c in poor}
         if not self.allowed:
