@@ -80,11 +80,13 @@ def test_other_languages_are_detected_and_translated(whisper_kit, corpora):
 
 @pytest.mark.full
 def test_every_readable_format_is_transcribed(cpu_kit, corpora):
+    late_starts = {"media3-bbb_1ch_8kHz_aac_lc.m4a": 0.256}  # The manifest counts only samples.
     for entry in map(json.loads, (corpora / "formats/manifest.jsonl").read_text().splitlines()):
         lengths = [entry[key] for key in ("soundfile", "av") if not isinstance(entry[key], str)]
         if any(lengths):
             transcript = cpu_kit.transcribe((corpora / "formats" / entry["file"]).read_bytes())
-            assert transcript.duration == pytest.approx(max(lengths), abs=0.1), entry["file"]
+            end = late_starts.get(entry["file"], 0) + max(lengths)
+            assert transcript.duration == pytest.approx(end, abs=0.1), entry["file"]
 
 
 def test_word_times_follow_the_speech_and_change_no_word(cpu_kit, spoken):

@@ -85,11 +85,10 @@ def test_one_voice_by_telephone_stays_one(cpu_kit, talk):
     assert {segment.speaker for segment in heard.segments} == {"A"}
 
 
-@pytest.mark.full
-def test_people(cpu_kit, corpora):
+def test_people_who_read_whole_sentences_are_neither_split_nor_joined(cpu_kit, corpora):
     share, counted = measure(cpu_kit, read_speakers(corpora / "speech"), each=2, seed=1)
-    assert share >= 0.9
-    assert counted >= 0.85
+    assert share >= 0.99
+    assert counted == 1
 
 
 @pytest.mark.full

@@ -21,7 +21,7 @@ DOUBT_AT_ONE_SECOND = 0.82
 ENOUGH_SECONDS, ENOUGH_IN_ALL_SECONDS = 10.0, 60.0
 """More counts for nothing, or the slightest change in one person's voice would be proof."""
 SPREAD_POWER, JOINING_POWER = 0.7, 0.8
-NEEDED, NEEDED_BY_TELEPHONE = (1.27, 1.42), (0.92, 1.25)
+NEEDED, NEEDED_BY_TELEPHONE = (1.27, 1.5), (0.92, 1.25)
 """The steady difference for a second voice, and for any further one. A line narrows them all."""
 
 
