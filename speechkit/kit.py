@@ -42,6 +42,10 @@ class SpeakArguments(TypedDict, total=False):
     timestamps: bool
     language: str | None
     model: str | None
+    normalize: bool
+    ssml: bool
+    lexicon: Mapping[str, str] | Sequence[tuple[str, str]]
+    loudness: float | None
 
 
 class TranscribeArguments(TypedDict, total=False):

@@ -58,7 +58,10 @@ def with_options(
     for name, option in declaration.declared().items():
         names[name] = "--" + name.replace("_", "-")
         if option.kind in KINDS:
-            flag = Option(names[name], help=option.field.description, rich_help_panel=title)
+            negation = f"/--no-{name}" if option.field.default is True else ""
+            flag = Option(
+                names[name] + negation, help=option.field.description, rich_help_panel=title
+            )
             flags.append(_flag(name, flag, option.kind, option.field.default))
     return lambda command: with_flags(options=flags, **groups)(spelled(names)(command))
 
@@ -84,6 +87,10 @@ SAY_FLAGS = [
     _flag("tts_engine", Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))),
     _flag("codec_model", Option(help="SNAC's Hub id or folder.")),
     _flag("voice_store", Option(help="The folder or fsspec URL of stored voices.")),
+]
+READING_FLAGS = [
+    _flag("lexicon", Option(help="A file of words and their respellings.")),
+    _flag("date_order", Option(help="How to read 03/04/2025: dmy or mdy.")),
 ]
 TTS_FLAGS = [
     _flag("tts_model", Option("--tts-model", "--model", help=TTS_MODEL_HELP)),

@@ -1,38 +1,62 @@
 """speechkit say"""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from speechkit.audio.write.encode import StreamEncoder
-from speechkit.audio.write.file_writer import AudioFileWriter
+from speechkit.audio.write.file_writer import is_device
 from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
+from speechkit.audio.write.tagging import HOLD_CHAPTERS
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
-from speechkit.cli.flags import SAY_FLAGS, STANDARD_STREAM, Values, settle_model, with_options
+from speechkit.cli.flags import (
+    READING_FLAGS,
+    SAY_FLAGS,
+    STANDARD_STREAM,
+    Values,
+    settle_model,
+    with_options,
+)
+from speechkit.cli.narration import LIMIT, Narration
+from speechkit.cli.speech_files import ChapterFiles, Encoding, OneFile, Output, Pipe
+from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
-from speechkit.core.speech import OUTPUT_RATE, Samples
-from speechkit.formats.transcripts import render_captions
+from speechkit.core.settings import Settings
+from speechkit.core.speech import OUTPUT_RATE
+from speechkit.core.tags import Tags
 from speechkit.kit import SpeechKit
+from speechkit.speak.journal import Journal
+from speechkit.speak.result import SpeechReport, SpokenPart
+from speechkit.speak.script import Mark, Script
 from speechkit.text.encoding import decode_text
 
+BOOK_LOUDNESS = -18
+"""In LUFS, as spoken-word services ask."""
+RESUMABLE_ABOVE_CHARACTERS = 2000
+"""Of a text that is not in a file."""
+BOOKS = "Books"
 
-@with_options(SpeechOptions, "How to speak", settings=SAY_FLAGS)
+
+@with_options(SpeechOptions, "How to speak", settings=[*SAY_FLAGS, *READING_FLAGS])
 def say(
     text: Annotated[str | None, Argument(help="The text. Without it, standard input.")] = None,
     output: Annotated[
         Path, Option("--output", "-o", help="The audio file, or - for standard output.")
     ] = Path("speech.wav"),
-    file: Annotated[Path | None, Option("--file", "-f", help="Read the text from here.")] = None,
+    file: Annotated[
+        Path | None, Option("--file", "-f", help="Read this EPUB, HTML, Markdown or text file.")
+    ] = None,
     encoding: Annotated[str | None, Option(help="Of the file, if it is not Unicode.")] = None,
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
+    ] = None,
+    bit_rate: Annotated[
+        str | None, Option("--bit-rate", "--bitrate", help="In kbit/s, such as 64.")
     ] = None,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
@@ -43,41 +67,102 @@ def say(
     timestamps: Annotated[
         Path | None, Option(help="Write the words' times to this .json, .srt or .vtt file.")
     ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only print the words that would reach the voice.")
+    ] = False,
+    split_chapters: Annotated[
+        bool, Option("--split-chapters", help="Write a file for each.", rich_help_panel=BOOKS)
+    ] = False,
+    title: Annotated[str | None, Option(help="In place of its own.", rich_help_panel=BOOKS)] = None,
+    author: Annotated[
+        str | None, Option(help="In place of its own.", rich_help_panel=BOOKS)
+    ] = None,
+    cover: Annotated[Path | None, Option(help="A picture.", rich_help_panel=BOOKS)] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Make every part again.", rich_help_panel=BOOKS)
+    ] = False,
+    no_loudness: Annotated[
+        bool,
+        Option(
+            "--no-loudness", help=f"Do not bring it to {BOOK_LOUDNESS} LUFS.", rich_help_panel=BOOKS
+        ),
+    ] = False,
     *,
     settings: Values,
     options: Values,
 ) -> None:
-    """Speak a text of any length into an audio file."""
+    """Speak a text of any length, or a whole book, into an audio file."""
     if sum(choice is not None for choice in (options["voice"], features, reference_audio)) > 1:
         raise InvalidRequestError("Give only one of --voice, --features and --reference-audio.")
     if reference_text is not None and reference_audio is None:
         raise InvalidRequestError("--reference-text needs --reference-audio.")
-    if options["language"] is not None and not (options["verify"] or timestamps):
-        raise InvalidRequestError(
-            "--language is for --verify and --timestamps; see --translate-to."
-        )
-    captions_format = _captions_format(timestamps, file) if timestamps else None
-    words = _read_text(text, file, encoding)
-    options["timestamps"] = timestamps is not None
-    SpeechOptions.of(options)  # A wrong one is refused before a model loads.
-    settle_model("tts_model", settings, options)
+    if timestamps:
+        _check_captions(timestamps, file)
     piped = str(output) == STANDARD_STREAM
-    samples = 0
+    is_book = file is not None and str(file) != STANDARD_STREAM and not piped
+    if is_book and options["loudness"] is None and not no_loudness:
+        options["loudness"] = BOOK_LOUDNESS
+    settle_model("tts_model", settings, options)
+    # Whatever is wrong with these is refused before a model loads.
+    speech = SpeechOptions.of(options | {"timestamps": timestamps is not None})
+    narration = Narration.read(text, file, encoding, speech, loaded := Settings.load(**settings))
+    if dry_run:
+        _print_words(narration, speech, loaded)
+        return
+    tags = narration.tags(title, author, cover)
+    coding = _encoding(output, format, bit_rate)
+    warn([*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
+    is_long = is_book or narration.characters > RESUMABLE_ABOVE_CHARACTERS
     with (
-        _piped_audio(format) if piped else _audio_file(output, format) as write,
-        SpeechKit(**settings) as kit,
+        _journal(output, loaded, fresh) if is_long and not piped else nullcontext() as journal,
+        SpeechKit(loaded) as kit,
     ):
-        if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
-            options["voice"] = cloned
-        with (
-            kit.stream(words, live=piped, **options) as stream,
-            progress_bar("Speaking") as show,
-        ):
-            for chunk in stream:
-                write(chunk)
-                samples += len(chunk)
-                show(stream.report.progress)
-    report = stream.report
+        with _output(
+            output, coding, tags, narration.chapter_count if split_chapters else 0
+        ) as sink:
+            if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
+                speech = replace(speech, voice=cloned)
+            script = narration.script(speech, split_chapters or narration.chapter_count > 1)
+            report = _speak(kit, script, narration, sink, journal)
+            _print_review(report)
+        if timestamps:
+            sink.write_captions(timestamps, report.captions)
+        is_whole = report.finish_reason == "stop" and report.passed
+        if journal:
+            _settle(journal, is_book, is_whole)
+    if not is_whole:
+        raise Exit(EXIT_CUT)
+
+
+def _speak(
+    kit: SpeechKit, script: Script, narration: Narration, sink: Output, journal: Journal | None
+) -> SpeechReport:
+    report, done, total = SpeechReport(), 0, narration.characters
+    live = isinstance(sink, Pipe)
+    source = kit.runtime.stream(script, report, live=live, limit=LIMIT, journal=journal)
+    with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
+        for item in stream:
+            if isinstance(item, SpokenPart):
+                done += len(item.text)
+                show(report.progress if isinstance(narration.source, str) else done / total)
+            elif isinstance(item, Mark):
+                sink.start_chapter(item.label or "")
+            else:
+                sink.write(item)
+    return report
+
+
+def _print_words(narration: Narration, options: SpeechOptions, settings: Settings) -> None:
+    report = SpeechReport()
+    with exclusive_output() as send, SpeechKit(settings) as kit:
+        words = kit.runtime.words(narration.script(options, has_chapters=False), report, LIMIT)
+        with Stream(kit.bridge, words) as lines:
+            for line in lines:
+                send(f"{line}\n".encode())
+    warn([*narration.warnings, *report.warnings])
+
+
+def _print_review(report: SpeechReport) -> None:
     for part in report.checked_parts:
         if check := part.check:
             console.print(
@@ -85,38 +170,64 @@ def say(
                 shorten(part.text, 50),
             )
     warn(report.warnings)
-    if timestamps and captions_format:
-        timestamps.write_bytes(render_captions(report.captions, captions_format).encode())
-        console.print(f"Wrote {timestamps}")
-    if not piped:
-        console.print(f"Wrote {samples / OUTPUT_RATE:.1f} s of speech to {output}")
-    if report.finish_reason != "stop" or not report.passed:
-        raise Exit(EXIT_CUT)
 
 
-def _captions_format(path: Path, source: Path | None) -> str:
+def _encoding(output: Path, format: str | None, bit_rate: str | None) -> Encoding:
+    format = format or ("wav" if str(output) == STANDARD_STREAM else format_for_path(output))
+    bits = None
+    if bit_rate is not None:
+        if not (digits := bit_rate.lower().removesuffix("bps").removesuffix("k")).isdecimal():
+            raise InvalidRequestError("--bit-rate must be in kbit/s, such as 64.")
+        bits = int(digits) * (1000 if len(digits) < 5 else 1)
+    check_format(format, OUTPUT_RATE, bits)
+    return Encoding(format, bits)
+
+
+def _lost_tags(coding: Encoding, tags: Tags | None, is_split: bool, piped: bool) -> list[str]:
+    if (
+        tags is None
+        or (coding.format in HOLD_CHAPTERS and not piped)
+        or (is_split and not tags.cover)
+    ):
+        return []
+    return ["Only an .m4b or an .mp3 file holds chapters and a cover."]
+
+
+def _output(path: Path, coding: Encoding, tags: Tags | None, chapter_files: int) -> Output:
+    if str(path) != STANDARD_STREAM and chapter_files:
+        return ChapterFiles(path, coding, tags or Tags(), chapter_files)
+    if chapter_files:
+        raise InvalidRequestError("--split-chapters needs a file's name, as in -o book.mp3.")
+    return Pipe(coding) if str(path) == STANDARD_STREAM else OneFile(path, coding, tags)
+
+
+def _journal(
+    output: Path, settings: Settings, fresh: bool
+) -> AbstractContextManager[Journal | None]:
+    if is_device(output):
+        return nullcontext()
+    return Journal(output.with_suffix(".parts"), settings, fresh)
+
+
+def _settle(journal: Journal, is_book: bool, is_whole: bool) -> None:
+    """A book's parts stay for its next edition. The faulty ones go, to be tried again."""
+    if journal.reused:
+        console.print(f"Made {journal.made} parts, and took {journal.reused} from an earlier run.")
+    if not is_book:
+        journal.clear()
+        return
+    journal.tidy(keeps_faulty=is_whole)
+    console.print(f"The parts in {journal.folder} speed up a later run, and may be deleted.")
+
+
+def _check_captions(path: Path, source: Path | None) -> None:
     """Checked before the work."""
-    if (format := path.suffix.lower().lstrip(".")) not in CAPTION_FORMATS:
+    if path.suffix.lower().lstrip(".") not in CAPTION_FORMATS:
         raise InvalidRequestError("--timestamps must name a .json, .srt or .vtt file.")
     if not path.parent.is_dir() or path.is_dir():
         raise InvalidRequestError(f"{path} cannot be written: it needs a folder to be in.")
     if source is not None and path.resolve() == source.resolve():
         raise InvalidRequestError("The captions would overwrite the text.")
-    return format
-
-
-def _read_text(text: str | None, file: Path | None, encoding: str | None) -> str:
-    if file is not None and text is not None:
-        raise InvalidRequestError("Give the text or --file, not both.")
-    if file is not None and str(file) != STANDARD_STREAM:
-        text = decode_text(file.read_bytes(), str(file), encoding)
-    elif text is None or text == STANDARD_STREAM:
-        if sys.stdin.isatty():
-            console.print("Type the text, then press Ctrl-D.")
-        text = decode_text(sys.stdin.buffer.read(), "Standard input", encoding)
-    if not text.strip():
-        raise InvalidRequestError("There is no text to speak.")
-    return text
 
 
 def _cloned_voice(
@@ -131,29 +242,3 @@ def _cloned_voice(
         console.print(f"Heard in {audio}: {voice.texts[0]}")
     warn(voice.warnings)
     return voice
-
-
-@contextmanager
-def _audio_file(path: Path, format: str | None) -> Iterator[Callable[[Samples], None]]:
-    writer = AudioFileWriter(path, OUTPUT_RATE, format or format_for_path(path))
-    try:
-        with writer:
-            yield writer.write
-    except BaseException:
-        if writer.partial_path is not None and writer.partial_path.exists():
-            console.print(f"The speech so far is in {writer.partial_path}")
-        raise
-
-
-@contextmanager
-def _piped_audio(format: str | None) -> Iterator[Callable[[Samples], None]]:
-    check_format(format or "wav", OUTPUT_RATE)
-    if sys.stdout.isatty():
-        raise InvalidRequestError("Standard output is a terminal. Pipe it, or give -o FILE.")
-
-    with (
-        exclusive_output() as send,
-        closing(StreamEncoder(format or "wav", OUTPUT_RATE)) as encoder,
-    ):
-        yield lambda samples: send(encoder.push(samples))
-        send(encoder.finish())

@@ -14,8 +14,10 @@ from pydantic.json_schema import SkipJsonSchema
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import MustBe, Options
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.respellings import Respellings
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
+QUIETEST, LOUDEST = -40, -14
 MAX_TEMPERATURE = 2
 SEED_RANGE = range(-(2**63), 2**63)
 MAX_SPEAKERS = 32
@@ -100,9 +102,23 @@ class SpeechOptions(Options):
     ] = False
     language: Annotated[
         str | None,
-        Field(description="The text's, for verify and timestamps. By default, detected."),
+        Field(description="The text's. By default, the voice's, or else told from the text."),
     ] = None
     model: Annotated[str | None, Field(description="Which of the speech models.")] = None
+    normalize: Annotated[
+        bool, Field(description="Read numbers, short forms and Markdown as people say them.")
+    ] = True
+    ssml: Annotated[bool, Field(description="Read a text that starts with <speak> as SSML.")] = True
+    lexicon: Annotated[
+        InstanceOf[Respellings],
+        Field(description="Words, each with a spelling that makes the voice say it rightly."),
+        BeforeValidator(Respellings.of),
+    ] = Respellings()
+    loudness: Annotated[
+        float | None,
+        Field(description=f"Bring each part to this many LUFS, from {QUIETEST} to {LOUDEST}."),
+        MustBe(f"between {QUIETEST} and {LOUDEST} (LUFS)", Ge(QUIETEST), Le(LOUDEST)),
+    ] = None
 
 
 def _is_short(prompt: str | None) -> bool:

@@ -56,6 +56,10 @@ class Synthesizer(Engine, PartSpeaker, Protocol):
     voices: tuple[str, ...]
     deeper_voices: tuple[str, ...] = ()
     """OpenAI's names for men's voices map to these."""
+    language: str | None = None
+    """The code of its one language, if it has only one."""
+    has_legacy_prompts: bool = False
+    """The legacy handler served it, and that handler's clients expect the same tokens."""
     max_streams: int = 0
     real_time_streams: int = 0
     """How many parts it runs at once, and how many at a listener's pace. 0 if it does not know."""

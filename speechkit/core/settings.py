@@ -67,6 +67,8 @@ class Settings(BaseSettings):
     vllm_args: JsonObject = Field(default_factory=dict)
     tuned: bool = True
     clean_text: bool = True
+    date_order: Literal["dmy", "mdy"] = "dmy"
+    lexicon: str | None = None
 
     asr_model: str | None = None
     asr_engine: str = "auto"
@@ -103,6 +105,10 @@ class Settings(BaseSettings):
     max_streams: PositiveInt | None = None
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
+    max_book_characters: PositiveInt = 10_000_000
+    max_book_bytes: PositiveInt = 200 * MIB
+    max_lexicon_characters: PositiveInt = 200_000
+    max_pause_seconds: PositiveFloat = 1800
     max_batch_items: PositiveInt = 64
     max_model_len: PositiveInt = 4096
     max_reference_seconds: PositiveFloat = 30

@@ -13,6 +13,7 @@ from speechkit.endpoint.request import MISSING_TEXT, EnrollRequest, Request, Spe
 from speechkit.endpoint.transcription import TranscribeRequest, transcript_reply
 from speechkit.parameters.transcribing import without_unusable
 from speechkit.runtime.runtime import Runtime
+from speechkit.speak.reader import PauseAllowance
 from speechkit.speak.result import Speech
 from speechkit.speak.script import from_text
 
@@ -37,13 +38,17 @@ async def speak_each(
     runtime: Runtime, request: SpeakRequest
 ) -> tuple[SpeechOptions, list[Speech | Exception]]:
     options = await request.parameters.resolve(runtime)
+    if await runtime.has_legacy_prompts(options):
+        texts = (text for text in request.texts if isinstance(text, str))
+        options = request.parameters.keep_legacy_prompts(options, texts)
+    pauses = PauseAllowance(runtime.settings, is_whole=True)
 
     async def speak(text: str | InvalidRequestError) -> Speech:
         if isinstance(text, InvalidRequestError):
             raise text
         try:
             with spelled(request.parameters.spellings):
-                return await runtime.speak(from_text(text, options), resolved=True)
+                return await runtime.speak(from_text(text, options), resolved=True, pauses=pauses)
         except MissingTextError:
             raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
 

@@ -67,7 +67,7 @@ class Backend:
     voices: Callable[[Model, Settings], tuple[str, ...]] = lambda *_: ()
     """The built-in voices, if they are known without loading it."""
     languages: Callable[[Model], tuple[str, ...]] = lambda _: ()
-    """Those that a recognizer was made for, if it says, without loading it."""
+    """Those that it was made for, if it says, without loading it."""
     adapters: Literal["none", "batched", "merged"] = "none"
     """With `batched`, one engine serves them all, and is `Adaptable`. `merged` loads one each."""
     check_adapter: Callable[[Adapter, Model], None] = lambda *_: None

@@ -1,6 +1,6 @@
 """Speech options as JSON callers write them, and the recordings that they send to clone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -11,10 +11,12 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.fields import Fields
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
+from speechkit.formats.ssml import is_ssml
 from speechkit.formats.transcripts import captions_json, render_captions
 from speechkit.parameters.uploads import is_audio, read_audio
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.result import SpeechReport
+from speechkit.text.languages import language_code
 from speechkit.voices.enroll import check_clip_count
 
 TRANSLATE_MODES = ("translate", "translation", "trans")
@@ -22,7 +24,7 @@ ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "
 PLAIN_OPTIONS = {
     name: option
     for name, option in SpeechOptions.declared().items()
-    if name not in ("voice", "language", "timestamps")
+    if name not in ("voice", "language", "timestamps", "lexicon")
 }
 """Those with no other spelling here."""
 
@@ -36,6 +38,9 @@ class SpeechFields(BaseModel):
     )
     timestamps: bool | Literal["json", "srt", "vtt"] = Field(
         False, description="Time the text's words. srt and vtt add subtitles."
+    )
+    lexicon: dict[str, str] | list[tuple[str, str]] = Field(
+        {}, description=SpeechOptions.declared()["lexicon"].field.description
     )
     reference_audio: str = Field("", description="A recording to clone, in base64.")
     reference_text: str = Field("", description="What it says. By default it is transcribed.")
@@ -81,7 +86,8 @@ class SpeechParameters:
         read = self.fields.option
         values = {name: read(name, option, self.warnings) for name, option in PLAIN_OPTIONS.items()}
         self.captions = self._captions_format()
-        self.options = SpeechOptions.of(values | {"timestamps": self.captions})
+        lexicon = self.fields.get("lexicon") or None
+        self.options = SpeechOptions.of(values | {"timestamps": self.captions, "lexicon": lexicon})
 
     def read_mode(self) -> None:
         fields, options = self.fields, self.options
@@ -96,9 +102,30 @@ class SpeechParameters:
         elif fields.get("language") and (options.verify or options.timestamps):
             self.options = replace(options, language=fields.text("language"))
         elif fields.get("language"):
+            # Legacy clients send any value here, and it has never been refused.
+            name = fields.get("language")
+            if code := isinstance(name, str) and language_code(name):
+                self.options = replace(options, language=code)
+            else:
+                self.warnings.append(
+                    f"{fields.name('language')} was ignored: it is not a language."
+                )
+
+    def keep_legacy_prompts(self, options: SpeechOptions, texts: Iterable[str]) -> SpeechOptions:
+        """The options, with only as much done to the text as the request asks for."""
+        fields = self.fields
+        normalize = fields.flag("normalize")
+        options = replace(options, normalize=normalize, ssml=fields.flag("ssml", normalize))
+        if "ssml" not in fields and not options.ssml and any(map(is_ssml, texts)):
+            self.warnings.append(f"The text was not read as SSML: set {fields.name('ssml')}.")
+        if options.language and not (
+            normalize or options.ssml or options.verify or options.timestamps
+        ):
             self.warnings.append(
-                f"{fields.name('language')} was ignored: it applies only with mode 'translate'."
+                f"{fields.name('language')} was ignored: it applies only with mode 'translate', "
+                "or with normalize."
             )
+        return options
 
     def named_voice(self, name: str | None) -> str | None:
         """`name`, which came as `voice`, or else `speaker`."""

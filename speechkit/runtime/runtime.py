@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -21,15 +22,20 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
+from speechkit.formats.lexicons import read_lexicon
 from speechkit.models.speaker_encoders import load_speaker_encoder
 from speechkit.runtime.catalog import Catalog, Lease, is_same_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.voice_routing import VoiceRouter
+from speechkit.speak.journal import Journal
+from speechkit.speak.reader import PauseAllowance, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
 from speechkit.speak.speaker import Speaker
+from speechkit.text.spoken.lexicon import Lexicon
+from speechkit.text.validation import as_clean_options
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.window_reader import Recording
@@ -57,17 +63,27 @@ class Runtime:
         self.library = VoiceLibrary(settings, self._enroller)
         self.voices = VoiceRouter(settings, self.catalog, self.library, lambda: self.synthesizer)
         self.metrics = TaskMetrics()
+        path = settings.lexicon and Path(settings.lexicon).expanduser()
+        self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
         self._is_warm = False
 
     @property
     def is_ready(self) -> bool:
         return self._is_warm and not (self.synthesizer.is_dead or self.recognizer.is_dead)
 
-    async def speak(self, script: Script, *, resolved: bool = False) -> Speech:
+    async def speak(
+        self, script: Script, *, resolved: bool = False, pauses: PauseAllowance | None = None
+    ) -> Speech:
         """The whole speech, in memory."""
+        pauses = pauses or PauseAllowance(self.settings, is_whole=True)
         chunks, parts, report = [np.zeros(0, np.float32)], [], SpeechReport()
         source = self.stream(
-            script, report, live=False, resolved=resolved, limit="max_text_characters"
+            script,
+            report,
+            live=False,
+            resolved=resolved,
+            limit="max_text_characters",
+            pauses=pauses,
         )
         async with aclosing(source):
             async for item in source:
@@ -86,21 +102,25 @@ class Runtime:
         resolved: bool = False,
         live_window: int | None = None,
         limit: str = "max_stream_characters",
+        pauses: PauseAllowance | None = None,
+        journal: Journal | None = None,
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
-        """See `Speaker.stream`. `resolved` means that its voices need no `resolve_voice`."""
+        """See `Speaker.stream`. `limit` names a setting."""
+        reader = self._reader(report, limit, pauses)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         with self.catalog.lease() as lease, span("speak") as traced:
 
-            async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions]:
+            async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions, str]:
                 synthesizer, options, warnings, name = await self.voices.choose(lease, options)
                 report.warn(warnings)
                 traced.set(model=name)
-                return synthesizer, options
+                return synthesizer, options, name
 
-            resolve = None if resolved else self.resolve_voice
             listener = partial(self._listener, lease)
-            speaker = Speaker(choose, self.settings, report, resolve, listener)
-            source = speaker.stream(script, live=live, live_window=live_window, limit=limit)
+            speaker = Speaker(
+                choose, self.settings, report, self.resolve_voice, listener, reader, journal
+            )
+            source = speaker.stream(script, live=live, live_window=live_window, resolved=resolved)
             try:
                 async with aclosing(source):
                     async for item in source:
@@ -111,13 +131,30 @@ class Runtime:
                             seconds += len(item) / OUTPUT_RATE
                         yield item
             finally:  # A listener may interrupt.
-                characters = speaker.characters if seconds else 0
+                characters = reader.characters if seconds else 0
                 metrics.used("speak", seconds, characters)
                 traced.set(characters=characters, audio_seconds=seconds)
             traced.set(finish_reason=report.finish_reason)
         if not live:
             metrics.first_audio.observe(time.perf_counter() - started)
         metrics.finished("speak", started, seconds, report.finish_reason)
+
+    async def words(
+        self, script: Script, report: SpeechReport, limit: str = "max_stream_characters"
+    ) -> AsyncGenerator[str, None]:
+        """What would reach a voice for each thing to say. No model is loaded."""
+        reader = self._reader(report, limit)
+        async with aclosing(reader.entries(script)) as entries:
+            async for entry in entries:
+                if isinstance(entry, tuple):
+                    options = as_clean_options(entry[0].options, self.settings)
+                    language = await self.voices.language(options)
+                    yield (await reader.wording(entry[0], language)).spoken.strip()
+
+    async def has_legacy_prompts(self, options: SpeechOptions) -> bool:
+        """Of the model that resolved options choose."""
+        with self.catalog.lease() as lease:
+            return (await self.voices.choose(lease, options))[0].has_legacy_prompts
 
     async def resolve_voice(self, options: SpeechOptions) -> SpeechOptions:
         """The options, with a stored voice in place of its name."""
@@ -230,6 +267,12 @@ class Runtime:
         self.recognizer.close()
         self.speaker_encoder.close()
         self.catalog.close()
+
+    def _reader(
+        self, report: SpeechReport, limit: str, pauses: PauseAllowance | None = None
+    ) -> ScriptReader:
+        pauses = pauses or PauseAllowance(self.settings, is_whole=False)
+        return ScriptReader(self.settings, report, limit, pauses, self._lexicon)
 
     async def _enroller(self) -> Enroller:
         return Enroller(await self.synthesizer.get(), self.settings, self._default_transcriber)

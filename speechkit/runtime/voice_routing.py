@@ -31,6 +31,7 @@ class VoiceRouter:
         self._default = default
         self._aliases = dict(settings.voice_aliases)
         self._default_voices: tuple[str, ...] = ()
+        self._languages: dict[str | None, str | None] = {}
 
     async def default_voices(self) -> tuple[str, ...]:
         """The model is loaded only if its back end cannot tell otherwise."""
@@ -106,6 +107,21 @@ class VoiceRouter:
             options = replace(options, voice=None)  # It only named the model.
         name = entry.name if entry else await self._catalog.default_name("tts")
         return synthesizer, options, warnings, name
+
+    async def language(self, options: SpeechOptions) -> str | None:
+        """The one language of the model that would speak, if it has one, without loading it."""
+        entry, _ = await self._catalog.named("tts", options.model)
+        voice = options.voice or self._settings.default_voice
+        if entry is None and isinstance(voice, str):
+            entry = await self._having(self._target(voice) or voice)
+        if (name := entry.name if entry else None) not in self._languages:
+            self._languages[name] = await asyncio.to_thread(self._read_language, entry)
+        return self._languages[name]
+
+    def _read_language(self, entry: Entry | None) -> str | None:
+        entry = entry or self._catalog.lineup.default("tts")
+        languages = () if entry.adapter else entry.host.backend.languages(entry.host.model)
+        return next(iter(languages), None)
 
     def _target(self, alias: str) -> str | None:
         return self._aliases.get(clean_text(alias[:200]).casefold()) if self._aliases else None

@@ -37,7 +37,7 @@ def by_words(
     pauses: Sequence[tuple[float, float]] = (),
 ) -> list[Segment] | None:
     """The sentences with their words timed, or None if what was heard is too unlike the text."""
-    sentences = [split_words(_shown(each)) for each in split_sentences(text) if _shown(each)]
+    sentences = [split_words(shown(each)) for each in split_sentences(text) if shown(each)]
     written = [word for words in sentences for word in words]
     spans = _word_spans(written, heard, language)
     if spans is None:
@@ -60,9 +60,9 @@ def by_pauses(text: str, pauses: Sequence[tuple[float, float]], seconds: float) 
     breaks = _best_breaks(np.array(lengths), pauses, seconds)
     firsts = accumulate(map(len, clauses), initial=0)
     return [
-        Segment(_shown(sentence), breaks[first][1], breaks[end][0])
+        Segment(shown(sentence), breaks[first][1], breaks[end][0])
         for sentence, (first, end) in zip(sentences, pairwise(firsts), strict=True)
-        if _shown(sentence)
+        if shown(sentence)
     ]
 
 
@@ -97,7 +97,7 @@ def _best_breaks(
     return [gaps[index] for index in reversed(path)]
 
 
-def _shown(sentence: str) -> str:
+def shown(sentence: str) -> str:
     """Emotion tags are acted, not read."""
     if EMOTION_TAG.search(sentence):
         sentence = " ".join(EMOTION_TAG.sub(" ", sentence).split())

@@ -22,6 +22,8 @@ class SpokenPart:
     end: float
     token_ids: tuple[int, ...] = field(repr=False)
     check: Check | None = None
+    spoken: str = ""
+    """The words that the voice was given for it."""
 
 
 @dataclass

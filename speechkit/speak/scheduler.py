@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from speechkit.audio.resample import Resampler
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.core.protocols import PartSpeaker
@@ -18,10 +19,17 @@ from speechkit.core.tracing import Span, span
 from speechkit.speak.script import Mark, Pause
 from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
-from speechkit.text.split import halve
+from speechkit.text.spoken.wording import Wording
 
 MARKS_AHEAD = 64
 """How far past its window of parts a script is read, in pauses and marks."""
+
+
+@dataclass(eq=False)
+class VoicePick:
+    """The model picks the voice, so the other parts wait to follow the first."""
+
+    voice: ClonedVoice | None = None
 
 
 @dataclass(eq=False)
@@ -29,11 +37,10 @@ class Passage:
     """One thing to say, cut into the texts of its parts."""
 
     synthesizer: PartSpeaker
-    texts: list[str]
+    wordings: list[Wording]
     options: SpeechOptions
     may_redo: bool
-    needs_voice: bool
-    """The model picks the voice, so the other parts wait to follow the first."""
+    pick: VoicePick | None
     parallel_parts: int
     spelling: Spelling | None = None
     failure: Exception | None = None
@@ -41,7 +48,7 @@ class Passage:
 
 @dataclass(eq=False)
 class Part:
-    text: str
+    wording: Wording
     passage: Passage
     may_redo: bool
     chunks: deque[Samples] = field(default_factory=deque)
@@ -121,7 +128,7 @@ class Scheduler:
                         await self._advanced.wait()
                     self._queue.append(entry)
                     if isinstance(entry, Passage):
-                        self._queue += (Part(text, entry, entry.may_redo) for text in entry.texts)
+                        self._queue += (Part(w, entry, entry.may_redo) for w in entry.wordings)
                         self._start_parts()
                     self._changed.set()
         except Exception as error:
@@ -142,21 +149,22 @@ class Scheduler:
         self._advanced.set()
 
     def _start_parts(self) -> None:
-        previous = None
+        picking: set[VoicePick | None] = set()
         for place, part in enumerate(self._parts_in_window()):
             # The further a part is from being heard, the longer it can wait.
             rank = LIVE if place < self._live_parts else NEXT + place - self._live_parts
             if part.priority is not None:
                 part.priority.set(rank)
-            elif part.passage is not previous or not part.passage.needs_voice:
+            elif part.passage.pick not in picking:
                 part.priority = Priority(rank)
                 self._tasks.start(self._generate(part, part.priority))
-            previous = part.passage
+            if (pick := part.passage.pick) and pick.voice is None:
+                picking.add(pick)
 
     async def _generate(self, part: Part, priority: Priority) -> None:
         try:
             with span("part") as traced:
-                traced.set(characters=len(part.text), priority=priority.value)
+                traced.set(characters=len(part.wording.spoken), priority=priority.value)
                 await self._synthesize(part, priority, traced)
         except Exception as error:
             part.passage.failure = error
@@ -165,7 +173,10 @@ class Scheduler:
     async def _synthesize(self, part: Part, priority: Priority, traced: Span) -> None:
         passage = part.passage
         resampler = Resampler(passage.synthesizer.sample_rate, OUTPUT_RATE)
-        source = passage.synthesizer.synthesize(part.text, passage.options, priority)
+        options = passage.options
+        if passage.pick and passage.pick.voice:
+            options = replace(options, voice=passage.pick.voice)
+        source = passage.synthesizer.synthesize(part.wording.spoken, options, priority)
         async with aclosing(source):
             async for item in source:
                 audio = resampler.flush() if isinstance(item, PartResult) else resampler.push(item)
@@ -181,15 +192,14 @@ class Scheduler:
 
     def _finish(self, part: Part, result: PartResult) -> None:
         passage = part.passage
-        is_faulty = result.ending != "stop" or (not part.has_audio and is_speakable(part.text))
-        if is_faulty and part.may_redo:
+        is_silent = not part.has_audio and is_speakable(part.wording.spoken)
+        if (result.ending != "stop" or is_silent) and part.may_redo:
             place = self._queue.index(part)
             del self._queue[place]
-            for text in reversed(halve(part.text)):
-                self._queue.insert(place, Part(text, passage, may_redo=False))
+            for half in reversed(part.wording.halve()):
+                self._queue.insert(place, Part(half, passage, may_redo=False))
         else:
             part.result = result
-            if passage.needs_voice and result.voice is not None:
-                passage.options = replace(passage.options, voice=result.voice)
-                passage.needs_voice = False
+            if passage.pick and passage.pick.voice is None:
+                passage.pick.voice = result.voice
         self._start_parts()

@@ -8,8 +8,10 @@ from typing import TypeAlias
 
 from speechkit.core.options import SpeechOptions
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.formats.blocks import Role
 from speechkit.speak.phrases import PhraseCutter, without_markdown
 from speechkit.text.length import is_speakable
+from speechkit.text.spoken.normalizer import Hint
 
 LULL_SECONDS = 0.2
 
@@ -18,6 +20,9 @@ LULL_SECONDS = 0.2
 class Say:
     text: str
     options: SpeechOptions = field(default_factory=SpeechOptions)
+    role: Role | None = None
+    """What it is in a larger text, which sets the pauses. With none, it may be SSML or Markdown."""
+    hints: tuple[Hint, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,8 @@ async def from_deltas(deltas: AsyncGenerator[str, None], options: SpeechOptions)
         while (phrases := await ready.get()) is not None:
             for phrase in phrases:
                 yield Mark(phrase)
-                if is_speakable(text := without_markdown(phrase)):
-                    yield Say(text, options)
+                if is_speakable(text := without_markdown(phrase) if options.normalize else phrase):
+                    yield Say(text, options, "phrase")
                 yield Mark()
         await reader
     finally:

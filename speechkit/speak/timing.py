@@ -1,11 +1,15 @@
-"""Gathers a text's timed words and sentences, part by part."""
+"""Gathers a text's timed words and sentences, part by part, and gives them back as typed."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from speechkit.core.transcript import Segment, Word
+from speechkit.speak.align import shown
 from speechkit.text.clean import without_colours
+from speechkit.text.length import EMOTION_TAG
+from speechkit.text.spoken.wording import Wording
 from speechkit.text.words import needs_space, split_words
 
 
@@ -35,3 +39,51 @@ def place_captions(
         )
         scaled = replace(sentence, start=sentence.start / speed, end=sentence.end / speed)
         into.append(replace(scaled, text="".join(texts), words=tuple(words)).shifted(start))
+
+
+def typed_sentences(wording: Wording, spoken: Sequence[Segment]) -> Sequence[Segment]:
+    """The spoken sentences' times, on the sentences as they were typed."""
+    if wording.typed == wording.spoken or not spoken:
+        return spoken
+    starts = [start for start, _ in _places(wording.spoken, (each.text for each in spoken))]
+    pieces = zip(wording.cut(starts[1:]), spoken, strict=True)
+    return [
+        replace(sentence, text=text, words=tuple(typed_words(piece, sentence.words)))
+        for piece, sentence in pieces
+        if (text := shown(piece.typed) or EMOTION_TAG.sub("", piece.typed).strip())
+    ]
+
+
+def typed_words(wording: Wording, spoken: Sequence[Word]) -> list[Word]:
+    """Each typed word, timed by the spoken ones that stand for it."""
+    if not spoken:
+        return []
+    places = _places(wording.spoken, (word.text for word in spoken))
+
+    def time_at(index: int, place: int) -> float:
+        (first, end), word = places[index], spoken[index]
+        share = min(max((place - first) / max(end - first, 1), 0), 1)
+        return word.start + share * (word.end - word.start)
+
+    texts, words = split_words(shown(wording.typed) or wording.typed), []
+    inverse = wording.reversed()
+    for text, span in zip(texts, _places(wording.typed, texts), strict=True):
+        first, end = map(inverse.typed_place, span)
+        opening = min(bisect_right(places, first, key=lambda place: place[1]), len(places) - 1)
+        closing = max(bisect_left(places, end, key=lambda place: place[0]) - 1, 0)
+        start = time_at(opening, first)
+        words.append(Word(text, start, max(start, time_at(closing, end))))
+    return words
+
+
+def _places(text: str, pieces: Iterable[str]) -> list[tuple[int, int]]:
+    """The start and the end of each piece. They may lack the text's tags, and space it anew."""
+    text = EMOTION_TAG.sub(lambda tag: " " * len(tag[0]), text)
+    places, end = [], 0
+    for piece in pieces:
+        start = None
+        for token in piece.split():
+            if (at := text.find(token, end)) >= 0:
+                start, end = at if start is None else start, at + len(token)
+        places.append((end if start is None else start, end))
+    return places

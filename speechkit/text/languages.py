@@ -11,6 +11,7 @@ from language_data.util import data_filename  # type: ignore[import-untyped]
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.clean import clean_text
+from speechkit.text.common_words import ENGLISH_WORDS
 
 # The model's own codes, and the names that it was trained on.
 TRANSLATION_LANGUAGES = {
@@ -43,14 +44,10 @@ _VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
 _MARKED_SHARE = 0.15
 """More than names would explain."""
 _COMMON_WORDS = {
-    "pcm": (regex.compile(r"(dey|wetin|abeg|wey|pikin|wahala|comot)\W*"), 0.05),
-    "en": (
-        regex.compile(
-            r"(the|and|of|that|with|you|your|this|have|not|it|they|from|would|what|she|his|were)\W*"
-        ),
-        0.15,
-    ),
+    "pcm": (frozenset(("dey", "wetin", "abeg", "wey", "pikin", "wahala", "comot")), 0.05),
+    "en": (ENGLISH_WORDS, 0.15),
 }
+_TRAILING_MARKS = regex.compile(r"(?r)\W+$")
 
 
 def translation_name(language: str) -> tuple[str, str | None]:
@@ -126,7 +123,8 @@ def written_language(text: str) -> str | None:
     code = max(counts, key=lambda each: counts[each])
     if counts[code] > _MARKED_SHARE * len(words):
         return code
+    bare = [_TRAILING_MARKS.sub("", word, count=1).replace("’", "'") for word in words]
     for code, (common, share) in _COMMON_WORDS.items():
-        if sum(1 for word in words if common.fullmatch(word)) > share * len(words):
+        if sum(word in common for word in bare) > share * len(words):
             return code
     return None

@@ -2,15 +2,16 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import regex
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.boundaries import CLAUSE, CLINGING, LINE, SENTENCE, SPACE, UNITS, WORD
-from speechkit.text.length import SPEAKABLE, character_weights, is_speakable
+from speechkit.text.length import SPEAKABLE, character_weights, is_speakable, spoken_length
 
 # A word, number or tag of up to this spoken length stays whole, however small the size.
 LONGEST_WORD = 60.0
@@ -19,19 +20,23 @@ _NOT_SPACE = regex.compile(r"\S")
 _LAST_SPEAKABLE = regex.compile(SPEAKABLE.pattern, regex.REVERSE)
 # str.strip takes these for whitespace, and \s does not.
 _SEPARATOR_CONTROLS = regex.compile(r"[\x1c-\x1f]")
+_INNER_GAP = regex.compile(r"(?<=\w)[ ,\-]++(?=\w)")
+
+Spans: TypeAlias = Sequence[tuple[int, int]]
+"""Starts and ends, in order."""
 
 
-def split_text(text: str, size: float) -> list[str]:
+def split_text(text: str, size: float, groups: Spans = ()) -> list[str]:
     """Stripped parts of at most `size` in spoken length, each with as many sentences as fit.
 
     A longer sentence is cut into even pieces at clauses, then line ends, then words, then
     graphemes. Only a lone word, number or tag exceeds `size`, and never `LONGEST_WORD`.
+    Each of `groups` that is no longer than that counts as one word.
     """
     if not size > 0:
         raise InvalidRequestError(f"'size' must be above 0, not {size}.", param="size")
-    text = text.strip()
-    cutter = _Cutter(text, longest_word=max(size, LONGEST_WORD))
-    return [text[start:end] for start, end in cutter.spans(size)]
+    cutter = _Cutter(text, max(size, LONGEST_WORD), groups)
+    return [cutter.stripped[start:end] for start, end in cutter.spans(size)]
 
 
 def split_sentences(text: str) -> list[str]:
@@ -51,18 +56,20 @@ def split_sentences(text: str) -> list[str]:
     return [text[start:end].strip() for start, end in zip(starts, ends or [len(text)], strict=True)]
 
 
-def halve(text: str) -> list[str]:
+def halve(text: str, groups: Spans = ()) -> list[str]:
     """Two speakable parts, cut at the best boundary near the middle, or `[text]` for one word."""
     stripped = text.strip()
-    cut = _Cutter(stripped, longest_word=LONGEST_WORD).middle()
+    cut = _Cutter(text, LONGEST_WORD, groups).middle()
     return [text] if cut is None else [stripped[:cut], stripped[cut:].lstrip()]
 
 
 class _Cutter:
     """Chooses cuts in stripped text. A cut is the index at which a part ends."""
 
-    def __init__(self, text: str, longest_word: float) -> None:
-        self._text = _SEPARATOR_CONTROLS.sub(" ", text)
+    def __init__(self, text: str, longest_word: float, groups: Spans) -> None:
+        self.stripped = text.strip()
+        self._text = _SEPARATOR_CONTROLS.sub(" ", _glued(text, groups, longest_word)).strip()
+        text = self.stripped
         self._longest_word = longest_word
         self._matched: dict[regex.Pattern[str], list[int]] = {}
         # The spoken length of the text before each index.
@@ -169,6 +176,16 @@ class _Cutter:
             else:
                 cuts.append(right)
         return cuts
+
+
+def _glued(text: str, groups: Spans, longest: float) -> str:
+    """With letters in place of the spaces and marks inside each group, so that none is cut."""
+    pieces, done = [], 0
+    for start, end in groups:
+        if spoken_length(group := text[start:end]) <= longest:
+            pieces += [text[done:start], _INNER_GAP.sub(lambda gap: "x" * len(gap[0]), group)]
+            done = end
+    return "".join([*pieces, text[done:]])
 
 
 def _overlap(first: range, second: range) -> range:

@@ -21,15 +21,15 @@ def encode(samples: Samples, sample_rate: int, format: str) -> bytes:
 class StreamEncoder:
     """One file of unknown length, whose bytes leave as soon as the codec allows."""
 
-    def __init__(self, format: str, sample_rate: int) -> None:
-        check_format(format, sample_rate)
+    def __init__(self, format: str, sample_rate: int, bit_rate: int | None = None) -> None:
+        check_format(format, sample_rate, bit_rate)
         if not FORMATS[format].streamable:
             choices = ", ".join(name for name, known in FORMATS.items() if known.streamable)
             raise InvalidRequestError(
                 f"{format} cannot be streamed. Choose from: {choices}.", param="format"
             )
         self._buffer = io.BytesIO()
-        self._sink = open_sink(self._buffer, format, sample_rate, seekable=False)
+        self._sink = open_sink(self._buffer, format, sample_rate, seekable=False, bit_rate=bit_rate)
         self._closed = False
 
     def push(self, samples: Samples) -> bytes:

@@ -1,7 +1,8 @@
 """Encoders that write to an open file, and correct its header at the end if they may seek."""
 
+import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
@@ -12,7 +13,9 @@ import numpy as np
 
 from speechkit.audio.pcm import clip, encode_g711, to_pcm16
 from speechkit.audio.resample import Resampler
+from speechkit.audio.write.tagging import set_chapters, start_tagged
 from speechkit.core.speech import Samples
+from speechkit.core.tags import ChapterStart, Tags
 
 _UNKNOWN_SIZE = 0xFFFF_FFFF
 _WAV_HEADER_BYTES = 44
@@ -30,6 +33,10 @@ _MUXER_AND_CODEC = {
     "aac": ("adts", "aac"),
     "m4a": ("ipod", "aac"),
 }
+# The default noise shaping of both makes sibilants overshoot by up to 4 dB, and is slower.
+_CODEC_OPTIONS = {"libmp3lame": {"compression_level": "7"}, "aac": {"aac_coder": "fast"}}
+# Speech's own sample rate cannot carry more bits than these.
+_FULL_RATE, _FULL_RATE_ABOVE = 44_100, {"libmp3lame": 160_000, "aac": 96_000}
 _STREAMING_OPTIONS = {
     # A page holds a second of audio by default.
     "ogg": {"page_duration": "20000"},
@@ -45,14 +52,24 @@ class Sink(Protocol):
         """Write the tail and free the codec. The file stays open."""
 
 
-def open_sink(file: BinaryIO, format: str, sample_rate: int, *, seekable: bool) -> Sink:
+def open_sink(
+    file: BinaryIO,
+    format: str,
+    sample_rate: int,
+    *,
+    seekable: bool,
+    bit_rate: int | None = None,
+    tags: Tags | None = None,
+    chapters: Sequence[ChapterStart] = (),
+) -> Sink:
+    """`chapters` may grow until the sink is closed. An MP3 is tagged afterwards, by `copy_mp3`."""
     if format == "wav":
         return _WavSink(file, sample_rate, seekable)
     if format == "pcm":
         return _RawSink(file, to_pcm16)
     if format in ("mulaw", "alaw"):
         return _RawSink(file, partial(encode_g711, law=format))
-    return _CodecSink(file, format, sample_rate, seekable)
+    return _CodecSink(file, format, sample_rate, seekable, bit_rate, tags or Tags(), chapters)
 
 
 class _RawSink:
@@ -108,9 +125,21 @@ class _WavSink:
 
 
 class _CodecSink:
-    def __init__(self, file: BinaryIO, format: str, sample_rate: int, seekable: bool) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        format: str,
+        sample_rate: int,
+        seekable: bool,
+        bit_rate: int | None,
+        tags: Tags,
+        chapters: Sequence[ChapterStart],
+    ) -> None:
         muxer, codec = _MUXER_AND_CODEC[format]
+        self._chapters = chapters if muxer == "ipod" and seekable else ()
         self._rate = sample_rate
+        if (bit_rate or 0) > _FULL_RATE_ABOVE.get(codec, math.inf):
+            self._rate = max(sample_rate, _FULL_RATE)
         if codec == "libopus":
             self._rate = next((rate for rate in _OPUS_RATES if rate >= sample_rate), 48000)
         self._resampler = Resampler(sample_rate, self._rate)
@@ -127,14 +156,16 @@ class _CodecSink:
             options |= {"flush_packets": "1", **_STREAMING_OPTIONS.get(muxer, {})}
             file = cast(BinaryIO, SimpleNamespace(write=file.write))
         self._container = av.open(file, "w", format=muxer, container_options=options)
-        self._stream = cast(
-            av.AudioStream, self._container.add_stream(codec, self._rate, layout="mono")
+        stream = self._container.add_stream(
+            codec, self._rate, _CODEC_OPTIONS.get(codec), layout="mono"
         )
+        self._stream = cast(av.AudioStream, stream)
         if self._lossless:
             self._stream.format = "s16"
         else:
-            self._stream.bit_rate = min(96_000, self._rate * (2 if codec == "libopus" else 3))
-        self._container.start_encoding()
+            usual = min(96_000, self._rate * (2 if codec == "libopus" else 3))
+            self._stream.bit_rate = bit_rate or usual
+        start_tagged(self._container, tags, with_cover=muxer == "ipod" and seekable)
 
     def write(self, samples: Samples) -> None:
         self._encode(self._resampler.push(clip(samples)))
@@ -143,6 +174,8 @@ class _CodecSink:
         with self._container:
             self._encode(self._resampler.flush())
             self._container.mux(self._stream.encode(None))
+            if self._chapters:
+                set_chapters(self._container, self._chapters, self._position / self._rate)
 
     def _encode(self, samples: Samples) -> None:
         # A second at a time, so that a long clip is never held as packets all at once.

@@ -25,7 +25,7 @@ from speechkit.models.orpheus.sizes import (
     orpheus_traffic,
 )
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
-from speechkit.models.orpheus.voices import VoiceList
+from speechkit.models.orpheus.voices import VoiceList, languages_of
 
 logger = logging.getLogger(__name__)
 
@@ -131,6 +131,7 @@ def _backend(engine: str, start: Start) -> Backend:
         extra=engine,
         gpu_need=lambda model, settings: orpheus_need(model.config, settings, find_device()),
         voices=lambda model, settings: VoiceList.for_model(model.name, settings).names,
+        languages=lambda model: languages_of(model.name),
     )
 
 

@@ -30,6 +30,7 @@ from speechkit.text.languages import translation_name
 class Orpheus(Synthesizer):
     sample_rate = SAMPLE_RATE
     deeper_voices = DEEPER_VOICES
+    has_legacy_prompts = True
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class Orpheus(Synthesizer):
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
-        self.voices = voices.names
+        self.voices, self.language = voices.names, voices.language
         self._voice_list = voices
         self._voice_lists = {None: voices} | {
             # An adapter that the operator has named is taken to be the voice of that name.
@@ -63,6 +64,7 @@ class Orpheus(Synthesizer):
         view = copy.copy(self)
         view._voice_list = self._voice_lists[name]
         view.voices = view._voice_list.names
+        view.language = None if name else self.language  # An adapter may teach it another.
         if len(self._voice_lists) > 1:  # Else the engine may be one that takes no adapters.
             view.engine = cast(TokenEngine, cast(Adaptable, self.engine).adapted(name))
         return view

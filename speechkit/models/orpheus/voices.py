@@ -21,16 +21,25 @@ DEEPER_VOICES = ("Zac", "Prince", "Emmanuel", "Victor", "David", "leo", "dan", "
 CANOPY_MODEL = re.compile(r"orpheus-(3b|tts)-0\.1", re.IGNORECASE)
 
 
+def languages_of(model: str) -> tuple[str, ...]:
+    """English for Canopy's weights. Any of Hypa's voices speaks all its languages."""
+    return ("en",) if _is_canopy(model) else ()
+
+
+def _is_canopy(model: str) -> bool:
+    return bool(CANOPY_MODEL.search(model)) and "hypa" not in model.lower()
+
+
 @dataclass(frozen=True)
 class VoiceList:
     names: tuple[str, ...]
     default: str
+    language: str | None = None
 
     @classmethod
     def for_model(cls, model: str, settings: Settings) -> Self:
-        is_canopy = CANOPY_MODEL.search(model) and "hypa" not in model.lower()
-        names = settings.voices or (CANOPY_VOICES if is_canopy else HYPA_VOICES)
-        return cls(names, settings.default_voice or names[0])
+        names = settings.voices or (CANOPY_VOICES if _is_canopy(model) else HYPA_VOICES)
+        return cls(names, settings.default_voice or names[0], *languages_of(model))
 
     def including(self, name: str) -> Self:
         return replace(self, names=tuple(dict.fromkeys((*self.names, name))))

@@ -10,6 +10,7 @@ from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.files import hub_errors, read_config
+from speechkit.text.languages import language_code
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
 PIPER_REPOSITORY = "rhasspy/piper-voices"
@@ -55,6 +56,15 @@ def _voices(model: Model, _: Settings) -> tuple[str, ...]:
     return tuple(speakers or [Path(file.stem).stem])
 
 
+def _languages(model: Model) -> tuple[str, ...]:
+    if not _piper_file(model.path) and (name := PIPER_NAME.fullmatch(model.name)):
+        return (name[2],)
+    file = _find(model.name, ".onnx.json")
+    config = read_config(file.parent, file.name)
+    codes = (config.get("language", {}).get("family"), config.get("espeak", {}).get("voice"))
+    return tuple(filter(None, (language_code(code.split("-")[0]) for code in codes if code)))[:1]
+
+
 def _is_piper(model: Model) -> bool:
     is_named = model.path.suffix == ".onnx" or PIPER_NAME.fullmatch(model.name)
     return bool(is_named or _piper_file(model.path))
@@ -63,9 +73,17 @@ def _is_piper(model: Model) -> bool:
 def _load(request: LoadRequest) -> Synthesizer:
     from speechkit.models.piper.synthesizer import Piper
 
-    return Piper(find_piper_voice(request.model.name))
+    return Piper(find_piper_voice(request.model.name), *_languages(request.model))
 
 
 ON_ONNX = Backend(
-    "piper", "piper", "tts", _is_piper, _load, modules=("piper",), extra="cpu", voices=_voices
+    "piper",
+    "piper",
+    "tts",
+    _is_piper,
+    _load,
+    modules=("piper",),
+    extra="cpu",
+    voices=_voices,
+    languages=_languages,
 )

@@ -1,11 +1,13 @@
 """Piper: fast speech on any CPU, in one fixed voice. The library is GPL-3.0, and optional."""
 
+import math
 from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 import regex
-from piper import AudioChunk, PiperVoice, SynthesisConfig
+from piper import PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
@@ -19,8 +21,11 @@ from speechkit.text.length import EMOTION_TAG
 from speechkit.text.numbers import with_currencies_after
 
 PART_SIZE = 300
-PEAK = 0.9
-"""Leaves headroom for resampling and lossy codecs."""
+MAX_PHONEMES = 350
+"""Of one inference, whose memory grows with their square. An English part has about 300, but the
+phonemizer spells out each letter that it does not know."""
+PEAK = 0.7
+"""Resampling and lossy codecs add up to 2 dB, and true peaks should stay under -1 dB."""
 
 # Piper reads [[...]] as phonemes, and its phonemizer stops at a NUL.
 MARKUP = regex.compile(r"(?<=\[)(?=\[)|[^\P{Cc}\n]")
@@ -31,13 +36,14 @@ class Piper(Synthesizer):
     sample_rate = OUTPUT_RATE  # Whole sentences come at once, so it resamples on its own thread.
     parallel_parts = 2
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, language: str | None = None) -> None:
+        self.language = language
         onnxruntime.disable_telemetry_events()
         self._voice = PiperVoice.load(model)
         self._speakers = dict(self._voice.config.speaker_id_map)
         self._name = model.stem
         self.voices: tuple[str, ...] = tuple(self._speakers) or (self._name,)
-        self._sentences = Batcher("piper", self._next_sentence)
+        self._sentences = Batcher("piper", _next_sentence)
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         if isinstance(options.voice, ClonedVoice):
@@ -61,12 +67,10 @@ class Piper(Synthesizer):
         self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
         speaker = self._speakers.get(options.voice) if isinstance(options.voice, str) else None
-        config = SynthesisConfig(speaker_id=speaker, volume=PEAK)
+        config = SynthesisConfig(speaker_id=speaker)
         if self._voice.config.espeak_voice.startswith("en"):
             text = with_currencies_after(text)  # Its phonemizer reads "$20" as "dollar twenty".
-        sentences = iter(
-            self._voice.synthesize(MARKUP.sub(" ", EMOTION_TAG.sub(" ", text)), config)
-        )
+        sentences = self._speak(MARKUP.sub(" ", EMOTION_TAG.sub(" ", text)), config)
         while (audio := await self._sentences.submit(sentences, priority.value)) is not None:
             yield audio
         yield PartResult()
@@ -74,8 +78,32 @@ class Piper(Synthesizer):
     def close(self) -> None:
         self._sentences.close()
 
-    def _next_sentence(self, parts: list[Iterator[AudioChunk]]) -> list[Samples | None]:
-        chunk = next(parts[0], None)
-        if chunk is None:
-            return [None]
-        return [resample(chunk.audio_float_array, chunk.sample_rate, self.sample_rate)]
+    def _speak(self, text: str, config: SynthesisConfig) -> Iterator[Samples]:
+        voice = self._voice
+        for sentence in voice.phonemize(text):
+            for phonemes in bounded(sentence):
+                audio = np.asarray(
+                    voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phonemes), config)
+                )
+                scaled = audio * np.float32(PEAK / max(np.abs(audio).max(), 1e-8))
+                yield resample(scaled, voice.config.sample_rate, self.sample_rate)
+
+
+def bounded(phonemes: list[str]) -> Iterator[list[str]]:
+    """Even pieces of at most MAX_PHONEMES, cut after a clause, or else after a word."""
+    start = 0
+    while (left := len(phonemes) - start) > MAX_PHONEMES:
+        size = math.ceil(left / math.ceil(left / MAX_PHONEMES))
+        ends = range(start + size // 2, start + min(MAX_PHONEMES, left - size // 2) + 1)
+        words = [end for end in ends if phonemes[end - 1] == " "]
+        clauses = [end for end in words if phonemes[end - 2] in (",", ";", ":")]
+        target = start + size
+        _, end = min((abs(end - target), end) for end in clauses or words or ends)
+        yield phonemes[start:end]
+        start = end
+    if left:
+        yield phonemes[start:]
+
+
+def _next_sentence(parts: list[Iterator[Samples]]) -> list[Samples | None]:
+    return [next(parts[0], None)]

@@ -7,6 +7,7 @@ from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
 from speechkit.speak.verify.mismatch import Slip, compare
+from speechkit.speak.verify.rewording import as_spoken
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
 
 FASTEST_CHARACTERS_PER_SECOND = 35
@@ -40,7 +41,9 @@ def check_speech(
     has_tag, words = EMOTION_TAG.search(text), heard.text
     if has_tag:
         text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
-    mismatch = compare(text, words, heard.language)
+    readings = dict.fromkeys((words, as_spoken(words, heard.language, text).spoken))
+    mismatches = (compare(text, reading, heard.language) for reading in readings)
+    mismatch = min(mismatches, key=lambda each: (len(each.slips), -each.score))
     slips = [str(slip) for slip in mismatch.slips if not (has_tag and _is_a_noise(slip))]
     return Check("words", mismatch.score * sound_score, (*slips, *faults), heard.text)
 

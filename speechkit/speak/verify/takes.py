@@ -18,6 +18,7 @@ from speechkit.speak.align import by_pauses, by_words
 from speechkit.speak.verify.flaws import is_sounding, pauses
 from speechkit.speak.verify.judge import check_speech
 from speechkit.speak.verify.mismatch import compare
+from speechkit.speak.verify.rewording import words_as_spoken
 from speechkit.text.languages import language_code, language_name, written_language
 from speechkit.transcribe.language.report import SURE_LANGUAGE
 from speechkit.transcribe.transcriber import Transcriber
@@ -158,7 +159,8 @@ def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
 def _captions(text: str, take: _Take) -> list[Segment]:
     heard, quiet = take.heard, pauses(is_sounding(take.audio))
     if isinstance(heard, Transcript) and (
-        timed := by_words(text, heard.words, heard.language, quiet)
+        timed := by_words(text, words_as_spoken(heard, text), heard.language, quiet)
+        or by_words(text, heard.words, heard.language, quiet)
     ):
         return timed
     return by_pauses(text, quiet, len(take.audio) / RECOGNITION_RATE)

@@ -1,0 +1,96 @@
+"""Puts a title, an author, a cover and chapters into a container."""
+
+import io
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import av
+from av.container import OutputContainer
+from av.stream import Disposition
+
+from speechkit.core.tags import ChapterStart, Tags
+
+HOLD_CHAPTERS = ("m4a", "mp3")
+"""The formats that have chapters and a cover."""
+_AUDIOBOOK = "2"
+"""MP4's media type, by which players keep a listener's place."""
+
+
+def as_cover(image: bytes) -> bytes | None:
+    """As a JPEG or a PNG, the only kinds that players show. None if it cannot be read."""
+    try:
+        with av.open(io.BytesIO(image), "r") as container:
+            stream = container.streams.video[0]
+            frame = next(container.decode(stream))
+            if stream.codec_context.name in ("mjpeg", "png"):
+                return image
+        encoder = av.CodecContext.create("png", "w")
+        encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, "rgb24"
+        return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
+    except (av.FFmpegError, IndexError, StopIteration):
+        return None
+
+
+def start_tagged(container: OutputContainer, tags: Tags, *, with_cover: bool) -> None:
+    """Writes the header, once the audio stream has been added."""
+    fields = {
+        "title": tags.title,
+        "artist": tags.author,
+        "album": tags.album,
+        "track": tags.track,
+        "media_type": _AUDIOBOOK if tags.album and container.format.name == "ipod" else None,
+    }
+    container.metadata.update({name: str(value) for name, value in fields.items() if value})
+    if not (with_cover and tags.cover):
+        container.start_encoding()
+        return
+    with av.open(io.BytesIO(tags.cover)) as image:
+        stream = container.add_stream_from_template(image.streams.video[0])
+    stream.disposition = Disposition.attached_pic
+    stream.metadata["comment"] = "Cover (front)"
+    container.start_encoding()
+    packet = av.Packet(tags.cover)
+    packet.stream, packet.pts, packet.dts = stream, 0, 0
+    container.mux(packet)
+
+
+def set_chapters(
+    container: OutputContainer, chapters: Sequence[ChapterStart], seconds: float
+) -> None:
+    times = [round(1000 * at) for at in (*(chapter.seconds for chapter in chapters), seconds)]
+    container.set_chapters(
+        [
+            {
+                "id": number,
+                "start": start,
+                "end": end,
+                "time_base": Fraction(1, 1000),
+                "metadata": {"title": chapter.title},
+            }
+            for number, (chapter, (start, end)) in enumerate(
+                zip(chapters, pairwise(times), strict=True)
+            )
+        ]
+    )
+
+
+def copy_mp3(
+    source: Path, target: Path, tags: Tags, chapters: Sequence[ChapterStart], seconds: float
+) -> None:
+    """With a tag. It stands at the start, so the chapters cannot be added in place."""
+    options = {"id3v2_version": "3"}  # Many players do not read version 4.
+    with (
+        source.open("rb") as reading,
+        target.open("w+b") as writing,
+        av.open(reading, "r", format="mp3") as old,
+        av.open(writing, "w", format="mp3", container_options=options) as new,
+    ):
+        stream = new.add_stream_from_template(old.streams.audio[0])
+        set_chapters(new, chapters, seconds)
+        start_tagged(new, tags, with_cover=True)
+        for packet in old.demux(old.streams.audio[0]):
+            if packet.size:
+                packet.stream = stream
+                new.mux(packet)

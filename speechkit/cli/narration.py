@@ -1,0 +1,109 @@
+"""What `say` is to speak: a text as it was given, or a book."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from speechkit.audio.write.tagging import as_cover
+from speechkit.cli.console import console
+from speechkit.cli.flags import STANDARD_STREAM
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.options import SpeechOptions
+from speechkit.core.settings import Settings
+from speechkit.core.tags import Tags
+from speechkit.formats.book import Book
+from speechkit.formats.documents import read_document, text_book
+from speechkit.formats.ssml import is_ssml
+from speechkit.speak.script import Mark, Say, Script
+from speechkit.speak.structure import from_blocks
+from speechkit.text.clean import without_colours
+from speechkit.text.validation import check_text_length
+
+LIMIT = "max_book_characters"
+
+
+@dataclass
+class Narration:
+    source: Book | str
+    name: str
+    """Stands in for a title that it lacks."""
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls,
+        text: str | None,
+        file: Path | None,
+        encoding: str | None,
+        options: SpeechOptions,
+        settings: Settings,
+    ) -> Self:
+        if file is not None and text is not None:
+            raise InvalidRequestError("Give the text or --file, not both.")
+        source: Book | str
+        is_named = file is not None and str(file) != STANDARD_STREAM
+        name = str(file) if is_named else "Standard input"
+        if text is not None and text != STANDARD_STREAM:
+            source = text
+        else:
+            source = read_document(
+                _contents(file if is_named else None, settings), name, encoding, settings
+            )
+            if isinstance(source, str) and options.normalize and not is_ssml(source):
+                book = text_book(without_colours(source), name)
+                source = book if book.chapters else source
+        if not (source.strip() if isinstance(source, str) else source.chapters):
+            raise InvalidRequestError("There is no text to speak.")
+        narration = cls(source, Path(name).stem if is_named else "Speech")
+        narration.warnings += source.warnings if isinstance(source, Book) else ()
+        check_text_length(narration.characters, settings, LIMIT)
+        return narration
+
+    @property
+    def characters(self) -> int:
+        if isinstance(self.source, str):
+            return len(self.source)
+        return sum(len(block.text) for block in self.source.blocks())
+
+    @property
+    def chapter_count(self) -> int:
+        return 1 if isinstance(self.source, str) else len(self.source.chapters)
+
+    def tags(self, title: str | None, author: str | None, cover: Path | None) -> Tags | None:
+        """Its own, under those that are given. None if there is nothing to say about it."""
+        own = Tags() if isinstance(self.source, str) else self.source.tags
+        image = cover.read_bytes() if cover else own.cover
+        readable = as_cover(image) if image else None
+        if cover and not readable:
+            raise InvalidRequestError(f"{cover} is not a picture. Give a JPEG or a PNG.")
+        if image and not readable:
+            self.warnings.append("The book's cover cannot be read. Give another with --cover.")
+        tags = Tags(title or own.title, author or own.author, readable)
+        if tags == Tags() and self.chapter_count == 1:
+            return None
+        self.name = tags.title or self.name
+        return replace(tags, title=self.name, album=self.name)
+
+    async def script(self, options: SpeechOptions, has_chapters: bool) -> Script:
+        """Each chapter starts at a mark that holds its title."""
+        if isinstance(self.source, str):
+            if has_chapters:
+                yield Mark(self.name)
+            yield Say(self.source, options)
+            return
+        for chapter in self.source.chapters:
+            if has_chapters:
+                yield Mark(chapter.title or self.name)
+            for say in from_blocks(chapter.blocks, options):
+                yield say
+
+
+def _contents(file: Path | None, settings: Settings) -> bytes:
+    """One byte past the limit is enough to refuse it."""
+    if file is not None:
+        with file.open("rb") as opened:
+            return opened.read(settings.max_book_bytes + 1)
+    if sys.stdin.isatty():
+        console.print("Type the text, then press Ctrl-D.")
+    return sys.stdin.buffer.read(settings.max_book_bytes + 1)

@@ -1,0 +1,43 @@
+"""The entries of a pronunciation lexicon."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from speechkit.core.errors import InvalidRequestError, WrongTypeError
+
+LONGEST_ENTRY = 200
+
+
+@dataclass(frozen=True)
+class Respellings:
+    """A class of its own, so that copying the options does not check every entry again."""
+
+    pairs: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, value: object) -> Self:
+        """From a mapping, or a list of pairs."""
+        if isinstance(value, cls):
+            return value
+        entries = list(value.items()) if isinstance(value, Mapping) else value
+        shape = 'must map words to respellings, as in {"Ade": "Ah-day"}.'
+        if not isinstance(entries, list | tuple):
+            raise WrongTypeError.about("lexicon", shape)
+        pairs = []
+        for entry in entries:
+            match entry:
+                case (str() as word, str() as respelling):
+                    pairs.append((word, respelling))
+                case _:
+                    raise WrongTypeError.about("lexicon", shape)
+            if not all(0 < len(text.strip()) <= LONGEST_ENTRY for text in entry):
+                raise InvalidRequestError.about(
+                    "lexicon",
+                    f"has the entry {word[:40]!r}, whose word and respelling must each have "
+                    f"1 to {LONGEST_ENTRY} characters.",
+                )
+        return cls(tuple(pairs))
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs)

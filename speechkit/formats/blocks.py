@@ -1,0 +1,17 @@
+"""A text's structure, without its markup."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Role: TypeAlias = Literal["phrase", "line", "item", "paragraph", "section", "heading"]
+"""A `section` is the paragraph after a rule or a row of stars. A `phrase` runs on."""
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    role: Role = "paragraph"
+    level: int = 0
+    """Of a heading, from 1."""
+    anchors: frozenset[str] = field(default=frozenset(), compare=False)
+    """The ids in HTML that lead here."""

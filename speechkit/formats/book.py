@@ -1,0 +1,64 @@
+"""A book: chapters of blocks, and what its file says about it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from speechkit.core.tags import Tags
+from speechkit.formats.blocks import Block
+from speechkit.text.length import is_speakable
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str | None
+    """None for a start that has no heading."""
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Book:
+    chapters: tuple[Chapter, ...]
+    tags: Tags
+    warnings: tuple[str, ...] = ()
+
+    def blocks(self) -> Iterator[Block]:
+        return (block for chapter in self.chapters for block in chapter.blocks)
+
+
+def by_headings(blocks: Sequence[Block]) -> dict[int, str]:
+    """The headings of the highest level that has several, and any above them, by their places."""
+    counts = Counter(block.level for block in blocks if block.role == "heading")
+    level = min(
+        (level for level, count in counts.items() if count > 1), default=max(counts, default=0)
+    )
+    return {at: block.text for at, block in enumerate(blocks) if 0 < block.level <= level}
+
+
+def sole_title(blocks: Sequence[Block]) -> str | None:
+    """A heading that opens the text and outranks every other."""
+    if not blocks or blocks[0].role != "heading":
+        return None
+    is_sole = not any(0 < block.level <= blocks[0].level for block in blocks[1:])
+    return blocks[0].text if is_sole else None
+
+
+def into_chapters(blocks: Sequence[Block], starts: Mapping[int, str]) -> tuple[Chapter, ...]:
+    """A title page, which is only a heading, opens the chapter that follows it."""
+    edges = sorted({0, *starts, len(blocks)})
+    chapters: list[Chapter] = []
+    opening: list[Block] = []
+    for first, end in pairwise(edges):
+        own = [*opening, *blocks[first:end]]
+        words = [block for block in own if is_speakable(block.text)]
+        is_title_page = (
+            not chapters and first == 0 and [block.text for block in words] == [sole_title(blocks)]
+        )
+        if end < len(blocks) and (not words or is_title_page):
+            opening = own
+        elif words:
+            heading = words[0].text if words[0].role == "heading" else None
+            chapters.append(Chapter(starts.get(first) or heading, own))
+            opening = []
+    return tuple(chapters)

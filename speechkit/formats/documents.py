@@ -1,0 +1,125 @@
+"""Reads a file that is to be spoken: EPUB, HTML, Markdown or plain text."""
+
+import io
+import zipfile
+from dataclasses import replace
+from pathlib import PurePath
+
+import filetype
+import regex
+import yaml
+
+from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.settings import Settings, variable
+from speechkit.core.tags import Tags
+from speechkit.formats.blocks import Block
+from speechkit.formats.book import Book, by_headings, into_chapters, sole_title
+from speechkit.formats.epub import CONTAINER, read_epub
+from speechkit.formats.html import blocks_of, decode_html, parse_html, text_of
+from speechkit.formats.markdown import FRONT_MATTER, markdown_blocks
+from speechkit.text.encoding import MARKED_ENCODINGS, decode_text
+
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd")
+HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".ssml", ".xml", *MARKDOWN_SUFFIXES, *HTML_SUFFIXES)
+_WRITTEN_IN_ASCII = ("pdf", "rtf", "ps")
+_HTML_START = regex.compile(
+    rb"(?is)(?:\xef\xbb\xbf)?\s*+(?:(?:<\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html)\b"
+)
+_NUMBER_WORDS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
+    ninety the"""
+_CHAPTER_LINE = regex.compile(
+    rf"""(?mx) (?<=\A|\n[ \t]{{0,80}}\n) [ \t]*+ (?=\p{{Lu}}) (?P<title>
+        (?i: chapter | part | book | chapitre | cap[ií]tulo | capitolo | kapitel
+          | orí | babi | isi | sura )
+        [ ] (?: \d+ | [IVXLC]+ | (?i:{"|".join(_NUMBER_WORDS.split())}) (?:[ \-]\p{{L}}+)? )
+        (?: \.? | (?: [.:] | [ ]?[\-–—] )? [ ]+ (?=\P{{Ll}}) .{{1,80}} )
+      | (?i: prologue | epilogue | preface | foreword | afterword | introduction ) \.?
+    ) [ \t]*$ (?!\n[ \t]*\p{{Ll}})"""
+)
+
+
+def read_document(data: bytes, name: str, encoding: str | None, settings: Settings) -> Book | str:
+    """A book, or the text of a plain file, which may be SSML. `name` is for its suffix."""
+    if len(data) > settings.max_book_bytes:
+        raise LimitError(
+            f"{name} is over {settings.max_book_bytes:,} bytes ({variable('max_book_bytes')})."
+        )
+    suffix = PurePath(name).suffix.lower()
+    if data.startswith(b"PK\x03\x04") and (book := _as_epub(data, name, settings)):
+        return book
+    if kind := _other_kind(data, suffix, encoding):
+        raise InvalidRequestError(
+            f"{name} is a file of the kind {kind.upper()}, which cannot be read aloud. "
+            "Save it as EPUB, HTML, Markdown or plain text."
+        )
+    if suffix == ".epub":
+        raise InvalidRequestError(f"{name} is not an EPUB, which is a zip file.")
+    if suffix in HTML_SUFFIXES or _HTML_START.match(data):
+        return _html_book(decode_html(data, name, encoding))
+    text = decode_text(data, name, encoding)
+    if len(text) > (limit := settings.max_book_characters):
+        raise LimitError(
+            f"{name} has {len(text):,} characters; max is {limit:,} "
+            f"({variable('max_book_characters')})."
+        )
+    return text
+
+
+def text_book(text: str, name: str) -> Book:
+    """In plain text, a line such as "Chapter 1" after a blank one is a heading."""
+    is_markdown = PurePath(name).suffix.lower() in MARKDOWN_SUFFIXES
+    marked = text if is_markdown else _CHAPTER_LINE.sub(r"# \g<title>", text)
+    blocks = markdown_blocks(marked, has_html=is_markdown)
+    try:
+        return _book(blocks, _front_matter_tags(text))
+    except yaml.YAMLError:
+        warning = f"The front matter of {name} is not YAML, so it gave no title or author."
+        return replace(_book(blocks, Tags()), warnings=(warning,))
+
+
+def _book(blocks: list[Block], tags: Tags) -> Book:
+    tags = replace(tags, title=tags.title or sole_title(blocks))
+    return Book(into_chapters(blocks, by_headings(blocks)), tags)
+
+
+def _html_book(html: str) -> Book:
+    root = parse_html(html)
+    authors = (m.get("content") for m in root.iter("meta") if m.get("name", "").lower() == "author")
+    return _book(
+        blocks_of(root), Tags(text_of(root.find(".//head/title")) or None, next(authors, None))
+    )
+
+
+def _front_matter_tags(text: str) -> Tags:
+    found = FRONT_MATTER.match(text)
+    fields = yaml.load(found["yaml"], yaml.BaseLoader) if found and found["yaml"] else None
+
+    def field(key: str) -> str | None:
+        value = fields.get(key) if isinstance(fields, dict) else None
+        values = value if isinstance(value, list) else [value]
+        return ", ".join(each for each in values if isinstance(each, str)) or None
+
+    return Tags(field("title"), field("author") or field("authors"))
+
+
+def _as_epub(data: bytes, name: str, settings: Settings) -> Book | None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            is_epub = CONTAINER in archive.namelist() or name.lower().endswith(".epub")
+            return read_epub(archive, name, settings.max_book_bytes) if is_epub else None
+    except zipfile.BadZipFile:
+        raise InvalidRequestError(f"{name} is a damaged or unfinished zip file.") from None
+
+
+def _other_kind(data: bytes, suffix: str, encoding: str | None) -> str | None:
+    """A signature alone is not enough, since a text may start with "BM" or "MZ"."""
+    kind: str | None = filetype.guess_extension(data[:8192]) if data else None
+    is_wide = encoding or data.startswith(tuple(mark for mark, _ in MARKED_ENCODINGS))
+    is_binary = b"\0" in data[:8192]
+    if kind in _WRITTEN_IN_ASCII or (
+        is_binary and kind and not (is_wide and suffix in _TEXT_SUFFIXES)
+    ):
+        return suffix[1:] if kind == "zip" and suffix not in _TEXT_SUFFIXES else kind
+    return suffix[1:] if is_binary and not is_wide and suffix not in _TEXT_SUFFIXES else None

@@ -1,0 +1,161 @@
+"""HTML as blocks of words, in the order in which they stand."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import regex
+from lxml import etree
+
+from speechkit.core.errors import InvalidRequestError
+from speechkit.formats.blocks import Block, Role
+from speechkit.text.encoding import decode_text
+from speechkit.text.length import EMOTION_TAG
+
+INLINE_TAG = regex.compile(
+    r"""(?ix) <!-- | </? (?: (?P<gap>br|p|div|li|ul|ol|hr|img) | a|abbr|b|big|cite|code|del|em|font
+    |i|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt|u ) (?=[\s/>])"""
+)
+
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_ITEMS = frozenset(("li", "dt", "dd", "tr"))
+_PARAGRAPHS = {
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "details", "div",
+    "dl", "figcaption", "figure", "footer", "form", "header", "hgroup", "main", "ol", "p", "pre",
+    "section", "summary", "table", "ul",
+}  # fmt: skip
+_UNSEEN = {
+    "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "svg", "select",
+    "annotation",
+}  # fmt: skip
+_PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
+_HIDDEN = regex.compile(r"(?i)display\s*:\s*none")
+_NO_DESCRIPTION = regex.compile(
+    r"(?i)\s*(?:(?:cover|image|picture|img|logo)\W*\d*|cover image|\S+\.\w{3,4})?\s*"
+)
+_DECLARED_ENCODING = regex.compile(
+    rb"""(?i)<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)"""
+)
+_END_OF_DOCUMENT = regex.compile(r"(?i)</(?:body|html)\s*>")
+
+
+def decode_html(data: bytes, name: str, encoding: str | None = None) -> str:
+    declared = _DECLARED_ENCODING.search(data, 0, 2048)
+    if encoding is None and declared and not data.startswith(b"\xef\xbb\xbf"):
+        encoding = declared[1].decode().lower()
+        encoding = "cp1252" if encoding == "iso-8859-1" else encoding  # As the standard has it.
+    return decode_text(data, name, encoding)
+
+
+def html_blocks(html: str) -> list[Block]:
+    return blocks_of(parse_html(html))
+
+
+def parse_html(html: str) -> etree._Element:
+    """Nothing is fetched, and no entity but HTML's own is expanded."""
+    parser = etree.HTMLParser(
+        encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True
+    )
+    html = EMOTION_TAG.sub(lambda tag: f"&lt;{tag[0][1:]}", html)
+    # The parser would drop whatever follows the end tags.
+    root = etree.fromstring(_END_OF_DOCUMENT.sub("", html).encode() or b" ", parser)
+    for fault in parser.error_log.filter_from_fatals():
+        raise InvalidRequestError(f"The HTML cannot be read at line {fault.line}: {fault.message}.")
+    return etree.Element("html") if root is None else root
+
+
+def blocks_of(root: etree._Element) -> list[Block]:
+    collector = _Collector()
+    walk = etree.iterwalk(root, events=("start", "end"))
+    for event, element in walk:
+        is_seen = not _is_unseen(element)
+        if event == "start":
+            collector.anchors.update(filter(None, map(element.get, ("id", "name"))))
+            collector.open(element) if is_seen else walk.skip_subtree()
+            continue
+        if is_seen:
+            collector.close(element)
+        collector.add(element.tail)
+    collector.end_block()
+    return collector.blocks
+
+
+def text_of(element: etree._Element | None) -> str:
+    return "" if element is None else " ".join("".join(map(str, element.itertext())).split())
+
+
+def _is_unseen(element: etree._Element) -> bool:
+    kinds = " ".join(element.get(name, "") for name in ("epub:type", "role", "class"))
+    return (
+        element.tag in _UNSEEN
+        or element.get("hidden") is not None
+        or bool(_HIDDEN.search(element.get("style", "")))
+        # A long one is text that a careless tool has wrapped.
+        or (bool(_PAGE_FURNITURE.search(kinds)) and len(text_of(element)) < 20)
+    )
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.anchors: set[str] = set()
+        self._pieces: list[str] = []
+        self._role: Role = "paragraph"
+        self._heading_level = 0
+        self._numbers: list[Iterator[int] | None] = []
+        self._label = ""
+        self._is_after_break = False
+
+    def add(self, text: str | None) -> None:
+        if text and (self._pieces or text.strip()):
+            self._pieces.append(text)
+            self._is_after_break &= text.isspace()
+
+    def open(self, element: etree._Element) -> None:
+        tag = element.tag
+        if self._is_block(tag) or tag == "hr":
+            self.end_block()
+        if tag in _HEADINGS:
+            self._heading_level = _HEADINGS[str(tag)]
+        elif tag in ("ol", "ul"):
+            start = element.get("start", "1")
+            first = int(start) if start.isdecimal() and len(start) < 10 else 1
+            self._numbers.append(count(first) if tag == "ol" else None)
+        elif tag in _ITEMS:
+            numbers = self._numbers[-1] if tag == "li" and self._numbers else None
+            self._role, self._label = "item", f"{next(numbers)}. " if numbers else ""
+        elif tag == "hr":
+            self._role = "section"
+        elif tag == "br":
+            self._break_line()
+        elif tag in ("td", "th") and self._pieces:
+            self._pieces[-1] = self._pieces[-1].rstrip() + ", "
+        elif tag == "img" and not _NO_DESCRIPTION.fullmatch(alt := element.get("alt", "")):
+            self.add(alt if len(alt) == 1 else f" {alt} ")  # One letter is a drop capital.
+        self.add(element.text)
+
+    def close(self, element: etree._Element) -> None:
+        if self._is_block(element.tag):
+            self.end_block()
+        if element.tag in _HEADINGS:
+            self._heading_level = 0
+        elif element.tag in ("ol", "ul"):
+            self._numbers.pop()
+
+    def _break_line(self) -> None:
+        """Two in a row part paragraphs."""
+        if self._is_after_break and not self._heading_level:
+            self.end_block()
+        self.add(" ")
+        self._is_after_break = True
+
+    def end_block(self) -> None:
+        if text := " ".join("".join(self._pieces).split()):
+            role = "heading" if self._heading_level else self._role
+            anchors = frozenset(self.anchors)
+            self.blocks.append(Block(self._label + text, role, self._heading_level, anchors))
+            self._role, self._label, self.anchors = "paragraph", "", set()
+        self._pieces = []
+
+    @staticmethod
+    def _is_block(tag: object) -> bool:
+        return tag in _PARAGRAPHS or tag in _ITEMS or tag in _HEADINGS

@@ -1,0 +1,130 @@
+"""Markdown, and plain text, as blocks of words.
+
+Most text is not meant as Markdown, so whatever would hide an ordinary word is switched off.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import regex
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from speechkit.core.errors import LimitError
+from speechkit.formats.blocks import Block, Role
+from speechkit.formats.html import INLINE_TAG, html_blocks
+from speechkit.text.boundaries import SENTENCE
+from speechkit.text.length import EMOTION_TAG, is_speakable
+
+SHORT_LINE = 40
+"""Prose that was wrapped has longer lines."""
+MAX_NESTING = 100
+
+FRONT_MATTER = regex.compile(
+    r"""(?x)\A\s*+ (?:
+        ---[ \t]*\n (?P<yaml> (?=(?:\#.*\n|\n)*+[\w-]+:)
+            (?: (?!---) (?: [\w-][\w -]*:.* | [ \t\#-].* )?\n )++ ) (?:---|\.\.\.)
+      | \+\+\+[ \t]*\n (?: (?: [\w.-]+[ ]*=.* | [ \t\#\[].* )?\n )++ \+\+\+
+    ) [ \t]* (?:\n|\Z)"""
+)
+_MAY_BE_MARKED = regex.compile(
+    r"[\n\r*_`\[\\~]|&\S++(?<=;)|&#?\w++;|<\S+[:@]|\A\s*+(?:[#>+•-]|\d+[.)])"
+)
+_BULLET = regex.compile(r"(?m)^([ \t]*+)[•◦▪▫‣●○■□✓✔➤→][ \t]*+(?=\S)")
+_BETWEEN_OPERANDS = regex.compile(
+    r"(?<=[\p{N}\p{Latin})])\*{1,2}(?=[\p{N}(])(?<![^\d)]\*\*)|(?<=\b[a-z])\*(?=[a-z]\b)"
+)
+_SHORT_CODE = regex.compile(r"(?<![\w*])\*(?=\d[\d*]{0,60}#)")
+_NOT_A_LINK_TARGET = regex.compile(
+    r"(?m)^(?P<indent>[ \t>]*+)\[(?=[^]\n]{1,200}\]:(?![ \t]*+<?(?:\w+://|mailto:|\.{0,2}/|#)))"
+)
+_FOOTNOTE_MARK = regex.compile(r"\\?\[\^[\w-]{1,20}\]:?")
+_CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
+_WORDS_IN_BRACKETS = regex.compile(r"(?<=\])(?=\(\p{L}[\p{L}\p{M}]*+\))")
+_WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
+
+
+def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
+    """Without `has_html`, whatever stands in angle brackets is text."""
+    if not _MAY_BE_MARKED.search(text) and not has_html:
+        return [Block(text.strip())]
+    text = FRONT_MATTER.sub("", regex.sub(r"\r\n?", "\n", text))
+    text = _BULLET.sub(r"\1- ", text)
+    text = _SHORT_CODE.sub(r"\\*", _BETWEEN_OPERANDS.sub(lambda m: "\\*" * len(m[0]), text))
+    text = _NOT_A_LINK_TARGET.sub(r"\g<indent>\\[", text)  # [Ada]: Hello
+    text = _FOOTNOTE_MARK.sub("", _WORDS_IN_BRACKETS.sub(" ", text))  # [Ada](laughing)
+    if has_html:
+        text = EMOTION_TAG.sub(r"\\\g<0>", text)
+    tokens = _parser(has_html).parse(text)
+    if any(token.level >= MAX_NESTING - 1 for token in tokens):  # The parser drops what is deeper.
+        raise LimitError.about("text", f"has lists or quotations nested {MAX_NESTING // 2} deep.")
+    return [block for block in _blocks(tokens) if block.text]
+
+
+@cache
+def _parser(has_html: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": has_html, "maxNesting": MAX_NESTING})
+    return parser.enable(["table", "strikethrough"]).disable("code")  # An indent is no code.
+
+
+def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:
+    role: Role = "paragraph"
+    level, number = 0, ""
+    cells: list[str] | None = None
+    for token in tokens:
+        match token.type:
+            case "heading_open":
+                role, level = "heading", int(token.tag[1])
+            case "list_item_open":
+                if number:  # The item before had a number and nothing else.
+                    yield Block(number.strip(), "item")
+                role, number = "item", f"{token.info}{token.markup} " if token.info else ""
+            case "hr":
+                role = "section"
+            case "tr_open":
+                cells = []
+            case "tr_close":
+                yield Block(", ".join(filter(None, cells or [])), "item")
+                cells = None
+            case "inline" if cells is not None:
+                cells.append(_words(token))
+            case "inline" | "fence":
+                words = _words(token) if token.type == "inline" else token.content.strip()
+                words = number + _CHECK_BOX.sub("", words)
+                if role == "heading":
+                    yield Block(" ".join(words.split()), role, level)
+                else:
+                    yield from _lines(words, role)
+                role, number = "paragraph", ""
+            case "html_block":
+                yield from html_blocks(token.content)
+    if number:
+        yield Block(number.strip(), "item")
+
+
+def _words(inline: Token) -> str:
+    pieces = []
+    for token in inline.children or ():
+        if token.type in ("softbreak", "hardbreak"):
+            pieces.append("\n")
+        elif token.type == "image":
+            pieces.append(_words(token))
+        elif token.type == "html_inline" and (tag := INLINE_TAG.match(token.content)):
+            pieces.append(" " if tag["gap"] else "")
+        else:
+            pieces.append(token.content)
+    return "".join(pieces).strip()
+
+
+def _lines(text: str, role: Role) -> Iterator[Block]:
+    """A paragraph, cut where its writer, and not the margin, ended a line."""
+    start = line_start = 0
+    if "\n" in text and not _WRAPPED_LINE.search(text):
+        sentence_ends = {found.end() for found in SENTENCE.finditer(text)}
+        for gap in regex.finditer(r"(?<=\S)[ \t]*+\n\s*+", text):
+            line, line_start = text[line_start : gap.start()], gap.end()
+            is_ended = gap.start() in sentence_ends or line.endswith(":")
+            if is_ended or (len(line) < SHORT_LINE and is_speakable(line[-1])):
+                yield Block(text[start : gap.start()], role)
+                start, role = gap.end(), "line"
+    yield Block(text[start:], role)

@@ -1,0 +1,174 @@
+"""Reads a script up to the words that reach a voice: its markup, its limits and its wording."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from functools import lru_cache, partial
+from typing import TypeVar
+
+import regex
+
+from speechkit.core.errors import InvalidRequestError, LimitError, MissingTextError
+from speechkit.core.respellings import Respellings
+from speechkit.core.settings import Settings, variable
+from speechkit.formats.blocks import Role
+from speechkit.formats.markdown import markdown_blocks
+from speechkit.formats.ssml import is_ssml
+from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import Mark, Pause, Say, Script
+from speechkit.speak.structure import from_blocks, from_ssml, pause_between
+from speechkit.text.clean import require_unicode, without_colours
+from speechkit.text.languages import language_code
+from speechkit.text.spoken.lexicon import Lexicon
+from speechkit.text.spoken.normalizer import Normalizer
+from speechkit.text.spoken.wording import Wording
+from speechkit.text.validation import as_clean_text, check_text_length, require_text
+
+T = TypeVar("T")
+
+THREAD_ABOVE_CHARACTERS = 2000
+"""Preparing more text than this on the loop would hold up other streams."""
+MAX_GROWTH = 10
+"""The words may be this many times as long as the limit on the text. Digits come close."""
+
+_UNENDED = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]\Z")
+
+
+class PauseAllowance:
+    """The silence that a request may ask for. The texts of a list share one."""
+
+    def __init__(self, settings: Settings, is_whole: bool) -> None:
+        """A reply that `is_whole` holds its silence in memory."""
+        names = ["max_audio_seconds", *["max_pause_seconds"] * is_whole]
+        self._limit, self._setting = min((getattr(settings, name), name) for name in names)
+        self._used = 0.0
+
+    def spend(self, seconds: float) -> None:
+        InvalidRequestError.unless([("A pause", seconds >= 0, "0 s or longer")])
+        if self._used + seconds > self._limit:
+            raise LimitError(
+                f"The pauses come to over {self._limit:g} s ({variable(self._setting)})."
+            )
+        self._used += seconds
+
+
+class ScriptReader:
+    """For one script. Its warnings go into `report`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        report: SpeechReport,
+        limit: str,
+        pauses: PauseAllowance,
+        lexicon: Lexicon,
+    ) -> None:
+        """`limit` names the setting for its characters. `lexicon` is the settings' own."""
+        self.characters = 0
+        """Of the texts that have been read, as they were given."""
+        self.characters_to_say = 0
+        """The same, without their markup."""
+        self._settings = settings
+        self._report = report
+        self._limit = limit
+        self._pauses = pauses
+        self._lexicon = lexicon
+        self._asked_lexicon = (Respellings(), Lexicon())
+        self._clean = partial(as_clean_text, field="text", settings=settings)
+        room = MAX_GROWTH * getattr(settings, limit)
+        self._normalizer = Normalizer(settings.date_order, room, variable(limit))
+
+    async def entries(self, script: Script) -> AsyncGenerator[tuple[Say, Say] | Pause | Mark, None]:
+        """The script without markup. Each thing to say comes with the one that it was read from."""
+        role: Role | None = None
+        async with aclosing(script):
+            async for given in script:
+                if not isinstance(given, Say):
+                    if isinstance(given, Pause):
+                        self._pauses.spend(given.seconds)
+                        role = None
+                    yield given
+                    continue
+                self.characters += len(require_text(given.text, "text"))
+                check_text_length(self.characters, self._settings, self._limit)
+                role = role if given.role else None
+                for entry in await self._unmarked(given):
+                    if isinstance(entry, Say):
+                        if seconds := pause_between(role, entry.role):
+                            yield Pause(seconds / entry.options.speed)
+                        role = entry.role
+                    yield (entry, given) if isinstance(entry, Say) else entry
+
+    async def wording(self, say: Say, voice_language: str | None) -> Wording:
+        if say.options.lexicon is not self._asked_lexicon[0]:
+            entries = say.options.lexicon
+            lexicon = await asyncio.to_thread(self._compile, entries) if entries else Lexicon()
+            self._asked_lexicon = entries, lexicon
+        wording = await sized(len(say.text), partial(self._word, say, voice_language))
+        self._report.warn(self._normalizer.warnings)
+        return wording
+
+    async def _unmarked(self, say: Say) -> list[Say | Pause]:
+        entries, warnings = await sized(len(say.text), partial(self._parse, say))
+        self._report.warn(warnings)
+        for entry in entries:
+            if isinstance(entry, Pause):
+                self._pauses.spend(entry.seconds)
+            else:
+                self.characters_to_say += len(entry.text)
+        if not entries:
+            raise MissingTextError.about("text", "holds nothing to speak.")
+        return entries
+
+    def _parse(self, say: Say) -> tuple[list[Say | Pause], list[str]]:
+        require_unicode(say.text, "text")
+        if say.role is None and say.options.ssml and is_ssml(say.text):
+            return from_ssml(say.text, say.options, self._clean)
+        if say.role is None and say.options.normalize:
+            text = without_colours(say.text).removeprefix("\ufeff")
+            return [*from_blocks(markdown_blocks(text), say.options)], []
+        return [say], []
+
+    def _word(self, say: Say, voice_language: str | None) -> Wording:
+        options = say.options
+        if not (text := say.text if say.hints else self._clean(say.text).strip()):
+            raise MissingTextError.about("text", "holds nothing to speak.")
+        if not (options.normalize or options.lexicon or say.hints):
+            return Wording.unchanged(text)
+        wording = self._normalizer(
+            text,
+            language_code(options.language or ""),
+            None if options.translate_to else voice_language,
+            lexicons=[self._asked_lexicon[1], *[self._lexicon] * options.normalize],
+            hints=say.hints,
+            uses_rules=options.normalize,
+        )
+        # Orpheus reads a title with no full stop over and over.
+        if (
+            options.normalize
+            and say.role in ("heading", "item")
+            and _UNENDED.search(wording.spoken)
+        ):
+            return wording.ending_with(".")
+        return wording
+
+    def _compile(self, entries: Respellings) -> Lexicon:
+        text = "".join(word + respelling for word, respelling in entries.pairs)
+        if len(text) > (limit := self._settings.max_lexicon_characters):
+            raise LimitError.about(
+                "lexicon",
+                f"has {len(text):,} characters; max is {limit:,} "
+                f"({variable('max_lexicon_characters')}).",
+            )
+        require_unicode(text, "lexicon")
+        return _compiled(entries)
+
+
+@lru_cache(maxsize=4)
+def _compiled(entries: Respellings) -> Lexicon:
+    return Lexicon(entries.pairs)
+
+
+async def sized(characters: int, work: Callable[[], T]) -> T:
+    """On the loop if it is short, which is quicker, and otherwise on a thread."""
+    return await asyncio.to_thread(work) if characters > THREAD_ABOVE_CHARACTERS else work()

@@ -1,0 +1,48 @@
+"""Text that is all in capitals, which voices take for initials."""
+
+from collections.abc import Iterator
+
+import regex
+
+from speechkit.text.common_words import ENGLISH_WORDS
+from speechkit.text.spoken.draft import QUANTITY, WORDS, pattern
+
+_WORD = pattern(r"\p{Lu} [\p{Lu}\p{M}]*+ (?: ['’]\p{Lu}++ )?+")
+_RUN = pattern(
+    rf"""(?<![\w'’&]) {_WORD.pattern} (?![\w&])
+    (?: [\s,;:.!?"“”\-–—{QUANTITY}{WORDS}]{{1,40}}+ {_WORD.pattern} (?![\w&]) )++"""
+)
+_INITIALS = {
+    "AI", "API", "ATM", "CEO", "CFO", "CIA", "CPU", "DIY", "DNA", "ETA", "EU", "FAQ", "FBI", "GPU",
+    "HIV", "ID", "IMF", "IOU", "IP", "IQ", "MBA", "MRI", "NBA", "NGO", "OK", "OTP", "SUV", "UAE",
+    "UFO", "UI", "UK", "UN", "URL", "USA", "USB", "VIP",
+}  # fmt: skip
+_SHORT_WORDS = {
+    "AS", "AT", "BE", "BY", "DO", "GO", "HE", "IF", "IN", "IS", "ME", "MY", "NO", "OF", "ON", "OR",
+    "SO", "TO", "UP", "WE",
+}  # fmt: skip
+_LONGEST_ACRONYM = 6
+_ARTICLES = ("THE", "A", "AN")
+
+
+def shouted_words(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each with its start and end, in lower case. "US GDP" has no ordinary word, and stays."""
+    for run in _RUN.finditer(text):
+        words = list(_WORD.finditer(text, *run.span()))
+        if not any(_is_ordinary(word[0]) for word in words):
+            continue
+        for previous, word in zip([None, *words], words, strict=False):
+            is_country = word[0] == "US" and (previous is None or previous[0] in _ARTICLES)
+            if not (is_country or _is_spelled(word[0])):
+                lower = word[0].lower()
+                yield *word.span(), lower if previous else lower.capitalize()
+
+
+def _is_ordinary(word: str) -> bool:
+    is_common = word in _SHORT_WORDS or (len(word) > 2 and word.lower() in ENGLISH_WORDS)
+    return is_common or len(word) > _LONGEST_ACRONYM
+
+
+def _is_spelled(word: str) -> bool:
+    is_letter = len(word) == 1 and word != "A"
+    return is_letter or word in _INITIALS or not regex.search(r"[AEIOUY\P{ASCII}]", word)

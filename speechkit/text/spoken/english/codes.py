@@ -1,0 +1,75 @@
+"""Figures that name something: telephone numbers, codes and versions."""
+
+import regex
+
+from speechkit.text.spoken.draft import Match, is_after, is_before, pattern, rule
+from speechkit.text.spoken.english.numbers import COUNTED, amount, digits
+
+_LINK = r"(?: [ ](?:is|was|me|us|on|at|in|with|number|no\.?) | [.:\#] | [ ]\# ){0,3} [ ]?"
+_AFTER_CALL = pattern(
+    rf"(?i)(?<=\b(?:call|dial|ring|text|phone|telephone|tel|mobile|fax|whatsapp|hotline){_LINK})"
+)
+_AFTER_CODE = pattern(
+    rf"""(?i)(?<=\b(?:
+        code|pin|otp|passcode|password|zip|account|acct|ending|extension|ext|id|reference|ref|bvn|nin
+    ){_LINK})"""
+)
+_SHORTEST_TELEPHONE = 7
+_THOUSANDS = pattern(r"[1-9]\d{0,2}(?:[ ]\d{3})+")
+_KNOWN_GROUPS = pattern(r"""
+    \d{3} [ .\-] \d{3} [ .\-] \d{4} | \d{4} (?:[ ]\d{4}){3} | \d{3}-\d\d(?!00)\d\d | \d{5}-\d{4}
+  | \d+ (?:-\d+){2,}
+""")
+
+
+@rule(
+    r"""(?<! [\w+\p{Sc}] | \d[.,:/\-] | \d[ ](?=\d{3}\b) ) (?P<plus>\+)?
+    (?: \d++ | \(\d{1,5}\) )
+    (?: [ .\-]? \(\d{1,5}\) | (?: [ .\-] | (?<=\)) ) \d++ (?![:%]|,\d{3}\b) ){0,8}+
+    (?! [\w%] | [,:/]\d )"""
+)
+def telephone(found: Match) -> str | None:
+    figure = found[0]
+    count = len(regex.sub(r"\D", "", figure))
+    words = "plus " * bool(found["plus"]) + digits(figure)
+    if _KNOWN_GROUPS.fullmatch(figure) and count >= _SHORTEST_TELEPHONE:
+        return words
+    if figure.count(".") == 1:  # A decimal.
+        return None
+    is_named = is_after(_AFTER_CALL, found) or is_after(_AFTER_CODE, found)
+    if is_named and count > 2 and not is_before(COUNTED, found):
+        return words
+    if count < _SHORTEST_TELEPHONE or _THOUSANDS.fullmatch(figure):
+        return None
+    starts_as_one = regex.match(r"\+|0\d|\(\d{2,3}\)[ \-]?\d|\(0", figure)
+    return words if starts_as_one else None
+
+
+@rule(r"(?<![\w*]) \* \d++ (?:\*\d++){0,8} \#")
+def short_code(found: Match) -> str:
+    """As dialled to reach a bank or a network: *737#."""
+    return "".join(f"star {digits(group)} " for group in found[0][1:-1].split("*")) + "hash"
+
+
+@rule(
+    r"""(?<![\d.]) (?P<version>\b[vV])?
+    (?P<figure> \d++ (?(version) (?:\.\d++)++ | (?:\.\d++){2,}+ ) )"""
+)
+def dotted(found: Match) -> str:
+    groups = found["figure"].split(".")
+    if not found["version"] and regex.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3}){2}", found["figure"]):
+        return amount("".join(groups))
+    if len(groups) == 4 and not found["version"]:
+        return " dot ".join(map(digits, groups))
+    return "version " * bool(found["version"]) + " point ".join(map(amount, groups))
+
+
+@rule(r"(?<![\d\-]) \d++ (?:-\d++){2,}+")
+def hyphenated(found: Match) -> str:
+    """A formation or a serial number, which is no range."""
+    return ", ".join(map(amount, found[0].split("-")))
+
+
+@rule(r"(?<![\w.,/\-]) (?: 24[/\-]7 | 9/11 | 50[/\-]50 | 20/20 ) (?![\w/\-])")
+def idiom(found: Match) -> str:
+    return " ".join(map(amount, regex.findall(r"\d+", found[0])))

@@ -1,0 +1,81 @@
+"""Units of measure."""
+
+from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, is_before, pattern, rule
+from speechkit.text.spoken.english.abbreviations import full_stop
+from speechkit.text.spoken.english.numbers import COUNTED, NUMBER, START, amount
+
+# The signs, then the name. A star marks where the plural takes its s; a slash gives another plural.
+_TABLE = """
+% = percent; ‰ = per mille; ° º = degree*; °C ºC ℃ = degree* Celsius; °F ºF ℉ = degree* Fahrenheit
+nm = nanometer*; µm μm = micrometer*; mm = millimeter*; cm = centimeter*; m = meter*
+km Km KM kms = kilometer*; in. = inch/inches; ft ft. = foot/feet; yd yds = yard*; mi = mile*
+ha = hectare*; sqm = square meter*; sqft = square foot/square feet
+mcg µg μg = microgram*; mg = milligram*; g = gram*; kg Kg KG kgs = kilogram*; oz oz. = ounce*
+lb lbs lb. lbs. = pound*; ml mL = milliliter*; cl cL = centiliter*; dl dL = deciliter*
+l L ltr = liter*; cc = cubic centimeter*; gal = gallon*; tsp = teaspoon*; tbsp Tbsp = tablespoon*
+mmol = millimole*; IU = international unit*; mmHg = millimeter* of mercury
+ns = nanosecond*; µs μs = microsecond*; ms = millisecond*; s sec secs = second*
+min mins = minute*; h hr hrs = hour*; wk wks = week*; mo mos = month*; yr yrs = year*
+mph = mile* per hour; kph kmh = kilometer* per hour; mpg = mile* per gallon
+rpm = revolution* per minute; bpm = beat* per minute; fps = frame* per second
+Hz = hertz; kHz KHz = kilohertz; MHz = megahertz; GHz = gigahertz; dB = decibel*
+kB KB kb = kilobyte*; MB = megabyte*; GB = gigabyte*; TB = terabyte*; Mb = megabit*; Gb = gigabit*
+KiB = kibibyte*; MiB = mebibyte*; GiB = gibibyte*; kbps Kbps = kilobit* per second
+Mbps mbps = megabit* per second; Gbps = gigabit* per second; px = pixel*; MP = megapixel*
+W = watt*; kW KW = kilowatt*; MW = megawatt*; GW = gigawatt*; Wh = watt hour*
+kWh = kilowatt hour*; MWh = megawatt hour*; GWh = gigawatt hour*; hp = horsepower
+V = volt*; mV = millivolt*; kV = kilovolt*; kVA KVA = kilovolt amp*; mA = milliamp*
+mAh = milliamp hour*; Ω = ohm*; kJ = kilojoule*; cal = calorie*; kcal = kilocalorie*
+Pa = pascal*; hPa = hectopascal*; kPa = kilopascal*; MPa = megapascal*
+psi = pound* per square inch; ppm = part* per million; bpd = barrel* per day
+"""
+UNITS = {
+    sign: name
+    for row in _TABLE.strip().splitlines()
+    for signs, _, name in (entry.partition(" = ") for entry in row.split("; "))
+    for sign in signs.split()
+}
+_POWERS = {"²": "square", "2": "square", "sq": "square", "³": "cubic", "3": "cubic", "cu": "cubic"}
+_UNIT = rf"""
+    (?: (?P<power>sq|cu) \.?[ ] )? (?P<unit>{any_of(UNITS)})
+    (?: (?<=m|ft|mi) (?P<power>[²³23]) )? (?: (?<=\W) | (?![\w'’]|-\d+\p{{L}}|\.\p{{L}}) )
+"""
+_AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
+_NOUN = pattern(r"[ ](?!(?:of|in|on|to|per|and|or)\b)\p{Ll}")
+_NAME = pattern(r"\.?[ ]\p{Lu}")
+_PLURALS_OF_LENGTH = pattern(r"[ ](?:across|towards|upwards|downwards|sideways)\b")
+
+
+def _name(found: Match, is_one: bool) -> str:
+    one, _, many = UNITS[found["unit"]].partition("/")
+    name = one.replace("*", "") if is_one else many or one.replace("*", "s")
+    return f"{_POWERS.get(found['power'], '')} {name}".lstrip() + full_stop(found)
+
+
+@rule(rf"(?<![\p{{L}}]) {START} (?P<number>{NUMBER}) (?P<gap>[ \-]?) {_UNIT}", QUANTITY)
+def measure(found: Match) -> str | None:
+    number, unit = found["number"], found["unit"]
+    if unit == "in." and not is_before(_NOUN, found):  # "He came 5 in."
+        return None
+    if len(unit) == 1 and unit.isupper() and found["gap"] and is_before(_NAME, found):
+        return None  # 12 W Elm Street
+    is_counting = is_before(COUNTED, found) and not is_before(_PLURALS_OF_LENGTH, found)
+    if unit == "m" and not found["gap"] and not found["power"] and is_counting:
+        return f"{amount(number)} million"
+    is_adjective = is_after(_AFTER_ARTICLE, found) and is_before(_NOUN, found)
+    return f"{amount(number)} {_name(found, number == '1' or is_adjective or found['gap'] == '-')}"
+
+
+@rule(rf"(?<={QUANTITY}[ ]) (?=\p{{Ll}}{{2}}) (?!in\.) {_UNIT}", QUANTITY)
+def unit_after_fraction(found: Match) -> str:
+    return _name(found, is_one=False)
+
+
+@rule(rf"(?<={QUANTITY}) [ ]?/[ ]? (?: {_UNIT} | (?=\p{{Ll}}{{3}}) )", QUANTITY)
+def per(found: Match) -> str:
+    return f" per {_name(found, is_one=True) if found['unit'] else ''}"
+
+
+@rule(r"""(?<![\w'’"“]) (?P<feet>\d) ['’′] [ ]? (?P<inches>1[01]|\d) (?: ["”″] | '' | (?!\w) )""")
+def height(found: Match) -> str:
+    return f"{amount(found['feet'])} foot {amount(found['inches'])}"

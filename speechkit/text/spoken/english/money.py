@@ -1,0 +1,168 @@
+"""Amounts of money."""
+
+from dataclasses import dataclass
+
+import regex
+
+from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, pattern, rule
+from speechkit.text.spoken.english.numbers import NUMBER, SCALES, START, amount, cardinal
+
+
+@dataclass(frozen=True)
+class Currency:
+    one: str
+    many: str
+    one_hundredth: str = ""
+    hundredths: str = ""
+
+
+# The signs and codes; then the names, each as one/many. Codes that are also words are left out.
+_TABLE = """
+$ = dollar/dollars, cent/cents
+US$ USD = US dollar/US dollars, cent/cents
+C$ CA$ CAD = Canadian dollar/Canadian dollars, cent/cents
+A$ AU$ AUD = Australian dollar/Australian dollars, cent/cents
+NZ$ NZD = New Zealand dollar/New Zealand dollars, cent/cents
+HK$ HKD = Hong Kong dollar/Hong Kong dollars, cent/cents
+S$ SGD = Singapore dollar/Singapore dollars, cent/cents
+N$ NAD = Namibian dollar/Namibian dollars, cent/cents
+L$ LRD = Liberian dollar/Liberian dollars, cent/cents
+Z$ ZWL = Zimbabwean dollar/Zimbabwean dollars, cent/cents
+€ EUR = euro/euros, cent/cents
+£ GBP = pound/pounds, penny/pence
+₦ N NGN = naira/naira, kobo/kobo
+GH₵ GH¢ Gh₵ Gh¢ GHC GHc ₵ GHS = cedi/cedis, pesewa/pesewas
+KSh Ksh KSH Kshs KShs KES = Kenyan shilling/Kenyan shillings, cent/cents
+TSh Tsh TZS = Tanzanian shilling/Tanzanian shillings, cent/cents
+USh Ush UGX = Ugandan shilling/Ugandan shillings, cent/cents
+Sh Shs = shilling/shillings, cent/cents
+R ZAR = rand/rand, cent/cents
+CFA FCFA XOF XAF = CFA franc/CFA francs
+RWF FRw Rwf = Rwandan franc/Rwandan francs
+BIF = Burundian franc/Burundian francs
+CDF = Congolese franc/Congolese francs
+GNF = Guinean franc/Guinean francs
+ETB = birr/birr, santim/santim
+E£ EGP = Egyptian pound/Egyptian pounds, piastre/piastres
+SDG = Sudanese pound/Sudanese pounds, piastre/piastres
+DZD = Algerian dinar/Algerian dinars
+TND = Tunisian dinar/Tunisian dinars
+LYD = Libyan dinar/Libyan dinars
+Dh DH = dirham/dirhams
+AED = UAE dirham/UAE dirhams
+ZMW ZK = Zambian kwacha/Zambian kwacha, ngwee/ngwee
+MWK = Malawian kwacha/Malawian kwacha, tambala/tambala
+BWP = pula/pula, thebe/thebe
+GMD = dalasi/dalasis, butut/bututs
+SLL SLE = leone/leones, cent/cents
+MZN = metical/meticais
+AOA Kz = kwanza/kwanzas
+MGA = ariary/ariary
+MUR = Mauritian rupee/Mauritian rupees, cent/cents
+¥ JPY = yen/yen
+CN¥ CNY RMB = yuan/yuan
+₹ Rs Rs. INR = rupee/rupees, paisa/paise
+₩ KRW = won/won
+₽ = ruble/rubles, kopek/kopeks
+₺ = lira/lira
+₱ MX$ MXN = peso/pesos, centavo/centavos
+₪ ILS = shekel/shekels
+₫ VND = dong/dong
+฿ THB = baht/baht
+₴ UAH = hryvnia/hryvnias
+R$ BRL = real/reais, centavo/centavos
+CHF = Swiss franc/Swiss francs, centime/centimes
+₿ BTC = bitcoin/bitcoin
+¢ = cent/cents
+"""
+CURRENCIES = {
+    sign: Currency(*regex.split("/|, ", names))
+    for signs, _, names in (row.partition(" = ") for row in _TABLE.strip().splitlines())
+    for sign in signs.split()
+}
+
+_LETTERS = ("N", "R")
+"""These also name masks and roads: N95, R2."""
+_SIGN = any_of(sign for sign in CURRENCIES if sign not in _LETTERS)
+_SIGN_BEFORE = rf"(?: {_SIGN} [ ]? | [NR] )"
+_SCALE = rf"""(?i:
+    [ \-]? (?: thousand | million | billion | trillion | lakh | crore ) | [ ]? (?:bn|mn|tn|m)
+  | {any_of(SCALES)}
+) (?![\w²³])"""
+_FIGURE = rf"""(?:
+    \d{{1,3}} (?:\.\d{{3}}){{0,4}}+ ,\d\d (?!,?\d) | \d{{1,3}} (?:\.\d{{3}}){{2,4}} | {NUMBER}
+)"""
+_NAME_AGAIN = any_of(
+    {name.split()[-1] for each in CURRENCIES.values() for name in (each.one, each.many)}
+)
+_AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
+_LOOKS_LIKE_MONEY = pattern(r".*[,.].* | \d+0 | \d{3,}5")
+
+
+@rule(
+    rf"""(?: (?<!\w) | (?=\p{{Sc}}) ) (?P<sign>{_SIGN_BEFORE}) (?P<minus>[\-−])?
+    (?P<first>{_FIGURE}) (?P<first_scale>{_SCALE})?
+    (?: (?: [ ]?[\-–][ ]? (?P=sign) | [\-–] )
+        (?P<last>{_FIGURE}) (?P<last_scale>{_SCALE})? (?![\w%]|[.,]\d) )?
+    (?: [ ] (?P<again> (?i:{_NAME_AGAIN}) | {_SIGN} (?![ ]?\d) ) (?!\w) )?""",
+    QUANTITY,
+)
+def sign_first(found: Match) -> str | None:
+    sign = found["sign"].strip()
+    is_sure = found["first_scale"] or _LOOKS_LIKE_MONEY.fullmatch(found["first"])
+    is_in_a_code = found.string[found.end() : found.end() + 1].isalnum()
+    if sign in _LETTERS and (found["minus"] or is_in_a_code or not (is_sure or found["again"])):
+        return None
+    currency, again, tail = CURRENCIES[sign], found["again"], ""
+    if again in CURRENCIES and sign == "$":
+        currency = CURRENCIES[again]
+    elif again and CURRENCIES.get(again) != currency:
+        is_repeated = any(name.endswith(again.lower()) for name in (currency.one, currency.many))
+        tail = "" if is_repeated else f" {again}"
+    return "minus " * bool(found["minus"]) + _sum(found, currency) + tail
+
+
+@rule(
+    rf"""(?<![\w]) {START} (?P<first>{_FIGURE}) (?P<first_scale>{_SCALE})?
+    (?: [\-–] (?P<last>{_FIGURE}) (?P<last_scale>{_SCALE})? )? [ ]? (?P<sign>{_SIGN}) (?!\w)""",
+    QUANTITY,
+)
+def sign_last(found: Match) -> str:
+    return _sum(found, CURRENCIES[found["sign"]])
+
+
+def _sum(found: Match, currency: Currency) -> str:
+    is_adjective = is_after(_AFTER_ARTICLE, found)  # A $5 note.
+    first = _with_point(found["first"]), found["first_scale"]
+    if not found["last"]:
+        return _in_currency(*first, currency, is_adjective)
+    last = _in_currency(_with_point(found["last"]), found["last_scale"], currency, is_adjective)
+    has_change = "." in first[0] and not (found["first_scale"] or found["last_scale"])
+    return f"{_in_currency(*first, currency, False) if has_change else _scaled(*first)} to {last}"
+
+
+def _with_point(figure: str) -> str:
+    """1.234,50 as English writes it."""
+    if regex.search(r",\d\d$|\..*\.", figure):
+        return figure.replace(".", "").replace(",", ".")
+    return figure
+
+
+def _scaled(figure: str, scale: str | None) -> str:
+    name = (scale or "").strip(" -").lower()
+    return f"{amount(figure)} {SCALES.get(name, name)}".rstrip()
+
+
+def _in_currency(figure: str, scale: str | None, currency: Currency, is_adjective: bool) -> str:
+    whole, _, change = figure.partition(".")
+    has_change = bool(change.strip("0"))
+    if scale or (has_change and (len(change) > 2 or not currency.hundredths)):
+        return f"{_scaled(figure, scale)} {currency.one if is_adjective else currency.many}"
+    large = (
+        f"{amount(whole or '0')} {currency.one if whole == '1' or is_adjective else currency.many}"
+    )
+    if not has_change:
+        return large
+    count = int(change.ljust(2, "0"))
+    small = f"{cardinal(count)} {currency.one_hundredth if count == 1 else currency.hundredths}"
+    return f"{large} and {small}" if whole.strip("0") else small

@@ -1,0 +1,91 @@
+"""Roman numerals, where the word before one shows what it is."""
+
+import unicodedata
+
+from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, is_before, pattern, rule
+from speechkit.text.spoken.english.numbers import cardinal, ordinal
+
+_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
+_WELL_FORMED = pattern(r"(?=.) M{0,3} (?:CM|CD|D?C{0,3}) (?:XC|XL|L?X{0,3}) (?:IX|IV|V?I{0,3})")
+_DIVISIONS = """chapter part book volume vol. act scene section article title appendix canto psalm
+    phase stage type class grade level tier table figure plate episode war bowl schedule annex
+    division mark round unit"""
+_RULERS = """Alexander Alfonso Amenhotep Benedict Boniface Carlos Catherine Charles Clement
+    Christian Constantine Darius David Edward Elizabeth Felipe Ferdinand Francis Frederick George
+    Gregory Gustav Hassan Henri Henry Innocent Isabella Ivan James John Joseph Julius Leo Leopold
+    Louis Ludwig Mary Mehmed Menelik Mohammed Mswati Muhammad Napoleon Nicholas Otto Paul Peter
+    Philip Pius Ptolemy Rameses Ramesses Ramses Richard Robert Sanusi Thutmose Tutu Urban Wilhelm
+    William"""
+_RANKS = "King Queen Pope Emperor Empress Tsar Sultan Prince Pharaoh Oba Emir Ooni Alaafin Otumfuo"
+_NAME = r"\p{Lu}[\p{L}\p{M}]{1,30}"
+
+_AFTER_DIVISION = pattern(rf"(?<= \b (?i:{any_of(_DIVISIONS.split())} s?) [ ] )")
+_AFTER_RANK = pattern(rf"(?<= \b (?i:{any_of(_RANKS.split())}) (?:[ ]{_NAME}){{1,3}} [ ] )")
+_AFTER_RULER = pattern(
+    rf"(?<= \b (?i:{any_of(_RULERS.split())}) (?:[ ]\p{{Lu}}\.)? (?:[ ]{_NAME})? [ ] )"
+)
+_AFTER_NAME = pattern(rf"(?<= \b {_NAME} [ ] )")
+_AFTER_INNER_NAME = pattern(rf"(?<= \w[ ] {_NAME} [ ] )")
+_AFTER_WAR = pattern(r"(?i)(?<= world[ ]war[ ] )")
+_IN_A_LIST = pattern(r"(?<= \b[IVX]{1,6} (?: ,?[ ](?:and|or|to)[ ] | [\-–] | ,[ ] ) )")
+_INITIAL = pattern(r"\.[ ]\p{Lu}")
+_TITLE = pattern(r"\s\p{Lu}\p{Ll}|\n")
+_AT_START = pattern(r"(?<=\A)")
+_AS_HEADING = pattern(r"\.?\s*+\Z")
+_AS_LABEL = pattern(r"[.:)][ ]")
+_NO_VERB_FOLLOWS = pattern(
+    r"\s*+\Z | [,.:;)\-–—] | ['’]s\b | [ ](?:of|is|and|in|to|has|[\-–—(])(?!\w)"
+)
+
+
+def value_of(numeral: str) -> int | None:
+    if not _WELL_FORMED.fullmatch(numeral := numeral.upper()):
+        return None
+    values = [_VALUES[letter] for letter in numeral]
+    return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
+
+
+@rule(r"(?<![\w'’.&]) (?: [IVXLC]{1,9} | [ivx]{2,6} ) (?![\w&]|-\p{Ll}|\.\p{L})", QUANTITY)
+def numeral(found: Match) -> str | None:
+    letters = found[0]
+    if (value := value_of(letters)) is None or letters in ("L", "C"):
+        return None
+    if letters == "I":
+        return _one(found)
+    if is_after(_AFTER_DIVISION, found):
+        return cardinal(value)
+    if letters.islower():
+        return None
+    if is_after(_AT_START, found) and len(letters) > 1:
+        is_label = is_before(_AS_HEADING, found) or is_before(_AS_LABEL, found)
+        return cardinal(value) if is_label and letters not in ("CV", "XL", "CC") else None
+    if value >= 40:
+        return None
+    if _names_a_ruler(found) and not (len(letters) == 1 and is_before(_INITIAL, found)):
+        return f"the {ordinal(value).capitalize()}"
+    # "Give IV fluids" and "Malcolm X" have letters.
+    after_name = _AFTER_INNER_NAME if letters in ("IV", "XI", "XX", "XXX") else _AFTER_NAME
+    is_counted = len(letters) > 1 and (is_after(after_name, found) or is_after(_IN_A_LIST, found))
+    return cardinal(value) if is_counted else None
+
+
+def _names_a_ruler(found: Match) -> bool:
+    return is_after(_AFTER_RANK, found) or is_after(_AFTER_RULER, found)
+
+
+def _one(found: Match) -> str | None:
+    """It is far more often the pronoun: "the book I read", "tell Henry I left"."""
+    if is_after(_AFTER_WAR, found):
+        return "one"
+    if not is_before(_NO_VERB_FOLLOWS, found):
+        is_titled = is_after(_AFTER_DIVISION, found) and is_after(_AFTER_NAME, found)
+        return "one" if is_titled and is_before(_TITLE, found) else None
+    if is_after(_AFTER_DIVISION, found):
+        return "one"
+    return "the First" if _names_a_ruler(found) and not is_before(_INITIAL, found) else None
+
+
+@rule(r"[Ⅰ-Ⅻⅰ-ⅻ]", QUANTITY)
+def numeral_sign(found: Match) -> str:
+    value = int(unicodedata.numeric(found[0]))
+    return f"the {ordinal(value).capitalize()}" if _names_a_ruler(found) else cardinal(value)

@@ -1,0 +1,86 @@
+"""Readings that SSML's say-as asks for."""
+
+from collections.abc import Callable
+
+import regex
+
+from speechkit.text.spoken.english import dates, numbers, roman
+from speechkit.text.spoken.number_words import MAX_DIGITS
+
+_SIGNS = {
+    ".": "dot", "-": "dash", "_": "underscore", "@": "at", "/": "slash", "#": "hash", "*": "star",
+    "+": "plus", "&": "and", "!": "exclamation mark", "?": "question mark", "$": "dollar sign",
+}  # fmt: skip
+
+
+def characters(text: str, _: str) -> str:
+    """With commas, since a voice reads a bare "A" as the article."""
+    return ", ".join(
+        numbers.digits(each) if each.isdecimal() else _SIGNS.get(each, each.upper())
+        for each in regex.findall(r"(?=\S)\X", text)
+    )
+
+
+def _whole(text: str) -> int | None:
+    figure = regex.sub(r"[, ]|(?<=\d)(?:st|nd|rd|th|\.)$", "", text)
+    return int(figure) if figure.isdecimal() and len(figure) <= MAX_DIGITS else roman.value_of(text)
+
+
+def _cardinal(text: str, _: str) -> str | None:
+    figure = text.lstrip("-−")
+    if (whole := _whole(figure)) is not None:
+        return "minus " * (figure != text) + numbers.cardinal(whole)
+    if regex.fullmatch(r"[\d,]*\.\d+", figure):
+        return "minus " * (figure != text) + numbers.amount(figure)
+    return None
+
+
+def _ordinal(text: str, _: str) -> str | None:
+    return None if (whole := _whole(text)) is None else numbers.ordinal(whole)
+
+
+def _telephone(text: str, _: str) -> str | None:
+    pieces = regex.findall(r"\d+|\p{L}+|[+*#]", text)
+    words = (numbers.digits(each) or _SIGNS.get(each, each) for each in pieces)
+    return ", ".join(words).replace("plus,", "plus") or None
+
+
+def _fraction(text: str, _: str) -> str | None:
+    if not (found := regex.fullmatch(r"(?:(\d{1,9})[+ ])?(\d{1,9})/([1-9]\d{0,8})", text)):
+        return None
+    words = numbers.fraction(int(found[2]), int(found[3]), bool(found[1]))
+    return f"{numbers.amount(found[1])} and {words}" if found[1] else words
+
+
+def _date(text: str, format: str) -> str | None:
+    """`format` is the order of its fields, such as mdy, ym or dd/mm/yyyy."""
+    order = list(dict.fromkeys(regex.findall("[dmy]", format.lower())))
+    figures = regex.findall(r"\d+", text)
+    if len(figures) == 1 and len(order) > 1:
+        widths = "".join(rf"(?P<{name}>\d{{{4 if name == 'y' else 2}}})" for name in order)
+        figures = list(found.groups()) if (found := regex.fullmatch(widths, text)) else []
+    if not order or len(order) != len(figures) or max(map(len, figures)) > 4:
+        return None
+    fields = dict(zip(order, figures, strict=True))
+    day, month, year = int(fields.get("d", 1)), int(fields.get("m", 1)), fields.get("y")
+    if not dates.is_a_date(day, month) or regex.search(r"\p{L}", text):
+        return None
+    if "d" in fields and "m" in fields:
+        return (dates.day_first if order[0] == "d" else dates.month_first)(day, month, year)
+    words = {
+        "d": numbers.ordinal(day),
+        "m": dates.MONTHS[month - 1],
+        "y": numbers.year(year or "0"),
+    }
+    return " ".join(words[name] for name in "dmy" if name in fields)
+
+
+READINGS: dict[str, Callable[[str, str], str | None]] = {
+    **dict.fromkeys(("characters", "spell-out", "verbatim", "letters"), characters),
+    **dict.fromkeys(("digits", "number_digit", "telephone"), _telephone),
+    **dict.fromkeys(("cardinal", "number"), _cardinal),
+    "ordinal": _ordinal,
+    "fraction": _fraction,
+    "date": _date,
+}
+"""Each takes the text and the format, and gives None if the text is not of its kind."""

@@ -1,0 +1,159 @@
+"""The one step from typed words to spoken ones."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import regex
+
+from speechkit.core.errors import LimitError
+from speechkit.text.languages import language_name
+from speechkit.text.length import EMOTION_TAG, is_speakable
+from speechkit.text.spoken import typography
+from speechkit.text.spoken.draft import Draft, Match, Rule, pattern
+from speechkit.text.spoken.english import say_as, web
+from speechkit.text.spoken.english.capitals import shouted_words
+from speechkit.text.spoken.english.rules import english_rules
+from speechkit.text.spoken.language import Languages, find_languages
+from speechkit.text.spoken.lexicon import Lexicon
+from speechkit.text.spoken.number_words import digit_words, has_number_words
+from speechkit.text.spoken.other_languages import rules_for
+from speechkit.text.spoken.wording import Wording
+
+READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
+READ_AS_USUAL = ("time", "unit", "measure", "currency", "money", "address", "email", "url", "name")
+"""Kinds of say-as that the ordinary rules know by sight."""
+
+_DIGIT = regex.compile(r"\d")
+_FIGURE = regex.compile(r"[\d¼-¾⅐-⅞]")
+_KEEP_TAGS = Rule(EMOTION_TAG, lambda found: found[0])
+_KEEP_ADDRESSES = Rule(pattern(web.ADDRESS), lambda found: found[0])
+
+
+@dataclass(frozen=True)
+class Hint:
+    """How markup says that a stretch of text is read: as `alias`, or as a `kind` of say-as."""
+
+    start: int
+    end: int
+    alias: str | None = None
+    kind: str = ""
+    format: str = ""
+
+
+class Normalizer:
+    """For the texts of one request, in order. Each kind of warning is given once."""
+
+    def __init__(self, date_order: str = "dmy", room: float = math.inf, limit: str = "") -> None:
+        """It may add `room` characters in all. `limit` names the setting behind that."""
+        self._date_order = date_order
+        self._room, self._limit = room, limit
+        self._warnings: dict[str, str] = {}
+        self._latest_language: str | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings.values())
+
+    def __call__(
+        self,
+        text: str,
+        language: str | None = None,
+        voice_language: str | None = None,
+        *,
+        lexicons: Sequence[Lexicon] = (),
+        hints: Sequence[Hint] = (),
+        uses_rules: bool = True,
+    ) -> Wording:
+        """The languages are codes. Without `uses_rules`, only the hints and lexicons apply."""
+        draft = Draft(text, typography.without_styles(text) if uses_rules else text, self._grow)
+        languages = find_languages(draft.text, language, voice_language, self._latest_language)
+        self._latest_language = languages.codes[-1] or self._latest_language
+        hinted = ((hint, self._hinted(text, hint, languages.at(hint.start))) for hint in hints)
+        draft.rewrite((hint.start, hint.end, said) for hint, said in hinted if said is not None)
+        draft.apply(_KEEP_TAGS)
+        for lexicon in lexicons:
+            draft.rewrite(lexicon.find(draft.text))
+        if uses_rules:
+            self._apply_rules(draft, languages, is_speakable(text) or bool(hints))
+        return draft.finish()
+
+    def _apply_rules(self, draft: Draft, languages: Languages, has_words: bool) -> None:
+        if not draft.text.isascii():
+            draft.apply(typography.keycap)
+            draft.apply(typography.ligature)
+            draft.apply(
+                Rule(typography.EMOJI, self._emoji if has_words else typography.emoji_names)
+            )
+        for language in dict.fromkeys(languages.codes):
+            self._apply_language(draft, language, partial(_is_in, languages, language))
+        draft.apply(typography.ellipsis)
+        draft.apply(typography.dash)
+
+    def _apply_language(
+        self, draft: Draft, language: str | None, is_its_own: Callable[[int], bool]
+    ) -> None:
+        if language in READ_AS_ENGLISH:
+            has_figures = _FIGURE.search(draft.text) is not None
+            warn = partial(self._warn, "date")
+            for rule in english_rules(self._date_order, warn, has_figures):
+                draft.apply(rule, is_its_own)
+            draft.rewrite(word for word in shouted_words(draft.text) if is_its_own(word[0]))
+            return
+        for rule in (_KEEP_ADDRESSES, *(rules_for(language) if language else ())):
+            draft.apply(rule, is_its_own)
+        if any(is_its_own(digit.start()) for digit in _DIGIT.finditer(draft.text)):
+            self._warn(f"digits {language}", _why_digits_stay(language))
+
+    def _hinted(self, text: str, hint: Hint, language: str | None) -> str | None:
+        if hint.alias is not None:
+            return self(hint.alias, language).spoken
+        written, reading = text[hint.start : hint.end].strip(), say_as.READINGS.get(hint.kind)
+        if hint.kind in READ_AS_USUAL or (hint.kind == "date" and not hint.format):
+            return None
+        if reading is None:
+            fault = "is not a known kind"
+        elif language in READ_AS_ENGLISH:
+            if (words := reading(written, hint.format)) is not None:
+                return words
+            fault = f"does not fit {written[:40]!r}"
+        elif hint.kind in ("cardinal", "number"):
+            return None
+        elif reading in (say_as.characters, say_as.READINGS["digits"]):
+            pieces = regex.findall(r"(?=[\w+])\X", written)
+            return ", ".join(digit_words(c, language or "") if c.isdecimal() else c for c in pieces)
+        else:
+            fault = "is known only in English"
+        self._warn(
+            f"say-as {hint.kind if reading else ''}",
+            f"say-as {hint.kind[:40]!r} {fault}, so its text was read as usual.",
+        )
+        return None
+
+    def _emoji(self, found: Match) -> str:
+        self._warn("emoji", "Emoji were not spoken. A lexicon can give words for them.")
+        return typography.in_place_of_emoji(found)
+
+    def _grow(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise LimitError.about("text", f"is too long once it is written out ({self._limit}).")
+
+    def _warn(self, kind: str, warning: str) -> None:
+        self._warnings.setdefault(kind, warning)
+
+
+def _is_in(languages: Languages, language: str | None, place: int) -> bool:
+    return languages.at(place) == language
+
+
+def _why_digits_stay(language: str | None) -> str:
+    if language is None:
+        return (
+            "The text's language could not be told, so its digits were left as typed. Set language."
+        )
+    name = language_name(language)
+    if has_number_words(language):
+        return f"In {name}, some figures, such as dates and times, were left as typed."
+    return f"Unicode has no number words for {name}, so its digits were left as typed."

@@ -1,0 +1,59 @@
+"""Number words from Unicode's rules, for the languages that have them."""
+
+from functools import cache, lru_cache
+
+from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import RbnfError
+
+MAX_DIGITS = 15
+"""A longer number is read digit by digit."""
+
+_UNICODE_CODES = {"tl": "fil", "nb": "no", "tw": "ak"}
+# From these up, the library gives the words of another number.
+_RIGHT_BELOW = {"sl": 3000, "zu": 11_000, "ga": 20_000, "lt": 100_000}
+
+
+def has_number_words(language: str) -> bool:
+    return _engine(language) is not None
+
+
+@lru_cache(maxsize=4096)
+def number_words(
+    number: int, language: str = "en", purpose: FormatPurpose = FormatPurpose.CARDINAL
+) -> str | None:
+    """None where the rules have no words for it."""
+    engine = _engine(language)
+    if engine is None or number >= _RIGHT_BELOW.get(language, 10**MAX_DIGITS):
+        return None
+    try:
+        return engine.format_number(number, purpose).text.replace("\u200b", "")
+    except (RbnfError, ValueError):
+        return None
+
+
+def digit_words(digits: str, language: str = "en") -> str:
+    return " ".join(number_words(int(digit), language) or digit for digit in digits)
+
+
+@cache
+def point_word(language: str) -> str | None:
+    """The word for the decimal mark, where it simply stands between the digits.
+
+    The library's own reading of fractions gives wrong digits in some languages.
+    """
+    engine = _engine(language)
+    try:
+        sample = engine.format_number("7.5").text.replace("\u200b", "") if engine else ""
+    except RbnfError:
+        return None
+    seven, five = digit_words("7", language), digit_words("5", language)
+    if not (sample.startswith(seven) and sample.endswith(five)):
+        return None
+    return sample[len(seven) : -len(five)].strip() or None
+
+
+@cache
+def _engine(language: str) -> RbnfEngine | None:
+    code = _UNICODE_CODES.get(language, language)
+    known = code in RbnfEngine.get_supported_languages()
+    return RbnfEngine.for_language(code) if known else None
