@@ -25,7 +25,7 @@ from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import Check, PartResult, Samples, SpeechPlan
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
-from speechkit.text.numbers import with_currencies_after
+from speechkit.text.spoken.normalizer import Normalizer
 
 SENTENCES = Path(__file__).with_name("sentences.txt")
 DAMAGES: dict[str, Callable[[Samples], Samples]] = {
@@ -40,6 +40,7 @@ class Prepared(Synthesizer):
 
     def __init__(self, real: Synthesizer, takes: dict[str, list[Samples]]) -> None:
         self.sample_rate, self.parallel_parts, self.voices = real.sample_rate, 2, real.voices
+        self.language = real.language
         self._real = real
         self._takes = takes
 
@@ -65,8 +66,13 @@ class Trial:
     words: str = ""
 
 
+def as_given(text: str) -> str:
+    """To an English voice."""
+    return Normalizer()(text, voice_language="en").spoken
+
+
 def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
-    spoken = with_currencies_after(text)  # As the Piper engine does.
+    spoken = as_given(text)
     samples, bounds = piper.speak(spoken)
     if not damage:
         return Trial(text, [samples])
@@ -92,7 +98,7 @@ def run(
 
     with ThreadPoolExecutor(3) as pool:
         trials = list(pool.map(trial, range(len(texts))))
-        takes = {each.text: list(each.takes) for each in trials}
+        takes = {as_given(each.text): list(each.takes) for each in trials}
         own = judge.runtime.synthesizer
         prepared = Prepared(judge.bridge.call(own.get()), takes)
         judge.runtime.synthesizer = Lazy(lambda: prepared)

@@ -23,8 +23,11 @@ BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr"}
 OWN_VALUES = {"channels": "split", "keywords": "Ada"}
 AS_READ = {"keywords": ("Ada",)}
 MODELS = "second=tones,fr=parrot"
+SPEECH_VALUES = {"model": "second", "normalize": False, "ssml": False, "loudness": -20.0}
 NEEDS = {"language": {"verify": True}}
-"""A text's language is only for listening to it."""
+"""Otherwise a language that is not text is only a warning."""
+PLAIN_SPEECH = [name for name in SPEECH if name != "lexicon"]
+"""The command takes a lexicon as a file."""
 PLAIN_TRANSCRIBING = [name for name in TRANSCRIBING if name != "known_speakers"]
 
 
@@ -62,7 +65,8 @@ def flag(name):
 
 def run(*command, values):
     flags = [
-        flag(name) if value is True else f"{flag(name)}={value}" for name, value in values.items()
+        {True: flag(name), False: flag(f"no_{name}")}.get(value, f"{flag(name)}={value}")
+        for name, value in values.items()
     ]
     app([*map(str, command), *flags], standalone_mode=False)
 
@@ -80,9 +84,9 @@ def form(ways, path="/v1/audio/transcriptions", **data):
     return ways.post(path, files={"file": CLIP}, data={"response_format": "verbose_json"} | data)
 
 
-@pytest.mark.parametrize("name", SPEECH)
+@pytest.mark.parametrize("name", PLAIN_SPEECH)
 def test_a_speech_option_reaches_the_model_from_every_way_in(name, ways, tmp_path, monkeypatch):
-    value = "second" if name == "model" else BY_KIND[SPEECH[name].kind]
+    value = SPEECH_VALUES[name] if name in SPEECH_VALUES else BY_KIND[SPEECH[name].kind]
     assert value != SPEECH[name].field.default
     values = {name: value} | NEEDS.get(name, {})
     request = {"inputs": "Hi", "parameters": values}
@@ -140,7 +144,7 @@ def test_openapi_and_the_help_describe_every_option(ways):
     commands = get_command(app).commands
     for declared, properties, command in (
         (
-            {name: SPEECH[name] for name in SPEECH if name != "timestamps"},
+            {name: SPEECH[name] for name in PLAIN_SPEECH if name != "timestamps"},
             body("/v1/audio/speech"),
             "say",
         ),

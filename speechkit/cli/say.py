@@ -1,6 +1,7 @@
 """speechkit say"""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
@@ -99,6 +100,8 @@ def say(
     if timestamps:
         _check_captions(timestamps, file)
     piped = str(output) == STANDARD_STREAM
+    if split_chapters and piped:
+        raise InvalidRequestError("--split-chapters needs a file's name, as in -o book.mp3.")
     is_book = file is not None and str(file) != STANDARD_STREAM and not piped
     if is_book and options["loudness"] is None and not no_loudness:
         options["loudness"] = BOOK_LOUDNESS
@@ -110,11 +113,14 @@ def say(
         _print_words(narration, speech, loaded)
         return
     tags = narration.tags(title, author, cover)
+    if split_chapters and (output.is_dir() or not output.suffix):
+        output = _in_folder(output, file, format)
     coding = _encoding(output, format, bit_rate)
     warn([*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
     is_long = is_book or narration.characters > RESUMABLE_ABOVE_CHARACTERS
+    is_resumable = is_long and not piped and not is_device(output)
     with (
-        _journal(output, loaded, fresh) if is_long and not piped else nullcontext() as journal,
+        _journal(output, loaded, fresh) if is_resumable else nullcontext() as journal,
         SpeechKit(loaded) as kit,
     ):
         with _output(
@@ -194,19 +200,26 @@ def _lost_tags(coding: Encoding, tags: Tags | None, is_split: bool, piped: bool)
 
 
 def _output(path: Path, coding: Encoding, tags: Tags | None, chapter_files: int) -> Output:
-    if str(path) != STANDARD_STREAM and chapter_files:
-        return ChapterFiles(path, coding, tags or Tags(), chapter_files)
     if chapter_files:
-        raise InvalidRequestError("--split-chapters needs a file's name, as in -o book.mp3.")
+        return ChapterFiles(path, coding, tags or Tags(), chapter_files)
     return Pipe(coding) if str(path) == STANDARD_STREAM else OneFile(path, coding, tags)
 
 
-def _journal(
-    output: Path, settings: Settings, fresh: bool
-) -> AbstractContextManager[Journal | None]:
-    if is_device(output):
-        return nullcontext()
-    return Journal(output.with_suffix(".parts"), settings, fresh)
+def _in_folder(folder: Path, file: Path | None, format: str | None) -> Path:
+    check_format(format := format or "mp3", OUTPUT_RATE)
+    folder.mkdir(exist_ok=True)
+    return folder / f"{file.stem if file else 'speech'}{FORMATS[format].suffixes[0]}"
+
+
+@contextmanager
+def _journal(output: Path, settings: Settings, fresh: bool) -> Iterator[Journal]:
+    with Journal(output.with_suffix(".parts"), settings, fresh) as journal:
+        try:
+            yield journal
+        except BaseException:
+            if journal.has_parts:
+                console.print(f"To go on, run the same command{' without --fresh' * fresh}.")
+            raise
 
 
 def _settle(journal: Journal, is_book: bool, is_whole: bool) -> None:

@@ -112,7 +112,7 @@ class SpeechOptions(Options):
     lexicon: Annotated[
         InstanceOf[Respellings],
         Field(description="Words, each with a spelling that makes the voice say it rightly."),
-        BeforeValidator(Respellings.of),
+        BeforeValidator(lambda value: Respellings.of(value)),
     ] = Respellings()
     loudness: Annotated[
         float | None,

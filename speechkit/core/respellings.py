@@ -16,24 +16,24 @@ class Respellings:
     pairs: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
-    def of(cls, value: object) -> Self:
-        """From a mapping, or a list of pairs."""
+    def of(cls, value: object, name: str = "lexicon") -> Self:
+        """From a mapping, or a list of pairs. Errors call it `name`."""
         if isinstance(value, cls):
             return value
         entries = list(value.items()) if isinstance(value, Mapping) else value
-        shape = 'must map words to respellings, as in {"Ade": "Ah-day"}.'
+        shape = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
         if not isinstance(entries, list | tuple):
-            raise WrongTypeError.about("lexicon", shape)
+            raise WrongTypeError.about(name, shape)
         pairs = []
         for entry in entries:
             match entry:
                 case (str() as word, str() as respelling):
                     pairs.append((word, respelling))
                 case _:
-                    raise WrongTypeError.about("lexicon", shape)
+                    raise WrongTypeError.about(name, shape)
             if not all(0 < len(text.strip()) <= LONGEST_ENTRY for text in entry):
                 raise InvalidRequestError.about(
-                    "lexicon",
+                    name,
                     f"has the entry {word[:40]!r}, whose word and respelling must each have "
                     f"1 to {LONGEST_ENTRY} characters.",
                 )

@@ -18,7 +18,7 @@ from speechkit.text.length import EMOTION_TAG, is_speakable
 
 SHORT_LINE = 40
 """Prose that was wrapped has longer lines."""
-MAX_NESTING = 100
+MAX_NESTING = 40
 
 FRONT_MATTER = regex.compile(
     r"""(?x)\A\s*+ (?:
@@ -28,7 +28,7 @@ FRONT_MATTER = regex.compile(
     ) [ \t]* (?:\n|\Z)"""
 )
 _MAY_BE_MARKED = regex.compile(
-    r"[\n\r*_`\[\\~]|&\S++(?<=;)|&#?\w++;|<\S+[:@]|\A\s*+(?:[#>+•-]|\d+[.)])"
+    r"[\n\r*_`\[\\~]|&#?\w++;|<[^\s<:@]++[:@]|\A\s*+(?:[#>+•-]|\d+[.)])"
 )
 _BULLET = regex.compile(r"(?m)^([ \t]*+)[•◦▪▫‣●○■□✓✔➤→][ \t]*+(?=\S)")
 _BETWEEN_OPERANDS = regex.compile(
@@ -46,7 +46,7 @@ _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
 def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
     """Without `has_html`, whatever stands in angle brackets is text."""
-    if not _MAY_BE_MARKED.search(text) and not has_html:
+    if not text.strip() or not (has_html or _MAY_BE_MARKED.search(text)):
         return [Block(text.strip())]
     text = FRONT_MATTER.sub("", regex.sub(r"\r\n?", "\n", text))
     text = _BULLET.sub(r"\1- ", text)

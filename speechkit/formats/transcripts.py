@@ -1,8 +1,8 @@
 """A transcript, or the captions of speech, as JSON, as subtitles, or as plain text."""
 
 import json
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
 from typing import Any
 
 from speechkit.core.errors import InvalidRequestError
@@ -13,6 +13,7 @@ from speechkit.formats.subtitles import to_srt, to_vtt
 
 TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "diarized_json", "srt", "vtt")
 SUBTITLE_FORMATS = ("srt", "vtt")
+STRUCTURE_PAUSE_SECONDS = 0.3
 SEEK_STEPS_PER_SECOND = 100
 
 
@@ -37,7 +38,18 @@ def render_captions(sentences: Sequence[Segment], format: str) -> str:
         raise InvalidRequestError(f"Captions can be {', '.join(CAPTION_FORMATS)}.", param="format")
     if format == "json":
         return json.dumps(captions_json(sentences), ensure_ascii=False) + "\n"
-    return (to_srt if format == "srt" else to_vtt)(make_cues(sentences))
+    cues = [cue for run in _between_pauses(sentences) for cue in make_cues(run)]
+    return (to_srt if format == "srt" else to_vtt)(cues)
+
+
+def _between_pauses(sentences: Sequence[Segment]) -> Iterator[Sequence[Segment]]:
+    """A heading or an item has no full stop, so only its pause shows where it ends."""
+    first = 0
+    for end, (before, after) in enumerate(pairwise(sentences), 1):
+        if after.start - before.end >= STRUCTURE_PAUSE_SECONDS:
+            yield sentences[first:end]
+            first = end
+    yield sentences[first:]
 
 
 def plain_text(transcript: Transcript) -> str:

@@ -10,6 +10,7 @@ from speechkit.core.cloning import CloneMethod
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.fields import Fields
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
+from speechkit.core.respellings import Respellings
 from speechkit.core.settings import Settings
 from speechkit.formats.ssml import is_ssml
 from speechkit.formats.transcripts import captions_json, render_captions
@@ -86,7 +87,7 @@ class SpeechParameters:
         read = self.fields.option
         values = {name: read(name, option, self.warnings) for name, option in PLAIN_OPTIONS.items()}
         self.captions = self._captions_format()
-        lexicon = self.fields.get("lexicon") or None
+        lexicon = Respellings.of(self.fields.get("lexicon") or (), self.fields.name("lexicon"))
         self.options = SpeechOptions.of(values | {"timestamps": self.captions, "lexicon": lexicon})
 
     def read_mode(self) -> None:

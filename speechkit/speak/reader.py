@@ -16,7 +16,7 @@ from speechkit.formats.markdown import markdown_blocks
 from speechkit.formats.ssml import is_ssml
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Mark, Pause, Say, Script
-from speechkit.speak.structure import from_blocks, from_ssml, pause_between
+from speechkit.speak.structure import PAUSES, from_blocks, from_ssml, pause_between
 from speechkit.text.clean import require_unicode, without_colours
 from speechkit.text.languages import language_code
 from speechkit.text.spoken.lexicon import Lexicon
@@ -78,6 +78,10 @@ class ScriptReader:
         room = MAX_GROWTH * getattr(settings, limit)
         self._normalizer = Normalizer(settings.date_order, room, variable(limit))
 
+    @property
+    def latest_language(self) -> str | None:
+        return self._normalizer.latest_language
+
     async def entries(self, script: Script) -> AsyncGenerator[tuple[Say, Say] | Pause | Mark, None]:
         """The script without markup. Each thing to say comes with the one that it was read from."""
         role: Role | None = None
@@ -126,7 +130,12 @@ class ScriptReader:
             return from_ssml(say.text, say.options, self._clean)
         if say.role is None and say.options.normalize:
             text = without_colours(say.text).removeprefix("\ufeff")
-            return [*from_blocks(markdown_blocks(text), say.options)], []
+            blocks = markdown_blocks(text)
+            if says := from_blocks(blocks, say.options):
+                return [*says], []
+            if blocks:  # Only punctuation or signs, of which a voice may make something.
+                return [say], []
+            return [Pause(PAUSES["line"][0])], ["The text is only Markdown, with no words."]
         return [say], []
 
     def _word(self, say: Say, voice_language: str | None) -> Wording:

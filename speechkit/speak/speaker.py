@@ -78,6 +78,7 @@ class Speaker:
         window = live_window or self._settings.max_parts_in_flight
         scheduler = Scheduler(window, live_parts=live_window or int(live))
         joiner = Joiner(OUTPUT_RATE)
+        has_audio = False
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
         async with aclosing(scheduler.run(self._entries(script, resolved))) as items:
             async for item in items:
@@ -86,7 +87,7 @@ class Speaker:
                         tempo, speed = Tempo(item.options.speed, OUTPUT_RATE), item.options.speed
                         part_start = position = 0
                     case np.ndarray():
-                        position += len(item)
+                        position, has_audio = position + len(item), True
                         if len(audio := tempo.push(joiner.push(item, not scheduler.at_last_part))):
                             yield audio
                     case Mark():
@@ -102,13 +103,13 @@ class Speaker:
                         )
                         spoken, part_start = self._note(part, result, start, end), position
                         if not scheduler.is_within_passage:
-                            if not position and not before:
-                                raise NoAudioError(report.prompt_tokens, report.generated_tokens)
                             audio = np.concatenate([audio, tempo.flush()])
                             before += round(position / speed)
                         if len(audio):
                             yield audio
                         yield spoken
+        if self._characters_spoken and not has_audio:
+            raise NoAudioError(report.prompt_tokens, report.generated_tokens)
         report.progress = 1.0
 
     async def _entries(self, script: Script, resolved: bool) -> AsyncGenerator[Entry, None]:
@@ -165,7 +166,8 @@ class Speaker:
     ) -> PartSpeaker:
         speaker: PartSpeaker = synthesizer
         if options.verify or options.timestamps:
-            speaker = Reviewer(synthesizer, self._transcriber, self._settings.max_verify_tries)
+            tries, around = self._settings.max_verify_tries, self._reader.latest_language
+            speaker = Reviewer(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
             speaker = self._journal.keeping(speaker, model)
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)

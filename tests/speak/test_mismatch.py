@@ -38,7 +38,7 @@ def test_slips_are_told_from_mishearings(heard, slips):
         ("Ụtụtụ ọma, kedu ka ị mere?", "ig"),
         ("Ƙasar nan tana da ɗan girma", "ha"),
         ("Việt Nam đẹp lắm, học đi", None),
-        ("We drove to Ọ̀yọ́ early in the morning to see her.", None),
+        ("We drove to Ọ̀yọ́ early in the morning to see her.", "en"),
         ("The man dey for the house.", "pcm"),
         ("The man is in the house.", "en"),
         ("Was ist in dem Haus?", None),

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 
-from scripts.measure_verify import SENTENCES, Prepared, run
+from scripts.measure_verify import SENTENCES, Prepared, as_given, run
 from scripts.piper_words import AlignedPiper
 from speechkit.core.errors import InvalidRequestError
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
@@ -33,7 +33,7 @@ def piper(cpu_kit):
 @contextmanager
 def speaking(kit, piper, text, *takes):
     """`kit` hears, and Piper's place is taken by these takes of the text."""
-    prepared = Prepared(piper.runtime.synthesizer.loaded, {text: list(takes)})
+    prepared = Prepared(piper.runtime.synthesizer.loaded, {as_given(text): list(takes)})
     with borrowing(kit) as own:
         own.runtime.synthesizer = Lazy(lambda: prepared)
         yield own

@@ -155,6 +155,9 @@ class _CodecSink:
         if not seekable:
             options |= {"flush_packets": "1", **_STREAMING_OPTIONS.get(muxer, {})}
             file = cast(BinaryIO, SimpleNamespace(write=file.write))
+        has_cover = muxer == "ipod" and seekable and tags.cover is not None
+        if has_cover:  # PyAV lets no picture into that muxer, and this one writes the same boxes.
+            muxer, options = "mp4", options | {"brand": "M4A "}
         self._container = av.open(file, "w", format=muxer, container_options=options)
         stream = self._container.add_stream(
             codec, self._rate, _CODEC_OPTIONS.get(codec), layout="mono"
@@ -165,7 +168,7 @@ class _CodecSink:
         else:
             usual = min(96_000, self._rate * (2 if codec == "libopus" else 3))
             self._stream.bit_rate = bit_rate or usual
-        start_tagged(self._container, tags, with_cover=muxer == "ipod" and seekable)
+        start_tagged(self._container, tags, with_cover=has_cover)
 
     def write(self, samples: Samples) -> None:
         self._encode(self._resampler.push(clip(samples)))

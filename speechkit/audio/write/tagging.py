@@ -40,7 +40,9 @@ def start_tagged(container: OutputContainer, tags: Tags, *, with_cover: bool) ->
         "artist": tags.author,
         "album": tags.album,
         "track": tags.track,
-        "media_type": _AUDIOBOOK if tags.album and container.format.name == "ipod" else None,
+        "media_type": _AUDIOBOOK
+        if tags.album and container.format.name in ("ipod", "mp4")
+        else None,
     }
     container.metadata.update({name: str(value) for name, value in fields.items() if value})
     if not (with_cover and tags.cover):

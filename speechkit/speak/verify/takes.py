@@ -20,6 +20,8 @@ from speechkit.speak.verify.judge import check_speech
 from speechkit.speak.verify.mismatch import compare
 from speechkit.speak.verify.rewording import words_as_spoken
 from speechkit.text.languages import language_code, language_name, written_language
+from speechkit.text.spoken.language import FEW_WORDS
+from speechkit.text.words import split_words
 from speechkit.transcribe.language.report import SURE_LANGUAGE
 from speechkit.transcribe.transcriber import Transcriber
 
@@ -45,7 +47,10 @@ class Reviewer:
         synthesizer: Synthesizer,
         transcriber: Callable[[str | None], Awaitable[Transcriber]],
         max_tries: int,
+        language_around: str | None = None,
     ) -> None:
+        """A heading is too short to detect a language in, and is heard in `language_around`."""
+        self._language_around = language_around
         self.sample_rate = synthesizer.sample_rate
         self._synthesizer = synthesizer
         self._transcriber = transcriber
@@ -104,6 +109,8 @@ class Reviewer:
         if options.translate_to is not None:
             return "In translate mode the words are not those of the text."
         language = language_code(options.language or "") or written_language(text) or self._language
+        if language is None and len(split_words(text)) < FEW_WORDS:
+            language = self._language_around
         transcriber = await self._transcriber(language)
         abilities = transcriber.recognizer.abilities
         if not (options.verify or abilities.word_times):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from speechkit.text.boundaries import SENTENCE
+from speechkit.text.common_words import ENGLISH_WORDS
 from speechkit.text.languages import written_language
 
 FEW_WORDS = 8
@@ -40,10 +41,10 @@ def find_languages(
     sentences = [_telling_words(text[a:b]) for a, b in zip(starts, ends, strict=True)]
     shown = [written_language(" ".join(words)) for words in sentences]
     latest = next(filter(None, shown), around)
-    is_one_language = len(set(filter(None, shown))) == 1
     for words, own in zip(sentences, shown, strict=True):
         latest = own or latest
-        code = own or (latest if len(words) < FEW_WORDS or is_one_language else None)
+        has_english = latest == "en" and any(word.lower() in ENGLISH_WORDS for word in words)
+        code = own or (latest if len(words) < FEW_WORDS or has_english else None)
         codes.append(own if own in _BY_THEIR_LETTERS else voice or code)
     return Languages(starts, codes)
 

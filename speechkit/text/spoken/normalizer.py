@@ -50,7 +50,7 @@ class Normalizer:
         self._date_order = date_order
         self._room, self._limit = room, limit
         self._warnings: dict[str, str] = {}
-        self._latest_language: str | None = None
+        self.latest_language: str | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -68,8 +68,8 @@ class Normalizer:
     ) -> Wording:
         """The languages are codes. Without `uses_rules`, only the hints and lexicons apply."""
         draft = Draft(text, typography.without_styles(text) if uses_rules else text, self._grow)
-        languages = find_languages(draft.text, language, voice_language, self._latest_language)
-        self._latest_language = languages.codes[-1] or self._latest_language
+        languages = find_languages(draft.text, language, voice_language, self.latest_language)
+        self.latest_language = languages.codes[-1] or self.latest_language
         hinted = ((hint, self._hinted(text, hint, languages.at(hint.start))) for hint in hints)
         draft.rewrite((hint.start, hint.end, said) for hint, said in hinted if said is not None)
         draft.apply(_KEEP_TAGS)

@@ -18,7 +18,8 @@ _AFTER_NAMES = _table("""St Street, Dr Drive, Rd Road, Ave Avenue, Blvd Boulevar
     Hwy Highway, Expy Expressway, Cres Crescent, Jr Junior, Jnr Junior, Sr Senior, Snr Senior,
     Ltd Limited, Inc Incorporated, Corp Corporation, Bros Brothers""")
 _BEFORE_NUMBERS = _table("""no number, nos numbers, fig figure, vol volume, ch chapter, p page,
-    pp pages, sec section, art article, ext extension, tel telephone, apt apartment, ca circa""")
+    chap chapter, pp pages, sec section, art article, ext extension, tel telephone, apt apartment,
+    ca circa""")
 _ANYWHERE = _table("""e.g. for example, i.e. that is, etc et cetera, vs versus, viz. namely,
     cf. compare, approx approximately, dept department, govt government, w/o without,
     a.k.a. also known as""") | {"et al.": "and others"}
@@ -26,12 +27,12 @@ _ANYWHERE = _table("""e.g. for example, i.e. that is, etc et cetera, vs versus, 
 _OPENING_WORDS = """A An And As At Be But By Do For He Her Here His How I If In It Its Let My No Not
     Now Of On One Or Our Please She So That The Their Then There These They This Those To Was We
     What When Where Which Who Why With Yes You Your"""
-_OPENS_SENTENCE = rf"""["'”’)]? \s{{1,3}} ["'“‘(]? {any_of(_OPENING_WORDS.split())} \b (?!\.)"""
+OPENS_SENTENCE = rf"""["'”’)]? \s{{1,3}} ["'“‘(]? {any_of(_OPENING_WORDS.split())} \b (?!\.)"""
 _NAME = rf"\s{{1,3}} [\p{{Lu}}{WORDS}]"
 _ENDS_SENTENCE = pattern(r"""
     ["'”’)]? (?: \s*+\Z | \s{1,3} ["'“‘(]? (?! \p{Lu}{2,4}\b | \p{L}++day\b ) \p{Lu} )
 """)
-_SURELY_ENDS_SENTENCE = pattern(_OPENS_SENTENCE)
+_SURELY_ENDS_SENTENCE = pattern(OPENS_SENTENCE)
 _FOLLOWS_NAME = pattern(r"(?<= (?: [^.!?\s][ ]\p{Lu}[\p{L}\p{M}]{1,30} | \d(?:st|nd|rd|th) ) [ ] )")
 _FOLLOWS_ADDRESS = pattern(r"(?<= \d [ ] (?: \p{Lu}[\p{L}\p{M}]{0,30} [ ] ){1,3} )")
 _FIGURE_ALONE = pattern(r"\d | [ ]\d++ (?: [^ ] | \Z | [ ](?:in|on|of|and|is|was|for|shows)\b )")
@@ -90,7 +91,7 @@ def short_form(found: Match) -> str:
 
 @rule(
     rf"""(?<![\w.'’°&\-/]) (?! I\.[ ]\p{{Lu}}\p{{Ll}} ) (?P<letter>\p{{Lu}}\p{{M}}?) \.
-    (?= [ ]\p{{Lu}}\. | [ ](?:\p{{Lu}}[\p{{L}}\p{{M}}'’]|{WORDS}) ) (?!{_OPENS_SENTENCE})
+    (?= [ ]\p{{Lu}}\. | [ ](?:\p{{Lu}}[\p{{L}}\p{{M}}'’]|{WORDS}) ) (?!{OPENS_SENTENCE})
     (?<! (?i:plan|vitamin|option|grade|type|appendix|section|group|class|part|figure) [ ].\. )"""
 )
 def initial(found: Match) -> str:

@@ -12,7 +12,7 @@ _AFTER_CALL = pattern(
 _AFTER_CODE = pattern(
     rf"""(?i)(?<=\b(?:
         code|pin|otp|passcode|password|zip|account|acct|ending|extension|ext|id|reference|ref|bvn|nin
-    ){_LINK})"""
+    ){_LINK} | ,[ ](?-i:[A-Z]{{2}}),?[ ](?=\d{{5}}\b) )"""
 )
 _SHORTEST_TELEPHONE = 7
 _THOUSANDS = pattern(r"[1-9]\d{0,2}(?:[ ]\d{3})+")

@@ -17,7 +17,7 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 _BY_START = {name[:3].lower(): name for name in (*MONTHS, *_WEEKDAYS)}
 _SHORT_MONTHS = [*(name[:3] for name in MONTHS if name != "May"), "Sept"]
 # In lower case, "may" and "march" are verbs.
-_MONTH = rf"""\b (?! (?:may|march|mar)\b )
+_MONTH = rf"""\b (?! (?:may|march|mar)\b (?![ ](?:\d\d?,?[ ])?[12]\d{{3}}\b) )
     (?P<month> (?i:{any_of(MONTHS)}) \b | (?i:{any_of(_SHORT_MONTHS)}) \b \.? )"""
 _SHORT_WEEKDAY = rf"{any_of([*(name[:3] for name in _WEEKDAYS), 'Tues', 'Thur', 'Thurs'])} \b"
 _DAY = r"(?: 3[01] | [12]\d | 0?[1-9] )"

@@ -42,7 +42,7 @@ _UNIT = rf"""
 """
 _AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
 _NOUN = pattern(r"[ ](?!(?:of|in|on|to|per|and|or)\b)\p{Ll}")
-_NAME = pattern(r"\.?[ ]\p{Lu}")
+_NAME = pattern(rf"\.?[ ][\p{{Lu}}{QUANTITY}]")
 _PLURALS_OF_LENGTH = pattern(r"[ ](?:across|towards|upwards|downwards|sideways)\b")
 
 
@@ -66,8 +66,11 @@ def measure(found: Match) -> str | None:
     return f"{amount(number)} {_name(found, number == '1' or is_adjective or found['gap'] == '-')}"
 
 
-@rule(rf"(?<={QUANTITY}[ ]) (?=\p{{Ll}}{{2}}) (?!in\.) {_UNIT}", QUANTITY)
-def unit_after_fraction(found: Match) -> str:
+@rule(
+    rf"(?<={QUANTITY}(?:[ ](?:thousand|[mb]illion))?[ ]) (?=\p{{Ll}}{{2}}) (?!in\.) {_UNIT}",
+    QUANTITY,
+)
+def unit_after_words(found: Match) -> str:
     return _name(found, is_one=False)
 
 

@@ -32,6 +32,7 @@ _INTRODUCES_YEAR = pattern(
     r"(?i)(?<=\b(?:in|since|until|till|year|the|circa|AD|early|late|mid)[ \-])"
 )
 _NOT_A_YEAR = pattern(r"(?<=(?:^|[\s(])[\-−+] | [\#=×*+][ ]? | \b(?i:pages?|pp?\.|no\.)[ ])")
+_PEOPLE = pattern(r"[ ](?:people|men|women|children)\b")
 _LETTER_BEFORE = pattern(r"(?<=\p{L})")
 _DIGITS_IN_A_GROUP = 4
 
@@ -98,15 +99,20 @@ def ordinal_number(found: Match) -> str | None:
     return ordinal(int(whole)) if len(whole) <= MAX_DIGITS else None
 
 
-@rule(r"(?<![\w.,]) ['’]? (?P<decade> [12]\d\d0 | [1-9]0 ) ['’]?[sS] (?!\w)", QUANTITY)
+@rule(
+    r"(?<![\w.,]) ['’]? (?P<decade> [12]\d\d0 | [1-9]0 | (?<=\p{L}-)\d{2,3} ) ['’]?[sS] (?!\w)",
+    QUANTITY,
+)
 def decade(found: Match) -> str:
-    return plural(year(found["decade"]))
+    digits = found["decade"]
+    return plural(year(digits) if len(digits) == 4 else cardinal(int(digits)))
 
 
 @rule(
     rf"""(?<![\d/.,]) (?: (?P<whole>\d{{1,4}}) (?: [ \-] | (?={FRACTION_SIGN}) ) )?
     (?: (?P<sign>{FRACTION_SIGN})
-      | (?P<above>[1-9]\d{{0,2}}) [/⁄] (?P<below>[1-9]\d{{0,3}}) (?:st|nd|rd|th)?s? (?![\w/]|[.,]\d)
+      | (?P<above>[1-9]\d{{0,2}}) [/⁄] (?P<below>[1-9]\d{{0,3}}) (?i:st|nd|rd|th)?s?
+        (?![\w/]|[.,]\d)
     )""",
     QUANTITY,
 )
@@ -147,4 +153,7 @@ def _is_a_year(found: Match) -> bool:
         return False
     if is_after(_INTRODUCES_YEAR, found):
         return True
-    return int(found[0]) >= 1100 and not is_before(COUNTED, found)
+    # "The 2019 elections" is common, and "1234 votes" is too.
+    return int(found[0]) >= 1100 and not is_before(
+        COUNTED if int(found[0]) < 1900 else _PEOPLE, found
+    )

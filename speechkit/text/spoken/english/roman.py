@@ -3,13 +3,14 @@
 import unicodedata
 
 from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, is_before, pattern, rule
+from speechkit.text.spoken.english.abbreviations import OPENS_SENTENCE
 from speechkit.text.spoken.english.numbers import cardinal, ordinal
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _WELL_FORMED = pattern(r"(?=.) M{0,3} (?:CM|CD|D?C{0,3}) (?:XC|XL|L?X{0,3}) (?:IX|IV|V?I{0,3})")
 _DIVISIONS = """chapter part book volume vol. act scene section article title appendix canto psalm
-    phase stage type class grade level tier table figure plate episode war bowl schedule annex
-    division mark round unit"""
+    chap. ch. vol phase stage type class grade level tier table figure plate episode war bowl
+    schedule annex division mark round unit"""
 _RULERS = """Alexander Alfonso Amenhotep Benedict Boniface Carlos Catherine Charles Clement
     Christian Constantine Darius David Edward Elizabeth Felipe Ferdinand Francis Frederick George
     Gregory Gustav Hassan Henri Henry Innocent Isabella Ivan James John Joseph Julius Leo Leopold
@@ -28,11 +29,11 @@ _AFTER_NAME = pattern(rf"(?<= \b {_NAME} [ ] )")
 _AFTER_INNER_NAME = pattern(rf"(?<= \w[ ] {_NAME} [ ] )")
 _AFTER_WAR = pattern(r"(?i)(?<= world[ ]war[ ] )")
 _IN_A_LIST = pattern(r"(?<= \b[IVX]{1,6} (?: ,?[ ](?:and|or|to)[ ] | [\-–] | ,[ ] ) )")
-_INITIAL = pattern(r"\.[ ]\p{Lu}")
+_INITIAL = pattern(rf"\. (?!{OPENS_SENTENCE}) [ ]\p{{Lu}}")
 _TITLE = pattern(r"\s\p{Lu}\p{Ll}|\n")
 _AT_START = pattern(r"(?<=\A)")
 _AS_HEADING = pattern(r"\.?\s*+\Z")
-_AS_LABEL = pattern(r"[.:)][ ]")
+_AS_LABEL = pattern(r"[.:)]\s | [ ]\p{Lu}\p{L}{2}")
 _NO_VERB_FOLLOWS = pattern(
     r"\s*+\Z | [,.:;)\-–—] | ['’]s\b | [ ](?:of|is|and|in|to|has|[\-–—(])(?!\w)"
 )

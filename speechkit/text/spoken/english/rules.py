@@ -36,9 +36,10 @@ def english_rules(date_order: str, warn: Callable[[str], None], has_digits: bool
         numbers.ordinal_number,
         measures.height,
         measures.measure,
+        measures.per,  # Before the 3 of g/cm3 is taken for a number.
         numbers.scaled_number,
         numbers.plain_number,
-        measures.unit_after_fraction,
+        measures.unit_after_words,
         measures.per,
     ]
     return [
