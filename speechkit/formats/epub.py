@@ -64,17 +64,22 @@ class _Epub:
     def _documents(self) -> Iterator[tuple[str, list[Block]]]:
         """In reading order. Notes and other pages outside it come last."""
         references = self._package.iterfind(".//{*}spine/{*}itemref")
-        locked = self._encrypted()
+        locked, seen = self._encrypted(), set()
         for reference in sorted(references, key=lambda each: each.get("linear") == "no"):
             if (item := self._items.get(reference.get("idref"))) is None:
                 raise self._damaged(f"it lacks the page {reference.get('idref')!r}")
             path, _ = _resolve(self._path, item.get("href", ""))
             if _folded(path) in locked:
                 raise InvalidRequestError(f"{self._name} is locked with DRM, and cannot be read.")
-            if item.get("media-type", "").startswith("image/"):
+            if path in seen or "nav" in item.get("properties", "").split():
+                continue
+            seen.add(path)
+            kind = item.get("media-type", "")
+            is_picture = kind.startswith("image/")
+            blocks = [] if is_picture and "svg" not in kind else html_blocks(self._html(path))
+            if is_picture and not blocks:
                 self._warn_of_pictures()
-            elif "nav" not in item.get("properties", "").split():
-                yield path, html_blocks(self._html(path))
+            yield path, blocks
 
     def _contents(self) -> Iterator[tuple[str, tuple[str, str]]]:
         """Each entry's title, and the file and the anchor that it leads to."""
@@ -82,7 +87,8 @@ class _Epub:
             root = parse_html(self._html(path))
             lists = sorted(root.iter("nav"), key=lambda nav: "toc" not in nav.get("epub:type", ""))
             for link in lists[0].iter("a") if lists else ():
-                if len(list(link.iterancestors("ol"))) <= CONTENTS_DEPTH:
+                entries = [item for item in link.iterancestors("li") if item.find("a") is not None]
+                if len(entries) <= CONTENTS_DEPTH:
                     yield text_of(link), _resolve(path, link.get("href", ""))
         elif (path := self._item_path("media-type", "application/x-dtbncx+xml")) and _folded(
             path

@@ -24,7 +24,8 @@ _PARAGRAPHS = {
     "section", "summary", "table", "ul",
 }  # fmt: skip
 _UNSEEN = {
-    "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "svg", "select",
+    "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "desc",
+    "metadata", "select",
     "annotation",
 }  # fmt: skip
 _PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
@@ -127,6 +128,8 @@ class _Collector:
             self._role = "section"
         elif tag == "br":
             self._break_line()
+        elif tag == "text":  # A line in SVG.
+            self.add(" ")
         elif tag in ("td", "th") and self._pieces:
             self._pieces[-1] = self._pieces[-1].rstrip() + ", "
         elif tag == "img" and not _NO_DESCRIPTION.fullmatch(alt := element.get("alt", "")):

@@ -4,6 +4,7 @@ Most text is not meant as Markdown, so whatever would hide an ordinary word is s
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import regex
@@ -27,20 +28,25 @@ FRONT_MATTER = regex.compile(
       | \+\+\+[ \t]*\n (?: (?: [\w.-]+[ ]*=.* | [ \t\#\[].* )?\n )++ \+\+\+
     ) [ \t]* (?:\n|\Z)"""
 )
-_MAY_BE_MARKED = regex.compile(
-    r"[\n\r*_`\[\\~]|&#?\w++;|<[^\s<:@]++[:@]|\A\s*+(?:[#>+•-]|\d+[.)])"
-)
+_MAY_BE_MARKED = regex.compile(r"[\n\r*_`\[\\~]|&#?\w++;|<[^\s<:@]++[:@]|\A\s*+(?:[#>+•-]|\d+[.)])")
 _BULLET = regex.compile(r"(?m)^([ \t]*+)[•◦▪▫‣●○■□✓✔➤→][ \t]*+(?=\S)")
-_BETWEEN_OPERANDS = regex.compile(
-    r"(?<=[\p{N}\p{Latin})])\*{1,2}(?=[\p{N}(])(?<![^\d)]\*\*)|(?<=\b[a-z])\*(?=[a-z]\b)"
+_NOT_MARKUP = regex.compile(
+    r"""(?mx)
+      (?<=[\p{N}\p{Latin})]) \* (?=[\p{N}(]) | (?<=[\d)]) \*\* (?=\d)  # 2*3
+    | (?<=\b[a-z]) \* (?=[a-z]\b)  # x*y
+    | (?<![\w*]) \* (?=\d[\d*]{0,60}\#)  # *737#
+    | (?<=^[ \t>]{0,20}) \[ (?= [^]\n]{1,200} \]:  # [Ada]: Hello
+        (?![ \t]*+<?(?:\w+://|mailto:|\.{0,2}/|\#)) )
+    | \[ (?= [^]\n]{1,200} \] \( \p{Ll}[\p{Ll}\p{M}]{0,40} \) )  # [Ada](laughing)
+    """
 )
-_SHORT_CODE = regex.compile(r"(?<![\w*])\*(?=\d[\d*]{0,60}#)")
-_NOT_A_LINK_TARGET = regex.compile(
-    r"(?m)^(?P<indent>[ \t>]*+)\[(?=[^]\n]{1,200}\]:(?![ \t]*+<?(?:\w+://|mailto:|\.{0,2}/|#)))"
+# The parser is shown noncharacters in place of those. A backslash would show in code.
+_HIDE = str.maketrans("*[<", "\ufdd2\ufdd3\ufdd4")
+_SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+_FOOTNOTE_MARK = regex.compile(
+    r"(?m)^\[\^[\w-]{1,20}\]:|(?<=\S)\[\^(?:\d{1,4}|[\w-]{3,20}(?<!-.))\]"
 )
-_FOOTNOTE_MARK = regex.compile(r"\\?\[\^[\w-]{1,20}\]:?")
 _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
-_WORDS_IN_BRACKETS = regex.compile(r"(?<=\])(?=\(\p{L}[\p{L}\p{M}]*+\))")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
 
@@ -50,15 +56,14 @@ def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
         return [Block(text.strip())]
     text = FRONT_MATTER.sub("", regex.sub(r"\r\n?", "\n", text))
     text = _BULLET.sub(r"\1- ", text)
-    text = _SHORT_CODE.sub(r"\\*", _BETWEEN_OPERANDS.sub(lambda m: "\\*" * len(m[0]), text))
-    text = _NOT_A_LINK_TARGET.sub(r"\g<indent>\\[", text)  # [Ada]: Hello
-    text = _FOOTNOTE_MARK.sub("", _WORDS_IN_BRACKETS.sub(" ", text))  # [Ada](laughing)
-    if has_html:
-        text = EMOTION_TAG.sub(r"\\\g<0>", text)
+    text = _FOOTNOTE_MARK.sub("", text)
+    for literal in (_NOT_MARKUP, EMOTION_TAG):
+        text = literal.sub(lambda found: found[0].translate(_HIDE), text)
     tokens = _parser(has_html).parse(text)
     if any(token.level >= MAX_NESTING - 1 for token in tokens):  # The parser drops what is deeper.
         raise LimitError.about("text", f"has lists or quotations nested {MAX_NESTING // 2} deep.")
-    return [block for block in _blocks(tokens) if block.text]
+    blocks = (block for block in _blocks(tokens) if block.text)
+    return [replace(block, text=block.text.translate(_SHOW)) for block in blocks]
 
 
 @cache

@@ -107,6 +107,10 @@ class _Reader:
         style = self._open[-1][1]
         if self._unspoken_depth:
             pass
+        elif self._hinted is not None:
+            self._warn(
+                f"<{name[:40]}> inside <{self._open[self._hint_depth - 1][0]}>", "was ignored"
+            )
         elif name in _ATTRIBUTES:
             style = self._enter(name, attributes, style)
         elif EMOTION_TAG.fullmatch(f"<{name}>"):
@@ -124,8 +128,6 @@ class _Reader:
         for key in attributes:
             if key not in _ATTRIBUTES[name] and not key.startswith(("xmlns", "xsi:")):
                 self._warn(f"{key[:40]} of <{name}>", "is not supported, and was ignored")
-        if self._hinted is not None:
-            raise self._fault(f"<{self._open[self._hint_depth - 1][0]}> may hold only text")
         if (language := attributes.get("xml:lang")) is not None:
             if not language_code(language):
                 raise self._fault(f"{language[:40]!r} is not a language")
@@ -178,7 +180,7 @@ class _Reader:
         return next((e for e in self._entries[:-3:-1] if isinstance(e, Utterance)), None)
 
     def _imply_break(self, name: str) -> None:
-        if name in ("p", "s") and self._entries:
+        if name in ("p", "s") and self._entries and self._hinted is None:
             self._add_break(Break(PARAGRAPH_SECONDS if name == "p" else SENTENCE_SECONDS, True))
 
     def _add_break(self, new: Break) -> None:

@@ -36,7 +36,7 @@ def from_blocks(blocks: Iterable[Block], options: SpeechOptions) -> list[Say]:
     for block in blocks:
         if is_speakable(block.text):
             role = "section" if is_after_break and block.role == "paragraph" else block.role
-            says.append(Say(stray + block.text, options, role))
+            says.append(Say(stray + block.text, options, role, () if stray else _hints(block)))
             stray, is_after_break = "", False
         elif EMOJI.search(block.text):
             stray += f"{block.text} "
@@ -45,6 +45,12 @@ def from_blocks(blocks: Iterable[Block], options: SpeechOptions) -> list[Say]:
     if stray and says:
         says[-1] = replace(says[-1], text=f"{says[-1].text} {stray.strip()}")
     return says or [Say(stray.strip(), options, "paragraph")] * bool(stray)
+
+
+def _hints(block: Block) -> tuple[Hint, ...]:
+    """Only in a heading is a lone "I" or "V" surely a number."""
+    numeral = block.role == "heading" and regex.fullmatch(r"([IVXL])\.?", block.text)
+    return (Hint(0, 1, kind="cardinal"),) if numeral else ()
 
 
 def from_ssml(

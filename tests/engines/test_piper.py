@@ -3,6 +3,7 @@ import pytest
 
 from speechkit import EndpointHandler
 from speechkit.core.errors import UnsupportedError
+from speechkit.models.piper.synthesizer import MAX_PHONEMES
 from tests.helpers import REFERENCE, heard
 
 
@@ -45,3 +46,14 @@ def test_markup_loses_no_words(text, cpu_kit):
 def test_the_tests_hear_the_same_speech_every_time(cpu_kit):
     first, second = (cpu_kit.speak("Good morning, my friend.").samples for _ in range(2))
     np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("text", ["中" * 99, "𝐛𝐨𝐥𝐝 " * 57], ids=["Chinese", "bold"])
+def test_no_inference_is_longer_than_the_bound_and_no_phoneme_is_lost(text, cpu_kit, monkeypatch):
+    voice, given = cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())._voice, []
+    monkeypatch.setattr(voice, "phonemes_to_ids", lambda phonemes: given.append(phonemes) or [1])
+    monkeypatch.setattr(voice, "phoneme_ids_to_audio", lambda *_: np.ones(100, np.float32))
+    parts = cpu_kit.speak(text, normalize=False).parts
+    whole = [each for part in parts for sentence in voice.phonemize(part.text) for each in sentence]
+    assert sorted(each for piece in given for each in piece) == sorted(whole)
+    assert max(map(len, given)) <= MAX_PHONEMES < len(whole)

@@ -11,7 +11,7 @@ from speechkit.text.spoken.wording import Wording
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _DIGIT = rf"\b(?P<digit>{'|'.join(_DIGITS)})\b"
 _RUN_OF_DIGITS = regex.compile(rf"{_DIGIT}(?:,? {_DIGIT})++")
-_FIGURE = regex.compile(r"\d++(?:(?:[\-.,]| |, )\d++)*+")
+_FIGURE = regex.compile(r"(?<![\p{Sc}\d.,])\d++(?:(?:[\-.,]| |, )\d++)*+")
 
 
 def as_spoken(heard: str, language: str | None, text: str) -> Wording:
@@ -23,7 +23,8 @@ def as_spoken(heard: str, language: str | None, text: str) -> Wording:
     hints = [
         Hint(*figure.span(), kind="digits")
         for figure in _FIGURE.finditer(heard)
-        if any(regex.sub(r"\D", "", figure[0]) in run for run in runs)
+        if (digits := regex.sub(r"\D", "", figure[0])) in runs
+        or (len(digits) > 2 and any(digits in run for run in runs))
     ]
     return Normalizer()(heard, language_code(language or "en"), hints=hints)
 

@@ -80,6 +80,8 @@ class Normalizer:
         return draft.finish()
 
     def _apply_rules(self, draft: Draft, languages: Languages, has_words: bool) -> None:
+        if has_words:
+            draft.apply(typography.stray_markdown)
         if not draft.text.isascii():
             draft.apply(typography.keycap)
             draft.apply(typography.ligature)

@@ -71,7 +71,7 @@ def _figure(language: str, found: Match) -> str | None:
     if len(whole) > MAX_DIGITS or (len(whole) > 1 and not int(whole[0])):
         words: str | None = digit_words(whole, language)
     elif language == "zh" and len(figure) == 4 and found.string.startswith("年", found.end()):
-        words = digit_words(whole, language)
+        words = digit_words(whole, language).replace(" ", "")
     else:
         words = number_words(int(whole), language)
     if words and fraction:

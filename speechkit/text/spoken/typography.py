@@ -70,3 +70,9 @@ def ellipsis(found: Match) -> str:
 )
 def dash(_: Match) -> str:
     return ", "
+
+
+@rule(r"(?<![*\d]) \*{2,3} (?!\*) | (?<=\d) \*{2,3} (?![*\d]) | (?<!\S) \#{2,6} (?!\#) [ ]?")
+def stray_markdown(_: Match) -> str:
+    """What a parser does not accept, such as "**so **" and "##Title"."""
+    return ""

@@ -74,7 +74,11 @@ def unit_after_words(found: Match) -> str:
     return _name(found, is_one=False)
 
 
-@rule(rf"(?<={QUANTITY}) [ ]?/[ ]? (?: {_UNIT} | (?=\p{{Ll}}{{3}}) )", QUANTITY)
+@rule(
+    rf"""(?<={QUANTITY}) (?<![\p{{L}}/]{QUANTITY}{{1,12}}) [ ]?/[ ]?
+    (?: {_UNIT} | (?=\p{{Ll}}{{3,20}}+(?![/\-_])) )""",
+    QUANTITY,
+)
 def per(found: Match) -> str:
     return f" per {_name(found, is_one=True) if found['unit'] else ''}"
 

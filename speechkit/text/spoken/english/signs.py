@@ -49,7 +49,8 @@ RULES = (
     _sign(rf"≤ | <= (?=[ ]?{_Q})", "less than or equal to"),
     _sign(rf"≥ | >= (?=[ ]?{_Q})", "greater than or equal to"),
     _sign(
-        rf"(?<={_OPERAND}[ ]?) (?<!\bI[ ]) < (?=[ ]?{_Q}) | < (?=[ ]{_Q}|{_Q}{{2,40}}+(?!>))",
+        rf"""(?<={_OPERAND}[ ]?) (?<!\bI[ ]) < (?=[ ]?{_Q})
+          | (?<!<) < (?=[ ]{_Q}|{_Q}{{2,40}}+(?!>))""",
         "less than",
     ),
     _sign(rf"(?<={_OPERAND}[ ]|\s) > (?=[ ]?{_Q}) | (?<={_Q}) > (?={_Q})", "greater than"),

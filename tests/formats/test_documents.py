@@ -1,0 +1,109 @@
+import pytest
+
+from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.settings import Settings
+from speechkit.core.tags import Tags
+from speechkit.formats.documents import read_document, text_book
+from tests.books import CHAPTERS, epub, page, picture, zipped
+
+LOCKED = '<encryption><CipherReference URI="OEBPS/{}"/></encryption>'
+
+
+def read(data, name, encoding=None, **settings):
+    data = data.encode() if isinstance(data, str) else data
+    book = read_document(data, name, encoding, Settings(**settings))
+    return text_book(book, name) if isinstance(book, str) else book
+
+
+def chapters(book):
+    return {chapter.title: [block.text for block in chapter.blocks] for chapter in book.chapters}
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("name", ["a.epub", "Standard input"])
+def test_an_epub_is_read_in_its_spine_s_order_with_its_own_chapters(version, name):
+    fonts = {"META-INF/encryption.xml": LOCKED.format("font.otf")}
+    book = read(epub(version, fonts), name)
+    assert list(chapters(book).items()) == list(CHAPTERS.items())
+    assert book.tags == Tags("Ọjà & River", "Ada Obi", picture()) and not book.warnings
+
+
+def test_an_epub_with_no_contents_or_cover_has_its_headings_and_a_warning():
+    book = read(epub(3, {"OEBPS/toc": None, "OEBPS/art.png": None}), "a.epub")
+    assert list(chapters(book)) == ["I", "Two", "Three"] and "cover" in book.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "cause"),
+    [
+        (epub(3, {"OEBPS/text/a.xhtml": None}), "a.epub", "lacks OEBPS/text/a.xhtml"),
+        (epub(3, {"OEBPS/book.opf": "<a>"}), "a.epub", "book.opf is not XML"),
+        (epub(3, {"META-INF/encryption.xml": LOCKED.format("text/a.xhtml")}), "a.epub", "DRM"),
+        (epub()[:-300], "a.epub", "unfinished"),
+        (b"Hello", "a.epub", "not an EPUB"),
+        (b"%PDF-1.4\n1 0 obj", "a.txt", "PDF"),
+        (b"%PDF-1.7\n%\xe2\xe3\0", "a.pdf", "PDF"),
+        (zipped({"word/document.xml": "<a/>"}), "a.docx", "DOCX"),
+        (rb"{\rtf1\ansi Hello}", "a.rtf", "RTF"),
+        (bytes(60) + b"BOOKMOBI", "a.mobi", "MOBI"),
+        (picture(), "a", "PNG"),
+        ("café".encode("cp1252"), "a.txt", "--encoding"),
+        ("Hello".encode("utf-16-le"), "a.txt", "--encoding"),
+        ("<div>" * 3000 + "deep", "a.html", "depth"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_what_cannot_be_read_is_named(data, name, cause):
+    with pytest.raises(InvalidRequestError, match=cause):
+        read(data, name)
+
+
+def test_a_text_that_starts_as_another_kind_of_file_does_is_text():
+    assert chapters(read("BMW is a car.", "a.txt")) == {None: ["BMW is a car."]}
+
+
+def test_limits_are_named():
+    large = epub(3, {"OEBPS/text/a.xhtml": page(" " * 100_000)})
+    with pytest.raises(LimitError, match=r"unpacks.*SPEECHKIT_MAX_BOOK_BYTES"):
+        read(large, "a.epub", max_book_bytes=50_000)
+    with pytest.raises(LimitError, match="SPEECHKIT_MAX_BOOK_CHARACTERS"):
+        read("word " * 10, "a.txt", max_book_characters=20)
+
+
+def test_an_epub_reads_no_file_that_it_names(tmp_path):
+    (secret := tmp_path / "secret").write_text("hidden")
+    doctype = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]>'
+    package = """<package><metadata><title>A &x;</title></metadata>
+    <item id="a" href="text/a.xhtml"/><spine><itemref idref="a"/></spine></package>"""
+    files = {"OEBPS/book.opf": doctype + package, "OEBPS/text/a.xhtml": doctype + "<p>B &x;</p>"}
+    book = read(epub(3, files), "a.epub")
+    assert book.tags.title.startswith("A") and "hidden" not in repr(book)
+
+
+def test_html_is_read_as_a_browser_shows_it():
+    html = """<!doctype html><meta charset="iso-8859-1"><title>Café</title>
+    <meta name="Author" content="Ada"><style>p {}</style><nav>Menu</nav><script>x()</script>
+    <h2>One</h2><p><img alt="T">he “c<b>af</b>é”<br>opens.<p hidden>No<p>Yes <laugh> now<br><br>Next
+    <h2>Two<br>parts</h2><ol start=3><li>A<li>B</ol><table><tr><td>Tea<td>$5</table></html>After"""
+    book = read(html.encode("cp1252"), "download")
+    assert chapters(book) == {
+        "One": ["One", "The “café” opens.", "Yes <laugh> now", "Next"],
+        "Two parts": ["Two parts", "3. A", "4. B", "Tea, $5", "After"],
+    }
+    assert book.tags == Tags("Café", "Ada")
+
+
+def test_markdown_has_its_front_matter_s_tags_and_its_repeated_headings_as_chapters():
+    text = "---\ntitle: 'A: B'\nauthor: [Ada, Obi]\n---\n# Title\n## One\nA.\n### Deep\n## Two\nB."
+    book = read(text, "a.md")
+    assert chapters(book) == {"One": ["Title", "One", "A.", "Deep"], "Two": ["Two", "B."]}
+    assert book.tags == Tags("A: B", "Ada, Obi")
+
+
+def test_plain_text_has_chapters_where_a_line_names_one():
+    text = "Before.\n\nCHAPTER I. Down\nIt fell.\n\nChapter two was short.\n\n  Chapter Two\n\nEnd."
+    assert chapters(read(text.encode("utf-16"), "a.txt")) == {
+        None: ["Before."],
+        "CHAPTER I. Down": ["CHAPTER I. Down", "It fell.", "Chapter two was short."],
+        "Chapter Two": ["Chapter Two", "End."],
+    }

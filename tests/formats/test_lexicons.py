@@ -1,0 +1,36 @@
+import pytest
+
+from speechkit.core.errors import SetupError
+from speechkit.formats.lexicons import read_lexicon
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"Adé": "Ah-day", "C#": "see, sharp"}',
+        "# Names\nAdé = Ah-day\n\nC# = see, sharp\n",
+        "\ufeffAdé\tAh-day\r\nC#\tsee, sharp\r\n\t\r\n",
+        'Adé,Ah-day\n,\nC#,"see, sharp"',
+        "Adé;Ah-day;\nC#;see, sharp;",
+    ],
+)
+def test_it_is_read_however_it_was_saved(text, tmp_path):
+    (path := tmp_path / "names").write_bytes(text.encode())
+    assert read_lexicon(path).pairs == (("Adé", "Ah-day"), ("C#", "see, sharp"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a = b\nAdé", "Line 2"),
+        ("a =", "Line 1"),
+        ('{"a": 1}', "respellings"),
+        ("{", "line 1"),
+        (None, "No such"),
+    ],
+)
+def test_a_fault_is_named(text, cause, tmp_path):
+    if text:
+        (tmp_path / "names").write_bytes(text.encode())
+    with pytest.raises(SetupError, match=f"names cannot be read.*{cause}"):
+        read_lexicon(tmp_path / "names")

@@ -1,0 +1,220 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechkit.core.errors import LimitError
+from speechkit.text.spoken.lexicon import Lexicon
+from speechkit.text.spoken.normalizer import Normalizer
+from tests.helpers import STORY
+
+ENGLISH = """
+$5M => five million dollars
+₦2.5bn => two point five billion naira
+N5,000 => five thousand naira
+GH₵20 and R500 => twenty cedis and five hundred rand
+KSh 1,200.50 => one thousand two hundred Kenyan shillings and fifty cents
+5000 FCFA => five thousand CFA francs
+€1.234,50 => one thousand two hundred thirty-four euros and fifty cents
+$1, $0.05, -$5 => one dollar, five cents, minus five dollars
+a $5 note => a five dollar note
+$5 million dollars => five million dollars
+$20/mo => twenty dollars per month
+an N95 mask => an N ninety-five mask
+6–8 tablets => six to eight tablets
+5-7 days => five to seven days
+$10-$30 => ten to thirty dollars
+$5-10M => five to ten million dollars
+between 3-4 => between three and four
+1980-86 => nineteen eighty to eighty-six
+9am-5pm => nine AM to five PM
+9:00 => nine o'clock
+9:05 p.m. on Monday => nine oh five PM on Monday
+at 5 p.m. Then go. => at five PM. Then go.
+1990s and '80s => nineteen nineties and eighties
+1 500 000 => one million five hundred thousand
+1,50,000 => one hundred fifty thousand
+1234 votes => one thousand two hundred thirty-four votes
+its 1906 elections => its nineteen oh six elections
+3.14 and .5 and 007 => three point one four and point five and zero zero seven
+21st => twenty-first
+2 1/2 kg, ¾, 24/7 => two and a half kilograms, three quarters, twenty-four seven
+1 kg, 60 km/h, -5°C => one kilogram, sixty kilometers per hour, minus five degrees Celsius
+20 m², 2 g/cm3 => twenty square meters, two grams per cubic centimeter
+5m people ran 100m. => five million people ran one hundred meters.
+5'10" => five foot ten
+25/12/2025 => the twenty-fifth of December twenty twenty-five
+12/25/2025 => December twenty-fifth, twenty twenty-five
+2025-03-04 => the fourth of March twenty twenty-five
+Jan. 5, 2020 => January fifth, twenty twenty
+5-7 May, Mon-Fri => the fifth to seventh of May, Monday to Friday
+5 may go => five may go
+call 0803 555 0142 => call zero eight zero three, five five five, zero one four two
++1 (555) 123-4567 => plus one, five five five, one two three, four five six seven
+Your code is 4821. => Your code is four eight two one.
+*737*1# => star seven three seven star one hash
+v1.2.3, MP3, COVID-19 => version one point two point three, MP three, COVID-nineteen
+ada.o@example.com.ng. => ada dot o at example dot com dot NG.
+https://example.com/a_b => example dot com slash a underscore B
+Chapter IV => Chapter four
+Henry VIII => Henry the Eighth
+Elizabeth I of England => Elizabeth the First of England
+World War I ended => World War one ended
+Ask Mr. Green now. => Ask Mister Green now.
+Dr. Ada, 12 Elm St. It is by St. Mary's => Doctor Ada, twelve Elm Street. It is by Saint Mary's
+J. K. Rowling, e.g. No. 5, etc. => J K Rowling, for example Number five, et cetera.
+2+2=4, 3 < 5, 2x4 => two plus two equals four, three less than five, two by four
+I thought… never mind => I thought, never mind
+Wait...what? Go... Now—please. => Wait, what? Go. Now, please.
+##So **very **good => So very good
+CALL US TODAY => Call us today
+THE US ARMY AND THE FBI => The US army and the FBI
+𝐛𝐨𝐥𝐝 ﬁne ５ => bold fine five
+Ha <laugh> 5 <sigh> => Ha <laugh> five <sigh>
+"""
+PLAIN = [
+    *STORY,
+    "Tell Henry I left the book I read.",
+    "Malcolm X wore size XL. Give IV fluids.",
+    "The US GDP, AT&T and NASA.",
+    "It was plan B. Then no. We may march.",
+    "Use <b> or List<String> and a < b.",
+    "Ọ̀rẹ́ mi, ẹ káàárọ̀.",
+]
+PIECES = st.sampled_from(
+    [*"$₦N-–/.,:%+#*@&()'\" \n…—éI<>🎉\ufdd0", "1", "0", "25", "1990", "000", "May", "Mr.", "km",
+     "pm", "IV", "Chapter", "CALL", "<laugh>", "www.a.com", "th", "½", "中", "word"]
+)  # fmt: skip
+TEXTS = st.lists(PIECES, max_size=40).map("".join)
+
+
+def spoken(text, language="en", **options):
+    return Normalizer()(text, language, **options).spoken
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"), [row.split(" => ") for row in ENGLISH.strip().split("\n")]
+)
+def test_english(typed, said):
+    normalizer = Normalizer()
+    assert normalizer(typed, "en").spoken == said
+    assert normalizer.warnings == []
+
+
+@pytest.mark.parametrize("text", PLAIN)
+def test_plain_words_pass_unchanged(text):
+    assert spoken(text) == text
+
+
+@pytest.mark.parametrize("separator", ["", ",", " "])
+def test_a_number_of_any_length_keeps_every_digit(separator):
+    groups = ["12", *["345", "678", "901", "234"] * 4]
+    names = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+    words = spoken(separator.join(groups)).replace(",", "").split()
+    assert words == [names[int(digit)] for digit in "".join(groups)]
+
+
+@pytest.mark.parametrize(
+    ("order", "said"), [("dmy", "the third of April"), ("mdy", "March fourth")]
+)
+def test_an_ambiguous_date_follows_the_setting_and_warns_once(order, said):
+    normalizer = Normalizer(order)
+    assert normalizer("03/04/2025 or 05/06/2025", "en").spoken.startswith(said)
+    (warning,) = normalizer.warnings
+    assert "03/04/2025" in warning and "SPEECHKIT_DATE_ORDER" in warning
+
+
+@pytest.mark.parametrize(
+    ("language", "typed", "said"),
+    [
+        ("fr", "21 ans, 1 500 et 3,5", "vingt-et-un ans, mille cinq cents et trois virgule cinq"),
+        ("de", "Am 3. Mai 1.500 Leute, 5 €.", "Am 3. Mai eintausendfünfhundert Leute, fünf Euro."),
+        ("es", "el 1/2/2020 a las 9:00 con 2", "el 1/2/2020 a las 9:00 con dos"),
+        ("sw", "watu 1,500", "watu elfu moja, mia tano"),
+        ("zh", "2024年有15个", "二〇二四年有十五个"),
+        ("pcm", "E cost N500", "E cost five hundred naira"),
+        # The library's words for these are those of other numbers.
+        ("zu", "1500000", "1500000"),
+        ("pl", "3,05", "3,05"),
+    ],
+)
+def test_other_languages_get_the_words_that_unicode_has(language, typed, said):
+    assert spoken(typed, language) == said
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Mo ní ìwé 25 ní ilé ẹ̀kọ́", "Yoruba"),
+        ("Ƙasar tana da ɗaki 25", "Hausa"),
+        ("Ụlọ 25 dị", "Igbo"),
+    ],
+)
+@pytest.mark.parametrize("voice", [None, "en"])
+def test_a_language_without_number_words_keeps_its_digits(text, name, voice):
+    normalizer = Normalizer()
+    assert normalizer(text, None, voice).spoken == text
+    (warning,) = normalizer.warnings
+    assert name in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "asked", "voice", "said"),
+    [
+        ("They have 2", "fr", "de", "They have deux"),
+        ("They have 2", None, "de", "They have zwei"),
+        ("They have 2", None, None, "They have two"),
+        ("Mo ni 2", None, None, "Mo ni 2"),
+        ("Adébáyọ̀ owes 2", None, "en", "Adébáyọ̀ owes two"),
+        ("Mo ní ẹja 2. They have 2.", None, None, "Mo ní ẹja 2. They have two."),
+        ("They have 2. Mo ra iwe 2 ni oja ni ana fun omo mi.", None, None,
+         "They have two. Mo ra iwe 2 ni oja ni ana fun omo mi."),
+    ],
+)  # fmt: skip
+def test_the_language_is_the_request_s_then_the_voice_s_then_the_text_s(text, asked, voice, said):
+    assert Normalizer()(text, asked, voice).spoken == said
+
+
+def test_emoji_are_left_out_with_a_warning_unless_they_are_all_there_is():
+    normalizer = Normalizer()
+    said = normalizer("Great job 🎉 See you 👍🏽 at 1️⃣ 🇳🇬!", "en").spoken
+    assert said == "Great job. See you at one!" and "Emoji" in normalizer.warnings[0]
+    assert spoken("🎉") == "party popper"
+
+
+def test_a_lexicon_respells_whole_words_by_their_tone_marks():
+    pairs = {"Ọ̀yọ́": "Aw-yaw", "ade": "ah-day", "US": "you ess", "New York": "Noo Yawk", "❤️": "love"}
+    lexicons = [Lexicon([*pairs.items(), ("laugh", "laff"), ("5G", "five gee")])]
+    typed = "Ọ̀yọ́'s Ọ̀yọ, Ade, ADE, made, Adé; US, us, New\nYork, New ❤️ 5G <laugh> 5"
+    said = "Aw-yaw's Ọ̀yọ, ah-day, ah-day, made, Adé; you ess, us, Noo Yawk, New love five gee"
+    assert spoken(typed, lexicons=lexicons) == f"{said} <laugh> five"
+    assert spoken("Ade has 5", lexicons=lexicons, uses_rules=False) == "ah-day has 5"
+
+
+def test_growth_past_the_limit_is_refused():
+    with pytest.raises(LimitError, match="THE_LIMIT"):
+        Normalizer(room=1000, limit="THE_LIMIT")("a " * 20, lexicons=[Lexicon([("a", "b" * 100)])])
+
+
+def test_a_number_is_not_cut_unless_it_cannot_fit():
+    wording = Normalizer()("If you need us in the night, then call 0803 555 0142 at once.", "en")
+    for size in range(30, 110, 5):
+        assert any("0803 555 0142" in part.typed for part in wording.split(size))
+    assert any("0803 555 0142" in half.typed for half in wording.halve())
+    parts = Normalizer()("1234567890" * 5, "en").split(70)
+    assert len(parts) > 3 and "".join(part.typed for part in parts) == "1234567890" * 5
+
+
+@given(TEXTS, st.sampled_from(["en", "fr", None]), st.integers(10, 80))
+def test_parts_add_up_to_both_texts(text, language, size):
+    wording = Normalizer()(text, language)
+    parts = wording.split(size)
+    for side in ("typed", "spoken"):
+        whole = "".join(getattr(wording, side).split())
+        assert "".join("".join(getattr(part, side) for part in parts).split()) == whole
+
+
+@given(TEXTS)
+def test_english_keeps_no_digit_and_every_tag(text):
+    said = spoken(text.replace("\ufdd0", ""))
+    assert not any(character.isdecimal() for character in said)
+    assert said.count("<laugh>") == text.count("<laugh>")
