@@ -113,7 +113,9 @@ def say(
         _print_words(narration, speech, loaded)
         return
     tags = narration.tags(title, author, cover)
-    if split_chapters and (output.is_dir() or not output.suffix):
+    if split_chapters and not any(
+        output.suffix.lower() in each.suffixes for each in FORMATS.values()
+    ):
         output = _in_folder(output, file, format)
     coding = _encoding(output, format, bit_rate)
     warn([*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
@@ -227,9 +229,10 @@ def _settle(journal: Journal, is_book: bool, is_whole: bool) -> None:
     if journal.reused:
         console.print(f"Made {journal.made} parts, and took {journal.reused} from an earlier run.")
     if not is_book:
-        journal.clear()
+        journal.drop_used()
         return
-    journal.tidy(keeps_faulty=is_whole)
+    if not is_whole:
+        journal.drop_faulty()
     console.print(f"The parts in {journal.folder} speed up a later run, and may be deleted.")
 
 

@@ -11,7 +11,7 @@ import regex
 
 from speechkit.audio.write.encode import StreamEncoder
 from speechkit.audio.write.file_writer import AudioFileWriter
-from speechkit.cli.console import console, exclusive_output
+from speechkit.cli.console import console, exclusive_output, warn
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tags import Tags
@@ -104,6 +104,15 @@ class ChapterFiles(Output):
         self._digits = max(2, len(str(count)))
         self._starts: dict[str, float] = {}
         """By what follows the stem in each file's name."""
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        stem, suffix = self._path.stem, self._path.suffix
+        name = regex.compile(rf"{regex.escape(stem)}(-\d\d+(?:-[^.]*)?){regex.escape(suffix)}")
+        matches = (name.fullmatch(path.name) for path in sorted(self._path.parent.iterdir()))
+        others = [found[0] for found in matches if found and found[1] not in self._starts]
+        if others and error[0] is None:
+            warn([f"These are not chapters of the book as it is now: {', '.join(others)}"])
 
     def start_chapter(self, title: str) -> None:
         self._stack.close()

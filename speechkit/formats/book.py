@@ -5,9 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import regex
+
 from speechkit.core.tags import Tags
 from speechkit.formats.blocks import Block
 from speechkit.text.length import is_speakable
+
+_NUMBERED = regex.compile(r"(?i)^(?:\d|chapter\b|one\b|I\b)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class Book:
 def by_headings(blocks: Sequence[Block]) -> dict[int, str]:
     """The headings of the highest level that has several, and any above them, by their places."""
     counts = Counter(block.level for block in blocks if block.role == "heading")
+    if (
+        len(blocks) > 1
+        and 0 < blocks[0].level < blocks[1].level
+        and not _NUMBERED.search(blocks[0].text)
+    ):
+        counts[blocks[0].level] -= 1  # It is the book's title.
     level = min(
         (level for level, count in counts.items() if count > 1), default=max(counts, default=0)
     )

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import PurePath
 
 import filetype
@@ -28,12 +29,13 @@ _HTML_START = regex.compile(
 )
 _NUMBER_WORDS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
-    ninety the"""
+    ninety"""
 _CHAPTER_LINE = regex.compile(
     rf"""(?mx) (?<=\A|\n[ \t]{{0,80}}\n) [ \t]*+ (?=\p{{Lu}}) (?P<title>
         (?i: chapter | part | book | chapitre | cap[ií]tulo | capitolo | kapitel
           | orí | babi | isi | sura )
-        [ ] (?: \d+ | [IVXLC]+ | (?i:{"|".join(_NUMBER_WORDS.split())}) (?:[ \-]\p{{L}}+)? )
+        [ ] (?: \d+ | [IVXLC]+ | (?i: the[ ] \p{{L}}* (?:first|second|third|th) )
+          | (?i:{"|".join(_NUMBER_WORDS.split())}) (?:[ \-]\p{{L}}+)? )
         (?: \.? | (?: [.:] | [ ]?[\-–—] )? [ ]+ (?=\P{{Ll}}) .{{1,80}} )
       | (?i: prologue | epilogue | preface | foreword | afterword | introduction ) \.?
     ) [ \t]*$ (?!\n[ \t]*\p{{Ll}})"""
@@ -70,13 +72,27 @@ def read_document(data: bytes, name: str, encoding: str | None, settings: Settin
 def text_book(text: str, name: str) -> Book:
     """In plain text, a line such as "Chapter 1" after a blank one is a heading."""
     is_markdown = PurePath(name).suffix.lower() in MARKDOWN_SUFFIXES
-    marked = text if is_markdown else _CHAPTER_LINE.sub(r"# \g<title>", text)
+    marked = text if is_markdown else _with_chapters_marked(text)
     blocks = markdown_blocks(marked, has_html=is_markdown)
     try:
         return _book(blocks, _front_matter_tags(text))
     except yaml.YAMLError:
         warning = f"The front matter of {name} is not YAML, so it gave no title or author."
         return replace(_book(blocks, Tags()), warnings=(warning,))
+
+
+def _with_chapters_marked(text: str) -> str:
+    """Chapters that follow each other with no text between are a table of contents."""
+    lines = list(_CHAPTER_LINE.finditer(text))
+    kinds = [line["title"].lower().replace(".", " ").split()[:2] for line in lines]
+    listed, first = set(), 0
+    for index, (line, following) in enumerate(pairwise(lines)):
+        if text[line.end() : following.start()].strip():
+            first = index + 1
+        elif kinds[index][0] == kinds[index + 1][0]:
+            is_the_real_one = kinds[index + 1] == kinds[first]
+            listed |= {line.start(), *[following.start()] * (not is_the_real_one)}
+    return _CHAPTER_LINE.sub(lambda m: m[0] if m.start() in listed else f"# {m['title']}", text)
 
 
 def _book(blocks: list[Block], tags: Tags) -> Book:

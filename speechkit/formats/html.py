@@ -13,7 +13,7 @@ from speechkit.text.length import EMOTION_TAG
 
 INLINE_TAG = regex.compile(
     r"""(?ix) <!-- | </? (?: (?P<gap>br|p|div|li|ul|ol|hr|img) | a|abbr|b|big|cite|code|del|em|font
-    |i|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt|u ) (?=[\s/>])"""
+    |i|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt|u ) (?= \s*/?> | \s[^>]*= )"""
 )
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}

@@ -23,7 +23,7 @@ MAX_NESTING = 40
 
 FRONT_MATTER = regex.compile(
     r"""(?x)\A\s*+ (?:
-        ---[ \t]*\n (?P<yaml> (?=(?:\#.*\n|\n)*+[\w-]+:)
+        ---[ \t]*\n (?P<yaml> (?=(?:\#.*\n|\n)*+(?:[a-z_][\w-]*|Title|Author|Date):)
             (?: (?!---) (?: [\w-][\w -]*:.* | [ \t\#-].* )?\n )++ ) (?:---|\.\.\.)
       | \+\+\+[ \t]*\n (?: (?: [\w.-]+[ ]*=.* | [ \t\#\[].* )?\n )++ \+\+\+
     ) [ \t]* (?:\n|\Z)"""
@@ -37,14 +37,20 @@ _NOT_MARKUP = regex.compile(
     | (?<![\w*]) \* (?=\d[\d*]{0,60}\#)  # *737#
     | (?<=^[ \t>]{0,20}) \[ (?= [^]\n]{1,200} \]:  # [Ada]: Hello
         (?![ \t]*+<?(?:\w+://|mailto:|\.{0,2}/|\#)) )
+    | (?<=^[ \t]{0,8}(?:[-*][ ])?) > (?=  # >40 kg
+        =?\p{Sc}?\d | [ ]\d[\d.,]{0,9} [ ]? (?: [%°] | (?:years|months|kg|mg|g|ml|cm)\b ) )
     | \[ (?= [^]\n]{1,200} \] \( \p{Ll}[\p{Ll}\p{M}]{0,40} \) )  # [Ada](laughing)
     """
 )
 # The parser is shown noncharacters in place of those. A backslash would show in code.
-_HIDE = str.maketrans("*[<", "\ufdd2\ufdd3\ufdd4")
+_HIDE = str.maketrans("*[<>", "\ufdd2\ufdd3\ufdd4\ufdd5")
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
 _FOOTNOTE_MARK = regex.compile(
     r"(?m)^\[\^[\w-]{1,20}\]:|(?<=\S)\[\^(?:\d{1,4}|[\w-]{3,20}(?<!-.))\]"
+)
+_TABLE = regex.compile(
+    r"""(?mx) ^(?P<row> (?=.*\|) .++ ) \n (?=.*\|) (?=.*-) [ \t|:\-]++ $
+    (?: \n (?P<row> (?=.*\|) .++ ) )*+"""
 )
 _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
@@ -55,7 +61,7 @@ def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
     if not text.strip() or not (has_html or _MAY_BE_MARKED.search(text)):
         return [Block(text.strip())]
     text = FRONT_MATTER.sub("", regex.sub(r"\r\n?", "\n", text))
-    text = _BULLET.sub(r"\1- ", text)
+    text = _TABLE.sub(_as_list, _BULLET.sub(r"\1- ", text))
     text = _FOOTNOTE_MARK.sub("", text)
     for literal in (_NOT_MARKUP, EMOTION_TAG):
         text = literal.sub(lambda found: found[0].translate(_HIDE), text)
@@ -66,16 +72,21 @@ def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
     return [replace(block, text=block.text.translate(_SHOW)) for block in blocks]
 
 
+def _as_list(table: regex.Match[str]) -> str:
+    """The parser's own tables drop the cells that have no heading."""
+    rows = (map(str.strip, regex.split(r"(?<!\\)\|", row)) for row in table.captures("row"))
+    return "".join(f"\n- {', '.join(filter(None, cells))}" for cells in rows) + "\n"
+
+
 @cache
 def _parser(has_html: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": has_html, "maxNesting": MAX_NESTING})
-    return parser.enable(["table", "strikethrough"]).disable("code")  # An indent is no code.
+    return parser.enable("strikethrough").disable("code")  # An indent is no code.
 
 
 def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:
     role: Role = "paragraph"
     level, number = 0, ""
-    cells: list[str] | None = None
     for token in tokens:
         match token.type:
             case "heading_open":
@@ -86,13 +97,6 @@ def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:
                 role, number = "item", f"{token.info}{token.markup} " if token.info else ""
             case "hr":
                 role = "section"
-            case "tr_open":
-                cells = []
-            case "tr_close":
-                yield Block(", ".join(filter(None, cells or [])), "item")
-                cells = None
-            case "inline" if cells is not None:
-                cells.append(_words(token))
             case "inline" | "fence":
                 words = _words(token) if token.type == "inline" else token.content.strip()
                 words = number + _CHECK_BOX.sub("", words)

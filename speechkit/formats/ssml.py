@@ -8,6 +8,8 @@ import regex
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.languages import language_code
 from speechkit.text.length import EMOTION_TAG, is_speakable
+from speechkit.text.spoken.draft import any_of
+from speechkit.text.spoken.english.measures import UNITS
 
 PARAGRAPH_SECONDS, SENTENCE_SECONDS = 0.6, 0.2
 STRENGTHS = {
@@ -28,6 +30,7 @@ _ATTRIBUTES = {
     "s": ("xml:lang",),
 }
 _REQUIRED = {"say-as": "interpret-as", "sub": "alias", "lang": "xml:lang"}
+_MAY_BE_INSIDE_A_WORD = ("emphasis", "phoneme", "mark", "bookmark")
 _UNSPOKEN = ("desc", "metadata", "meta", "lexicon")
 _START = regex.compile(
     r"(?s)[\s\ufeff]*+(?:(?:<\?xml.*?\?>|<!--.*?-->)\s*+)*+(?:<!DOCTYPE\s+speak\b|<speak[\s/>])"
@@ -35,6 +38,9 @@ _START = regex.compile(
 _TIME = regex.compile(r"\+?(\d{1,9}(?:\.\d*)?|\.\d+)\s*(ms|s)")
 _RATE = regex.compile(r"([+-]?)(\d{1,9}(?:\.\d*)?|\.\d+)\s*(%?)")
 _CLOSING_MARKS = regex.compile(r"(?V1)\s*+[\p{Terminal_Punctuation}\p{Pe}\p{Pf}…]++(?!\d)")
+_UNIT_AND_MARKS = regex.compile(
+    rf"(?V1)(?: ?{any_of(UNITS)}(?!\w))?(?:{_CLOSING_MARKS.pattern.removeprefix('(?V1)')})?"
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,7 @@ class _Reader:
         self._open: list[tuple[str, Style]] = [("", Style())]
         self._hinted: Phrase | None = None
         self._hint_depth = self._unspoken_depth = 0
+        self._is_gap_due = False
         self._blank = ""
         """What stood before the markup."""
         self._parser = parser = expat.ParserCreate()
@@ -121,6 +128,7 @@ class _Reader:
         else:
             self._warn(f"<{name[:40]}>", "is not supported, and only its text was spoken")
         self._open.append((name, style))
+        self._part_words(name)
 
     def _enter(self, name: str, attributes: dict[str, str], style: Style) -> Style:
         if (required := _REQUIRED.get(name)) and required not in attributes:
@@ -152,13 +160,18 @@ class _Reader:
             phrase, self._hinted = self._hinted, None
             self._add(replace(phrase, text=phrase.text or phrase.alias or ""))
         self._open.pop()
+        self._part_words(name)
         self._imply_break(name)
 
     def _text(self, text: str) -> None:
         if self._hinted is not None:
             self._hinted = replace(self._hinted, text=self._hinted.text + text)
         elif not self._unspoken_depth:
-            self._add(Phrase(text))
+            is_joined, self._is_gap_due = self._is_gap_due and text[0].isalnum(), False
+            self._add(Phrase(" " * is_joined + text))
+
+    def _part_words(self, name: str) -> None:
+        self._is_gap_due |= name not in _ATTRIBUTES and name not in _MAY_BE_INSIDE_A_WORD
 
     def _add(self, phrase: Phrase) -> None:
         style, entries = self._open[-1][1], self._entries
@@ -169,12 +182,24 @@ class _Reader:
         is_plain = phrase == Phrase(phrase.text)
         if is_plain and (earlier := self._latest_utterance()):
             # The marks after an element belong to the words in it.
-            marks = _CLOSING_MARKS.match(phrase.text)
+            follows_figure = earlier is last and earlier.phrases[-1].text[-1:].isdecimal()
+            marks = (_UNIT_AND_MARKS if follows_figure else _CLOSING_MARKS).match(phrase.text)
             end = (marks.end() if marks else 0) if is_speakable(phrase.text) else len(phrase.text)
-            earlier.phrases.append(Phrase(phrase.text[:end]))
-            phrase = Phrase(phrase.text[end:])
+            earlier.phrases += [Phrase(phrase.text[:end])] * bool(end)
+            phrase = Phrase(self._take_currency(earlier, phrase.text) + phrase.text[end:])
         if is_speakable(phrase.text) or (phrase.text.strip() and not is_plain):
             entries.append(Utterance(style, [phrase]))
+
+    @staticmethod
+    def _take_currency(earlier: Utterance, text: str) -> str:
+        """A sign just before an element belongs to the amount in it."""
+        before = earlier.phrases[-1]
+        if not (text[:1].isdecimal() and before == Phrase(before.text)):
+            return ""
+        if not (sign := regex.search(r"(?r)(?<=\w\W+)\p{Lu}{0,2}\p{Sc}\Z", before.text)):
+            return ""
+        earlier.phrases[-1] = Phrase(before.text[: sign.start()])
+        return sign[0]
 
     def _latest_utterance(self) -> Utterance | None:
         return next((e for e in self._entries[:-3:-1] if isinstance(e, Utterance)), None)
@@ -206,7 +231,7 @@ class _Reader:
             return RATES[value]
         if found := _RATE.fullmatch(value):
             number = float(found[1] + found[2]) / (100 if found[3] else 1)
-            if (factor := 1 + number if found[1] else number) > 0:
+            if (factor := 1 + number if found[1] or found[0].strip("0. ") == "%" else number) > 0:
                 return around * factor
         raise self._fault(f"a rate must be like 80%, +10% or 1.2, or one of {', '.join(RATES)}")
 

@@ -30,9 +30,9 @@ from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal
-from speechkit.speak.reader import PauseAllowance, ScriptReader
+from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
-from speechkit.speak.script import Mark, Script
+from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.speaker import Speaker
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.validation import as_clean_options
@@ -146,10 +146,11 @@ class Runtime:
         reader = self._reader(report, limit)
         async with aclosing(reader.entries(script)) as entries:
             async for entry in entries:
-                if isinstance(entry, tuple):
-                    options = as_clean_options(entry[0].options, self.settings)
-                    language = await self.voices.language(options)
-                    yield (await reader.wording(entry[0], language)).spoken.strip()
+                for say in entry.entries if isinstance(entry, Reading) else ():
+                    if isinstance(say, Say):
+                        options = as_clean_options(say.options, self.settings)
+                        language = await self.voices.language(options)
+                        yield (await reader.wording(say, language)).spoken.strip()
 
     async def has_legacy_prompts(self, options: SpeechOptions) -> bool:
         """Of the model that resolved options choose."""

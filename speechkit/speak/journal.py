@@ -4,9 +4,8 @@ import asyncio
 import hashlib
 import io
 import os
-import re
 import tempfile
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -27,7 +26,6 @@ from speechkit.core.speech import PartResult, Samples
 
 FORMAT = 1
 """It is in every part's name, so a part of another format is made again and never misread."""
-_PART_FILE = re.compile(r"[0-9a-f]{32}\.part(\.\w+)?")
 _LOCK = "lock"
 _MODEL_FILES = (".onnx", ".safetensors", ".bin", ".gguf")
 
@@ -53,6 +51,9 @@ class Journal:
         try:
             self.folder.mkdir(exist_ok=True)
             self._lock.acquire()
+            self._drop(
+                [path.name for path in self.folder.glob(f"{'?' * 32}.part.*")]
+            )  # Half written.
         except Timeout:
             raise ConflictError(f"Another run is using {self.folder}.") from None
         except OSError as error:
@@ -76,12 +77,12 @@ class Journal:
     def keeping(self, speaker: PartSpeaker, model: str) -> PartSpeaker:
         return _Keeper(self, speaker, self._identity(model), speaker.sample_rate)
 
-    def tidy(self, *, keeps_faulty: bool) -> None:
-        """After a whole run: drop the parts that it did not use."""
-        self._keep_only(self._used if keeps_faulty else self._used - self._faulty)
+    def drop_faulty(self) -> None:
+        """Of this run's parts, so that the next run tries them again."""
+        self._drop(self._faulty)
 
-    def clear(self) -> None:
-        self._keep_only(set())
+    def drop_used(self) -> None:
+        self._drop(self._used)
 
     def read(self, name: str) -> tuple[Samples, PartResult] | None:
         """None if it is absent or damaged."""
@@ -127,10 +128,9 @@ class Journal:
         if result.ending != "stop" or not len(samples) or (result.check and result.check.faults):
             self._faulty.add(name)
 
-    def _keep_only(self, names: set[str]) -> None:
-        for path in self.folder.iterdir():
-            if _PART_FILE.fullmatch(path.name) and path.name not in names:
-                path.unlink(missing_ok=True)
+    def _drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.folder / name).unlink(missing_ok=True)
 
     def _unwritable(self, error: OSError) -> InvalidRequestError:
         return InvalidRequestError(f"Could not write {self.folder}: {error.strerror}.")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import TypeVar
 
@@ -28,10 +29,19 @@ T = TypeVar("T")
 
 THREAD_ABOVE_CHARACTERS = 2000
 """Preparing more text than this on the loop would hold up other streams."""
+OPENING_CHARACTERS = 2000
 MAX_GROWTH = 10
 """The words may be this many times as long as the limit on the text. Digits come close."""
 
 _UNENDED = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]\Z")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One thing to say, and what its markup makes of it."""
+
+    given: Say
+    entries: list[Say | Pause]
 
 
 class PauseAllowance:
@@ -82,8 +92,7 @@ class ScriptReader:
     def latest_language(self) -> str | None:
         return self._normalizer.latest_language
 
-    async def entries(self, script: Script) -> AsyncGenerator[tuple[Say, Say] | Pause | Mark, None]:
-        """The script without markup. Each thing to say comes with the one that it was read from."""
+    async def entries(self, script: Script) -> AsyncGenerator[Reading | Pause | Mark, None]:
         role: Role | None = None
         async with aclosing(script):
             async for given in script:
@@ -96,12 +105,14 @@ class ScriptReader:
                 self.characters += len(require_text(given.text, "text"))
                 check_text_length(self.characters, self._settings, self._limit)
                 role = role if given.role else None
+                entries: list[Say | Pause] = []
                 for entry in await self._unmarked(given):
                     if isinstance(entry, Say):
                         if seconds := pause_between(role, entry.role):
-                            yield Pause(seconds / entry.options.speed)
+                            entries.append(Pause(seconds / entry.options.speed))
                         role = entry.role
-                    yield (entry, given) if isinstance(entry, Say) else entry
+                    entries.append(entry)
+                yield Reading(given, entries)
 
     async def wording(self, say: Say, voice_language: str | None) -> Wording:
         if say.options.lexicon is not self._asked_lexicon[0]:
@@ -131,6 +142,8 @@ class ScriptReader:
         if say.role is None and say.options.normalize:
             text = without_colours(say.text).removeprefix("\ufeff")
             blocks = markdown_blocks(text)
+            if len(blocks) > 1:  # Its first heading may show nothing.
+                self._normalizer.expect(text[:OPENING_CHARACTERS])
             if says := from_blocks(blocks, say.options):
                 return [*says], []
             if blocks:  # Only punctuation or signs, of which a voice may make something.

@@ -1,5 +1,6 @@
 """Speaks a script: splits each text, has the parts generated, and joins their audio."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing
@@ -19,7 +20,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
 from speechkit.speak.journal import Journal
 from speechkit.speak.leveller import Leveller
-from speechkit.speak.reader import ScriptReader, sized
+from speechkit.speak.reader import Reading, ScriptReader, sized
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler, VoicePick
 from speechkit.speak.script import Mark, Pause, Say, Script
@@ -33,6 +34,8 @@ from speechkit.transcribe.transcriber import Transcriber
 Choose: TypeAlias = Callable[[SpeechOptions], Awaitable[tuple[Synthesizer, SpeechOptions, str]]]
 """The model for some options, the options as it takes them, and its name."""
 
+PREPARED_AT_ONCE = 5000
+"""Characters. So its warnings and errors are all known while a stream's headers can hold them."""
 CUTS = {
     "cap": "was cut short at max_new_tokens or the end of the context",
     "runaway": "ran far longer than its text, and was cut off",
@@ -115,13 +118,26 @@ class Speaker:
     async def _entries(self, script: Script, resolved: bool) -> AsyncGenerator[Entry, None]:
         async with aclosing(self._reader.entries(script)) as entries:
             async for entry in entries:
-                if not isinstance(entry, tuple):
+                if not isinstance(entry, Reading):
                     yield entry
-                    continue
-                say, given = entry
-                is_resolved = resolved and say.options.voice == given.options.voice
-                options = say.options if is_resolved else await self._resolved(say.options)
-                yield await self._passage(say, options)
+                elif len(entry.given.text) <= PREPARED_AT_ONCE:
+                    for each in [each async for each in self._passages(entry, resolved)]:
+                        yield each
+                else:
+                    async with aclosing(self._passages(entry, resolved)) as passages:
+                        async for each in passages:
+                            yield each
+
+    async def _passages(self, reading: Reading, resolved: bool) -> AsyncGenerator[Entry, None]:
+        for index, entry in enumerate(reading.entries):
+            if isinstance(entry, Pause):
+                yield entry
+                continue
+            if index:
+                await asyncio.sleep(0)  # Other streams get a turn between short blocks.
+            is_resolved = resolved and entry.options.voice == reading.given.options.voice
+            options = entry.options if is_resolved else await self._resolved(entry.options)
+            yield await self._passage(entry, options)
 
     async def _passage(self, say: Say, options: SpeechOptions) -> Passage:
         synthesizer, options, model = await self._choose(options)

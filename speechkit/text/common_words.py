@@ -1,4 +1,8 @@
-"""Frequent English words that are rare in other languages, unlike "in", "to", "was" and "me"."""
+"""The words that show a text to be English."""
+
+from collections.abc import Sequence
+
+import regex
 
 _WORDS = """about above after again against all always and another any anything are around ask asked
     away back because been before being below best better between big both bought buy call called
@@ -18,3 +22,28 @@ _WORDS = """about above after again against all always and another any anything 
     yesterday yet you you're your"""
 
 ENGLISH_WORDS = frozenset(_WORDS.split())
+"""They are frequent, and rare in other languages."""
+_SHARED = {
+    "a",
+    "an",
+    "as",
+    "at",
+    "be",
+    "by",
+    "for",
+    "he",
+    "in",
+    "is",
+    "on",
+    "or",
+    "to",
+    "was",
+    "we",
+}
+_SPELLING = regex.compile(r"[a-z]*(?:[a-z]{3}(?:ed|ly|ness|ful)|ght[a-z]*|[a-z](?:ups|ggs))")
+
+
+def english_evidence(words: Sequence[str]) -> int:
+    """How many of these lower-case words look English. Shared ones count only beside others."""
+    sure = sum(word in ENGLISH_WORDS or bool(_SPELLING.fullmatch(word[-20:])) for word in words)
+    return sure and sure + sum(word in _SHARED or word.endswith("ing") for word in words)

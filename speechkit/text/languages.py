@@ -11,7 +11,7 @@ from language_data.util import data_filename  # type: ignore[import-untyped]
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.clean import clean_text
-from speechkit.text.common_words import ENGLISH_WORDS
+from speechkit.text.common_words import english_evidence
 
 # The model's own codes, and the names that it was trained on.
 TRANSLATION_LANGUAGES = {
@@ -43,10 +43,8 @@ _MARKS = {
 _VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
 _MARKED_SHARE = 0.15
 """More than names would explain."""
-_COMMON_WORDS = {
-    "pcm": (frozenset(("dey", "wetin", "abeg", "wey", "pikin", "wahala", "comot")), 0.05),
-    "en": (ENGLISH_WORDS, 0.15),
-}
+_PIDGIN_WORDS = ("dey", "wetin", "abeg", "wey", "pikin", "wahala", "comot")
+_PIDGIN_SHARE, _ENGLISH_SHARE = 0.05, 0.15
 _TRAILING_MARKS = regex.compile(r"(?r)\W+$")
 
 
@@ -124,7 +122,6 @@ def written_language(text: str) -> str | None:
     if counts[code] > _MARKED_SHARE * len(words):
         return code
     bare = [_TRAILING_MARKS.sub("", word, count=1).replace("’", "'") for word in words]
-    for code, (common, share) in _COMMON_WORDS.items():
-        if sum(word in common for word in bare) > share * len(words):
-            return code
-    return None
+    if sum(word in _PIDGIN_WORDS for word in bare) > _PIDGIN_SHARE * len(words):
+        return "pcm"
+    return "en" if english_evidence(bare) > _ENGLISH_SHARE * len(words) else None

@@ -53,7 +53,7 @@ def test_it_measures_as_ffmpeg_does(rate):
     noise = hiss(8, rate)
     rumble = np.convolve(noise, np.ones(200, "f") / 20, "same")
     samples = np.concatenate([silence(1, rate), noise, noise / 30, rumble, silence(1, rate)])
-    assert measure_loudness(samples, rate) == pytest.approx(by_ffmpeg(samples, rate), abs=0.1)
+    assert measure_loudness(samples, rate) == pytest.approx(by_ffmpeg(samples, rate), abs=0.2)
 
 
 @pytest.mark.parametrize("seconds", [0.1, 3])

@@ -100,8 +100,8 @@ def test_a_second_run_makes_only_what_changed(say, tmp_path):
     (tmp_path / "names").write_text("last = final")
     assert say(*command, "--lexicon", "names") == ["The final."]
     parts = list(tmp_path.glob("book.parts/*.part"))
-    assert len(parts) == 6
-    parts[0].write_bytes(parts[0].read_bytes()[:-50])
+    newest = max(parts, key=lambda part: part.stat().st_mtime_ns)
+    newest.write_bytes(newest.read_bytes()[:-50])
     assert len(say(*command, "--lexicon", "names")) == 1
     assert (
         len(say(*command, "--voice", "high"))
@@ -131,6 +131,21 @@ def test_a_typed_text_leaves_only_its_audio(say):
     say("Hello there. " * 200, "-o", "long.wav")
     assert say("Hello.", "-o", "a.wav") == say("Hello.", "-o", "a.wav") == ["Hello."]
     assert listing() == ["a.wav", "long.wav"]
+
+
+def test_another_text_with_the_same_output_costs_a_book_no_parts(say, tmp_path):
+    (tmp_path / "book.md").write_text(BOOK.format("More."))
+    (tmp_path / "sample.txt").write_text("A sample.")
+    say("--file", "book.md", "-o", "book.wav")
+    say("--file", "sample.txt", "-o", "book.wav")
+    assert say("--file", "book.md", "-o", "book.wav") == []
+
+
+def test_the_file_of_a_chapter_that_is_gone_is_pointed_out(say, tmp_path, capsys):
+    for title in ("Two", "Second"):
+        (tmp_path / "book.md").write_text(f"# One\nA.\n# {title}\nB.")
+        say("--file", "book.md", "-o", "book.wav", "--split-chapters")
+    assert "as it is now: book-02-Two.wav\n" in capsys.readouterr().err
 
 
 def test_two_runs_do_not_share_an_output(say, tmp_path):

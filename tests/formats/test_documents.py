@@ -107,3 +107,14 @@ def test_plain_text_has_chapters_where_a_line_names_one():
         "CHAPTER I. Down": ["CHAPTER I. Down", "It fell.", "Chapter two was short."],
         "Chapter Two": ["Chapter Two", "End."],
     }
+
+
+def test_a_table_of_contents_and_a_title_are_no_chapters():
+    text = "Chapter 1\n\nChapter 2\n\nChapter 1\n\nBook the Flight Now\n\nChapter 2\n\nEnd."
+    assert [chapter.title for chapter in read(text, "a.txt").chapters] == [
+        None,
+        "Chapter 1",
+        "Chapter 2",
+    ]
+    book = read("# My Book\n## One\nA.\n## Two\nB.\n# Appendix\nC.", "a.md")
+    assert list(chapters(book))[-3:] == ["One", "Two", "Appendix"]

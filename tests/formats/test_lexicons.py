@@ -10,7 +10,7 @@ from speechkit.formats.lexicons import read_lexicon
         '{"Adé": "Ah-day", "C#": "see, sharp"}',
         "# Names\nAdé = Ah-day\n\nC# = see, sharp\n",
         "\ufeffAdé\tAh-day\r\nC#\tsee, sharp\r\n\t\r\n",
-        'Adé,Ah-day\n,\nC#,"see, sharp"',
+        'Word,Pronunciation\nAdé,Ah-day\n,\nC#,"see, sharp"',
         "Adé;Ah-day;\nC#;see, sharp;",
     ],
 )

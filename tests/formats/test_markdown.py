@@ -51,6 +51,7 @@ It is **ready**, _now_: see [the `docs`](https://example.com/a).[^1] ![A door](d
         "Dial *737*1# or *901#",
         "snake_case_name and C# and #1",
         "[Ada]: Hello",
+        "> 12 years: 2 tablets",
         "A <b>tag</b>, <laugh> and List<String>",
         "<div>\nnot html",
         "It was wrapped at the margin by Mr.\nGreen, who\nwrote it.",
@@ -65,6 +66,11 @@ def test_what_only_looks_like_markdown_stays(text):
     ("text", "words"),
     [
         ("---\nIt was late.\n---\nThen dawn.", ["It was late.", "Then dawn."]),
+        ("---\nWarning: no alcohol\n---\nThanks.", ["Warning: no alcohol", "Thanks."]),
+        (
+            "Dose | mg\n---|---\n>40 kg | 75 | with food\nNext",
+            ["Dose, mg", ">40 kg, 75, with food", "Next"],
+        ),
         ("    An indented *paragraph*.", ["An indented paragraph."]),
         ("1984.\n\n2) Two", ["1984.", "2) Two"]),
         ("```\n2*3\n```\n\n[Ada](laughing) `4*5`", ["2*3", "[Ada](laughing) 4*5"]),
@@ -82,6 +88,10 @@ def test_a_file_may_hold_html():
     text = "<!-- note -->\n\nA <b>b</b><br>c <laugh> List<String>\n\n<div>d</div>\n\n<sigh>\nOh."
     words = " ".join(each for _, each in read(text, has_html=True))
     assert words.split() == ["A", "b", "c", "<laugh>", "List<String>", "d", "<sigh>", "Oh."]
+
+
+def test_a_comparison_in_a_file_is_no_tag():
+    assert read("If a<b and c>d.", has_html=True) == [("paragraph", "If a<b and c>d.")]
 
 
 def test_nesting_that_the_parser_would_drop_is_refused():

@@ -100,6 +100,13 @@ def test_every_way_in_reads_alike(kit):
     assert started == ["Awder.", "It is five million dollars."] * 3
 
 
+def test_a_raw_stream_warns_of_its_last_paragraph(kit):
+    text = "It is here.\n\n" * 20 + "It is due on 03/04/2025."
+    with in_thread(kit) as server:
+        reply = server.post("/v1/audio/speech", json={"input": text, "response_format": "pcm"})
+    assert "SPEECHKIT_DATE_ORDER" in reply.headers["x-speechkit-warnings"]
+
+
 def test_ssml_changes_voice_model_and_rate_and_keeps_its_breaks(kit):
     speech = ssml(
         kit,
@@ -131,6 +138,10 @@ def test_ssml_changes_voice_model_and_rate_and_keeps_its_breaks(kit):
         ('<say-as interpret-as="date" format="md">3/4</say-as>', "3/4", "March fourth"),
         ('<say-as interpret-as="time">9:00</say-as>', "9:00", "nine o'clock"),
         ('<lang xml:lang="fr">2 <![CDATA[<ans>]]></lang>', "2 <ans>", "deux <ans>"),
+        ('<say-as interpret-as="digits">-12.5</say-as>', "-12.5", "minus one two point five"),
+        ('<say-as interpret-as="number" format="ordinal">2</say-as>', "2", "second"),
+        ('<say-as interpret-as="date">????0922</say-as>', "????0922", "September twenty-second"),
+        ('<prosody rate="0%">As it is</prosody>.', "As it is.", "As it is."),
         ("Ha <laugh/> ha<!-- note -->", "Ha <laugh> ha", "Ha <laugh> ha"),
     ],
 )
@@ -146,6 +157,7 @@ def test_ssml_says_how_to_read_words(kit, body, typed, words):
         ('A <emphasis level="strong">big</emphasis> one', "<emphasis> (line 1, column 27)"),
         ('A <amazon:effect name="x">big</amazon:effect> one', "<amazon:effect>"),
         ('A <audio src="a.mp3"><desc>Bang</desc>big</audio> one', "<audio>"),
+        ("<x>A</x><x>big</x>one", "<x>"),
         ('<prosody pitch="high">A big one</prosody>', "pitch of <prosody>"),
         ('<prosody rate="900%">A big one</prosody>', "held to"),
         ('A <say-as interpret-as="bleep">big</say-as> one', "'bleep' is not a known kind"),
@@ -182,6 +194,16 @@ def test_bad_ssml_is_an_error_with_its_place(kit, text, fault):
 @pytest.mark.parametrize("text", ["<speaker> is a tag", "Say <speak>this</speak>", "a <b> c"])
 def test_other_text_with_angle_brackets_stays_text(kit, text):
     assert said(kit.speak(text)) == [text]
+
+
+def test_an_element_does_not_part_a_number_from_its_sign_or_unit(kit):
+    slow = '<prosody rate="slow">5</prosody>'
+    speech = ssml(kit, f"Pay ${slow} for {slow} mg, then go.")
+    assert said(speech) == ["Pay", "five dollars", "for", "five milligrams,", "then go."]
+
+
+def test_a_heading_has_the_language_of_the_text_below_it(kit):
+    assert said(kit.speak("# Top 5\n\nThey are here."))[0] == "Top five."
 
 
 def test_breaks_past_the_limit_are_refused_before_any_speech_and_a_list_shares_it():

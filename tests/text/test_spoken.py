@@ -66,6 +66,25 @@ J. K. Rowling, e.g. No. 5, etc. => J K Rowling, for example Number five, et cete
 I thought… never mind => I thought, never mind
 Wait...what? Go... Now—please. => Wait, what? Go. Now, please.
 ##So **very **good => So very good
+Take 2 500mg tablets => Take two, five hundred milligram tablets
+Add 2 400 g tins => Add two, four hundred gram tins
+2 400 km => two thousand four hundred kilometers
+500mg - 2 tablets, Day 1 - 5 mg => five hundred milligrams, two tablets, Day one, five milligrams
+5 - 7 days, 1 kg - 2 kg => five to seven days, one kilogram to two kilograms
+2.5m Nigerians, 1h 30m ago => two point five million Nigerians, one hour thirty minutes ago
+Psalm 23:1-6, a ratio of 1:20 => Psalm twenty-three, one to six, a ratio of one to twenty
+Paybill 247247 => Paybill two four seven two four seven
+Acct: 012****789 => Acct: zero one two, ending in seven eight nine
+Call 911 or 112 => Call nine one one or one one two
+#5,000, N 5,000, 500/= => five thousand naira, five thousand naira, five hundred shillings
+Wait 30s, 1000s of them => Wait thirty seconds, thousands of them
+Rated 4/5, page 1/3 => Rated four out of five, page one of three
+¾ tsp, 1/2 kg => three quarters of a teaspoon, half a kilogram
+5×10⁹/L => five times ten to the power of nine per liter
+He is no 1. => He is number one.
+on Oak Dr. in Lagos => on Oak Drive in Lagos
+>40 kg => greater than forty kilograms
+AS US PRESIDENT VISITS => As US president visits
 CALL US TODAY => Call us today
 THE US ARMY AND THE FBI => The US army and the FBI
 𝐛𝐨𝐥𝐝 ﬁne ５ => bold fine five
@@ -74,7 +93,7 @@ Ha <laugh> 5 <sigh> => Ha <laugh> five <sigh>
 PLAIN = [
     *STORY,
     "Tell Henry I left the book I read.",
-    "Malcolm X wore size XL. Give IV fluids.",
+    "Malcolm X wore size XL. Give John IV fluids.",
     "The US GDP, AT&T and NASA.",
     "It was plan B. Then no. We may march.",
     "Use <b> or List<String> and a < b.",
@@ -165,6 +184,10 @@ def test_a_language_without_number_words_keeps_its_digits(text, name, voice):
         ("They have 2", None, None, "They have two"),
         ("Mo ni 2", None, None, "Mo ni 2"),
         ("Adébáyọ̀ owes 2", None, "en", "Adébáyọ̀ owes two"),
+        ("Sales rose sharply to 2", None, None, "Sales rose sharply to two"),
+        ("They have 2. Mo ra ìwé 2.", None, None, "They have two. Mo ra ìwé 2."),
+        ("They have 2. Ina da 2 a gida.", None, None, "They have two. Ina da 2 a gida."),
+        ("They have 2. Bake 2 minutes.", None, None, "They have two. Bake two minutes."),
         ("Mo ní ẹja 2. They have 2.", None, None, "Mo ní ẹja 2. They have two."),
         ("They have 2. Mo ra iwe 2 ni oja ni ana fun omo mi.", None, None,
          "They have two. Mo ra iwe 2 ni oja ni ana fun omo mi."),

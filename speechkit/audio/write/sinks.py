@@ -35,6 +35,8 @@ _MUXER_AND_CODEC = {
 }
 # The default noise shaping of both makes sibilants overshoot by up to 4 dB, and is slower.
 _CODEC_OPTIONS = {"libmp3lame": {"compression_level": "7"}, "aac": {"aac_coder": "fast"}}
+# With so few bits, the top of the band overshoots too.
+_THIN_AAC_BELOW, _THIN_AAC_OPTIONS = 48_000, {"cutoff": "7000", "aac_pns": "0"}
 # Speech's own sample rate cannot carry more bits than these.
 _FULL_RATE, _FULL_RATE_ABOVE = 44_100, {"libmp3lame": 160_000, "aac": 96_000}
 _STREAMING_OPTIONS = {
@@ -159,9 +161,10 @@ class _CodecSink:
         if has_cover:  # PyAV lets no picture into that muxer, and this one writes the same boxes.
             muxer, options = "mp4", options | {"brand": "M4A "}
         self._container = av.open(file, "w", format=muxer, container_options=options)
-        stream = self._container.add_stream(
-            codec, self._rate, _CODEC_OPTIONS.get(codec), layout="mono"
-        )
+        tuning = _CODEC_OPTIONS.get(codec, {})
+        if codec == "aac" and bit_rate and bit_rate < _THIN_AAC_BELOW:
+            tuning = tuning | _THIN_AAC_OPTIONS
+        stream = self._container.add_stream(codec, self._rate, tuning, layout="mono")
         self._stream = cast(av.AudioStream, stream)
         if self._lossless:
             self._stream.format = "s16"

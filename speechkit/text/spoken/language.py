@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import regex
 
 from speechkit.text.boundaries import SENTENCE
-from speechkit.text.common_words import ENGLISH_WORDS
+from speechkit.text.common_words import english_evidence
 from speechkit.text.languages import written_language
 
+READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 FEW_WORDS = 8
 """A text this short may show nothing of its language, and goes on in that of the text around it."""
 
@@ -43,10 +44,17 @@ def find_languages(
     latest = next(filter(None, shown), around)
     for words, own in zip(sentences, shown, strict=True):
         latest = own or latest
-        has_english = latest == "en" and any(word.lower() in ENGLISH_WORDS for word in words)
-        code = own or (latest if len(words) < FEW_WORDS or has_english else None)
+        code = own or (latest if latest not in READ_AS_ENGLISH or _may_be_english(words) else None)
         codes.append(own if own in _BY_THEIR_LETTERS else voice or code)
     return Languages(starts, codes)
+
+
+def _may_be_english(words: list[str]) -> bool:
+    """Nearly every word of Yoruba, Igbo, Hausa and Swahili ends in a vowel or an n."""
+    if english_evidence([word.lower() for word in words]):
+        return True
+    open_ended = sum(word[-1] in "aeioun" or not word.isascii() for word in words)
+    return len(words) < FEW_WORDS and (len(words) < 2 or open_ended < 0.75 * len(words))
 
 
 def _telling_words(sentence: str) -> list[str]:

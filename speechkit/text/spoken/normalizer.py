@@ -15,13 +15,12 @@ from speechkit.text.spoken.draft import Draft, Match, Rule, pattern
 from speechkit.text.spoken.english import say_as, web
 from speechkit.text.spoken.english.capitals import shouted_words
 from speechkit.text.spoken.english.rules import english_rules
-from speechkit.text.spoken.language import Languages, find_languages
+from speechkit.text.spoken.language import READ_AS_ENGLISH, Languages, find_languages
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.spoken.number_words import digit_words, has_number_words
 from speechkit.text.spoken.other_languages import rules_for
 from speechkit.text.spoken.wording import Wording
 
-READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 READ_AS_USUAL = ("time", "unit", "measure", "currency", "money", "address", "email", "url", "name")
 """Kinds of say-as that the ordinary rules know by sight."""
 
@@ -55,6 +54,11 @@ class Normalizer:
     @property
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
+
+    def expect(self, opening: str) -> None:
+        """Start in the language of a whole text, before being given its pieces."""
+        shown = find_languages(opening, None, None, None).codes
+        self.latest_language = next(filter(None, shown), None)
 
     def __call__(
         self,
@@ -111,25 +115,28 @@ class Normalizer:
     def _hinted(self, text: str, hint: Hint, language: str | None) -> str | None:
         if hint.alias is not None:
             return self(hint.alias, language).spoken
-        written, reading = text[hint.start : hint.end].strip(), say_as.READINGS.get(hint.kind)
-        if hint.kind in READ_AS_USUAL or (hint.kind == "date" and not hint.format):
+        is_number_s_kind = hint.kind == "number" and hint.format in say_as.READINGS
+        kind = hint.format if is_number_s_kind else hint.kind
+        written, reading = text[hint.start : hint.end].strip(), say_as.READINGS.get(kind)
+        is_english = language in READ_AS_ENGLISH
+        if is_english and reading and (words := reading(written, hint.format)) is not None:
+            return words
+        if not is_english and kind in say_as.ONE_BY_ONE:
+            pieces = regex.findall(r"(?=[\w+])\X", written)
+            return ", ".join(digit_words(c, language or "") if c.isdecimal() else c for c in pieces)
+        if kind in READ_AS_USUAL or (kind == "date" and not hint.format):
             return None
         if reading is None:
             fault = "is not a known kind"
-        elif language in READ_AS_ENGLISH:
-            if (words := reading(written, hint.format)) is not None:
-                return words
+        elif is_english:
             fault = f"does not fit {written[:40]!r}"
-        elif hint.kind in ("cardinal", "number"):
+        elif kind in ("cardinal", "number"):
             return None
-        elif reading in (say_as.characters, say_as.READINGS["digits"]):
-            pieces = regex.findall(r"(?=[\w+])\X", written)
-            return ", ".join(digit_words(c, language or "") if c.isdecimal() else c for c in pieces)
         else:
             fault = "is known only in English"
         self._warn(
-            f"say-as {hint.kind if reading else ''}",
-            f"say-as {hint.kind[:40]!r} {fault}, so its text was read as usual.",
+            f"say-as {kind if reading else ''}",
+            f"say-as {kind[:40]!r} {fault}, so its text was read as usual.",
         )
         return None
 

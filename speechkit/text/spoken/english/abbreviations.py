@@ -51,7 +51,7 @@ def _cased(words: str, written: str) -> str:
     rf"""(?<![\w'’.]) (?:
         (?P<short>{any_of(_TITLES)}) \.? | (?P<short>MRS?|DR|ST|PROF|{any_of(_DOTTED_TITLES)}) \.
     ) (?= {_NAME} | (?<=\.)\p{{Lu}} | (?<=Mr\.?)[ ](?:and|&)[ ]
-      | (?<=M[rs]s?\.|Dr\.)[ ]\p{{Ll}}{{2,3}}[ ]\p{{Lu}} )
+      | (?<=M[rs]s?\.|Dr\.)[ ](?:d[aeiu]|v[ao]n|[ae]l|l[ae]|bin)[ ]\p{{Lu}} )
     """
 )
 def title(found: Match) -> str | None:
@@ -71,7 +71,9 @@ def after_name(found: Match) -> str:
     return _AFTER_NAMES[found["short"]] + full_stop(found)
 
 
-@rule(rf"(?<![\w.'’]) (?P<short>(?i:{any_of(_BEFORE_NUMBERS)})) \. (?=[ ]?\d) (?<!\d[ ]\w+\.)")
+@rule(rf"""(?<![\w.'’]) (?P<short>(?i:{any_of(_BEFORE_NUMBERS)}))
+    (?: \. (?=[ ]?\d) (?<!\d[ ]\w+\.)
+      | (?<=no|No) (?=[ ]\d{{1,3}}(?:[.,]?[ ]\p{{Lu}}|\.?\Z)) )""")
 def before_number(found: Match) -> str | None:
     """ "I said no. 5 people left" has a word that only looks like one."""
     short = found["short"]

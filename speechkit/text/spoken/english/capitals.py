@@ -22,6 +22,10 @@ _SHORT_WORDS = {
     "SO", "TO", "UP", "WE",
 }  # fmt: skip
 _LONGEST_ACRONYM = 6
+_OF_A_COUNTRY = {
+    "ARMY", "CITIZENS", "CONGRESS", "DOLLAR", "DOLLARS", "ECONOMY", "ELECTION", "EMBASSY",
+    "GOVERNMENT", "MILITARY", "PRESIDENT", "SENATE", "TROOPS", "VISA",
+}  # fmt: skip
 _ARTICLES = ("THE", "A", "AN")
 
 
@@ -31,11 +35,12 @@ def shouted_words(text: str) -> Iterator[tuple[int, int, str]]:
         words = list(_WORD.finditer(text, *run.span()))
         if not any(_is_ordinary(word[0]) for word in words):
             continue
-        for previous, word in zip([None, *words], words, strict=False):
-            is_country = word[0] == "US" and (previous is None or previous[0] in _ARTICLES)
-            if not (is_country or _is_spelled(word[0])):
-                lower = word[0].lower()
-                yield *word.span(), lower if previous else lower.capitalize()
+        texts = ["THE", *(word[0] for word in words), ""]
+        for index, word in enumerate(words):
+            previous, text, following = texts[index : index + 3]
+            is_country = text == "US" and (previous in _ARTICLES or following in _OF_A_COUNTRY)
+            if not (is_country or _is_spelled(text)):
+                yield *word.span(), text.lower() if index else text.capitalize()
 
 
 def _is_ordinary(word: str) -> bool:

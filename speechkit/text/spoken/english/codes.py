@@ -2,23 +2,36 @@
 
 import regex
 
-from speechkit.text.spoken.draft import Match, is_after, is_before, pattern, rule
+from speechkit.text.spoken.draft import Match, any_of, is_after, is_before, pattern, rule
 from speechkit.text.spoken.english.numbers import COUNTED, amount, digits
 
-_LINK = r"(?: [ ](?:is|was|me|us|on|at|in|with|number|no\.?) | [.:\#] | [ ]\# ){0,3} [ ]?"
+_LINK = r"""(?: [ ](?:is|was|me|us|on|at|in|with|number|no\.?) | [.:\#] | [ ]\# ){0,3}
+    (?: [ ]\d{3} (?:,|,?[ ]or) ){0,3} [ ]?"""
 _AFTER_CALL = pattern(
     rf"(?i)(?<=\b(?:call|dial|ring|text|phone|telephone|tel|mobile|fax|whatsapp|hotline){_LINK})"
 )
 _AFTER_CODE = pattern(
     rf"""(?i)(?<=\b(?:
         code|pin|otp|passcode|password|zip|account|acct|ending|extension|ext|id|reference|ref|bvn|nin
+      | token|paybill|till(?=[ ]n|[ ]\d{{5}})|card|o\.?[ ]box
     ){_LINK} | ,[ ](?-i:[A-Z]{{2}}),?[ ](?=\d{{5}}\b) )"""
 )
+_SCRIPTURES = """Genesis Exodus Leviticus Numbers Deuteronomy Joshua Judges Ruth Samuel Kings Ezra
+    Chronicles Nehemiah Esther Job Psalm Psalms Proverbs Ecclesiastes Isaiah Jeremiah Ezekiel Daniel
+    Hosea Joel Amos Jonah Micah Habakkuk Zechariah Malachi Matthew Mark Luke John Acts Romans
+    Corinthians Galatians Ephesians Philippians Colossians Thessalonians Timothy Titus Hebrews James
+    Peter Revelation Quran Qur'an Surah"""
+_AFTER_SCRIPTURE = pattern(rf"(?<=\b{any_of(_SCRIPTURES.split())}[ ])")
+_AFTER_RATIO = pattern(
+    r"(?i)(?<=\b(?:ratio|dilut(?:ed?|ion)|scale|odds)(?:[ ](?!at\b)\p{L}{1,12}){0,2}:?[ ])"
+)
+_RATIO_FOLLOWS = pattern(r"[ ](?:ratio|dilution|scale|solution)\b")
 _SHORTEST_TELEPHONE = 7
 _THOUSANDS = pattern(r"[1-9]\d{0,2}(?:[ ]\d{3})+")
 _KNOWN_GROUPS = pattern(r"""
-    \d{3} [ .\-] \d{3} [ .\-] \d{4} | \d{4} (?:[ ]\d{4}){3} | \d{3}-\d\d(?!00)\d\d | \d{5}-\d{4}
-  | \d+ (?:-\d+){2,}
+    \d{3} [ .\-] \d{3} [ .\-] \d{4} | (?!(?:19|20)\d\d[ ](?:19|20)) \d{4} (?:[ ]\d{4}){3,}
+  | \d{3}-\d\d(?!00)\d\d | \d{5}-\d{4}
+  | \d+ (?:-\d+){2,} | \d+-0\d{3,}
 """)
 
 
@@ -73,3 +86,25 @@ def hyphenated(found: Match) -> str:
 @rule(r"(?<![\w.,/\-]) (?: 24[/\-]7 | 9/11 | 50[/\-]50 | 20/20 ) (?![\w/\-])")
 def idiom(found: Match) -> str:
     return " ".join(map(amount, regex.findall(r"\d+", found[0])))
+
+
+@rule(r"(?<![\w*]) (?P<first>\d{0,8}+) (?: \*{3,16} | [xX]{3,16} ) [ ]? (?P<last>\d{2,6}) (?!\w)")
+def masked(found: Match) -> str:
+    """An account's number, as a bank writes it."""
+    return f"{digits(found['first'])}, ending in {digits(found['last'])}".lstrip(", ")
+
+
+@rule(
+    r"""(?<![\w:.]) (?P<chapter>\d{1,3}) : (?P<verse>[1-9]\d{0,2}) (?: [\-–] (?P<verse>\d{1,3}) )?
+    (?! [\w:] | [ ]?[aApP]\.?[mM]\b )"""
+)
+def verse(found: Match) -> str | None:
+    if not is_after(_AFTER_SCRIPTURE, found):
+        return None
+    return f"{amount(found['chapter'])}, {' to '.join(map(amount, found.captures('verse')))}"
+
+
+@rule(r"(?<![\w:.]) \d{1,6} (?: :[1-9]\d{0,6} ){1,4} (?![\w:]|[.,]\d)")
+def ratio(found: Match) -> str | None:
+    is_named = is_after(_AFTER_RATIO, found) or is_before(_RATIO_FOLLOWS, found)
+    return " to ".join(map(amount, found[0].split(":"))) if is_named else None

@@ -1,8 +1,12 @@
 """Units of measure."""
 
+import unicodedata
+
+import regex
+
 from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, is_before, pattern, rule
 from speechkit.text.spoken.english.abbreviations import full_stop
-from speechkit.text.spoken.english.numbers import COUNTED, NUMBER, START, amount
+from speechkit.text.spoken.english.numbers import COUNTED, NUMBER, START, amount, fraction
 
 # The signs, then the name. A star marks where the plural takes its s; a slash gives another plural.
 _TABLE = """
@@ -41,6 +45,11 @@ _UNIT = rf"""
     (?: (?<=m|ft|mi) (?P<power>[²³23]) )? (?: (?<=\W) | (?![\w'’]|-\d+\p{{L}}|\.\p{{L}}) )
 """
 _AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
+_LABELS = ("day", "week", "month", "year", "step", "stage", "phase", "level", "item", "option")
+_AFTER_HOURS = pattern(r"(?<=\dh(?:rs?)?[ ]?)")
+_ENDS_A_DURATION = pattern(r"[ ]ago\b | [ ]?\d\d?s\b")
+_AFTER_WORTH = pattern(r"(?i)(?<=\b(?:worth|population[ ]of)[ ])")
+_IN_MILLIONS = pattern(r"[ ](?: \p{Lu}\p{Ll}++(?<=s) | naira | rand | birr | yen | bpd ) \b")
 _NOUN = pattern(r"[ ](?!(?:of|in|on|to|per|and|or)\b)\p{Ll}")
 _NAME = pattern(rf"\.?[ ][\p{{Lu}}{QUANTITY}]")
 _PLURALS_OF_LENGTH = pattern(r"[ ](?:across|towards|upwards|downwards|sideways)\b")
@@ -60,10 +69,53 @@ def measure(found: Match) -> str | None:
     if len(unit) == 1 and unit.isupper() and found["gap"] and is_before(_NAME, found):
         return None  # 12 W Elm Street
     is_counting = is_before(COUNTED, found) and not is_before(_PLURALS_OF_LENGTH, found)
-    if unit == "m" and not found["gap"] and not found["power"] and is_counting:
-        return f"{amount(number)} million"
-    is_adjective = is_after(_AFTER_ARTICLE, found) and is_before(_NOUN, found)
-    return f"{amount(number)} {_name(found, number == '1' or is_adjective or found['gap'] == '-')}"
+    if unit == "m" and not found["gap"] and not found["power"]:
+        if is_after(_AFTER_HOURS, found) or is_before(_ENDS_A_DURATION, found):
+            return f"{amount(number)} minute{'s' * (number != '1')}"
+        if is_counting or is_before(_IN_MILLIONS, found) or is_after(_AFTER_WORTH, found):
+            return f"{amount(number)} million"
+    is_adjective = is_counting or (is_after(_AFTER_ARTICLE, found) and is_before(_NOUN, found))
+    is_one = number == "1" or (is_adjective and unit != "%") or found["gap"] == "-"
+    return f"{amount(number)} {_name(found, is_one)}"
+
+
+@rule(
+    rf"""(?<![\w.,]|\d[ ]) \d{{1,2}} (?= [ ][1-9]\d\d
+        (?: {any_of(UNITS)} \b | [ ] (?: {any_of(UNITS)} | naira | cedi | shilling | rand | dollar )
+            {COUNTED.pattern} )
+    )""",
+)
+def count_before_size(found: Match) -> str:
+    """In "2 500mg tablets", the space parts no thousands."""
+    return f"{amount(found[0])},"
+
+
+@rule(
+    rf"""(?<= (?P<label>\b(?i:{any_of(_LABELS)})[ ])? (?P<sign>\p{{Sc}})? \d[\d.,]{{0,15}}
+        (?: [ ]? (?P<unit>{any_of(UNITS)}) )? )
+    [ ][\-–][ ] (?= \d[\d.,]{{0,15}}+ (?: [ ]? (?P<next>[\p{{L}}%°]{{1,12}}) )? )"""
+)
+def dash_between_unlike(found: Match) -> str | None:
+    """ "500mg - 2 tablets" and "Day 1 - 5 mg" are no ranges."""
+    following = found["next"]
+    is_new_unit = found["unit"] and following not in UNITS
+    is_no_price = found["sign"] and following and following.endswith("s")
+    return ", " if (found["label"] and following) or is_new_unit or is_no_price else None
+
+
+@rule(
+    rf"(?<![\d/]|\d[ ]) (?P<part> [¼½¾⅓⅔⅛] | [1-3]/[2348] ) [ ] (?=\p{{Ll}}{{2}}) (?!in\.) {_UNIT}",
+    QUANTITY,
+)
+def part_of_unit(found: Match) -> str | None:
+    above, below = regex.split("[/⁄]", unicodedata.normalize("NFKD", found["part"]))
+    name = _name(found, is_one=True)
+    article = "an" if name[0] in "aeiou" or name.startswith("hour") else "a"
+    return (
+        f"half {article} {name}"
+        if below == "2" and above == "1"
+        else f"{fraction(int(above), int(below))} of {article} {name}"
+    )
 
 
 @rule(

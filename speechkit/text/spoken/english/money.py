@@ -30,9 +30,9 @@ L$ LRD = Liberian dollar/Liberian dollars, cent/cents
 Z$ ZWL = Zimbabwean dollar/Zimbabwean dollars, cent/cents
 € EUR = euro/euros, cent/cents
 £ GBP = pound/pounds, penny/pence
-₦ N NGN = naira/naira, kobo/kobo
-GH₵ GH¢ Gh₵ Gh¢ GHC GHc ₵ GHS = cedi/cedis, pesewa/pesewas
-KSh Ksh KSH Kshs KShs KES = Kenyan shilling/Kenyan shillings, cent/cents
+₦ N n # NGN = naira/naira, kobo/kobo
+GH₵ GH¢ Gh₵ Gh¢ GHC GHc Ghc ghc ₵ GHS Ghs = cedi/cedis, pesewa/pesewas
+KSh Ksh KSH ksh Kshs KShs kshs KES Kes = Kenyan shilling/Kenyan shillings, cent/cents
 TSh Tsh TZS = Tanzanian shilling/Tanzanian shillings, cent/cents
 USh Ush UGX = Ugandan shilling/Ugandan shillings, cent/cents
 Sh Shs = shilling/shillings, cent/cents
@@ -81,10 +81,12 @@ CURRENCIES = {
     for sign in signs.split()
 }
 
-_LETTERS = ("N", "R")
-"""These also name masks and roads: N95, R2."""
+_LETTERS = ("N", "n", "R", "#")
+"""These also name masks, roads and ranks: N95, R2, #1. Keyboards lack the naira's sign."""
 _SIGN = any_of(sign for sign in CURRENCIES if sign not in _LETTERS)
-_SIGN_BEFORE = rf"(?: {_SIGN} [ ]? | [NR] )"
+_SIGN_BEFORE = (
+    rf"(?: {_SIGN} [ ]? | [NR] | (?:[NR][ ]|\#)(?=\d{{1,3}},\d{{3}}) | n(?=\d++,?000\b|\d+00\b) )"
+)
 _SCALE = rf"""(?i:
     [ \-]? (?: thousand | million | billion | trillion | lakh | crore ) | [ ]? (?:bn|mn|tn|m)
   | {any_of(SCALES)}
@@ -104,7 +106,7 @@ _LOOKS_LIKE_MONEY = pattern(r".*[,.].* | \d+0 | \d{3,}5")
     (?P<first>{_FIGURE}) (?P<first_scale>{_SCALE})?
     (?: (?: [ ]?[\-–][ ]? (?P=sign) | [\-–] )
         (?P<last>{_FIGURE}) (?P<last_scale>{_SCALE})? (?![\w%]|[.,]\d) )?
-    (?: [ ] (?P<again> (?i:{_NAME_AGAIN}) | {_SIGN} (?![ ]?\d) ) (?!\w) )?""",
+    (?: [ ] (?P<again> (?i:{_NAME_AGAIN}) | {_SIGN} (?![ ]?\d) ) (?!\w) )? (?: /[=\-] (?!\w) )?""",
     QUANTITY,
 )
 def sign_first(found: Match) -> str | None:
@@ -129,6 +131,11 @@ def sign_first(found: Match) -> str | None:
 )
 def sign_last(found: Match) -> str:
     return _sum(found, CURRENCIES[found["sign"]])
+
+
+@rule(rf"(?<!\w) {START} (?P<figure>{NUMBER}) /= ", QUANTITY)
+def shillings(found: Match) -> str:
+    return f"{amount(found['figure'])} shillings"
 
 
 def _sum(found: Match, currency: Currency) -> str:

@@ -32,6 +32,7 @@ _INTRODUCES_YEAR = pattern(
     r"(?i)(?<=\b(?:in|since|until|till|year|the|circa|AD|early|late|mid)[ \-])"
 )
 _NOT_A_YEAR = pattern(r"(?<=(?:^|[\s(])[\-−+] | [\#=×*+][ ]? | \b(?i:pages?|pp?\.|no\.)[ ])")
+_INTRODUCES_SECONDS = pattern(r"(?i)(?<=\b(?:wait|for|every|after|within|takes?|took)[ ])")
 _PEOPLE = pattern(r"[ ](?:people|men|women|children)\b")
 _LETTER_BEFORE = pattern(r"(?<=\p{L})")
 _DIGITS_IN_A_GROUP = 4
@@ -100,11 +101,16 @@ def ordinal_number(found: Match) -> str | None:
 
 
 @rule(
-    r"(?<![\w.,]) ['’]? (?P<decade> [12]\d\d0 | [1-9]0 | (?<=\p{L}-)\d{2,3} ) ['’]?[sS] (?!\w)",
+    r"""(?<![\w.,]) ['’]? (?P<decade> [12]\d\d0 | [1-9]0 | 100
+    | (?<=\p{L}-)\d{2,3} ) ['’]?[sS] (?!\w)""",
     QUANTITY,
 )
-def decade(found: Match) -> str:
+def decade(found: Match) -> str | None:
     digits = found["decade"]
+    if len(digits) == 2 and found[0][0].isdecimal() and is_after(_INTRODUCES_SECONDS, found):
+        return None
+    if digits in ("10", "100", "1000") and found.string.startswith(" of ", found.end()):
+        return plural(cardinal(int(digits)).removeprefix("one "))
     return plural(year(digits) if len(digits) == 4 else cardinal(int(digits)))
 
 
@@ -134,6 +140,26 @@ def written_fraction(found: Match) -> str | None:
 )
 def scaled_number(found: Match) -> str:
     return f"{amount(found['number'])} {SCALES[found['scale'].lower()]}"
+
+
+@rule(
+    rf"""(?<= \b(?i: (?P<page>page|part|step|slide) | rat(?:ed|ing) | scor(?:ed?|es) | got ) :?[ ] )
+    (?P<own>{NUMBER}) / (?P<all>\d{{1,4}}) (?![\w/]|[ ]of\b)""",
+    QUANTITY,
+)
+def score(found: Match) -> str:
+    return f"{amount(found['own'])} {'of' if found['page'] else 'out of'} {amount(found['all'])}"
+
+
+@rule(
+    r"(?P<times> (?<=\d) [ ]?[x×][ ]? )? (?<![\d.,]) 10 (?P<minus>⁻)? (?P<power>[⁰¹²³⁴-⁹]{1,3})",
+    QUANTITY,
+)
+def power(found: Match) -> str:
+    exponent = "minus " * bool(found["minus"]) + amount(
+        unicodedata.normalize("NFKC", found["power"])
+    )
+    return f"{' times ' * bool(found['times'])}ten to the power of {exponent}"
 
 
 @rule(rf"(?<!\d) {NUMBER}", QUANTITY)

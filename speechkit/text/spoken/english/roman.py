@@ -31,6 +31,7 @@ _AFTER_WAR = pattern(r"(?i)(?<= world[ ]war[ ] )")
 _IN_A_LIST = pattern(r"(?<= \b[IVX]{1,6} (?: ,?[ ](?:and|or|to)[ ] | [\-–] | ,[ ] ) )")
 _INITIAL = pattern(rf"\. (?!{OPENS_SENTENCE}) [ ]\p{{Lu}}")
 _TITLE = pattern(r"\s\p{Lu}\p{Ll}|\n")
+_INTRAVENOUS = pattern(r"[ ](?:fluids?|drips?|lines?|antibiotics?|infusions?|access|therapy)\b")
 _AT_START = pattern(r"(?<=\A)")
 _AS_HEADING = pattern(r"\.?\s*+\Z")
 _AS_LABEL = pattern(r"[.:)]\s | [ ]\p{Lu}\p{L}{2}")
@@ -50,6 +51,8 @@ def value_of(numeral: str) -> int | None:
 def numeral(found: Match) -> str | None:
     letters = found[0]
     if (value := value_of(letters)) is None or letters in ("L", "C"):
+        return None
+    if letters == "IV" and is_before(_INTRAVENOUS, found):
         return None
     if letters == "I":
         return _one(found)

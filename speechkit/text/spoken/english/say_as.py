@@ -39,6 +39,22 @@ def _ordinal(text: str, _: str) -> str | None:
     return None if (whole := _whole(text)) is None else numbers.ordinal(whole)
 
 
+def _digits(text: str, _: str) -> str | None:
+    """As a telephone number, but a sign and a decimal point count."""
+    if not (found := regex.fullmatch(r"([-−]?)(\d+)(?:\.(\d+))?", text)):
+        return _telephone(text, _)
+    fraction = f" point {numbers.digits(found[3])}" if found[3] else ""
+    return "minus " * bool(found[1]) + numbers.digits(found[2]) + fraction
+
+
+def _time(text: str, _: str) -> str | None:
+    """Amazon's 1'21". The ordinary rules know a time of day."""
+    if not (found := regex.fullmatch(r"(\d{1,4})'(\d\d?)\"", text)):
+        return None
+    spans = zip(map(int, found.groups()), ("minute", "second"), strict=True)
+    return " and ".join(f"{numbers.cardinal(n)} {unit}{'s' * (n != 1)}" for n, unit in spans)
+
+
 def _telephone(text: str, _: str) -> str | None:
     pieces = regex.findall(r"\d+|\p{L}+|[+*#]", text)
     words = (numbers.digits(each) or _SIGNS.get(each, each) for each in pieces)
@@ -54,6 +70,8 @@ def _fraction(text: str, _: str) -> str | None:
 
 def _date(text: str, format: str) -> str | None:
     """`format` is the order of its fields, such as mdy, ym or dd/mm/yyyy."""
+    if not format and (compact := regex.fullmatch(r"(?:\d{4}|(\?{4}))\d{4}", text)):  # Amazon's.
+        format, text = "md" if compact[1] else "ymd", text.lstrip("?")
     order = list(dict.fromkeys(regex.findall("[dmy]", format.lower())))
     figures = regex.findall(r"\d+", text)
     if len(figures) == 1 and len(order) > 1:
@@ -77,10 +95,13 @@ def _date(text: str, format: str) -> str | None:
 
 READINGS: dict[str, Callable[[str, str], str | None]] = {
     **dict.fromkeys(("characters", "spell-out", "verbatim", "letters"), characters),
-    **dict.fromkeys(("digits", "number_digit", "telephone"), _telephone),
+    **dict.fromkeys(("digits", "number_digit"), _digits),
+    "telephone": _telephone,
+    "time": _time,
     **dict.fromkeys(("cardinal", "number"), _cardinal),
     "ordinal": _ordinal,
     "fraction": _fraction,
     "date": _date,
 }
 """Each takes the text and the format, and gives None if the text is not of its kind."""
+ONE_BY_ONE = [kind for kind, read in READINGS.items() if read in (characters, _digits, _telephone)]

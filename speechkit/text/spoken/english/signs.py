@@ -53,7 +53,7 @@ RULES = (
           | (?<!<) < (?=[ ]{_Q}|{_Q}{{2,40}}+(?!>))""",
         "less than",
     ),
-    _sign(rf"(?<={_OPERAND}[ ]|\s) > (?=[ ]?{_Q}) | (?<={_Q}) > (?={_Q})", "greater than"),
+    _sign(rf"(?<={_OPERAND}[ ]|\s|\A) > (?=[ ]?{_Q}) | (?<={_Q}) > (?={_Q})", "greater than"),
     _sign(rf"(?<!\w) [~≈] (?=[ ]?{_Q})", "about"),
     _sign(rf"(?<![\w&]) \# (?={_Q}) | №", "number"),
     _sign(rf"(?<={_Q}|\b\p{{L}}) (?: ² | \^2\b )", "squared"),
