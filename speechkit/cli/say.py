@@ -113,10 +113,8 @@ def say(
         _print_words(narration, speech, loaded)
         return
     tags = narration.tags(title, author, cover)
-    if split_chapters and not any(
-        output.suffix.lower() in each.suffixes for each in FORMATS.values()
-    ):
-        output = _in_folder(output, file, format)
+    output = _in_its_folder(output, file, format) if split_chapters else output
+    files = narration.chapter_count if split_chapters else 0
     coding = _encoding(output, format, bit_rate)
     warn([*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
     is_long = is_book or narration.characters > RESUMABLE_ABOVE_CHARACTERS
@@ -125,9 +123,7 @@ def say(
         _journal(output, loaded, fresh) if is_resumable else nullcontext() as journal,
         SpeechKit(loaded) as kit,
     ):
-        with _output(
-            output, coding, tags, narration.chapter_count if split_chapters else 0
-        ) as sink:
+        with _output(output, coding, tags, files) as sink:
             if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
                 speech = replace(speech, voice=cloned)
             script = narration.script(speech, split_chapters or narration.chapter_count > 1)
@@ -207,7 +203,10 @@ def _output(path: Path, coding: Encoding, tags: Tags | None, chapter_files: int)
     return Pipe(coding) if str(path) == STANDARD_STREAM else OneFile(path, coding, tags)
 
 
-def _in_folder(folder: Path, file: Path | None, format: str | None) -> Path:
+def _in_its_folder(folder: Path, file: Path | None, format: str | None) -> Path:
+    """An output with no audio suffix is the folder for the chapters' files."""
+    if any(folder.suffix.lower() in each.suffixes for each in FORMATS.values()):
+        return folder
     check_format(format := format or "mp3", OUTPUT_RATE)
     folder.mkdir(exist_ok=True)
     return folder / f"{file.stem if file else 'speech'}{FORMATS[format].suffixes[0]}"
