@@ -187,14 +187,14 @@ def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
 
 def test_on_piper_a_live_caller_passes_the_books_that_wait(cpu_server, monkeypatch):
     piper = cpu_server.kit.runtime.synthesizer.loaded
-    real, gate, asked, begun = piper._voice.synthesize, threading.Event(), [], []
+    real, gate, asked, begun = piper._speak, threading.Event(), [], []
 
     def gated(text, config):
         begun.append(text)
         assert gate.wait(60)
         yield from real(text, config)
 
-    monkeypatch.setattr(piper._voice, "synthesize", lambda t, c: asked.append(t) or gated(t, c))
+    monkeypatch.setattr(piper, "_speak", lambda t, c: asked.append(t) or gated(t, c))
     with reading_books(cpu_server.kit, 3), ThreadPoolExecutor(1) as pool:
         eventually(lambda: len(asked) == 3 * piper.parallel_parts and begun)
         reply = pool.submit(say, cpu_server)
