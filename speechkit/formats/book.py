@@ -62,9 +62,7 @@ def into_chapters(blocks: Sequence[Block], starts: Mapping[int, str]) -> tuple[C
     for first, end in pairwise(edges):
         own = [*opening, *blocks[first:end]]
         words = [block for block in own if is_speakable(block.text)]
-        is_title_page = (
-            not chapters and first == 0 and [block.text for block in words] == [sole_title(blocks)]
-        )
+        is_title_page = first == 0 and [block.text for block in words] == [sole_title(blocks)]
         if end < len(blocks) and (not words or is_title_page):
             opening = own
         elif words:

@@ -19,6 +19,7 @@ from speechkit.formats.html import decode_html, html_blocks, parse_html, text_of
 
 CONTAINER = "META-INF/container.xml"
 ENCRYPTION = "META-INF/encryption.xml"
+NCX_TYPE = "application/x-dtbncx+xml"
 CONTENTS_DEPTH = 2
 """Parts and their chapters. Deeper entries are sections."""
 
@@ -83,16 +84,14 @@ class _Epub:
 
     def _contents(self) -> Iterator[tuple[str, tuple[str, str]]]:
         """Each entry's title, and the file and the anchor that it leads to."""
-        if (path := self._item_path("properties", "nav")) and _folded(path) in self._members:
+        if (path := self._item_path("properties", "nav")) and self._has(path):
             root = parse_html(self._html(path))
             lists = sorted(root.iter("nav"), key=lambda nav: "toc" not in nav.get("epub:type", ""))
             for link in lists[0].iter("a") if lists else ():
                 entries = [item for item in link.iterancestors("li") if item.find("a") is not None]
                 if len(entries) <= CONTENTS_DEPTH:
                     yield text_of(link), _resolve(path, link.get("href", ""))
-        elif (path := self._item_path("media-type", "application/x-dtbncx+xml")) and _folded(
-            path
-        ) in self._members:
+        elif (path := self._item_path("media-type", NCX_TYPE)) and self._has(path):
             for point in self._xml(path).iterfind(".//{*}navPoint"):
                 content = point.find("{*}content")
                 if (
@@ -106,7 +105,7 @@ class _Epub:
         path = self._item_path("properties", "cover-image")
         if path is None and named is not None:
             path = self._item_path("id", named.get("content", ""))
-        if path and _folded(path) not in self._members:
+        if path and not self._has(path):
             self._warnings.append(f"The cover, {path}, is missing from {self._name}.")
             return None
         return self._bytes(path) if path else None
@@ -117,10 +116,13 @@ class _Epub:
 
     def _encrypted(self) -> set[str]:
         """Fonts are listed here too, in books that anyone may read."""
-        if _folded(ENCRYPTION) not in self._members:
+        if not self._has(ENCRYPTION):
             return set()
         references = self._xml(ENCRYPTION).iterfind(".//{*}CipherReference")
         return {_folded(unquote(each.get("URI", ""))) for each in references}
+
+    def _has(self, path: str) -> bool:
+        return _folded(path) in self._members
 
     def _html(self, path: str) -> str:
         return decode_html(self._bytes(path), f"{path} in {self._name}")

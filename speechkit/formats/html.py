@@ -24,9 +24,8 @@ _PARAGRAPHS = {
     "section", "summary", "table", "ul",
 }  # fmt: skip
 _UNSEEN = {
-    "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "desc",
-    "metadata", "select",
-    "annotation",
+    "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "desc", "metadata",
+    "select", "annotation",
 }  # fmt: skip
 _PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
 _HIDDEN = regex.compile(r"(?i)display\s*:\s*none")

@@ -17,6 +17,7 @@ import soundfile
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from speechkit.audio.write.encode import encode
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
@@ -51,9 +52,8 @@ class Journal:
         try:
             self.folder.mkdir(exist_ok=True)
             self._lock.acquire()
-            self._drop(
-                [path.name for path in self.folder.glob(f"{'?' * 32}.part.*")]
-            )  # Half written.
+            half_written = self.folder.glob(f"{'?' * 32}.part.*")
+            self._drop([path.name for path in half_written])
         except Timeout:
             raise ConflictError(f"Another run is using {self.folder}.") from None
         except OSError as error:
@@ -106,10 +106,8 @@ class Journal:
         return samples, result
 
     def write(self, name: str, samples: Samples, rate: int, result: PartResult) -> None:
-        flac = io.BytesIO()
-        if len(samples):
-            soundfile.write(flac, np.clip(samples, -1, 1), rate, format="FLAC", subtype="PCM_16")
-        contents = _results().dump_json(result) + b"\n" + flac.getvalue()
+        flac = encode(samples, rate, "flac") if len(samples) else b""
+        contents = _results().dump_json(result) + b"\n" + flac
         try:
             with tempfile.NamedTemporaryFile(
                 dir=self.folder, prefix=f"{name}.", delete=False

@@ -84,7 +84,7 @@ class ScriptReader:
         self._pauses = pauses
         self._lexicon = lexicon
         self._asked_lexicon = (Respellings(), Lexicon())
-        self._clean = partial(as_clean_text, field="text", settings=settings)
+        self.clean = partial(as_clean_text, field="text", settings=settings)
         room = MAX_GROWTH * getattr(settings, limit)
         self._normalizer = Normalizer(settings.date_order, room, variable(limit))
 
@@ -138,7 +138,7 @@ class ScriptReader:
     def _parse(self, say: Say) -> tuple[list[Say | Pause], list[str]]:
         require_unicode(say.text, "text")
         if say.role is None and say.options.ssml and is_ssml(say.text):
-            return from_ssml(say.text, say.options, self._clean)
+            return from_ssml(say.text, say.options, self.clean)
         if say.role is None and say.options.normalize:
             text = without_colours(say.text).removeprefix("\ufeff")
             blocks = markdown_blocks(text)
@@ -153,7 +153,7 @@ class ScriptReader:
 
     def _word(self, say: Say, voice_language: str | None) -> Wording:
         options = say.options
-        if not (text := say.text if say.hints else self._clean(say.text).strip()):
+        if not (text := say.text if say.hints else self.clean(say.text).strip()):
             raise MissingTextError.about("text", "holds nothing to speak.")
         if not (options.normalize or options.lexicon or say.hints):
             return Wording.unchanged(text)

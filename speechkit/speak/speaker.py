@@ -28,7 +28,7 @@ from speechkit.speak.timing import Spelling, place_captions, typed_sentences
 from speechkit.speak.verify.takes import Reviewer
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.spoken.wording import Wording
-from speechkit.text.validation import as_clean_options, as_clean_text
+from speechkit.text.validation import as_clean_options
 from speechkit.transcribe.transcriber import Transcriber
 
 Choose: TypeAlias = Callable[[SpeechOptions], Awaitable[tuple[Synthesizer, SpeechOptions, str]]]
@@ -146,8 +146,8 @@ class Speaker:
         prepare = partial(self._prepare, synthesizer, model, wording, options)
         passage, warnings = await sized(len(wording.spoken), prepare)
         if options.timestamps:
-            clean = partial(as_clean_text, field="text", settings=self._settings)
-            passage.spelling = await sized(len(say.text), partial(Spelling, say.text, clean))
+            spelling = partial(Spelling, say.text, self._reader.clean)
+            passage.spelling = await sized(len(say.text), spelling)
         self._report.warn(warnings)
         return passage
 

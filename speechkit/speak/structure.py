@@ -70,7 +70,7 @@ def from_ssml(
 def _say(utterance: Utterance, options: SpeechOptions, clean: Callable[[str], str]) -> Say:
     style, pieces, hints, length = utterance.style, [], [], 0
     for text, phrase in _spaced(utterance.phrases, clean):
-        if text and (phrase.alias is not None or phrase.kind):
+        if phrase.alias is not None or phrase.kind:
             alias = phrase.alias and clean(phrase.alias)
             hints.append(Hint(length, length + len(text), alias, phrase.kind, phrase.format))
         pieces.append(text)

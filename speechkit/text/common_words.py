@@ -24,22 +24,8 @@ _WORDS = """about above after again against all always and another any anything 
 ENGLISH_WORDS = frozenset(_WORDS.split())
 """They are frequent, and rare in other languages."""
 _SHARED = {
-    "a",
-    "an",
-    "as",
-    "at",
-    "be",
-    "by",
-    "for",
-    "he",
-    "in",
-    "is",
-    "on",
-    "or",
-    "to",
-    "was",
-    "we",
-}
+    "a", "an", "as", "at", "be", "by", "for", "he", "in", "is", "on", "or", "to", "was", "we",
+}  # fmt: skip
 _SPELLING = regex.compile(r"[a-z]*(?:[a-z]{3}(?:ed|ly|ness|ful)|ght[a-z]*|[a-z](?:ups|ggs))")
 
 

@@ -20,6 +20,7 @@ TRANSLATION_LANGUAGES = {
     "efi": "Efik", "ego": "Eggon", "urh": "Urhobo", "ibb": "Ibibio", "idm": "Idoma",
     "igl": "Igala", "ig": "Igbo", "nup": "Nupe", "tiv": "Tiv", "pg": "Pidgin",
 }  # fmt: skip
+READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 
 # ISO has other codes for these four, and the model's meaning wins.
 _ISO_CODES = {"ann": "anw", "ebi": "igb", "idm": "idu", "pg": "pcm"}

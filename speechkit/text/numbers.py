@@ -121,7 +121,7 @@ def _spell(
     purpose: FormatPurpose = FormatPurpose.CARDINAL,
 ) -> str:
     digits = f"{whole}.{fraction}" if fraction else whole
-    engine = _engine(language)
+    engine = rbnf_engine(language)
     if engine is None or len(fraction or "") > _MAX_DIGITS:
         return digits
     try:
@@ -133,6 +133,6 @@ def _spell(
 
 
 @cache
-def _engine(language: str) -> RbnfEngine | None:
+def rbnf_engine(language: str) -> RbnfEngine | None:
     known = language in RbnfEngine.get_supported_languages()
     return RbnfEngine.for_language(language) if known else None

@@ -8,7 +8,7 @@ import regex
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.clean import clean_text
-from speechkit.text.languages import language_code
+from speechkit.text.languages import READ_AS_ENGLISH, language_code
 from speechkit.text.length import EMOTION_TAG
 from speechkit.text.numbers import spell_numbers, unify_english_readings
 from speechkit.text.words import UNSPACED_LETTER
@@ -31,7 +31,6 @@ _ENGLISH_SHORT_FORMS = {
     "vs": "versus",
     "ok": "okay",
 }
-_READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 
 
 def comparable_words(text: str, language: str | None = None) -> list[str]:
@@ -43,7 +42,7 @@ def comparable_words(text: str, language: str | None = None) -> list[str]:
     code = (language_code(language) or language) if language else "en"
     text = _fold(EMOTION_TAG.sub(" ", text), code)
     text = _INITIALS.sub(lambda initials: initials[0].replace(".", ""), text)
-    if code not in _READ_AS_ENGLISH:
+    if code not in READ_AS_ENGLISH:
         return _WORD.findall(_fold(spell_numbers(text, code), code))
     words = _WORD.findall(spell_numbers(text, "en").replace("&", " and "))
     return unify_english_readings([_ENGLISH_SHORT_FORMS.get(word, word) for word in words])

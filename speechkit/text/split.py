@@ -58,8 +58,8 @@ def split_sentences(text: str) -> list[str]:
 
 def halve(text: str, groups: Spans = ()) -> list[str]:
     """Two speakable parts, cut at the best boundary near the middle, or `[text]` for one word."""
-    stripped = text.strip()
-    cut = _Cutter(text, LONGEST_WORD, groups).middle()
+    cutter = _Cutter(text, LONGEST_WORD, groups)
+    stripped, cut = cutter.stripped, cutter.middle()
     return [text] if cut is None else [stripped[:cut], stripped[cut:].lstrip()]
 
 

@@ -9,6 +9,8 @@ UNSPACED_LETTER = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ〆]]"
 )
 """A character class, for version 1 patterns."""
+SPACED_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED_LETTER}]"
+"""Any other letter, digit or mark."""
 
 _OPENER = r"[\p{Ps}\p{Pi}¿¡]"
 _SILENT = r"[^\p{L}\p{N}]"

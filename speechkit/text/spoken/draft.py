@@ -10,7 +10,7 @@ from typing import TypeAlias
 import regex
 
 from speechkit.text.spoken.wording import Change, Wording
-from speechkit.text.words import UNSPACED_LETTER
+from speechkit.text.words import SPACED_LETTER
 
 # Unicode keeps these two for a program's own use.
 QUANTITY = "\ufdd0"
@@ -22,7 +22,7 @@ Read: TypeAlias = Callable[[Match], str | None]
 """The words for a match, or None to leave it to later rules."""
 
 _MASKED = regex.compile(f"[{QUANTITY}{WORDS}]")
-_SPACED_LETTER = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED_LETTER}]")
+_SPACED_LETTER = regex.compile(f"(?V1){SPACED_LETTER}")
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import regex
 
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.common_words import english_evidence
-from speechkit.text.languages import written_language
+from speechkit.text.languages import READ_AS_ENGLISH, written_language
 
-READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 FEW_WORDS = 8
 """A text this short may show nothing of its language, and goes on in that of the text around it."""
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import regex
 
 from speechkit.text.clean import clean_text
-from speechkit.text.words import UNSPACED_LETTER
+from speechkit.text.words import SPACED_LETTER
 
 # A tone mark is part of its word, so "Ọyọ" is not found in "Ọyọ́".
-_TOKEN = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED_LETTER}]++|\S")
+_TOKEN = regex.compile(rf"(?V1){SPACED_LETTER}++|\S")
 
 
 @dataclass

@@ -8,14 +8,14 @@ from functools import partial
 import regex
 
 from speechkit.core.errors import LimitError
-from speechkit.text.languages import language_name
+from speechkit.text.languages import READ_AS_ENGLISH, language_name
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken import typography
-from speechkit.text.spoken.draft import Draft, Match, Rule, pattern
+from speechkit.text.spoken.draft import Draft, Match, Rule
 from speechkit.text.spoken.english import say_as, web
 from speechkit.text.spoken.english.capitals import shouted_words
 from speechkit.text.spoken.english.rules import english_rules
-from speechkit.text.spoken.language import READ_AS_ENGLISH, Languages, find_languages
+from speechkit.text.spoken.language import Languages, find_languages
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.spoken.number_words import digit_words, has_number_words
 from speechkit.text.spoken.other_languages import rules_for
@@ -27,7 +27,7 @@ READ_AS_USUAL = ("time", "unit", "measure", "currency", "money", "address", "ema
 _DIGIT = regex.compile(r"\d")
 _FIGURE = regex.compile(r"[\d¼-¾⅐-⅞]")
 _KEEP_TAGS = Rule(EMOTION_TAG, lambda found: found[0])
-_KEEP_ADDRESSES = Rule(pattern(web.ADDRESS), lambda found: found[0])
+_KEEP_ADDRESSES = Rule(web.address.pattern, lambda found: found[0])
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from functools import cache, lru_cache
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
+from speechkit.text.numbers import rbnf_engine
+
 MAX_DIGITS = 15
 """A longer number is read digit by digit."""
 
@@ -31,6 +33,10 @@ def number_words(
         return None
 
 
+def is_read_by_digit(whole: str) -> bool:
+    return len(whole) > MAX_DIGITS or (len(whole) > 1 and not int(whole[0]))
+
+
 def digit_words(digits: str, language: str = "en") -> str:
     return " ".join(number_words(int(digit), language) or digit for digit in digits)
 
@@ -52,8 +58,5 @@ def point_word(language: str) -> str | None:
     return sample[len(seven) : -len(five)].strip() or None
 
 
-@cache
 def _engine(language: str) -> RbnfEngine | None:
-    code = _UNICODE_CODES.get(language, language)
-    known = code in RbnfEngine.get_supported_languages()
-    return RbnfEngine.for_language(code) if known else None
+    return rbnf_engine(_UNICODE_CODES.get(language, language))

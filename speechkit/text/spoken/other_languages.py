@@ -9,11 +9,12 @@ import regex
 from babel import Locale, UnknownLocaleError
 from babel.numbers import get_currency_name, get_decimal_symbol
 
-from speechkit.text.spoken.draft import QUANTITY, Match, Rule, is_before, pattern
+from speechkit.text.spoken.draft import QUANTITY, Match, Rule, any_of, is_before, pattern
 from speechkit.text.spoken.number_words import (
     MAX_DIGITS,
     digit_words,
     has_number_words,
+    is_read_by_digit,
     number_words,
     point_word,
 )
@@ -24,7 +25,7 @@ _CURRENCIES = {
     "€": "EUR", "£": "GBP", "₦": "NGN", "GH₵": "GHS", "₵": "GHS", "₹": "INR", "US$": "USD",
     "R$": "BRL", "KSh": "KES", "TSh": "TZS", "USh": "UGX",
 }  # fmt: skip
-_SIGN = f"(?:{'|'.join(map(regex.escape, _CURRENCIES))})"
+_SIGN = any_of(_CURRENCIES)
 _JOINED = rf"[[\p{{L}}\p{{N}}\p{{M}}_$¥]--{UNSPACED_LETTER}--\p{{Hangul}}]"
 _FIGURE = pattern(rf"""
     (?<! {_JOINED} | \w[\-/@] | \d[.,:] ) (?: (?P<sign>{_SIGN}) [ ]? )?
@@ -68,7 +69,7 @@ def _figure(language: str, found: Match) -> str | None:
     ) is None:
         return None
     whole, fraction = number
-    if len(whole) > MAX_DIGITS or (len(whole) > 1 and not int(whole[0])):
+    if is_read_by_digit(whole):
         words: str | None = digit_words(whole, language)
     elif language == "zh" and len(figure) == 4 and found.string.startswith("年", found.end()):
         words = digit_words(whole, language).replace(" ", "")

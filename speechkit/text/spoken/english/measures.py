@@ -6,7 +6,14 @@ import regex
 
 from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, is_before, pattern, rule
 from speechkit.text.spoken.english.abbreviations import full_stop
-from speechkit.text.spoken.english.numbers import COUNTED, NUMBER, START, amount, fraction
+from speechkit.text.spoken.english.numbers import (
+    AFTER_ARTICLE,
+    COUNTED,
+    NUMBER,
+    START,
+    amount,
+    fraction,
+)
 
 # The signs, then the name. A star marks where the plural takes its s; a slash gives another plural.
 _TABLE = """
@@ -44,7 +51,6 @@ _UNIT = rf"""
     (?: (?P<power>sq|cu) \.?[ ] )? (?P<unit>{any_of(UNITS)})
     (?: (?<=m|ft|mi) (?P<power>[²³23]) )? (?: (?<=\W) | (?![\w'’]|-\d+\p{{L}}|\.\p{{L}}) )
 """
-_AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
 _LABELS = ("day", "week", "month", "year", "step", "stage", "phase", "level", "item", "option")
 _AFTER_HOURS = pattern(r"(?<=\dh(?:rs?)?[ ]?)")
 _ENDS_A_DURATION = pattern(r"[ ]ago\b | [ ]?\d\d?s\b")
@@ -74,7 +80,7 @@ def measure(found: Match) -> str | None:
             return f"{amount(number)} minute{'s' * (number != '1')}"
         if is_counting or is_before(_IN_MILLIONS, found) or is_after(_AFTER_WORTH, found):
             return f"{amount(number)} million"
-    is_adjective = is_counting or (is_after(_AFTER_ARTICLE, found) and is_before(_NOUN, found))
+    is_adjective = is_counting or (is_after(AFTER_ARTICLE, found) and is_before(_NOUN, found))
     is_one = number == "1" or (is_adjective and unit != "%") or found["gap"] == "-"
     return f"{amount(number)} {_name(found, is_one)}"
 
@@ -107,7 +113,7 @@ def dash_between_unlike(found: Match) -> str | None:
     rf"(?<![\d/]|\d[ ]) (?P<part> [¼½¾⅓⅔⅛] | [1-3]/[2348] ) [ ] (?=\p{{Ll}}{{2}}) (?!in\.) {_UNIT}",
     QUANTITY,
 )
-def part_of_unit(found: Match) -> str | None:
+def part_of_unit(found: Match) -> str:
     above, below = regex.split("[/⁄]", unicodedata.normalize("NFKD", found["part"]))
     name = _name(found, is_one=True)
     article = "an" if name[0] in "aeiou" or name.startswith("hour") else "a"

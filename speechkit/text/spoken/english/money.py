@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import regex
 
 from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, pattern, rule
-from speechkit.text.spoken.english.numbers import NUMBER, SCALES, START, amount, cardinal
+from speechkit.text.spoken.english.numbers import (
+    AFTER_ARTICLE,
+    NUMBER,
+    SCALES,
+    START,
+    amount,
+    cardinal,
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,6 @@ _FIGURE = rf"""(?:
 _NAME_AGAIN = any_of(
     {name.split()[-1] for each in CURRENCIES.values() for name in (each.one, each.many)}
 )
-_AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
 _LOOKS_LIKE_MONEY = pattern(r".*[,.].* | \d+0 | \d{3,}5")
 
 
@@ -139,7 +145,7 @@ def shillings(found: Match) -> str:
 
 
 def _sum(found: Match, currency: Currency) -> str:
-    is_adjective = is_after(_AFTER_ARTICLE, found)  # A $5 note.
+    is_adjective = is_after(AFTER_ARTICLE, found)  # A $5 note.
     first = _with_point(found["first"]), found["first_scale"]
     if not found["last"]:
         return _in_currency(*first, currency, is_adjective)

@@ -6,7 +6,12 @@ import regex
 from unicode_rbnf import FormatPurpose
 
 from speechkit.text.spoken.draft import QUANTITY, Match, is_after, is_before, pattern, rule
-from speechkit.text.spoken.number_words import MAX_DIGITS, digit_words, number_words
+from speechkit.text.spoken.number_words import (
+    MAX_DIGITS,
+    digit_words,
+    is_read_by_digit,
+    number_words,
+)
 
 START = r"(?<![\d]|\d[.,](?=\d{3}(?!\d)))"
 """Not in the middle of a number."""
@@ -26,6 +31,7 @@ COUNTED = pattern(
       \p{Ll}++ (?<=s) ) \b"""
 )
 """A plural noun follows."""
+AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
 
 _USUAL_DENOMINATORS = (*range(2, 11), 12, 16, 32, 64, 100, 1000)
 _INTRODUCES_YEAR = pattern(
@@ -73,16 +79,17 @@ def amount(figure: str) -> str:
     """Anything that NUMBER matches."""
     grouped, _, fraction = figure.partition(".")
     whole = regex.sub(r"\D", "", grouped)
-    is_a_code = len(whole) > MAX_DIGITS or (len(whole) > 1 and not int(whole[0]))
-    words = digits(whole) if is_a_code or not whole else cardinal(int(whole))
+    words = digits(whole) if is_read_by_digit(whole) or not whole else cardinal(int(whole))
     return f"{words} point {digit_words(fraction)}".lstrip() if fraction else words
 
 
-def fraction(numerator: int, denominator: int, follows_whole: bool = False) -> str:
+def fraction(numerator: int, denominator: int, whole: str | None = None) -> str:
     name = {2: "half", 4: "quarter"}.get(denominator) or ordinal(denominator).removeprefix("one ")
     if numerator != 1:
-        return f"{cardinal(numerator)} {'halves' if denominator == 2 else name + 's'}"
-    return f"{('an' if name[0] == 'e' else 'a') if follows_whole else 'one'} {name}"
+        words = f"{cardinal(numerator)} {'halves' if denominator == 2 else name + 's'}"
+    else:
+        words = f"{('an' if name[0] == 'e' else 'a') if whole else 'one'} {name}"
+    return f"{amount(whole)} and {words}" if whole else words
 
 
 def plural(words: str) -> str:
@@ -130,8 +137,7 @@ def written_fraction(found: Match) -> str | None:
         above, below = int(found["above"]), int(found["below"])
     if above >= below or not (below in _USUAL_DENOMINATORS or found[0][-1].isalpha()):
         return None
-    words = fraction(above, below, bool(found["whole"]))
-    return f"{amount(found['whole'])} and {words}" if found["whole"] else words
+    return fraction(above, below, found["whole"])
 
 
 @rule(

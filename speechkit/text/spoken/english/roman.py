@@ -32,7 +32,6 @@ _IN_A_LIST = pattern(r"(?<= \b[IVX]{1,6} (?: ,?[ ](?:and|or|to)[ ] | [\-–] | ,
 _INITIAL = pattern(rf"\. (?!{OPENS_SENTENCE}) [ ]\p{{Lu}}")
 _TITLE = pattern(r"\s\p{Lu}\p{Ll}|\n")
 _INTRAVENOUS = pattern(r"[ ](?:fluids?|drips?|lines?|antibiotics?|infusions?|access|therapy)\b")
-_AT_START = pattern(r"(?<=\A)")
 _AS_HEADING = pattern(r"\.?\s*+\Z")
 _AS_LABEL = pattern(r"[.:)]\s | [ ]\p{Lu}\p{L}{2}")
 _NO_VERB_FOLLOWS = pattern(
@@ -60,7 +59,7 @@ def numeral(found: Match) -> str | None:
         return cardinal(value)
     if letters.islower():
         return None
-    if is_after(_AT_START, found) and len(letters) > 1:
+    if found.start() == 0 and len(letters) > 1:
         is_label = is_before(_AS_HEADING, found) or is_before(_AS_LABEL, found)
         return cardinal(value) if is_label and letters not in ("CV", "XL", "CC") else None
     if value >= 40:

@@ -64,8 +64,7 @@ def _telephone(text: str, _: str) -> str | None:
 def _fraction(text: str, _: str) -> str | None:
     if not (found := regex.fullmatch(r"(?:(\d{1,9})[+ ])?(\d{1,9})/([1-9]\d{0,8})", text)):
         return None
-    words = numbers.fraction(int(found[2]), int(found[3]), bool(found[1]))
-    return f"{numbers.amount(found[1])} and {words}" if found[1] else words
+    return numbers.fraction(int(found[2]), int(found[3]), found[1])
 
 
 def _date(text: str, format: str) -> str | None:

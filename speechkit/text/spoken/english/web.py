@@ -14,7 +14,7 @@ _SIGNS = {
     "?": "question mark", "=": "equals", "&": "and", "#": "hash", "+": "plus", "%": "percent",
     "~": "tilde",
 }  # fmt: skip
-ADDRESS = rf"""(?<![\w.+\-@]) (?:
+_ADDRESS = rf"""(?<![\w.+\-@]) (?:
     [\w+\-][\w.+\-']{{0,63}}+ @ {_HOST} \p{{L}}{{2,24}} \b
   | (?: (?i:https?|ftp):// [\w\-]++ (?:\.[\w\-]++)*+ | (?i:www)\. {_HOST} \p{{L}}{{2,24}} \b
       | {_HOST} {any_of(_ENDINGS.split())} \b (?!\.\p{{L}})
@@ -22,7 +22,7 @@ ADDRESS = rf"""(?<![\w.+\-@]) (?:
 )"""
 
 
-@rule(ADDRESS)
+@rule(_ADDRESS)
 def address(found: Match) -> str:
     """As people say one, without its "https://"."""
     text = regex.sub(r"(?i)^https?://|/$", "", found[0])
