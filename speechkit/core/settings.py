@@ -86,6 +86,9 @@ class Settings(BaseSettings):
     chat_model: str | None = None
     chat_api_key: SecretStr | None = None
     chat_timeout_seconds: PositiveFloat = 30
+    chat_extra_body: JsonObject = Field(default_factory=dict)
+    turn_model: str = "pipecat-ai/smart-turn-v3"
+    partial_transcripts: bool = True
     duplex_url: str | None = None
     duplex_model: str = "nvidia/NVIDIA-NemotronLabs-VoiceChat-11B"
 
@@ -122,6 +125,7 @@ class Settings(BaseSettings):
     max_verify_tries: PositiveInt = 3
     max_conversations: PositiveInt | None = None
     max_turn_seconds: PositiveFloat = 300
+    max_thinking_seconds: PositiveFloat = 30
     max_history_characters: PositiveInt = 32_000
     max_idle_seconds: PositiveFloat = 300
 
@@ -155,7 +159,7 @@ class Settings(BaseSettings):
             raise ValueError(f"one of its keys is {variable('api_key')}")
         return keys
 
-    @field_validator("vllm_args", "asr_vllm_args", mode="before")
+    @field_validator("vllm_args", "asr_vllm_args", "chat_extra_body", mode="before")
     @classmethod
     def _read_json(cls, value: object) -> object:
         return json.loads(value) if isinstance(value, str) else value
