@@ -19,6 +19,7 @@ from speechkit.core.tasks import Tasks
 from speechkit.core.tracing import current_span
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.length import spoken_length
+from speechkit.text.validation import check_text_length
 from speechkit.text.words import join_texts
 
 BLOCK_SAMPLES = RECOGNITION_RATE // 2
@@ -129,7 +130,9 @@ class Conversation:
         item.keep_until(min(seconds, item.audio_seconds))
 
     def respond(self, options: ResponseOptions) -> Response:
-        if self._chat is None:
+        if options.recital is not None:
+            check_text_length(len(options.recital), self._settings, "max_text_characters")
+        elif self._chat is None:
             raise UnsupportedError(NO_CHAT_MODEL)
         if self._active:
             raise InvalidRequestError(
@@ -146,7 +149,7 @@ class Conversation:
             trace,
         )
         self._observer.response_started(responder.response)
-        work = self._respond(responder, self._chat, list(self._waiting))
+        work = self._respond(responder, list(self._waiting))
         self._active = responder, self._tasks.start(work)
         return responder.response
 
@@ -272,7 +275,7 @@ class Conversation:
                 self._observer.failed(error)
 
     async def _respond(
-        self, responder: Responder, chat: ChatModel, waiting: list[asyncio.Task[Exception | None]]
+        self, responder: Responder, waiting: list[asyncio.Task[Exception | None]]
     ) -> None:
         options = responder.response.options
         responder.trace.span.adopt()
@@ -284,9 +287,11 @@ class Conversation:
             if not self._waiting:
                 self._owes_response &= not options.joins_history
             items = self.history.items if options.context is None else options.context
-            await responder.run(
-                chat, chat_messages(options.instructions, items), self._speak, speech
-            )
+            if options.recital is not None:
+                await responder.recite(options.recital, self._speak, speech)
+            elif self._chat is not None:
+                messages = chat_messages(options.instructions, items)
+                await responder.run(self._chat, messages, self._speak, speech)
         except Exception as error:
             if responder.response.status == "in_progress":
                 self._end_response(error=error)

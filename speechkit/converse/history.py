@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from speechkit.core.chat import ChatMessage, ToolCall
 from speechkit.core.errors import ConflictError, InvalidRequestError, LimitError, NotFoundError
@@ -15,6 +15,8 @@ START = "root"
 ITEM_CHARACTERS = 20
 """What an item counts for beside its text, so that empty ones are bounded too."""
 NO_RESULT = "No result has come back yet."
+OPENING = "(The conversation begins.)"
+SILENCE = "(The user says nothing.)"
 
 
 def new_id(prefix: str) -> str:
@@ -40,6 +42,7 @@ class Item:
     status: Literal["in_progress", "completed", "incomplete"] = "completed"
     call_id: str = ""
     name: str = ""
+    extra_content: Any = None
     phrases: list[Phrase] = field(default_factory=list)
     audio_seconds: float = 0.0
 
@@ -128,8 +131,8 @@ class History:
 
 
 def chat_messages(instructions: str, items: Sequence[Item]) -> list[ChatMessage]:
-    """In the form that every chat template takes: one system message, roles that alternate, and
-    each call followed by its result."""
+    """In the form that every chat template takes: one system message, roles that alternate, the
+    user's first, each call followed by its result, and the assistant's never last."""
     system = [instructions, *(item.text for item in items if item.kind == "system")]
     results = {item.call_id: item.text for item in items if item.kind == "result"}
     turns: list[ChatMessage] = []
@@ -138,7 +141,7 @@ def chat_messages(instructions: str, items: Sequence[Item]) -> list[ChatMessage]
         if item.kind == "call":
             if last is None or last.role != "assistant":
                 turns.append(last := ChatMessage("assistant", ""))
-            call = ToolCall(item.call_id, item.name, item.text)
+            call = ToolCall(item.call_id, item.name, item.text, item.extra_content)
             turns[-1] = replace(last, calls=(*last.calls, call))
         elif item.kind == "result":
             if last is not None and last.calls:  # A later call is a turn of its own.
@@ -148,6 +151,10 @@ def chat_messages(instructions: str, items: Sequence[Item]) -> list[ChatMessage]
                 turns[-1] = replace(last, text=f"{last.text}\n{text}")
             else:
                 turns.append(ChatMessage(item.kind, text))
+    if not turns or turns[0].role != "user":
+        turns.insert(0, ChatMessage("user", OPENING))
+    if turns[-1].role == "assistant" and not turns[-1].calls:
+        turns.append(ChatMessage("user", SILENCE))
     messages = [ChatMessage("system", "\n\n".join(filter(None, system)))] if any(system) else []
     for turn in turns:
         if turn.role != "tool":

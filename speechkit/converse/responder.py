@@ -10,9 +10,10 @@ from speechkit.converse.history import History, Item, Phrase, new_id
 from speechkit.converse.response import Observer, Response
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
+from speechkit.core.errors import ChatError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
-from speechkit.core.speech import Samples
+from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script, from_deltas
@@ -20,6 +21,8 @@ from speechkit.text.length import SLOW_CHARACTERS_PER_SECOND, spoken_length
 
 CHUNK_SECONDS = 0.1
 """Audio leaves in pieces this long, so that an interruption can fall between any two."""
+NO_ANSWER = "The chat model gave an empty answer."
+THINKING_COUNTS = " It ran out of tokens, and its thinking counts towards max_output_tokens."
 
 Speak: TypeAlias = Callable[
     [Script, SpeechReport], AsyncGenerator[Samples | SpokenPart | Mark, None]
@@ -57,12 +60,31 @@ class Responder:
     ) -> None:
         self._after = next(reversed(self._history.items), None)
         reply = self._text_of(self._traced(chat.reply(messages, self.response.options.chat)))
-        await (self._write(reply) if speech is None else self._speak(reply, speak, speech))
+        await self._give(reply, speak, speech)
+        end = self.response.end
+        if self._message is None and end and not end.calls:
+            # A model may rightly have nothing to add to a tool's result.
+            if end.finish_reason == "stop" and messages[-1].role != "tool":
+                raise ChatError(NO_ANSWER, code="chat_empty")
+            hint = THINKING_COUNTS if end.finish_reason == "length" else ""
+            self.response.warnings.append(NO_ANSWER + hint)
+
+    async def recite(self, text: str, speak: Speak, speech: SpeechOptions | None) -> None:
+        async def whole() -> AsyncGenerator[str, None]:
+            yield text
+
+        self._after = next(reversed(self._history.items), None)
+        await self._give(whole(), speak, speech)
+        if speech is not None and not (self._message and self._message.audio_seconds):
+            # A text may be only an emoji, and clients take a response with no audio for a failure.
+            silence = np.zeros(round(CHUNK_SECONDS * OUTPUT_RATE), np.float32)
+            await self._add_audio(self._message or self._add_text("", True), silence, OUTPUT_RATE)
+        self.response.end = ChatEnd()
 
     def finish(self, cancelled: str | None = None, error: Exception | None = None) -> None:
         """Close the response in one step, so that nothing of it can follow."""
         response, end = self.response, self.response.end
-        response.warnings += self._report.warnings
+        response.warnings += [*(end.warnings if end else ()), *self._report.warnings]
         if cancelled or error or end is None:
             response.status = "cancelled" if cancelled else "failed"
             response.reason, response.error = cancelled, error
@@ -115,6 +137,11 @@ class Responder:
                 if piece:
                     yield piece
 
+    async def _give(
+        self, reply: AsyncGenerator[str, None], speak: Speak, speech: SpeechOptions | None
+    ) -> None:
+        await (self._write(reply) if speech is None else self._speak(reply, speak, speech))
+
     async def _write(self, reply: AsyncGenerator[str, None]) -> None:
         async with aclosing(reply):
             async for piece in reply:
@@ -158,7 +185,7 @@ class Responder:
         # Some servers number their calls from zero in every reply.
         call_id = new_id("call") if self._history.has("call", call.id) else call.id
         self._open(item := Item("call", status="in_progress", call_id=call_id, name=call.name))
-        item.text, item.status = call.arguments, "completed"
+        item.text, item.status, item.extra_content = call.arguments, "completed", call.extra_content
         self._observer.wrote(self.response, item, item.text)
         self._close(item)
 

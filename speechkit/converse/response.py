@@ -19,6 +19,8 @@ class ResponseOptions:
     """None answers in text."""
     context: Sequence[Item] | None = None
     """What the model sees in place of the history."""
+    recital: str | None = None
+    """A text to give as it is, in place of a chat model's answer."""
     joins_history: bool = True
     metadata: Mapping[str, str] | None = None
 

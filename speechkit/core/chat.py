@@ -21,6 +21,8 @@ class ToolCall:
     name: str
     arguments: str
     """A JSON object."""
+    extra_content: Any = None
+    """The server's own, to be sent back with the call. Gemini signs its thinking there."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class ChatOptions:
     tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
     temperature: float | None = None
     max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    parallel_calls: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -48,3 +52,13 @@ class ChatEnd:
     finish_reason: FinishReason | Literal["content_filter"] = "stop"
     prompt_tokens: int | None = None
     generated_tokens: int | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass
+class ChatHabits:
+    """What the chat model has shown of itself, which holds for all conversations."""
+
+    refuses_max_tokens: bool = False
+    omits_opening_tag: bool = False
+    """Its thinking has only a closing tag."""

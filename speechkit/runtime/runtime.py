@@ -13,6 +13,7 @@ import numpy as np
 from speechkit.audio.read.source import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
+from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import describe
 from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
@@ -65,6 +66,7 @@ class Runtime:
         self.metrics = TaskMetrics()
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
+        self._chat_habits = ChatHabits()
         self._is_warm = False
 
     @property
@@ -235,10 +237,10 @@ class Runtime:
         self.metrics.finished("transcribe", started, transcript.duration, transcript.finish_reason)
 
     def conversation(self, observer: Observer) -> Conversation:
-        from speechkit.models.chat_client import ChatClient
+        from speechkit.models.chat.client import ChatClient
 
         url = self.settings.chat_url
-        chat = ChatClient(url, self.settings) if url else None
+        chat = ChatClient(url, self.settings, self._chat_habits) if url else None
         speak = partial(self.stream, live=True, resolved=True, live_window=CONVERSATION_WINDOW)
         return Conversation(
             self.transcribe, self.resolve_voice, speak, chat, observer, self.settings

@@ -53,7 +53,7 @@ class ChatServer(ThreadingHTTPServer):
 
     def reset(self):
         self.scripts, self.requests, self.keys, self.hang_ups = [], [], [], 0
-        self.traceparents = []
+        self.traceparents, self.unsupported = [], {}
         self.release.clear()
 
     @property
@@ -69,6 +69,12 @@ class _Chat(BaseHTTPRequestHandler):
         server.keys.append(self.headers["authorization"])
         server.traceparents.append(self.headers["traceparent"])
         server.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        for name in server.unsupported.keys() & server.requests[-1].keys():
+            self.send_response(400)
+            self.end_headers()
+            fault = {"message": "Not supported.", "param": name, "code": server.unsupported[name]}
+            self.wfile.write(json.dumps({"error": fault}).encode())
+            return
         script = server.scripts.pop(0) if server.scripts else ["Very well."]
         self.send_response(script if isinstance(script, int) else 200)
         self.end_headers()

@@ -143,7 +143,7 @@ def test_speaking_over_an_answer_stops_its_audio_the_chat_and_the_engine(
     handler, engine = scripted()
     server = serve(handler.kit)
     engine.inner.script = lambda text: [*speech(12)[:-1], *[0.05] * 5000]
-    chat.scripts = [["I will talk, and talk. And", HOLD], []]
+    chat.scripts = [["I will talk, and talk. And", HOLD], ["👍"]]
     with calling(server) as caller:
         caller.ask()
         caller.until(AUDIO)

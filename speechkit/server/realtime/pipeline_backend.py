@@ -14,6 +14,7 @@ from speechkit.server.bodies import parse
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.base_backend import Backend, Handlers
 from speechkit.server.realtime.beta import Json
+from speechkit.server.realtime.client_quirks import text_to_read
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.events import EventWriter
 from speechkit.server.realtime.items import item_json, read_item
@@ -175,6 +176,7 @@ class PipelineBackend(Backend):
             joins_history=aside.conversation != "none",
             metadata=aside.metadata,
         )
+        options = replace(options, recital=text_to_read(options))
         self._events.next_response = session
         try:
             self._conversation.respond(options).warnings.extend(session.warnings())

@@ -41,6 +41,7 @@ MAX_WARNINGS = 20
 INCLUDE_LOGPROBS = "item.input_audio_transcription.logprobs"
 NULLABLE = (
     "turn_detection", "transcription", "language", "languages", "keywords", "prompt", "include",
+    "reasoning", "effort", "idle_timeout_ms",
 )  # fmt: skip
 
 
@@ -50,7 +51,8 @@ class Shape(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     def ignored(self, prefix: str = "") -> Iterator[str]:
-        yield from (prefix + key for key, value in (self.model_extra or {}).items() if value)
+        extras = (self.model_extra or {}).items()
+        yield from (prefix + key for key, value in extras if value not in (None, "", [], {}))
         for name in type(self).model_fields:
             if isinstance(value := getattr(self, name), Shape):
                 yield from value.ignored(f"{prefix}{name}.")
@@ -131,6 +133,10 @@ class Function(Shape):
         return tool.get("function", tool) if isinstance(tool, dict) else tool
 
 
+class Reasoning(Shape):
+    effort: Annotated[str, Field(pattern=r"^\w{1,32}$")] | None = None
+
+
 class Session(Shape):
     type: Literal["realtime", "transcription"] = "realtime"
     model: str = ANY_MODEL
@@ -139,6 +145,8 @@ class Session(Shape):
     audio: Audio = Audio()
     tools: Annotated[list[Function], Field(max_length=128)] = []
     tool_choice: Literal["auto", "none", "required"] | Function = "auto"
+    parallel_tool_calls: bool | None = None
+    reasoning: Reasoning | None = None
     temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] | None = None
     max_output_tokens: PositiveInt | Literal["inf"] = "inf"
     include: list[str] | None = None
@@ -210,6 +218,8 @@ class Session(Shape):
             tool_choice=Tool(choice.name) if isinstance(choice, Function) else choice,
             temperature=self.temperature,
             max_tokens=None if self.max_output_tokens == "inf" else self.max_output_tokens,
+            reasoning_effort=self.reasoning.effort if self.reasoning else None,
+            parallel_calls=self.parallel_tool_calls,
         )
         speech = None
         if "audio" in self.output_modalities:

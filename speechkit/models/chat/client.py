@@ -1,0 +1,198 @@
+"""The connection to a chat server."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import cache
+from math import inf
+from typing import Any
+
+import httpx
+
+from speechkit.core.chat import ChatEnd, ChatHabits, ChatMessage, ChatOptions
+from speechkit.core.errors import ChatError
+from speechkit.core.settings import Settings, variable
+from speechkit.core.tracing import current_span
+from speechkit.models.chat.reply import ReplyReader
+from speechkit.models.chat.request import OPTIONAL_FIELDS, request_body
+
+ROUTE = "/chat/completions"
+DRAIN_SECONDS = 0.1
+KEEP_ALIVE_SECONDS = 50
+MAX_REPLY_BYTES = 2**25
+MAX_QUOTED_CHARACTERS = 300
+UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
+ONE_CALL = "The chat model made {count} tool calls despite parallel_tool_calls. The first was kept."
+THOUGHT_ALOUD = (
+    "The chat model's thinking had no opening tag, so it was taken for the answer. Later replies "
+    "wait for the closing tag. A reasoning parser on the chat server prevents this."
+)
+
+# Reading the certificates takes tens of milliseconds.
+_trusted_certificates = cache(httpx.create_ssl_context)
+
+
+class _UnsupportedFieldError(Exception):
+    def __init__(self, field: str) -> None:
+        self.field = field
+
+
+class ChatClient:
+    """One conversation's connection, kept open between its turns. A failure is not retried: the
+    caller is waiting in silence, and is better told."""
+
+    def __init__(self, url: str, settings: Settings, habits: ChatHabits) -> None:
+        address = httpx.URL(url)
+        base = address.path.rstrip("/").removesuffix(ROUTE) if address.path != "/" else "/v1"
+        self._url = address.copy_with(path=base + ROUTE)
+        self._settings = settings
+        self._habits = habits
+        self._key = settings.chat_api_key.get_secret_value() if settings.chat_api_key else ""
+        self._http = httpx.AsyncClient(
+            headers={"authorization": f"Bearer {self._key}"} if self._key else {},
+            verify=_trusted_certificates(),
+            timeout=None,
+            limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+        )
+
+    async def reply(
+        self, messages: Sequence[ChatMessage], options: ChatOptions
+    ) -> AsyncGenerator[str | ChatEnd, None]:
+        reader, warnings = ReplyReader(self._habits.omits_opening_tag), list[str]()
+        payloads = self._accepted(messages, options, warnings)
+        try:
+            async with aclosing(payloads), aclosing(self._texts(payloads, reader)) as texts:
+                async for text in texts:
+                    yield text
+            text, end = reader.end()
+        except httpx.HTTPError as error:
+            raise ChatError(
+                f"The connection to the chat server (SPEECHKIT_CHAT_URL) failed: "
+                f"{type(error).__name__}."
+            ) from None
+        except (ValueError, TypeError, AttributeError, LookupError):
+            raise ChatError("The chat server's reply is not a chat completion stream.") from None
+        if text:
+            yield text
+        if reader.thinking.is_thinking and end.finish_reason == "stop":
+            self._habits.omits_opening_tag = False
+        if options.parallel_calls is False and len(end.calls) > 1:
+            warnings.append(ONE_CALL.format(count=len(end.calls)))
+            end = replace(end, calls=end.calls[:1])
+        yield replace(end, warnings=(*warnings, *[THOUGHT_ALOUD] * reader.thinking.lacked_opening))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _texts(
+        self, payloads: AsyncGenerator[bytes, None], reader: ReplyReader
+    ) -> AsyncGenerator[str, None]:
+        settings, now = self._settings, asyncio.get_running_loop().time
+        stalls_at, thinks_until = now() + settings.chat_timeout_seconds, inf
+        while True:
+            try:
+                async with asyncio.timeout_at(min(stalls_at, thinks_until)):
+                    payload = await anext(payloads, None)
+            except TimeoutError:
+                raise self._timeout(is_thinking=thinks_until < stalls_at) from None
+            if payload is None:
+                return
+            if payload.strip() == b"[DONE]":
+                reader.is_finished = True
+                # Only a body that was read to its end leaves the connection usable.
+                with suppress(TimeoutError, httpx.HTTPError):
+                    async with asyncio.timeout(DRAIN_SECONDS):
+                        await anext(payloads, None)
+                return
+            chunk = json.loads(payload)
+            if chunk.get("error"):
+                raise ChatError("The chat server failed", quoting=self._quoted(payload))
+            text, progress = reader.read(chunk)
+            self._habits.omits_opening_tag |= reader.thinking.lacked_opening
+            if text:
+                yield text
+            if progress != "none":  # Keep-alives do not count.
+                stalls_at = now() + settings.chat_timeout_seconds
+                longest = now() + settings.max_thinking_seconds
+                thinks_until = inf if progress == "answer" else min(thinks_until, longest)
+
+    def _timeout(self, is_thinking: bool) -> ChatError:
+        what, setting = (
+            ("model thought", "max_thinking_seconds")
+            if is_thinking
+            else ("server sent nothing", "chat_timeout_seconds")
+        )
+        seconds = getattr(self._settings, setting)
+        message = f"The chat {what} for {seconds:g} s ({variable(setting)})."
+        return ChatError(message, code="chat_timeout")
+
+    async def _accepted(
+        self, messages: Sequence[ChatMessage], options: ChatOptions, warnings: list[str]
+    ) -> AsyncGenerator[bytes, None]:
+        """The reply's payloads. It asks again without a field that the model does not support."""
+        refused = {"max_tokens"} if self._habits.refuses_max_tokens else set()
+        while True:
+            body = request_body(messages, options, self._settings, refused)
+            try:
+                async with aclosing(self._payloads(body)) as payloads:
+                    async for payload in payloads:
+                        yield payload
+                return
+            except _UnsupportedFieldError as error:
+                refused.add(error.field)
+                if error.field == "max_tokens":
+                    self._habits.refuses_max_tokens = True
+                else:
+                    warnings.append(f"The chat model refused {error.field}, and answered without.")
+
+    async def _payloads(self, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
+        """The data of each server-sent event."""
+        async with self._http.stream(
+            "POST", self._url, json=body, headers=current_span().headers()
+        ) as response:
+            if not response.is_success:
+                refusal = await anext(response.aiter_bytes(), b"")
+                fault = _fault(refusal)
+                field = fault.get("param")
+                if fault.get("code") in UNSUPPORTED and field in OPTIONAL_FIELDS and field in body:
+                    raise _UnsupportedFieldError(field)
+                raise self._refusal(response.status_code, refusal)
+            rest, size = b"", 0
+            async for data in response.aiter_bytes():
+                if (size := size + len(data)) > MAX_REPLY_BYTES:
+                    raise ChatError("The chat server's reply does not end.")
+                # Not `aiter_lines`, which also splits at Unicode's line ends, inside the JSON.
+                *lines, rest = (rest + data).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data:") and line[5:].strip():
+                        yield line[5:]
+            if rest.startswith(b"data:"):
+                yield rest[5:]
+
+    def _refusal(self, status: int, body: bytes) -> ChatError:
+        if status in (401, 403):  # Its message may quote part of the key.
+            return ChatError(f"The chat server answered {status}. Check SPEECHKIT_CHAT_API_KEY.")
+        may_need_model = not self._settings.chat_model and status < 429
+        hint = " (SPEECHKIT_CHAT_MODEL is not set)" if may_need_model else ""
+        return ChatError(
+            f"The chat server answered {status}{hint}",
+            quoting=self._quoted(body),
+            code="rate_limit_exceeded" if status == 429 else ChatError.code,
+        )
+
+    def _quoted(self, body: bytes) -> str:
+        message = str(_fault(body).get("message") or body.decode(errors="replace"))
+        if self._key:
+            message = message.replace(self._key, "***")
+        return message.strip()[:MAX_QUOTED_CHARACTERS]
+
+
+def _fault(body: bytes) -> dict[str, Any]:
+    """The `error` object of a refusal, which Gemini puts in a list."""
+    with suppress(ValueError):
+        match json.loads(body):
+            case {"error": dict(fault)} | [{"error": dict(fault)}]:
+                return fault
+    return {}
