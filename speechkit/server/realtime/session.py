@@ -95,6 +95,11 @@ class Transcription(Shape):
     keywords: list[str] | None = None
     prompt: str | None = None
 
+    def known(self) -> dict[str, Any]:
+        """Pipecat fails on a key that it does not know, even with a null."""
+        unset = [name for name in ("languages", "keywords") if getattr(self, name) is None]
+        return {name: value for name, value in super().known().items() if name not in unset}
+
 
 class Input(Shape):
     format: Format = Format()

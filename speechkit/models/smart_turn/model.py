@@ -1,0 +1,55 @@
+"""Smart Turn v3 as its makers export it: Whisper's features of 8 s in, one probability out."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from speechkit.audio.mel import HOP
+from speechkit.core.batcher import Batcher
+from speechkit.core.errors import SetupError, describe
+from speechkit.core.speech import Samples
+from speechkit.models.files import find_folder
+from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+
+HUB_FILE = "smart-turn-v3.2-cpu.onnx"
+MEL_BINS, FRAMES = 80, 800
+LEAST_VARIANCE = 1e-7
+THREADS = 2
+
+
+class SmartTurn:
+    heard_samples = FRAMES * HOP
+
+    def __init__(self, model: str) -> None:
+        """`model` is a file, or a folder or a Hub repository that has HUB_FILE."""
+        file = Path(model).expanduser()
+        if file.suffix.lower() != ".onnx" and not file.is_file():
+            file = find_folder(model, [HUB_FILE]) / HUB_FILE
+        if not file.is_file():
+            raise SetupError(f"{file} is not a file.")
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.inter_op_num_threads = options.intra_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            self._input = self._session.get_inputs()[0].name
+            self._predict(np.zeros(HOP, np.float32))
+        except Exception as error:
+            raise SetupError(f"{file} is not a Smart Turn v3 model: {describe(error)}") from error
+        self._jobs: Batcher[Samples, float] = Batcher(
+            "turns", lambda jobs: list(map(self._predict, jobs)), threads=THREADS
+        )
+
+    async def finished(self, samples: Samples) -> float:
+        return await self._jobs.submit(samples)
+
+    def close(self) -> None:
+        self._jobs.close()
+
+    def _predict(self, samples: Samples) -> float:
+        audio = np.pad(samples, (max(0, self.heard_samples - len(samples)), 0))
+        audio = audio[-self.heard_samples :]
+        audio = (audio - audio.mean()) / np.sqrt(audio.var() + np.float32(LEAST_VARIANCE))
+        features = log_mel(audio, MEL_BINS, FRAMES)[None]
+        return float(self._session.run(None, {self._input: features})[0].item())
