@@ -2,7 +2,7 @@
 
 import atexit
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
@@ -18,8 +18,9 @@ from speechkit.core.transcript import Abilities, Transcript
 from speechkit.runtime.catalog import ModelInfo
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
+from speechkit.runtime.text_feed import TextFeed
 from speechkit.speak.result import Speech, SpeechReport
-from speechkit.speak.script import Script, from_text
+from speechkit.speak.script import Script, from_deltas, from_text
 from speechkit.voices import StoredVoice
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
@@ -109,15 +110,25 @@ class SpeechKit:
         return await self.bridge.acall(self.runtime.speak(_script(text, arguments)))
 
     def stream(
-        self, text: str, *, live: bool = True, **arguments: Unpack[SpeakArguments]
+        self,
+        text: str | Iterable[str] | AsyncIterable[str],
+        *,
+        live: bool = True,
+        **arguments: Unpack[SpeakArguments],
     ) -> SpeechStream:
         """Chunks of samples as they are generated, for `for` or `async for`.
 
+        `text` may be an iterator of pieces, such as a chat model's, which are spoken as they come.
         With `live=False` a part comes only when whole, so that one that was cut can be redone.
         """
-        report = SpeechReport()
-        source = self.runtime.stream(_script(text, arguments), report, live=live)
-        return SpeechStream(self.bridge, source, report)
+        report, feed = SpeechReport(), None
+        if isinstance(text, str):
+            script = _script(text, arguments)
+        else:
+            feed, early = TextFeed(text), self.settings.early_start_characters
+            script = from_deltas(feed.deltas(), SpeechOptions.of(arguments), early)
+        source = self.runtime.stream(script, report, live=live)
+        return SpeechStream(self.bridge, source, report, feed)
 
     def enroll(
         self, recordings: Sequence[tuple[str | None, Audio]], *, method: CloneMethod = "m1"

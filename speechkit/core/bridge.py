@@ -72,13 +72,23 @@ class Bridge:
             await asyncio.wait(tasks, timeout=10)
 
 
+class OtherLoop:
+    """A running loop that someone else owns, as a place for a `Stream`'s source."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+
 class _Prefetcher(Generic[T]):
     """Runs the source on the loop, a bounded way ahead of a reader on another thread.
 
     A chunk costs one wake-up and no task, which counts at thousands of chunks a second.
     """
 
-    def __init__(self, bridge: Bridge, source: AsyncGenerator[T, None]) -> None:
+    def __init__(self, bridge: Bridge | OtherLoop, source: AsyncGenerator[T, None]) -> None:
         self._bridge = bridge
         self._source = source
         self._lock = threading.RLock()  # The garbage collector may close a stream at any point.
@@ -132,7 +142,7 @@ class _Prefetcher(Generic[T]):
 class Stream(Generic[T]):
     """Items from the loop, for `for` or `async for`. Closing or dropping it cancels the work."""
 
-    def __init__(self, bridge: Bridge, source: AsyncGenerator[T, None]) -> None:
+    def __init__(self, bridge: Bridge | OtherLoop, source: AsyncGenerator[T, None]) -> None:
         self._prefetcher = _Prefetcher(bridge, source)
         self._ready: deque[T] = deque()
         self._closed = False
@@ -179,3 +189,12 @@ class Stream(Generic[T]):
 
     def __del__(self) -> None:
         self.close()
+
+
+async def pulled(
+    home: Bridge | OtherLoop, source: AsyncGenerator[T, None]
+) -> AsyncGenerator[T, None]:
+    """The items of a source that runs on another loop."""
+    with Stream(home, source) as stream:
+        async for item in stream:
+            yield item

@@ -69,6 +69,7 @@ class Settings(BaseSettings):
     clean_text: bool = True
     date_order: Literal["dmy", "mdy"] = "dmy"
     lexicon: str | None = None
+    early_start_characters: PositiveInt = 20
 
     asr_model: str | None = None
     asr_engine: str = "auto"
@@ -124,6 +125,10 @@ class Settings(BaseSettings):
     max_parts_in_flight: PositiveInt | None = None
     max_verify_tries: PositiveInt = 3
     max_conversations: PositiveInt | None = None
+    max_text_sockets: PositiveInt | None = None
+    max_contexts: PositiveInt = 16
+    max_queued_characters: PositiveInt = 100_000
+    max_key_wait_seconds: PositiveFloat = 10
     max_turn_seconds: PositiveFloat = 300
     max_thinking_seconds: PositiveFloat = 30
     max_history_characters: PositiveInt = 32_000

@@ -1,5 +1,6 @@
 """Streamed speech and transcripts, as callers outside the loop see it."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -8,6 +9,7 @@ import numpy as np
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
+from speechkit.runtime.text_feed import TextFeed
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark
 
@@ -20,9 +22,16 @@ class SpeechStream(Stream[Samples]):
         bridge: Bridge,
         source: AsyncGenerator[Samples | SpokenPart | Mark, None],
         report: SpeechReport,
+        feed: TextFeed | None = None,
     ) -> None:
         super().__init__(bridge, _audio_only(source))
         self.report = report
+        self._feed = feed
+
+    async def __anext__(self) -> Samples:
+        if self._feed is not None:
+            self._feed.loop = asyncio.get_running_loop()
+        return await super().__anext__()
 
 
 class TranscriptStream(Stream[Segment]):

@@ -12,6 +12,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
 from speechkit.server import predict, status
+from speechkit.server.elevenlabs import list_routes, socket_routes, speech_routes
 from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
 from speechkit.server.openai import consent_routes, speech_route, transcription_routes, voice_routes
@@ -43,7 +44,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
 
     app = FastAPI(
         title="speechkit",
-        summary="Speech and transcription for Hugging Face, OpenAI and legacy clients.",
+        summary="Speech and transcription for Hugging Face, OpenAI, ElevenLabs and legacy clients.",
         version="1",
         lifespan=lifespan,
         redoc_url=None,
@@ -51,7 +52,8 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
     )
     app.state.service = service
     audio = (speech_route, transcription_routes, voice_routes, consent_routes)
-    for module in (predict, *audio, realtime, client_secrets, status):
+    elevenlabs = (speech_routes, socket_routes, list_routes)  # Their /v1/models comes first.
+    for module in (predict, *audio, *elevenlabs, realtime, client_secrets, status):
         app.include_router(module.router)
     app.add_middleware(Guards, service=service)
     if kit.settings.cors_origins:  # Outside the guards, so that a page can read their refusals.

@@ -55,7 +55,7 @@ def starts_as_json(body: bytes) -> bool:
     return head.decode(json.detect_encoding(head), errors="replace").lstrip().startswith("{")
 
 
-async def parse_json(body: bytes, settings: Settings) -> Any:
+async def parse_json(body: bytes, settings: Settings, name: str = "body") -> Any:
     def read() -> Any:
         text = body.decode(json.detect_encoding(body), "surrogatepass")  # As `loads` would.
         check_json_size(text, settings.max_json_values)
@@ -64,9 +64,9 @@ async def parse_json(body: bytes, settings: Settings) -> Any:
     try:
         return await parse(len(body), read)
     except UnicodeDecodeError:
-        raise InvalidRequestError("The body is not valid JSON: it is not UTF-8.") from None
+        raise InvalidRequestError(f"The {name} is not valid JSON: it is not UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InvalidRequestError(f"The body is not valid JSON: {error}") from None
+        raise InvalidRequestError(f"The {name} is not valid JSON: {error}") from None
 
 
 def openapi_body(model: type[BaseModel], *binary_types: str) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from speechkit.core.errors import (
     log_unexpected,
 )
 
+TEXT_TO_SPEECH = "/v1/text-to-speech/"
+ELEVENLABS_PATHS = (TEXT_TO_SPEECH, "/v1/voices", "/v2/voices")
 RETRY_AFTER_SECONDS = {429: 1, 503: 5}
 STATUS_BY_CODE = {
     "invalid_request": 400,
@@ -58,6 +60,9 @@ def error_response(error: Exception, path: str, status: int | None = None) -> Re
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
     if status in RETRY_AFTER_SECONDS:
         headers["retry-after"] = str(RETRY_AFTER_SECONDS[status])
+    if path.startswith(ELEVENLABS_PATHS):
+        detail = openai_error(error)["error"]
+        return JSONResponse({"detail": detail | {"status": detail["code"]}}, status, headers)
     if path.startswith("/v1/"):
         return JSONResponse(openai_error(error), status, headers)
     log_unexpected(error)

@@ -24,6 +24,7 @@ from speechkit.server import sockets
 from speechkit.server.access import Access
 from speechkit.server.error_replies import RefusedError, error_response, status_of
 from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
+from speechkit.server.late_key import LateKey
 from speechkit.server.service import Service
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Guards:
         self._access = Access(service.settings)
         self._working: set[Exchange] = set()
         self._running: defaultdict[str | None, set[Reply]] = defaultdict(set)
-        service.metrics.queue.set_function(lambda: len(self._working))
+        self._keyless_sockets = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
@@ -61,11 +62,15 @@ class Guards:
         caller.request_id.set(id := given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4()))
         caller.key_name.set(None)
         arrival.set(started if scope["type"] == "http" else None)
+        late_key = None
+        if self._access.waits_for_key(scope, path, headers):
+            late_key = LateKey(receive, send, id)
+            receive, send = late_key.receive, late_key.send
         reply = Reply(send, id)
         if scope["type"] == "http":
             reply = Exchange(receive, send, id, partial(self._check_body, path=path))
         with Span() if path in PROBES else server_span(method, headers) as span:
-            outcome = await self._outcome(scope, receive, reply, path, headers)
+            outcome = await self._outcome(scope, receive, reply, path, late_key)
             # The route's pattern and not the path, which can hold a user's text.
             route = getattr(scope.get("route"), "path", "-")
             if reply.status != SWITCHED:  # That was counted when it opened.
@@ -85,12 +90,13 @@ class Guards:
             )
 
     async def _outcome(
-        self, scope: Scope, receive: Receive, reply: Reply, path: str, headers: Headers
+        self, scope: Scope, receive: Receive, reply: Reply, path: str, late_key: LateKey | None
     ) -> str:
         """Answer the request. Gives the code of any failure."""
         error: Exception
         try:
-            await self._serve(scope, receive, reply, path, headers)
+            offers = await self._late_offers(scope, late_key) if late_key else []
+            await self._serve(scope, receive, reply, path, offers)
             return ""
         except asyncio.CancelledError:  # uvicorn would log it as a crash. Nothing else awaits us.
             error = RefusedError("unavailable", STOPPED)
@@ -105,22 +111,32 @@ class Guards:
             if scope["type"] == "http":
                 await error_response(error, path)(scope, receive, reply.send)
             else:
-                await sockets.refuse(WebSocket(scope, receive, reply.send), error)
+                await sockets.refuse(WebSocket(scope, receive, reply.send), error, path)
                 reply.status = status_of(error)
         return code_of(error)
 
+    async def _late_offers(self, scope: Scope, late_key: LateKey) -> list[str]:
+        """They are counted apart, so that strangers cannot take the places of those with keys."""
+        service = self._service
+        service.check_text_sockets(self._keyless_sockets, "are waiting to send a key")
+        self._keyless_sockets += 1
+        try:
+            return await late_key.offers(scope, service.settings.max_key_wait_seconds)
+        finally:
+            self._keyless_sockets -= 1
+
     async def _serve(
-        self, scope: Scope, receive: Receive, reply: Reply, path: str, headers: Headers
+        self, scope: Scope, receive: Receive, reply: Reply, path: str, late_offers: list[str]
     ) -> None:
-        if credential := self._access.admit(scope, path, headers):
+        if credential := self._access.admit(scope, path, Headers(scope=scope), late_offers):
             caller.key_name.set(credential.key.name)
             scope["auth"] = credential
         if not isinstance(reply, Exchange):
             with self._place_of_key(reply):
                 await self._app(scope, receive, reply.send)
         elif scope["method"] == "POST":
-            with self._place_of_key(reply):
-                self._admit(int(headers.get("content-length") or 0), path)
+            with self._place_of_key(reply), self._service.place_of_request():
+                self._check_body(int(Headers(scope=scope).get("content-length") or 0), path)
                 self._working.add(reply)
                 try:
                     await reply.run(self._app, scope)
@@ -145,17 +161,6 @@ class Guards:
             yield
         finally:
             running.discard(reply)
-
-    def _admit(self, declared_bytes: int, path: str) -> None:
-        service = self._service
-        service.require_ready()
-        if len(self._working) >= service.capacity:
-            raise RefusedError(
-                "overloaded",
-                f"{service.capacity} requests are already running or waiting "
-                "(SPEECHKIT_MAX_REQUESTS). Try again shortly.",
-            )
-        self._check_body(declared_bytes, path)
 
     def _check_body(self, size: int, path: str) -> None:
         settings = self._service.settings

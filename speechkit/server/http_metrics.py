@@ -24,6 +24,9 @@ class Metrics:
         self.conversations = Gauge(
             "speechkit_conversations", "Open realtime connections", registry=registry
         )
+        self.text_sockets = Gauge(
+            "speechkit_text_sockets", "Open sockets for streamed text", registry=registry
+        )
         self.errors = Counter("speechkit_errors", "Failed requests", ["code"], registry=registry)
         self.requests = Counter(
             "speechkit_requests", "Requests answered", ["route", "status"], registry=registry

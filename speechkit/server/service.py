@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -19,6 +21,8 @@ LEAST_CAPACITY = 64
 REQUESTS_PER_PART = 16
 LEAST_CONVERSATIONS = 16
 CONVERSATIONS_PER_PART = 4
+SOCKETS_PER_REQUEST = 4
+"""An agent holds its socket through a whole call, and speaks for a small share of it."""
 
 
 class Service:
@@ -29,9 +33,11 @@ class Service:
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
-        self.conversations = 0
+        self.conversations = self._requests = self._text_sockets = 0
         self.duplex_slot = asyncio.Lock()
         self.metrics.conversations.set_function(lambda: self.conversations)
+        self.metrics.queue.set_function(lambda: self._requests)
+        self.metrics.text_sockets.set_function(lambda: self._text_sockets)
 
     @property
     def is_ready(self) -> bool:
@@ -50,6 +56,39 @@ class Service:
         if model := self.kit.runtime.synthesizer.loaded:
             by_model = max(CONVERSATIONS_PER_PART * model.parallel_parts, model.real_time_streams)
         return self.settings.max_conversations or max(LEAST_CONVERSATIONS, by_model)
+
+    @contextmanager
+    def place_of_request(self) -> Iterator[None]:
+        """For an HTTP request, or a socket's context that has text to speak."""
+        self.require_ready()
+        if self._requests >= self.capacity:
+            raise RefusedError(
+                "overloaded",
+                f"{self.capacity} requests are already running or waiting "
+                "(SPEECHKIT_MAX_REQUESTS). Try again shortly.",
+            )
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+
+    @contextmanager
+    def place_of_text_socket(self) -> Iterator[None]:
+        self.check_text_sockets(self._text_sockets, "are open already")
+        self._text_sockets += 1
+        try:
+            yield
+        finally:
+            self._text_sockets -= 1
+
+    def check_text_sockets(self, count: int, state: str) -> None:
+        if count >= (self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity):
+            raise RefusedError(
+                "overloaded",
+                f"{count} sockets for text {state} (SPEECHKIT_MAX_TEXT_SOCKETS). "
+                "Try again shortly.",
+            )
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:

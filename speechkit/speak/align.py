@@ -27,7 +27,7 @@ REACH_SECONDS = 0.35
 SHORTEST_WORD_SECONDS = 0.04
 
 _ENDS_CLAUSE = regex.compile(r"\p{Terminal_Punctuation}[^\p{L}\p{N}]*$")
-_AFTER_CLAUSE = regex.compile(r"(?<=[,;:]\s|[，、；：،؛])")
+AFTER_CLAUSE = regex.compile(r"(?<=[,;:]\s|[，、；：،؛])")
 
 
 def by_words(
@@ -53,11 +53,11 @@ def by_words(
 def by_pauses(text: str, pauses: Sequence[tuple[float, float]], seconds: float) -> list[Segment]:
     """The sentences, timed by fitting their clauses to the pauses. A comma explains a pause too."""
     sentences = split_sentences(text)
-    clauses = [[part for part in _AFTER_CLAUSE.split(each) if part.strip()] for each in sentences]
+    clauses = [[part for part in AFTER_CLAUSE.split(each) if part.strip()] for each in sentences]
     lengths = [spoken_length(clause.strip()) for own in clauses for clause in own]
     if not lengths:
         return []
-    breaks = _best_breaks(np.array(lengths), pauses, seconds)
+    breaks = best_breaks(np.array(lengths), pauses, seconds)
     firsts = accumulate(map(len, clauses), initial=0)
     return [
         Segment(shown(sentence), breaks[first][1], breaks[end][0])
@@ -66,7 +66,7 @@ def by_pauses(text: str, pauses: Sequence[tuple[float, float]], seconds: float) 
     ]
 
 
-def _best_breaks(
+def best_breaks(
     lengths: NDArray[np.float64], pauses: Sequence[tuple[float, float]], seconds: float
 ) -> list[tuple[float, float]]:
     """The gap before each clause and after the last: long pauses, at a pace that stays even."""

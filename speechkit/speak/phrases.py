@@ -3,54 +3,87 @@
 import regex
 
 from speechkit.text.boundaries import CLAUSE, LINE, SENTENCE
+from speechkit.text.cuts import joints, may_cut
 from speechkit.text.length import is_speakable
 from speechkit.text.split import split_text
 
 LONGEST_PHRASE = 300
+OPENING_CHARACTERS = 40
+"""After an early start, phrases stay short until this much covers the wait for a sentence."""
 
 # Unlike a full stop, or a comma after a digit or in a URL, these surely end a phrase.
 _SURE_END = regex.compile(r"(?r)(?<!://\S*)\D[,;!?]\Z")
+_BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{4,}(?= \p{Ll}{4})")
 _MARKDOWN = regex.compile(
     r"(?m)^\s*(?:#{1,6}|[-*•>])\s+|(?<![\w*])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w*])|`+"
 )
 _WRAPPED = regex.compile(r"(?|\[([^]]*)\]\([^)\s]*\)|(?<!\w)_{1,2}([^_]+)_{1,2}(?!\w))")
 
 
-class PhraseCutter:
-    """The first clause, so that speech starts soon, and then sentences. They join to the text."""
+class Fragment(str):
+    """A phrase that ends in mid-clause."""
 
-    def __init__(self) -> None:
+    __slots__ = ()
+
+
+class PhraseCutter:
+    """The first clause, so that speech starts soon, and then sentences. They join to the text.
+
+    However the text arrives, a cut never parts a figure or a short form from what it is read with.
+    """
+
+    def __init__(self, early_characters: int | None = None) -> None:
+        """With `early_characters`, an opening that long need not wait for its clause to end."""
         self._text = ""
-        self._boundaries: tuple[regex.Pattern[str], ...] = (CLAUSE, SENTENCE, LINE)
+        self._early_characters = early_characters
+        self._given = 0
 
     def push(self, text: str) -> list[str]:
         self._text += text
         return self._cut(" " if _SURE_END.match(self._text[-LONGEST_PHRASE:]) else "")
 
     def lull(self) -> list[str]:
-        """The writer has paused, so a full stop at the end is taken to end its sentence."""
-        return [] if self._text[-2:-1].isdigit() else self._cut(" ")
+        """The writer has paused, so a full stop after an ordinary word ends its sentence."""
+        return self._cut(" ")
 
     def flush(self) -> list[str]:
         rest, self._text = self._text, ""
+        self._given += len(rest.strip())
         return [rest] if rest else []
+
+    def restart(self) -> None:
+        """The listener is waiting again."""
+        self._given = 0
 
     def _cut(self, expected: str) -> list[str]:
         phrases = []
-        while end := self._first_end(self._text[: 2 * LONGEST_PHRASE] + expected):
-            phrases.append(self._text[:end])
-            self._text = self._text[end:]
-            self._boundaries = (SENTENCE, LINE)
+        while phrase := self._first_phrase(self._text[: 2 * LONGEST_PHRASE], expected):
+            phrases.append(phrase)
+            self._text = self._text[len(phrase) :]
+            self._given += len(phrase)
         return phrases
 
-    def _first_end(self, text: str) -> int | None:
-        ends = [match.end() for pattern in self._boundaries for match in pattern.finditer(text)]
-        if speakable := [end for end in ends if is_speakable(text[:end])]:
-            return min(speakable)
-        if len(text) <= LONGEST_PHRASE:
-            return None
+    def _first_phrase(self, text: str, expected: str) -> str:
+        early = self._early_characters
+        is_opening = self._given < (1 if early is None else OPENING_CHARACTERS)
+        probe = text + expected * (len(text) == len(self._text))
+        boundaries = (SENTENCE, LINE, *[CLAUSE] * is_opening)
+        for end in sorted(found.end() for each in boundaries for found in each.finditer(probe)):
+            if is_speakable(text[:end]) and may_cut(text[:end], text[end:]):
+                return text[:end]
+        is_long = len(text) > LONGEST_PHRASE
+        if is_long or (early is not None and is_opening):
+            least = LONGEST_PHRASE // 3 if is_long else early or 0
+            if end := next((end for end in joints(text[:LONGEST_PHRASE]) if end >= least), 0):
+                return Fragment(text[:end])
+        if not is_long:
+            return ""
+        for boundary in (CLAUSE, _BETWEEN_WORDS):
+            for found in boundary.finditer(text, LONGEST_PHRASE // 3, LONGEST_PHRASE):
+                if may_cut(text[: found.end()], text[found.end() :]):
+                    return text[: found.end()]
         first = next(iter(split_text(text, LONGEST_PHRASE // 2)), text)
-        return text.index(first) + len(first)
+        return text[: text.index(first) + len(first)]
 
 
 def without_markdown(text: str) -> str:

@@ -43,6 +43,7 @@ class Passage:
     pick: VoicePick | None
     parallel_parts: int
     spelling: Spelling | None = None
+    is_announced: bool = False
     failure: Exception | None = None
 
 
@@ -80,8 +81,9 @@ class Scheduler:
         return self._is_read and len(self._queue) == 1
 
     @property
-    def is_within_passage(self) -> bool:
-        return bool(self._queue) and isinstance(self._queue[0], Part)
+    def current_part(self) -> Part | None:
+        """None between passages."""
+        return self._queue[0] if self._queue and isinstance(self._queue[0], Part) else None
 
     async def run(
         self, entries: AsyncGenerator[Entry, None]

@@ -1,19 +1,26 @@
 """A script is what gets spoken: an async stream of things to say, pauses and marks."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 from speechkit.core.options import SpeechOptions
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.formats.blocks import Role
-from speechkit.speak.phrases import PhraseCutter, without_markdown
+from speechkit.speak.phrases import Fragment, PhraseCutter, without_markdown
 from speechkit.text.length import is_speakable
 from speechkit.text.spoken.normalizer import Hint
+from speechkit.text.spoken.wording import Wording
 
 LULL_SECONDS = 0.2
+RESTART_SECONDS = 2
+"""Text that comes after so long a wait is a new reply, which should start soon too."""
+CUT_AT_ONCE = 1000
+"""Characters. Cutting more would hold up other streams."""
+PHRASES_AHEAD = 1000
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class Say:
     role: Role | None = None
     """What it is in a larger text, which sets the pauses. With none, it may be SSML or Markdown."""
     hints: tuple[Hint, ...] = ()
+    is_announced: bool = False
+    """A `PartMark` comes back before the audio of each of its parts."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,15 @@ class Mark:
     label: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class PartMark(Mark):
+    wording: Wording
+
+
+class Flush:
+    """Among deltas: what has been written so far is to be spoken now."""
+
+
 Script: TypeAlias = AsyncGenerator[Say | Pause | Mark, None]
 
 
@@ -44,38 +62,71 @@ async def from_text(text: str, options: SpeechOptions) -> Script:
     yield Say(text, options)
 
 
-async def from_deltas(deltas: AsyncGenerator[str, None], options: SpeechOptions) -> Script:
-    """Text that is still being written, a phrase at a time.
+async def from_deltas(
+    deltas: AsyncGenerator[str | Flush, None],
+    options: SpeechOptions,
+    early_characters: int | None = None,
+) -> Script:
+    """Text that is still being written, a phrase at a time. See `PhraseCutter`.
 
     Each phrase stands between a mark that holds it as written, and a mark with no label.
     """
-    cutter = PhraseCutter()
-    ready: asyncio.Queue[list[str] | None] = asyncio.Queue()
+    # A lexicon's entry may be several words, and a cut in mid-clause could part them.
+    cutter = PhraseCutter(None if options.lexicon else early_characters)
+    async with aclosing(_phrases(deltas, cutter)) as phrases:
+        async for phrase in phrases:
+            yield Mark(phrase)
+            if is_speakable(text := without_markdown(phrase) if options.normalize else phrase):
+                # The comma keeps the voice from ending its sentence there.
+                yield Say(text + "," * isinstance(phrase, Fragment), options, "phrase")
+            yield Mark()
+
+
+async def _phrases(
+    deltas: AsyncGenerator[str | Flush, None], cutter: PhraseCutter
+) -> AsyncGenerator[str, None]:
+    ready: asyncio.Queue[str | None] = asyncio.Queue()
+    taken, loop = asyncio.Event(), asyncio.get_running_loop()
+    timers: list[asyncio.TimerHandle] = []
+
+    def give(cut: Callable[[], list[str]]) -> None:
+        for phrase in cut():
+            ready.put_nowait(phrase)
+
+    async def take(text: str) -> None:
+        for start in range(0, len(text), CUT_AT_ONCE):
+            give(partial(cutter.push, text[start : start + CUT_AT_ONCE]))
+            while ready.qsize() > PHRASES_AHEAD:
+                taken.clear()
+                await taken.wait()
+            await asyncio.sleep(0)
+
+    def stop_timers() -> None:
+        while timers:
+            timers.pop().cancel()
 
     async def read() -> None:
-        """Ahead of the speech, so that the writer is never kept waiting."""
-        lull, loop = None, asyncio.get_running_loop()
+        """Far ahead of the speech, so that a chat model is never kept waiting."""
         try:
             async with aclosing(deltas):
                 async for delta in deltas:
-                    if lull is not None:
-                        lull.cancel()
-                    ready.put_nowait(cutter.push(delta))
-                    lull = loop.call_later(LULL_SECONDS, lambda: ready.put_nowait(cutter.lull()))
-            ready.put_nowait(cutter.flush())
+                    stop_timers()
+                    if isinstance(delta, Flush):
+                        give(cutter.flush)
+                    else:
+                        await take(delta)
+                    timers.append(loop.call_later(LULL_SECONDS, give, cutter.lull))
+                    timers.append(loop.call_later(RESTART_SECONDS, cutter.restart))
+            give(cutter.flush)
         finally:
-            if lull is not None:
-                lull.cancel()
+            stop_timers()
             ready.put_nowait(None)
 
     reader = asyncio.create_task(read())
     try:
-        while (phrases := await ready.get()) is not None:
-            for phrase in phrases:
-                yield Mark(phrase)
-                if is_speakable(text := without_markdown(phrase) if options.normalize else phrase):
-                    yield Say(text, options, "phrase")
-                yield Mark()
+        while (phrase := await ready.get()) is not None:
+            taken.set()
+            yield phrase
         await reader
     finally:
         await cancel_and_wait([reader])

@@ -23,7 +23,7 @@ from speechkit.speak.leveller import Leveller
 from speechkit.speak.reader import Reading, ScriptReader, sized
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler, VoicePick
-from speechkit.speak.script import Mark, Pause, Say, Script
+from speechkit.speak.script import Mark, PartMark, Pause, Say, Script
 from speechkit.speak.timing import Spelling, place_captions, typed_sentences
 from speechkit.speak.verify.takes import Reviewer
 from speechkit.text.length import is_speakable, spoken_length
@@ -90,6 +90,9 @@ class Speaker:
                         tempo, speed = Tempo(item.options.speed, OUTPUT_RATE), item.options.speed
                         part_start = position = 0
                     case np.ndarray():
+                        part = scheduler.current_part
+                        if part and part.passage.is_announced and position == part_start:
+                            yield PartMark(wording=part.wording)
                         position, has_audio = position + len(item), True
                         if len(audio := tempo.push(joiner.push(item, not scheduler.at_last_part))):
                             yield audio
@@ -99,13 +102,13 @@ class Speaker:
                         before += (count := round(item.seconds * OUTPUT_RATE))
                         for audio in _silence(count):
                             yield audio
-                    case (part, result):
+                    case (Part() as part, result):
                         audio = tempo.push(joiner.end_part())
                         start, end = (
                             (before + at / speed) / OUTPUT_RATE for at in (part_start, position)
                         )
                         spoken, part_start = self._note(part, result, start, end), position
-                        if not scheduler.is_within_passage:
+                        if scheduler.current_part is None:
                             audio = np.concatenate([audio, tempo.flush()])
                             before += round(position / speed)
                         if len(audio):
@@ -145,6 +148,7 @@ class Speaker:
         wording = await self._reader.wording(say, synthesizer.language)
         prepare = partial(self._prepare, synthesizer, model, wording, options)
         passage, warnings = await sized(len(wording.spoken), prepare)
+        passage.is_announced = say.is_announced
         if options.timestamps:
             spelling = partial(Spelling, say.text, self._reader.clean)
             passage.spelling = await sized(len(say.text), spelling)

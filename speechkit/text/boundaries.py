@@ -26,6 +26,7 @@ _BEFORE_NUMBER = _any_of(
     "jan feb mar apr jun jul aug sep sept oct nov dec"
 )
 _MAY_END_SENTENCE = _any_of("etc inc ltd plc co corp jr bros dept govt ave rd al approx ft lb oz")
+SHORT_FORMS = regex.findall(r"[^(?:|)]+", _BEFORE_NAME + _BEFORE_NUMBER + _MAY_END_SENTENCE)
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Yi}ー]"
 _STOP = r"[.!?…]"

@@ -9,11 +9,11 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
 
 
-def encode(samples: Samples, sample_rate: int, format: str) -> bytes:
+def encode(samples: Samples, sample_rate: int, format: str, bit_rate: int | None = None) -> bytes:
     """A whole file, with its exact length in the header. Samples out of range clip."""
-    check_format(format, sample_rate)
+    check_format(format, sample_rate, bit_rate)
     buffer = io.BytesIO()
-    with closing(open_sink(buffer, format, sample_rate, seekable=True)) as sink:
+    with closing(open_sink(buffer, format, sample_rate, seekable=True, bit_rate=bit_rate)) as sink:
         sink.write(samples)
     return buffer.getvalue()
 

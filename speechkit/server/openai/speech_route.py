@@ -9,14 +9,14 @@ from typing import Any
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from speechkit.audio.resample import Resampler, resample
-from speechkit.audio.write.encode import StreamEncoder, encode
+from speechkit.audio.resample import resample
+from speechkit.audio.write.encode import encode
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import EngineError, spelled
 from speechkit.core.options import Sampling
-from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
+from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.replies import (
@@ -31,9 +31,6 @@ from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
 
 router = APIRouter(tags=["OpenAI"])
-
-PLAIN_FORMATS = ("pcm", "wav", "mulaw", "alaw")
-"""These take less time to encode than to hand to a thread."""
 
 
 @router.post("/v1/audio/speech", openapi_extra=openapi_body(SpeechBody))
@@ -87,23 +84,13 @@ async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
 async def _encoded(
     asked: SpeechRequest, report: SpeechReport, service: Service
 ) -> AsyncGenerator[bytes, None]:
-    # Left to the garbage collector on a hang-up, since a thread may still be inside it.
-    encoder = StreamEncoder(asked.format, asked.sample_rate)
-    resampler = Resampler(OUTPUT_RATE, asked.sample_rate)
-
-    def convert(samples: Samples) -> bytes:
-        return encoder.push(resampler.push(samples))
-
+    encoder = ChunkEncoder(asked.format, asked.sample_rate)
     source = service.kit.runtime.stream(_script(asked, service), report, live=True, resolved=True)
     with SpeechStream(service.kit.bridge, source, report) as stream:
         async for samples in stream:
-            if asked.format in PLAIN_FORMATS:
-                data = convert(samples)
-            else:
-                data = await asyncio.to_thread(convert, samples)
-            if data:
+            if data := await encoder.push(samples):
                 yield data
-    yield encoder.push(resampler.flush()) + encoder.finish()
+    yield encoder.finish()
 
 
 async def _whole_or_broken(

@@ -23,6 +23,7 @@ _BEFORE_NUMBERS = _table("""no number, nos numbers, fig figure, vol volume, ch c
 _ANYWHERE = _table("""e.g. for example, i.e. that is, etc et cetera, vs versus, viz. namely,
     cf. compare, approx approximately, dept department, govt government, w/o without,
     a.k.a. also known as""") | {"et al.": "and others"}
+SHORT_FORMS = (*_TITLES, *_DOTTED_TITLES, *_AFTER_NAMES, *_BEFORE_NUMBERS, *_ANYWHERE)
 
 _OPENING_WORDS = """A An And As At Be But By Do For He Her Here His How I If In It Its Let My No Not
     Now Of On One Or Our Please She So That The Their Then There These They This Those To Was We
@@ -64,7 +65,8 @@ def title(found: Match) -> str | None:
 
 
 @rule(
-    rf"""(?<= (?: [\p{{Lu}}\d{WORDS}] [\p{{L}}\p{{M}}]{{0,30}} ) ,?[ ] )
+    rf"""(?: (?<= (?: [\p{{Lu}}\d{WORDS}] [\p{{L}}\p{{M}}]{{0,30}} ) ,?[ ] )
+      | \A (?=Jn?r|Snr|Sr\.(?![ ]\p{{Lu}})|Ltd|Inc) )  # A stream may have been cut at the comma.
     (?P<short>{any_of(_AFTER_NAMES)}) (?![\w\-]) \.?"""
 )
 def after_name(found: Match) -> str:

@@ -14,7 +14,7 @@ _AFTER_CODE = pattern(
     rf"""(?i)(?<=\b(?:
         code|pin|otp|passcode|password|zip|account|acct|ending|extension|ext|id|reference|ref|bvn|nin
       | token|paybill|till(?=[ ]n|[ ]\d{{5}})|card|o\.?[ ]box
-    ){_LINK} | ,[ ](?-i:[A-Z]{{2}}),?[ ](?=\d{{5}}\b) )"""
+    ){_LINK} | (?:,[ ]|\A)(?-i:[A-Z]{{2}}),?[ ](?=\d{{5}}\b) )"""
 )
 _SCRIPTURES = """Genesis Exodus Leviticus Numbers Deuteronomy Joshua Judges Ruth Samuel Kings Ezra
     Chronicles Nehemiah Esther Job Psalm Psalms Proverbs Ecclesiastes Isaiah Jeremiah Ezekiel Daniel
@@ -25,6 +25,8 @@ _AFTER_SCRIPTURE = pattern(rf"(?<=\b{any_of(_SCRIPTURES.split())}[ ])")
 _AFTER_RATIO = pattern(
     r"(?i)(?<=\b(?:ratio|dilut(?:ed?|ion)|scale|odds)(?:[ ](?!at\b)\p{L}{1,12}){0,2}:?[ ])"
 )
+CUES = (_AFTER_CALL, _AFTER_CODE, _AFTER_RATIO)
+"""These hold where the words before a figure decide how it is read."""
 _RATIO_FOLLOWS = pattern(r"[ ](?:ratio|dilution|scale|solution)\b")
 _SHORTEST_TELEPHONE = 7
 _THOUSANDS = pattern(r"[1-9]\d{0,2}(?:[ ]\d{3})+")

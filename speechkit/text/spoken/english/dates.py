@@ -19,7 +19,9 @@ _SHORT_MONTHS = [*(name[:3] for name in MONTHS if name != "May"), "Sept"]
 # In lower case, "may" and "march" are verbs.
 _MONTH = rf"""\b (?! (?:may|march|mar)\b (?![ ](?:\d\d?,?[ ])?[12]\d{{3}}\b) )
     (?P<month> (?i:{any_of(MONTHS)}) \b | (?i:{any_of(_SHORT_MONTHS)}) \b \.? )"""
-_SHORT_WEEKDAY = rf"{any_of([*(name[:3] for name in _WEEKDAYS), 'Tues', 'Thur', 'Thurs'])} \b"
+_SHORT_WEEKDAYS = [*(name[:3] for name in _WEEKDAYS), "Tues", "Thur", "Thurs"]
+_SHORT_WEEKDAY = rf"{any_of(_SHORT_WEEKDAYS)} \b"
+SHORT_FORMS = (*_SHORT_MONTHS, *_SHORT_WEEKDAYS)
 _DAY = r"(?: 3[01] | [12]\d | 0?[1-9] )"
 _TH = r"(?i:st|nd|rd|th)?"
 _END = r"(?! [\w%°] | [.,:/]\d )"

@@ -32,6 +32,9 @@ COUNTED = pattern(
 )
 """A plural noun follows."""
 AFTER_ARTICLE = pattern(r"(?i)(?<=\ban?[ ])")
+SCORE_CUE = pattern(
+    r"(?<= \b(?i: (?P<page>page|part|step|slide) | rat(?:ed|ing) | scor(?:ed?|es) | got ) :?[ ] )"
+)
 
 _USUAL_DENOMINATORS = (*range(2, 11), 12, 16, 32, 64, 100, 1000)
 _INTRODUCES_YEAR = pattern(
@@ -149,8 +152,7 @@ def scaled_number(found: Match) -> str:
 
 
 @rule(
-    rf"""(?<= \b(?i: (?P<page>page|part|step|slide) | rat(?:ed|ing) | scor(?:ed?|es) | got ) :?[ ] )
-    (?P<own>{NUMBER}) / (?P<all>\d{{1,4}}) (?![\w/]|[ ]of\b)""",
+    rf"""{SCORE_CUE.pattern} (?P<own>{NUMBER}) / (?P<all>\d{{1,4}}) (?![\w/]|[ ]of\b)""",
     QUANTITY,
 )
 def score(found: Match) -> str:

@@ -1,0 +1,77 @@
+"""A caller's iterator of text, read where it cannot hold up the kit's loop."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import aclosing, closing, nullcontext
+
+from speechkit.core.bridge import Bridge, OtherLoop, pulled
+from speechkit.core.declaration import show
+from speechkit.core.errors import MissingTextError, WrongTypeError
+from speechkit.text.length import is_speakable
+
+_END = object()
+
+
+class TextFeed:
+    """A generator is closed with the feed. Any other iterator, such as a file, is left open."""
+
+    def __init__(self, pieces: Iterable[str] | AsyncIterable[str]) -> None:
+        if isinstance(pieces, bytes | Mapping) or not isinstance(pieces, Iterable | AsyncIterable):
+            raise WrongTypeError.about("text", "must be a string, or an iterator of strings.")
+        self._pieces = pieces
+        self.loop: asyncio.AbstractEventLoop | None = None
+        """That of whoever reads the speech. An async iterator's connections belong to it."""
+
+    async def deltas(self) -> AsyncGenerator[str, None]:
+        pieces, has_words = self._pieces, False
+        source = self._on_loop(pieces) if isinstance(pieces, AsyncIterable) else _on_thread(pieces)
+        async with aclosing(source):
+            async for piece in source:
+                if not isinstance(piece, str):
+                    raise WrongTypeError.about("text", f"must give strings, not {show(piece)}.")
+                has_words = has_words or is_speakable(piece)
+                yield piece
+        if not has_words:
+            raise MissingTextError.about("text", "holds nothing to speak.")
+
+    async def _on_loop(self, pieces: AsyncIterable[object]) -> AsyncGenerator[object, None]:
+        async def read() -> AsyncGenerator[object, None]:
+            async with aclosing(pieces) if isinstance(pieces, AsyncGenerator) else nullcontext():
+                async for piece in pieces:
+                    yield piece
+
+        home = Bridge() if self.loop is None else OtherLoop(self.loop)
+        try:
+            async with aclosing(pulled(home, read())) as source:
+                async for piece in source:
+                    yield piece
+        finally:
+            if isinstance(home, Bridge):  # Closing waits for the iterator, which may be blocked.
+                threading.Thread(target=home.close, daemon=True).start()
+
+
+async def _on_thread(pieces: Iterable[object]) -> AsyncGenerator[object, None]:
+    """Not on a pool's: an iterator may block for ever, and a pool is waited for at exit."""
+    asked: queue.SimpleQueue[Future[object] | None] = queue.SimpleQueue()
+    iterator = iter(pieces)
+
+    def read() -> None:
+        with closing(iterator) if isinstance(iterator, Generator) else nullcontext():
+            while (answer := asked.get()) and answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(next(iterator, _END))
+                except Exception as error:
+                    answer.set_exception(error)
+
+    threading.Thread(target=read, name="speechkit-text", daemon=True).start()
+    try:
+        while True:
+            asked.put(answer := Future[object]())
+            if (piece := await asyncio.wrap_future(answer)) is _END:
+                return
+            yield piece
+    finally:
+        asked.put(None)

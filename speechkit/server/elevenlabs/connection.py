@@ -1,0 +1,198 @@
+"""An open socket: its messages, and the contexts that they open and close."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError
+from speechkit.core.fields import Fields
+from speechkit.core.settings import variable
+from speechkit.core.tasks import cancel_and_wait
+from speechkit.server.bodies import parse_json
+from speechkit.server.elevenlabs.alignment import Json
+from speechkit.server.elevenlabs.context import Context, Terms
+from speechkit.server.error_replies import RefusedError
+from speechkit.server.service import Service
+from speechkit.server.sockets import KEY_FIELDS, error_message
+from speechkit.text.clean import require_unicode
+
+MAX_ID_CHARACTERS = 200
+INTERRUPTED = "The context was closed in mid-speech. To have it all spoken, flush it first."
+
+
+class Connection:
+    """With one context, any failure ends the socket. With several, it ends only its own context."""
+
+    def __init__(self, socket: WebSocket, service: Service, terms: Terms, is_multi: bool) -> None:
+        self._socket = socket
+        self._service = service
+        self._settings = service.settings
+        self._terms = terms
+        self._is_multi = is_multi
+        self._tasks: dict[Context, asyncio.Task[None]] = {}
+        self._latest: dict[str | None, Context] = {}
+        self._is_closing = False
+        self._active_at = time.monotonic()
+        self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
+
+    async def serve(self) -> None:
+        """Returns at a normal end or a hang-up. What it raises has ended the socket."""
+        listener = asyncio.create_task(self._listen())
+        listener.add_done_callback(self._note_end)
+        try:
+            error = await self._ended
+        finally:
+            await cancel_and_wait([listener, *self._tasks.values()])
+        if error is not None and not isinstance(error, ConnectionError):
+            raise error
+
+    async def _listen(self) -> None:
+        while True:
+            data, id, fields = await self._receive(), None, None
+            try:
+                fields = Fields(await parse_json(data, self._settings, "message"))
+                fields.skip(*KEY_FIELDS)
+                id = _context_id(fields) if self._is_multi else None
+                await self._obey(fields, id)
+            except SpeechKitError as error:
+                if not self._is_multi or isinstance(error, _StalledError):
+                    raise
+                context = self._latest.get(id) if fields else None
+                if context is not None and not context.is_closed:  # Its text now has a hole.
+                    await cancel_and_wait([self._tasks[context]])
+                    await self._finish(context, error)
+                else:
+                    self._service.metrics.failed(error)
+                    await self._send(error_message(error) | {"contextId": id})
+
+    async def _receive(self) -> bytes:
+        idle = self._terms.idle_seconds
+        # A context has a clock of its own.
+        while (left := idle if self._tasks else self._active_at + idle - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    message = await self._socket.receive()
+                if message["type"] == "websocket.disconnect":
+                    raise ConnectionError
+                self._active_at = time.monotonic()
+                return message.get("bytes") or (message.get("text") or "").encode()
+        raise self._idleness()
+
+    async def _obey(self, fields: Fields, id: str | None) -> None:
+        text, context = fields.text("text"), self._latest.get(id)
+        closes_socket = fields.flag("close_socket") or (text == "" and not self._is_multi)
+        closes_context = fields.flag("close_context")
+        if context is not None and not context.is_closed:
+            self._write(context, text or "", fields)
+        elif (text and not (closes_context and text.isspace())) or fields.is_set("voice_settings"):
+            self._write(context := self._open(id, fields), text or "", fields)
+        if closes_socket or (closes_context and not self._is_multi):
+            if not (self._is_multi or self._is_closing or self._tasks):
+                self._open(id, fields)  # So that a final message comes.
+            self._is_closing = True
+            for each in self._tasks:
+                each.close()
+            self._end_if_done()
+        elif closes_context and context is not None:
+            if context.is_flushed and not context.is_closed:
+                context.close()
+            else:
+                await cancel_and_wait([self._tasks[context]])
+                if context.queued_characters:
+                    context.warn(INTERRUPTED)
+                await self._finish(context)
+
+    def _open(self, id: str | None, fields: Fields) -> Context:
+        if self._is_closing:
+            raise InvalidRequestError.about("text", "came after the message that ended the stream.")
+        if len(self._tasks) >= (limit := self._settings.max_contexts):
+            raise LimitError(f"{limit} contexts are open already ({variable('max_contexts')}).")
+        context = Context(id, fields, self._terms, self._service)
+        earlier = self._tasks[self._latest[id]] if id in self._latest else None
+        self._latest[id] = context
+        self._tasks[context] = task = asyncio.create_task(self._speak(context, earlier))
+        task.add_done_callback(self._note_end)
+        return context
+
+    def _write(self, context: Context, text: str, fields: Fields) -> None:
+        require_unicode(text, "text")
+        queued = len(text) + sum(each.queued_characters for each in self._tasks)
+        if queued > (limit := self._settings.max_queued_characters):
+            raise LimitError(
+                f"Over {limit:,} characters are waiting to be spoken "
+                f"({variable('max_queued_characters')}). Send more as the audio comes.",
+                param="text",
+            )
+        context.take(text, fields)
+
+    async def _speak(self, context: Context, earlier: asyncio.Task[None] | None) -> None:
+        if earlier is not None:  # It has the same id, so their audio could not be told apart.
+            await asyncio.wait([earlier])
+        try:
+            await context.speak(self._send)
+        except Exception as error:
+            if isinstance(error, ConnectionError | _StalledError):
+                raise
+            await self._finish(context, error)
+        else:
+            await self._finish(context)
+
+    async def _finish(self, context: Context, error: Exception | None = None) -> None:
+        if context not in self._tasks:
+            return
+        context.close()
+        if self._latest.get(context.id) is context:
+            del self._latest[context.id]
+        if context.has_timed_out:
+            context.warn(str(self._idleness()))
+        if error is not None and not self._is_multi:
+            await self._send(context.message())
+            raise error
+        if error is not None:
+            self._service.metrics.failed(error)
+            await self._send(context.message(**error_message(error)))
+        await self._send(context.message(isFinal=True))
+        del self._tasks[context]
+        if context.has_timed_out and not self._is_multi:
+            raise self._idleness()
+        self._end_if_done()
+
+    async def _send(self, message: Json) -> None:
+        try:
+            async with asyncio.timeout(seconds := self._settings.max_idle_seconds):
+                await self._socket.send_text(json.dumps(message, separators=(",", ":")))
+        except TimeoutError:
+            fault = f"The client read nothing for {seconds:g} s ({variable('max_idle_seconds')})."
+            raise _StalledError("timeout", fault) from None
+        except (WebSocketDisconnect, RuntimeError, OSError) as error:
+            raise ConnectionError from error
+        self._active_at = time.monotonic()
+
+    def _idleness(self) -> RefusedError:
+        return RefusedError(
+            "timeout",
+            f"No message came for {self._terms.idle_seconds:g} s (inactivity_timeout, which "
+            f"{variable('max_idle_seconds')} limits).",
+        )
+
+    def _end_if_done(self) -> None:
+        if self._is_closing and not self._tasks and not self._ended.done():
+            self._ended.set_result(None)
+
+    def _note_end(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+            self._ended.set_result(error)
+
+
+class _StalledError(RefusedError):
+    """The client has stopped reading, so no context can go on."""
+
+
+def _context_id(fields: Fields) -> str | None:
+    id = fields.text("context_id") or fields.text("contextId") or None
+    if id is not None and len(id) > MAX_ID_CHARACTERS:
+        raise LimitError.about("context_id", f"is over {MAX_ID_CHARACTERS} characters.")
+    return id

@@ -1,0 +1,144 @@
+"""One stream of text on a socket, and its speech."""
+
+import asyncio
+import base64
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+from speechkit.core.bridge import OtherLoop, pulled
+from speechkit.core.errors import InvalidRequestError
+from speechkit.core.fields import Fields
+from speechkit.core.options import SpeechOptions
+from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
+from speechkit.server.elevenlabs.output_format import OutputFormat
+from speechkit.server.elevenlabs.request import unread, with_voice_settings
+from speechkit.server.elevenlabs.spacing import Spacing
+from speechkit.server.elevenlabs.speech import packets, speak
+from speechkit.server.service import Service
+from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import Flush, from_deltas
+from speechkit.text.length import is_speakable
+
+MAX_FIELD_WARNINGS = 50
+EMPTY: Json = dict.fromkeys(("audio", "alignment", "normalizedAlignment", "isFinal"))
+OPENING_FIELDS = ("voice_settings", "generation_config")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a socket's address asks of all its contexts."""
+
+    options: SpeechOptions
+    format: OutputFormat
+    idle_seconds: float
+    times_from_start: bool
+    has_sentences: bool
+    warnings: tuple[str, ...]
+
+
+class Context:
+    def __init__(self, id: str | None, opening: Fields, terms: Terms, service: Service) -> None:
+        self.id = id
+        self.is_closed = self.has_timed_out = False
+        self.is_flushed = True
+        """No words have come since the last flush."""
+        self.queued_characters = 0
+        self._terms = terms
+        self._service = service
+        self._warnings = [*terms.warnings]
+        self._opening = {name: opening.get(name) for name in OPENING_FIELDS}
+        self._options = with_voice_settings(terms.options, opening, self._warnings)
+        self._early_characters = _first_chunk_length(opening, self._warnings)
+        self._report = SpeechReport()
+        self._told: set[str] = set()
+        self._spacing = Spacing(terms.has_sentences)
+        self._deltas: asyncio.Queue[str | Flush | None] = asyncio.Queue()
+        self._has_text = self._has_words = False
+        self._active_at = time.monotonic()
+
+    def take(self, text: str, fields: Fields) -> None:
+        """A message, which keeps the context alive even if it holds no text."""
+        self._active_at = time.monotonic()
+        is_padded, asks_flush = fields.flag("try_trigger_generation"), fields.flag("flush")
+        if text := text if self._has_text else text.lstrip():
+            self._has_text, self._has_words = True, self._has_words or is_speakable(text)
+            self.is_flushed &= text.isspace()
+            self.queued_characters += len(text := self._spacing.mend(text, is_padded))
+            self._deltas.put_nowait(text)
+        if asks_flush and not self.is_flushed:
+            self.is_flushed = True
+            self._deltas.put_nowait(Flush())
+        for name, first in self._opening.items():
+            if fields.get(name) not in (None, first):
+                self.warn(f"{name} was ignored: only a context's first message can set it.")
+        for warning in unread(fields):
+            self.warn(warning)
+
+    def close(self) -> None:
+        """There is no more text. What has come is still spoken."""
+        if not self.is_closed:
+            self.is_closed = True
+            self._deltas.put_nowait(None)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self._warnings and len(self._warnings) < MAX_FIELD_WARNINGS:
+            self._warnings.append(warning)
+
+    async def speak(self, send: Callable[[Json], Awaitable[None]]) -> None:
+        # Until its first words, a context holds no place, and its wait counts in no metric.
+        if (first := await self._next()) is None:
+            return
+        service, options = self._service, self._options
+        deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
+        early = self._early_characters or service.settings.early_start_characters
+        alignment = SocketAlignment(self._terms.times_from_start)
+        with service.place_of_request():
+            script = from_deltas(deltas, options, early)
+            chunks = speak(service.kit, script, options.speed, self._report)
+            async with aclosing(packets(chunks, self._terms.format, self._report)) as source:
+                async for packet in source:
+                    self.queued_characters -= len(packet.times.written.text) if packet.times else 0
+                    audio = base64.b64encode(packet.audio).decode()
+                    await send(self.message(audio=audio, **alignment.fields(packet.times)))
+                    self._active_at = time.monotonic()
+        if not self._has_words:
+            self.warn("The text holds nothing to speak.")
+
+    def message(self, **fields: object) -> Json:
+        """With any warnings that have not been sent."""
+        warnings = dict.fromkeys([*self._warnings, *self._report.warnings])
+        self._told.update(news := [each for each in warnings if each not in self._told])
+        named = {} if self.id is None else {"contextId": self.id}
+        return EMPTY | fields | named | ({"warnings": news} if news else {})
+
+    async def _from(self, delta: str | Flush | None) -> AsyncGenerator[str | Flush, None]:
+        while delta is not None:
+            yield delta
+            delta = await self._next()
+
+    async def _next(self) -> str | Flush | None:
+        while self._deltas.empty():
+            if (left := self._active_at + self._terms.idle_seconds - time.monotonic()) <= 0:
+                self.is_closed = self.has_timed_out = True
+                return None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    return await self._deltas.get()
+        return self._deltas.get_nowait()
+
+
+def _first_chunk_length(fields: Fields, warnings: list[str]) -> int | None:
+    """Later phrases are sentences, whatever their length."""
+    config = fields.nested("generation_config")
+    schedule = config.get("chunk_length_schedule") or [None]
+    warnings += unread(config)
+    match schedule:
+        case [None]:
+            return None
+        case [int(first), *_] if first > 0:
+            return first
+    raise InvalidRequestError.about(
+        config.name("chunk_length_schedule"), "must be a list of positive integers."
+    )

@@ -1,0 +1,114 @@
+"""What a request or a context asks for, in ElevenLabs' names, as our options."""
+
+import re
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from speechkit.core.errors import spelled
+from speechkit.core.fields import Fields
+from speechkit.core.options import SpeechOptions
+from speechkit.core.settings import variable
+from speechkit.runtime.runtime import Runtime
+from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
+from speechkit.server.openai.voice_names import as_own_voice
+from speechkit.text.validation import as_clean_options
+
+SPELLINGS = {
+    "model": "model_id", "voice": "voice_id", "language": "language_code",
+    "speed": "voice_settings.speed",
+}  # fmt: skip
+MODEL_PREFIX = "eleven_"
+DEFAULT_VOICE_NAMES = ("default", "None")
+"""Pipecat puts the second in the path when it is given no voice."""
+VOICE_SETTINGS = ("stability", "similarity_boost", "style", "use_speaker_boost", "clone_strength")
+HINTS = {
+    **dict.fromkeys(VOICE_SETTINGS, "the models have no such control"),
+    **dict.fromkeys(
+        ("previous_text", "next_text", "previous_request_ids", "next_request_ids"),
+        "each text is spoken on its own",
+    ),
+    "pronunciation_dictionary_locators": f"use {variable('lexicon')}",
+    "apply_language_text_normalization": "apply_text_normalization covers every language",
+    "use_pvc_as_ivc": "there is one kind of cloned voice",
+    "audio_effects": "there are none",
+}
+ALREADY_SO = ("enable_logging", "enable_ssml_parsing", "optimize_streaming_latency")
+"""No text is logged, breaks are always read, and audio always leaves as soon as it can."""
+
+_THEIR_VOICE_ID = re.compile(r"[A-Za-z0-9]{20}")
+
+
+class SpeechBody(BaseModel):
+    """For OpenAPI."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Hello there"}]})
+
+    text: str = Field(min_length=1)
+    model_id: str | None = Field(None, description="ElevenLabs' names mean the default model.")
+    language_code: str | None = None
+    voice_settings: dict[str, Any] | None = Field(None, description="Only speed has an effect.")
+    seed: int | None = None
+    apply_text_normalization: Literal["auto", "on", "off"] = "auto"
+
+
+KNOWN = (
+    *SpeechBody.model_fields, "output_format", "inactivity_timeout", "sync_alignment", "auto_mode",
+    "speed", "flush", "context_id", "close_context", "close_socket", "generation_config",
+)  # fmt: skip
+
+
+def read_format(query: Fields) -> OutputFormat:
+    query.skip(*ALREADY_SO)
+    return OutputFormat.named(query.word("output_format") or DEFAULT_FORMAT)
+
+
+@spelled(SPELLINGS)
+def read_options(voice: str, fields: Fields, warnings: list[str]) -> SpeechOptions:
+    """From a request's body, or a socket's query."""
+    if (normalization := fields.word("apply_text_normalization")) not in ("", "auto", "on", "off"):
+        raise fields.refusal("apply_text_normalization", "'auto', 'on' or 'off'")
+    values = {
+        "voice": voice,
+        "model": fields.text("model_id") or None,
+        "language": fields.text("language_code") or None,
+        "seed": fields.integer("seed", warnings),
+        "normalize": normalization != "off",
+    }
+    return SpeechOptions.of(values)
+
+
+@spelled(SPELLINGS)
+def with_voice_settings(
+    options: SpeechOptions, fields: Fields, warnings: list[str]
+) -> SpeechOptions:
+    settings = fields.nested("voice_settings")
+    speed = settings.number("speed")
+    warnings += unread(settings)
+    return options if speed is None else replace(options, speed=speed)
+
+
+def unread(fields: Fields) -> list[str]:
+    return fields.unread_warnings(KNOWN, HINTS)
+
+
+async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str]) -> SpeechOptions:
+    """On the kit's loop. A name that the settings or the store give a meaning keeps it."""
+    with spelled(SPELLINGS):
+        options = as_clean_options(options, runtime.settings)
+        name, model = str(options.voice), options.model or ""
+        listed = [entry.name for entry in await runtime.catalog.listed("tts")]
+        if model.startswith(MODEL_PREFIX) and model not in listed:
+            options = replace(options, model=None)
+        voice = await as_own_voice(runtime, options.model, name)
+        resolved = await runtime.resolve_voice(replace(options, voice=voice))
+        is_theirs = name in DEFAULT_VOICE_NAMES or _THEIR_VOICE_ID.fullmatch(name)
+        if is_theirs and resolved.voice == name and name not in await runtime.voices.built_in():
+            if name not in DEFAULT_VOICE_NAMES:
+                warnings.append(
+                    f"There is no voice {name!r}, so the default spoke. "
+                    f"{variable('voice_aliases')} can give that id a voice."
+                )
+            resolved = await runtime.resolve_voice(replace(options, voice=None))
+        return resolved

@@ -1,0 +1,153 @@
+"""POST /v1/text-to-speech/{voice}, and its forms that stream or give times."""
+
+import asyncio
+import base64
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+from fastapi import APIRouter, Request, Response
+
+from speechkit.audio.resample import resample
+from speechkit.audio.write.encode import encode
+from speechkit.core.errors import MissingTextError
+from speechkit.core.fields import Fields
+from speechkit.core.speech import OUTPUT_RATE
+from speechkit.server.bodies import openapi_body, parse_json, read_body
+from speechkit.server.elevenlabs import request as asking
+from speechkit.server.elevenlabs.alignment import ReplyAlignment
+from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
+from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
+from speechkit.server.replies import Streamed, outcome_headers, speech_headers
+from speechkit.server.service import Service, ServiceDependency
+from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import from_deltas, from_text
+from speechkit.speak.timed_speech import TimedChunk
+from speechkit.text.clean import require_unicode
+from speechkit.text.length import is_speakable
+from speechkit.text.validation import check_text_length
+
+router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")
+
+_FORMAT = {"type": "string", "default": DEFAULT_FORMAT}
+OPENAPI = openapi_body(asking.SpeechBody) | {
+    "parameters": [{"name": "output_format", "in": "query", "schema": _FORMAT}]
+}
+
+
+@dataclass(frozen=True)
+class _Speech:
+    chunks: AsyncGenerator[TimedChunk, None]
+    format: OutputFormat
+    report: SpeechReport
+
+
+@router.post("", openapi_extra=OPENAPI)
+async def convert(voice: str, request: Request, service: ServiceDependency) -> Response:
+    """Speak a text, as a whole file."""
+    speech = await _start(voice, request, service, is_timed=False, is_whole=True)
+    audio, _ = await _collect(speech)
+    headers = speech_headers((), speech.report)
+    return Response(audio, media_type=speech.format.media_type, headers=headers)
+
+
+@router.post("/with-timestamps", openapi_extra=OPENAPI)
+async def convert_with_times(voice: str, request: Request, service: ServiceDependency) -> Response:
+    """Speak a text, as JSON with the whole file and each character's time."""
+    speech = await _start(voice, request, service, is_timed=True, is_whole=True)
+    audio, chunks = await _collect(speech)
+
+    def render() -> bytes:
+        times = ReplyAlignment().fields(chunk.times for chunk in chunks if chunk.times)
+        body = {"audio_base64": base64.b64encode(audio).decode(), **times}
+        return orjson.dumps(body | {"warnings": speech.report.warnings})
+
+    headers = speech_headers((), speech.report)
+    return Response(await asyncio.to_thread(render), media_type="application/json", headers=headers)
+
+
+@router.post("/stream", openapi_extra=OPENAPI)
+async def stream(voice: str, request: Request, service: ServiceDependency) -> Response:
+    """Speak a text, streaming the audio as it is generated."""
+    speech = await _start(voice, request, service, is_timed=False, is_whole=False)
+    body = _audio(packets(speech.chunks, speech.format, speech.report))
+    return await _streamed(body, speech.format.media_type, speech.report)
+
+
+@router.post("/stream/with-timestamps", openapi_extra=OPENAPI)
+async def stream_with_times(voice: str, request: Request, service: ServiceDependency) -> Response:
+    """Speak a text, as lines of JSON with audio and the characters' times."""
+    speech = await _start(voice, request, service, is_timed=True, is_whole=False)
+    body = _lines(packets(speech.chunks, speech.format, speech.report), speech.report)
+    return await _streamed(body, "application/x-ndjson", speech.report)
+
+
+async def _start(
+    voice: str, request: Request, service: Service, *, is_timed: bool, is_whole: bool
+) -> _Speech:
+    kit, warnings = service.kit, list[str]()
+    format = asking.read_format(query := Fields(request.query_params))
+    fields = Fields(await parse_json(await read_body(request), service.settings))
+    text = fields.text("text") or ""
+    check_text_length(len(text), service.settings, text_limit(is_whole))
+    require_unicode(text, "text")
+    if not (is_speakable(text) if is_timed else text.strip()):
+        raise MissingTextError.about("text", "must hold the text to speak.")
+    options = asking.read_options(voice, fields, warnings)
+    options = asking.with_voice_settings(options, fields, warnings)
+    options = await kit.bridge.acall(asking.resolve(kit.runtime, options, warnings))
+    report = SpeechReport(warnings=[*warnings, *asking.unread(fields), *asking.unread(query)])
+    script = from_deltas(_once(text), options) if is_timed else from_text(text, options)
+    chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
+    return _Speech(chunks, format, report)
+
+
+async def _once(text: str) -> AsyncGenerator[str, None]:
+    yield text
+
+
+async def _collect(speech: _Speech) -> tuple[bytes, list[TimedChunk]]:
+    async with aclosing(speech.chunks):
+        chunks = [chunk async for chunk in speech.chunks]
+    format = speech.format
+
+    def as_file() -> bytes:
+        samples = np.concatenate([chunk.samples for chunk in (TimedChunk(), *chunks)])
+        samples = resample(samples, OUTPUT_RATE, format.sample_rate)
+        return encode(samples, format.sample_rate, format.codec, format.bit_rate)
+
+    return await asyncio.to_thread(as_file), chunks
+
+
+async def _streamed(
+    body: AsyncGenerator[bytes, None], media_type: str, report: SpeechReport
+) -> Response:
+    first = await anext(body, b"")  # Until here, a failure can still be a status.
+    return Streamed(first, body, media_type, outcome_headers(report.warnings))
+
+
+async def _audio(source: AsyncGenerator[Packet, None]) -> AsyncGenerator[bytes, None]:
+    async with aclosing(source):
+        async for packet in source:
+            yield packet.audio
+
+
+async def _lines(
+    source: AsyncGenerator[Packet, None], report: SpeechReport
+) -> AsyncGenerator[bytes, None]:
+    alignment, told = ReplyAlignment(), 0
+
+    def line(packet: Packet) -> bytes:
+        nonlocal told
+        body = {"audio_base64": base64.b64encode(packet.audio).decode()}
+        body |= alignment.fields([packet.times] if packet.times else [])
+        told += len(news := report.warnings[told:])
+        return orjson.dumps(body | ({"warnings": news} if news else {})) + b"\n"
+
+    async with aclosing(source):
+        async for packet in source:
+            yield line(packet)
+    if report.warnings[told:]:
+        yield line(Packet(b""))

@@ -1,0 +1,389 @@
+"""Text streamed in, in ElevenLabs' protocol."""
+
+import asyncio
+import io
+import json
+import time
+
+import av
+import numpy as np
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from speechkit.audio.pcm import decode_g711, from_pcm16
+from speechkit.core.speech import PartResult
+from speechkit.server.elevenlabs.spacing import Spacing
+from speechkit.speak.script import LULL_SECONDS
+from tests.helpers import eventually
+from tests.server.text_sockets import text_socket
+from tests.serving import with_tones
+from tests.tones import PITCHES, SECONDS_PER_CHARACTER, pitch
+
+BYTES_PER_SECOND = 48_000
+STUCK = "This one waits."
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with with_tones(voice_aliases="21m00Tcm4TlvDq8ikWAM=high", strict_models=True) as live:
+        yield live
+
+
+@pytest.fixture
+def live(shared):
+    shared.engine = engine = shared.kit.runtime.synthesizer.loaded
+    engine.started.clear()
+    engine.gates = {STUCK: asyncio.Event()}
+    return shared
+
+
+def release(live):
+    live.kit.bridge.loop.call_soon_threadsafe(live.engine.gates[STUCK].set)
+
+
+def refusal(live, **how):
+    with pytest.raises(InvalidStatus) as refused, text_socket(live, **how):
+        pass
+    response = refused.value.response
+    return response.status_code, json.loads(response.body)["detail"]["message"]
+
+
+def test_the_first_clause_is_spoken_before_the_rest_is_written(live):
+    with text_socket(live) as client:
+        for piece in (" ", "Well", ","):
+            client.send(piece)
+        client.until("audio")
+        client.say("it is late.", " Go home.")
+    assert live.engine.started == ["Well,", "it is late.", "Go home."]
+    assert len(client.audio()) == round(24 * SECONDS_PER_CHARACTER * BYTES_PER_SECOND)
+    assert not client.warnings()
+
+
+def test_a_long_opening_starts_before_a_joining_word_unless_the_schedule_forbids(live):
+    pieces = ["The children walked home ", "from the market", " today."]
+    with text_socket(live) as client:
+        client.send(pieces[0] + pieces[1])
+        client.until("audio")
+        client.send(pieces[2])
+        client.send("")
+        client.until_closed()
+    assert client.text() == "".join(pieces)
+    with text_socket(live) as client:
+        client.say(*pieces, generation_config={"chunk_length_schedule": [120, 160]})
+    assert live.engine.started == [
+        "The children walked home,", "from the market today.", "".join(pieces)
+    ]  # fmt: skip
+
+
+def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
+    with text_socket(live) as client:
+        for piece in ("Dr", ".", " Ada of No. ", "5 paid $1,", "250 or 3."):
+            client.send(piece)
+            time.sleep(1.3 * LULL_SECONDS)
+        client.send("5 euros.", flush=True)
+        client.until("audio")
+        client.say()
+    assert " ".join(live.engine.started) == (
+        "Doctor Ada of Number five paid one thousand two hundred fifty dollars "
+        "or three point five euros."
+    )
+
+
+@pytest.mark.parametrize(
+    ("pieces", "is_padded", "whole"),
+    [
+        (["$1, ", "250 ", "or ", "3. ", "5 ", "at ", "9: ", "30 "], True, "$1,250 or 3.5 at 9:30 "),
+        (["9 ", "a. ", "m. ", " ", "May ", "5, ", "2024 "], True, "9 a.m.  May 5, 2024 "),
+        (["It ", "is ", "3. ", " ", "5 ", "left "], True, "It is 3.  5 left "),
+        (["It is 3.", "Go now.", "5 are left!", "ok"], False, "It is 3. Go now. 5 are left! ok"),
+        (["The U.", "S. has 3.", "5 of $1,", "250."], False, "The U.S. has 3.5 of $1,250."),
+        (["In 2020.", "2. Next"], False, "In 2020. 2. Next"),
+    ],
+)
+def test_spaces_that_clients_add_or_drop_are_mended(pieces, is_padded, whole):
+    spacing = Spacing(has_sentences=not is_padded)
+    assert "".join(spacing.mend(piece, is_padded) for piece in pieces) == whole
+
+
+@pytest.mark.parametrize("from_start", [False, True])
+@pytest.mark.parametrize("speed", [1, 2])
+def test_times_add_up_as_pipecat_and_livekit_count_them(live, from_start, speed):
+    text = 'Yes, **Dr. Ada** paid $5.\nWait <break time="1s" /> for [it](https://a.example).'
+    with text_socket(live, sync_alignment=from_start) as client:
+        client.say(*text, voice_settings={"speed": speed})
+    seconds = len(client.audio()) / BYTES_PER_SECOND
+    spoken = "Yes, Doctor Ada paid five dollars. Wait for it."
+    assert seconds == pytest.approx(1 + 44 * SECONDS_PER_CHARACTER / speed, abs=0.01)
+    for key, expected in (("alignment", text.split()), ("normalizedAlignment", spoken.split())):
+        words, end = client.words(key=key, from_start=from_start)
+        assert [word for word, _ in words] == expected
+        assert end == pytest.approx(seconds, abs=0.03)
+        assert dict(words)["for"] == pytest.approx(1 + 37 * SECONDS_PER_CHARACTER / speed, abs=0.03)
+
+
+def test_words_are_timed_while_their_phrase_is_still_being_generated(live, monkeypatch):
+    async def in_small_chunks(text, options, priority):
+        for _ in range(12):
+            yield np.sin(np.arange(1600, dtype=np.float32))
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(live.engine, "synthesize", in_small_chunks)
+    text = "We go on to say far more than fits in a second."
+    with text_socket(live) as client:
+        client.send(text, flush=True)
+        client.until("alignment")
+        words, end = client.words()
+        assert text.startswith(client.text())
+        assert words
+        assert end <= len(client.audio()) / BYTES_PER_SECOND + 0.01
+
+
+@pytest.mark.parametrize(
+    "name", ["pcm_8000", "pcm_44100", "ulaw_8000", "alaw_8000", "mp3_22050_32", "mp3_44100_128",
+             "mp3_44100", "opus_48000_64", "wav_16000"]
+)  # fmt: skip
+def test_each_format_holds_the_whole_speech(live, name):
+    with text_socket(live, "high", output_format=name) as client:
+        data = client.say("Well, twenty letters!").audio()
+    codec, rate = name.split("_")[0], int(name.split("_")[1])
+    if codec == "pcm":
+        samples = from_pcm16(data)
+    elif codec.endswith("law"):
+        samples = decode_g711(data, {"ulaw": "mulaw"}.get(codec, codec))
+    else:
+        with av.open(io.BytesIO(data)) as file:
+            assert file.streams.audio[0].rate == rate
+            samples = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+    assert len(samples) / rate == pytest.approx(1, abs=0.1 if codec == "mp3" else 0.01)
+    assert pitch(samples, rate) == pytest.approx(PITCHES["high"], abs=5)
+
+
+@pytest.mark.parametrize(
+    ("voice", "own", "is_warned"),
+    [
+        ("hpp4J3VqNfWAUOO0d1Us", "low", True),
+        ("21m00Tcm4TlvDq8ikWAM", "high", False),
+        ("None", "low", False),
+        ("alloy", "low", False),
+    ],
+)
+def test_their_ids_for_voices_and_models_work(live, voice, own, is_warned):
+    with text_socket(live, voice, model_id="eleven_flash_v2_5") as client:
+        samples = from_pcm16(client.say("Hello there.").audio())
+    assert pitch(samples, 24_000) == pytest.approx(PITCHES[own], abs=5)
+    assert ("SPEECHKIT_VOICE_ALIASES" in client.warnings()) == is_warned
+
+
+def test_settings_have_an_effect_or_a_warning(live):
+    query = {"language_code": "fr", "inactivity_timeout": 900, "sync_aligment": True}
+    with text_socket(live, **query) as client:
+        client.send(" ", voice_settings={"stability": 0.5})
+        client.say("21", voice_settings={"speed": 2})
+    with text_socket(live, apply_text_normalization="off") as other:
+        other.say("21")
+    assert live.engine.started == ["vingt-et-un", "21"]
+    for words in ("stability was", "mean sync_alignment?", "held to 300 s", "first message"):
+        assert client.warnings().count(words) == 1
+
+
+def test_a_close_after_a_flush_ends_a_context_and_any_other_interrupts_it(live):
+    with text_socket(live, multi=True) as client:
+        client.send(STUCK, context_id="kept")
+        client.send(context_id="kept", flush=True)
+        client.send(context_id="kept", close_context=True)
+        client.send(f"Again. {STUCK} ", context_id="kept")  # The id is free at once.
+        client.send("", context_id="kept", flush=True)
+        client.send(context_id="kept", close_context=True)
+        live.engine.gates["Never heard."] = asyncio.Event()
+        for flushes in (False, True):
+            client.send("Heard. Never heard. ", context_id="cut", flush=flushes)
+            client.until("alignment", "cut")
+            eventually(lambda: "Never heard." in live.engine.running)
+            for _ in range(1 + flushes):
+                client.send(context_id="cut", close_context=True)
+            assert "mid-speech" in client.until("isFinal", "cut")["warnings"][0]
+            eventually(lambda: "Never heard." not in live.engine.running)
+        release(live)
+        client.until("isFinal", "kept")
+        assert client.text("kept") == STUCK
+        client.until("isFinal", "kept")
+    assert len(client.audio("kept")) == round(36 * SECONDS_PER_CHARACTER * BYTES_PER_SECOND)
+
+
+def test_close_socket_speaks_what_is_held_and_keep_alives_open_nothing(live):
+    with text_socket(live, multi=True) as client:
+        client.send("")
+        client.send("", context_id="gone")
+        client.send(context_id="gone", flush=True, close_context=True)
+        client.send("One", context_id="a")
+        client.send("Two", contextId="b")
+        client.send(close_socket=True)
+        assert client.until_closed() == 1000
+    assert sorted(each["contextId"] for each in client.seen if each["isFinal"]) == ["a", "b"]
+    assert (client.text("a"), client.text("b")) == ("One", "Two")
+
+
+def test_a_hang_up_cancels_the_speech_and_frees_its_places(live):
+    name = 'speechkit_requests_total{route="/v1/text-to-speech/{voice}/stream-input",status="101"}'
+    before = live.metric(name)
+    with text_socket(live) as client:
+        client.send(STUCK, flush=True)
+        eventually(lambda: STUCK in live.engine.running)
+        assert live.metric("speechkit_queue_requests") == 1
+        eventually(lambda: live.metric("speechkit_text_sockets") == 1)
+    eventually(lambda: not live.engine.running and not live.metric("speechkit_text_sockets"))
+    assert (live.metric("speechkit_queue_requests"), live.metric(name)) == (0, before + 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ("{", "not valid JSON"),
+        ("[]", "must be an object"),
+        ('{"text": ["a"]}', "text must be text"),
+        ('{"text": "a\\ud800"}', "text"),
+        ('{"text": "a", "flush": "soon"}', "flush must be true or false"),
+        ('{"text": " ", "voice_settings": {"speed": 9}}', "voice_settings.speed must be between"),
+        ('{"text": " ", "generation_config": {"chunk_length_schedule": 5}}', "must be a list"),
+        ('{"text": "<break time=\\"soon\\"/>", "flush": true}', "like 500ms"),
+        ('{"text": "Fail.", "flush": true}', "The model broke"),
+    ],
+)
+def test_a_fault_is_named_and_ends_only_its_own_context(live, message, words):
+    with text_socket(live) as client:
+        client.socket.send(message)
+        assert client.until_closed() == (1011 if "Fail" in message else 1008)
+    assert words in client.seen[-1]["message"]
+    with text_socket(live, multi=True) as client:
+        client.send("Still", context_id="other")
+        client.socket.send(message)
+        assert words in client.until("error")["message"]
+        client.send(" here.", context_id="other", flush=True, close_context=True)
+        client.until("isFinal", "other")
+    assert client.text("other") == "Still here."
+
+
+def test_lost_words_end_the_stream_with_an_error(live, monkeypatch):
+    async def cut_short(text, options, priority):
+        yield np.ones(1600, np.float32)
+        yield PartResult("cap")
+
+    monkeypatch.setattr(live.engine, "synthesize", cut_short)
+    with text_socket(live) as client:
+        client.send("Too long.")
+        client.send("")
+        assert client.until_closed() == 1011
+    assert "'Too long.' was cut short" in client.warnings()
+    assert not any(message.get("isFinal") for message in client.seen)
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "words"),
+    [
+        ({"output_format": "flac"}, 400, "output_format must be like"),
+        ({"output_format": "mp3_44100_33"}, 400, "bit rate"),
+        ({"language_code": "zzzz"}, 400, "not a language"),
+        ({"inactivity_timeout": "nan"}, 400, "inactivity_timeout"),
+        ({"model_id": "nothing"}, 404, "no speech model"),
+    ],
+)
+def test_a_bad_address_is_refused_before_the_socket_opens(live, query, status, words):
+    got, message = refusal(live, **query)
+    assert got == status
+    assert words in message
+
+
+def test_idleness_speaks_what_is_held_and_then_closes(live):
+    with text_socket(live, inactivity_timeout=0.5) as client:
+        client.send("It is 3.")
+        assert client.until_closed() == 1000
+    assert client.text() == "It is 3."
+    assert "inactivity_timeout" in client.seen[-1]["message"]
+    with text_socket(live, multi=True, inactivity_timeout=0.2) as client:
+        assert client.until_closed() == 1000
+    assert client.seen[-1]["error"] == "timeout"
+
+
+def test_each_limit_is_named():
+    limits = {
+        "max_text_sockets": 1, "max_contexts": 2, "max_queued_characters": 30, "max_requests": 1,
+        "max_stream_characters": 60,
+    }  # fmt: skip
+    with with_tones(**limits) as live, text_socket(live, multi=True) as client:
+
+        def refused(text, context, setting):
+            client.send(text, context_id=context, flush=True)
+            assert f"SPEECHKIT_{setting}" in client.until("error", context)["message"]
+
+        status, message = refusal(live)
+        assert (status, "SPEECHKIT_MAX_TEXT_SOCKETS" in message) == (429, True)
+        for _ in range(3):  # What has been spoken no longer counts as queued.
+            client.send("Twenty letters here.", context_id="a", flush=True)
+            while client.text("a").count("here.") <= _:
+                client.next()
+        refused("More.", "b", "MAX_REQUESTS")
+        client.until("isFinal", "b")
+        client.send(" ", context_id="b")
+        refused("More.", "c", "MAX_CONTEXTS")
+        refused("x" * 31, "b", "MAX_QUEUED_CHARACTERS")
+        refused("More.", "a", "MAX_STREAM_CHARACTERS")
+        assert live.metric('speechkit_errors_total{code="limit_exceeded"}') == 3
+
+
+def test_a_client_that_stops_reading_is_dropped():
+    with with_tones(max_idle_seconds=0.5) as live:
+        how = {"connecting": {"max_queue": 1, "close_timeout": 0}, "output_format": "pcm_48000"}
+        with text_socket(live, **how) as client:
+            client.send("Twenty letters here. " * 4000)
+            eventually(lambda: live.metric('speechkit_errors_total{code="timeout"}'))
+            eventually(lambda: not live.metric("speechkit_queue_requests"))
+        assert len(live.kit.runtime.synthesizer.loaded.started) < 1000
+
+
+class TestKeys:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def live(cls):
+        settings = {"api_keys": "ada=secret-of-ada,bo=secret-of-bo", "max_requests_per_key": 1}
+        with with_tones(max_key_wait_seconds=1, max_text_sockets=2, **settings) as live:
+            yield live
+
+    def test_a_key_or_a_client_secret_is_taken_wherever_their_clients_put_it(self, live):
+        header = {"xi-api-key": "secret-of-ada"}
+        token = live.post("/v1/realtime/client_secrets", headers=header).json()["value"]
+        ways = [
+            ({"headers": header}, {}),
+            ({"single_use_token": token}, {}),
+            ({"authorization": f"Bearer {token}"}, {}),
+            ({}, {"xi_api_key": "secret-of-ada"}),
+            ({}, {"xi-api-key": token}),
+        ]
+        for how, opening in ways:
+            with text_socket(live, **how) as client:
+                assert client.say("Hello.", **opening).audio()
+            assert not client.warnings()
+        used = 'speechkit_key_characters_total{key="ada"}'
+        eventually(lambda: live.metric(used, "secret-of-bo") == 6 * len(ways))
+
+    @pytest.mark.parametrize("opening", [{}, {"xi_api_key": "wrong"}, None])
+    def test_nothing_is_spoken_without_one(self, live, opening):
+        assert refusal(live, headers={"xi-api-key": "wrong"})[0] == 401
+        with text_socket(live) as client:
+            if opening is not None:
+                client.send("Hello.", flush=True, **opening)
+            assert client.until_closed() == 1008
+        assert [message["error"] for message in client.seen] == ["unauthorized"]
+
+    def test_a_late_key_has_its_limit_and_strangers_take_no_places(self, live):
+        header = {"xi-api-key": "secret-of-bo"}
+        with text_socket(live), text_socket(live) as late, text_socket(live, headers=header):
+            assert "waiting to send a key" in refusal(live)[1]
+            late.send(" ", xi_api_key="secret-of-bo")
+            assert late.until_closed() == 1013
+        assert "SPEECHKIT_MAX_REQUESTS_PER_KEY" in late.seen[0]["message"]
+
+
+def test_a_foreign_page_and_a_server_that_is_loading_are_refused(live, monkeypatch):
+    assert refusal(live, headers={"Origin": "https://elsewhere.example"})[0] == 403
+    monkeypatch.setattr(type(live.kit.runtime), "is_ready", False)
+    assert refusal(live) == (503, "The models are loading.")
