@@ -1,11 +1,15 @@
 """speechkit transcribe"""
 
 import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from io import BufferedReader
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from typer import Argument, Exit, Option
 
+from speechkit.audio.read.pipe import Pipe
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
 from speechkit.cli.flags import (
     ASR_FLAGS,
@@ -15,6 +19,7 @@ from speechkit.cli.flags import (
     settle_model,
     with_options,
 )
+from speechkit.cli.live_transcript import can_follow, print_live
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Transcript
@@ -45,6 +50,10 @@ def transcribe(
     keywords: Annotated[
         list[str] | None, Option(help=TranscribeOptions.declared()["keywords"].field.description)
     ] = None,
+    live: Annotated[
+        bool | None,
+        Option(help="Print the words of - as they are spoken. By default, if the pipe is live."),
+    ] = None,
     *,
     settings: Values,
     options: Values,
@@ -61,13 +70,19 @@ def transcribe(
     options["diarize"] |= format == "diarized_json"
     targets, status = _targets(files, output, format), 0
     settle_model("asr_model", settings, options)
-    with exclusive_output() as send, SpeechKit(**settings) as kit:
+    is_followed = _may_follow(files, targets, format, asked, live)
+    piping = Pipe(sys.stdin.fileno()) if is_followed else nullcontext()
+    with exclusive_output() as send, piping as pipe, SpeechKit(**settings) as kit:
+        if pipe and (live or pipe.is_live()):
+            is_whole = print_live(kit, pipe, replace(asked, model=options["model"]), send)
+            raise Exit(0 if is_whole else EXIT_CUT)
+        stdin = BufferedReader(pipe) if pipe else None
         if format in SUBTITLE_FORMATS:
             abilities = kit.abilities_for(options["model"], options["language"])
             options["word_times"] |= abilities.word_times
         for file, target in zip(files, targets, strict=True):
             try:
-                transcript = _transcribe(kit, file, options)
+                transcript = _transcribe(kit, file, stdin, options)
             except InvalidRequestError as error:  # One bad file must not cost the others.
                 console.print(f"error: {file}: {error}", style="red")
                 status = 1
@@ -92,8 +107,24 @@ def _known_speakers(pairs: list[str]) -> dict[str, bytes]:
     return known
 
 
-def _transcribe(kit: SpeechKit, file: Path, options: Values) -> Transcript:
-    source = sys.stdin.buffer if str(file) == STANDARD_STREAM else file
+def _may_follow(
+    files: list[Path],
+    targets: list[Path | None],
+    format: str,
+    asked: TranscribeOptions,
+    live: bool | None,
+) -> bool:
+    is_plain = (files, targets, format) == ([Path(STANDARD_STREAM)], [None], "text")
+    if live and not (is_plain and can_follow(asked)):
+        raise InvalidRequestError(
+            "--live prints plain text from - alone, with no -o, speakers or split channels."
+        )
+    is_wanted = is_plain and can_follow(asked) and live is not False
+    return is_wanted and bool(live or not sys.stdin.seekable())
+
+
+def _transcribe(kit: SpeechKit, file: Path, stdin: BinaryIO | None, options: Values) -> Transcript:
+    source = (stdin or sys.stdin.buffer) if str(file) == STANDARD_STREAM else file
     with kit.stream_transcript(source, **options) as stream, progress_bar(file.name) as show:
         for _ in stream:
             show(stream.transcript.progress)

@@ -1,26 +1,30 @@
 """Takes turns: listens all the time, answers when the caller has finished, and gives way."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import copy_context
+from typing import Any, TypeVar
 
 from speechkit.converse.history import History, Item, chat_messages
 from speechkit.converse.responder import Responder, Speak
 from speechkit.converse.response import Observer, Response, ResponseOptions
-from speechkit.converse.turn_buffer import Turn, TurnBuffer, TurnStart
-from speechkit.converse.turn_detector import TurnRules
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
-from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import Tasks
 from speechkit.core.tracing import current_span
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
-from speechkit.text.length import spoken_length
 from speechkit.text.validation import check_text_length
 from speechkit.text.words import join_texts
+from speechkit.transcribe.live.live_recognizer import LiveRecognizer
+from speechkit.transcribe.live.turn import Turn
+from speechkit.transcribe.live.turn_buffer import TurnBuffer, TurnStart
+from speechkit.transcribe.live.turn_detector import TurnRules
+
+T = TypeVar("T")
 
 BLOCK_SAMPLES = RECOGNITION_RATE // 2
 """A long recording is taken in steps, between which other work gets the loop."""
@@ -30,16 +34,14 @@ NO_CHAT_MODEL = (
     "A response needs a chat model: set SPEECHKIT_CHAT_URL to an OpenAI-compatible server. "
     "Transcription works without one."
 )
-TELLING_LENGTH = 20
-"""A shorter turn does not set the language that the next is expected in."""
 
 
 class Conversation:
-    """`rules`, `transcription` and `defaults` may be changed at any time."""
+    """`rules`, `defaults` and the options of `recognizer` may be changed at any time."""
 
     def __init__(
         self,
-        transcribe: Callable[[Samples, TranscribeOptions, str | None], Awaitable[Transcript]],
+        recognizer: LiveRecognizer,
         resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
         speak: Speak,
         chat: ChatModel | None,
@@ -47,21 +49,22 @@ class Conversation:
         settings: Settings,
     ) -> None:
         self.rules: TurnRules | None = TurnRules()
-        self.transcription = TranscribeOptions()
+        self.recognizer = recognizer
         self.defaults = ResponseOptions()
         self.history = History(settings.max_history_characters)
-        self._recognize = transcribe
         self._resolve_voice = resolve_voice
         self._speak = speak
         self._chat = chat
         self._observer = observer
         self._settings = settings
         self._tasks = Tasks()
-        self._turns = TurnBuffer(self._start_transcribing, settings.max_turn_seconds)
+        self._turns = TurnBuffer(
+            recognizer, self._start_hearing, observer.heard, settings.max_turn_seconds
+        )
         self._waiting: list[asyncio.Task[Exception | None]] = []
         self._active: tuple[Responder, asyncio.Task[None]] | None = None
         self._owes_response = False
-        self._language: str | None = None
+        self._idle_since = 0.0  # In the caller's audio. An answer that is playing puts it ahead.
         self._span = current_span()
         self._hearing: TurnTrace | None = None
         self._unanswered: TurnTrace | None = None
@@ -75,21 +78,22 @@ class Conversation:
         if self.rules is None:
             self._turns.require_room(len(samples))
         for first in range(0, len(samples), BLOCK_SAMPLES):
-            for found in self._turns.push(samples[first : first + BLOCK_SAMPLES], self.rules):
+            async for found in self._turns.push(samples[first : first + BLOCK_SAMPLES], self.rules):
                 if isinstance(found, TurnStart):
                     self._give_way(found)
                 else:
                     self._take_turn(found, responds=bool(self.rules and self.rules.responds))
+            self._mind_silence()
             await self._keep_pace()
 
     async def commit(self, tail: Samples) -> None:
         """End the turn now. `tail` is the last of its audio, which a resampler had held back."""
-        self._turns.push(tail, None)
+        self._turns.add(tail)
         self._take_turn(self._turns.commit(), responds=False)
         await self._keep_pace()
 
     def clear(self, tail: Samples) -> None:
-        self._turns.push(tail, None)
+        self._turns.add(tail)
         self._turns.clear()
         if trace := self._take_hearing():
             trace.release()
@@ -104,7 +108,9 @@ class Conversation:
             )
         self.history.add(item, after)
         if audio is not None:
-            self._await_transcript(item, [self._start_transcribing(audio)], responds=False)
+            turn = Turn()
+            turn.pieces.append(self._start_hearing(self.recognizer.hear(audio)))
+            self._await_transcript(item, turn, responds=False)
         self._observer.item_added(item, self.history.before(item))
         if audio is None:
             self._finish_item(item)
@@ -128,6 +134,7 @@ class Conversation:
             )
         self._stop_speaking(item)
         item.keep_until(min(seconds, item.audio_seconds))
+        self._idle_since = self._turns.seconds
 
     def respond(self, options: ResponseOptions) -> Response:
         if options.recital is not None:
@@ -156,7 +163,8 @@ class Conversation:
     def cancel(self, response_id: str | None = None) -> None:
         if not self._active or response_id not in (None, self._active[0].response.id):
             raise InvalidRequestError(
-                "No such response is in progress.", code="response_cancel_not_active"
+                "Cancellation failed: no such response is in progress.",  # LiveKit knows it so.
+                code="response_cancel_not_active",
             )
         self._active[1].cancel()
         self._end_response(cancelled="client_cancelled")
@@ -174,7 +182,19 @@ class Conversation:
         while len(self._waiting) > MAX_WAITING_TURNS:
             await asyncio.wait(self._waiting[:1])
 
+    def _mind_silence(self) -> None:
+        now, rules = self._turns.seconds, self.rules
+        if not (rules and rules.idle_seconds) or self.is_busy or self._turns.is_in_turn:
+            self._idle_since = max(self._idle_since, now)
+        elif now - self._idle_since >= rules.idle_seconds and self._turns.is_quiet:
+            turn = self._turns.commit_silence()
+            self._observer.timed_out(turn.id, self._idle_since, now)
+            self._take_turn(turn, rules.responds)
+            self._owes_response |= rules.responds
+            self._idle_since = now
+
     def _give_way(self, start: TurnStart) -> None:
+        self._idle_since = self._turns.seconds
         self._hearing = self._hearing or TurnTrace(self._span)
         self._observer.speech_started(start.item_id, start.at)
         if self._active and self.rules and self.rules.interrupts:
@@ -195,59 +215,52 @@ class Conversation:
 
     def _take_turn(self, turn: Turn, responds: bool) -> None:
         if turn.stopped_at is not None:
-            self._observer.speech_stopped(turn.item_id, turn.stopped_at)
-        self.history.add(item := Item("user", id=turn.item_id, is_audio=True))
-        self._await_transcript(item, turn.pieces, responds)
+            self._observer.speech_stopped(turn.id, turn.stopped_at)
+        self.history.add(item := Item("user", id=turn.id, is_audio=True))
+        self._await_transcript(item, turn, responds)
         self._observer.committed(item, self.history.before(item))
         self._observer.item_added(item, self.history.before(item))
 
-    def _start_transcribing(self, samples: Samples) -> asyncio.Task[Transcript]:
-        self._hearing = self._hearing or TurnTrace(self._span)
-        return self._tasks.start(self._transcribe(samples, self._hearing))
+    def _start_hearing(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        trace = self._hearing = self._hearing or TurnTrace(self._span)
+        context = copy_context()
+        context.run(trace.span.adopt)
+        return context.run(self._tasks.start, work)
 
     def _take_hearing(self) -> TurnTrace | None:
         trace, self._hearing = self._hearing, None
         return trace
 
-    async def _transcribe(self, samples: Samples, trace: TurnTrace) -> Transcript:
-        trace.span.adopt()
-        # A word or two says little of its language; the turns before it say more.
-        heard = await self._recognize(samples, self.transcription, self._language)
-        if spoken_length(heard.text) >= TELLING_LENGTH:
-            self._language = heard.segments[-1].language
-        return heard
-
-    def _await_transcript(
-        self, item: Item, pieces: list[asyncio.Task[Transcript]], responds: bool
-    ) -> None:
+    def _await_transcript(self, item: Item, turn: Turn, responds: bool) -> None:
         item.status = "in_progress"
         if self._unanswered:
             self._unanswered.release()
         trace = self._unanswered = self._take_hearing() or TurnTrace(self._span)
         trace.begin_wait()
         trace.hold()
-        task = self._tasks.start(self._note(item, pieces, responds, self._waiting[:], trace))
+        task = self._tasks.start(self._note(item, turn, responds, self._waiting[:], trace))
         task.add_done_callback(lambda _: trace.release())
         self._waiting.append(task)
 
     async def _note(
         self,
         item: Item,
-        pieces: list[asyncio.Task[Transcript]],
+        turn: Turn,
         responds: bool,
         earlier: list[asyncio.Task[Exception | None]],
         trace: TurnTrace,
     ) -> Exception | None:
         """Put a turn's words into its item, in the order of the turns. Gives any failure."""
-        await asyncio.wait([*pieces, *earlier])
+        await asyncio.wait([*turn.pieces, *earlier])
         trace.span.adopt()
         trace.reach("transcript")
         outcome: Transcript | Exception
         try:
-            outcome = _joined([piece.result() for piece in pieces])
+            self._observer.heard(item.id, turn.finish())
         except Exception as error:
             outcome, item.status = error, "incomplete"
         else:
+            self.recognizer.count(outcome := turn.transcript)
             item.text, item.status = join_texts([item.text, outcome.text]), "completed"
             self._owes_response |= responds and bool(item.text)
         self._observer.transcribed(item, outcome)
@@ -304,17 +317,7 @@ class Conversation:
         responder.finish(cancelled, error)
         if output := responder.response.output:
             self._make_room(output[-1])
+        if playing := 0 if cancelled else sum(item.audio_seconds for item in output):
+            self._idle_since = max(self._idle_since, self._turns.seconds) + playing
         if cancelled != "turn_detected":
             self._respond_if_owed()
-
-
-def _joined(pieces: list[Transcript]) -> Transcript:
-    whole = Transcript()
-    for piece in pieces:
-        for segment in piece.segments:
-            spaced = join_texts([whole.text, segment.text])[len(whole.text) :]
-            whole.segments.append(replace(segment.shifted(whole.duration), text=spaced))
-        whole.duration += piece.duration
-        whole.warnings += [note for note in piece.warnings if note not in whole.warnings]
-    whole.language = next(iter(whole.languages), pieces[0].language)
-    return whole

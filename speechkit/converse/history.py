@@ -1,12 +1,12 @@
 """A conversation's items, and what a chat model is shown of them."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from speechkit.core.chat import ChatMessage, ToolCall
 from speechkit.core.errors import ConflictError, InvalidRequestError, LimitError, NotFoundError
+from speechkit.core.ids import new_id
 from speechkit.text.length import spoken_length
 from speechkit.text.words import split_words
 
@@ -17,10 +17,6 @@ ITEM_CHARACTERS = 20
 NO_RESULT = "No result has come back yet."
 OPENING = "(The conversation begins.)"
 SILENCE = "(The user says nothing.)"
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
 
 @dataclass

@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from speechkit.converse.history import History, Item, Phrase, new_id
+from speechkit.converse.history import History, Item, Phrase
 from speechkit.converse.response import Observer, Response
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
 from speechkit.core.errors import ChatError
+from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.speech import OUTPUT_RATE, Samples

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from speechkit.converse.history import Item, new_id
+from speechkit.converse.history import Item
 from speechkit.core.chat import ChatEnd, ChatOptions
+from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import Transcript
+from speechkit.core.transcript import Segment, Transcript
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Observer(Protocol):
     def speech_started(self, item_id: str, at: float) -> None: ...
 
     def speech_stopped(self, item_id: str, at: float) -> None: ...
+
+    def timed_out(self, item_id: str, since: float, at: float) -> None: ...
+
+    def heard(self, item_id: str, words: list[Segment]) -> None:
+        """More of a turn's text, perhaps before the turn has ended."""
 
     def committed(self, item: Item, previous_id: str | None) -> None: ...
 

@@ -14,6 +14,13 @@ from speechkit.core.errors import EngineError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_unanswered: set[asyncio.Future[Any]] = set()
+
+
+def jobs_in_process() -> int:
+    """Running or waiting, for all engines together, since they share the cores."""
+    return len(_unanswered)
+
 
 @dataclass(order=True)
 class _Job(Generic[Item, Result]):
@@ -58,7 +65,11 @@ class Batcher(Generic[Item, Result]):
                 raise EngineError("The engine has been closed.")
             heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
             self._changed.notify()
-        return await future
+        _unanswered.add(future)
+        try:
+            return await future
+        finally:
+            _unanswered.remove(future)
 
     def close(self) -> None:
         with self._changed:

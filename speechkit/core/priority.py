@@ -6,6 +6,8 @@ LIVE = 0
 """Someone is listening to the part as it is made."""
 NEXT = 1
 """It is the next that its caller needs. Each part that lies further ahead has one more."""
+SPARE = 1_000_000
+"""It may as well be left undone."""
 
 
 class Priority:

@@ -87,7 +87,10 @@ class VoiceEncoder(Protocol):
 
 
 class Recognizer(Engine, Protocol):
-    """Hears one window of speech. Concurrent calls are batched."""
+    """Hears one window of speech. Concurrent calls are batched.
+
+    One on a GPU also has `free_windows`: how many it hears at once about as fast as one.
+    """
 
     abilities: Abilities
     parallel_windows: int
@@ -137,6 +140,16 @@ class SpeakerEncoder(Engine, Protocol):
 
     async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         """A unit vector for each clip at RECOGNITION_RATE."""
+
+
+class TurnModel(Engine, Protocol):
+    """Hears whether a speaker who pauses has finished."""
+
+    heard_samples: int
+    """How much it takes of the end of a turn, at RECOGNITION_RATE."""
+
+    async def finished(self, samples: Samples) -> float:
+        """The probability."""
 
 
 class ChatModel(Protocol):

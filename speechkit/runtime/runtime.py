@@ -13,11 +13,12 @@ import numpy as np
 from speechkit.audio.read.source import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
+from speechkit.core.batcher import jobs_in_process
 from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import describe
 from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
-from speechkit.core.priority import NEXT, Priority
+from speechkit.core.priority import NEXT, SPARE, Priority
 from speechkit.core.protocols import Recognizer, Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
@@ -29,6 +30,7 @@ from speechkit.runtime.catalog import Catalog, Lease, is_same_name
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.registry import check_engines
+from speechkit.runtime.turn_model import OptionalTurnModel
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal
 from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
@@ -38,6 +40,8 @@ from speechkit.speak.speaker import Speaker
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.validation import as_clean_options
 from speechkit.transcribe.abilities import find_language
+from speechkit.transcribe.live.follow import follow
+from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.window_reader import Recording
 from speechkit.voices import StoredVoice
@@ -61,12 +65,14 @@ class Runtime:
         self.synthesizer: Lazy[Synthesizer] = Lazy(lambda: load("tts"))
         self.recognizer: Lazy[Recognizer] = Lazy(lambda: load("asr"))
         self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
+        self.turn_model = OptionalTurnModel(settings)
         self.library = VoiceLibrary(settings, self._enroller)
         self.voices = VoiceRouter(settings, self.catalog, self.library, lambda: self.synthesizer)
         self.metrics = TaskMetrics()
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
         self._chat_habits = ChatHabits()
+        self._transcribing = 0
         self._is_warm = False
 
     @property
@@ -203,38 +209,29 @@ class Runtime:
             options = await self._with_default_languages(lease, options)
             (await self._transcriber(lease, options, []))[0].check(options)
 
-    async def transcribe(
-        self, source: Recording, options: TranscribeOptions, language_before: str | None = None
-    ) -> Transcript:
+    async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
-        async for _ in self.stream_transcript(source, options, transcript, language_before):
+        async for _ in self.stream_transcript(source, options, transcript):
             pass
         return transcript
 
     async def stream_transcript(
-        self,
-        source: Recording,
-        options: TranscribeOptions,
-        transcript: Transcript,
-        language_before: str | None = None,
+        self, source: Recording, options: TranscribeOptions, transcript: Transcript
     ) -> AsyncGenerator[Segment, None]:
-        started = start_time()
-        with self.catalog.lease() as lease, span("transcribe") as traced:
-            options = await self._with_default_languages(lease, options)
-            transcriber, name = await self._transcriber(lease, options, transcript.warnings)
-            traced.set(model=name)
-            options = replace(options, model=None)
-            segments = transcriber.stream(source, options, transcript, language_before)
-            try:
-                async with aclosing(segments):
-                    async for segment in segments:
-                        yield segment
-            finally:  # A caller may hang up.
-                heard = transcript.segments[-1].end if transcript.segments else 0
-                self.metrics.used("transcribe", seconds := transcript.duration or heard)
-                traced.set(audio_seconds=seconds)
-            traced.set(language=transcript.language, finish_reason=transcript.finish_reason)
-        self.metrics.finished("transcribe", started, transcript.duration, transcript.finish_reason)
+        try:
+            async with aclosing(self._segments(source, options, transcript)) as segments:
+                async for segment in segments:
+                    yield segment
+        finally:  # A caller may hang up.
+            self._count(transcript)
+
+    def follow(
+        self, audio: AsyncGenerator[Samples, None], options: TranscribeOptions
+    ) -> AsyncGenerator[Segment | Transcript, None]:
+        """See `live.follow`. The audio is at RECOGNITION_RATE."""
+        recognizer = self._live_recognizer()
+        recognizer.options = options
+        return follow(audio, recognizer, self.settings.max_turn_seconds)
 
     def conversation(self, observer: Observer) -> Conversation:
         from speechkit.models.chat.client import ChatClient
@@ -243,7 +240,7 @@ class Runtime:
         chat = ChatClient(url, self.settings, self._chat_habits) if url else None
         speak = partial(self.stream, live=True, resolved=True, live_window=CONVERSATION_WINDOW)
         return Conversation(
-            self.transcribe, self.resolve_voice, speak, chat, observer, self.settings
+            self._live_recognizer(), self.resolve_voice, speak, chat, observer, self.settings
         )
 
     async def warm_up(self) -> None:
@@ -269,6 +266,7 @@ class Runtime:
         self.synthesizer.close()
         self.recognizer.close()
         self.speaker_encoder.close()
+        self.turn_model.close()
         self.catalog.close()
 
     def _reader(
@@ -276,6 +274,54 @@ class Runtime:
     ) -> ScriptReader:
         pauses = pauses or PauseAllowance(self.settings, is_whole=False)
         return ScriptReader(self.settings, report, limit, pauses, self._lexicon)
+
+    async def _segments(
+        self,
+        source: Recording,
+        options: TranscribeOptions,
+        transcript: Transcript,
+        language_before: str | None = None,
+        is_partial: bool = False,
+    ) -> AsyncGenerator[Segment, None]:
+        started, priority = start_time(), SPARE if is_partial else 0
+        with self.catalog.lease() as lease, span("transcribe") as traced:
+            options = await self._with_default_languages(lease, options)
+            transcriber, name = await self._transcriber(lease, options, transcript.warnings)
+            traced.set(model=name, partial=is_partial or None)
+            options = replace(options, model=None)
+            segments = transcriber.stream(source, options, transcript, language_before, priority)
+            self._transcribing += 1
+            try:
+                async with aclosing(segments):
+                    async for segment in segments:
+                        yield segment
+            finally:
+                self._transcribing -= 1
+                traced.set(audio_seconds=_seconds_heard(transcript))
+            traced.set(language=transcript.language, finish_reason=transcript.finish_reason)
+        if not is_partial:
+            duration, reason = transcript.duration, transcript.finish_reason
+            self.metrics.finished("transcribe", started, duration, reason)
+
+    def _count(self, transcript: Transcript) -> None:
+        self.metrics.used("transcribe", _seconds_heard(transcript))
+
+    def _live_recognizer(self) -> LiveRecognizer:
+        async def hear(
+            samples: Samples, options: TranscribeOptions, before: str | None, is_partial: bool
+        ) -> Transcript:
+            transcript = Transcript()
+            async for _ in self._segments(samples, options, transcript, before, is_partial):
+                pass
+            return transcript
+
+        def spare() -> int:
+            room: int = getattr(self.recognizer.loaded, "free_windows", 1)
+            return room - max(self._transcribing, jobs_in_process())
+
+        recognizer = LiveRecognizer(hear, spare, self._count)
+        recognizer.gives_partials = self.settings.partial_transcripts
+        return recognizer
 
     async def _enroller(self) -> Enroller:
         return Enroller(await self.synthesizer.get(), self.settings, self._default_transcriber)
@@ -329,3 +375,7 @@ class Runtime:
         silence = np.zeros(RECOGNITION_RATE, np.float32)
         await transcriber.transcribe(silence, TranscribeOptions())  # This stops at the VAD.
         await transcriber.recognizer.recognize(silence, TranscribeOptions(), priority=0)
+
+
+def _seconds_heard(transcript: Transcript) -> float:
+    return transcript.duration or (transcript.segments[-1].end if transcript.segments else 0)

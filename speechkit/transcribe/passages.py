@@ -36,8 +36,11 @@ class Heard:
 class PassageRecognizer:
     """For one recording."""
 
-    def __init__(self, router: Router, trusted: Collection[str], before: str | None) -> None:
+    def __init__(
+        self, router: Router, trusted: Collection[str], before: str | None, priority: int = 0
+    ) -> None:
         """`trusted` languages count as served, whatever a model says of itself."""
+        self._first_priority = priority
         self._router = router
         self._trusted = trusted
         recognizer = router.main.recognizer
@@ -86,7 +89,7 @@ class PassageRecognizer:
             yield passage
 
     async def _survey(self, window: Window, number: int) -> Survey:
-        priority = _priority(number)
+        priority = self._priority(number)
         if self._detector is None:
             reported = ReportedHearing(self._router.main, window, priority)
             return Survey(window, reported, [Stretch(window, reported, await reported.detect())])
@@ -95,7 +98,7 @@ class PassageRecognizer:
         return Survey(window, hearing, await find_stretches(window, hearing, hear, self._prior))
 
     async def _recognize(self, passage: Passage, number: int) -> Heard:
-        window, stretches, priority = passage.window, passage.stretches, _priority(number)
+        window, stretches, priority = passage.window, passage.stretches, self._priority(number)
         route = await self._router.route(passage.language)
         hearing = passage.hearing if route.recognizer is self._router.main.recognizer else None
         if is_checked := self._is_given and self._detector is not None:
@@ -119,6 +122,10 @@ class PassageRecognizer:
         hear = partial(self._hear, priority=priority)
         return await find_stretches(window, hearing, hear, self._prior)
 
+    def _priority(self, number: int) -> int:
+        """A recording's first window goes ahead of other recordings' later ones."""
+        return self._first_priority + min(number, 1)
+
     def _hear(self, window: Window, priority: int) -> Hearing:
         assert self._detector is not None
         return self._detector.hear(window.levelled(), priority)
@@ -139,8 +146,3 @@ async def _windows(read: Read) -> AsyncGenerator[Window, None]:
     while (windows := await read()) is not None:
         for window in windows:
             yield window
-
-
-def _priority(number: int) -> int:
-    """A recording's first window goes ahead of other recordings' later ones."""
-    return min(number, 1)

@@ -58,12 +58,13 @@ class Transcriber:
         options: TranscribeOptions,
         transcript: Transcript,
         language_before: str | None = None,
+        priority: int = 0,
     ) -> AsyncGenerator[Segment, None]:
         """Segments in order, each added to `transcript`. Their texts concatenate to its text."""
         router = self._router(options, transcript.warnings)
         by_model = router.main.options.diarize
         trusted = self._settings.asr_trusted_languages or ()
-        passages = PassageRecognizer(router, trusted, language_before)
+        passages = PassageRecognizer(router, trusted, language_before, priority)
         assembly = Assembly(transcript, renames_speakers=by_model)
         size = WindowSize(self.recognizer.abilities.window_seconds, ends_at_pauses=not by_model)
         with ExitStack() as readers:

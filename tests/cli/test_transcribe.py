@@ -1,8 +1,14 @@
 import json
+import signal
+import subprocess
+import sys
+from subprocess import PIPE
 
+import numpy as np
 import pytest
 
-from speechkit.text.scoring import comparable_words
+from speechkit.audio.write.encode import StreamEncoder
+from speechkit.text.scoring import comparable_words, word_error_rate
 from tests.helpers import STORY, silence, wav16
 
 pytestmark = pytest.mark.slow
@@ -32,3 +38,21 @@ def test_it_says_who_spoke(speechkit, spoken, other_voices, tmp_path):
     lines = speechkit("transcribe", "talk.wav", "--speaker", "Ada=ada.wav").stdout.splitlines()
     assert [line.lower().split()[:2] for line in lines] == [[b"ada:", b"the"], [b"a:", b"on"]]
     assert b"NAME=FILE" in speechkit("transcribe", "talk.wav", "--speaker", "Ada", status=1).stderr
+
+
+@pytest.mark.parametrize("format", ["wav", "mp3"])
+def test_it_follows_a_live_pipe_and_ctrl_c_loses_no_word(spoken, format):
+    command = [sys.executable, "-m", "speechkit", "transcribe", "-"]
+    encoder = StreamEncoder(format, 16000)
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as process:
+        speech = [spoken(STORY[0]), silence(2), spoken(STORY[2]), silence(0.5)]
+        process.stdin.write(encoder.push(np.concatenate(speech)))
+        first = process.stdout.readline()  # While the pipe is open.
+        process.send_signal(signal.SIGINT)
+        rest, errors = process.stdout.read(), process.stderr.read()
+    assert (process.returncode, errors) == (0, b"")
+    assert word_error_rate([STORY[0], STORY[2]], [first.decode(), rest.decode()]) <= 0.1
+
+
+def test_what_cannot_be_live_is_refused(speechkit):
+    assert b"--live" in speechkit("transcribe", "-", "--live", "--diarize", status=1).stderr

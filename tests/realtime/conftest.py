@@ -32,6 +32,14 @@ def serve(cpu_kit, chat):
 
 
 @pytest.fixture
+def listener(serve):
+    with calling(server := serve(), extra_query={"intent": "transcription"}) as caller:
+        assert caller.until("session.created")["session"]["type"] == "transcription"
+        caller.server = server
+        yield caller
+
+
+@pytest.fixture
 def caller(serve):
     server = serve()
     with calling(server) as caller:

@@ -31,6 +31,7 @@ WEATHER = {
     "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
 }
 HEARD = "conversation.item.input_audio_transcription.completed"
+WORDS = "conversation.item.input_audio_transcription.delta"
 AUDIO = "response.output_audio.delta"
 PATIENCE = 120
 

@@ -95,10 +95,9 @@ def test_no_event_is_our_fault(serve):
 
 
 def test_what_has_no_effect_is_named(caller):
-    detection = {"type": "semantic_vad", "eagerness": "high"}
-    audio = {"input": {"noise_reduction": {"type": "near_field"}, "turn_detection": detection}}
-    vad, noise = caller.update(audio=audio, tracing=None)["warnings"]
-    assert "400 ms" in vad and noise.startswith("audio.input.noise_reduction was ignored")
+    audio = {"input": {"noise_reduction": {"type": "near_field"}}}
+    (noise,) = caller.update(audio=audio, tracing=None)["warnings"]
+    assert noise.startswith("audio.input.noise_reduction was ignored")
 
 
 def test_the_key_applies_to_programs_and_browsers(serve):

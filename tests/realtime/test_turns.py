@@ -9,18 +9,12 @@ from speechkit.audio.pcm import decode_g711, encode_g711, to_pcm16
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.errors import EngineError
+from speechkit.core.priority import SPARE
 from speechkit.text.scoring import comparable_words, word_error_rate
 from tests.helpers import STORY, b64, eventually, hiss, silence, wav, wav16
-from tests.realtime.parts import HEARD, calling, said
+from tests.realtime.parts import HEARD, WORDS, calling, said
 
 MANUAL = {"input": {"turn_detection": None}}
-
-
-@pytest.fixture
-def listener(serve):
-    with calling(serve(), extra_query={"intent": "transcription"}) as caller:
-        assert caller.until("session.created")["session"]["type"] == "transcription"
-        yield caller
 
 
 def is_near(text, heard):
@@ -31,14 +25,15 @@ def test_a_spoken_turn_is_announced_transcribed_and_answered(caller, chat, spoke
     chat.scripts = [["Good morning, ", "the market is open."]]
     caller.say(silence(1), speech := spoken(STORY[0]))
     response = caller.answer()
-    order = list(dict.fromkeys(event["type"] for event in caller.events))
+    assert "".join(event["delta"] for event in caller.of(WORDS)) == chat.history[0][1]
+    events = [event for event in caller.events if event["type"] != WORDS]
+    order = list(dict.fromkeys(event["type"] for event in events))
     assert order == [
         "session.created",
         "input_audio_buffer.speech_started",
         "input_audio_buffer.speech_stopped",
         "input_audio_buffer.committed",
         "conversation.item.added",
-        "conversation.item.input_audio_transcription.delta",
         HEARD,
         "conversation.item.done",
         "response.created",
@@ -52,7 +47,7 @@ def test_a_spoken_turn_is_announced_transcribed_and_answered(caller, chat, spoke
         "response.output_item.done",
         "response.done",
     ]
-    started, stopped = caller.events[1:3]
+    started, stopped = events[1:3]
     assert started["audio_start_ms"] == pytest.approx(700, abs=150)
     assert stopped["audio_end_ms"] == pytest.approx(1500 + len(speech) / 16, abs=250)
     assert started["item_id"] == stopped["item_id"] == caller.of(HEARD)[0]["item_id"]
@@ -87,7 +82,8 @@ def test_transcription_starts_at_the_pause_and_is_not_repeated(
     write = recognizer.write
 
     def spy(encodings, options, priority):
-        calls.append(encodings.samples)
+        if priority < SPARE:
+            calls.append(encodings.samples)
         return write(encodings, options, priority)
 
     monkeypatch.setattr(recognizer, "write", spy)

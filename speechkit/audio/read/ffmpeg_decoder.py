@@ -1,13 +1,15 @@
 """Decoding by FFmpeg's libraries, for video, browser recordings and damaged files."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
+from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import Block, FileView, UnreadableAudioError, check_rate
 from speechkit.audio.read.tracks import TrackChoice
@@ -31,14 +33,10 @@ _DEMUX_ERRORS = (av.FFmpegError, IndexError)
 _REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
 
 
-def open_container(view: FileView) -> InputContainer:
+def open_container(view: FileView | Pipe, **options: str) -> InputContainer:
+    options |= {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
     try:
-        return av.open(
-            view,
-            "r",
-            container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"},
-            metadata_errors="replace",
-        )
+        return av.open(view, "r", container_options=options, metadata_errors="replace")
     except av.FFmpegError as error:
         raise UnreadableAudioError(
             "it is damaged, or not in a known audio or video format "
@@ -51,7 +49,6 @@ class FfmpegDecoder:
 
     def __init__(self, file: FileView, warnings: list[str], choice: TrackChoice) -> None:
         self._file = file
-        self._warnings = warnings
         self._container = open_container(FileView(file))
         self.seconds_reached = 0.0
         self.is_cut = False
@@ -61,7 +58,7 @@ class FfmpegDecoder:
             self._origin = self._find_origin()
             self.declared_seconds = self._declared_seconds()
             # Headers can be wrong about the rate, as for HE-AAC. A decoded frame is not.
-            frames = self._decode()
+            frames = decode_packets(self._packets(), self._stream, warnings)
             first = list(itertools.islice(frames, 1))
             self._frames = itertools.chain(first, frames)
             self.sample_rate = check_rate(first[0].sample_rate if first else self._stream.rate)
@@ -71,24 +68,9 @@ class FfmpegDecoder:
             raise
 
     def blocks(self) -> Iterator[Block]:
-        # Rate and layout can change in mid-stream, as in files joined end to end.
-        kinds = itertools.groupby(
-            self._frames, lambda f: (f.sample_rate, f.format.name, f.layout.name)
+        return float_blocks(
+            self._frames, self._origin if self._format in _HAVE_TIMESTAMPS else None
         )
-        for (rate, *_), frames in kinds:
-            check_rate(rate)
-            # FFmpeg's own downmix weights the channels, so it only converts the number format.
-            to_float = av.AudioResampler(format="flt")
-            for frame in frames:
-                stamp = frame.time if self._format in _HAVE_TIMESTAMPS else None
-                time = None if stamp is None else stamp - self._origin
-                try:
-                    converted = to_float.resample(frame)
-                except av.FFmpegError as error:
-                    raise UnreadableAudioError("its channel layout is not supported") from error
-                for floats in converted:
-                    values = np.asarray(floats.to_ndarray(), np.float32)
-                    yield Block(values.reshape(floats.samples, -1), rate, time)
 
     def holds_more_than(self, seconds: float) -> bool:
         """By its packets, for one wrong timestamp makes a header's figure huge. Decodes nothing."""
@@ -128,35 +110,60 @@ class FfmpegDecoder:
             return None
         return end - self._origin if end > self._origin else None
 
-    def _decode(self) -> Iterator[av.AudioFrame]:
-        decoded = damaged = 0
+    def _packets(self) -> "Iterator[av.Packet[Any]]":
         # A header's duration may be the picture's, so every track counts towards reaching it.
         streams = list(self._container.streams) if self.declared_seconds else [self._stream]
         units = {stream.index: float(stream.time_base or 0) for stream in streams}
-        try:
-            for packet in self._container.demux(streams):
-                index, stamp = packet.stream.index, packet.dts if packet.pts is None else packet.pts
-                if stamp is not None:
-                    end = (stamp + (packet.duration or 0)) * units[index] - self._origin
-                    self.seconds_reached = max(self.seconds_reached, end)
-                if index != self._stream.index:
-                    continue
+        for packet in self._container.demux(streams):
+            index, stamp = packet.stream.index, packet.dts if packet.pts is None else packet.pts
+            if stamp is not None:
+                end = (stamp + (packet.duration or 0)) * units[index] - self._origin
+                self.seconds_reached = max(self.seconds_reached, end)
+            if index == self._stream.index:
                 if packet.size and self._format == "mp3":
                     self.is_cut = packet.size < frame_size(bytes(packet)[:6])
-                try:
-                    frames = self._stream.decode(packet)
-                except av.FFmpegError:
-                    damaged += 1
-                    continue
-                decoded += len(frames)
-                yield from frames
-        except _DEMUX_ERRORS:
-            damaged += not decoded
-            self._warnings.append(_REST_NOT_READ)
-        if damaged and not decoded:
-            raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
-        if damaged:
-            self._warnings.append(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
+                yield packet
+
+
+def decode_packets(
+    packets: "Iterable[av.Packet[Any]]", stream: av.AudioStream, warnings: list[str]
+) -> Iterator[av.AudioFrame]:
+    decoded = damaged = 0
+    try:
+        for packet in packets:
+            try:
+                frames = stream.decode(packet)
+            except av.FFmpegError:
+                damaged += 1
+                continue
+            decoded += len(frames)
+            yield from frames
+    except _DEMUX_ERRORS:
+        damaged += not decoded
+        warnings.append(_REST_NOT_READ)
+    if damaged and not decoded:
+        raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
+    if damaged:
+        warnings.append(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
+
+
+def float_blocks(decoded: Iterable[av.AudioFrame], origin: float | None = None) -> Iterator[Block]:
+    """With an `origin`, they have their times from it."""
+    # Rate and layout can change in mid-stream, as in files joined end to end.
+    kinds = itertools.groupby(decoded, lambda f: (f.sample_rate, f.format.name, f.layout.name))
+    for (rate, *_), frames in kinds:
+        check_rate(rate)
+        # FFmpeg's own downmix weights the channels, so it only converts the number format.
+        to_float = av.AudioResampler(format="flt")
+        for frame in frames:
+            time = None if origin is None or frame.time is None else frame.time - origin
+            try:
+                converted = to_float.resample(frame)
+            except av.FFmpegError as error:
+                raise UnreadableAudioError("its channel layout is not supported") from error
+            for floats in converted:
+                values = np.asarray(floats.to_ndarray(), np.float32)
+                yield Block(values.reshape(floats.samples, -1), rate, time)
 
 
 def _start(stream: av.stream.Stream) -> float | None:

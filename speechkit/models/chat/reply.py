@@ -1,12 +1,12 @@
 """Reads the chunks of a chat reply."""
 
 import json
-import uuid
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from speechkit.core.chat import ChatEnd, ToolCall
 from speechkit.core.errors import ChatError
+from speechkit.core.ids import new_id
 from speechkit.models.chat.thinking import ThinkingFilter
 
 Progress: TypeAlias = Literal["none", "thinking", "answer"]
@@ -103,5 +103,4 @@ def _checked(call: _Call) -> ToolCall:
     arguments = call.arguments.strip() or "{}"
     if not (call.name and _is_object(arguments)):
         raise ChatError("The chat model made a tool call without a name or a JSON object.")
-    id = call.id or f"call_{uuid.uuid4().hex[:24]}"
-    return ToolCall(id, call.name, arguments, call.extra_content)
+    return ToolCall(call.id or new_id("call"), call.name, arguments, call.extra_content)

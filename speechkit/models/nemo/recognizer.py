@@ -77,6 +77,7 @@ class NemoRecognizer:
 
     def __init__(self, file: Path, device: str, languages: tuple[str, ...] | None) -> None:
         self.abilities = Abilities("NeMo", languages, languages or (), word_times=True)
+        self.free_windows = 1 if device == "cpu" else BATCH_SIZE
         self._only_language = languages[0] if languages and len(languages) == 1 else None
         with load_errors(file):
             self._model = _Model(file, torch.device(device))

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from speechkit.converse.history import new_id
 from speechkit.core.fields import Fields
+from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.bodies import parse_json, read_body

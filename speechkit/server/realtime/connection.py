@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from speechkit.converse.history import new_id
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.ids import new_id
 from speechkit.server.bodies import parse
 from speechkit.server.error_replies import openai_error
 from speechkit.server.http_metrics import Metrics

@@ -1,15 +1,16 @@
 """Tells the caller what happens in a conversation, as the protocol's events."""
 
-from speechkit.converse.history import Item, new_id
+from speechkit.converse.history import Item
 from speechkit.converse.response import Response
 from speechkit.core.chat import ChatEnd
+from speechkit.core.ids import new_id
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.items import item_json, part_json
-from speechkit.server.realtime.session import Session
+from speechkit.server.realtime.session import INCLUDE_LOGPROBS, Session
 from speechkit.server.realtime.wire_audio import AudioOut
 
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
@@ -35,6 +36,17 @@ class EventWriter:
     def speech_stopped(self, item_id: str, at: float) -> None:
         self._emit("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=_ms(at))
 
+    def timed_out(self, item_id: str, since: float, at: float) -> None:
+        times = {"audio_start_ms": _ms(since), "audio_end_ms": _ms(at)}
+        self._emit("input_audio_buffer.timeout_triggered", item_id=item_id, **times)
+
+    def heard(self, item_id: str, words: list[Segment]) -> None:
+        place = {"item_id": item_id, "content_index": 0}
+        for segment in words if self.session.reports_transcripts else ():
+            self._emit(
+                f"{TRANSCRIPTION}.delta", **place, delta=segment.text, **self._logprobs([segment])
+            )
+
     def committed(self, item: Item, previous_id: str | None) -> None:
         self._emit("input_audio_buffer.committed", item_id=item.id, previous_item_id=previous_id)
 
@@ -53,10 +65,7 @@ class EventWriter:
             self._emit(
                 f"{TRANSCRIPTION}.failed", **place, error=self._connection.error_json(outcome)
             )
-        elif self.session.audio.input.transcription or self.session.type == "transcription":
-            for segment in outcome.segments:
-                scores = _logprobs([segment])
-                self._emit(f"{TRANSCRIPTION}.delta", **place, delta=segment.text, **scores)
+        elif self.session.reports_transcripts:
             self._emit(
                 f"{TRANSCRIPTION}.completed",
                 **place,
@@ -64,7 +73,7 @@ class EventWriter:
                 usage={"type": "duration", "seconds": round(outcome.duration, 3)},
                 language=outcome.language,
                 languages=languages_json(outcome),
-                **_logprobs(outcome.segments),
+                **self._logprobs(outcome.segments),
                 warnings=outcome.warnings,
             )
 
@@ -120,6 +129,10 @@ class EventWriter:
     def failed(self, error: Exception) -> None:
         self._connection.emit_error(error)
 
+    def _logprobs(self, segments: list[Segment]) -> Json:
+        scores = logprobs_json(segments) if INCLUDE_LOGPROBS in (self.session.include or ()) else []
+        return {"logprobs": scores} if scores else {}
+
     def _emit_audio(self, audio: str, place: Json) -> None:
         if audio:
             self._emit("response.output_audio.delta", **place, delta=audio)
@@ -172,7 +185,3 @@ def _part_place(response: Response, item: Item) -> Json:
 
 def _ms(seconds: float) -> int:
     return round(seconds * 1000)
-
-
-def _logprobs(segments: list[Segment]) -> Json:
-    return {"logprobs": scores} if (scores := logprobs_json(segments)) else {}

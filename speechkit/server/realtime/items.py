@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from speechkit.converse.history import Item, new_id
+from speechkit.converse.history import Item
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.ids import new_id
 from speechkit.core.speech import Samples
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.session import Format, checked

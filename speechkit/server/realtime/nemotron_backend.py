@@ -5,8 +5,8 @@ import base64
 from typing import Any
 
 from speechkit.audio.pcm import from_pcm16
-from speechkit.converse.history import new_id
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
+from speechkit.core.ids import new_id
 from speechkit.server.realtime.base_backend import Backend, Handlers
 from speechkit.server.realtime.beta import BETA_EVENTS, Json
 from speechkit.server.realtime.connection import Connection

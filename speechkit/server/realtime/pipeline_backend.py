@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from speechkit.converse.history import Item
 from speechkit.converse.response import ResponseOptions
-from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.errors import InvalidRequestError, SetupError, UnsupportedError
 from speechkit.server.bodies import parse
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.base_backend import Backend, Handlers
@@ -22,6 +22,7 @@ from speechkit.server.realtime.session import Session, checked
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.server.service import Service
+from speechkit.transcribe.live.turn_detector import TurnRules
 
 
 class _AboutItem(BaseModel):
@@ -99,22 +100,39 @@ class PipelineBackend(Backend):
             await runtime.check_transcription(transcription)
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}
+        rules, warnings = await self._turn_rules(session)
+        hints = (await runtime.abilities(transcription)).hints if rules and rules.endings else ()
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
             self._audio = AudioIn(session.audio.input.format)
         self._events.session = session
-        conversation.rules = session.turn_rules()
-        conversation.transcription, conversation.defaults = transcription, defaults
+        conversation.rules, conversation.defaults = rules, defaults
+        conversation.recognizer.options = transcription
+        gives_partials = runtime.settings.partial_transcripts and session.reports_transcripts
+        conversation.recognizer.gives_partials = gives_partials
+        conversation.recognizer.scores_endings = "logprobs" in hints
         capabilities = {
             "back_end": "pipeline",
             "responses": self._can_respond,
             "transcription": "transcription" in tasks,
+            "partial_transcripts": gives_partials,
             "text_input": True,
             "interruption": True,
             "truncation": True,
             "voices": "speech" in tasks,
         }
-        self.connection.emit_session(announcement, session, capabilities, models.warnings)
+        self.connection.emit_session(
+            announcement, session, capabilities, warnings + models.warnings
+        )
+
+    async def _turn_rules(self, session: Session) -> tuple[TurnRules | None, list[str]]:
+        try:
+            model = await self._runtime.turn_model.get() if session.is_semantic else None
+        except SetupError as error:
+            rules = session.turn_rules(None)
+            silence = f"{rules.silence_seconds * 1000:.0f} ms of silence" if rules else ""
+            return rules, [f"semantic_vad is served by server_vad, with {silence}. {error}"]
+        return session.turn_rules(model), []
 
     async def _response_options(self, session: Session, model: str | None) -> ResponseOptions:
         options, name = session.response_options(), session.audio.output.voice

@@ -14,7 +14,6 @@ from pydantic import (
 )
 
 from speechkit.converse.response import ResponseOptions
-from speechkit.converse.turn_detector import TurnRules
 from speechkit.core.chat import ChatOptions, Tool
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import (
@@ -24,10 +23,13 @@ from speechkit.core.options import (
     SpeechOptions,
     TranscribeOptions,
 )
+from speechkit.core.protocols import TurnModel
 from speechkit.core.speech import UNSET_VOICES
 from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.server.openai.speech_body import TELEPHONE_RATE
 from speechkit.server.realtime.beta import session_from_beta
+from speechkit.transcribe.live.endings import Endings
+from speechkit.transcribe.live.turn_detector import TurnRules
 
 PCM_RATE = 24_000
 DEFAULT_INSTRUCTIONS = (
@@ -35,6 +37,12 @@ DEFAULT_INSTRUCTIONS = (
     "sentences, and in the user's language."
 )
 SILENCE_MS_BY_EAGERNESS = {"low": 1200, "medium": 700, "auto": 700, "high": 400}
+"""With no model of turn endings."""
+WAITS_BY_EAGERNESS = {
+    "low": (0.8, 2.0, 6.0), "medium": (0.38, 1.1, 3.0), "auto": (0.38, 1.1, 3.0),
+    "high": (0.25, 0.7, 2.0),
+}  # fmt: skip
+"""Seconds of silence after speech that is finished, doubtful and unfinished."""
 READ_ONLY = ("id", "object", "expires_at", "capabilities", "client_secret")
 """Clients send back the session that they were given."""
 MAX_WARNINGS = 20
@@ -84,6 +92,7 @@ class TurnDetection(Shape):
     prefix_padding_ms: Annotated[int, Field(ge=0, le=10_000)] = 300
     silence_duration_ms: Annotated[int, Field(ge=0, le=10_000)] = 500
     eagerness: Literal["low", "medium", "high", "auto"] = "auto"
+    idle_timeout_ms: Annotated[int, Field(ge=1000, le=3_600_000)] | None = None
     create_response: bool = True
     interrupt_response: bool = True
 
@@ -184,22 +193,32 @@ class Session(Shape):
         unknown = (f"include {name}" for name in self.include or () if name != INCLUDE_LOGPROBS)
         ignored = (*self.ignored(), *unknown)
         notes = [f"{name[:100]} was ignored: it has no effect here." for name in ignored]
-        detection = self.audio.input.turn_detection
-        if detection and detection.type == "semantic_vad":
-            silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness]
-            notes.insert(0, f"semantic_vad is served by server_vad, with {silence} ms of silence.")
         return notes[:MAX_WARNINGS]
 
-    def turn_rules(self) -> TurnRules | None:
+    @property
+    def reports_transcripts(self) -> bool:
+        return self.audio.input.transcription is not None or self.type == "transcription"
+
+    @property
+    def is_semantic(self) -> bool:
+        detection = self.audio.input.turn_detection
+        return detection is not None and detection.type == "semantic_vad"
+
+    def turn_rules(self, model: TurnModel | None) -> TurnRules | None:
         if (detection := self.audio.input.turn_detection) is None:
             return None
-        silence = detection.silence_duration_ms
-        if detection.type == "semantic_vad":
-            silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness]
+        silence, endings = detection.silence_duration_ms / 1000, None
+        if self.is_semantic and model:
+            silence, *longer = WAITS_BY_EAGERNESS[detection.eagerness]
+            endings = Endings(model, *longer)
+        elif self.is_semantic:
+            silence = SILENCE_MS_BY_EAGERNESS[detection.eagerness] / 1000
         return TurnRules(
             threshold=detection.threshold,
             padding_seconds=detection.prefix_padding_ms / 1000,
-            silence_seconds=silence / 1000,
+            silence_seconds=silence,
+            endings=endings,
+            idle_seconds=detection.idle_timeout_ms and detection.idle_timeout_ms / 1000,
             responds=detection.create_response and self.type == "realtime",
             interrupts=detection.interrupt_response,
         )

@@ -44,6 +44,7 @@ class VllmRecognizer:
         extra: Mapping[str, Any],
     ) -> None:
         self.parallel_windows = 8 if gpu_share is None else 32
+        self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
         arguments = engine_arguments(model, gpu_share, 2 * self.parallel_windows, extra)
         self._lora = audio_adapter(arguments)
         self.engine = EmbeddedEngine(arguments, {})

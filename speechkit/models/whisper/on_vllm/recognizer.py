@@ -70,6 +70,7 @@ class VllmWhisper:
         self._adapter: str | None = None
         self.abilities = self._abilities[None]
         self.parallel_windows = 8 if gpu_share is None else 32
+        self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
         self._checkpoint = checkpoint
         self.vocabulary = checkpoint.vocabulary
         # This is also the encoder's budget, and the default holds only one window.

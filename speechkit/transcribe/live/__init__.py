@@ -1,0 +1,1 @@
+"""Transcribing audio as it arrives: its turns, and their words so far."""

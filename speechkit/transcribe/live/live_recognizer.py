@@ -1,0 +1,55 @@
+"""One live stream's way to the recognizer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Protocol
+
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import Transcript
+from speechkit.text.length import spoken_length
+
+TELLING_LENGTH = 20
+"""A shorter turn does not set the language that the next is expected in."""
+
+
+class Transcribe(Protocol):
+    def __call__(
+        self,
+        samples: Samples,
+        options: TranscribeOptions,
+        language_before: str | None,
+        is_partial: bool,
+        /,
+    ) -> Awaitable[Transcript]: ...
+
+
+class LiveRecognizer:
+    """Its options and flags may be changed at any time."""
+
+    def __init__(
+        self,
+        transcribe: Transcribe,
+        spare: Callable[[], int],
+        count: Callable[[Transcript], None],
+    ) -> None:
+        self.options = TranscribeOptions()
+        self.gives_partials = True
+        self.scores_endings = False
+        """Whether a hearing that may end a turn has its tokens' probabilities, asked for or not."""
+        self.spare = spare
+        """How many more partial hearings would hold up nothing else. Below 0, some already do."""
+        self.count = count
+        """Takes each turn for the metrics, once, however often its audio was heard."""
+        self._transcribe = transcribe
+        self._language: str | None = None
+
+    async def hear(self, samples: Samples, is_partial: bool = False) -> Transcript:
+        options = self.options
+        if self.scores_endings and not is_partial:
+            options = replace(options, logprobs=True)
+        # A word or two says little of its language; the turns before it say more.
+        heard = await self._transcribe(samples, options, self._language, is_partial)
+        if not is_partial and spoken_length(heard.text) >= TELLING_LENGTH:
+            self._language = heard.segments[-1].language
+        return heard

@@ -1,0 +1,71 @@
+"""A turn's words, as they become known."""
+
+import asyncio
+from dataclasses import replace
+
+from speechkit.core.ids import new_id
+from speechkit.core.transcript import Segment, Transcript
+from speechkit.text.words import needs_space
+from speechkit.transcribe.live.stable_words import StableWords
+
+
+class Turn:
+    """Its audio is heard in pieces. Each method gives the words that are new, and only those."""
+
+    def __init__(self) -> None:
+        self.id = new_id("item")
+        self.pieces: list[asyncio.Task[Transcript]] = []
+        """The last hearings of the pieces that have not yet been taken in."""
+        self.stopped_at: float | None = None
+        """Seconds into the stream. None if no speech had been announced."""
+        self.transcript = Transcript()
+        self.is_finished = False
+        self._stable = StableWords()
+
+    def offer(self, heard: Transcript, ends_in_pause: bool) -> list[Segment]:
+        """A hearing of the piece that is still growing."""
+        return [] if self.pieces else self._add(self._stable.offer(heard, ends_in_pause), heard)
+
+    def catch_up(self) -> list[Segment]:
+        """Take in the pieces that have been heard."""
+        segments = []
+        while self.pieces and has_succeeded(self.pieces[0]):
+            segments += self._take(self.pieces.pop(0).result())
+        return segments
+
+    def finish(self) -> list[Segment]:
+        """When all pieces are done. Raises the failure of any."""
+        self.is_finished = True
+        for piece in self.pieces:
+            piece.result()
+        segments, whole = self.catch_up(), self.transcript
+        whole.language = next(iter(whole.languages), whole.language)
+        return segments
+
+    def _take(self, piece: Transcript) -> list[Segment]:
+        whole = self.transcript
+        rest, warnings = self._stable.finish(piece)
+        segments, self._stable = self._add(rest, piece), StableWords()
+        whole.duration += piece.duration
+        whole.language = whole.language or piece.language
+        whole.warnings += [n for n in (*piece.warnings, *warnings) if n not in whole.warnings]
+        if piece.finish_reason != "stop":
+            whole.finish_reason = piece.finish_reason
+        return segments
+
+    def _add(self, segments: list[Segment], heard: Transcript) -> list[Segment]:
+        whole = self.transcript
+        # What opens a hearing has no space of its own.
+        is_opening = bool(segments) and heard.text.startswith(segments[0].text)
+        count = len(whole.segments)
+        for segment in segments:
+            before, text = whole.segments[-1].text if whole.segments else "", segment.text
+            if is_opening and needs_space(before, text):
+                text = " " + text
+            is_opening = False
+            whole.segments.append(replace(segment.shifted(whole.duration), text=text))
+        return whole.segments[count:]
+
+
+def has_succeeded(task: asyncio.Task[Transcript]) -> bool:
+    return task.done() and not task.cancelled() and task.exception() is None

@@ -1,0 +1,69 @@
+import pytest
+
+from speechkit.core.transcript import Segment, TokenLogprob, Transcript
+from speechkit.transcribe.live.stable_words import StableWords
+
+
+def heard(text, language="en", **more):
+    return Transcript([Segment(text, 0, 1)] if text else [], language, **more)
+
+
+def deltas(*texts, **more):
+    stable = StableWords()
+    steps = [stable.offer(heard(text, **more)) for text in texts[:-1]]
+    steps.append(stable.finish(heard(texts[-1], **more))[0])
+    return ["".join(segment.text for segment in step) for step in steps]
+
+
+def test_a_word_waits_for_a_second_hearing_and_for_words_after_it():
+    given = deltas(
+        "I would like two pay",
+        "I would like to pay the electricity",
+        "I would like to pay the electricity bill immediately",
+        "I would like to pay the electricity bill, immediately.",
+    )
+    assert given == ["", "I would like", " to pay the electricity", " bill, immediately."]
+
+
+@pytest.mark.parametrize(
+    ("early", "last", "whole"),
+    [
+        ("Well, he said.", "Well he said, and left.", "Well, he said, and left."),
+        ("He has twenty", "He has 20 cats.", "He has twenty cats."),
+        ("It is a shop boy", "It is a shopboy there.", "It is a shop boy there."),
+        ("So I, um", "So I think so.", "So I, um think so."),
+        ("No, no", "No, no, no, no.", "No, no, no, no."),
+        ("Good day", "", "Good day"),
+        ("Ẹ káàárọ̀", "Ẹ káàárọ̀, ọ̀rẹ́ mi.", "Ẹ káàárọ̀, ọ̀rẹ́ mi."),
+        ("我想去", "我想去北京。", "我想去北京。"),
+    ],
+)
+def test_the_last_hearing_goes_on_from_what_was_given(early, last, whole):
+    stable = StableWords()
+    given = [s for _ in range(2) for s in stable.offer(heard(early), ends_in_pause=True)]
+    rest, warnings = stable.finish(heard(last))
+    assert given and "".join(segment.text for segment in given + rest) == whole and not warnings
+
+
+def test_a_doubtful_hearing_gives_nothing():
+    text = "These words are the same each time, and go on for a good long while after that."
+    assert deltas(text, text, text, confidence=0.2) == ["", "", text]
+
+
+def test_words_that_were_passed_over_are_named_in_a_warning():
+    stable = StableWords()
+    for _ in range(2):
+        stable.offer(heard("Then we went home for our dinner together"), ends_in_pause=True)
+    last = "The market had closed early that day. Then we went home for our dinner together."
+    assert "market had closed" in stable.finish(heard(last))[1][0]
+
+
+def test_each_token_s_score_goes_with_its_words():
+    tokens = [" Good", " mor", "ning", ",", " my", " dearest", " friends", "."]
+    scores = tuple(TokenLogprob(token.encode(), -1) for token in tokens)
+    hearing = Transcript([Segment("".join(tokens).strip(), 0, 1, logprobs=scores)], "en")
+    stable = StableWords()
+    parts = [*stable.offer(hearing), *stable.offer(hearing), *stable.finish(hearing)[0]]
+    assert len(parts) == 2
+    for part in parts:
+        assert b"".join(each.data for each in part.logprobs).decode().strip() == part.text.strip()
