@@ -9,20 +9,16 @@ The stages and their total are all means over the same turns, so each column add
 """
 
 import argparse
-import base64
-import json
-import threading
 import time
+from collections import defaultdict
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import requests
-from websockets.sync.client import connect
 
+from scripts.realtime_call import AUDIO, HEARD, STOPPED, call, first, give_partials
 from scripts.servers import small_chat_model
 from speechkit import SpeechKit
-from speechkit.audio.pcm import to_pcm16
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, PCM_RATE
@@ -34,40 +30,25 @@ QUESTIONS = (
     "How do I cook rice?",
     "Tell me something about the moon.",
     "Hello, how are you today?",
+    "I am going to visit my grandmother in Lagos next week and I wonder what I should bring her.",
+    "Could you explain in a few words why the days are so much longer in summer than in winter?",
 )
 SAMPLING = {"temperature": 0}
 TOKENS = 40
-STEP = PCM_RATE // 50
 STAGES = {
-    "input_audio_buffer.speech_stopped": "Waiting for the turn to end",
-    "conversation.item.input_audio_transcription.completed": "Transcribing",
+    STOPPED: "Waiting for the turn to end",
+    HEARD: "Transcribing",
     "response.output_audio_transcript.delta": "The chat model",
-    "response.output_audio.delta": "Speaking",
+    AUDIO: "Speaking",
 }
 
 
-def realtime(url: str, speech: Samples) -> list[float]:
+def realtime(url: str, speech: Samples, detection: str = "server_vad") -> list[float]:
     """Each stage's seconds."""
-    audio = np.pad(speech, (0, PCM_RATE))
-    with connect(url.replace("http", "ws") + "/v1/realtime") as socket:
-
-        def send(type: str, **fields: Any) -> None:
-            socket.send(json.dumps({"type": type, **fields}))
-
-        def talk() -> None:
-            for first in range(0, len(audio), STEP):
-                time.sleep(max(0, start + (first + STEP) / PCM_RATE - time.perf_counter()))
-                data = to_pcm16(audio[first : first + STEP])
-                send("input_audio_buffer.append", audio=base64.b64encode(data).decode())
-
-        send("session.update", session={"max_output_tokens": TOKENS, **SAMPLING})
-        start = time.perf_counter()
-        (talker := threading.Thread(target=talk)).start()
-        firsts: dict[str, float] = {}
-        while "response.done" not in firsts:
-            firsts.setdefault(json.loads(socket.recv())["type"], time.perf_counter())
-        talker.join()
-    moments = [start + len(speech) / PCM_RATE, *(firsts[event] for event in STAGES)]
+    session = {"max_output_tokens": TOKENS, "turn_detection": {"type": detection}, **SAMPLING}
+    audio = np.pad(speech, (0, PCM_RATE * (1 if detection == "server_vad" else 4)))
+    arrivals = call(url, audio, PCM_RATE, session, until="response.done")
+    moments = [len(speech) / PCM_RATE, *(first(arrivals, event) for event in STAGES)]
     return [later - earlier for earlier, later in pairwise(moments)]
 
 
@@ -99,19 +80,26 @@ def column(turns: list[list[float]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--turn-model", help="adds a column for semantic_vad, with this model")
     given = parser.parse_args()
-    with small_chat_model() as chat, SpeechKit(None, **chat) as kit:
+    with small_chat_model() as chat, SpeechKit(None, turn_model=given.turn_model, **chat) as kit:
         kit.warm_up()
         questions = [kit.speak(text).samples for text in QUESTIONS]
         in_sequence(kit, questions[0], 0)
-        ours, theirs = [], []
+        sides = defaultdict(list)
         with in_background(kit) as url:
             realtime(url, questions[0])  # Each side's first turn only warms it up.
             for speech in questions * given.repeats:
-                ours.append(stages := realtime(url, speech))
-                theirs.append(in_sequence(kit, speech, waited=stages[0]))
+                sides["Realtime"].append(stages := realtime(url, speech))
+                if given.turn_model:
+                    sides["`semantic_vad`"].append(realtime(url, speech, "semantic_vad"))
+                give_partials(kit, False)
+                sides["No partial results"].append(realtime(url, speech))
+                give_partials(kit, True)
+                sides["One after another"].append(in_sequence(kit, speech, waited=stages[0]))
+    print(f"| Stage | {' | '.join(sides)} |")
     names = [*STAGES.values(), "End of speech to first audio", "Fastest and slowest turn"]
-    for row in zip(names, column(ours), column(theirs), strict=True):
+    for row in zip(names, *map(column, sides.values()), strict=True):
         print(f"| {' | '.join(row)} |")
 
 

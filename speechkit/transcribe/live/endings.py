@@ -13,6 +13,7 @@ FINISHED_WITH_FULL_STOP = 0.3
 """The model's probabilities above which a turn sounds finished."""
 STOP_WEIGHT, FINISHED_LOG_ODDS = 5, 4
 """For adding the recognizer's log odds of its full stop to the model's."""
+SURE_WORD, GUESSED_WORD = 0.9, 0.25
 LEAST_CONFIDENCE = 0.4
 """Below it, a transcript's punctuation means nothing."""
 
@@ -50,7 +51,10 @@ def _is_true_stop(chance: float, heard: Transcript) -> bool:
     """Whisper ends two in five broken sentences with a full stop, but is less sure of those."""
     if not (tokens := heard.segments[-1].logprobs):
         return chance > FINISHED_WITH_FULL_STOP
-    stop = math.exp(tokens[-1].logprob)
+    *words, stop = (math.exp(token.logprob) for token in tokens[-3:])
+    # It writes a filler or a broken word as some other word, which it is far from sure of.
+    if len(words) == 2 and words[0] > SURE_WORD and words[1] < GUESSED_WORD:
+        return False
     return _log_odds(chance) + STOP_WEIGHT * _log_odds(stop) > FINISHED_LOG_ODDS
 
 
