@@ -13,7 +13,7 @@ OPENING_CHARACTERS = 40
 
 # Unlike a full stop, or a comma after a digit or in a URL, these surely end a phrase.
 _SURE_END = regex.compile(r"(?r)(?<!://\S*)\D[,;!?]\Z")
-_BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{4,}(?= \p{Ll}{4})")
+_BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{2,}(?= \p{Ll}{2})")
 _MARKDOWN = regex.compile(
     r"(?m)^\s*(?:#{1,6}|[-*•>])\s+|(?<![\w*])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w*])|`+"
 )

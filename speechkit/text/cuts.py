@@ -55,7 +55,7 @@ def may_cut(before: str, after: str) -> bool:
         return not _expects_figure(before) or _LETTER_NEXT.match(after) is not None
     if regex.search(r"\p{Sentence_Terminal}", mark):
         return True
-    if word in dates.SHORT_FORMS or (word != "I" and regex.fullmatch("[IVX]+", word)):
+    if word in dates.SHORT_FORMS or regex.fullmatch("[IVX]+", word):
         return False
     is_plain = word and not last["gap"] and not last["figure"] and word not in dates.MONTHS
     return bool(is_plain and not _expects_figure(before)) or _LETTER_NEXT.match(after) is not None

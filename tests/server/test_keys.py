@@ -185,7 +185,7 @@ def test_a_token_can_only_speak_hear_and_converse(server):
         for method in paths[path]
         if "can only" in requests.request(method, server.url + path, headers=bearer(token)).text
     }
-    managing = {path for path in paths if path.startswith("/v1/audio/voice")}
+    managing = {path for path in paths if "/voice" in path}
     assert refused == {*managing, "/v1/realtime/client_secrets", "/metrics"}
 
 

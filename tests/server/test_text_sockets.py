@@ -161,7 +161,8 @@ def test_each_format_holds_the_whole_speech(live, name):
 @pytest.mark.parametrize(
     ("voice", "own", "is_warned"),
     [
-        ("hpp4J3VqNfWAUOO0d1Us", "low", True),
+        ("JBFqnCBsd6RMkjVDRZzb", "low", True),
+        ("hpp4J3VqNfWAUOO0d1Us", "low", False),
         ("21m00Tcm4TlvDq8ikWAM", "high", False),
         ("None", "low", False),
         ("alloy", "low", False),
@@ -201,8 +202,11 @@ def test_a_close_after_a_flush_ends_a_context_and_any_other_interrupts_it(live):
             eventually(lambda: "Never heard." in live.engine.running)
             for _ in range(1 + flushes):
                 client.send(context_id="cut", close_context=True)
-            assert "mid-speech" in client.until("isFinal", "cut")["warnings"][0]
+            client.until("isFinal", "cut")
             eventually(lambda: "Never heard." not in live.engine.running)
+        assert not client.warnings()
+        client.send("Forgot to flush", context_id="mute", close_context=True)
+        assert "flush it first" in client.until("isFinal", "mute")["warnings"][0]
         release(live)
         client.until("isFinal", "kept")
         assert client.text("kept") == STUCK

@@ -20,7 +20,7 @@ from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
 
 MAX_ID_CHARACTERS = 200
-INTERRUPTED = "The context was closed in mid-speech. To have it all spoken, flush it first."
+UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
 
 
 class Connection:
@@ -101,8 +101,8 @@ class Connection:
                 context.close()
             else:
                 await cancel_and_wait([self._tasks[context]])
-                if context.queued_characters:
-                    context.warn(INTERRUPTED)
+                if not (context.has_spoken or context.is_flushed):
+                    context.warn(UNSPOKEN)
                 await self._finish(context)
 
     def _open(self, id: str | None, fields: Fields) -> Context:

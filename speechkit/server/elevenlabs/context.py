@@ -41,7 +41,7 @@ class Terms:
 class Context:
     def __init__(self, id: str | None, opening: Fields, terms: Terms, service: Service) -> None:
         self.id = id
-        self.is_closed = self.has_timed_out = False
+        self.is_closed = self.has_spoken = self.has_timed_out = False
         self.is_flushed = True
         """No words have come since the last flush."""
         self.queued_characters = 0
@@ -102,7 +102,7 @@ class Context:
                     self.queued_characters -= len(packet.times.written.text) if packet.times else 0
                     audio = base64.b64encode(packet.audio).decode()
                     await send(self.message(audio=audio, **alignment.fields(packet.times)))
-                    self._active_at = time.monotonic()
+                    self._active_at, self.has_spoken = time.monotonic(), True
         if not self._has_words:
             self.warn("The text holds nothing to speak.")
 

@@ -20,13 +20,13 @@ SPELLINGS = {
     "speed": "voice_settings.speed",
 }  # fmt: skip
 MODEL_PREFIX = "eleven_"
-DEFAULT_VOICE_NAMES = ("default", "None")
-"""Pipecat puts the second in the path when it is given no voice."""
+DEFAULT_VOICE_NAMES = ("default", "None", "hpp4J3VqNfWAUOO0d1Us")
+"""Given no voice, Pipecat puts the second in the path, and LiveKit the third."""
 VOICE_SETTINGS = ("stability", "similarity_boost", "style", "use_speaker_boost", "clone_strength")
 HINTS = {
     **dict.fromkeys(VOICE_SETTINGS, "the models have no such control"),
     **dict.fromkeys(
-        ("previous_text", "next_text", "previous_request_ids", "next_request_ids"),
+        ("next_text", "previous_request_ids", "next_request_ids"),
         "each text is spoken on its own",
     ),
     "pronunciation_dictionary_locators": f"use {variable('lexicon')}",
@@ -67,6 +67,7 @@ def read_format(query: Fields) -> OutputFormat:
 @spelled(SPELLINGS)
 def read_options(voice: str, fields: Fields, warnings: list[str]) -> SpeechOptions:
     """From a request's body, or a socket's query."""
+    fields.skip("previous_text")  # Pipecat sends it unasked, as a hint for the intonation.
     if (normalization := fields.word("apply_text_normalization")) not in ("", "auto", "on", "off"):
         raise fields.refusal("apply_text_normalization", "'auto', 'on' or 'off'")
     values = {
