@@ -19,7 +19,7 @@ from speechkit.text.words import split_words
 
 Floats: TypeAlias = NDArray[np.float64]
 
-CLAUSE_END_WEIGHT = 2.5
+CLAUSE_END_WEIGHT = 2.0
 """Speakers slow down over a clause's last letters, by this many letters' time."""
 PAUSE_WEIGHT = 3.0
 _UNSAID = regex.compile(r"(?V1)[\p{P}--[%&#@]]")

@@ -72,7 +72,8 @@ class PhraseCutter:
             if is_speakable(text[:end]) and may_cut(text[:end], text[end:]):
                 return text[:end]
         is_long = len(text) > LONGEST_PHRASE
-        if is_long or (early is not None and is_opening):
+        may_be_whole = not expected and text.endswith(".")  # A lull will show.
+        if is_long or (early is not None and is_opening and not may_be_whole):
             least = LONGEST_PHRASE // 3 if is_long else early or 0
             if end := next((end for end in joints(text[:LONGEST_PHRASE]) if end >= least), 0):
                 return Fragment(text[:end])

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import partial
 from typing import TypeAlias
 
@@ -18,7 +19,7 @@ from speechkit.text.spoken.wording import Wording
 LULL_SECONDS = 0.2
 RESTART_SECONDS = 2
 """Text that comes after so long a wait is a new reply, which should start soon too."""
-CUT_AT_ONCE = 1000
+CUT_AT_ONCE = 300
 """Characters. Cutting more would hold up other streams."""
 PHRASES_AHEAD = 1000
 
@@ -51,8 +52,13 @@ class PartMark(Mark):
     wording: Wording
 
 
-class Flush:
-    """Among deltas: what has been written so far is to be spoken now."""
+class Cue(Enum):
+    """What a writer can say among its deltas."""
+
+    LULL = auto()
+    """It has paused, so there is no need to wait and see."""
+    FLUSH = auto()
+    """All that has been written is to be spoken now."""
 
 
 Script: TypeAlias = AsyncGenerator[Say | Pause | Mark, None]
@@ -63,7 +69,7 @@ async def from_text(text: str, options: SpeechOptions) -> Script:
 
 
 async def from_deltas(
-    deltas: AsyncGenerator[str | Flush, None],
+    deltas: AsyncGenerator[str | Cue, None],
     options: SpeechOptions,
     early_characters: int | None = None,
 ) -> Script:
@@ -83,7 +89,7 @@ async def from_deltas(
 
 
 async def _phrases(
-    deltas: AsyncGenerator[str | Flush, None], cutter: PhraseCutter
+    deltas: AsyncGenerator[str | Cue, None], cutter: PhraseCutter
 ) -> AsyncGenerator[str, None]:
     ready: asyncio.Queue[str | None] = asyncio.Queue()
     taken, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -111,8 +117,8 @@ async def _phrases(
             async with aclosing(deltas):
                 async for delta in deltas:
                     stop_timers()
-                    if isinstance(delta, Flush):
-                        give(cutter.flush)
+                    if isinstance(delta, Cue):
+                        give(cutter.flush if delta is Cue.FLUSH else cutter.lull)
                     else:
                         await take(delta)
                     timers.append(loop.call_later(LULL_SECONDS, give, cutter.lull))

@@ -12,7 +12,7 @@ from speechkit.speak.character_times import PartTimer, TimedText
 from speechkit.speak.result import SpokenPart
 from speechkit.speak.script import Mark, PartMark
 
-USUAL_PACE = 15.0
+USUAL_PACE = 16.0
 """Letters a second, until the voice has shown its own."""
 USUAL_PACE_SECONDS = 3.0
 """It counts for as much as this much of the voice's speech."""

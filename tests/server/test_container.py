@@ -24,6 +24,7 @@ from speechkit.server.container import take_over_routes
 from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
 from tests.collector import collector, traceparent
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
+from tests.server.text_sockets import text_socket
 from tests.serving import Live
 
 pytestmark = [pytest.mark.slow, pytest.mark.compat]
@@ -110,6 +111,8 @@ def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_
         assert "POST /v1/audio/speech > speak > part > llm_request" in spans.trace(1)
         with connect(server.url.replace("http", "ws") + "/v1/realtime") as socket:
             assert "session.created" in socket.recv(60)
+        with text_socket(server, "default") as streamed_text:
+            assert len(streamed_text.say("H", "i").audio()) == len(streamed.content)
         assert "inf_queue_size" in server.get("/metrics").text
 
         children = server.process.children(recursive=True)

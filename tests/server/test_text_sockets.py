@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import time
+from contextlib import ExitStack
 
 import av
 import numpy as np
@@ -73,6 +74,18 @@ def test_a_long_opening_starts_before_a_joining_word_unless_the_schedule_forbids
     assert live.engine.started == [
         "The children walked home,", "from the market today.", "".join(pieces)
     ]  # fmt: skip
+
+
+def test_with_auto_mode_a_sentence_is_spoken_whole_and_at_once(live, monkeypatch):
+    monkeypatch.setattr("speechkit.speak.script.LULL_SECONDS", 600)
+    with text_socket(live, auto_mode=True) as client:
+        client.send("The children walked home from the market.")
+        client.until("audio")
+        client.say()
+    with text_socket(live, auto_mode=True) as client:
+        client.say("It is 3.", "5.", "Go.")
+    assert live.engine.started[0] == "The children walked home from the market."
+    assert client.text() == "It is 3.5. Go."
 
 
 def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
@@ -391,3 +404,20 @@ def test_a_foreign_page_and_a_server_that_is_loading_are_refused(live, monkeypat
     assert refusal(live, headers={"Origin": "https://elsewhere.example"})[0] == 403
     monkeypatch.setattr(type(live.kit.runtime), "is_ready", False)
     assert refusal(live) == (503, "The models are loading.")
+
+
+def test_a_server_that_stops_says_so_with_its_close_code():
+    with ExitStack() as server, text_socket(server.enter_context(with_tones())) as client:
+        client.send("Well, ")
+        client.until("audio")
+        server.close()
+        assert client.until_closed() == 1012
+
+
+@pytest.mark.slow
+def test_orpheus_speaks_each_phrase_with_its_words_timed(scripted_server):
+    with text_socket(scripted_server(), "hpp4J3VqNfWAUOO0d1Us") as client:
+        client.say("Well,", " it is $", "5 now.")
+    assert client.text() == "Well, it is $5 now."
+    assert client.words()[1] == pytest.approx(len(client.audio()) / BYTES_PER_SECOND, abs=0.01)
+    assert not client.warnings()

@@ -18,7 +18,7 @@ from speechkit.server.elevenlabs.spacing import Spacing
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Flush, from_deltas
+from speechkit.speak.script import Cue, from_deltas
 from speechkit.text.length import is_speakable
 
 MAX_FIELD_WARNINGS = 50
@@ -54,7 +54,7 @@ class Context:
         self._report = SpeechReport()
         self._told: set[str] = set()
         self._spacing = Spacing(terms.has_sentences)
-        self._deltas: asyncio.Queue[str | Flush | None] = asyncio.Queue()
+        self._deltas: asyncio.Queue[str | Cue | None] = asyncio.Queue()
         self._has_text = self._has_words = False
         self._active_at = time.monotonic()
 
@@ -67,9 +67,11 @@ class Context:
             self.is_flushed &= text.isspace()
             self.queued_characters += len(text := self._spacing.mend(text, is_padded))
             self._deltas.put_nowait(text)
+            if self._terms.has_sentences:
+                self._deltas.put_nowait(Cue.LULL)
         if asks_flush and not self.is_flushed:
             self.is_flushed = True
-            self._deltas.put_nowait(Flush())
+            self._deltas.put_nowait(Cue.FLUSH)
         for name, first in self._opening.items():
             if fields.get(name) not in (None, first):
                 self.warn(f"{name} was ignored: only a context's first message can set it.")
@@ -113,12 +115,12 @@ class Context:
         named = {} if self.id is None else {"contextId": self.id}
         return EMPTY | fields | named | ({"warnings": news} if news else {})
 
-    async def _from(self, delta: str | Flush | None) -> AsyncGenerator[str | Flush, None]:
+    async def _from(self, delta: str | Cue | None) -> AsyncGenerator[str | Cue, None]:
         while delta is not None:
             yield delta
             delta = await self._next()
 
-    async def _next(self) -> str | Flush | None:
+    async def _next(self) -> str | Cue | None:
         while self._deltas.empty():
             if (left := self._active_at + self._terms.idle_seconds - time.monotonic()) <= 0:
                 self.is_closed = self.has_timed_out = True
