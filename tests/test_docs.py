@@ -14,6 +14,7 @@ import pytest
 
 from speechkit import Settings
 from speechkit.core.settings import variable
+from tests.agents.parts import RECIPES
 from tests.helpers import REFERENCE, ROOT, b64, resolve
 from tests.realtime.parts import chat_server
 from tests.serving import borrowing, in_thread
@@ -21,11 +22,13 @@ from tests.serving import borrowing, in_thread
 PAGES = [ROOT / "README.md", ROOT / "model_card.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(sh|python|json) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS_MORE_THAN_A_MACHINE = ("hub", "cluster", "docker")
+RECIPE = "agents-"
+"""Starts the name of an example that tests/agents runs, in the clients' own environment."""
 EXAMPLES = [
     pytest.param(*example, id=f"{page.stem}-{number}")
     for page in PAGES
     for number, example in enumerate(FENCE.findall(page.read_text()))
-    if example[1] not in NEEDS_MORE_THAN_A_MACHINE
+    if example[1] not in NEEDS_MORE_THAN_A_MACHINE and not example[1].startswith(RECIPE)
 ]
 # A server runs until it is ready, and is then stopped. The tests are running already.
 COMMANDS = f"""
@@ -80,6 +83,22 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
             command = ["bash", "-eo", "pipefail", "-c", COMMANDS + code]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_every_recipe_is_python_that_a_test_of_the_clients_names():
+    tests = "".join(file.read_text() for file in ROOT.glob("tests/agents/test_*.py"))
+    named = {name for page in PAGES for _, name, _ in FENCE.findall(page.read_text())}
+    assert {name for name in named if name.startswith(RECIPE)} == {RECIPE + n for n in RECIPES}
+    for name, code in RECIPES.items():
+        compile(code, name, "exec")
+        assert re.search(rf'[" ]{name}"', tests), name
+
+
+def test_the_recipes_name_the_versions_that_are_tested():
+    pins = (ROOT / "constraints/agents.txt").read_text().splitlines()
+    rows = re.findall(r"\| ([\d.]+) \| `([\w-]+)", (ROOT / "docs/agents.md").read_text())
+    assert len(rows) == 4
+    assert {f"{package}=={version}" for version, package in rows} <= set(pins)
 
 
 def test_every_setting_is_documented_and_no_other():
