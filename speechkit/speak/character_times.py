@@ -41,9 +41,11 @@ class PartTimer:
         """`written` starts with the part as its writer gave it, with any markup."""
         typed_places = _typed_places(written, wording.typed)
         self.written = written[: len(typed_places) - 1]
-        self._spoken = wording.spoken
+        # The comma after a fragment was only for the voice. Clients put this text in a history.
+        is_fragment = wording.typed.endswith(",") and self.written[-1:].isalpha()
+        self._spoken = wording.spoken.removesuffix("," * is_fragment)
         self._places = _spoken_places(wording, typed_places)
-        self._weights = _weights(wording.spoken)
+        self._weights = _weights(self._spoken)
         self._start = start
         self._audio: list[Samples] = []
         self._written_given = self._spoken_given = 0

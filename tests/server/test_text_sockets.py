@@ -68,7 +68,7 @@ def test_a_long_opening_starts_before_a_joining_word_unless_the_schedule_forbids
         client.send(pieces[2])
         client.send("")
         client.until_closed()
-    assert client.text() == "".join(pieces)
+    assert client.text() == client.text(key="normalizedAlignment") == "".join(pieces)
     with text_socket(live) as client:
         client.say(*pieces, generation_config={"chunk_length_schedule": [120, 160]})
     assert live.engine.started == [
@@ -362,7 +362,7 @@ class TestKeys:
     @classmethod
     def live(cls):
         settings = {"api_keys": "ada=secret-of-ada,bo=secret-of-bo", "max_requests_per_key": 1}
-        with with_tones(max_key_wait_seconds=1, max_text_sockets=2, **settings) as live:
+        with with_tones(max_key_wait_seconds=600, max_text_sockets=2, **settings) as live:
             yield live
 
     def test_a_key_or_a_client_secret_is_taken_wherever_their_clients_put_it(self, live):
@@ -382,12 +382,11 @@ class TestKeys:
         used = 'speechkit_key_characters_total{key="ada"}'
         eventually(lambda: live.metric(used, "secret-of-bo") == 6 * len(ways))
 
-    @pytest.mark.parametrize("opening", [{}, {"xi_api_key": "wrong"}, None])
+    @pytest.mark.parametrize("opening", [{}, {"xi_api_key": "wrong"}])
     def test_nothing_is_spoken_without_one(self, live, opening):
         assert refusal(live, headers={"xi-api-key": "wrong"})[0] == 401
         with text_socket(live) as client:
-            if opening is not None:
-                client.send("Hello.", flush=True, **opening)
+            client.send("Hello.", flush=True, **opening)
             assert client.until_closed() == 1008
         assert [message["error"] for message in client.seen] == ["unauthorized"]
 
@@ -398,6 +397,15 @@ class TestKeys:
             late.send(" ", xi_api_key="secret-of-bo")
             assert late.until_closed() == 1013
         assert "SPEECHKIT_MAX_REQUESTS_PER_KEY" in late.seen[0]["message"]
+
+
+def test_a_socket_that_sends_no_key_is_closed():
+    with (
+        with_tones(api_key="secret", max_key_wait_seconds=0.1) as live,
+        text_socket(live) as client,
+    ):
+        assert client.until_closed() == 1008
+    assert "SPEECHKIT_MAX_KEY_WAIT_SECONDS" in client.seen[0]["message"]
 
 
 def test_a_foreign_page_and_a_server_that_is_loading_are_refused(live, monkeypatch):
