@@ -260,7 +260,7 @@ class Conversation:
         except Exception as error:
             outcome, item.status = error, "incomplete"
         else:
-            self.recognizer.count(outcome := turn.transcript)
+            self.recognizer.conclude(outcome := turn.transcript)
             item.text, item.status = join_texts([item.text, outcome.text]), "completed"
             self._owes_response |= responds and bool(item.text)
         self._observer.transcribed(item, outcome)

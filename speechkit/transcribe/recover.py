@@ -6,6 +6,7 @@ from itertools import pairwise
 import regex
 
 from speechkit.audio.vad import FRAME_SECONDS
+from speechkit.core.effort import is_quick
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Hearing, Recognizer
 from speechkit.core.tasks import gather_or_cancel
@@ -23,6 +24,8 @@ BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
+FAULTY_CONFIDENCE = 0.7
+"""The most for a window that may lack words and is not heard again."""
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 
 
@@ -44,7 +47,9 @@ async def recognize_window(
     if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
         return [_placed(heard, window)]  # The caller asked for the cut.
     is_faulty = heard.truncated or (_may_skip(recognizer, heard) and _has_holes(heard, window))
-    if is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
+    if is_faulty and is_quick():
+        heard = replace(heard, confidence=min(heard.confidence or 1, FAULTY_CONFIDENCE))
+    elif is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
         if heard.truncated or _say_more(again, heard):
             return again

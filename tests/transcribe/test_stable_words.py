@@ -40,7 +40,7 @@ def test_a_word_waits_for_a_second_hearing_and_for_words_after_it():
 )
 def test_the_last_hearing_goes_on_from_what_was_given(early, last, whole):
     stable = StableWords()
-    given = [s for _ in range(2) for s in stable.offer(heard(early), ends_in_pause=True)]
+    given = stable.offer(heard(early), "long pause")
     rest, warnings = stable.finish(heard(last))
     assert given and "".join(segment.text for segment in given + rest) == whole and not warnings
 
@@ -48,12 +48,12 @@ def test_the_last_hearing_goes_on_from_what_was_given(early, last, whole):
 def test_a_doubtful_hearing_gives_nothing():
     text = "These words are the same each time, and go on for a good long while after that."
     assert deltas(text, text, text, confidence=0.2) == ["", "", text]
+    assert [bool(each) for each in deltas(*[text] * 5, confidence=0.7)] == [0, 0, 0, 1, 1]
 
 
 def test_words_that_were_passed_over_are_named_in_a_warning():
     stable = StableWords()
-    for _ in range(2):
-        stable.offer(heard("Then we went home for our dinner together"), ends_in_pause=True)
+    stable.offer(heard("Then we went home for our dinner together"), "long pause")
     last = "The market had closed early that day. Then we went home for our dinner together."
     assert "market had closed" in stable.finish(heard(last))[1][0]
 

@@ -52,6 +52,8 @@ export function build() {
       turnEndedAt = performance.now();
       update("Listening");
     },
+    "conversation.item.input_audio_transcription.delta": ({ item_id, delta }) =>
+      line(item_id, "user").append(delta),
     "conversation.item.input_audio_transcription.completed": ({ item_id, transcript }) => {
       line(item_id, "user").textContent = transcript;
       time("words");

@@ -31,7 +31,7 @@ async def follow(
     async def finish(turn: Turn) -> None:
         await asyncio.wait(turn.pieces)
         found.put_nowait(turn.finish())
-        recognizer.count(turn.transcript)
+        recognizer.conclude(turn.transcript)
         found.put_nowait(turn.transcript)
 
     async def listen() -> None:

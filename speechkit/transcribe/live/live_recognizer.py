@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
+from speechkit.core.effort import Effort, effort
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import Transcript
+from speechkit.core.transcript import Transcript, joined_text
 from speechkit.text.length import spoken_length
 
 TELLING_LENGTH = 20
@@ -33,23 +34,32 @@ class LiveRecognizer:
         spare: Callable[[], int],
         count: Callable[[Transcript], None],
     ) -> None:
+        """`count` takes each turn for the metrics, once, however often its audio was heard."""
         self.options = TranscribeOptions()
         self.gives_partials = True
         self.scores_endings = False
         """Whether a hearing that may end a turn has its tokens' probabilities, asked for or not."""
         self.spare = spare
         """How many more partial hearings would hold up nothing else. Below 0, some already do."""
-        self.count = count
-        """Takes each turn for the metrics, once, however often its audio was heard."""
+        self._count = count
         self._transcribe = transcribe
         self._language: str | None = None
 
-    async def hear(self, samples: Samples, is_partial: bool = False) -> Transcript:
+    async def hear(
+        self, samples: Samples, is_partial: bool = False, given: Effort | None = None
+    ) -> Transcript:
+        """It is a task of its own, or one task's only work."""
+        effort.set(given or Effort(is_quick=is_partial))
         options = self.options
         if self.scores_endings and not is_partial:
             options = replace(options, logprobs=True)
-        # A word or two says little of its language; the turns before it say more.
-        heard = await self._transcribe(samples, options, self._language, is_partial)
-        if not is_partial and spoken_length(heard.text) >= TELLING_LENGTH:
-            self._language = heard.segments[-1].language
-        return heard
+        return await self._transcribe(samples, options, self._language, is_partial)
+
+    def expect(self, turn: Transcript) -> None:
+        """A word or two says little of its language; what is known before it says more."""
+        if spoken_length(joined_text(turn.segments[-TELLING_LENGTH:])) >= TELLING_LENGTH:
+            self._language = turn.segments[-1].language
+
+    def conclude(self, turn: Transcript) -> None:
+        self.expect(turn)
+        self._count(turn)

@@ -9,75 +9,82 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Transcript
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
+from speechkit.transcribe.live.stable_words import Ending
 from speechkit.transcribe.live.turn import has_succeeded
 
-STEP_SAMPLES = RATE // 2
+STEP_SAMPLES = RATE * 2 // 5
 """The least new audio between two hearings."""
 LEAST_SAMPLES = RATE * 3 // 2
 """In less, the language is a guess."""
-SLOW_SECONDS = 1.0
+SLOW_SECONDS = 1.5
+HOPELESS_CONFIDENCE = 0.4
 REST_FACTOR = 3
-"""A slow hearing would delay the end of the turn, so a rest follows it."""
+"""Any hearing may delay the end of the turn, so a rest follows one that was slow or hopeless."""
 
 Start: TypeAlias = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 
 
 class Partials:
-    """One hearing at a time. A failure is left for the turn's last hearing to report."""
+    """A failure is left for the turn's last hearing to report."""
 
     def __init__(
-        self, recognizer: LiveRecognizer, start: Start, on_heard: Callable[[Transcript, bool], None]
+        self,
+        recognizer: LiveRecognizer,
+        start: Start,
+        on_heard: Callable[[Transcript, Ending], None],
     ) -> None:
-        """`on_heard` is also told whether the audio ended in a pause."""
         self._recognizer = recognizer
         self._start = start
         self._on_heard = on_heard
-        self._running: asyncio.Task[Transcript] | None = None
-        self._heard_to = 0
-        self._rests_until = 0.0
+        self._running: list[asyncio.Task[Transcript]] = []
+        self._heard_to = self._passed_to = 0
+        self._rests_until = self._half_done_at = self._seconds = 0.0
 
     def is_due(self, first: int, end: int) -> bool:
         """Whether to hear these samples of the stream now."""
         return (
-            self._running is None
+            not self._running
             and end >= max(self._heard_to + STEP_SAMPLES, first + LEAST_SAMPLES)
             and time.monotonic() >= self._rests_until
             and self._recognizer.spare() > 0
         )
 
     def hear(self, samples: Samples, end: int) -> None:
-        self.follow(self._start(self._timed(samples)), end, ends_in_pause=False)
+        self._half_done_at = time.monotonic() + self._seconds / 2
+        self.follow(self._start(self._timed(samples)), end, "speech")
 
-    def follow(self, hearing: asyncio.Task[Transcript], end: int, ends_in_pause: bool) -> None:
-        """Take a hearing of the stream up to `end`, in place of any other."""
+    def follow(self, hearing: asyncio.Task[Transcript], end: int, ending: Ending) -> None:
+        """Take a hearing of the stream up to `end`, which may be cancelled from now on."""
 
         def pass_on(_: object) -> None:
-            if hearing is self._running:
-                self._running = None
-                if has_succeeded(hearing):
-                    self._on_heard(hearing.result(), ends_in_pause)
+            if hearing in self._running:
+                self._running.remove(hearing)
+                if has_succeeded(hearing) and end > self._passed_to:
+                    self._passed_to = end
+                    self._on_heard(hearing.result(), ending)
 
-        self.stop()
-        self._running, self._heard_to = hearing, end
+        for older in self._running[:-1]:
+            older.cancel()
+        self._running, self._heard_to = [*self._running[-1:], hearing], end
         hearing.add_done_callback(pass_on)
 
-    def give_way(self) -> None:
-        if self._running and self._recognizer.spare() < 0:
+    def give_way(self, may_be_ending: bool) -> None:
+        """To other work, and to the turn's last hearing. An engine cannot stop in mid-step, so
+        one that is nearly done is left to finish."""
+        is_young = may_be_ending and time.monotonic() < self._half_done_at
+        if self._running and (is_young or self._recognizer.spare() < 1 - len(self._running)):
             self.stop()
 
-    def release(self) -> None:
-        """Leave the hearing under way to another owner."""
-        self._running = None
-
-    def stop(self) -> None:
-        if self._running:
-            self._running.cancel()
-        self.release()
+    def stop(self, but: asyncio.Task[Transcript] | None = None) -> None:
+        """`but` goes on, for another owner."""
+        for hearing in {*self._running} - {but}:
+            hearing.cancel()
+        self._running.clear()
 
     async def _timed(self, samples: Samples) -> Transcript:
         started = time.monotonic()
-        try:
-            return await self._recognizer.hear(samples, is_partial=True)
-        finally:
-            now = time.monotonic()
-            self._rests_until = now + REST_FACTOR * (now - started - SLOW_SECONDS)
+        heard = await self._recognizer.hear(samples, is_partial=True)
+        self._seconds = time.monotonic() - started
+        worth = 0 if (heard.confidence or 1) < HOPELESS_CONFIDENCE else SLOW_SECONDS
+        self._rests_until = time.monotonic() + REST_FACTOR * (self._seconds - worth)
+        return heard

@@ -1,7 +1,9 @@
 """Decides which words of a growing recording will no longer change."""
 
+from collections import deque
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from typing import Literal, TypeAlias
 
 import regex
 from rapidfuzz.distance import Indel
@@ -11,13 +13,19 @@ from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
 
-AGREED_LAG = 8
-"""A word that two hearings share is stable with this much after it, in spoken length."""
-LONE_LAG = 50
-"""And a word of one hearing alone, with this much."""
-LEAST_CONFIDENCE = 0.5
+LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.75
+"""Of a hearing. Below the first it gives no words."""
+HEARINGS, SURE_HEARINGS = 4, 2
+"""So many in a row must agree on a word, by whether the latest is sure."""
+AGREED_LAG = 5
+"""And this much must follow the word, in spoken length, since the audio may end within it."""
+LONE_LAG, SURE_LONE_LAG = 100, 60
+"""With this much after it, one hearing is enough: a word that wavers holds up the rest."""
 ANCHOR_LETTERS = 16
 MISSED_LETTERS = 20
+
+Ending: TypeAlias = Literal["speech", "pause", "long pause"]
+"""What a hearing's audio ends in."""
 
 _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 
@@ -25,6 +33,7 @@ _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 class _Words:
     def __init__(self, heard: Transcript) -> None:
         self.text = "".join(segment.text for segment in heard.segments)
+        self.language = heard.language
         words = split_words(self.text)
         self.keys = ["".join(comparable_words(word, heard.language)) for word in words]
         ends = accumulate(map(len, words))
@@ -47,26 +56,37 @@ class StableWords:
 
     def __init__(self) -> None:
         self._given = ""
-        self._before: Transcript | None = None
+        self._hearings: deque[_Words] = deque(maxlen=HEARINGS)
 
-    def offer(self, heard: Transcript, ends_in_pause: bool = False) -> list[Segment]:
+    def offer(self, heard: Transcript, ending: Ending = "speech") -> list[Segment]:
         """The words that this hearing makes stable."""
-        before, self._before = self._before, heard
-        if (heard.confidence or 1) < LEAST_CONFIDENCE or heard.finish_reason != "stop":
+        words, confidence = _Words(heard), heard.confidence or 1
+        self._hearings.appendleft(words)
+        if confidence < LEAST_CONFIDENCE or heard.finish_reason != "stop":
             return []
-        words = _Words(heard)
-        first = agreed = words.count_like(self._given)
-        if before is not None and before.language == heard.language:
-            earlier = _Words(before)
-            for key in earlier.keys[earlier.count_like(self._given) :]:
-                if words.keys[agreed : agreed + 1] != [key]:
-                    break
-                agreed += 1
-        agreed = min(agreed, words.count_with_lag(0 if ends_in_pause else AGREED_LAG))
-        if (end := max(agreed, words.count_with_lag(LONE_LAG))) <= first:
+        first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
+        needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
+        agreed = first + self._count_agreed(needed)
+        agreed = min(agreed, words.count_with_lag(AGREED_LAG if ending == "speech" else 0))
+        if (
+            end := max(agreed, words.count_with_lag(SURE_LONE_LAG if is_sure else LONE_LAG))
+        ) <= first:
             return []
         self._given += "".join(words.keys[first:end])
         return _excerpt(heard, words.cuts[first], words.cuts[end])
+
+    def forget(self, opening: Transcript) -> bool:
+        """Take later hearings to start after this one, if its words and some more are given."""
+        if not self._hearings or (opening.confidence or 1) < LEAST_CONFIDENCE:
+            return False
+        letters, latest = "".join(_Words(opening).keys), self._hearings[0]
+        rest = "".join(latest.keys[latest.count_like(letters) : latest.count_like(self._given)])
+        if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
+            return False
+        self._given = rest
+        for words in self._hearings:
+            del words.keys[: words.count_like(letters)]
+        return True
 
     def finish(self, heard: Transcript) -> tuple[list[Segment], list[str]]:
         """The rest of the last hearing, and a warning if it has words that were passed over."""
@@ -79,6 +99,14 @@ class StableWords:
             whole = words.text[: words.cuts[count]].strip()
             warnings.append(f"Some words were missed at first. Heard again, they are {whole!r}.")
         return _excerpt(heard, words.cuts[count], len(words.text)), warnings
+
+    def _count_agreed(self, hearings: int) -> int:
+        """The new words on which so many of the latest hearings agree."""
+        latest = [*self._hearings][:hearings]
+        if len(latest) < hearings or len({words.language for words in latest}) > 1:
+            return 0
+        rests = (words.keys[words.count_like(self._given) :] for words in latest)
+        return len([*takewhile(lambda keys: len(set(keys)) == 1, zip(*rests, strict=False))])
 
 
 def _trailing(word: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from speechkit.core.ids import new_id
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.words import needs_space
-from speechkit.transcribe.live.stable_words import StableWords
+from speechkit.transcribe.live.stable_words import Ending, StableWords
 
 
 class Turn:
@@ -22,9 +22,15 @@ class Turn:
         self.is_finished = False
         self._stable = StableWords()
 
-    def offer(self, heard: Transcript, ends_in_pause: bool) -> list[Segment]:
+    def offer(self, heard: Transcript, ending: Ending) -> list[Segment]:
         """A hearing of the piece that is still growing."""
-        return [] if self.pieces else self._add(self._stable.offer(heard, ends_in_pause), heard)
+        return [] if self.pieces else self._add(self._stable.offer(heard, ending), heard)
+
+    def shorten(self, opening: Transcript) -> bool:
+        """Whether the growing piece can do without the audio of this hearing, from now on."""
+        if can := self._stable.forget(opening):
+            self._note(opening)
+        return can
 
     def catch_up(self) -> list[Segment]:
         """Take in the pieces that have been heard."""
@@ -43,15 +49,18 @@ class Turn:
         return segments
 
     def _take(self, piece: Transcript) -> list[Segment]:
-        whole = self.transcript
         rest, warnings = self._stable.finish(piece)
         segments, self._stable = self._add(rest, piece), StableWords()
+        self._note(replace(piece, warnings=[*piece.warnings, *warnings]))
+        return segments
+
+    def _note(self, piece: Transcript) -> None:
+        whole = self.transcript
         whole.duration += piece.duration
         whole.language = whole.language or piece.language
-        whole.warnings += [n for n in (*piece.warnings, *warnings) if n not in whole.warnings]
+        whole.warnings += [note for note in piece.warnings if note not in whole.warnings]
         if piece.finish_reason != "stop":
             whole.finish_reason = piece.finish_reason
-        return segments
 
     def _add(self, segments: list[Segment], heard: Transcript) -> list[Segment]:
         whole = self.transcript

@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from speechkit.audio.vad import FRAME
+from speechkit.core.effort import Effort
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.live.partials import Partials, Start
+from speechkit.transcribe.live.stable_words import Ending
 from speechkit.transcribe.live.tape import Tape
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector, TurnRules
@@ -24,6 +26,8 @@ SETTLING = ((8 * RATE, 0.35), (20 * RATE, 0))
 LONGEST_PIECE = 28 * RATE
 SEARCHED_FRAMES = 250
 """With no pause, a piece ends at the quietest of its last frames."""
+CONTEXT_SAMPLES = 4 * RATE
+"""A piece is not shortened to less."""
 LONG_PAUSE_SECONDS = 0.6
 """All words before such a pause are given, though the turn goes on."""
 SHORTEST_COMMIT_SECONDS = 0.1
@@ -44,6 +48,7 @@ class _Pause:
     at: int
     hearing: asyncio.Task[Transcript] | None = None
     chance: asyncio.Task[float] | None = None
+    effort: Effort = field(default_factory=Effort)
     wait: float | None = None
     is_given: bool = False
 
@@ -70,6 +75,7 @@ class TurnBuffer:
         self._speech_from: int | None = None
         self._is_announced = False
         self._pause: _Pause | None = None
+        self._past_pauses: list[_Pause] = []
 
     @property
     def is_in_turn(self) -> bool:
@@ -138,7 +144,7 @@ class TurnBuffer:
             )
         audio = self._tape.samples(self._tape.first, self._tape.end)
         if pause and pause.hearing:
-            self._partials.release()
+            self._partials.stop(but=pause.hearing)
             work = self._checked(pause.hearing, audio, pause.at - self._tape.first)
         else:
             work = self._recognizer.hear(audio)
@@ -164,14 +170,14 @@ class TurnBuffer:
             self._settle(self._hear(at - LEAST_LEAD), at - LEAST_LEAD)
 
     def _hear_early(self, at: int, rules: TurnRules | None) -> None:
-        self._partials.stop()
         pause = self._pause = _Pause(max(at, self._tape.first))
+        self._partials.give_way(may_be_ending=True)
         if model := rules and rules.endings and rules.endings.model:
             recent = self._tape.samples(at - model.heard_samples, at)
             pause.chance = self._start_task(model.finished(recent))
         if rules or self._recognizer.spare() >= 0:  # With no rules, no commit may be near.
-            pause.hearing = self._hear(pause.at)
-            self._partials.follow(pause.hearing, pause.at, ends_in_pause=True)
+            pause.hearing = self._hear(pause.at, pause.effort)
+            self._partials.follow(pause.hearing, pause.at, "pause")
 
     def _resume(self) -> None:
         pause, self._pause = self._pause, None
@@ -181,9 +187,11 @@ class TurnBuffer:
             pause.chance.cancel()
         length, seconds = pause.at - self._tape.first, self._detector.pause_seconds
         if any(length >= least and seconds >= silence for least, silence in SETTLING):
-            self._partials.release()
             self._settle(pause.hearing or self._hear(pause.at), pause.at)
-        elif not self._gives_partials:
+        elif self._gives_partials:
+            pause.effort.is_quick = True  # It is now only one more partial hearing.
+            self._past_pauses.append(pause)
+        else:
             self._partials.stop()
 
     async def _has_ended(self, rules: TurnRules) -> bool:
@@ -200,7 +208,7 @@ class TurnBuffer:
 
     def _end_at_pause(self, at: int) -> Turn:
         if (pause := self._pause) and pause.hearing:
-            self._partials.release()
+            self._partials.stop(but=pause.hearing)
             # What the recognizer has not heard may hold the soft start of the next turn.
             return self._end(pause.hearing, at, pause.at)
         return self._end(self._hear(at), at, at)
@@ -216,7 +224,7 @@ class TurnBuffer:
         self._partials.stop()
         self._detector.forget_turn()
         self._turn, self._pause, self._is_announced = Turn(), None, False
-        self._speech_from, self._first = None, first
+        self._speech_from, self._first, self._past_pauses = None, first, []
         self._tape.drop_until(first)
 
     def _drop_until(self, place: int) -> None:
@@ -233,12 +241,14 @@ class TurnBuffer:
             self._settle(self._hear(cut), cut)
 
     def _settle(self, hearing: asyncio.Task[Transcript], end: int) -> None:
-        self._partials.stop()
+        self._partials.stop(but=hearing)
         self._turn.pieces.append(hearing)
+        self._past_pauses = []
         self._tape.drop_until(end)
 
-    def _hear(self, end: int) -> asyncio.Task[Transcript]:
-        return self._start_task(self._recognizer.hear(self._tape.samples(self._tape.first, end)))
+    def _hear(self, end: int, effort: Effort | None = None) -> asyncio.Task[Transcript]:
+        samples = self._tape.samples(self._tape.first, end)
+        return self._start_task(self._recognizer.hear(samples, given=effort))
 
     async def _checked(
         self, early: asyncio.Task[Transcript], audio: Samples, heard: int
@@ -260,7 +270,7 @@ class TurnBuffer:
     def _listen(self) -> None:
         pause, tape = self._pause, self._tape
         if not pause:
-            self._partials.give_way()
+            self._partials.give_way(may_be_ending=self._detector.is_silent)
         if not self._gives_partials:
             return
         self._give(self._turn.catch_up())
@@ -269,16 +279,26 @@ class TurnBuffer:
         if pause and pause.hearing and has_succeeded(pause.hearing) and not pause.is_given:
             if self._detector.pause_seconds >= LONG_PAUSE_SECONDS:
                 pause.is_given = True
-                for _ in range(2):  # The first may not have been offered.
-                    self._offer(pause.hearing.result(), ends_in_pause=True)
-        # Not in silence: the turn may be ending, and its last hearing must find the cores free.
+                self._offer(pause.hearing.result(), "long pause")
         elif self._detector.is_speaking and self._partials.is_due(tape.first, tape.end):
+            self._shorten()
             self._partials.hear(tape.samples(tape.first, tape.end), tape.end)
 
-    def _offer(self, heard: Transcript, ends_in_pause: bool) -> None:
+    def _shorten(self) -> None:
+        """Audio whose words are given only slows each hearing down, the last one too."""
+        for pause in reversed(self._past_pauses):
+            if self._tape.end - pause.at < CONTEXT_SAMPLES or not pause.hearing:
+                continue
+            if has_succeeded(pause.hearing) and self._turn.shorten(pause.hearing.result()):
+                self._tape.drop_until(pause.at)
+                self._past_pauses = []  # Their hearings start too early.
+                return
+
+    def _offer(self, heard: Transcript, ending: Ending) -> None:
         if self._gives_partials:
-            self._give(self._turn.catch_up() + self._turn.offer(heard, ends_in_pause))
+            self._give(self._turn.catch_up() + self._turn.offer(heard, ending))
 
     def _give(self, segments: list[Segment]) -> None:
         if segments:
+            self._recognizer.expect(self._turn.transcript)
             self._on_words(self._turn.id, segments)

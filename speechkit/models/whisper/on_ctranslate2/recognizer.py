@@ -12,6 +12,7 @@ import psutil
 
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
+from speechkit.core.effort import is_quick
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
@@ -115,7 +116,8 @@ class CTranslate2Whisper:
         may_be_short = options.language in self._short_languages and not options.translate
         if may_be_short and encodings.frames < FULL_FRAMES:
             heard = await self._submit(_Writing(encodings, encodings.frames, options), priority)
-            if (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated:
+            is_sound = (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated
+            if is_sound or is_quick():
                 return heard
         return await self._submit(_Writing(encodings, FULL_FRAMES, options), priority)
 
