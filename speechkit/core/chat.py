@@ -60,5 +60,5 @@ class ChatHabits:
     """What the chat model has shown of itself, which holds for all conversations."""
 
     refuses_max_tokens: bool = False
-    omits_opening_tag: bool = False
-    """Its thinking has only a closing tag."""
+    lone_closings: int = 0
+    """The conversations in a row in which its thinking had only a closing tag."""

@@ -17,6 +17,8 @@ _BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{2,}(?= \p{Ll}{2})")
 _MARKDOWN = regex.compile(
     r"(?m)^\s*(?:#{1,6}|[-*•>])\s+|(?<![\w*])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w*])|`+"
 )
+# A link or an emphasis that is cut in two could not be taken out.
+_OPEN = regex.compile(r"(?:\[[^]\n]{0,100}|(?<!\w)_{1,2}[^\s_][^_\n]{0,100})\Z")
 _WRAPPED = regex.compile(r"(?|\[([^]]*)\]\([^)\s]*\)|(?<!\w)_{1,2}([^_]+)_{1,2}(?!\w))")
 
 
@@ -69,8 +71,9 @@ class PhraseCutter:
         probe = text + expected * (len(text) == len(self._text))
         boundaries = (SENTENCE, LINE, *[CLAUSE] * is_opening)
         for end in sorted(found.end() for each in boundaries for found in each.finditer(probe)):
-            if is_speakable(text[:end]) and may_cut(text[:end], text[end:]):
-                return text[:end]
+            before = text[:end]
+            if is_speakable(before) and may_cut(before, text[end:]) and not _OPEN.search(before):
+                return before
         is_long = len(text) > LONGEST_PHRASE
         may_be_whole = not expected and text.endswith(".")  # A lull will show.
         if is_long or (early is not None and is_opening and not may_be_whole):

@@ -26,6 +26,8 @@ def filtered(text, cuts):
     [
         *((f"{opening}Is 1 < 2?{closing}Yes.", "Yes.") for opening, closing in TAGS.items()),
         ("<think></think>So. <think>More.</think>Then.", "So. Then."),
+        ("<think>Use <thought>x</thought> tags.</think>Hi.", "Hi."),
+        ("Close it with </thought>.", "Close it with </thought>."),
         ("<think>It never ends", ""),
         ("Models write <think> first.", "Models write <think> first."),
         ("1 <2 [Th] <laugh> <thin", "1 <2 [Th] <laugh> <thin"),
@@ -105,6 +107,23 @@ def test_a_reasoning_model_gets_its_cap_by_the_name_that_it_takes(caller, chat):
     caller.ask(max_output_tokens=60, **TEXT)
     caller.answer()
     assert [request["max_completion_tokens"] for request in chat.requests] == [60]
+
+
+def test_a_model_that_cannot_reason_answers_without(caller, chat):
+    chat.unsupported = {"reasoning_effort": None}
+    caller.ask(reasoning={"effort": "low"}, **TEXT)
+    done = caller.until("response.done")
+    assert said(done["response"]) == "Very well." and "reasoning_effort" in done["warnings"][0]
+
+
+def test_a_lone_closing_tag_is_expected_of_new_callers_only_once_it_is_a_habit(serve, chat):
+    server, answers = serve(), []
+    for _ in range(4):
+        chat.scripts = [["Hm.", "</think>", "Hello."]]
+        with calling(server) as caller:
+            caller.ask(**TEXT)
+            answers.append(said(caller.answer()))
+    assert answers == ["Hm.Hello."] * 3 + ["Hello."]
 
 
 def test_the_user_comes_first_and_last_when_the_agent_greets(caller, chat):

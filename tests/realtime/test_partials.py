@@ -124,13 +124,17 @@ def test_they_can_be_turned_off(serve, spoken, hearings):
         assert caller.until(HEARD)["transcript"] == sent(caller) != ""
 
 
-def test_silence_without_a_commit_gives_no_words_and_fills_no_buffer(serve, spoken):
-    with calling(serve(max_turn_seconds=10, chat_url=None)) as caller:
+@pytest.mark.parametrize("then_vad", [False, True])
+def test_silence_without_a_commit_gives_no_words_and_fills_no_buffer(serve, spoken, then_vad):
+    server = serve(max_turn_seconds=10, chat_url=None, partial_transcripts=not then_vad)
+    with calling(server) as caller:
         caller.update(audio=MANUAL)
         caller.say(hiss(35, 16000, 0.003), pause=0)
         caller.settle()
         assert not caller.of(WORDS)
-        caller.say(spoken(STORY[0]), pause=0.2)
+        if then_vad:
+            caller.update(turn_detection={"type": "server_vad"})
+        caller.say(spoken(STORY[0]), pause=1 if then_vad else 0.2)
         caller.send("input_audio_buffer.commit")
         assert word_error_rate([STORY[0]], [caller.until(HEARD)["transcript"]]) <= 0.1
 

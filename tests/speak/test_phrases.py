@@ -19,6 +19,7 @@ def cut(pieces):
         ["Dr. Ada paid 1,500.50 at example.com today.", " Good!"],
         ["Ọ̀rẹ́ mi,", " ẹ káàárọ̀."],
         ["See https://a.example/b?c=d,e now."],
+        ["See [Hello, World. One](https://a.example/b) now.", " _Yes. Really_ so."],
         ["你好，", "今天很好。", "再见"],
         ["Two things:", "\n1. Bread", "\n2. Fish"],
     ],

@@ -29,7 +29,11 @@ def test_a_word_waits_for_a_second_hearing_and_for_words_after_it():
     ("early", "last", "whole"),
     [
         ("Well, he said.", "Well he said, and left.", "Well, he said, and left."),
-        ("He has twenty", "He has 20 cats.", "He has twenty cats."),
+        ("He has twenty", "He has 20 cats.", "He has 20 cats."),
+        ("It is 4, 5, 6", "It is 4-5-6-7-8.", "It is 4-5-6-7-8."),
+        ("It is four five six", "It is 45678912.", "It is 45678912."),
+        ("Send 555 123 to", "Send 555-123 to 4 people.", "Send 555 123 to 4 people."),
+        ("Pay twenty-five dollars", "Pay $25 now.", "Pay $25 now."),
         ("It is a shop boy", "It is a shopboy there.", "It is a shop boy there."),
         ("So I, um", "So I think so.", "So I, um think so."),
         ("No, no", "No, no, no, no.", "No, no, no, no."),

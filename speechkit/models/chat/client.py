@@ -16,7 +16,7 @@ from speechkit.core.errors import ChatError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.tracing import current_span
 from speechkit.models.chat.reply import ReplyReader
-from speechkit.models.chat.request import OPTIONAL_FIELDS, request_body
+from speechkit.models.chat.request import OPTIONAL_FIELDS, RARER_FIELDS, request_body
 
 ROUTE = "/chat/completions"
 DRAIN_SECONDS = 0.1
@@ -24,6 +24,8 @@ KEEP_ALIVE_SECONDS = 50
 MAX_REPLY_BYTES = 2**25
 MAX_QUOTED_CHARACTERS = 300
 UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
+HABIT_CONVERSATIONS = 3
+"""One answer may merely mention the tag, and must not slow down other callers'."""
 ONE_CALL = "The chat model made {count} tool calls despite parallel_tool_calls. The first was kept."
 THOUGHT_ALOUD = (
     "The chat model's thinking had no opening tag, so it was taken for the answer. Later replies "
@@ -49,6 +51,7 @@ class ChatClient:
         self._url = address.copy_with(path=base + ROUTE)
         self._settings = settings
         self._habits = habits
+        self._omits_opening = False
         self._key = settings.chat_api_key.get_secret_value() if settings.chat_api_key else ""
         self._http = httpx.AsyncClient(
             headers={"authorization": f"Bearer {self._key}"} if self._key else {},
@@ -60,7 +63,8 @@ class ChatClient:
     async def reply(
         self, messages: Sequence[ChatMessage], options: ChatOptions
     ) -> AsyncGenerator[str | ChatEnd, None]:
-        reader, warnings = ReplyReader(self._habits.omits_opening_tag), list[str]()
+        starts_thinking = self._omits_opening or self._habits.lone_closings >= HABIT_CONVERSATIONS
+        reader, warnings = ReplyReader(starts_thinking), list[str]()
         payloads = self._accepted(messages, options, warnings)
         try:
             async with aclosing(payloads), aclosing(self._texts(payloads, reader)) as texts:
@@ -77,7 +81,7 @@ class ChatClient:
         if text:
             yield text
         if reader.thinking.is_thinking and end.finish_reason == "stop":
-            self._habits.omits_opening_tag = False
+            self._omits_opening, self._habits.lone_closings = False, 0
         if options.parallel_calls is False and len(end.calls) > 1:
             warnings.append(ONE_CALL.format(count=len(end.calls)))
             end = replace(end, calls=end.calls[:1])
@@ -110,7 +114,9 @@ class ChatClient:
             if chunk.get("error"):
                 raise ChatError("The chat server failed", quoting=self._quoted(payload))
             text, progress = reader.read(chunk)
-            self._habits.omits_opening_tag |= reader.thinking.lacked_opening
+            if reader.thinking.lacked_opening and not self._omits_opening:
+                self._omits_opening = True
+                self._habits.lone_closings += 1
             if text:
                 yield text
             if progress != "none":  # Keep-alives do not count.
@@ -154,9 +160,7 @@ class ChatClient:
         ) as response:
             if not response.is_success:
                 refusal = await anext(response.aiter_bytes(), b"")
-                fault = _fault(refusal)
-                field = fault.get("param")
-                if fault.get("code") in UNSUPPORTED and field in OPTIONAL_FIELDS and field in body:
+                if field := _unsupported_field(response.status_code, _fault(refusal), body):
                     raise _UnsupportedFieldError(field)
                 raise self._refusal(response.status_code, refusal)
             rest, size = b"", 0
@@ -187,6 +191,14 @@ class ChatClient:
         if self._key:
             message = message.replace(self._key, "***")
         return message.strip()[:MAX_QUOTED_CHARACTERS]
+
+
+def _unsupported_field(status: int, fault: dict[str, Any], body: dict[str, Any]) -> str | None:
+    field = fault.get("param")
+    if fault.get("code") in UNSUPPORTED and field in OPTIONAL_FIELDS and field in body:
+        return str(field)
+    # Ollama and others refuse these in prose alone.
+    return next((name for name in RARER_FIELDS if status in (400, 422) and name in body), None)
 
 
 def _fault(body: bytes) -> dict[str, Any]:

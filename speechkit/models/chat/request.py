@@ -7,7 +7,8 @@ from typing import Any
 from speechkit.core.chat import ChatMessage, ChatOptions, Tool, ToolCall
 from speechkit.core.settings import Settings
 
-OPTIONAL_FIELDS = ("max_tokens", "temperature", "reasoning_effort", "parallel_tool_calls")
+RARER_FIELDS = ("reasoning_effort", "parallel_tool_calls")
+OPTIONAL_FIELDS = ("max_tokens", "temperature", *RARER_FIELDS)
 """A model that refuses one of these can still answer without it."""
 
 

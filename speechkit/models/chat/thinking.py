@@ -10,6 +10,7 @@ TAGS = {
     "<|channel>thought": "<channel|>",
     "[THINK]": "[/THINK]",
 }
+LONE_CLOSING = "</think>"
 _ALL = (*TAGS, *TAGS.values())
 _TAG = re.compile("|".join(map(re.escape, _ALL)))
 _LONGEST = max(map(len, _ALL))
@@ -20,12 +21,16 @@ class ThinkingFilter:
 
     def __init__(self, starts_thinking: bool = False) -> None:
         """Some templates end the prompt with the opening tag, so the reply has only the other."""
-        self.is_thinking = starts_thinking
         self.lacked_opening = False
+        self._closing = LONE_CLOSING if starts_thinking else None
         self._thought: list[str] = []
         self._is_in_doubt = starts_thinking
         self._has_answered = False
         self._rest = ""
+
+    @property
+    def is_thinking(self) -> bool:
+        return self._closing is not None
 
     def push(self, piece: str) -> str:
         """The answer's part of the text so far."""
@@ -33,13 +38,16 @@ class ThinkingFilter:
         for tag in _TAG.finditer(text):
             answer += self._take(text[done : tag.start()])
             done = tag.end()
-            if tag[0] in TAGS:
-                self._thought.append(tag[0])
-                self._is_in_doubt = self._has_answered
-            else:
-                self.lacked_opening |= not self.is_thinking and self._has_answered
+            if tag[0] == self._closing:
+                self._closing = None
                 self._thought.clear()
-            self.is_thinking = tag[0] in TAGS
+            elif tag[0] in TAGS and (self._closing is None or not any(self._thought)):
+                self._closing, self._is_in_doubt = TAGS[tag[0]], self._has_answered
+                self._thought.append(tag[0])
+            elif tag[0] == LONE_CLOSING and self._closing is None:
+                self.lacked_opening |= self._has_answered
+            else:
+                answer += self._take(tag[0])
         starts = range(max(done, len(text) - _LONGEST), len(text))
         held = next((at for at in starts if _may_start_tag(text[at:])), len(text))
         self._rest = text[held:]

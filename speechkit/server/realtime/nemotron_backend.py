@@ -227,7 +227,8 @@ def _as_served(session: Session) -> Session:
     plain, served = Session(), session.model_copy(deep=True)
     served.audio.input.turn_detection = served.audio.input.transcription = None
     served.audio.output.voice, served.audio.output.speed = "nemotron", 1.0
-    for name in ("output_modalities", "tool_choice", "temperature", "max_output_tokens", "include"):
+    chat = ("tool_choice", "parallel_tool_calls", "reasoning", "temperature", "max_output_tokens")
+    for name in ("output_modalities", *chat, "include"):
         setattr(served, name, getattr(plain, name))
     return served
 

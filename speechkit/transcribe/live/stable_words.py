@@ -27,6 +27,12 @@ MISSED_LETTERS = 20
 Ending: TypeAlias = Literal["speech", "pause", "long pause"]
 """What a hearing's audio ends in."""
 
+_NUMBER = regex.compile(
+    r"""(?xi) \d | ^\W* (?: (?: zero | oh | one | two | three | four | five | six | seven | eight
+      | nine | ten | eleven | twelve | (?: thir|four|fif|six|seven|eigh|nine ) teen
+      | (?: twen|thir|for|fif|six|seven|eigh|nine ) ty | hundred | thousand | [mb]illion
+      | double | point | percent | cents? | dollars? | pounds? | euros? | naira ) \W* )+ $"""
+)
 _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 
 
@@ -35,7 +41,12 @@ class _Words:
         self.text = "".join(segment.text for segment in heard.segments)
         self.language = heard.language
         words = split_words(self.text)
-        self.keys = ["".join(comparable_words(word, heard.language)) for word in words]
+        self.readings = [" ".join(comparable_words(word, heard.language)) for word in words]
+        # Hearings regroup a row of numbers freely, so it is given whole, and is no landmark.
+        self.keys = [
+            "" if _NUMBER.search(word) else reading.replace(" ", "")
+            for word, reading in zip(words, self.readings, strict=True)
+        ]
         ends = accumulate(map(len, words))
         # A word's punctuation depends on what follows, so it goes with the next.
         self.cuts = [0, *(e - len(_trailing(word)) for e, word in zip(ends, words, strict=True))]
@@ -68,9 +79,10 @@ class StableWords:
         needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
         agreed = first + self._count_agreed(needed)
         agreed = min(agreed, words.count_with_lag(AGREED_LAG if ending == "speech" else 0))
-        if (
-            end := max(agreed, words.count_with_lag(SURE_LONE_LAG if is_sure else LONE_LAG))
-        ) <= first:
+        end = max(agreed, words.count_with_lag(SURE_LONE_LAG if is_sure else LONE_LAG))
+        while end > first and not words.keys[end - 1]:
+            end -= 1
+        if end <= first:
             return []
         self._given += "".join(words.keys[first:end])
         return _excerpt(heard, words.cuts[first], words.cuts[end])
@@ -85,7 +97,8 @@ class StableWords:
             return False
         self._given = rest
         for words in self._hearings:
-            del words.keys[: words.count_like(letters)]
+            count = words.count_like(letters)
+            del words.keys[:count], words.readings[:count]
         return True
 
     def finish(self, heard: Transcript) -> tuple[list[Segment], list[str]]:
@@ -105,8 +118,8 @@ class StableWords:
         latest = [*self._hearings][:hearings]
         if len(latest) < hearings or len({words.language for words in latest}) > 1:
             return 0
-        rests = (words.keys[words.count_like(self._given) :] for words in latest)
-        return len([*takewhile(lambda keys: len(set(keys)) == 1, zip(*rests, strict=False))])
+        rests = (words.readings[words.count_like(self._given) :] for words in latest)
+        return len([*takewhile(lambda each: len(set(each)) == 1, zip(*rests, strict=False))])
 
 
 def _trailing(word: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Any
 
 from speechkit.core.ids import new_id
 from speechkit.core.transcript import Segment, Transcript
@@ -32,10 +33,12 @@ class Turn:
             self._note(opening)
         return can
 
-    def catch_up(self) -> list[Segment]:
+    def catch_up(self, only_silence: bool = False) -> list[Segment]:
         """Take in the pieces that have been heard."""
         segments = []
         while self.pieces and has_succeeded(self.pieces[0]):
+            if only_silence and self.pieces[0].result().segments:
+                break
             segments += self._take(self.pieces.pop(0).result())
         return segments
 
@@ -76,5 +79,5 @@ class Turn:
         return whole.segments[count:]
 
 
-def has_succeeded(task: asyncio.Task[Transcript]) -> bool:
+def has_succeeded(task: asyncio.Task[Any]) -> bool:
     return task.done() and not task.cancelled() and task.exception() is None

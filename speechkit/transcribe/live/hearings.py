@@ -1,0 +1,174 @@
+"""Decides which audio of the open turn the recognizer hears, and when."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from speechkit.audio.vad import FRAME
+from speechkit.core.effort import Effort
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE as RATE
+from speechkit.core.transcript import Segment, Transcript
+from speechkit.transcribe.live.live_recognizer import LiveRecognizer
+from speechkit.transcribe.live.partials import Partials, Start
+from speechkit.transcribe.live.stable_words import Ending
+from speechkit.transcribe.live.tape import Tape
+from speechkit.transcribe.live.turn import Turn, has_succeeded
+from speechkit.transcribe.live.turn_detector import TurnDetector
+
+SETTLING = ((8 * RATE, 0.35), (20 * RATE, 0))
+"""A piece so long is final at a pause of so many seconds, so it is not heard again and again."""
+LONGEST_PIECE = 28 * RATE
+SEARCHED_FRAMES = 250
+"""With no pause, a piece ends at the quietest of its last frames."""
+CONTEXT_SAMPLES = 4 * RATE
+"""A piece is not shortened to less."""
+LONG_PAUSE_SECONDS = 0.6
+"""All words before such a pause are given, though the turn goes on."""
+BACKLOG = 8
+"""Pieces that may wait for the recognizer before the audio does."""
+
+OnWords: TypeAlias = Callable[[str, list[Segment]], None]
+"""Takes a turn's id and its new words, once all earlier turns are finished."""
+
+
+@dataclass
+class Pause:
+    at: int
+    hearing: asyncio.Task[Transcript] | None = None
+    """Started at once, in case the turn ends here."""
+    effort: Effort = field(default_factory=Effort)
+    is_given: bool = False
+
+
+class Hearings:
+    """The tape holds the piece that is still growing. Places are samples of the stream."""
+
+    def __init__(
+        self, tape: Tape, recognizer: LiveRecognizer, start: Start, on_words: OnWords
+    ) -> None:
+        self.turn = Turn()
+        self.pause: Pause | None = None
+        self._tape = tape
+        self._recognizer = recognizer
+        self._start = start
+        self._on_words = on_words
+        self._partials = Partials(recognizer, start, self._offer)
+        self._previous: Turn | None = None
+        self._past_pauses: list[Pause] = []
+
+    def hear_pause(self, at: int, may_end: bool) -> None:
+        pause = self.pause = Pause(max(at, self._tape.first))
+        self._partials.give_way(may_be_ending=True)
+        if may_end or self._recognizer.spare() >= 0:
+            pause.hearing = self._hear(pause.at, pause.effort)
+            self._partials.follow(pause.hearing, pause.at, "pause")
+
+    def resume(self, paused_seconds: float) -> None:
+        pause, self.pause = self.pause, None
+        if pause is None:
+            return
+        length = pause.at - self._tape.first
+        if any(length >= least and paused_seconds >= seconds for least, seconds in SETTLING):
+            self.settle(pause.at, pause.hearing)
+        elif self._gives_partials:
+            pause.effort.is_quick = True  # It is now only one more partial hearing.
+            self._past_pauses.append(pause)
+        else:
+            self._partials.stop()
+
+    def settle(self, end: int, hearing: asyncio.Task[Transcript] | None = None) -> None:
+        """End the piece here."""
+        self._partials.stop(but=hearing)
+        self.turn.pieces.append(hearing or self._hear(end))
+        self.pause, self._past_pauses = None, []
+        self._tape.drop_until(end)
+
+    def settle_all(self) -> None:
+        tape, pause = self._tape, self.pause
+        if not (pause and pause.hearing):
+            self.settle(tape.end)
+            return
+        self._partials.stop(but=pause.hearing)
+        audio = tape.samples(tape.first, tape.end)
+        checked = self._checked(pause.hearing, audio, pause.at - tape.first)
+        self.settle(tape.end, self._start(checked))
+
+    async def bound(self, paused_seconds: float) -> None:
+        """Keep the piece short, and the pieces that are still unheard few."""
+        tape = self._tape
+        if tape.end - tape.first >= LONGEST_PIECE:
+            self.resume(paused_seconds)
+        if tape.end - tape.first >= LONGEST_PIECE:
+            self.settle(tape.quietest(tape.end - SEARCHED_FRAMES * FRAME, SEARCHED_FRAMES))
+        if len(unheard := [each for each in self.turn.pieces if not each.done()]) > BACKLOG:
+            await asyncio.wait(unheard[:1])
+
+    def take_turn(self) -> Turn:
+        """After its last piece is settled."""
+        self._previous, self.turn = self.turn, Turn()
+        return self._previous
+
+    def clear(self) -> None:
+        self._partials.stop()
+        for piece in self.turn.pieces:
+            piece.cancel()
+        self.turn, self.pause, self._past_pauses = Turn(), None, []
+        self._tape.drop_until(self._tape.end)
+
+    def listen(self, detector: TurnDetector) -> None:
+        """Give the words that are known, and start a partial hearing if one is due."""
+        pause, tape = self.pause, self._tape
+        if not pause:
+            self._partials.give_way(may_be_ending=detector.is_silent)
+        self._give(self.turn.catch_up(only_silence=not self._gives_partials))
+        if self.turn.pieces or not self._gives_partials:
+            return
+        if pause and pause.hearing and has_succeeded(pause.hearing) and not pause.is_given:
+            if detector.pause_seconds >= LONG_PAUSE_SECONDS:
+                pause.is_given = True
+                self._offer(pause.hearing.result(), "long pause")
+        elif detector.is_speaking and self._partials.is_due(tape.first, tape.end):
+            self._shorten()
+            self._partials.hear(tape.samples(tape.first, tape.end), tape.end)
+
+    @property
+    def _gives_partials(self) -> bool:
+        is_next = self._previous is None or self._previous.is_finished
+        return self._recognizer.gives_partials and is_next
+
+    def _hear(self, end: int, effort: Effort | None = None) -> asyncio.Task[Transcript]:
+        samples = self._tape.samples(self._tape.first, end)
+        return self._start(self._recognizer.hear(samples, given=effort))
+
+    async def _checked(
+        self, early: asyncio.Task[Transcript], audio: Samples, heard: int
+    ) -> Transcript:
+        """The early hearing, unless speech has come since, too late or too soft to be detected."""
+        rest = await self._recognizer.hear(audio[heard:])
+        if rest.segments:
+            early.cancel()
+            return await self._recognizer.hear(audio)
+        transcript = await early
+        transcript.duration += rest.duration
+        return transcript
+
+    def _shorten(self) -> None:
+        """Audio whose words are given only slows each hearing down, the last one too."""
+        for pause in reversed(self._past_pauses):
+            if self._tape.end - pause.at < CONTEXT_SAMPLES or not pause.hearing:
+                continue
+            if has_succeeded(pause.hearing) and self.turn.shorten(pause.hearing.result()):
+                self._tape.drop_until(pause.at)
+                self._past_pauses = []  # Their hearings start too early.
+                return
+
+    def _offer(self, heard: Transcript, ending: Ending) -> None:
+        if self._gives_partials:
+            self._give(self.turn.catch_up() + self.turn.offer(heard, ending))
+
+    def _give(self, segments: list[Segment]) -> None:
+        if segments:
+            self._recognizer.expect(self.turn.transcript)
+            self._on_words(self.turn.id, segments)
