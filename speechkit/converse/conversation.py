@@ -170,6 +170,7 @@ class Conversation:
         self._end_response(cancelled="client_cancelled")
 
     async def close(self) -> None:
+        self._turns.clear()
         await self._tasks.close()
         for trace in (self._hearing, self._unanswered, self._active and self._active[0].trace):
             if trace:
@@ -240,6 +241,7 @@ class Conversation:
         trace.hold()
         task = self._tasks.start(self._note(item, turn, responds, self._waiting[:], trace))
         task.add_done_callback(lambda _: trace.release())
+        task.add_done_callback(lambda _: self.recognizer.conclude(turn.transcript))
         self._waiting.append(task)
 
     async def _note(
@@ -260,7 +262,7 @@ class Conversation:
         except Exception as error:
             outcome, item.status = error, "incomplete"
         else:
-            self.recognizer.conclude(outcome := turn.transcript)
+            outcome = turn.transcript
             item.text, item.status = join_texts([item.text, outcome.text]), "completed"
             self._owes_response |= responds and bool(item.text)
         self._observer.transcribed(item, outcome)

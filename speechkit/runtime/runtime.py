@@ -378,4 +378,4 @@ class Runtime:
 
 
 def _seconds_heard(transcript: Transcript) -> float:
-    return transcript.duration or (transcript.segments[-1].end if transcript.segments else 0)
+    return max(transcript.duration, transcript.segments[-1].end if transcript.segments else 0)

@@ -10,6 +10,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from speechkit.core.errors import describe
+from speechkit.core.settings import variable
 from speechkit.kit import SpeechKit
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.http_metrics import Metrics
@@ -58,14 +59,24 @@ class Service:
         return self.settings.max_conversations or max(LEAST_CONVERSATIONS, by_model)
 
     @contextmanager
+    def place_of_conversation(self) -> Iterator[None]:
+        if self.conversations >= self.conversation_capacity:
+            raise _overloaded(
+                f"{self.conversations} conversations are open already", "max_conversations"
+            )
+        self.conversations += 1
+        try:
+            yield
+        finally:
+            self.conversations -= 1
+
+    @contextmanager
     def place_of_request(self) -> Iterator[None]:
         """For an HTTP request, or a socket's context that has text to speak."""
         self.require_ready()
         if self._requests >= self.capacity:
-            raise RefusedError(
-                "overloaded",
-                f"{self.capacity} requests are already running or waiting "
-                "(SPEECHKIT_MAX_REQUESTS). Try again shortly.",
+            raise _overloaded(
+                f"{self.capacity} requests are already running or waiting", "max_requests"
             )
         self._requests += 1
         try:
@@ -84,11 +95,7 @@ class Service:
 
     def check_text_sockets(self, count: int, state: str) -> None:
         if count >= (self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity):
-            raise RefusedError(
-                "overloaded",
-                f"{count} sockets for text {state} (SPEECHKIT_MAX_TEXT_SOCKETS). "
-                "Try again shortly.",
-            )
+            raise _overloaded(f"{count} sockets for text {state}", "max_text_sockets")
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:
@@ -113,6 +120,10 @@ class Service:
                     return
                 logger.info("Ready.")
             await asyncio.sleep(WATCH_SECONDS)
+
+
+def _overloaded(state: str, setting: str) -> RefusedError:
+    return RefusedError("overloaded", f"{state} ({variable(setting)}). Try again shortly.")
 
 
 async def _service(request: Request) -> Service:

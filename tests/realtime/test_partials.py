@@ -79,6 +79,10 @@ def test_the_last_words_before_a_long_pause_need_no_commit(listener, spoken):
     listener.update(type="transcription", audio=MANUAL)
     talk(listener, np.concatenate([spoken("Please call me back."), silence(1.5)]))
     assert sent(listener) == "Please call me back"
+    before = listener.server.metric(HEARD_SECONDS)
+    listener.send("input_audio_buffer.clear")
+    listener.settle()
+    assert listener.server.metric(HEARD_SECONDS) > before + 0.5
 
 
 def test_the_work_is_bounded_in_a_turn_without_a_pause(listener, spoken, hearings, monkeypatch):

@@ -107,6 +107,7 @@ def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
     [
         (["$1, ", "250 ", "or ", "3. ", "5 ", "at ", "9: ", "30 "], True, "$1,250 or 3.5 at 9:30 "),
         (["9 ", "a. ", "m. ", " ", "May ", "5, ", "2024 "], True, "9 a.m.  May 5, 2024 "),
+        (["Steps:\n1. ", "2 cups. "], True, "Steps:\n1. 2 cups. "),
         (["It ", "is ", "3. ", " ", "5 ", "left "], True, "It is 3.  5 left "),
         (["It is 3.", "Go now.", "5 are left!", "ok"], False, "It is 3. Go now. 5 are left! ok"),
         (["The U.", "S. has 3.", "5 of $1,", "250."], False, "The U.S. has 3.5 of $1,250."),
@@ -218,13 +219,28 @@ def test_a_close_after_a_flush_ends_a_context_and_any_other_interrupts_it(live):
             client.until("isFinal", "cut")
             eventually(lambda: "Never heard." not in live.engine.running)
         assert not client.warnings()
-        client.send("Forgot to flush", context_id="mute", close_context=True)
+        client.send("Forgot to flush", context_id="mute")
+        client.send(context_id="mute", close_context=True)
         assert "flush it first" in client.until("isFinal", "mute")["warnings"][0]
         release(live)
         client.until("isFinal", "kept")
         assert client.text("kept") == STUCK
         client.until("isFinal", "kept")
     assert len(client.audio("kept")) == round(36 * SECONDS_PER_CHARACTER * BYTES_PER_SECOND)
+
+
+def test_a_close_with_words_speaks_them_and_an_interruption_reaches_a_reused_id(live):
+    with text_socket(live, multi=True) as client:
+        client.send("Goodbye now", context_id="a", close_context=True)
+        client.until("isFinal", "a")
+        client.send(STUCK, context_id="b", close_context=True)
+        eventually(lambda: STUCK in live.engine.running)
+        client.send("More", context_id="b")
+        client.send(context_id="b", close_context=True)
+        eventually(lambda: not live.engine.running)
+        client.send(close_socket=True)
+        client.until_closed()
+    assert (client.text("a"), client.audio("b")) == ("Goodbye now", b"")
 
 
 def test_close_socket_speaks_what_is_held_and_keep_alives_open_nothing(live):

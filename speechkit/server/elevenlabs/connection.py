@@ -97,13 +97,20 @@ class Connection:
                 each.close()
             self._end_if_done()
         elif closes_context and context is not None:
-            if context.is_flushed and not context.is_closed:
+            brings_words = bool(text and text.strip())
+            if (context.is_flushed or brings_words) and not context.is_closed:
                 context.close()
             else:
-                await cancel_and_wait([self._tasks[context]])
-                if not (context.has_spoken or context.is_flushed):
-                    context.warn(UNSPOKEN)
-                await self._finish(context)
+                await self._interrupt(id)
+
+    async def _interrupt(self, id: str | None) -> None:
+        """An id that was used again may still have an earlier context."""
+        contexts = [each for each in self._tasks if each.id == id]
+        await cancel_and_wait([self._tasks[each] for each in contexts])
+        for context in contexts:
+            if not (context.has_spoken or context.is_flushed):
+                context.warn(UNSPOKEN)
+            await self._finish(context)
 
     def _open(self, id: str | None, fields: Fields) -> Context:
         if self._is_closing:

@@ -3,7 +3,7 @@
 import regex
 
 _PARTED = regex.compile(r"\d, \d{3}(?!\d)|\d[.:\-] \d|(?<![\p{L}'’])\p{L}\. \p{L}\.")
-_MAY_BE_PARTED = regex.compile(r"(?r)(?:\d[,.:\-]|(?<![\p{L}'’])\p{L}\.) \Z")
+_MAY_BE_PARTED = regex.compile(r"(?r)(?:\d[,.:\-]|(?<![\p{L}'’])\p{L}\.)(?<!\n\d\d?\.) \Z")
 _GLUED = regex.compile(
     r"""(?x)
     (?: [!?…] | (?<!\d|(?<!\p{L})\p{L}|[@/.]\S*|www) \. ) ["'”’)*]* \0 [^\s\p{P}]

@@ -57,14 +57,7 @@ def _first_session(socket: WebSocket) -> Session:
 
 @asynccontextmanager
 async def _place(service: Service, is_duplex: bool) -> AsyncIterator[None]:
-    if service.conversations >= service.conversation_capacity:
-        raise RefusedError(
-            "overloaded",
-            f"{service.conversations} conversations are open already "
-            "(SPEECHKIT_MAX_CONVERSATIONS). Try again shortly.",
-        )
-    service.conversations += 1
-    try:
+    with service.place_of_conversation():
         if is_duplex:
             try:
                 await asyncio.wait_for(service.duplex_slot.acquire(), SLOT_SECONDS)
@@ -77,8 +70,6 @@ async def _place(service: Service, is_duplex: bool) -> AsyncIterator[None]:
         finally:
             if is_duplex:
                 service.duplex_slot.release()
-    finally:
-        service.conversations -= 1
 
 
 async def _converse(

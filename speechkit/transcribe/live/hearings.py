@@ -114,6 +114,7 @@ class Hearings:
         self._partials.stop()
         for piece in self.turn.pieces:
             piece.cancel()
+        self._recognizer.conclude(self.turn.transcript)
         self.turn, self.pause, self._past_pauses = Turn(), None, []
         self._tape.drop_until(self._tape.end)
 

@@ -61,5 +61,6 @@ class LiveRecognizer:
             self._language = turn.segments[-1].language
 
     def conclude(self, turn: Transcript) -> None:
+        """However the turn ended."""
         self.expect(turn)
         self._count(turn)

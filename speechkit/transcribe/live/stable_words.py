@@ -13,7 +13,7 @@ from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
 
-LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.75
+LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.8
 """Of a hearing. Below the first it gives no words."""
 HEARINGS, SURE_HEARINGS = 4, 2
 """So many in a row must agree on a word, by whether the latest is sure."""
