@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from scripts.corpus import Clip, read_clips
-from scripts.realtime_call import STOPPED, call, give_partials
+from scripts.realtime_call import STOPPED, call, reconfigure
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.options import TranscribeOptions
@@ -87,7 +87,7 @@ def main() -> None:
         in_background(kit) as url,
     ):
         kit.warm_up()
-        give_partials(kit, False)
+        reconfigure(kit, partial_transcripts=False)
         for clip in read_clips(*given.corpora):
             if given.languages and clip.language not in given.languages.split(","):
                 continue

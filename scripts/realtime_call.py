@@ -67,6 +67,6 @@ def first(arrivals: list[Arrival], type: str) -> float:
     return next(seconds for seconds, event in arrivals if event["type"] == type)
 
 
-def give_partials(kit: SpeechKit, is_on: bool) -> None:
-    """For the calls from now on, on the same engines."""
-    kit.runtime.settings = kit.settings.model_copy(update={"partial_transcripts": is_on})
+def reconfigure(kit: SpeechKit, **settings: object) -> None:
+    """For the calls from now on, on the same engines. Other settings return to the kit's own."""
+    kit.runtime.settings = kit.settings.model_copy(update=settings)

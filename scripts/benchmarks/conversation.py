@@ -16,13 +16,14 @@ from itertools import pairwise
 import numpy as np
 import requests
 
-from scripts.realtime_call import AUDIO, HEARD, STOPPED, call, first, give_partials
+from scripts.realtime_call import AUDIO, HEARD, STOPPED, call, first, reconfigure
 from scripts.servers import small_chat_model
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, PCM_RATE
 from speechkit.server.run import in_background
+from speechkit.speak.phrases import LONGEST_PHRASE
 
 QUESTIONS = (
     "What is the capital of France?",
@@ -93,9 +94,11 @@ def main() -> None:
                 sides["Realtime"].append(stages := realtime(url, speech))
                 if given.turn_model:
                     sides["`semantic_vad`"].append(realtime(url, speech, "semantic_vad"))
-                give_partials(kit, False)
+                reconfigure(kit, partial_transcripts=False)
                 sides["No partial results"].append(realtime(url, speech))
-                give_partials(kit, True)
+                reconfigure(kit, partial_transcripts=False, early_start_characters=LONGEST_PHRASE)
+                sides["Nor an early start"].append(realtime(url, speech))
+                reconfigure(kit)
                 sides["One after another"].append(in_sequence(kit, speech, waited=stages[0]))
     print(f"| Stage | {' | '.join(sides)} |")
     names = [*STAGES.values(), "End of speech to first audio", "Fastest and slowest turn"]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scripts.corpus import Clip, read_clips
-from scripts.realtime_call import HEARD, WORDS, call, first, give_partials
+from scripts.realtime_call import HEARD, WORDS, call, first, reconfigure
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.options import TranscribeOptions
@@ -83,7 +83,7 @@ def speak(url: str, turn: Clip, words: list[Word]) -> Outcome:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--seconds", type=float, default=10, help="of a turn")
+    parser.add_argument("--seconds", type=float, default=11, help="at which a turn takes no more")
     parser.add_argument("--languages", default="en", help="with commas")
     given = parser.parse_args()
     clips = [c for c in read_clips(given.corpus) if c.language in given.languages.split(",")]
@@ -95,7 +95,7 @@ def main() -> None:
             timed = TranscribeOptions(word_times=True)
             wholes.append(whole := kit.bridge.call(kit.runtime.transcribe(turn.samples, timed)))
             for is_on, outcomes in sides.items():
-                give_partials(kit, is_on)
+                reconfigure(kit, partial_transcripts=is_on)
                 outcomes.append(speak(url, turn, whole.words))
     said = [turn.text for turn in turns]
     seconds = median(len(turn.samples) / RATE for turn in turns)

@@ -149,11 +149,7 @@ class Conversation:
         self._owes_response &= not options.joins_history
         trace, self._unanswered = self._unanswered or TurnTrace(self._span), None
         responder = Responder(
-            Response(options),
-            self.history,
-            self._observer,
-            self._settings.max_text_characters,
-            trace,
+            Response(options), self.history, self._observer, self._settings, trace
         )
         self._observer.response_started(responder.response)
         work = self._respond(responder, list(self._waiting))

@@ -14,6 +14,7 @@ from speechkit.core.errors import ChatError
 from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
+from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.speak.result import SpeechReport, SpokenPart
@@ -36,14 +37,15 @@ class Responder:
         response: Response,
         history: History,
         observer: Observer,
-        max_characters: int,
+        settings: Settings,
         trace: TurnTrace,
     ) -> None:
         self.response = response
         self.trace = trace
         self._history = history
         self._observer = observer
-        self._max_characters = max_characters
+        self._max_characters = settings.max_text_characters
+        self._early_characters = settings.early_start_characters
         self._message: Item | None = None
         self._report = SpeechReport()
         self._after: Item | None = None
@@ -152,7 +154,8 @@ class Responder:
     async def _speak(
         self, reply: AsyncGenerator[str, None], speak: Speak, options: SpeechOptions
     ) -> None:
-        async with aclosing(speak(from_deltas(reply, options), self._report)) as pieces:
+        script = from_deltas(reply, options, self._early_characters)
+        async with aclosing(speak(script, self._report)) as pieces:
             async for piece in pieces:
                 match piece:
                     case Mark(str() as text):

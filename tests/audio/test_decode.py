@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import ffmpeg_bytes, noise, read, rms, sndfile_bytes, tone
@@ -233,3 +234,20 @@ def test_text_is_not_audio(start):
     for data in (text.encode(), text.encode("utf-16"), base64.b64decode(letters)):
         assert not looks_like_audio(data)
         assert not looks_like_audio(data[:16])
+
+
+@pytest.mark.parametrize(("opening", "stays_open", "is_live"), [
+    (b"OggS", True, True), (b"OggS", False, False), (b"\0\0\0\x18ftypM4A ", True, False),
+])  # fmt: skip
+def test_a_pipe_is_live_if_it_stays_open_and_gives_back_what_was_probed(
+    opening, stays_open, is_live
+):
+    reading, writing = os.pipe()
+    with Pipe(reading) as pipe, os.fdopen(writing, "wb", 0) as writer:
+        writer.write(opening)
+        if not stays_open:
+            writer.close()
+        assert pipe.is_live() == is_live
+        writer.close()
+        assert pipe.read() == opening
+    os.close(reading)

@@ -43,6 +43,7 @@ def test_a_turn_with_orpheus_on_vllm(smol, serve, spoken, vllm_handler, vllm_spy
         caller.say(spoken(QUESTIONS[0]), paced=True)
         answer = caller.answer()
     assert "Paris" in said(answer)
-    assert " ".join(call.text.removeprefix("Eniola: ") for call in vllm_spy.calls) == said(answer)
+    prompts = " ".join(call.text.removeprefix("Eniola: ") for call in vllm_spy.calls)
+    assert prompts.replace(",", "") == said(answer).replace(",", "")  # An early start adds one.
     frames = sum(len(call.tokens) // 7 for call in vllm_spy.calls)
     assert len(caller.samples(answer)) == 2048 * frames > 0

@@ -13,7 +13,7 @@ from speechkit.core.speech import Samples
 STEP_SECONDS = 0.1
 # FFmpeg would otherwise read seconds ahead to learn the format, and trust a WAV header's size.
 _AT_ONCE = {"analyzeduration": "200000", "max_probe_packets": "1", "ignore_length": "1"}
-MIXED = "The channels of a live stream are mixed, so overlapping speech may be lost."
+MIXED = "A live pipe's channels are mixed, so overlapping speech may be lost. See --no-live."
 
 
 def live_samples(

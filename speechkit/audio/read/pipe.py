@@ -11,9 +11,9 @@ from typing import Any
 
 CHUNK_BYTES = 2**16
 QUEUED_CHUNKS = 1024
-PROBE_SECONDS = 1
-FILE_BYTES = 2**21
-"""More than this in PROBE_SECONDS is no live recording, even with video."""
+LIVE_BYTES = 2**18
+"""More than this in a second is no live recording, unless it is a WAV."""
+LIVE_SPEED = 3
 POLL_SECONDS = 0.1
 
 
@@ -32,9 +32,11 @@ class Pipe(io.RawIOBase):
         first = self._next()
         self._probed.write(first)
         needs_end = first[4:8] == b"ftyp"  # MP4 may keep its index there.
-        size = FILE_BYTES
-        while size >= FILE_BYTES and not (self._has_ended or needs_end):
-            size, until = 0, time.monotonic() + PROBE_SECONDS
+        is_wav = first[8:16] == b"WAVEfmt "
+        byte_rate = int.from_bytes(first[28:32], "little") if is_wav else 0
+        size = most = LIVE_SPEED * byte_rate or LIVE_BYTES
+        while size >= most and not (self._has_ended or needs_end):
+            size, until = 0, time.monotonic() + 1
             while chunk := self._next(until):
                 size += self._probed.write(chunk)
         self._probed.seek(0)
