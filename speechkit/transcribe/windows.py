@@ -57,6 +57,10 @@ class Window:
     def duration(self) -> float:
         return len(self.samples) / RECOGNITION_RATE
 
+    @property
+    def has_speech(self) -> bool:
+        return bool(self.is_speech.sum() >= LEAST_SPEECH)
+
     def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches of speech within these times, all counted from the window's start."""
         first = max(0, int(start / FRAME_SECONDS))
@@ -91,7 +95,7 @@ class Window:
             cut = sum(min(pauses, key=lambda pause: abs(sum(pause) - count))) // 2
         else:
             cut = self.best_cut(count * 3 // 10, count * 7 // 10)
-        return [half for half in (self.part(0, cut), self.part(cut, count)) if half.is_speech.any()]
+        return [half for half in (self.part(0, cut), self.part(cut, count)) if half.has_speech]
 
     def part(self, first: int, end: int) -> Self:
         samples = self.samples[first * FRAME : end * FRAME]
@@ -145,7 +149,7 @@ class Windower:
         while (end := self._next_end(final)) is not None:
             window = self._held.part(0, end)
             self._drop(end)
-            if window.is_speech.sum() >= LEAST_SPEECH:
+            if window.has_speech:
                 windows.append(_with_onsets(window))
         return windows
 

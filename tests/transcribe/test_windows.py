@@ -42,6 +42,13 @@ def test_windows_hold_all_speech_at_true_offsets(block, spoken):
         assert not before.is_speech[-1] and not after.is_speech[0]
 
 
+@pytest.mark.parametrize(("last_frames", "count"), [(1, 1), (2, 1), (6, 2)])
+def test_a_click_is_not_heard_as_a_half_of_its_own(last_frames, count):
+    flags = np.repeat([True, False, True], [150, 20, last_frames])
+    halves = Window(0, hiss(len(flags) * FRAME / 16000, 16000), flags).halves()
+    assert len(halves) == count and halves[0].is_speech.sum() == 150
+
+
 def test_without_a_pause_the_cut_is_at_the_quietest_point():
     audio = hiss(20, 16000)
     audio[400 * FRAME : 406 * FRAME] *= 0.2
