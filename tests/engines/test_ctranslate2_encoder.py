@@ -37,16 +37,19 @@ def exact(folder, mel):
     return encoder(torch.from_numpy(mel[None])).last_hidden_state[0].numpy()
 
 
-@pytest.mark.parametrize(("frames", "sentences"), [(3000, 4), (1500, 1), (3000, 0)])
-def test_it_is_as_near_to_float32_as_ctranslate2s_own(tiny, spoken, frames, sentences):
+def test_it_is_as_near_to_float32_as_ctranslate2s_own(tiny, spoken):
+    """On average, since rounding moves one clip's ratio by up to 3 dB either way."""
     source, folder = tiny
-    mel = log_mel(np.concatenate([silence(0.2), *map(spoken, STORY[:sentences])]), 80, frames)
-    expected = exact(source, mel)
     model = ctranslate2.models.Whisper(str(folder), compute_type="int8")
-    theirs = np.array(model.encode(ctranslate2.StorageView.from_array(mel[None])))[0]
-    ours = Encoder(folder, threads=2).encode(mel)
-    assert ours.shape == expected.shape
-    assert snr_db(ours, expected) > max(15, snr_db(theirs, expected) - 1.5)
+    encoder, losses = Encoder(folder, threads=2), []
+    cases = [(3000, []), (3000, STORY[:4]), *((1500, [text]) for text in STORY)]
+    for frames, texts in cases:
+        mel = log_mel(np.concatenate([silence(0.2), *map(spoken, texts)]), 80, frames)
+        expected, ours = exact(source, mel), encoder.encode(mel)
+        theirs = np.array(model.encode(ctranslate2.StorageView.from_array(mel[None])))[0]
+        assert ours.shape == expected.shape and snr_db(ours, expected) > 15
+        losses.append(snr_db(theirs, expected) - snr_db(ours, expected))
+    assert np.mean(losses) < 1.5
 
 
 def test_a_processor_that_saturates_gets_seven_bits(tiny, spoken, tmp_path):
