@@ -39,6 +39,12 @@ def room_tone(samples: Samples, seconds: float) -> Samples:
     return np.resize(np.concatenate([quietest, quietest[::-1]]), round(seconds * RATE))
 
 
+def has_room_tone(samples: Samples) -> bool:
+    """In a tightly cut clip even the quietest moment is speech."""
+    audio = np.concatenate([samples, room_tone(samples, 2)])
+    return not VoiceDetector(max_gain=MAX_GAIN).push(audio)[-RATE // FRAME :].any()
+
+
 def stops(url: str, kind: str, audio: Samples) -> list[float]:
     session = {"type": "transcription", "turn_detection": {"type": kind}}
     events = (event for _, event in call(url, audio, RATE, session, until=None))
@@ -90,6 +96,9 @@ def main() -> None:
         reconfigure(kit, partial_transcripts=False)
         for clip in read_clips(*given.corpora):
             if given.languages and clip.language not in given.languages.split(","):
+                continue
+            if not has_room_tone(clip.samples):
+                print(f"Left out, for it has no silence to copy: {clip.text}")
                 continue
             timed = kit.runtime.transcribe(clip.samples, TranscribeOptions(word_times=True))
             for where, before, after in places(kit.bridge.call(timed).words, given.cuts, chance):
