@@ -8,6 +8,7 @@ Whisper's times for the whole turn, to the delta that holds it.
 """
 
 import argparse
+import random
 from difflib import SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
@@ -60,9 +61,12 @@ def as_turns(clips: list[Clip], seconds: float) -> list[Clip]:
     return turns
 
 
-def speak(url: str, turn: Clip, words: list[Word]) -> Outcome:
-    audio = np.pad(turn.samples, (0, RATE))
-    arrivals = call(url, audio, RATE, {"type": "transcription"}, until=HEARD)
+def speak(url: str, turn: Clip, words: list[Word], silence_ms: int) -> Outcome:
+    audio = np.pad(turn.samples, (0, 2 * silence_ms * RATE // 1000))
+    detection = {"type": "server_vad", "silence_duration_ms": silence_ms}
+    arrivals = call(url, audio, RATE, {"type": "transcription", "turn_detection": detection}, HEARD)
+    if (wait := first(arrivals, HEARD) - len(turn.samples) / RATE) < 0:
+        raise RuntimeError("A pause ended the turn early. Give a longer --silence-ms.")
     deltas = [(at, event["delta"]) for at, event in arrivals if event["type"] == WORDS]
     text = arrivals[-1].event["transcript"]
     if "".join(delta for _, delta in deltas) != text:
@@ -77,7 +81,7 @@ def speak(url: str, turn: Clip, words: list[Word]) -> Outcome:
     )
     blocks = matcher.get_matching_blocks()
     delays = [sent_at[b + i] - words[a + i].end for a, b, size in blocks for i in range(size)]
-    return Outcome(text, delays, first(arrivals, HEARD) - len(turn.samples) / RATE)
+    return Outcome(text, delays, wait)
 
 
 def main() -> None:
@@ -85,8 +89,12 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--seconds", type=float, default=11, help="at which a turn takes no more")
     parser.add_argument("--languages", default="en", help="with commas")
+    parser.add_argument("--silence-ms", type=int, default=500, help="that ends a turn")
+    parser.add_argument("--shuffle", type=int, metavar="SEED", help="join them in another order")
     given = parser.parse_args()
     clips = [c for c in read_clips(given.corpus) if c.language in given.languages.split(",")]
+    if given.shuffle is not None:
+        random.Random(given.shuffle).shuffle(clips)
     turns, wholes = as_turns(clips, given.seconds), []
     sides: dict[bool, list[Outcome]] = {True: [], False: []}
     with SpeechKit(tts_engine="none") as kit, in_background(kit) as url:
@@ -96,7 +104,7 @@ def main() -> None:
             wholes.append(whole := kit.bridge.call(kit.runtime.transcribe(turn.samples, timed)))
             for is_on, outcomes in sides.items():
                 reconfigure(kit, partial_transcripts=is_on)
-                outcomes.append(speak(url, turn, whole.words))
+                outcomes.append(speak(url, turn, whole.words, given.silence_ms))
     said = [turn.text for turn in turns]
     seconds = median(len(turn.samples) / RATE for turn in turns)
     print(f"{len(turns)} turns of {seconds:.1f} s, with {len(' '.join(said).split())} words.")

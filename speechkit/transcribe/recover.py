@@ -48,7 +48,9 @@ async def recognize_window(
         return [_placed(heard, window)]  # The caller asked for the cut.
     is_faulty = heard.truncated or (_may_skip(recognizer, heard) and _has_holes(heard, window))
     if is_faulty and is_quick():
-        heard = replace(heard, confidence=min(heard.confidence or 1, FAULTY_CONFIDENCE))
+        confidence = min(heard.confidence or 1, FAULTY_CONFIDENCE)
+        is_cut = heard.truncated or _has_plain_holes(heard, window)
+        heard = replace(heard, confidence=confidence, truncated=is_cut)
     elif is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
         if heard.truncated or _say_more(again, heard):
@@ -100,6 +102,10 @@ def _may_skip(recognizer: Recognizer, heard: Recognition) -> bool:
 def _has_holes(heard: Recognition, window: Window) -> bool:
     if len(heard.segments) == 1 and _may_lack_a_sentence(heard.text, window):
         return True
+    return _has_plain_holes(heard, window)
+
+
+def _has_plain_holes(heard: Recognition, window: Window) -> bool:
     return _has_gaps(heard, window) or any(_is_slow(each, window) for each in heard.segments)
 
 

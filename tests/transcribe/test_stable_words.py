@@ -62,6 +62,42 @@ def test_words_that_were_passed_over_are_named_in_a_warning():
     assert "market had closed" in stable.finish(heard(last))[1][0]
 
 
+FIRST, SECOND = "The stillness was awful, creepy and uncomfortable.", "I am pleased that you came."
+
+
+def having_given(text):
+    stable = StableWords()
+    assert stable.offer(heard(text), "long pause")
+    return stable
+
+
+def test_a_hearing_that_skips_the_given_words_gives_none():
+    stable = having_given("The stillness was")
+    assert not stable.offer(heard(SECOND), "long pause")
+    (rest,), warnings = stable.finish(heard(f"{FIRST} {SECOND}"))
+    assert (rest.text, warnings) == (f" awful, creepy and uncomfortable. {SECOND}", [])
+
+
+def test_a_last_hearing_that_skips_them_is_given_whole_with_a_warning():
+    stable = having_given("However, due to the slow communication")
+    (rest,), (warning,) = stable.finish(heard("Styles in the West could lag."))
+    assert rest.text == "Styles in the West could lag." and "may be missing" in warning
+
+
+@pytest.mark.parametrize(
+    ("given", "doubts", "is_forgotten"),
+    [
+        (FIRST, {}, True),
+        (FIRST, {"confidence": 0.7}, False),
+        (FIRST, {"finish_reason": "length"}, False),
+        ("The stillness was", {}, False),
+    ],
+)
+def test_audio_is_kept_while_it_may_hold_words_that_were_not_given(given, doubts, is_forgotten):
+    stable = having_given(f"{given} {SECOND} {SECOND}")
+    assert stable.forget(heard(FIRST, **doubts)) == is_forgotten
+
+
 def test_each_token_s_score_goes_with_its_words():
     tokens = [" Good", " mor", "ning", ",", " my", " dearest", " friends", "."]
     scores = tuple(TokenLogprob(token.encode(), -1) for token in tokens)

@@ -80,6 +80,13 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
+def test_a_quick_hearing_is_marked_as_cut_instead(listening, spoken):
+    kit, recognizer = listening(lambda s, _: Recognition((Segment(" The end.", 0, s),)))
+    samples = np.concatenate([spoken(text) for text in STORY[:2]])
+    heard = kit.bridge.call(kit.runtime._live_recognizer().hear(samples, is_partial=True))
+    assert (heard.finish_reason, len(recognizer.calls)) == ("length", 1)
+
+
 def test_a_loop_that_halving_cannot_end_is_cut_and_reported(listening, spoken):
     loop = Recognition((Segment(" Go" + " and so" * 60, 0, 1),), truncated=True)
     transcript = listening(lambda *_: loop)[0].transcribe(wav16(spoken("Go on then.")))

@@ -12,6 +12,7 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
+from speechkit.transcribe.recover import FAULTY_CONFIDENCE
 
 LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.8
 """Of a hearing. Below the first it gives no words."""
@@ -58,6 +59,10 @@ class _Words:
         anchored = [count for count in counts if starts[count][-ANCHOR_LETTERS:] == ending]
         return min(anchored or counts, key=lambda count: Indel.distance(starts[count], letters))
 
+    def open_with(self, letters: str) -> bool:
+        opening = "".join(self.keys[: self.count_like(letters)])
+        return Indel.distance(opening, letters) <= len(letters) / 2
+
     def count_with_lag(self, lag: float) -> int:
         return sum(spoken_length(self.text[cut:]) >= lag for cut in self.cuts[1:])
 
@@ -76,6 +81,8 @@ class StableWords:
         if confidence < LEAST_CONFIDENCE or heard.finish_reason != "stop":
             return []
         first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
+        if not words.open_with(self._given):
+            return []  # It skipped what has been given, and so perhaps what comes next.
         needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
         agreed = first + self._count_agreed(needed)
         agreed = min(agreed, words.count_with_lag(AGREED_LAG if ending == "speech" else 0))
@@ -89,12 +96,16 @@ class StableWords:
 
     def forget(self, opening: Transcript) -> bool:
         """Take later hearings to start after this one, if its words and some more are given."""
-        if not self._hearings or (opening.confidence or 1) < LEAST_CONFIDENCE:
+        # The audio is then dropped, so words that this hearing lacks would be lost for good.
+        is_whole = (opening.confidence or 1) > FAULTY_CONFIDENCE and opening.finish_reason == "stop"
+        if not (self._hearings and is_whole):
             return False
         letters, latest = "".join(_Words(opening).keys), self._hearings[0]
         rest = "".join(latest.keys[latest.count_like(letters) : latest.count_like(self._given)])
         if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
             return False
+        if len(letters) + len(rest) > len(self._given) + MISSED_LETTERS:
+            return False  # The last hearing has to find them, to name them in a warning.
         self._given = rest
         for words in self._hearings:
             count = words.count_like(letters)
@@ -102,13 +113,17 @@ class StableWords:
         return True
 
     def finish(self, heard: Transcript) -> tuple[list[Segment], list[str]]:
-        """The rest of the last hearing, and a warning if it has words that were passed over."""
+        """The rest of the last hearing, and a warning if it or an earlier one skipped words."""
         if not self._given:
             return heard.segments, []
         words = _Words(heard)
         count = words.count_like(self._given)
+        surplus = len("".join(words.keys[:count])) - len(self._given)
         warnings = []
-        if len("".join(words.keys[:count])) > len(self._given) + MISSED_LETTERS:
+        if surplus < -MISSED_LETTERS and not words.open_with(self._given):
+            count = 0
+            warnings.append("Words may be missing: the recognizer skipped a part of this turn.")
+        elif surplus > MISSED_LETTERS:
             whole = words.text[: words.cuts[count]].strip()
             warnings.append(f"Some words were missed at first. Heard again, they are {whole!r}.")
         return _excerpt(heard, words.cuts[count], len(words.text)), warnings
