@@ -38,6 +38,11 @@ def test_a_word_waits_for_a_second_hearing_and_for_words_after_it():
         ("So I, um", "So I think so.", "So I, um think so."),
         ("No, no", "No, no, no, no.", "No, no, no, no."),
         ("Good day", "", "Good day"),
+        (
+            "It is not like the roar of a lion, but like a sentence whose words were",
+            "but like a sentence whose words wore growls.",
+            "It is not like the roar of a lion, but like a sentence whose words were growls.",
+        ),
         ("Ẹ káàárọ̀", "Ẹ káàárọ̀, ọ̀rẹ́ mi.", "Ẹ káàárọ̀, ọ̀rẹ́ mi."),
         ("我想去", "我想去北京。", "我想去北京。"),
     ],

@@ -60,8 +60,10 @@ class _Words:
         return min(anchored or counts, key=lambda count: Indel.distance(starts[count], letters))
 
     def open_with(self, letters: str) -> bool:
+        """Or with the last of them, which shows as well where the new words start."""
         opening = "".join(self.keys[: self.count_like(letters)])
-        return Indel.distance(opening, letters) <= len(letters) / 2
+        ending = letters[-max(len(opening), ANCHOR_LETTERS) :]
+        return Indel.distance(opening, ending) <= len(ending) / 2
 
     def count_with_lag(self, lag: float) -> int:
         return sum(spoken_length(self.text[cut:]) >= lag for cut in self.cuts[1:])
