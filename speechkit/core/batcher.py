@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,12 +15,14 @@ from speechkit.core.errors import EngineError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_unanswered: set[asyncio.Future[Any]] = set()
+_unanswered: Counter[asyncio.AbstractEventLoop] = Counter()
+"""Each loop changes only its own count."""
 
 
 def jobs_in_process() -> int:
     """Running or waiting, for all engines together, since they share the cores."""
-    return len(_unanswered)
+    # A loop that was stopped in mid-job never takes its count back.
+    return sum(count for loop, count in dict(_unanswered).items() if loop.is_running())
 
 
 @dataclass(order=True)
@@ -59,17 +62,20 @@ class Batcher(Generic[Item, Result]):
 
     async def submit(self, item: Item, priority: float = 0, kind: Hashable = None) -> Result:
         """The item's result. A lower priority goes first; a cancelled job is not run."""
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Result] = loop.create_future()
         with self._changed:
             if self._closed:
                 raise EngineError("The engine has been closed.")
             heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
             self._changed.notify()
-        _unanswered.add(future)
+        _unanswered[loop] += 1
         try:
             return await future
         finally:
-            _unanswered.remove(future)
+            _unanswered[loop] -= 1
+            if not _unanswered[loop]:
+                del _unanswered[loop]
 
     def close(self) -> None:
         with self._changed:

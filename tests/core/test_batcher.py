@@ -2,7 +2,7 @@ import asyncio
 import threading
 from contextlib import closing
 
-from speechkit.core.batcher import Batcher
+from speechkit.core.batcher import Batcher, jobs_in_process
 
 
 def run_while_busy(jobs, cancel=()):
@@ -45,3 +45,22 @@ def test_a_cancelled_job_is_not_run():
 def test_a_bad_item_fails_alone():
     _, (bad, good) = run_while_busy([(0,), (2,)])
     assert (type(bad), good) == (ZeroDivisionError, 0.5)
+
+
+def test_a_stopped_loops_job_does_not_count_as_work():
+    release, loop = threading.Event(), asyncio.new_event_loop()
+    batcher = Batcher("stuck", lambda items: release.wait() and items)
+
+    async def count():
+        await asyncio.sleep(0)
+        return jobs_in_process()
+
+    job = loop.create_task(batcher.submit(1))
+    try:
+        assert loop.run_until_complete(count()) == 1
+        assert jobs_in_process() == 0
+    finally:
+        release.set()
+        loop.run_until_complete(job)
+        loop.close()
+        batcher.close()

@@ -115,8 +115,12 @@ def test_partial_results_give_way_to_other_work(listener, spoken, hearings, monk
     finally:
         loop.call_soon_threadsafe(release.set)
     other.result()
-    talk(listener, speech)
-    assert any(priority >= SPARE for _, priority in hearings)
+
+    def is_heard_again():
+        talk(listener, speech)
+        return any(priority >= SPARE for _, priority in hearings)
+
+    eventually(is_heard_again)
 
 
 def test_they_can_be_turned_off(serve, spoken, hearings):
