@@ -83,6 +83,12 @@ def test_a_hearing_that_skips_the_given_words_gives_none():
     assert (rest.text, warnings) == (f" awful, creepy and uncomfortable. {SECOND}", [])
 
 
+def test_a_hearing_with_a_hole_is_no_witness_for_the_next():
+    stable, text = StableWords(), "The stillness was. I am pleased"
+    stable.offer(heard(text, finish_reason="length"))
+    assert [bool(stable.offer(heard(text))) for _ in range(2)] == [False, True]
+
+
 def test_a_last_hearing_that_skips_them_is_given_whole_with_a_warning():
     stable = having_given("However, due to the slow communication")
     (rest,), (warning,) = stable.finish(heard("Styles in the West could lag."))
@@ -96,6 +102,7 @@ def test_a_last_hearing_that_skips_them_is_given_whole_with_a_warning():
         (FIRST, {"confidence": 0.7}, False),
         (FIRST, {"finish_reason": "length"}, False),
         ("The stillness was", {}, False),
+        ("The stillness was awful, creepy", {}, False),
     ],
 )
 def test_audio_is_kept_while_it_may_hold_words_that_were_not_given(given, doubts, is_forgotten):

@@ -79,8 +79,11 @@ class StableWords:
     def offer(self, heard: Transcript, ending: Ending = "speech") -> list[Segment]:
         """The words that this hearing makes stable."""
         words, confidence = _Words(heard), heard.confidence or 1
+        if heard.finish_reason != "stop":
+            self._hearings.clear()  # Else its hole would count as agreeing with the next one's.
+            return []
         self._hearings.appendleft(words)
-        if confidence < LEAST_CONFIDENCE or heard.finish_reason != "stop":
+        if confidence < LEAST_CONFIDENCE:
             return []
         first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
         if not words.open_with(self._given):
@@ -103,7 +106,11 @@ class StableWords:
         if not (self._hearings and is_whole):
             return False
         letters, latest = "".join(_Words(opening).keys), self._hearings[0]
-        rest = "".join(latest.keys[latest.count_like(letters) : latest.count_like(self._given)])
+        cut = latest.count_like(letters)
+        before = "".join(latest.keys[:cut])
+        rest = "".join(latest.keys[cut : latest.count_like(self._given)])
+        if Indel.distance(before[-ANCHOR_LETTERS:], letters[-ANCHOR_LETTERS:]) > ANCHOR_LETTERS / 2:
+            return False  # One of the two skipped the words just before the cut.
         if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
             return False
         if len(letters) + len(rest) > len(self._given) + MISSED_LETTERS:
