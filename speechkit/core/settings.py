@@ -12,6 +12,7 @@ from pydantic import (
     AnyUrl,
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -65,6 +66,8 @@ class Settings(BaseSettings):
     codec_model: str = "hubertsiuzdak/snac_24khz"
     dtype: Literal["auto", "bfloat16", "float32", "float16"] = "auto"
     vllm_args: JsonObject = Field(default_factory=dict)
+    llama_gpu_layers: NonNegativeInt | None = None
+    llama_cache_tokens: PositiveInt | None = None
     tuned: bool = True
     clean_text: bool = True
     date_order: Literal["dmy", "mdy"] = "dmy"

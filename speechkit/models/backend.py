@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.models.adapter import Adapter
-from speechkit.models.files import CONFIG_FILES, HUB_ID, find_folder, read_config
+from speechkit.models.files import CONFIG_FILES, HUB_ID, file_sizes, find_folder, read_config
 from speechkit.models.memory import GpuNeed
 
 Task: TypeAlias = Literal["tts", "asr"]
@@ -34,9 +34,17 @@ class Model:
         return read_config(self._folder, "params.json") if self._folder else {}
 
     @cached_property
+    def file_names(self) -> tuple[str, ...]:
+        """Those at the top of its folder or its repository."""
+        return tuple(file_sizes(self.name)) if self._has_files else ()
+
+    @property
+    def _has_files(self) -> bool:
+        return self.path.is_dir() or self.is_on_hub
+
+    @cached_property
     def _folder(self) -> Path | None:
-        has_files = self.path.is_dir() or self.is_on_hub
-        return find_folder(self.name, CONFIG_FILES) if has_files else None
+        return find_folder(self.name, CONFIG_FILES) if self._has_files else None
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,8 @@ class Backend:
     modules: tuple[str, ...] = ()
     extra: str = ""
     """The extra that installs those modules."""
+    file_format: str = ""
+    """For messages, if it reads only a format that its family's other back ends do not."""
     suits_this_machine: Callable[[], bool] = lambda: True
     """`auto` takes the model's first back end that does."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()

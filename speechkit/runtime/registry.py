@@ -17,6 +17,7 @@ BACKENDS = [
     piper.ON_ONNX,
     orpheus.ON_VLLM,
     orpheus.ON_TRANSFORMERS,
+    orpheus.ON_LLAMA_CPP,
     whisper.ON_VLLM,
     whisper.ON_CTRANSLATE2,
     speech_llm.ON_VLLM,
@@ -61,9 +62,10 @@ def model_name(task: Task, settings: Settings) -> str:
 
 
 def backends_for(model: Model) -> list[Backend]:
-    """Those of the first family that recognises it."""
+    """Those of the first family that recognises it, for the formats that it is in."""
     if first := next((row for row in BACKENDS if row.recognises(model)), None):
-        return [row for row in BACKENDS if row.family == first.family]
+        family = (row for row in BACKENDS if row.family == first.family)
+        return [r for r in family if r.file_format == first.file_format or r.recognises(model)]
     if not model.path.is_file():
         find_folder(model.name, ["config.json"])  # It says why, if there is no such thing.
     families = ", ".join(dict.fromkeys(row.family for row in BACKENDS))
@@ -90,9 +92,13 @@ def choose(task: Task, settings: Settings) -> Choice:
     model, rows = base_of(adapter) if adapter else (model := Model(name), backends_for(model))
     if row := _pick([row for row in rows if row.task == task], engine):
         return checked(Choice(model, row, adapter))
+    kind = f"{rows[0].family} model"
+    if rows[0].file_format:
+        kind = f"{rows[0].file_format}: only {rows[0].family} on {rows[0].engine} reads those"
+    wanted = next((r.file_format for r in BACKENDS if r.engine == engine), "")
     raise SetupError(
-        f"{variable(f'{task}_engine')}={engine} cannot use {model.name}, which is a "
-        f"{rows[0].family} model. Set {variable(f'{task}_model')} to one that it can."
+        f"{variable(f'{task}_engine')}={engine} cannot use {model.name}, which is a {kind}. "
+        f"Set {variable(f'{task}_model')} to {f'a {wanted}' if wanted else 'one that it can'}."
     )
 
 

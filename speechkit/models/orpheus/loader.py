@@ -6,19 +6,24 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
-from speechkit.models.device import Device, find_device, vllm_runs_here
+from speechkit.models.device import Device, brief_spinning, find_device, vllm_runs_here
 from speechkit.models.files import find_checkpoint, find_folder, read_config
+from speechkit.models.gguf_files import find_gguf, gguf_bytes, holds_gguf, holds_only_gguf
+from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
+from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.sizes import (
+    CODEC_GIB,
     check_sizes,
+    gguf_need,
     layer_matrices,
     orpheus_dtype,
     orpheus_need,
@@ -26,6 +31,9 @@ from speechkit.models.orpheus.sizes import (
 )
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.orpheus.voices import VoiceList, languages_of
+
+if TYPE_CHECKING:
+    from speechkit.models.orpheus.on_llama_cpp.speech_copy import SpeechCopy
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +45,13 @@ Started: TypeAlias = tuple[TokenEngine, AdmissionControl]
 Start: TypeAlias = Callable[[Path, Device, LoadRequest], Started]
 
 
-def _is_orpheus(model: Model) -> bool:
-    if model.config.get("model_type") != "llama":
+def _is_gguf(model: Model) -> bool:
+    """Whether the file is Orpheus is told when it is read. No other family runs from one."""
+    return holds_only_gguf(model) or (_is_checkpoint(model) and holds_gguf(model))
+
+
+def _is_checkpoint(model: Model) -> bool:
+    if holds_only_gguf(model) or model.config.get("model_type") != "llama":
         return False
     check_sizes(model.name, model.config)
     return bool(model.config["vocab_size"] >= SPEECH_IDS.stop)
@@ -53,16 +66,12 @@ def _check_adapter(adapter: Adapter, base: Model) -> None:
     adapter.check_shapes(base.name, matrices)
 
 
-def _load(start: Start, request: LoadRequest) -> Synthesizer:
+def _load_checkpoint(start: Start, request: LoadRequest) -> Synthesizer:
     from speechkit.models.orpheus.checkpoint import orpheus_view
-    from speechkit.models.orpheus.codec.stream import Codec
-    from speechkit.models.orpheus.prompts import TextEncoder
-    from speechkit.models.orpheus.synthesizer import Orpheus
 
     settings = request.settings
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
-    device = find_device()
     for adapter in request.adapters:
         _check_adapter(adapter, request.model)
     folder = find_checkpoint(request.model.name)
@@ -71,10 +80,29 @@ def _load(start: Start, request: LoadRequest) -> Synthesizer:
     encode_text = TextEncoder(folder)
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
+    return _assemble(partial(start, folder), encode_text, replace(request, settings=settings))
+
+
+def _load_gguf(request: LoadRequest) -> Synthesizer:
+    with brief_spinning():  # Before torch, which would load the OpenMP that they share.
+        import speechkit.models.orpheus.on_llama_cpp.context  # noqa: F401
+    from speechkit.models.orpheus.on_llama_cpp.speech_copy import speech_copy
+
+    copy = speech_copy(find_gguf(request.model))
+    return _assemble(partial(_on_llama_cpp, copy), TextEncoder(copy.folder), request)
+
+
+def _assemble(
+    start: Callable[[Device, LoadRequest], Started], encode_text: TextEncoder, request: LoadRequest
+) -> Synthesizer:
+    from speechkit.models.orpheus.codec.stream import Codec
+    from speechkit.models.orpheus.synthesizer import Orpheus
+
+    settings, device = request.settings, find_device()
     with ExitStack() as on_failure:
         codec = Codec(_codec_folder(settings.codec_model), device.kind)
         on_failure.callback(codec.close)
-        engine, admission = start(folder, device, replace(request, settings=settings))
+        engine, admission = start(device, request)
         on_failure.pop_all()
     voices = VoiceList.for_model(request.model.name, settings)
     return Orpheus(engine, codec, encode_text, voices, settings, admission, request.adapters)
@@ -120,13 +148,31 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
     return engine, admission
 
 
+def _on_llama_cpp(copy: "SpeechCopy", device: Device, request: LoadRequest) -> Started:
+    from speechkit.models.orpheus.on_llama_cpp.token_engine import LlamaCppTokenEngine
+
+    engine = LlamaCppTokenEngine(copy, settings := request.settings)
+    if device.kind == "cuda" and not engine.context.is_on_gpu and settings.llama_gpu_layers != 0:
+        logger.warning("There is a GPU, but llama.cpp was built without it, and runs on the CPU.")
+    streams, real_time = engine.parallel_parts, engine.real_time_streams
+    logger.info("Orpheus admits %d streams; %d were timed as in real time.", streams, real_time)
+    return engine, AdmissionControl(streams, paced=real_time or streams)
+
+
+def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
+    from speechkit.models.orpheus.on_llama_cpp.context import has_gpu_backend
+
+    is_on_gpu = settings.llama_gpu_layers != 0 and has_gpu_backend()
+    return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
+
+
 def _backend(engine: str, start: Start) -> Backend:
     return Backend(
         "orpheus",
         engine,
         "tts",
-        _is_orpheus,
-        partial(_load, start),
+        _is_checkpoint,
+        partial(_load_checkpoint, start),
         modules=(engine, "snac"),
         extra=engine,
         gpu_need=lambda model, settings: orpheus_need(model.config, settings, find_device()),
@@ -142,3 +188,13 @@ ON_VLLM = replace(
     check_adapter=_check_adapter,
 )
 ON_TRANSFORMERS = _backend("transformers", _on_transformers)
+ON_LLAMA_CPP = replace(
+    ON_TRANSFORMERS,
+    engine="llama",
+    recognises=_is_gguf,
+    load=_load_gguf,
+    modules=("llama_cpp", "gguf", "snac"),
+    extra="llama",
+    file_format="GGUF",
+    gpu_need=_gguf_need,
+)

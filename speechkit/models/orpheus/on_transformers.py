@@ -1,6 +1,6 @@
 """Orpheus's language model on plain transformers, for where vLLM is not installed."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,12 @@ import transformers
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import Sampling
-from speechkit.models.orpheus.sampler import GREEDY_BELOW, Draw, SlotSampler
+from speechkit.models.orpheus.sampler import Draw, SlotSampler
+from speechkit.models.orpheus.stock_sampler import Chooser, stock_chooser
 from speechkit.models.orpheus.vocabulary import STOP_IDS
 
 MAX_SEQUENCES = 8
 """Each running sequence holds a cache of its own."""
-
-Chooser = Callable[[torch.Tensor, torch.Tensor], int]
-"""Gives the next token, from the ids so far and the logits. Each is a batch of one."""
 
 
 @dataclass
@@ -43,7 +41,7 @@ class TransformersTokenEngine:
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: int
     ) -> AsyncGenerator[Sequence[int], None]:
-        choose = _in_slot(sampling, len(prompt)) if self._tuned else _stock(sampling)
+        choose = _in_slot(sampling, len(prompt)) if self._tuned else stock_chooser(sampling)
         sequence = _Sequence(list(prompt), choose)
         for _ in range(sampling.max_new_tokens):
             token = await self._steps.submit(sequence, priority)
@@ -75,23 +73,5 @@ def _in_slot(sampling: Sampling, prompt_length: int) -> Chooser:
         sampler.note(0, ids[0])
         generated = np.array([ids.shape[1] - prompt_length])
         return int(sampler.choose(logits, np.array([0]), generated))
-
-    return choose
-
-
-def _stock(sampling: Sampling) -> Chooser:
-    steps = transformers.LogitsProcessorList()
-    steps.append(transformers.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty)))
-    if sampling.temperature < GREEDY_BELOW:
-        return lambda ids, logits: int(steps(ids, logits)[0].argmax())
-    steps.append(transformers.TemperatureLogitsWarper(float(sampling.temperature)))
-    if sampling.top_k > 0:
-        steps.append(transformers.TopKLogitsWarper(sampling.top_k))
-    steps.append(transformers.TopPLogitsWarper(sampling.top_p))
-    random = torch.Generator()
-    random.manual_seed(random.seed() if sampling.seed is None else sampling.seed)
-
-    def choose(ids: torch.Tensor, logits: torch.Tensor) -> int:
-        return int(torch.multinomial(steps(ids, logits)[0].softmax(0), 1, generator=random))
 
     return choose

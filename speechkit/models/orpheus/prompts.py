@@ -45,5 +45,19 @@ def build_prompt(text_ids: Sequence[int], voice: ClonedVoice | None) -> list[int
     return [*prompt, *_human_turn(text_ids), *OPEN_SPEECH]
 
 
+def voice_length(prompt: Sequence[int]) -> int:
+    """How many of its first ids are a cloned voice's whole turns, which its other prompts share."""
+    return _end_of_last(ids.END_OF_AI, prompt)
+
+
+def speech_start(prompt: Sequence[int]) -> int:
+    """Where the audio tokens of its last turn begin."""
+    return _end_of_last(ids.START_OF_SPEECH, prompt)
+
+
+def _end_of_last(token: int, prompt: Sequence[int]) -> int:
+    return len(prompt) - prompt[::-1].index(token) if token in prompt else 0
+
+
 def _human_turn(text_ids: Sequence[int]) -> list[int]:
     return [ids.START_OF_HUMAN, ids.BEGIN_OF_TEXT, *text_ids, ids.END_OF_TEXT, ids.END_OF_HUMAN]

@@ -90,13 +90,19 @@ class SlotSampler:
         self, logits: Tensor, indices: NDArray[np.integer], generated: NDArray[np.integer]
     ) -> Tensor:
         """An id for each row. `generated` holds each row's count of tokens so far."""
+        return self.choose_speech(logits[:, SPEECH_IDS.start : SPEECH_IDS.stop], indices, generated)
+
+    def choose_speech(
+        self, logits: Tensor, indices: NDArray[np.integer], generated: NDArray[np.integer]
+    ) -> Tensor:
+        """As `choose`, from the logits of SPEECH_IDS alone."""
         random = _uniform(self._seeds[indices], generated)
         rows = np.column_stack([self._settings[indices], random, generated % FRAME_TOKENS, indices])
         on_device = self.to_device(rows.astype(np.float32)).T[:, :, None]
         temperature, top_p, top_k, penalty, uniform, slot, index = on_device
 
         columns = self._columns[slot[:, 0].long()]
-        scores = logits[:, SPEECH_IDS.start : SPEECH_IDS.stop].gather(1, columns).float()
+        scores = logits.gather(1, columns).float()
         penalized = torch.where(scores > 0, scores / penalty, scores * penalty)
         scores = torch.where(self._seen[index.long(), columns], penalized, scores)
         # A model that overflows must not lead to an index out of range, which ends the engine.

@@ -8,11 +8,15 @@ from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
 from speechkit.models.device import GIB, Device
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
-from speechkit.models.orpheus.capacity import Traffic
+from speechkit.models.orpheus.capacity import ORPHEUS_3B, Traffic
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 
 CODEC_GIB = 1.5
 """Our own process's CUDA context, and SNAC at work."""
+LLAMA_CACHE_TOKENS = 8192
+"""Eight parts of usual length and a few voices. For Orpheus 3B it is 0.9 GiB."""
+LLAMA_WORK_GIB = 0.25
+"""An estimate of llama.cpp's buffers for one step."""
 SHRINKING = {"quantization", "quantization_config", "tensor_parallel_size", "cpu_offload_gb"}
 LLAMA_SIZES = (
     "vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads",
@@ -37,6 +41,23 @@ def orpheus_need(config: dict[str, Any], settings: Settings, device: Device) -> 
     if SHRINKING & {*config, *settings.vllm_args}:
         weights /= 2
     return GpuNeed(CODEC_GIB, weights + ENGINE_GIB, MEMORY_ADVICE)
+
+
+def gguf_need(file_bytes: int, settings: Settings) -> GpuNeed:
+    """With every layer on the GPU."""
+    cache_bytes = llama_cache_tokens(settings) * ORPHEUS_3B.cache_bytes_per_token
+    fixed = CODEC_GIB + LLAMA_WORK_GIB + (file_bytes + cache_bytes) / GIB
+    return GpuNeed(fixed, advice="Choose a smaller quantization.")
+
+
+def llama_cache_tokens(settings: Settings) -> int:
+    tokens = settings.llama_cache_tokens or max(LLAMA_CACHE_TOKENS, settings.max_model_len)
+    if tokens < settings.max_model_len:
+        raise SetupError(
+            f"SPEECHKIT_LLAMA_CACHE_TOKENS={tokens} cannot hold one generation. Raise it, or lower "
+            f"SPEECHKIT_MAX_MODEL_LEN, which is {settings.max_model_len}."
+        )
+    return tokens
 
 
 def orpheus_dtype(settings: Settings, device: Device) -> str:

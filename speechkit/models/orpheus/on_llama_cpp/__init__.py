@@ -1,0 +1,1 @@
+"""Orpheus's language model on llama.cpp, from a GGUF."""

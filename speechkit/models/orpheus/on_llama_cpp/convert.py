@@ -1,0 +1,84 @@
+"""The program that writes a GGUF's speech copy into a folder, and tries it on llama.cpp."""
+
+import json
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+from speechkit.core.errors import SetupError, SpeechKitError, describe
+from speechkit.models.orpheus.on_llama_cpp.gguf_file import EMBEDDING, HEAD, OrpheusGguf
+from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
+    MODEL_FILE,
+    REFUSED,
+    SpeechCopy,
+    write_facts,
+)
+from speechkit.models.orpheus.on_llama_cpp.tokenizer import text_tokenizer
+from speechkit.models.orpheus.prompts import build_prompt
+from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+
+VOCABULARY_SIZE = "llama.vocab_size"
+TRIAL_CACHE_TOKENS = 256
+
+
+def write_speech_copy(source: Path, folder: Path) -> None:
+    original = OrpheusGguf(source)
+    merges = original.value(gguf.Keys.Tokenizer.MERGES) or []
+    tokenizer = text_tokenizer(str(source), original.tokens, merges)
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+    is_float32 = {t.tensor_type for t in original.tensors.values()} == {
+        gguf.GGMLQuantizationType.F32
+    }
+    write_facts(folder, original.tensors[EMBEDDING], is_float32)
+    with closing(gguf.GGUFWriter(folder / MODEL_FILE, "llama")) as writer:
+        _describe_model(original, writer)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+
+
+def _describe_model(original: OrpheusGguf, writer: gguf.GGUFWriter) -> None:
+    for key, field in original.fields.items():
+        if key.startswith("llama.") and key != VOCABULARY_SIZE:
+            writer.add_key_value(key, field.contents(), *field.types)
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(len(SPEECH_IDS))
+    # With no head of its own, a model takes its embedding as that.
+    rows = original.head.data[SPEECH_IDS.start : SPEECH_IDS.stop]
+    writer.add_tensor(EMBEDDING, rows, raw_dtype=original.head.tensor_type)
+    for name, tensor in original.tensors.items():
+        if name not in (EMBEDDING, HEAD):
+            writer.add_tensor(name, tensor.data, raw_dtype=tensor.tensor_type)
+
+
+def try_on_llama_cpp(copy: SpeechCopy) -> None:
+    from speechkit.models.orpheus.on_llama_cpp.context import Chunk, Context
+
+    with closing(Context(copy, 1, TRIAL_CACHE_TOKENS, gpu_layers=0)) as context:
+        logits = context.decode([Chunk(0, 0, build_prompt((), None), wants_logits=True)])
+    if not np.isfinite(logits).all():
+        raise SetupError(f"{copy.source} is damaged: some of its weights are not numbers.")
+
+
+def main(source: Path, folder: Path) -> int:
+    try:
+        write_speech_copy(source, folder)
+        try_on_llama_cpp(SpeechCopy(source, folder))
+    except SpeechKitError as error:
+        reason = str(error)
+    except OSError as error:
+        reason = (
+            f"Cannot copy {source} to {folder.parent}: {describe(error)}. It takes as much room "
+            "as the file. XDG_CACHE_HOME moves that folder."
+        )
+    else:
+        return 0
+    print(json.dumps(reason))
+    return REFUSED
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(Path, sys.argv[1:])))

@@ -1,0 +1,92 @@
+"""Continuous batching: each step has a token of every running generation, and some of a prompt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.core.errors import EngineError
+from speechkit.models.orpheus.on_llama_cpp.context import CacheFullError, Chunk, Context
+from speechkit.models.orpheus.on_llama_cpp.prefix_cache import PrefixCache
+from speechkit.models.orpheus.prompts import voice_length
+
+
+@dataclass(eq=False)
+class Request:
+    ids: list[int]
+    """The prompt, and then what has been generated."""
+    rank: int
+    """A lower one goes first. Among equals, the older does."""
+    sequence: int | None = None
+    """Its place in the cache, while it runs."""
+
+
+class Scheduler:
+    def __init__(self, context: Context, batch: int) -> None:
+        self.requests: list[Request] = []
+        self._context = context
+        self._cache = PrefixCache(context)
+        self._batch = self._fitting = batch
+
+    def add(self, request: Request) -> None:
+        self.requests.append(request)
+        self.requests.sort(key=lambda each: each.rank)
+
+    def remove(self, request: Request, may_go_on: bool) -> None:
+        self.requests.remove(request)
+        self._fitting = min(self._fitting + 1, self._batch) if self.requests else self._batch
+        if may_go_on:
+            self._pause(request)
+        elif request.sequence is not None:
+            self._cache.finish(request.sequence)
+
+    def step(self) -> tuple[list[Request], NDArray[np.float32]]:
+        """Those whose next token is due, and their logits. The caller appends it to their ids."""
+        while True:
+            plan = self._plan()
+            try:
+                logits = self._context.decode(list(plan.values()))
+                break
+            except CacheFullError:
+                self._make_room()
+        for chunk in plan.values():
+            self._cache.held[chunk.sequence] += chunk.ids
+        return [request for request, chunk in plan.items() if chunk.wants_logits], logits
+
+    def _plan(self) -> dict[Request, Chunk]:
+        for request in self.requests[self._fitting :]:
+            self._pause(request)
+        plan: dict[Request, Chunk] = {}
+        room, voices_being_read = self._context.prompt_tokens, []
+        for request in self.requests[: self._fitting]:
+            if request.sequence is None:
+                request.sequence = self._cache.take()
+            sequence, ids = request.sequence, request.ids
+            if len(ids) - len(self._cache.held[sequence]) > 1:
+                if not room:
+                    continue
+                self._cache.catch_up(sequence, ids)
+            start, stop = len(self._cache.held[sequence]), len(ids)
+            if stop - start > 1:
+                if start < len(voice := ids[: voice_length(ids)]):
+                    if voice in voices_being_read:
+                        continue
+                    voices_being_read.append(voice)
+                    stop = len(voice)
+                stop = min(stop, start + room)
+                room -= stop - start
+            plan[request] = Chunk(sequence, start, ids[start:stop], wants_logits=stop == len(ids))
+        return plan
+
+    def _make_room(self) -> None:
+        """What is only kept goes first. Then the last in rank waits, and is read again later."""
+        if self._cache.evict():
+            return
+        if (running := min(self._fitting, len(self.requests))) == 1:
+            raise EngineError("One generation has outgrown llama.cpp's whole cache.")
+        self._fitting = running - 1
+
+    def _pause(self, request: Request) -> None:
+        if request.sequence is not None:
+            self._cache.interrupt(request.sequence)
+            request.sequence = None

@@ -1,0 +1,86 @@
+"""The copy of a GGUF that llama.cpp runs. Its head has only the rows that speech needs.
+
+It has no embedding, so each token is given to llama.cpp as its row of the original's.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.core.errors import SetupError
+from speechkit.models.cache import cached_folder
+from speechkit.models.files import read_config
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+MODEL_FILE, EMBEDDING_FILE, FACTS_FILE = "speech.gguf", "embedding.npy", "facts.json"
+CONVERTER = f"{__package__}.convert"
+REFUSED = 3
+"""The converter's exit status when it has printed the reason."""
+
+
+class SpeechCopy:
+    def __init__(self, source: Path, folder: Path) -> None:
+        self.source = source
+        self.folder = folder
+        """It holds a tokenizer.json too."""
+        facts = read_config(folder, FACTS_FILE)
+        self.is_float32: bool = facts["is_float32"]
+        self._type = gguf.GGMLQuantizationType[facts["embedding_type"]]
+        self._embedding = np.load(folder / EMBEDDING_FILE, mmap_mode="r")
+        self.vocabulary_size = len(self._embedding)
+
+    def embed(self, ids: Sequence[int]) -> NDArray[np.float32]:
+        rows = gguf.dequantize(np.asarray(self._embedding[list(ids)]), self._type)
+        return np.ascontiguousarray(rows, np.float32)
+
+
+def write_facts(folder: Path, embedding: gguf.ReaderTensor, is_float32: bool) -> None:
+    np.save(folder / EMBEDDING_FILE, embedding.data)
+    facts = {"embedding_type": embedding.tensor_type.name, "is_float32": is_float32}
+    (folder / FACTS_FILE).write_text(json.dumps(facts))
+
+
+def speech_copy(source: Path) -> SpeechCopy:
+    """Made once for each file, and again if the file or llama.cpp changes."""
+    stat = source.stat()
+    place = hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]
+    identity = [FORMAT, stat.st_size, stat.st_mtime_ns, metadata.version("llama-cpp-python")]
+    folder = cached_folder(f"gguf/{place}", identity, partial(_convert, source))
+    for outdated in set(folder.parent.iterdir()) - {folder}:  # Each is gigabytes.
+        if not outdated.suffix:
+            shutil.rmtree(outdated, ignore_errors=True)
+    return SpeechCopy(source, folder)
+
+
+def _convert(source: Path, folder: Path) -> None:
+    """In a process of its own, because llama.cpp aborts on many faults of a file."""
+    logger.warning("Preparing %s for speech. This happens once.", source.name)
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", CONVERTER, source.absolute(), folder],
+        # Where the package is not installed, it is only on our path. llama.cpp would start gdb.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "GGML_NO_BACKTRACE": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode == REFUSED:
+        raise SetupError(json.loads(done.stdout.splitlines()[-1]))
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise SetupError(
+            f"llama.cpp cannot run {source}: a trial ended with status {done.returncode}. "
+            f"The file may be damaged, or memory may be short. {said}".strip()
+        )
