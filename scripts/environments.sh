@@ -34,6 +34,13 @@ install_pipecat_wheel() {
         --constraint constraints/agents.txt pipecat-ai
 }
 
+# It compiles llama.cpp, which takes minutes. uv keeps the wheel in its cache.
+install_llama_cpp() {
+    install_into "$VENV" llama \
+        --constraint constraints/main.txt --override constraints/main-overrides.txt \
+        --editable '.[llama]'
+}
+
 # The voice agent frameworks that tests/agents runs as clients. speechkit is not installed there.
 install_for_agents() {
     install_into "$AGENTS_VENV" agents --constraint constraints/agents.txt \

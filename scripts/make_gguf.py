@@ -19,6 +19,7 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
+from scripts.benchmarks.common import TRUE_SHAPE
 from speechkit.models.files import read_config
 from speechkit.models.orpheus.sizes import layer_matrices
 from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, END_OF_TEXT
@@ -27,14 +28,6 @@ Config: TypeAlias = dict[str, Any]
 Tensor: TypeAlias = tuple[str, NDArray[Any], Type]
 """Under its name in a checkpoint."""
 
-TRUE_SHAPE = {
-    "hidden_size": 3072,
-    "intermediate_size": 8192,
-    "num_hidden_layers": 28,
-    "num_attention_heads": 24,
-    "num_key_value_heads": 8,
-    "head_dim": 128,
-}
 FIRST_CUSTOM_TOKEN = 128256
 
 
@@ -68,7 +61,9 @@ def _random_tensors(config: Config) -> Iterator[Tensor]:
         weights, size = gguf.GGML_QUANT_SIZES[kind]
         data = random.integers(0, 256, (shape[0], shape[1] // weights, size), np.uint8)
         # A block's scales are in float16, and must be small and finite.
-        where, scales = (slice(4), [1e-4, 7.5e-4]) if kind == Type.Q4_K else (slice(-2, None), [1e-5])
+        where, scales = (
+            (slice(4), [1e-4, 7.5e-4]) if kind == Type.Q4_K else (slice(-2, None), [1e-5])
+        )
         data[..., where] = np.array(scales, np.float16).view(np.uint8)
         return f"model.{name}.weight", data.reshape(shape[0], -1), kind
 

@@ -55,7 +55,7 @@ def test_the_container_gets_no_gpl_piper_and_no_third_party_vllm():
 def test_every_dependency_of_the_main_environment_is_pinned():
     pins = read("constraints/main.txt")
     wanted = PROJECT["dependencies"] + EXTRAS["cpu"] + EXTRAS["transformers"] + EXTRAS["nemo"]
-    wanted += EXTRAS["diarize"]
+    wanted += EXTRAS["diarize"] + EXTRAS["llama"][1:]  # Its first is the extra `transformers`.
     for name, requirement in parse(wanted).items():
         assert name in pins, f"{name} is not pinned: run scripts/pin"
         assert version(pins[name]) in requirement.specifier
@@ -67,4 +67,4 @@ def test_importing_loads_no_engine_library(statement):
     code = f"import sys; {statement}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert "speechkit" in loaded
-    assert not {"torch", "vllm", "transformers", "piper", "nemo"} & set(loaded)
+    assert not {"torch", "vllm", "transformers", "piper", "nemo", "llama_cpp"} & set(loaded)

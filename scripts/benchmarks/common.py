@@ -15,6 +15,16 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+TRUE_SHAPE = {
+    "hidden_size": 3072,
+    "intermediate_size": 8192,
+    "num_hidden_layers": 28,
+    "num_attention_heads": 24,
+    "num_key_value_heads": 8,
+    "head_dim": 128,
+}
+"""Where Orpheus 3B's config differs from the tiny model's."""
+
 
 def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
     start = clock()

@@ -21,6 +21,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from scripts.benchmarks.common import (
+    TRUE_SHAPE,
     in_own_process,
     in_turn,
     reference_handler,
@@ -34,14 +35,6 @@ from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
 
 TOKENS = 70
 CALLERS = 16
-TRUE_SHAPE = {
-    "hidden_size": 3072,
-    "intermediate_size": 8192,
-    "num_hidden_layers": 28,
-    "num_attention_heads": 24,
-    "num_key_value_heads": 8,
-    "head_dim": 128,
-}
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """A real BPE. The tiny one's token a byte would make the prompts four times too long."""
 SENTENCE = "The children walked to the market at dawn."
@@ -84,13 +77,21 @@ def theirs(
         return in_turn(repeats, lambda: rate(handler, [SENTENCE], TOKENS))[0]
 
 
-def ours(model: Path, codec: Path, arguments: dict[str, Any], repeats: int) -> list[float]:
+def shortened_handler(model: Path, **settings: Any) -> EndpointHandler:
     store = model.parent / "voices"
-    handler = EndpointHandler(
-        model, codec_model=codec, vllm_args=arguments, asr_engine="none", voice_store=store
-    )
+    handler = EndpointHandler(model, asr_engine="none", voice_store=store, **settings)
     orpheus: Any = handler.kit.runtime.synthesizer.loaded
-    engine = orpheus.engine = Shortened(orpheus.engine)
+    orpheus.engine = Shortened(orpheus.engine)
+    return handler
+
+
+def engine_of(handler: Any) -> Any:
+    return handler.kit.runtime.synthesizer.loaded.engine
+
+
+def first_tokens(handler: EndpointHandler, repeats: int) -> list[float]:
+    """The seconds to the first token of a stored voice's first request, and of its second."""
+    engine = engine_of(handler)
     voices: list[str] = []
 
     def first_token(is_new: bool) -> float:
@@ -105,8 +106,13 @@ def ours(model: Path, codec: Path, arguments: dict[str, Any], repeats: int) -> l
                 "parameters": {"voice": voices[-1]},
             }
         )
-        return engine.first_token_at - start
+        return float(engine.first_token_at - start)
 
+    return in_turn(repeats, lambda: first_token(True), lambda: first_token(False))
+
+
+def ours(model: Path, codec: Path, arguments: dict[str, Any], repeats: int) -> list[float]:
+    handler = shortened_handler(model, codec_model=codec, vllm_args=arguments)
     try:
         rates = in_turn(
             repeats,
@@ -114,7 +120,7 @@ def ours(model: Path, codec: Path, arguments: dict[str, Any], repeats: int) -> l
             lambda: rate(handler, [SENTENCE] * CALLERS, 512),
             lambda: rate(handler, [" ".join([SENTENCE] * CALLERS)], 512),
         )
-        return rates + in_turn(repeats, lambda: first_token(True), lambda: first_token(False))
+        return rates + first_tokens(handler, repeats)
     finally:
         handler.close()
 

@@ -40,7 +40,7 @@ def compare(tuned: GreedyRun, plain: GreedyRun) -> list[Result]:
         )
         note = (
             f"Greedy tokens leave the plain path's after {same}. The plain path misplaced "
-            f"{plain.resyncs} tokens; if none, the cause is usually rounding in bfloat16."
+            f"{plain.resyncs} tokens; if none, the cause is usually rounding."
         )
     tuned.result.notes.append(note)
     if (tuned.result.wer or 0) > WORST_WER >= (plain.result.wer or 0):

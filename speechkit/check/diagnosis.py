@@ -9,6 +9,7 @@ from speechkit.check.clients import ReplyError
 from speechkit.core.errors import EngineError, NoAudioError, SpeechKitError, StoreError
 from speechkit.core.settings import Settings
 from speechkit.models.device import find_device
+from speechkit.models.orpheus.loader import GPU_BUILD_ADVICE, ON_LLAMA_CPP
 from speechkit.models.vllm.engine import VllmStartError
 from speechkit.runtime.registry import choose
 
@@ -66,6 +67,13 @@ def setup_notes(settings: Settings) -> list[str]:
         or (choice := choose("tts", settings)).backend.family != "orpheus"
     ):
         return []
+    choice.backend.require_modules()
+    if choice.backend is ON_LLAMA_CPP:
+        from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
+
+        if runs_on_gpu(settings.llama_gpu_layers):
+            return ["llama.cpp runs Orpheus on the GPU."]
+        return [f"llama.cpp runs Orpheus on the CPU, seldom in real time. {GPU_BUILD_ADVICE}"]
     device, notes = find_device(), []
     if any(choice.model.path.glob("adapter_*")):
         notes.append("The repository holds adapters too. Only its merged weights are loaded.")

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -20,7 +19,8 @@ from speechkit.core.errors import InvalidRequestError, SpeechKitError
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import ENDPOINT_DOMAIN, Settings
 from speechkit.kit import SpeechKit
-from speechkit.models.files import HUB_ID
+from speechkit.models.backend import Model
+from speechkit.models.gguf_files import split_choice
 from speechkit.models.piper.loader import PIPER_NAME
 from speechkit.runtime.repository import settings_for_repository
 
@@ -46,7 +46,7 @@ def check(
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InvalidRequestError(
-            f"{url!r} is not an http or https URL, nor a model's folder or Hub id."
+            f"{url!r} is not an http or https URL, nor a model's folder, file or Hub id."
         )
     if token is None and parts.scheme == "https" and parts.hostname.endswith(ENDPOINT_DOMAIN):
         token = get_token()
@@ -58,8 +58,9 @@ def run_check(url: str, token: str | None) -> bool:
 
 
 def _is_model(text: str) -> bool:
-    is_name = HUB_ID.fullmatch(text) or PIPER_NAME.fullmatch(text)
-    return bool(is_name) or ("://" not in text and Path(text).expanduser().exists())
+    model, _ = split_choice(Model(text))
+    is_name = model.is_on_hub or PIPER_NAME.fullmatch(text)
+    return bool(is_name) or ("://" not in text and model.path.exists())
 
 
 def _check_this_machine(settings: Settings, repository: str) -> Iterator[Result]:

@@ -79,7 +79,7 @@ def settle_model(setting: str, settings: Values, options: Values) -> None:
         settings[setting], options["model"] = options["model"], None
 
 
-TTS_MODEL_HELP = "An Orpheus Hub id or folder, or a Piper voice."
+TTS_MODEL_HELP = "An Orpheus Hub id, folder or GGUF, or a Piper voice."
 MODELS_FLAG = _flag("models", Option(help="Further models: [name=]id-or-path, with commas."))
 SAY_FLAGS = [
     _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),

@@ -24,6 +24,7 @@ def install_advice(extra: str) -> str:
     if extra in ("nemo", "diarize"):
         return f"Run `speechkit deploy` again, with --{extra}."
     packages = {"cpu": "piper-tts", "transformers": "snac", "otel": "opentelemetry-exporter-otlp"}
+    packages["llama"] = "llama-cpp-python==0.3.38 and gguf"
     package = (packages | STORE_PACKAGES).get(extra, extra)
     return f"Add {package} to requirements.txt, which the container installs at each start."
 

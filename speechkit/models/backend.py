@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.models.adapter import Adapter
+from speechkit.models.device import require
 from speechkit.models.files import CONFIG_FILES, HUB_ID, file_sizes, find_folder, read_config
 from speechkit.models.memory import GpuNeed
 
@@ -82,3 +83,7 @@ class Backend:
     """With `batched`, one engine serves them all, and is `Adaptable`. `merged` loads one each."""
     check_adapter: Callable[[Adapter, Model], None] = lambda *_: None
     """Refuses an adapter that does not fit this base model."""
+
+    def require_modules(self) -> None:
+        for module in self.modules:
+            require(module, self.extra)

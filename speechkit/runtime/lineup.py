@@ -11,7 +11,7 @@ from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
 from speechkit.core.settings import Settings, variable
 from speechkit.models.adapter import Adapter, adapters_gib, read_adapter
 from speechkit.models.backend import Backend, LoadRequest, Model, Task
-from speechkit.models.device import find_device, has_gpu, require, share_cores
+from speechkit.models.device import find_device, has_gpu, share_cores
 from speechkit.models.memory import GpuNeed, plan_memory
 from speechkit.runtime import registry
 from speechkit.runtime.registry import Choice
@@ -85,8 +85,7 @@ class Lineup:
         """The synthesizer or the recognizer."""
         self.listed()  # Any of them may be an adapter of this one.
         share_cores()
-        for module in host.backend.modules:
-            require(module, host.backend.extra)
+        host.backend.require_modules()
         share, adapters = partial(self._gpu_share, host), tuple(host.adapters.values())
         return host.backend.load(LoadRequest(host.model, self._settings, share, adapters))
 

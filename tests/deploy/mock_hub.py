@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from huggingface_hub import constants, file_download
+from huggingface_hub import constants, file_download, hf_api
 
 from tests.helpers import answering
 
@@ -118,7 +118,7 @@ class MockHub:
         return {"id": repository, "sha": sha, "siblings": files}
 
     def download(self, repository, sha, path):
-        content = self.trees[sha][path]
+        content = self.trees[sha := self.heads[repository] if sha == "main" else sha][path]
         return 200, content, {"ETag": f'"{git_hash(content)}"', "X-Repo-Commit": sha}
 
     def preupload(self, repository):
@@ -275,6 +275,7 @@ def mock_hub(monkeypatch, folder):
             monkeypatch.setattr(constants, name, value)
         template = "HUGGINGFACE_CO_URL_TEMPLATE"  # Version 0.36 keeps a copy of it.
         monkeypatch.setattr(file_download, template, getattr(constants, template), raising=False)
+        monkeypatch.setattr(hf_api.api, "endpoint", hub.url)  # The client behind `model_info`.
         monkeypatch.setenv("HF_TOKEN", TOKEN)
         monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")

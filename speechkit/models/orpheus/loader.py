@@ -13,7 +13,7 @@ from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
-from speechkit.models.device import Device, brief_spinning, find_device, vllm_runs_here
+from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
 from speechkit.models.files import find_checkpoint, find_folder, read_config
 from speechkit.models.gguf_files import find_gguf, gguf_bytes, holds_gguf, holds_only_gguf
 from speechkit.models.memory import GpuNeed
@@ -25,6 +25,7 @@ from speechkit.models.orpheus.sizes import (
     check_sizes,
     gguf_need,
     layer_matrices,
+    llama_cache_tokens,
     orpheus_dtype,
     orpheus_need,
     orpheus_traffic,
@@ -40,6 +41,10 @@ logger = logging.getLogger(__name__)
 FORMATS_OF_VLLM = ("dummy", "sharded_state", "runai_streamer_sharded", "tensorizer", "mistral")
 """With these as its `load_format`, vLLM does not read transformers' weight files."""
 CODEC_FILES = ("config.json", "pytorch_model.bin")
+GPU_BUILD_ADVICE = (
+    "To use a GPU, build llama-cpp-python again with CMAKE_ARGS=-DGGML_CUDA=on or "
+    "-DGGML_VULKAN=on, as docs/gguf.md shows."
+)
 
 Started: TypeAlias = tuple[TokenEngine, AdmissionControl]
 Start: TypeAlias = Callable[[Path, Device, LoadRequest], Started]
@@ -80,20 +85,28 @@ def _load_checkpoint(start: Start, request: LoadRequest) -> Synthesizer:
     encode_text = TextEncoder(folder)
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
-    return _assemble(partial(start, folder), encode_text, replace(request, settings=settings))
+    request = replace(request, settings=settings)
+    return _assemble(partial(start, folder), encode_text, request.model.name, request)
 
 
 def _load_gguf(request: LoadRequest) -> Synthesizer:
-    with brief_spinning():  # Before torch, which would load the OpenMP that they share.
-        import speechkit.models.orpheus.on_llama_cpp.context  # noqa: F401
+    # llama.cpp is imported before torch, because the first sets up the OpenMP that they share.
+    from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
     from speechkit.models.orpheus.on_llama_cpp.speech_copy import speech_copy
 
+    llama_cache_tokens(request.settings)  # A bad one is refused before gigabytes download.
+    if (layers := request.settings.llama_gpu_layers) != 0 and not runs_on_gpu(layers) and has_gpu():
+        logger.warning("There is a GPU, but llama.cpp was not built for it. %s", GPU_BUILD_ADVICE)
     copy = speech_copy(find_gguf(request.model))
-    return _assemble(partial(_on_llama_cpp, copy), TextEncoder(copy.folder), request)
+    name = f"{request.model.name} {copy.source.name}"  # Either may tell whose voices it has.
+    return _assemble(partial(_on_llama_cpp, copy), TextEncoder(copy.folder), name, request)
 
 
 def _assemble(
-    start: Callable[[Device, LoadRequest], Started], encode_text: TextEncoder, request: LoadRequest
+    start: Callable[[Device, LoadRequest], Started],
+    encode_text: TextEncoder,
+    name: str,
+    request: LoadRequest,
 ) -> Synthesizer:
     from speechkit.models.orpheus.codec.stream import Codec
     from speechkit.models.orpheus.synthesizer import Orpheus
@@ -104,7 +117,7 @@ def _assemble(
         on_failure.callback(codec.close)
         engine, admission = start(device, request)
         on_failure.pop_all()
-    voices = VoiceList.for_model(request.model.name, settings)
+    voices = VoiceList.for_model(name, settings)
     return Orpheus(engine, codec, encode_text, voices, settings, admission, request.adapters)
 
 
@@ -148,21 +161,19 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
     return engine, admission
 
 
-def _on_llama_cpp(copy: "SpeechCopy", device: Device, request: LoadRequest) -> Started:
+def _on_llama_cpp(copy: "SpeechCopy", _: Device, request: LoadRequest) -> Started:
     from speechkit.models.orpheus.on_llama_cpp.token_engine import LlamaCppTokenEngine
 
-    engine = LlamaCppTokenEngine(copy, settings := request.settings)
-    if device.kind == "cuda" and not engine.context.is_on_gpu and settings.llama_gpu_layers != 0:
-        logger.warning("There is a GPU, but llama.cpp was built without it, and runs on the CPU.")
+    engine = LlamaCppTokenEngine(copy, request.settings)
     streams, real_time = engine.parallel_parts, engine.real_time_streams
     logger.info("Orpheus admits %d streams; %d were timed as in real time.", streams, real_time)
     return engine, AdmissionControl(streams, paced=real_time or streams)
 
 
 def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
-    from speechkit.models.orpheus.on_llama_cpp.context import has_gpu_backend
+    from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
 
-    is_on_gpu = settings.llama_gpu_layers != 0 and has_gpu_backend()
+    is_on_gpu = runs_on_gpu(settings.llama_gpu_layers)
     return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
 
 

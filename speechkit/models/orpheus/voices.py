@@ -18,7 +18,8 @@ DEEPER_VOICES = ("Zac", "Prince", "Emmanuel", "Victor", "David", "leo", "dan", "
 """Going by their names."""
 
 # Only the name tells them apart: Hypa's weights are tuned from Canopy's and share their config.
-CANOPY_MODEL = re.compile(r"orpheus-(3b|tts)-0\.1", re.IGNORECASE)
+# Some widely used GGUFs of Canopy's are named as in Orpheus-3b-FT-Q8_0.gguf.
+CANOPY_MODEL = re.compile(r"orpheus-((3b|tts)-0\.1|3b-ft-q\d)", re.IGNORECASE)
 
 
 def languages_of(model: str) -> tuple[str, ...]:

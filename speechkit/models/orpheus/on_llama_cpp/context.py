@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.errors import EngineError, SetupError
+from speechkit.models.device import brief_spinning
 from speechkit.models.orpheus.on_llama_cpp.speech_copy import MODEL_FILE, SpeechCopy
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+
+with brief_spinning():
+    import llama_cpp as llama
 
 logger = logging.getLogger(__name__)
 
@@ -44,9 +47,9 @@ class Chunk(NamedTuple):
     wants_logits: bool
 
 
-def has_gpu_backend() -> bool:
-    """Whether the library was built with Metal, CUDA or Vulkan, and finds such a device."""
-    return bool(llama.llama_supports_gpu_offload())
+def runs_on_gpu(gpu_layers: int | None) -> bool:
+    """It does if the library was built with Metal, CUDA or Vulkan, and finds such a device."""
+    return gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
 
 
 class Context:
@@ -63,7 +66,7 @@ class Context:
     ) -> None:
         """With the whole head it runs the original file, on ids, as llama.cpp's own tools do."""
         self.sequences = sequences
-        self.is_on_gpu = gpu_layers != 0 and has_gpu_backend()
+        self.is_on_gpu = runs_on_gpu(gpu_layers)
         self.prompt_tokens = GPU_PROMPT_TOKENS if self.is_on_gpu else CPU_PROMPT_TOKENS
         self._copy, self._has_whole_head = copy, has_whole_head
         self._width = copy.vocabulary_size if has_whole_head else len(SPEECH_IDS)
