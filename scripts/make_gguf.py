@@ -37,9 +37,24 @@ def write_float32(tiny: Path, path: Path, changes: Mapping[str, Any] | None = No
     _write(path, tiny, config, _checkpoint_tensors(tiny, config), changes or {})
 
 
-def write_q4_k_m(tiny: Path, path: Path, shape: Mapping[str, int] = TRUE_SHAPE) -> None:
-    config = read_config(tiny) | dict(shape)
-    _write(path, tiny, config, _random_tensors(config), {})
+def write_q4_k_m(
+    tiny: Path, path: Path, shape: Mapping[str, int] = TRUE_SHAPE, tokenizer: Path | None = None
+) -> None:
+    """The vocabulary of a real tokenizer.json may take the place of the tiny one's filler."""
+    config, changes = read_config(tiny) | dict(shape), {}
+    if tokenizer is not None:
+        tokens, real = _tokens(tiny / "tokenizer.json"), _tokens(tokenizer)
+        text = list(dict.fromkeys([*tokens[:256], *real]))
+        changes = {
+            "tokenizer.ggml.tokens": text + tokens[len(text) :],
+            "tokenizer.ggml.merges": json.loads(tokenizer.read_bytes())["model"]["merges"],
+        }
+    _write(path, tiny, config, _random_tensors(config), changes)
+
+
+def _tokens(tokenizer: Path) -> list[str]:
+    vocabulary = json.loads(tokenizer.read_bytes())["model"]["vocab"]
+    return sorted(vocabulary, key=vocabulary.get)
 
 
 def _checkpoint_tensors(tiny: Path, config: Config) -> Iterator[Tensor]:
@@ -87,8 +102,8 @@ def _rope_divisors(config: Config) -> NDArray[np.float32]:
 
 
 def _metadata(tiny: Path, config: Config) -> Config:
-    vocabulary = json.loads((tiny / "tokenizer.json").read_bytes())["model"]["vocab"]
-    kinds = np.full(len(vocabulary), gguf.TokenType.NORMAL)
+    tokens = _tokens(tiny / "tokenizer.json")
+    kinds = np.full(len(tokens), gguf.TokenType.NORMAL)
     kinds[BEGIN_OF_TEXT:] = gguf.TokenType.CONTROL
     kinds[FIRST_CUSTOM_TOKEN:] = gguf.TokenType.USER_DEFINED
     return {
@@ -104,7 +119,7 @@ def _metadata(tiny: Path, config: Config) -> Config:
         "llama.rope.freq_base": config["rope_theta"],
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": "llama-bpe",
-        "tokenizer.ggml.tokens": sorted(vocabulary, key=vocabulary.get),
+        "tokenizer.ggml.tokens": tokens,
         "tokenizer.ggml.token_type": kinds.tolist(),
         "tokenizer.ggml.merges": ["<pad_256> <pad_257>"],  # llama.cpp wants at least one.
         "tokenizer.ggml.bos_token_id": BEGIN_OF_TEXT,
@@ -120,7 +135,9 @@ def _write(
     with closing(gguf.GGUFWriter(path, metadata.pop("general.architecture"))) as writer:
         for key, value in metadata.items():
             kind = gguf.GGUFValueType.get_type(value)
-            writer.add_key_value(key, value, type(kind).UINT32 if type(value) is int else kind)
+            writer.add_key_value(
+                key, value, gguf.GGUFValueType.UINT32 if type(value) is int else kind
+            )
         writer.add_tensor("rope_freqs.weight", _rope_divisors(config))
         for name, data, raw_type in tensors:
             writer.add_tensor(str(names.get_name(name, [".weight"])), data, raw_dtype=raw_type)

@@ -7,12 +7,15 @@ same file, on the same build and threads, with nothing timed but decoding a toke
 """
 
 import argparse
+import logging
 import os
 import resource
 import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub import hf_hub_download
 
 from scripts.benchmarks.common import (
     in_own_process,
@@ -22,7 +25,14 @@ from scripts.benchmarks.common import (
     timed,
     tiny_models,
 )
-from scripts.benchmarks.orpheus import SENTENCE, engine_of, first_tokens, rate, shortened_handler
+from scripts.benchmarks.orpheus import (
+    SENTENCE,
+    TOKENIZER,
+    engine_of,
+    first_tokens,
+    rate,
+    shortened_handler,
+)
 from scripts.make_gguf import write_q4_k_m
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS
 
@@ -59,6 +69,7 @@ def peak_bytes() -> int:
 def _bare_context(model: Path, threads: int) -> Any:
     import llama_cpp as llama
 
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
     llama.llama_backend_init()
     loaded = llama.llama_model_load_from_file(bytes(model), llama.llama_model_default_params())
     parameters = llama.llama_context_default_params()
@@ -69,7 +80,6 @@ def _bare_context(model: Path, threads: int) -> Any:
 def bare(model: Path, threads: int) -> float:
     import llama_cpp as llama
 
-    llama._logger.set_verbose(False)
     context = _bare_context(model, threads)
 
     def decode(count: int) -> None:
@@ -88,7 +98,7 @@ def write_model(tiny: Path, model: Path) -> int:
     """Gives the number of threads that our engine will take."""
     import torch
 
-    write_q4_k_m(tiny, model)
+    write_q4_k_m(tiny, model, tokenizer=Path(hf_hub_download(TOKENIZER, "tokenizer.json")))
     return torch.get_num_threads()
 
 

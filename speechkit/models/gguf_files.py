@@ -72,7 +72,7 @@ def _is_cached_as_another_family(model: Model) -> bool:
     cached = model.is_on_hub and try_to_load_from_cache(model.name, "config.json")
     if not isinstance(cached, str):
         return False
-    return read_config(Path(cached).parent).get("model_type", "llama") != "llama"
+    return read_config(Path(cached).parent).get("model_type") not in (None, "llama")
 
 
 def _ggufs(names: Collection[str]) -> list[str]:

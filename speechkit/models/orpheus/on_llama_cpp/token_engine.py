@@ -139,7 +139,7 @@ class LlamaCppTokenEngine:
     def _choose(self, due: list[_Generation], logits: NDArray[np.float32]) -> list[int]:
         scores = torch.from_numpy(logits)
         if not self._tuned:
-            rows = zip(due, scores.split(1), strict=True)
+            rows = zip(due, scores[:, None], strict=True)
             return [cast(Chooser, g.stock)(torch.tensor([g.ids]), row) for g, row in rows]
         indices = np.array([generation.sequence for generation in due])
         for index, generation in zip(indices.tolist(), due, strict=True):
