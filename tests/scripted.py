@@ -83,7 +83,7 @@ class Spy:
         return getattr(self.inner, name)
 
     async def generate(self, prompt, sampling, priority):
-        self.calls.append(call := Call(list(prompt), sampling, priority))
+        self.calls.append(call := Call(list(prompt), sampling, int(priority)))
         self.running += 1
         self.most_running = max(self.most_running, self.running)
         try:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -50,7 +50,7 @@ class Shortened:
         self.first_token_at = 0.0
 
     async def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
         source = self._engine.generate(
             prompt, replace(sampling, max_new_tokens=self.tokens), priority

@@ -13,7 +13,7 @@ import time
 import tracemalloc
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, SupportsInt
 
 import aiohttp
 import numpy as np
@@ -41,7 +41,7 @@ class Replayed:
         self._is_paced = is_paced
 
     async def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
         tokens, sent = TOKENS[: sampling.max_new_tokens], 0
         start = int(time.monotonic() * ids.TOKENS_PER_SECOND) / ids.TOKENS_PER_SECOND

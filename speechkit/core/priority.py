@@ -17,6 +17,9 @@ class Priority:
         self.value = value
         self.on_change: Callable[[], None] | None = None
 
+    def __int__(self) -> int:
+        return self.value
+
     def set(self, value: int) -> None:
         if value != self.value:
             self.value = value

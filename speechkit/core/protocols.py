@@ -1,7 +1,7 @@
 """What the tasks need from models."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import Protocol, Self, runtime_checkable
+from typing import Protocol, Self, SupportsInt, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +35,12 @@ class TokenEngine(Engine, Protocol):
     """How many parts of one text are worth running at once."""
 
     def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
-        """New ids as they come, the stop id included. A lower priority goes first."""
+        """New ids as they come, the stop id included. A lower priority goes first.
+
+        The priority may change meanwhile.
+        """
 
 
 class PartSpeaker(Protocol):

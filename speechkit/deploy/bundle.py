@@ -14,6 +14,7 @@ from typer import Option
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
 from speechkit.models.files import CONFIG_FILES, read_config
+from speechkit.models.gguf_files import are_only_ggufs
 from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019, architectures
 from speechkit.voices.filesystem import backend_packages
 
@@ -152,6 +153,11 @@ def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) 
         changes.notes.append(
             f"The default container's vLLM 0.19.1 cannot load {NAMES[contents.speech_llm]}. "
             "Use speechkit's own image."
+        )
+    if are_only_ggufs([path for path in contents.blobs if "/" not in path]):
+        changes.notes.append(
+            "Its only weights are GGUFs, and an endpoint has no llama.cpp to run them. "
+            "Deploy the checkpoint that they were converted from."
         )
 
     if theirs := [path for path, content in files.items() if contents.would_lose(path, content)]:

@@ -8,15 +8,16 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from speechkit.core.errors import SetupError
 from speechkit.models.backend import Model
-from speechkit.models.files import HUB_ID, WEIGHT_SUFFIXES, file_sizes, hub_errors, read_config
+from speechkit.models.files import HUB_ID, file_sizes, hub_errors, read_config
 
 SUFFIX = ".gguf"
 MAGIC = b"GGUF"
 DEFAULT_QUANTIZATION = "Q4_K_M"
-WITH_CHOICE = re.compile(rf"(.+):([\w.-]+)|({HUB_ID.pattern})/([^/]+\.gguf)")
+WITH_CHOICE = re.compile(rf"(?:hf\.co/)?(?:(.+):([\w.-]+)|({HUB_ID.pattern})/([^/]+\.gguf))")
 """`source:Q8_0`, as llama.cpp and Ollama spell it, `source:file` or `owner/name/file.gguf`."""
-NOT_MODELS = re.compile(r"\._|mmproj|imatrix", re.IGNORECASE)
+NOT_MODELS = re.compile(r"^\._|mmproj|(^|\.)imatrix\.gguf$", re.IGNORECASE)
 """What macOS and llama.cpp's tools leave beside a model, under the same suffix."""
+OTHER_MODELS = re.compile(r"(?!adapter_).*\.(safetensors|nemo)|pytorch_model.*\.bin|model\.bin")
 
 
 def holds_gguf(model: Model) -> bool:
@@ -29,8 +30,12 @@ def holds_only_gguf(model: Model) -> bool:
         return True
     if _is_cached_as_another_family(model):  # This spares it a request to the Hub at each start.
         return False
-    others = {Path(name).suffix for name in model.file_names} - {SUFFIX}
-    return holds_gguf(model) and others.isdisjoint(WEIGHT_SUFFIXES)
+    return are_only_ggufs(model.file_names)
+
+
+def are_only_ggufs(names: Collection[str]) -> bool:
+    """Whether GGUFs are the only models among these files."""
+    return bool(_ggufs(names)) and not any(map(OTHER_MODELS.fullmatch, names))
 
 
 def split_choice(model: Model) -> tuple[Model, str | None]:
@@ -44,8 +49,6 @@ def split_choice(model: Model) -> tuple[Model, str | None]:
 
 def find_gguf(model: Model) -> Path:
     """Of a repository, only this file downloads."""
-    if model.path.is_file():
-        return model.path
     holder, name = _choose(model)
     if not holder.is_on_hub:
         return holder.path / name
@@ -53,19 +56,26 @@ def find_gguf(model: Model) -> Path:
         return Path(hf_hub_download(holder.name, name))
 
 
+def gguf_name(model: Model) -> str:
+    """The model's name and its file's. Nothing downloads."""
+    return f"{model.name} {_choose(model)[1]}"
+
+
 def gguf_bytes(model: Model) -> int:
     """Nothing downloads."""
-    if model.path.is_file():
-        return model.path.stat().st_size
     holder, name = _choose(model)
     return file_sizes(holder.name)[name]
 
 
 def _is_named(model: Model) -> bool:
-    if model.path.is_file():
-        with model.path.open("rb") as file:  # Ollama's files have no suffix.
-            return model.path.suffix.lower() == SUFFIX or file.read(len(MAGIC)) == MAGIC
-    return split_choice(model)[1] is not None
+    if model.path.is_dir() or model.is_on_hub:
+        return False
+    if model.path.suffix.lower() == SUFFIX or split_choice(model)[1]:
+        return True
+    if not model.path.is_file():
+        return False
+    with model.path.open("rb") as file:  # Ollama's files have no suffix.
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def _is_cached_as_another_family(model: Model) -> bool:
@@ -76,11 +86,15 @@ def _is_cached_as_another_family(model: Model) -> bool:
 
 
 def _ggufs(names: Collection[str]) -> list[str]:
-    return sorted(n for n in names if n.lower().endswith(SUFFIX) and not NOT_MODELS.match(n))
+    return sorted(n for n in names if n.lower().endswith(SUFFIX) and not NOT_MODELS.search(n))
 
 
 def _choose(model: Model) -> tuple[Model, str]:
+    if model.path.is_file():
+        return Model(str(model.path.absolute().parent)), model.path.name
     holder, choice = split_choice(model)
+    if not (holder.is_on_hub or holder.path.is_dir()):
+        raise SetupError(f"There is no file {model.name}.")
     if not (names := _ggufs(holder.file_names)):
         raise SetupError(f"{holder.name} has no {SUFFIX} file.")
     wanted = choice or DEFAULT_QUANTIZATION

@@ -174,6 +174,8 @@ def _name(model: str, text: str, options: SpeechOptions) -> str:
 def _identity(settings: Settings, model: str) -> str:
     """A model that is saved again under its old path is another model."""
     path = Path(source := dict(settings.models).get(model, model)).expanduser()
+    if not path.exists():  # A folder may have a GGUF's quantization after it.
+        path = path.with_name(path.name.partition(":")[0] or path.name)
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     weights = [file for file in files if file.suffix in _MODEL_FILES and file.is_file()]
     saved = [(file.name, file.stat().st_mtime_ns) for file in weights]

@@ -63,7 +63,7 @@ def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, 
     generate, has_listener = vllm_spy.inner.generate, asyncio.Event()
 
     async def held_after_a_frame(prompt, sampling, priority):
-        if priority == LIVE:
+        if int(priority) == LIVE:
             has_listener.set()
         async with aclosing(generate(prompt, sampling, priority)) as source:
             async for tokens in source:

@@ -14,7 +14,7 @@ from speechkit.cli import app
 from speechkit.core.cloning import ClonedVoice, VoicePair
 from speechkit.core.errors import EngineError
 from speechkit.core.options import Sampling
-from speechkit.core.priority import LIVE, NEXT
+from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.models.orpheus.frames import FrameParser
 from speechkit.models.orpheus.prompts import build_prompt, voice_length
 from speechkit.models.orpheus.sampler import continued
@@ -172,6 +172,23 @@ def test_a_live_part_passes_earlier_ones(tiny_gguf):
     assert steps[0][0].ids == PROMPTS["plain"]
     assert all(step[0].wants_logits for step in steps[:50]), "A prompt stalled the live part."
     assert max(computed([step]) for step in steps) <= engine.context.prompt_tokens + len(ahead)
+
+
+def test_a_full_cache_goes_to_the_part_that_is_needed_soonest_now(tiny_gguf):
+    priorities, finished = [Priority(NEXT + 1 + index) for index in range(4)], []
+
+    async def part(index):
+        prompt = build_prompt(text(20), voice(25, "m2", index))
+        async for _ in engine.generate(prompt, GREEDY, priorities[index]):
+            priorities[-1].set(NEXT)
+        finished.append(index)
+
+    async def run():
+        await asyncio.gather(*map(part, range(4)))
+
+    with start(tiny_gguf, max_model_len=512, llama_cache_tokens=512) as engine:
+        asyncio.run(run())
+    assert finished == [3, 0, 1, 2]
 
 
 def test_a_part_that_gave_way_goes_on_from_its_cache(tiny_gguf):

@@ -1,6 +1,7 @@
 """Which file a model's name means, and which engine takes it. None of this needs llama.cpp."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -9,12 +10,14 @@ from huggingface_hub import constants
 from speechkit import Settings, SpeechKit
 from speechkit.cli import app
 from speechkit.core.errors import SetupError
+from speechkit.deploy.bundle import BundleOptions, Contents, Manifest, plan_changes
 from speechkit.models import device
 from speechkit.models.backend import Model
 from speechkit.models.gguf_files import find_gguf
 from speechkit.models.orpheus.sizes import llama_cache_tokens
 from speechkit.models.orpheus.voices import VoiceList
 from speechkit.runtime.registry import choose
+from speechkit.speak import journal
 from tests.deploy.mock_hub import mock_hub
 
 QUANTIZATIONS = ("Q4_K_M", "Q4_K_S", "Q8_0", "BF16", "F16", "UD-Q6_K_XL")
@@ -40,6 +43,7 @@ def engine_for(model, **settings):
         ("ada/quants", "Q4_K_M"),
         ("ada/quants:q8_0", "Q8_0"),
         ("ada/quants:F16", "F16"),
+        ("hf.co/ada/quants:F16", "F16"),
         ("ada/quants:Q6_K_XL", "UD-Q6_K_XL"),
         ("ada/quants:orpheus-Q4_K_S.gguf", "Q4_K_S"),
         ("ada/quants/orpheus-BF16.gguf", "BF16"),
@@ -65,8 +69,15 @@ def test_a_quantization_that_is_not_there_gets_the_list(choice, hub):
 
 
 def test_a_folder_is_chosen_from_as_a_repository_is(tmp_path):
-    for name in ("a.Q8_0.gguf", "._a.Q8_0.gguf", "imatrix.gguf"):
+    for name in (
+        "a.Q8_0.gguf",
+        "._a.Q8_0.gguf",
+        "a.imatrix.gguf",
+        "training_args.bin",
+        "snac.onnx",
+    ):
         (tmp_path / name).write_bytes(b"GGUF")
+    assert engine_for(tmp_path) == "llama"
     assert find_gguf(Model(str(tmp_path))).name == "a.Q8_0.gguf"
     (tmp_path / "b.Q8_0.gguf").write_bytes(b"GGUF")
     with pytest.raises(SetupError, match="no files for Q4_K_M"):
@@ -79,6 +90,29 @@ def test_a_folder_is_chosen_from_as_a_repository_is(tmp_path):
 def test_a_file_is_told_by_its_contents_too(tmp_path):
     (blob := tmp_path / "sha256-0123").write_bytes(b"GGUF\x03")
     assert engine_for(blob) == "llama"
+
+
+def test_a_missing_file_is_named(tmp_path):
+    path = tmp_path / "a.gguf"
+    assert engine_for(path) == "llama"
+    with pytest.raises(SetupError, match=r"There is no file .*a\.gguf"):
+        find_gguf(Model(str(path)))
+
+
+def test_a_book_does_not_resume_on_another_file_of_the_same_name(tmp_path):
+    (file := tmp_path / "a-Q8_0.gguf").write_bytes(b"GGUF")
+    before = journal._identity(Settings(), name := f"{tmp_path}:Q8_0")
+    os.utime(file, (0, 0))
+    assert journal._identity(Settings(), name) != before
+
+
+def test_a_deploy_says_that_it_cannot_run_one():
+    def notes(*files):
+        contents = Contents(dict.fromkeys(files, ""), Manifest(), None)
+        return " ".join(plan_changes(contents, Manifest(), BundleOptions()).notes)
+
+    assert "no llama.cpp" in notes("config.json", "a.gguf")
+    assert "no llama.cpp" not in notes("config.json", "a.gguf", "model.safetensors")
 
 
 def test_a_checkpoint_goes_before_a_gguf_beside_it(tiny_orpheus, tmp_path):
@@ -122,6 +156,12 @@ def test_without_the_extra_nothing_downloads_and_the_command_is_given(hub, monke
 )
 def test_the_name_tells_the_voices(name, voice):
     assert VoiceList.for_model(name, Settings()).default == voice
+
+
+def test_so_does_the_name_of_the_file_in_a_folder(tmp_path):
+    (tmp_path / "orpheus-3b-0.1-ft-q4_k_m.gguf").write_bytes(b"GGUF")
+    with SpeechKit(tts_model=tmp_path) as kit:
+        assert kit.voices[0] == "tara"
 
 
 def test_the_cache_holds_at_least_one_generation():

@@ -155,4 +155,10 @@ def test_the_copy_is_made_once_and_replaced_with_its_file(tiny_gguf, tmp_path):
     made = first.stat().st_mtime_ns
     assert (speech_copy(source).folder / MODEL_FILE).stat().st_mtime_ns == made
     os.utime(source, (0, 0))
-    assert (speech_copy(source).folder / MODEL_FILE).exists() and not first.exists()
+    second = speech_copy(source).folder / MODEL_FILE
+    assert second.exists() and not first.exists()
+    second.unlink()
+    assert speech_copy(source).folder == second.parent and second.exists()
+    source.unlink()
+    speech_copy(tiny_gguf)
+    assert not second.exists()

@@ -71,9 +71,7 @@ class Generation:
         sampling = continued(self._sampling, len(self.tokens)) if self.tokens else self._sampling
         prompt = [*self._prompt, *self.tokens]
         unkept: list[int] = []
-        async with aclosing(
-            self._engine.generate(prompt, sampling, self._priority.value)
-        ) as source:
+        async with aclosing(self._engine.generate(prompt, sampling, self._priority)) as source:
             async for tokens in source:
                 unkept += tokens
                 if len(self.tokens) + len(unkept) > self._guard:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -15,7 +16,13 @@ from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
 from speechkit.models.files import find_checkpoint, find_folder, read_config
-from speechkit.models.gguf_files import find_gguf, gguf_bytes, holds_gguf, holds_only_gguf
+from speechkit.models.gguf_files import (
+    find_gguf,
+    gguf_bytes,
+    gguf_name,
+    holds_gguf,
+    holds_only_gguf,
+)
 from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
@@ -98,7 +105,7 @@ def _load_gguf(request: LoadRequest) -> Synthesizer:
     if (layers := request.settings.llama_gpu_layers) != 0 and not runs_on_gpu(layers) and has_gpu():
         logger.warning("There is a GPU, but llama.cpp was not built for it. %s", GPU_BUILD_ADVICE)
     copy = speech_copy(find_gguf(request.model))
-    name = f"{request.model.name} {copy.source.name}"  # Either may tell whose voices it has.
+    name = gguf_name(request.model)
     return _assemble(partial(_on_llama_cpp, copy), TextEncoder(copy.folder), name, request)
 
 
@@ -171,6 +178,8 @@ def _on_llama_cpp(copy: "SpeechCopy", _: Device, request: LoadRequest) -> Starte
 
 
 def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
+    if find_spec("llama_cpp") is None:  # The recognizer still loads.
+        return GpuNeed()
     from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
 
     is_on_gpu = runs_on_gpu(settings.llama_gpu_layers)
@@ -208,4 +217,6 @@ ON_LLAMA_CPP = replace(
     extra="llama",
     file_format="GGUF",
     gpu_need=_gguf_need,
+    voices=lambda model, settings: VoiceList.for_model(gguf_name(model), settings).names,
+    languages=lambda model: languages_of(gguf_name(model)),
 )

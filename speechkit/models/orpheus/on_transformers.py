@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 import torch
@@ -39,12 +39,12 @@ class TransformersTokenEngine:
         self._steps = Batcher("transformers", self._step)
 
     async def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
         choose = _in_slot(sampling, len(prompt)) if self._tuned else stock_chooser(sampling)
         sequence = _Sequence(list(prompt), choose)
         for _ in range(sampling.max_new_tokens):
-            token = await self._steps.submit(sequence, priority)
+            token = await self._steps.submit(sequence, int(priority))
             yield [token]
             if token in STOP_IDS:
                 return

@@ -148,9 +148,9 @@ class Context:
 
     def _context_parameters(self, cache_tokens: int, threads: int | None) -> Any:
         parameters = llama.llama_context_default_params()
-        parameters.n_ctx, parameters.kv_unified = cache_tokens, True
         parameters.n_seq_max = parameters.n_outputs_max = self.sequences
         parameters.n_batch = parameters.n_ubatch = self.prompt_tokens + self.sequences
+        parameters.n_ctx, parameters.kv_unified = max(cache_tokens, parameters.n_batch), True
         if threads:
             parameters.n_threads = parameters.n_threads_batch = threads
         parameters.op_offload = self.is_on_gpu

@@ -11,10 +11,12 @@ import numpy as np
 from speechkit.core.errors import SetupError, SpeechKitError, describe
 from speechkit.models.orpheus.on_llama_cpp.gguf_file import EMBEDDING, HEAD, OrpheusGguf
 from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
+    EMBEDDING_FILE,
+    FACTS_FILE,
     MODEL_FILE,
     REFUSED,
+    TOKENIZER_FILE,
     SpeechCopy,
-    write_facts,
 )
 from speechkit.models.orpheus.on_llama_cpp.tokenizer import text_tokenizer
 from speechkit.models.orpheus.prompts import build_prompt
@@ -28,11 +30,14 @@ def write_speech_copy(source: Path, folder: Path) -> None:
     original = OrpheusGguf(source)
     merges = original.value(gguf.Keys.Tokenizer.MERGES) or []
     tokenizer = text_tokenizer(str(source), original.tokens, merges)
-    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
-    is_float32 = {t.tensor_type for t in original.tensors.values()} == {
-        gguf.GGMLQuantizationType.F32
+    (folder / TOKENIZER_FILE).write_text(tokenizer.to_str(), encoding="utf-8")
+    np.save(folder / EMBEDDING_FILE, (embedding := original.tensors[EMBEDDING]).data)
+    facts = {
+        "source": str(source.resolve()),
+        "embedding_type": embedding.tensor_type.name,
+        "is_float32": all(t.tensor_type.name == "F32" for t in original.tensors.values()),
     }
-    write_facts(folder, original.tensors[EMBEDDING], is_float32)
+    (folder / FACTS_FILE).write_text(json.dumps(facts))
     with closing(gguf.GGUFWriter(folder / MODEL_FILE, "llama")) as writer:
         _describe_model(original, writer)
         writer.write_header_to_file()

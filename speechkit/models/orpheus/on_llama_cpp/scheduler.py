@@ -1,6 +1,7 @@
 """Continuous batching: each step has a token of every running generation, and some of a prompt."""
 
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,8 @@ from speechkit.models.orpheus.prompts import voice_length
 class Request:
     ids: list[int]
     """The prompt, and then what has been generated."""
-    rank: int
-    """A lower one goes first. Among equals, the older does."""
+    priority: SupportsInt
+    """A lower one goes first, by its value at each step. Among equals, the older does."""
     sequence: int | None = None
     """Its place in the cache, while it runs."""
 
@@ -30,7 +31,6 @@ class Scheduler:
 
     def add(self, request: Request) -> None:
         self.requests.append(request)
-        self.requests.sort(key=lambda each: each.rank)
 
     def remove(self, request: Request, may_go_on: bool) -> None:
         self.requests.remove(request)
@@ -54,11 +54,12 @@ class Scheduler:
         return [request for request, chunk in plan.items() if chunk.wants_logits], logits
 
     def _plan(self) -> dict[Request, Chunk]:
-        for request in self.requests[self._fitting :]:
+        ranked = sorted(self.requests, key=lambda request: int(request.priority))
+        for request in ranked[self._fitting :]:
             self._pause(request)
         plan: dict[Request, Chunk] = {}
         room, voices_being_read = self._context.prompt_tokens, []
-        for request in self.requests[: self._fitting]:
+        for request in ranked[: self._fitting]:
             if request.sequence is None:
                 request.sequence = self._cache.take()
             sequence, ids = request.sequence, request.ids

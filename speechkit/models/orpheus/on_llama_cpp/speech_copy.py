@@ -3,7 +3,6 @@
 It has no embedding, so each token is given to llama.cpp as its row of the original's.
 """
 
-import hashlib
 import json
 import logging
 import os
@@ -27,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 FORMAT = 1
 MODEL_FILE, EMBEDDING_FILE, FACTS_FILE = "speech.gguf", "embedding.npy", "facts.json"
+TOKENIZER_FILE = "tokenizer.json"
+FILES = (MODEL_FILE, EMBEDDING_FILE, FACTS_FILE, TOKENIZER_FILE)
 CONVERTER = f"{__package__}.convert"
 REFUSED = 3
 """The converter's exit status when it has printed the reason."""
@@ -36,7 +37,6 @@ class SpeechCopy:
     def __init__(self, source: Path, folder: Path) -> None:
         self.source = source
         self.folder = folder
-        """It holds a tokenizer.json too."""
         facts = read_config(folder, FACTS_FILE)
         self.is_float32: bool = facts["is_float32"]
         self._type = gguf.GGMLQuantizationType[facts["embedding_type"]]
@@ -48,21 +48,24 @@ class SpeechCopy:
         return np.ascontiguousarray(rows, np.float32)
 
 
-def write_facts(folder: Path, embedding: gguf.ReaderTensor, is_float32: bool) -> None:
-    np.save(folder / EMBEDDING_FILE, embedding.data)
-    facts = {"embedding_type": embedding.tensor_type.name, "is_float32": is_float32}
-    (folder / FACTS_FILE).write_text(json.dumps(facts))
-
-
 def speech_copy(source: Path) -> SpeechCopy:
     """Made once for each file, and again if the file or llama.cpp changes."""
-    stat = source.stat()
-    place = hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]
-    identity = [FORMAT, stat.st_size, stat.st_mtime_ns, metadata.version("llama-cpp-python")]
-    folder = cached_folder(f"gguf/{place}", identity, partial(_convert, source))
-    for outdated in set(folder.parent.iterdir()) - {folder}:  # Each is gigabytes.
-        if not outdated.suffix:
-            shutil.rmtree(outdated, ignore_errors=True)
+    stat, real = source.stat(), source.resolve()
+    version = metadata.version("llama-cpp-python")
+    identity = [FORMAT, str(real), stat.st_size, stat.st_mtime_ns, version]
+    find = partial(cached_folder, "gguf", identity, partial(_convert, source))
+    folder = find()
+    if not all((folder / name).is_file() for name in FILES):  # A cleaner of caches took some.
+        shutil.rmtree(folder)
+        find()
+    for other in folder.parent.iterdir():  # Each is gigabytes.
+        made_from = None if other.suffix else read_config(other, FACTS_FILE).get("source")
+        if (
+            made_from
+            and other != folder
+            and (Path(made_from) == real or not Path(made_from).exists())
+        ):
+            shutil.rmtree(other, ignore_errors=True)
     return SpeechCopy(source, folder)
 
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import cast
+from typing import SupportsInt, cast
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import EngineError, describe
 from speechkit.core.options import Sampling
-from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
 from speechkit.models.orpheus.on_llama_cpp.context import Chunk, Context
 from speechkit.models.orpheus.on_llama_cpp.scheduler import Request, Scheduler
@@ -73,12 +72,11 @@ class LlamaCppTokenEngine:
         self._reads = Batcher("llama-cpp", self._read, size=self.context.sequences)
 
     async def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
         generation = _Generation(
             list(prompt),
-            # A part cannot say when it becomes live. By then it is among the oldest.
-            min(priority, NEXT),
+            priority,
             draw=Draw.of(sampling),
             stock=None if self._tuned else stock_chooser(sampling),
             cap=sampling.max_new_tokens,

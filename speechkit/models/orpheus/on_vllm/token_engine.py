@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsInt
 
 from speechkit.core.options import Sampling
 from speechkit.core.priority import NEXT
@@ -67,12 +67,12 @@ class VllmTokenEngine:
         return view
 
     async def generate(
-        self, prompt: Sequence[int], sampling: Sampling, priority: int
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
         request, params = {"prompt_token_ids": list(prompt)}, self._params(sampling)
         # vLLM cannot be told when a part becomes live. Short of cache it evicts the lowest in rank,
         # and among equals the newest, and a part that has become live is among the oldest.
-        rank = min(priority, NEXT)
+        rank = min(int(priority), NEXT)
         lora = await self._loras.request(self.engine, self._adapter)
         async with aclosing(self.engine.generate(request, params, rank, lora)) as outputs:
             async for output in outputs:
