@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 
+import gguf
 import numpy as np
 import pytest
 import torch
@@ -207,6 +208,26 @@ def test_a_part_that_gave_way_goes_on_from_its_cache(tiny_gguf):
         steps = record(engine)
         (rest,) = together(engine, [prompt + done], continued(sampling, 21))
     assert done + rest == whole and computed(steps) == len(rest)
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+def test_a_vocabulary_longer_than_the_weights_changes_nothing(
+    tuned, tiny_orpheus, tiny_gguf, tmp_path
+):
+    """As after raising `vocab_size` to get a fine-tune through llama.cpp's converter."""
+    from scripts.make_gguf import write_float32
+
+    fields = gguf.GGUFReader(tiny_gguf).fields
+    tokens, kinds = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
+    longer = {
+        tokens: [*fields[tokens].contents(), "<|audio|>"],
+        kinds: [*fields[kinds].contents(), gguf.TokenType.CONTROL.value],
+    }
+    longer["llama.vocab_size"] = len(longer[tokens])
+    write_float32(tiny_orpheus, padded := tmp_path / "padded.gguf", longer)
+    prompts, sampling = [PROMPTS["plain"]], Sampling(temperature=0, max_new_tokens=28)
+    with start(tiny_gguf, tuned=tuned) as plain, start(padded, tuned=tuned) as engine:
+        assert together(engine, prompts, sampling) == together(plain, prompts, sampling)
 
 
 @pytest.mark.parametrize("names", [["plain"], ["m1"], ["m2"], ["m1", "m1 again", "plain"]])
