@@ -61,6 +61,12 @@ def test_every_dependency_of_the_main_environment_is_pinned():
         assert version(pins[name]) in requirement.specifier
 
 
+@pytest.mark.parametrize("extra", ["transformers", "nemo"])
+def test_libraries_that_need_torchscript_get_a_torch_that_has_it(extra):
+    allowed = parse(EXTRAS[extra])["torch"].specifier
+    assert "2.15.0" in allowed and "2.16.0" not in allowed
+
+
 @pytest.mark.compat
 @pytest.mark.parametrize("statement", ["import speechkit", "from handler import EndpointHandler"])
 def test_importing_loads_no_engine_library(statement):
