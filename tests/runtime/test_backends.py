@@ -101,7 +101,9 @@ def test_the_command_line(server, tmp_path, capfdbinary):
 
 
 def test_the_table_gives_the_messages_their_choices(server, tmp_path):
-    with pytest.raises(SetupError, match=r"SPEECHKIT_TTS_ENGINE: .*transformers, tones, none"):
+    with pytest.raises(
+        SetupError, match=r"SPEECHKIT_TTS_ENGINE: .*transformers, llama, tones, none"
+    ):
         SpeechKit(tts_engine="parrot")
     with (
         pytest.raises(SetupError, match="which is a tones model"),
