@@ -4,6 +4,7 @@ from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
+from speechkit.dub.result import Dub
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.speak.result import Speech
@@ -12,6 +13,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ClonedVoice",
+    "Dub",
     "EndpointHandler",
     "Settings",
     "Speech",

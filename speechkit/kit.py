@@ -2,23 +2,27 @@
 
 import atexit
 import warnings
-from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
 from speechkit.audio.read.source import AudioSource
-from speechkit.core.bridge import Bridge
+from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import WrongTypeError
-from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.tracing import flush_spans, start_tracing
 from speechkit.core.transcript import Abilities, Transcript
+from speechkit.dub.result import Dub
+from speechkit.dub.script import read_script
 from speechkit.runtime.catalog import ModelInfo
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.runtime.text_feed import TextFeed
+from speechkit.speak.journal import Journal
 from speechkit.speak.result import Speech, SpeechReport
 from speechkit.speak.script import Script, from_deltas, from_text
 from speechkit.voices import StoredVoice
@@ -28,7 +32,7 @@ Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 
 
 class SpeakArguments(TypedDict, total=False):
-    """`core.options` as type checkers need it. Nothing reads these two at run time."""
+    """`core.options` as type checkers need it. Nothing reads these three at run time."""
 
     voice: str | ClonedVoice | None
     translate_to: str | None
@@ -76,8 +80,27 @@ class TranscribeArguments(TypedDict, total=False):
     length_penalty: float | None
 
 
+class DubArguments(TypedDict, total=False):
+    to_language: str
+    language: str | Sequence[str] | None
+    translator: str
+    clone: bool
+    voice: str | ClonedVoice | None
+    voices: Mapping[str, str | ClonedVoice]
+    original: bool
+    second_track: bool
+    loudness: float | None
+    verify: bool
+    seed: int | None
+    speaker_count: int | None
+    known_speakers: Mapping[str, Audio] | None
+    keywords: str | Sequence[str]
+    channels: str
+    audio_track: int | None
+
+
 class SpeechKit:
-    """Speaks, clones and transcribes. Keyword arguments override the `SPEECHKIT_*` settings.
+    """Speaks, clones, transcribes and dubs. Keyword arguments override `SPEECHKIT_*` settings.
 
     Models load when first used. Any thread or event loop may call, and calls batch together.
     """
@@ -188,6 +211,33 @@ class SpeechKit:
         source = self.runtime.stream_transcript(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
 
+    def dub(
+        self,
+        recording: Audio,
+        output: str | PathLike[str] | None = None,
+        *,
+        script: Audio | None = None,
+        parts: str | PathLike[str] | None = None,
+        progress: Callable[[Dub], object] | None = None,
+        **arguments: Unpack[DubArguments],
+    ) -> Dub:
+        """Write the recording to `output` in another language. With none, only make its script.
+
+        `script` is VTT or SRT to dub from. `parts` is a folder from which a later call can resume.
+        """
+        options, dub = DubOptions.of(_with_clips(arguments)), Dub()
+        lines = None if script is None else read_script(_source(script), self.settings)
+        path = None if output is None else Path(output)
+        with Journal(Path(parts), self.settings) if parts else nullcontext() as journal:
+            work = self.runtime.dub(_source(recording), path, lines, options, dub, journal)
+            with Stream(self.bridge, work) as steps:
+                for _ in steps:
+                    if progress is not None:
+                        progress(dub)
+            if journal:
+                journal.drop_faulty()
+        return dub
+
     def close(self) -> None:
         """Cancel all work, and end the engines' threads and processes."""
         atexit.unregister(self.close)
@@ -207,10 +257,14 @@ def _script(text: str, arguments: SpeakArguments) -> Script:
 
 
 def _transcribe_options(arguments: TranscribeArguments) -> TranscribeOptions:
+    return TranscribeOptions.of(_with_clips(arguments))
+
+
+def _with_clips(arguments: TranscribeArguments | DubArguments) -> dict[str, Any]:
     if not isinstance(known := arguments.get("known_speakers") or {}, Mapping):
         raise WrongTypeError.about("known_speakers", "must map names to recordings.")
     clips = tuple((name, _contents(audio)) for name, audio in known.items())
-    return TranscribeOptions.of({**arguments, "known_speakers": clips})
+    return {**arguments, "known_speakers": clips}
 
 
 def _source(audio: Audio) -> AudioSource:

@@ -96,6 +96,7 @@ def _atempo_graph(speed: float, sample_rate: int) -> av.filter.Graph:
     # One atempo refuses a factor under 0.5, and skips input at one over 2.
     factors = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2
     graph = av.filter.Graph()
+    graph.threads = 1  # Others would idle until the garbage collector frees the graph.
     graph.link_nodes(
         graph.add_abuffer(sample_rate=sample_rate, format="flt", layout="mono"),
         *(graph.add("atempo", str(factor)) for factor in factors),

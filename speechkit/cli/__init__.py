@@ -13,6 +13,7 @@ from speechkit.cli.bench import bench
 from speechkit.cli.check import check
 from speechkit.cli.console import console, warn
 from speechkit.cli.deploy import deploy
+from speechkit.cli.dub import dub
 from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
 from speechkit.cli.serve import serve
@@ -54,12 +55,12 @@ def _only_near_misses() -> Iterator[None]:
 app = typer.Typer(
     cls=_Commands,
     suggest_commands=False,
-    help="Speak, transcribe and clone voices. Settings also come from SPEECHKIT_* variables.",
+    help="Speak, transcribe, dub and clone. Settings also come from SPEECHKIT_* variables.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (say, transcribe, enroll, voices, serve, deploy, check, bench):
+for command in (say, transcribe, dub, enroll, voices, serve, deploy, check, bench):
     app.command()(command)
 
 

@@ -27,8 +27,11 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float | None], None]]:
-    """A bar on a terminal, and a function that takes the share done, or None if unknown."""
+def progress_bar(label: str) -> Iterator[Callable[..., None]]:
+    """A bar on a terminal, and a function that takes the share done, or None if unknown.
+
+    Given a new label too, it starts a new bar.
+    """
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -42,8 +45,15 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None], None]]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda share: bar.update(task, total=None if share is None else 1, completed=share)
+        bar.add_task(label, total=None)
+
+        def show(share: float | None, stage: str = label) -> None:
+            if stage != (task := bar.tasks[0]).description:
+                bar.remove_task(task.id)
+                bar.add_task(stage, total=None)
+            bar.update(bar.tasks[0].id, total=None if share is None else 1, completed=share)
+
+        yield show
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias, get_origin
 
 from typer import Option
 
 from speechkit.core.declaration import KINDS, Options
-from speechkit.core.errors import spelled
+from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.settings import Settings
 from speechkit.runtime.catalog import is_same_name
 from speechkit.runtime.registry import engine_names
@@ -69,6 +70,21 @@ def with_options(
 def _flag(name: str, option: Any, kind: Any = str, default: Any = None) -> Parameter:
     annotation = Annotated[kind | None, option]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
+    """The values of a repeated flag, by the name before each one's equals sign."""
+    values = {}
+    for name, _, value in (each.partition("=") for each in given):
+        if not value or name in values:
+            raise InvalidRequestError(f"Give each {flag} once, as {form}.")
+        values[name] = value
+    return values
+
+
+def known_speakers(given: list[str] | None) -> dict[str, bytes]:
+    files = pairs(given or [], "--speaker", "NAME=FILE")
+    return {name: Path(file).expanduser().read_bytes() for name, file in files.items()}
 
 
 def settle_model(setting: str, settings: Values, options: Values) -> None:

@@ -1,4 +1,4 @@
-"""What `say` is to speak: a text as it was given, or a book."""
+"""What `say` is to speak: a text as it was given, a book, or subtitles."""
 
 import sys
 from dataclasses import dataclass, field, replace
@@ -12,9 +12,12 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.tags import Tags
+from speechkit.dub.result import Dub
+from speechkit.dub.script import script_lines
 from speechkit.formats.book import Book
 from speechkit.formats.documents import read_document, text_book
 from speechkit.formats.ssml import is_ssml
+from speechkit.formats.subtitle_reader import SUBTITLE_SUFFIXES, is_subtitles, read_subtitles
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.structure import from_blocks
 from speechkit.text.clean import without_colours
@@ -25,7 +28,7 @@ LIMIT = "max_book_characters"
 
 @dataclass
 class Narration:
-    source: Book | str
+    source: Book | Dub | str
     name: str
     """Stands in for a title that it lacks."""
     warnings: list[str] = field(default_factory=list)
@@ -50,6 +53,11 @@ class Narration:
             source = read_document(
                 _contents(file if is_named else None, settings), name, encoding, settings
             )
+            has_suffix = Path(name).suffix.lower() in SUBTITLE_SUFFIXES
+            if isinstance(source, str) and (has_suffix or is_subtitles(source)):
+                subtitles = read_subtitles(source, name)
+                timed = Dub(lines=script_lines(subtitles, settings))
+                return cls(timed, Path(name).stem if is_named else "Speech", subtitles.warnings)
             if isinstance(source, str) and options.normalize and not is_ssml(source):
                 book = text_book(without_colours(source), name)
                 source = book if book.chapters else source
@@ -64,15 +72,17 @@ class Narration:
     def characters(self) -> int:
         if isinstance(self.source, str):
             return len(self.source)
+        if isinstance(self.source, Dub):
+            return sum(len(line.text) for line in self.source.lines)
         return sum(len(block.text) for block in self.source.blocks())
 
     @property
     def chapter_count(self) -> int:
-        return 1 if isinstance(self.source, str) else len(self.source.chapters)
+        return len(self.source.chapters) if isinstance(self.source, Book) else 1
 
     def tags(self, title: str | None, author: str | None, cover: Path | None) -> Tags | None:
         """Its own, under those that are given. None if there is nothing to say about it."""
-        own = Tags() if isinstance(self.source, str) else self.source.tags
+        own = self.source.tags if isinstance(self.source, Book) else Tags()
         image = cover.read_bytes() if cover else own.cover
         readable = as_cover(image) if image else None
         if cover and not readable:
@@ -91,6 +101,11 @@ class Narration:
             if has_chapters:
                 yield Mark(self.name)
             yield Say(self.source, options)
+            return
+        if isinstance(self.source, Dub):
+            for line in self.source.lines:
+                language = options.language or line.language
+                yield Say(line.text, replace(options, language=language), "phrase")
             return
         for chapter in self.source.chapters:
             if has_chapters:

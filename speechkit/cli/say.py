@@ -1,7 +1,6 @@
 """speechkit say"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
@@ -13,6 +12,7 @@ from speechkit.audio.write.file_writer import is_device
 from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.audio.write.tagging import HOLD_CHAPTERS
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
+from speechkit.cli.dub import print_voices
 from speechkit.cli.flags import (
     READING_FLAGS,
     SAY_FLAGS,
@@ -22,6 +22,7 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.narration import LIMIT, Narration
+from speechkit.cli.resuming import resumable, settle
 from speechkit.cli.speech_files import ChapterFiles, Encoding, OneFile, Output, Pipe
 from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
@@ -30,6 +31,7 @@ from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.tags import Tags
+from speechkit.dub.result import Dub
 from speechkit.kit import SpeechKit
 from speechkit.speak.journal import Journal
 from speechkit.speak.result import SpeechReport, SpokenPart
@@ -50,7 +52,7 @@ def say(
         Path, Option("--output", "-o", help="The audio file, or - for standard output.")
     ] = Path("speech.wav"),
     file: Annotated[
-        Path | None, Option("--file", "-f", help="Read this EPUB, HTML, Markdown or text file.")
+        Path | None, Option("--file", "-f", help="An EPUB, HTML, Markdown, text or subtitle file.")
     ] = None,
     encoding: Annotated[str | None, Option(help="Of the file, if it is not Unicode.")] = None,
     format: Annotated[
@@ -109,6 +111,8 @@ def say(
     # Whatever is wrong with these is refused before a model loads.
     speech = SpeechOptions.of(options | {"timestamps": timestamps is not None})
     narration = Narration.read(text, file, encoding, speech, loaded := Settings.load(**settings))
+    if split_chapters and isinstance(narration.source, Dub):
+        raise InvalidRequestError("Subtitles have no chapters for --split-chapters.")
     if dry_run:
         _print_words(narration, speech, loaded)
         return
@@ -120,20 +124,23 @@ def say(
     is_long = is_book or narration.characters > RESUMABLE_ABOVE_CHARACTERS
     is_resumable = is_long and not piped and not is_device(output)
     with (
-        _journal(output, loaded, fresh) if is_resumable else nullcontext() as journal,
+        resumable(output, loaded, fresh) if is_resumable else nullcontext() as journal,
         SpeechKit(loaded) as kit,
     ):
         with _output(output, coding, tags, files) as sink:
             if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
                 speech = replace(speech, voice=cloned)
-            script = narration.script(speech, split_chapters or narration.chapter_count > 1)
-            report = _speak(kit, script, narration, sink, journal)
+            if isinstance(timed := narration.source, Dub):
+                report = _speak_at_times(kit, timed, speech, sink, journal)
+            else:
+                script = narration.script(speech, split_chapters or narration.chapter_count > 1)
+                report = _speak(kit, script, narration, sink, journal)
             _print_review(report)
         if timestamps:
             sink.write_captions(timestamps, report.captions)
         is_whole = report.finish_reason == "stop" and report.passed
         if journal:
-            _settle(journal, is_book, is_whole)
+            settle(journal, is_book, is_whole)
     if not is_whole:
         raise Exit(EXIT_CUT)
 
@@ -153,6 +160,19 @@ def _speak(
                 sink.start_chapter(item.label or "")
             else:
                 sink.write(item)
+    return report
+
+
+def _speak_at_times(
+    kit: SpeechKit, timed: Dub, options: SpeechOptions, sink: Output, journal: Journal | None
+) -> SpeechReport:
+    source = kit.runtime.read_at_times(timed, options, report := SpeechReport(), journal)
+    with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
+        for samples in stream:
+            sink.write(samples)
+            show(timed.progress)
+    if any(timed.voices):
+        print_voices(timed)
     return report
 
 
@@ -210,29 +230,6 @@ def _in_its_folder(folder: Path, file: Path | None, format: str | None) -> Path:
     check_format(format := format or "mp3", OUTPUT_RATE)
     folder.mkdir(exist_ok=True)
     return folder / f"{file.stem if file else 'speech'}{FORMATS[format].suffixes[0]}"
-
-
-@contextmanager
-def _journal(output: Path, settings: Settings, fresh: bool) -> Iterator[Journal]:
-    with Journal(output.with_suffix(".parts"), settings, fresh) as journal:
-        try:
-            yield journal
-        except BaseException:
-            if journal.has_parts:
-                console.print(f"To go on, run the same command{' without --fresh' * fresh}.")
-            raise
-
-
-def _settle(journal: Journal, is_book: bool, is_whole: bool) -> None:
-    """A book's parts stay for its next edition. The faulty ones go, to be tried again."""
-    if journal.reused:
-        console.print(f"Made {journal.made} parts, and took {journal.reused} from an earlier run.")
-    if not is_book:
-        journal.drop_used()
-        return
-    if not is_whole:
-        journal.drop_faulty()
-    console.print(f"The parts in {journal.folder} speed up a later run, and may be deleted.")
 
 
 def _check_captions(path: Path, source: Path | None) -> None:

@@ -16,6 +16,7 @@ from speechkit.cli.flags import (
     MODELS_FLAG,
     STANDARD_STREAM,
     Values,
+    known_speakers,
     settle_model,
     with_options,
 )
@@ -62,7 +63,7 @@ def transcribe(
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
     options["keywords"] = ",".join(keywords or ())
-    options["known_speakers"] = known = _known_speakers(speaker or [])
+    options["known_speakers"] = known = known_speakers(speaker)
     with spelled({"known_speakers": "--speaker"}):
         asked = TranscribeOptions.of(options | {"known_speakers": tuple(known.items())})
     if format == "json" and asked.names_speakers:
@@ -78,7 +79,8 @@ def transcribe(
             raise Exit(0 if is_whole else EXIT_CUT)
         stdin = BufferedReader(pipe) if pipe else None
         if format in SUBTITLE_FORMATS:
-            abilities = kit.abilities_for(options["model"], options["language"])
+            chosen = replace(asked, model=options["model"])
+            abilities = kit.bridge.call(kit.runtime.abilities(chosen))
             options["word_times"] |= abilities.word_times
         for file, target in zip(files, targets, strict=True):
             try:
@@ -96,15 +98,6 @@ def transcribe(
                 target.write_bytes(render(transcript, format).encode())
                 console.print(f"Wrote {target}")
     raise Exit(status)
-
-
-def _known_speakers(pairs: list[str]) -> dict[str, bytes]:
-    known = {}
-    for name, _, file in (pair.partition("=") for pair in pairs):
-        if not file or name in known:
-            raise InvalidRequestError("Give each --speaker once, as NAME=FILE.")
-        known[name] = Path(file).expanduser().read_bytes()
-    return known
 
 
 def _may_follow(

@@ -94,6 +94,10 @@ class UnsupportedError(SpeechKitError):
     code = "unsupported"
 
 
+class NoSpeakerEncoderError(UnsupportedError):
+    """Nothing is installed that tells voices apart."""
+
+
 class SetupError(SpeechKitError):
     """A setting, a model or the installation is wrong."""
 

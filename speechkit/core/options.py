@@ -1,8 +1,8 @@
-"""Every option of speaking and transcribing. The handler, the routes, OpenAPI, the commands and
-`SpeechKit` take their names, types, ranges and descriptions from here."""
+"""Every option of speaking, transcribing and dubbing. The handler, the routes, OpenAPI, the
+commands and `SpeechKit` take their names, types, ranges and descriptions from here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Annotated, TypeAlias, TypeGuard
 
@@ -28,10 +28,21 @@ SAMPLING_FIELDS = (
     "repetition_penalty", "frequency_penalty", "presence_penalty", "length_penalty",
 )  # fmt: skip
 """Of transcription, by vLLM's names."""
+TRANSLATORS = ("auto", "orpheus", "chat", "recognizer")
 CAPTION_FORMATS = ("json", "srt", "vtt")
 STRICT = ConfigDict(extra="forbid")
 
 Clips: TypeAlias = tuple[tuple[str, bytes], ...]
+Seed: TypeAlias = Annotated[
+    int | None,
+    Field(description="Repeats the sampling."),
+    MustBe("a signed 64-bit integer", Ge(SEED_RANGE[0]), Le(SEED_RANGE[-1])),
+]
+Loudness: TypeAlias = Annotated[
+    float | None,
+    Field(description=f"Bring each part to this many LUFS, from {QUIETEST} to {LOUDEST}."),
+    MustBe(f"between {QUIETEST} and {LOUDEST} (LUFS)", Ge(QUIETEST), Le(LOUDEST)),
+]
 
 
 def _or_word(*words: str) -> BeforeValidator:
@@ -74,11 +85,7 @@ class Sampling(Options):
         MustBe("within (0, 2]", Gt(0), Le(2)),
         MustBe("at least 0.001", Ge(0.001)),  # Logits are divided by it, and would overflow.
     ] = 1.1
-    seed: Annotated[
-        int | None,
-        Field(description="Repeats the sampling."),
-        MustBe("a signed 64-bit integer", Ge(SEED_RANGE[0]), Le(SEED_RANGE[-1])),
-    ] = None
+    seed: Seed = None
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -114,11 +121,7 @@ class SpeechOptions(Options):
         Field(description="Words, each with a spelling that makes the voice say it rightly."),
         BeforeValidator(lambda value: Respellings.of(value)),
     ] = Respellings()
-    loudness: Annotated[
-        float | None,
-        Field(description=f"Bring each part to this many LUFS, from {QUIETEST} to {LOUDEST}."),
-        MustBe(f"between {QUIETEST} and {LOUDEST} (LUFS)", Ge(QUIETEST), Le(LOUDEST)),
-    ] = None
+    loudness: Loudness = None
 
 
 def _is_short(prompt: str | None) -> bool:
@@ -157,14 +160,45 @@ def _are_printable(clips: Clips) -> bool:
     return all(0 < len(name.strip()) <= 100 and name.strip().isprintable() for name, _ in clips)
 
 
+SpokenLanguages: TypeAlias = Annotated[
+    str | None,
+    Field(description="What is spoken: a code or a name, or several. By default, detected."),
+    MustBe("10,000 characters at most", Predicate(_is_short)),
+    BeforeValidator(_joined),
+]
+KnownSpeakers: TypeAlias = Annotated[
+    Clips,
+    Field(description="Names, each with a recording of that person alone."),
+    MustBe(f"{MAX_SPEAKERS} at most", MaxLen(MAX_SPEAKERS)),
+    MustBe("all different", Predicate(_are_distinct)),
+    MustBe("1 to 100 printable characters each", Predicate(_are_printable)),
+]
+SpeakerCount: TypeAlias = Annotated[
+    int | None,
+    Field(description="How many spoke, if that is known."),
+    MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
+]
+Keywords: TypeAlias = Annotated[
+    tuple[str, ...],
+    Field(description="Names and terms to spell as given, where they are said."),
+    MustBe("10,000 characters at most", Predicate(_are_short)),
+    BeforeValidator(_as_keywords),
+]
+ChannelMode: TypeAlias = Annotated[
+    str,
+    Field(description="mix them, or split them. auto splits those with different speech."),
+    MustBe("auto, mix or split", Predicate(CHANNEL_MODES.__contains__)),
+]
+AudioTrack: TypeAlias = Annotated[
+    int | None,
+    Field(description="Which of a file's audio tracks, from 1."),
+    MustBe("positive", Ge(1)),
+]
+
+
 @dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
-    language: Annotated[
-        str | None,
-        Field(description="What is spoken: a code or a name, or several. By default, detected."),
-        MustBe("10,000 characters at most", Predicate(_is_short)),
-        BeforeValidator(_joined),
-    ] = None
+    language: SpokenLanguages = None
     translate: Annotated[
         bool, Field(description="Write English, whatever is spoken."), _or_word("en", "english")
     ] = False
@@ -188,36 +222,13 @@ class TranscribeOptions(Options):
     ] = None
     word_times: Annotated[bool, Field(description="Time each word.")] = False
     diarize: Annotated[bool, Field(description="Say who spoke.")] = False
-    known_speakers: Annotated[
-        Clips,
-        Field(description="Names, each with a recording of that person alone."),
-        MustBe(f"{MAX_SPEAKERS} at most", MaxLen(MAX_SPEAKERS)),
-        MustBe("all different", Predicate(_are_distinct)),
-        MustBe("1 to 100 printable characters each", Predicate(_are_printable)),
-    ] = field(default=(), repr=False)
-    speaker_count: Annotated[
-        int | None,
-        Field(description="How many spoke, if that is known."),
-        MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
-    ] = None
+    known_speakers: KnownSpeakers = field(default=(), repr=False)
+    speaker_count: SpeakerCount = None
     model: Annotated[str | None, Field(description="Which of the recognizers.")] = None
     to_language: Annotated[str | None, Field(description="Translate into this language.")] = None
-    keywords: Annotated[
-        tuple[str, ...],
-        Field(description="Names and terms to spell as given, where they are said."),
-        MustBe("10,000 characters at most", Predicate(_are_short)),
-        BeforeValidator(_as_keywords),
-    ] = ()
-    channels: Annotated[
-        str,
-        Field(description="mix them, or split them. auto splits those with different speech."),
-        MustBe("auto, mix or split", Predicate(CHANNEL_MODES.__contains__)),
-    ] = "auto"
-    audio_track: Annotated[
-        int | None,
-        Field(description="Which of a file's audio tracks, from 1."),
-        MustBe("positive", Ge(1)),
-    ] = None
+    keywords: Keywords = ()
+    channels: ChannelMode = "auto"
+    audio_track: AudioTrack = None
     logprobs: Annotated[bool, Field(description="Give each token's log probability.")] = False
     top_p: Annotated[
         float | None,
@@ -234,11 +245,7 @@ class TranscribeOptions(Options):
         Field(description="Draw no token that is under this share of the likeliest's probability."),
         MustBe("between 0 and 1", Ge(0), Le(1)),
     ] = None
-    seed: Annotated[
-        int | None,
-        Field(description="Repeats the sampling."),
-        MustBe("a signed 64-bit integer", Ge(SEED_RANGE[0]), Le(SEED_RANGE[-1])),
-    ] = None
+    seed: Seed = None
     repetition_penalty: Annotated[
         float | None,
         Field(description="Above 1, it discourages tokens that have come before."),
@@ -279,3 +286,55 @@ class TranscribeOptions(Options):
     @property
     def names_speakers(self) -> bool:
         return bool(self.diarize or self.known_speakers or self.speaker_count)
+
+
+@dataclass(frozen=True, config=STRICT)
+class DubOptions(Options):
+    to_language: Annotated[
+        str,
+        Field(description="The language to dub into: a code or a name."),
+        MustBe("10,000 characters at most", Predicate(_is_short)),
+    ] = ""
+    language: SpokenLanguages = None
+    translator: Annotated[
+        str,
+        Field(description="orpheus, chat or recognizer. auto takes the first of them that serves."),
+        MustBe("auto, orpheus, chat or recognizer", Predicate(TRANSLATORS.__contains__)),
+    ] = "auto"
+    clone: Annotated[
+        bool, Field(description="Clone each speaker's own voice, for which you need their consent.")
+    ] = False
+    voice: Annotated[
+        str | SkipJsonSchema[InstanceOf[ClonedVoice]] | None,
+        Field(description="A built-in or a stored voice, for all who are not given their own."),
+    ] = None
+    voices: Annotated[
+        tuple[tuple[str, str | InstanceOf[ClonedVoice]], ...],
+        Field(description="Speakers, each with a built-in or a stored voice."),
+        BeforeValidator(lambda value: [*value.items()] if isinstance(value, Mapping) else value),
+    ] = ()
+    original: Annotated[
+        bool, Field(description="Keep the original sound, lowered under the lines.")
+    ] = True
+    second_track: Annotated[
+        bool, Field(description="Keep the original sound as a second track too.")
+    ] = False
+    loudness: Loudness = None
+    verify: Annotated[bool, Field(description="Listen to each line, and redo a bad one.")] = False
+    seed: Seed = None
+    speaker_count: SpeakerCount = None
+    known_speakers: KnownSpeakers = field(default=(), repr=False)
+    keywords: Keywords = ()
+    channels: ChannelMode = "auto"
+    audio_track: AudioTrack = None
+
+    @property
+    def transcribing(self) -> TranscribeOptions:
+        names = ("language", "speaker_count", "known_speakers", "keywords", "channels")
+        values = {name: getattr(self, name) for name in (*names, "audio_track")}
+        return TranscribeOptions(diarize=True, **values)
+
+    @property
+    def speaking(self) -> SpeechOptions:
+        sampling = Sampling(seed=self.seed)
+        return SpeechOptions(sampling=sampling, verify=self.verify, loudness=self.loudness)

@@ -61,6 +61,8 @@ class Synthesizer(Engine, PartSpeaker, Protocol):
     """OpenAI's names for men's voices map to these."""
     language: str | None = None
     """The code of its one language, if it has only one."""
+    translates_to: tuple[str, ...] = ()
+    """The codes of the languages between which it translates as it speaks."""
     has_legacy_prompts: bool = False
     """The legacy handler served it, and that handler's clients expect the same tokens."""
     max_streams: int = 0

@@ -126,6 +126,7 @@ class Settings(BaseSettings):
     max_split_channels: PositiveInt = 8
     max_audio_sample_seconds: PositiveFloat = 120
     max_parts_in_flight: PositiveInt | None = None
+    max_dubs: PositiveInt = 4
     max_verify_tries: PositiveInt = 3
     max_conversations: PositiveInt | None = None
     max_text_sockets: PositiveInt | None = None

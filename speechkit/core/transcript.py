@@ -10,6 +10,8 @@ from speechkit.core.options import TranscribeOptions as TranscribeOptions  # A r
 RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]
+Span: TypeAlias = tuple[float, float]
+"""A start and an end."""
 Chances: TypeAlias = Mapping[str, float]
 """Probabilities, by a model's own language codes. One that is left out has next to none."""
 
@@ -133,6 +135,8 @@ class Transcript:
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
     warnings: list[str] = field(default_factory=list)
+    speech: dict[int | None, list[Span]] = field(default_factory=dict, repr=False, compare=False)
+    """Where the VAD heard speech, in order, by channel."""
 
     @property
     def text(self) -> str:

@@ -47,6 +47,8 @@ class Cue:
     text: str
     """Plain text, with a newline between its lines."""
     speaker: str | None = None
+    language: str | None = None
+    """If it is not the file's own."""
 
 
 @dataclass(frozen=True)

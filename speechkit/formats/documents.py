@@ -22,7 +22,17 @@ from speechkit.text.encoding import MARKED_ENCODINGS, decode_text
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd")
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-_TEXT_SUFFIXES = ("", ".txt", ".text", ".ssml", ".xml", *MARKDOWN_SUFFIXES, *HTML_SUFFIXES)
+_TEXT_SUFFIXES = (
+    "",
+    ".txt",
+    ".text",
+    ".ssml",
+    ".xml",
+    ".srt",
+    ".vtt",
+    *MARKDOWN_SUFFIXES,
+    *HTML_SUFFIXES,
+)
 _WRITTEN_IN_ASCII = ("pdf", "rtf", "ps")
 _HTML_START = regex.compile(
     rb"(?is)(?:\xef\xbb\xbf)?\s*+(?:(?:<\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html)\b"

@@ -22,12 +22,14 @@ def to_srt(cues: Iterable[Cue]) -> str:
     return "".join(blocks)
 
 
-def to_vtt(cues: Iterable[Cue]) -> str:
-    blocks = ["WEBVTT\n\n"]
+def to_vtt(cues: Iterable[Cue], language: str | None = None) -> str:
+    blocks = [f"WEBVTT\nLanguage: {language}\n\n" if language else "WEBVTT\n\n"]
     for cue, text in _with_text(cues):
         name = one_line(cue.speaker or "")
         voice = f"<v {_escape_vtt(name)}>" if name else ""
-        blocks.append(f"{_timing(cue, '.')}\n{voice}{_escape_vtt(text)}\n\n")
+        text = _escape_vtt(text)
+        text = f"<lang {cue.language}>{text}</lang>" if cue.language else text
+        blocks.append(f"{_timing(cue, '.')}\n{voice}{text}\n\n")
     return "".join(blocks)
 
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from speechkit.core.errors import SetupError, UnsupportedError
+from speechkit.core.errors import NoSpeakerEncoderError, SetupError
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings, variable
 from speechkit.models.device import require, share_cores
@@ -59,4 +59,4 @@ def _require(module: str, extra: str) -> None:
     try:
         require(module, extra)
     except SetupError as error:
-        raise UnsupportedError(f"Telling speakers apart needs an extra. {error}") from None
+        raise NoSpeakerEncoderError(f"Telling speakers apart needs an extra. {error}") from None

@@ -54,6 +54,7 @@ class Catalog:
         self._default = default
         self._default_names: dict[Task, str] = {}
         self._listed: dict[str, Entry] | None = None if settings.models else {}
+        self._spare_voices: list[Entry] | None = None
         self._engines: OrderedDict[Host, Lazy[Any]] = OrderedDict()
         self._users: Counter[Host] = Counter()
 
@@ -61,6 +62,11 @@ class Catalog:
         if self._listed is None:
             self._listed = await asyncio.to_thread(self.lineup.listed)
         return [entry for entry in self._listed.values() if entry.task == task]
+
+    async def spare_voices(self) -> list[Entry]:
+        if self._spare_voices is None:
+            self._spare_voices = await asyncio.to_thread(self.lineup.spare_voices)
+        return self._spare_voices
 
     async def default_name(self, task: Task) -> str:
         if task not in self._default_names:  # Looking for a GPU imports torch.

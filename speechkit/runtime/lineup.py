@@ -13,6 +13,7 @@ from speechkit.models.adapter import Adapter, adapters_gib, read_adapter
 from speechkit.models.backend import Backend, LoadRequest, Model, Task
 from speechkit.models.device import find_device, has_gpu, share_cores
 from speechkit.models.memory import GpuNeed, plan_memory
+from speechkit.models.piper.loader import SPARE_PIPER_VOICES
 from speechkit.runtime import registry
 from speechkit.runtime.registry import Choice
 
@@ -76,6 +77,15 @@ class Lineup:
             if self._listed is None:
                 self._listed = {name: self._entry(name, s) for name, s in self._settings.models}
             return self._listed
+
+    def spare_voices(self) -> list[Entry]:
+        """Only beside the CPU default: an operator who names a speech model chooses the voices."""
+        settings = self._settings
+        if settings.tts_model or settings.tts_engine not in ("auto", "piper"):
+            return []
+        with self._lock:
+            hosts = {name: self._host(self._choose(name, name)) for name in SPARE_PIPER_VOICES}
+        return [Entry(name, name, host, voices=(name,)) for name, host in hosts.items()]
 
     def load_default(self, task: Task) -> Any:
         entry = self.default(task)

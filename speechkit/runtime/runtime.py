@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,18 +17,30 @@ from speechkit.core.batcher import jobs_in_process
 from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import describe
-from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
+from speechkit.core.options import DubOptions, Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import NEXT, SPARE, Priority
-from speechkit.core.protocols import Recognizer, Synthesizer, VoiceEncoder
+from speechkit.core.protocols import (
+    ChatModel,
+    Recognizer,
+    Synthesizer,
+    VoiceEncoder,
+)
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Segment, Transcript
+from speechkit.dub.dubber import Dubber
+from speechkit.dub.result import Dub
+from speechkit.dub.script import LIMIT as DUB_LIMIT
+from speechkit.dub.timed_reading import read_at_times
 from speechkit.formats.lexicons import read_lexicon
+from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.models.speaker_encoders import load_speaker_encoder
-from speechkit.runtime.catalog import Catalog, Lease, is_same_name
+from speechkit.runtime.catalog import Catalog, Lease
+from speechkit.runtime.dub_stages import DubStages
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
+from speechkit.runtime.recognizer_routing import RecognizerRouter
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.turn_model import OptionalTurnModel
 from speechkit.runtime.voice_routing import VoiceRouter
@@ -37,12 +49,14 @@ from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.speaker import Speaker
+from speechkit.text.languages import language_code
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.validation import as_clean_options
-from speechkit.transcribe.abilities import find_language
+from speechkit.transcribe.abilities import known_code, translates_to
 from speechkit.transcribe.live.follow import follow
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.transcriber import Transcriber
+from speechkit.transcribe.translation import as_spoken, translated
 from speechkit.transcribe.window_reader import Recording
 from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import Enroller
@@ -68,6 +82,9 @@ class Runtime:
         self.turn_model = OptionalTurnModel(settings)
         self.library = VoiceLibrary(settings, self._enroller)
         self.voices = VoiceRouter(settings, self.catalog, self.library, lambda: self.synthesizer)
+        self.recognizers = RecognizerRouter(
+            settings, self.catalog, lambda: self.speaker_encoder.get()
+        )
         self.metrics = TaskMetrics()
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
@@ -112,19 +129,21 @@ class Runtime:
         limit: str = "max_stream_characters",
         pauses: PauseAllowance | None = None,
         journal: Journal | None = None,
+        with_spares: bool = False,
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
-        """See `Speaker.stream`. `limit` names a setting."""
+        """See `Speaker.stream`. `limit` names a setting, and `with_spares` is for Piper's."""
         reader = self._reader(report, limit, pauses)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         with self.catalog.lease() as lease, span("speak") as traced:
 
             async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions, str]:
-                synthesizer, options, warnings, name = await self.voices.choose(lease, options)
+                chosen = await self.voices.choose(lease, options, with_spares)
+                synthesizer, options, warnings, name = chosen
                 report.warn(warnings)
                 traced.set(model=name)
                 return synthesizer, options, name
 
-            listener = partial(self._listener, lease)
+            listener = partial(self.recognizers.listener, lease)
             speaker = Speaker(
                 choose, self.settings, report, self.resolve_voice, listener, reader, journal
             )
@@ -201,13 +220,19 @@ class Runtime:
     async def abilities(self, options: TranscribeOptions) -> Abilities:
         """Those of the recognizer that these options choose."""
         with self.catalog.lease() as lease:
-            options = await self._with_default_languages(lease, options)
-            return (await self._transcriber(lease, options, []))[0].recognizer.abilities
+            options = await self.recognizers.with_default_languages(lease, options)
+            abilities = (await self.recognizers.transcriber(lease, options, []))[
+                0
+            ].recognizer.abilities
+        is_by_chat = self._chat_target(options, abilities)
+        return replace(abilities, word_times=False) if is_by_chat else abilities
 
     async def check_transcription(self, options: TranscribeOptions) -> None:
         with self.catalog.lease() as lease:
-            options = await self._with_default_languages(lease, options)
-            (await self._transcriber(lease, options, []))[0].check(options)
+            options = await self.recognizers.with_default_languages(lease, options)
+            transcriber = (await self.recognizers.transcriber(lease, options, []))[0]
+            is_by_chat = self._chat_target(options, transcriber.recognizer.abilities)
+            transcriber.check(as_spoken(options, []) if is_by_chat else options)
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
@@ -216,10 +241,15 @@ class Runtime:
         return transcript
 
     async def stream_transcript(
-        self, source: Recording, options: TranscribeOptions, transcript: Transcript
+        self,
+        source: Recording,
+        options: TranscribeOptions,
+        transcript: Transcript,
+        journal: Journal | None = None,
     ) -> AsyncGenerator[Segment, None]:
+        segments = self._segments(source, options, transcript, journal=journal)
         try:
-            async with aclosing(self._segments(source, options, transcript)) as segments:
+            async with aclosing(segments):
                 async for segment in segments:
                     yield segment
         finally:  # A caller may hang up.
@@ -231,13 +261,40 @@ class Runtime:
         """See `live.follow`. The audio is at RECOGNITION_RATE."""
         recognizer = self._live_recognizer()
         recognizer.options = options
+        if options.to_language and self.settings.chat_url:  # Each would be a request to it.
+            recognizer.gives_partials = False
         return follow(audio, recognizer, self.settings.max_turn_seconds)
 
-    def conversation(self, observer: Observer) -> Conversation:
-        from speechkit.models.chat.client import ChatClient
+    async def dub(
+        self,
+        source: AudioSource,
+        output: Path | None,
+        script: Subtitles | None,
+        options: DubOptions,
+        dub: Dub,
+        journal: Journal | None = None,
+    ) -> AsyncGenerator[None, None]:
+        """See `Dubber.run`."""
+        with self.catalog.lease() as lease, span("dub") as traced:
+            async with self._chat() as chat:
+                dubber = Dubber(self._stages(lease, journal, chat), self.settings, options, dub)
+                async with aclosing(dubber.run(source, output, script)) as steps:
+                    async for _ in steps:
+                        yield
+            traced.set(language=dub.language, audio_seconds=dub.duration)
 
-        url = self.settings.chat_url
-        chat = ChatClient(url, self.settings, self._chat_habits) if url else None
+    async def read_at_times(
+        self, dub: Dub, options: SpeechOptions, report: SpeechReport, journal: Journal | None
+    ) -> AsyncGenerator[Samples, None]:
+        """See `timed_reading.read_at_times`."""
+        with self.catalog.lease() as lease:
+            speech = read_at_times(dub, options, self._stages(lease, journal, None), report)
+            async with aclosing(speech):
+                async for samples in speech:
+                    yield samples
+
+    def conversation(self, observer: Observer) -> Conversation:
+        chat = self._chat_client()
         speak = partial(self.stream, live=True, resolved=True, live_window=CONVERSATION_WINDOW)
         return Conversation(
             self._live_recognizer(), self.resolve_voice, speak, chat, observer, self.settings
@@ -282,14 +339,24 @@ class Runtime:
         transcript: Transcript,
         language_before: str | None = None,
         is_partial: bool = False,
+        journal: Journal | None = None,
     ) -> AsyncGenerator[Segment, None]:
         started, priority = start_time(), SPARE if is_partial else 0
         with self.catalog.lease() as lease, span("transcribe") as traced:
-            options = await self._with_default_languages(lease, options)
-            transcriber, name = await self._transcriber(lease, options, transcript.warnings)
+            options = await self.recognizers.with_default_languages(lease, options)
+            transcriber, name = await self.recognizers.transcriber(
+                lease, options, transcript.warnings, journal
+            )
             traced.set(model=name, partial=is_partial or None)
             options = replace(options, model=None)
-            segments = transcriber.stream(source, options, transcript, language_before, priority)
+            hear = partial(
+                transcriber.stream, source, language_before=language_before, priority=priority
+            )
+            target = self._chat_target(options, transcriber.recognizer.abilities)
+            if target and (chat := self._chat_client()):
+                segments = translated(hear, options, chat, target, transcript)
+            else:
+                segments = hear(options, transcript)
             self._transcribing += 1
             try:
                 async with aclosing(segments):
@@ -302,6 +369,37 @@ class Runtime:
         if not is_partial:
             duration, reason = transcript.duration, transcript.finish_reason
             self.metrics.finished("transcribe", started, duration, reason)
+
+    def _stages(self, lease: Lease, journal: Journal | None, chat: ChatModel | None) -> DubStages:
+        speak = partial(self.stream, live=False, resolved=True, limit=DUB_LIMIT, with_spares=True)
+        return DubStages(
+            self.settings,
+            self.catalog,
+            self.voices,
+            self.recognizers,
+            lease,
+            journal,
+            chat,
+            speak=partial(speak, journal=journal),
+            transcribe=partial(self.stream_transcript, journal=journal),
+        )
+
+    def _chat_target(self, options: TranscribeOptions, abilities: Abilities) -> str | None:
+        """The language that the chat model is to write, where the recognizer cannot."""
+        if not (self.settings.chat_url and (options.to_language or "").strip()):
+            return None
+        code = known_code(options.to_language or "", "to_language")
+        is_spoken = [language_code(each) for each in options.languages] == [code]
+        return None if is_spoken or translates_to(code, abilities) else code
+
+    def _chat_client(self) -> ChatModel | None:
+        from speechkit.models.chat.client import ChatClient
+
+        url = self.settings.chat_url
+        return ChatClient(url, self.settings, self._chat_habits) if url else None
+
+    def _chat(self) -> AbstractAsyncContextManager[ChatModel | None]:
+        return aclosing(chat) if (chat := self._chat_client()) else nullcontext()
 
     def _count(self, transcript: Transcript) -> None:
         self.metrics.used("transcribe", _seconds_heard(transcript))
@@ -328,39 +426,6 @@ class Runtime:
 
     async def _default_transcriber(self) -> Transcriber:
         return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)
-
-    async def _transcriber(
-        self, lease: Lease, options: TranscribeOptions, warnings: list[str]
-    ) -> tuple[Transcriber, str]:
-        """And its model's name."""
-        catalog = self.catalog
-        entry, notes = await catalog.named("asr", options.model)
-        warnings += notes
-        is_default = is_same_name(options.model, name := await catalog.default_name("asr"))
-        specialists = {}
-        if entry is None and not is_default and len(options.languages) == 1:
-            entry = await catalog.for_language(options.languages[0])
-        elif entry is None and not is_default:
-            made = await catalog.by_language()
-            specialists = {code: partial(lease.engine, "asr", each) for code, each in made.items()}
-        recognizer = await lease.engine("asr", entry)
-        name = entry.name if entry else name
-        return Transcriber(recognizer, self.settings, self.speaker_encoder.get, specialists), name
-
-    async def _with_default_languages(
-        self, lease: Lease, options: TranscribeOptions
-    ) -> TranscribeOptions:
-        """A model that is asked for by name gets only those of them that it has."""
-        languages = self.settings.asr_languages
-        if not languages or (options.language or "").strip():
-            return options
-        if (entry := (await self.catalog.named("asr", options.model))[0]) is not None:
-            known = (await lease.engine("asr", entry)).abilities.languages
-            languages = tuple(code for code in languages if not known or find_language(code, known))
-        return replace(options, language=",".join(languages) or None)
-
-    async def _listener(self, lease: Lease, language: str | None) -> Transcriber:
-        return (await self._transcriber(lease, TranscribeOptions(language), []))[0]
 
     async def _warm_up_speech(self) -> None:
         synthesizer = await self.synthesizer.get()

@@ -96,12 +96,14 @@ class VoiceRouter:
         return named if target else options
 
     async def choose(
-        self, lease: Lease, options: SpeechOptions
+        self, lease: Lease, options: SpeechOptions, with_spares: bool = False
     ) -> tuple[Synthesizer, SpeechOptions, list[str], str]:
         """Who speaks resolved options, the options as it takes them, warnings, and its name."""
         entry, warnings = await self._catalog.named("tts", options.model)
         if entry is None and isinstance(options.voice, str):
-            entry = await self._having(options.voice)
+            spares = await self._catalog.spare_voices() if with_spares else []
+            spare = next((each for each in spares if options.voice in each.voices), None)
+            entry = await self._having(options.voice) or spare
         synthesizer = await lease.engine("tts", entry)
         if entry and options.voice in entry.voices and options.voice not in synthesizer.voices:
             options = replace(options, voice=None)  # It only named the model.
@@ -114,6 +116,9 @@ class VoiceRouter:
         voice = options.voice or self._settings.default_voice
         if entry is None and isinstance(voice, str):
             entry = await self._having(self._target(voice) or voice)
+        return await self.language_of(entry)
+
+    async def language_of(self, entry: Entry | None) -> str | None:
         if (name := entry.name if entry else None) not in self._languages:
             self._languages[name] = await asyncio.to_thread(self._read_language, entry)
         return self._languages[name]

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
-from speechkit.server import predict, status
+from speechkit.server import dubbing, predict, status
 from speechkit.server.elevenlabs import list_routes, socket_routes, speech_routes
 from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
@@ -51,7 +51,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
     )
     app.state.service = service
-    audio = (speech_route, transcription_routes, voice_routes, consent_routes)
+    audio = (speech_route, transcription_routes, voice_routes, consent_routes, dubbing)
     elevenlabs = (speech_routes, socket_routes, list_routes)  # Their /v1/models comes first.
     for module in (predict, *audio, *elevenlabs, realtime, client_secrets, status):
         app.include_router(module.router)

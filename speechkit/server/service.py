@@ -34,7 +34,7 @@ class Service:
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
-        self.conversations = self._requests = self._text_sockets = 0
+        self.conversations = self._requests = self._text_sockets = self._dubs = 0
         self.duplex_slot = asyncio.Lock()
         self.metrics.conversations.set_function(lambda: self.conversations)
         self.metrics.queue.set_function(lambda: self._requests)
@@ -83,6 +83,16 @@ class Service:
             yield
         finally:
             self._requests -= 1
+
+    @contextmanager
+    def place_of_dub(self) -> Iterator[None]:
+        if self._dubs >= self.settings.max_dubs:
+            raise _overloaded(f"{self._dubs} recordings are being dubbed already", "max_dubs")
+        self._dubs += 1
+        try:
+            yield
+        finally:
+            self._dubs -= 1
 
     @contextmanager
     def place_of_text_socket(self) -> Iterator[None]:

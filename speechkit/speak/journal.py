@@ -86,13 +86,7 @@ class Journal:
 
     def read(self, name: str) -> tuple[Samples, PartResult] | None:
         """None if it is absent or damaged."""
-        if self._is_fresh and name not in self._used:
-            return None
-        try:
-            checksum, _, contents = (self.folder / name).read_bytes().partition(b"\n")
-        except FileNotFoundError:
-            return None
-        if checksum != _digest(contents).encode():
+        if (contents := self._load(name)) is None:
             return None
         header, _, flac = contents.partition(b"\n")
         result = _results().validate_json(header)
@@ -107,7 +101,31 @@ class Journal:
 
     def write(self, name: str, samples: Samples, rate: int, result: PartResult) -> None:
         flac = encode(samples, rate, "flac") if len(samples) else b""
-        contents = _results().dump_json(result) + b"\n" + flac
+        self._store(name, _results().dump_json(result) + b"\n" + flac)
+        self.made += 1
+        self._note(name, samples, result)
+
+    def recall(self, model: str, facts: object) -> bytes | None:
+        """What `remember` was given: a model's answer, by all that decides it."""
+        return self._load(self._answer_name(model, facts))
+
+    def remember(self, model: str, facts: object, answer: bytes) -> None:
+        self._store(name := self._answer_name(model, facts), answer)
+        self._used.add(name)
+
+    def _answer_name(self, model: str, facts: object) -> str:
+        return f"{_digest(repr((FORMAT, self._identity(model), facts)).encode())}.part"
+
+    def _load(self, name: str) -> bytes | None:
+        if self._is_fresh and name not in self._used:
+            return None
+        try:
+            checksum, _, contents = (self.folder / name).read_bytes().partition(b"\n")
+        except FileNotFoundError:
+            return None
+        return contents if checksum == _digest(contents).encode() else None
+
+    def _store(self, name: str, contents: bytes) -> None:
         try:
             with tempfile.NamedTemporaryFile(
                 dir=self.folder, prefix=f"{name}.", delete=False
@@ -118,8 +136,6 @@ class Journal:
             Path(file.name).replace(self.folder / name)
         except OSError as error:
             raise self._unwritable(error) from None
-        self.made += 1
-        self._note(name, samples, result)
 
     def _note(self, name: str, samples: Samples, result: PartResult) -> None:
         self._used.add(name)

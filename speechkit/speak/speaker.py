@@ -100,7 +100,7 @@ class Speaker:
                         yield item
                     case Pause():
                         before += (count := round(item.seconds * OUTPUT_RATE))
-                        for audio in _silence(count):
+                        for audio in silence(count):
                             yield audio
                     case (Part() as part, result):
                         audio = tempo.push(joiner.end_part())
@@ -208,7 +208,7 @@ class Speaker:
         return spoken
 
 
-def _silence(count: int) -> Iterator[Samples]:
+def silence(count: int) -> Iterator[Samples]:
     for first in range(0, count, OUTPUT_RATE):
         yield np.zeros(min(OUTPUT_RATE, count - first), np.float32)
 

@@ -25,6 +25,8 @@ READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 # ISO has other codes for these four, and the model's meaning wins.
 _ISO_CODES = {"ann": "anw", "ebi": "igb", "idm": "idu", "pg": "pcm"}
 _MODEL_NAMES = {_ISO_CODES.get(code, code): name for code, name in TRANSLATION_LANGUAGES.items()}
+TRANSLATION_CODES = tuple(_MODEL_NAMES)
+"""As `language_code` gives them."""
 # Lower case and without marks. langcodes lacks these, or takes "Pidgin" for Solomons Pijin.
 _KNOWN_NAMES = {name.lower(): code for code, name in _MODEL_NAMES.items()} | {
     "asusu igbo": "ig",
@@ -88,6 +90,12 @@ def language_name(code: str) -> str:
     if known in _MODEL_NAMES and known != "pcm":  # Outside a prompt, "Pidgin" is too vague.
         return _MODEL_NAMES[known]
     return langcodes.Language.get(known).language_name()
+
+
+def container_tag(code: str) -> str:
+    """The three letters by which a video file names a track's language."""
+    language = langcodes.Language.get(code)
+    return language.to_alpha3() if language.is_valid() else "und"
 
 
 def _as_tag(key: str) -> str | None:

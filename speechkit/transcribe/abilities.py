@@ -15,6 +15,7 @@ NO_EFFECT = {
     "top_p": 1, "top_k": -1, "min_p": 0,
     "repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0, "length_penalty": 1,
 }  # fmt: skip
+CHAT_CAN = "A chat model translates into any language: set SPEECHKIT_CHAT_URL."
 DEFAULTS = TranscribeOptions()
 
 
@@ -74,7 +75,7 @@ def find_language(language: str, among: Iterable[str]) -> str | None:
 def own_code(language: str, abilities: Abilities) -> str:
     if own := find_language(language, abilities.languages or ()):
         return own
-    code = _code(language, "language")
+    code = known_code(language, "language")
     if abilities.languages is None:
         return code
     raise UnsupportedError(
@@ -84,19 +85,24 @@ def own_code(language: str, abilities: Abilities) -> str:
     )
 
 
+def translates_to(code: str, abilities: Abilities) -> bool:
+    known = abilities.to_languages
+    return abilities.translation and (known is None or find_language(code, known) is not None)
+
+
 def _target(options: TranscribeOptions, spoken: str | None, abilities: Abilities) -> str | None:
     """The model's own code for the language to translate into, if there is anything to do."""
     asked = (options.to_language or "").strip()
     if not (asked or options.translate):
         return None
-    code = _code(asked, "to_language") if asked else "en"
+    code = known_code(asked, "to_language") if asked else "en"
     if spoken and find_language(code, [spoken]) and not (options.translate and code == "en"):
         return None
     param = "to_language" if asked else None
     if not abilities.translation:
         raise UnsupportedError(
             f"This model ({abilities.name}) cannot translate. A multilingual Whisper other than "
-            "turbo can, such as SPEECHKIT_ASR_MODEL=openai/whisper-large-v3.",
+            f"turbo can, such as SPEECHKIT_ASR_MODEL=openai/whisper-large-v3. {CHAT_CAN}",
             param=param,
         )
     if abilities.to_languages is None:
@@ -104,10 +110,10 @@ def _target(options: TranscribeOptions, spoken: str | None, abilities: Abilities
     if own := find_language(code, abilities.to_languages):
         return own
     names = ", ".join(map(language_name, abilities.to_languages))
-    raise UnsupportedError(f"{abilities.name} translates only to {names}.", param=param)
+    raise UnsupportedError(f"{abilities.name} translates only to {names}. {CHAT_CAN}", param=param)
 
 
-def _code(language: str, param: str) -> str:
+def known_code(language: str, param: str) -> str:
     if (code := language_code(language)) is None:
         raise InvalidRequestError(
             f"{language[:40]!r} is not a language. Give a code such as 'yo' or 'yo-NG', or a name.",

@@ -28,17 +28,21 @@ class Assembly:
 
     def add(self, heard: Heard) -> Iterator[Segment]:
         """The segments that are now final. One of a channel waits for the others to reach it."""
-        passage = heard.passage
+        passage, window = heard.passage, heard.passage.window
+        self._transcript.speech.setdefault(window.channel, []).extend(
+            (window.start + start, window.start + end)
+            for start, end in window.speech_between(0, window.duration)
+        )
         for recognition in heard.recognitions:
             self._record(recognition)
             language = passage.language or recognition.language
             for segment in recognition.segments:
-                segment = replace(segment, language=language, channel=passage.window.channel)
+                segment = replace(segment, language=language, channel=window.channel)
                 if segment.channel is None:
                     self._waiting.append(segment)
                 else:
                     insort(self._waiting, segment, key=lambda each: each.start)
-        return self.release(inf if passage.window.channel is None else passage.horizon)
+        return self.release(inf if window.channel is None else passage.horizon)
 
     def release(self, until: float = inf) -> Iterator[Segment]:
         transcript = self._transcript

@@ -4,6 +4,7 @@ import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from typing import Self
 
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.read.source import AudioSource
@@ -25,6 +26,16 @@ ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollme
 LEAST_CERTAINTY = 0.5
 
 
+class DoubtfulTranscriptError(InvalidRequestError):
+    doubt = ""
+
+    @classmethod
+    def because(cls, doubt: str) -> Self:
+        error = cls(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
+        error.doubt = doubt
+        return error
+
+
 def check_clip_count(count: int, settings: Settings) -> None:
     if count == 0:
         raise InvalidRequestError(NO_RECORDINGS, param="enrollments")
@@ -42,13 +53,16 @@ class Enroller:
         synthesizer: Synthesizer,
         settings: Settings,
         transcriber: Callable[[], Awaitable[Transcriber]],
+        language: str | None = None,
     ) -> None:
+        """`language` is that of the recordings, if it is known."""
         if not isinstance(synthesizer, VoiceEncoder):
             name = type(synthesizer).__name__
             raise UnsupportedError(f"{name} cannot clone a voice. {NEEDS_ORPHEUS}")
         self.encoder: VoiceEncoder = synthesizer
         self._settings = settings
         self._transcriber = transcriber
+        self._language = language
 
     async def enroll(
         self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
@@ -99,9 +113,9 @@ class Enroller:
         try:
             transcriber = await self._transcriber()
         except SpeechKitError as error:
-            raise InvalidRequestError(f"{ASK_FOR_TEXT} {error}", param="reference_text") from None
+            raise DoubtfulTranscriptError.because(str(error)) from None
         audio = resample(samples, self.encoder.sample_rate, RECOGNITION_RATE)
-        heard = await transcriber.transcribe(audio, TranscribeOptions())
+        heard = await transcriber.transcribe(audio, TranscribeOptions(self._language))
         certainties = [heard.language_probability, heard.confidence]
         if not heard.text:
             doubt = "No words could be made out in it."
@@ -111,13 +125,13 @@ class Enroller:
         elif heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
             doubt = "The recognizer is not sure enough of its words."
         else:
-            if heard.language_probability is None:
+            if heard.language_probability is None and self._language is None:
                 warnings.append(
                     "This recognizer cannot tell which language a recording is in. "
                     "If the transcript is wrong, give the right one."
                 )
             return heard.text
-        raise InvalidRequestError(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
+        raise DoubtfulTranscriptError.because(doubt)
 
     def _checked(self, text: str) -> str:
         text = as_clean_text(text, "The recording's text", self._settings)

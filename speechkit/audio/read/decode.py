@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from typing import Self
 
 import soundfile
@@ -23,6 +23,7 @@ from speechkit.audio.read.source import (
     check_finite,
     check_rate,
     open_seekable,
+    reporting_io_errors,
 )
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.speech import Samples
@@ -53,7 +54,7 @@ class AudioReader:
         self._follows_clock = follows_clock
         self._cleanup = ExitStack()
         try:
-            with _reporting_io_errors():
+            with reporting_io_errors():
                 self.file = open_seekable(source, self._cleanup)
                 self._decoders = self._cleanup.enter_context(ExitStack())
                 if not (whole := FileView(self.file)).size:
@@ -95,7 +96,7 @@ class AudioReader:
     def timeline(self) -> Iterator[tuple[float, Block]]:
         """Each block, after the seconds of the gap before it. Only `follows_clock` gives gaps."""
         now = 0.0
-        with _reporting_io_errors():
+        with reporting_io_errors():
             while True:
                 if self._follows_clock:
                     clock = Clock(now, self._max_seconds, self._warnings)
@@ -181,14 +182,3 @@ class AudioReader:
                 repeated = max(0, repeated - block.seconds)
             if len(self._warnings) == known_warnings:
                 self._warnings.append("The audio is damaged; some of it may be missing.")
-
-
-@contextmanager
-def _reporting_io_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror or str(error)
-        if error.filename:
-            cause = f"{error.filename}: {cause}"
-        raise UnreadableAudioError(cause) from error

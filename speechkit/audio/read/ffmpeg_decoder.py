@@ -29,7 +29,7 @@ _LONGEST_LEAD_IN = 60
 """A video with no picture or sound for this long was taken from the middle of a stream."""
 _LONGEST_PACKET_SECONDS = 1
 # PyAV raises IndexError when a track appears that the header did not list.
-_DEMUX_ERRORS = (av.FFmpegError, IndexError)
+DEMUX_ERRORS = (av.FFmpegError, IndexError)
 _REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
 
 
@@ -44,6 +44,16 @@ def open_container(view: FileView | Pipe, **options: str) -> InputContainer:
         ) from error
 
 
+def find_origin(container: InputContainer) -> float:
+    """The timestamp that a player shows as 0:00."""
+    streams = container.streams
+    starts = (_start(stream) for stream in (*streams.video, *streams.audio))
+    first = min((start for start in starts if start is not None), default=0.0)
+    is_excerpt = first > _LONGEST_LEAD_IN and any(map(_start, streams.video))
+    is_finished = container.format.name.split(",")[0] in _COUNT_FROM_ZERO and container.duration
+    return 0.0 if is_finished and not is_excerpt else first
+
+
 class FfmpegDecoder:
     """Gives one audio track. `sample_rate` and `channels` are those of its first frame."""
 
@@ -55,7 +65,7 @@ class FfmpegDecoder:
         try:
             self._format = self._container.format.name.split(",")[0]
             self._stream = choice.among(self._container, warnings)
-            self._origin = self._find_origin()
+            self._origin = find_origin(self._container)
             self.declared_seconds = self._declared_seconds()
             # Headers can be wrong about the rate, as for HE-AAC. A decoded frame is not.
             frames = decode_packets(self._packets(), self._stream, warnings)
@@ -74,7 +84,7 @@ class FfmpegDecoder:
 
     def holds_more_than(self, seconds: float) -> bool:
         """By its packets, for one wrong timestamp makes a header's figure huge. Decodes nothing."""
-        with open_container(FileView(self._file)) as container, suppress(*_DEMUX_ERRORS):
+        with open_container(FileView(self._file)) as container, suppress(*DEMUX_ERRORS):
             unit = float(self._stream.time_base or 0)
             for packet in container.demux(streams=self._stream.index):
                 seconds -= min((packet.duration or 0) * unit, _LONGEST_PACKET_SECONDS)
@@ -84,15 +94,6 @@ class FfmpegDecoder:
 
     def close(self) -> None:
         self._container.close()
-
-    def _find_origin(self) -> float:
-        """The timestamp that a player shows as 0:00."""
-        streams = self._container.streams
-        starts = (_start(stream) for stream in (*streams.video, *streams.audio))
-        first = min((start for start in starts if start is not None), default=0.0)
-        is_excerpt = first > _LONGEST_LEAD_IN and any(map(_start, streams.video))
-        is_finished = self._format in _COUNT_FROM_ZERO and self._container.duration
-        return 0.0 if is_finished and not is_excerpt else first
 
     def _declared_seconds(self) -> float | None:
         container, stream = self._container, self._stream
@@ -138,7 +139,7 @@ def decode_packets(
                 continue
             decoded += len(frames)
             yield from frames
-    except _DEMUX_ERRORS:
+    except DEMUX_ERRORS:
         damaged += not decoded
         warnings.append(_REST_NOT_READ)
     if damaged and not decoded:

@@ -4,7 +4,8 @@ import io
 import re
 import shutil
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeAlias
@@ -37,6 +38,17 @@ class EmptySourceError(UnreadableAudioError):
 
 class InvalidSamplesError(UnreadableAudioError):
     """The source decodes to NaN or infinity."""
+
+
+@contextmanager
+def reporting_io_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if error.filename:
+            cause = f"{error.filename}: {cause}"
+        raise UnreadableAudioError(cause) from error
 
 
 def open_seekable(source: AudioSource, cleanup: ExitStack) -> BinaryIO:

@@ -24,7 +24,7 @@ from speechkit.models.orpheus.generation import Generation
 from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label_text
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
 from speechkit.models.orpheus.voices import DEEPER_VOICES, VoiceList
-from speechkit.text.languages import translation_name
+from speechkit.text.languages import TRANSLATION_CODES, translation_name
 
 
 class Orpheus(Synthesizer):
@@ -48,6 +48,7 @@ class Orpheus(Synthesizer):
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
         self.voices, self.language = voices.names, voices.language
+        self.translates_to = () if voices.language else TRANSLATION_CODES
         self._voice_list = voices
         self._voice_lists = {None: voices} | {
             # An adapter that the operator has named is taken to be the voice of that name.

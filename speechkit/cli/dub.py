@@ -1,0 +1,167 @@
+"""speechkit dub"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from speechkit.audio.write.containers import container_for, suffix_like
+from speechkit.cli.console import EXIT_CUT, console, progress_bar, warn
+from speechkit.cli.flags import (
+    ASR_FLAGS,
+    READING_FLAGS,
+    TTS_FLAGS,
+    Values,
+    known_speakers,
+    pairs,
+    with_options,
+)
+from speechkit.cli.resuming import resumable, settle
+from speechkit.core.bridge import Stream
+from speechkit.core.errors import InvalidRequestError, spelled
+from speechkit.core.options import DubOptions
+from speechkit.core.settings import Settings
+from speechkit.dub.result import Dub
+from speechkit.dub.script import read_script
+from speechkit.formats.transcripts import SUBTITLE_FORMATS
+from speechkit.kit import SpeechKit
+from speechkit.transcribe.abilities import known_code
+
+SCRIPTS = "Scripts and subtitles"
+SPELLINGS = {"known_speakers": "--speaker", "voices": "--voice", "to_language": "--to"}
+TRANSLATORS = {"orpheus": "Orpheus", "chat": "the chat model", "recognizer": "the recognizer"}
+
+
+@with_options(DubOptions, "How to dub", settings=[*TTS_FLAGS, *ASR_FLAGS, *READING_FLAGS])
+def dub(
+    file: Annotated[Path, Argument(help="A video or an audio file.")],
+    to_language: Annotated[
+        str, Option("--to", "--to-language", help="The language to dub into: a code or a name.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default, as in talk.yo.mp4.")
+    ] = None,
+    voice: Annotated[
+        list[str] | None,
+        Option(metavar="[SPEAKER=]VOICE", help="A built-in or a stored voice. Repeatable."),
+    ] = None,
+    speaker: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
+    ] = None,
+    keywords: Annotated[
+        list[str] | None, Option(help=DubOptions.declared()["keywords"].field.description)
+    ] = None,
+    write_script: Annotated[
+        Path | None,
+        Option(
+            help="Write the lines to this .vtt file. With no -o, stop.", rich_help_panel=SCRIPTS
+        ),
+    ] = None,
+    script: Annotated[
+        Path | None, Option(help="Dub from this VTT or SRT file.", rich_help_panel=SCRIPTS)
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(help="Of the script, if it is not Unicode.", rich_help_panel=SCRIPTS)
+    ] = None,
+    subtitles: Annotated[
+        Path | None,
+        Option(help="An .srt or .vtt file. By default, talk.yo.srt.", rich_help_panel=SCRIPTS),
+    ] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Take nothing from an earlier run.")] = False,
+    *,
+    settings: Values,
+    options: Values,
+) -> None:
+    """Dub a recording into another language, with a voice for each speaker."""
+    common = [each for each in voice or () if "=" not in each]
+    if len(common) > 1:
+        raise InvalidRequestError("Give each speaker's voice as --voice SPEAKER=VOICE.")
+    options |= {
+        "to_language": (language := known_code(to_language, "to_language")),
+        "voice": next(iter(common), None),
+        "voices": pairs([each for each in voice or () if "=" in each], "--voice", "SPEAKER=VOICE"),
+        "known_speakers": tuple(known_speakers(speaker).items()),
+        "keywords": ",".join(keywords or ()),
+    }
+    with spelled(SPELLINGS):
+        asked, loaded = DubOptions.of(options), Settings.load(**settings)
+        if output is None and write_script is None:
+            output = file.with_name(f"{file.stem}.{language}.{suffix_like(file.name)}")
+        subtitles = _check_paths(file, script, output, write_script, subtitles, language)
+        given = read_script(script, loaded, encoding) if script else None
+        result = Dub()
+        with (
+            resumable(output or write_script or file, loaded, fresh) as journal,
+            SpeechKit(loaded) as kit,
+            Stream(kit.bridge, kit.runtime.dub(file, output, given, asked, result, journal)) as run,
+            progress_bar("Loading") as show,
+        ):
+            for _ in run:
+                show(result.progress, result.stage.capitalize())
+    _report(result)
+    if output:
+        console.print(f"Wrote {result.duration:.1f} s to {output}")
+    if write_script:
+        _write(write_script, result.script())
+    if subtitles and result.has_subtitles:
+        _write(subtitles, result.subtitles(subtitles.suffix.lower()[1:]))
+    elif subtitles:
+        console.print("There are no subtitles, since Orpheus translates as it speaks.")
+    is_whole = result.finish_reason == "stop" and result.passed
+    settle(journal, is_kept=True, is_whole=is_whole)
+    raise Exit(0 if is_whole else EXIT_CUT)
+
+
+def _check_paths(
+    file: Path,
+    script: Path | None,
+    output: Path | None,
+    new_script: Path | None,
+    subtitles: Path | None,
+    language: str,
+) -> Path | None:
+    """Before the work. Gives the subtitles' path, if they are to be written."""
+    if not file.exists():
+        raise InvalidRequestError(f"There is no file {file}.")
+    if new_script and new_script.suffix.lower() != ".vtt":
+        raise InvalidRequestError("--write-script must name a .vtt file: SRT holds no languages.")
+    if subtitles and subtitles.suffix.lower()[1:] not in SUBTITLE_FORMATS:
+        raise InvalidRequestError("--subtitles must name an .srt or a .vtt file.")
+    inputs = [path.resolve() for path in (file, script) if path]
+    if output:
+        container_for(output)
+    if output and subtitles is None:
+        beside = output.with_name(f"{output.stem.removesuffix(f'.{language}')}.{language}.srt")
+        subtitles = None if beside.resolve() in inputs else beside
+        if subtitles and subtitles.exists() and not output.with_suffix(".parts").exists():
+            raise InvalidRequestError(
+                f"The subtitles would overwrite {subtitles}. Name that or another file with "
+                "--subtitles, or dub from it with --script."
+            )
+    written = [path for path in (output, new_script, subtitles) if path]
+    for path in written:
+        if not path.parent.is_dir() or path.is_dir():
+            raise InvalidRequestError(f"{path} cannot be written: it needs a folder to be in.")
+        if [*inputs, *map(Path.resolve, written)].count(path.resolve()) > 1:
+            raise InvalidRequestError(f"{path} would be overwritten. Give each file its own name.")
+    return subtitles
+
+
+def _report(result: Dub) -> None:
+    if result.translator:
+        model = f" ({result.translator_model})" if result.translator_model else ""
+        console.print(f"Translated by {TRANSLATORS[result.translator]}{model}.")
+    else:
+        console.print("Nothing needed translating.")
+    print_voices(result)
+    warn(result.warnings)
+
+
+def print_voices(result: Dub) -> None:
+    for speaker, voice in result.voices.items():
+        console.print(f"Voice{f' of {speaker}' if speaker else ''}: {voice}")
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_bytes(text.encode())
+    console.print(f"Wrote {path}")

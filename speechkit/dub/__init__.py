@@ -1,0 +1,1 @@
+"""Dubbing: transcribe with speakers, translate, speak at the same times, and mix."""

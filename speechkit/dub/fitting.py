@@ -1,0 +1,100 @@
+"""Speaks lines, and fits each to the time that it has."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from math import inf
+from typing import TypeVar
+
+import numpy as np
+
+from speechkit.audio.levels import audible_part
+from speechkit.audio.tempo import Tempo
+from speechkit.core.options import SpeechOptions
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.transcript import Segment, Word
+from speechkit.dub.result import Line
+from speechkit.dub.stages import Stages
+from speechkit.speak.result import SpeechReport, SpokenPart
+from speechkit.speak.script import Mark, Say, Script
+
+MAX_SPEED = 1.35
+LEAST_SPEED_UP = 1.001
+MOST_LISTED = 10
+
+Timed = TypeVar("Timed", Segment, Word, SpokenPart)
+
+
+async def fitted(
+    lines: Sequence[Line],
+    options: Callable[[Line], SpeechOptions],
+    end: float,
+    stages: Stages,
+    report: SpeechReport,
+) -> AsyncGenerator[tuple[Line, Samples], None]:
+    """Each line's speech, with its times filled in. The last line has room up to `end`."""
+
+    async def script() -> Script:
+        for line in lines:
+            yield Say(line.text, options(line), "phrase")
+            yield Mark()
+
+    limits = [*(line.original_start for line in lines[1:]), end]
+    slots = iter(zip(lines, limits, strict=False))
+    chunks, free_from, made = [np.zeros(0, np.float32)], 0, 0
+    captions = checks = 0
+    async with aclosing(stages.speak(script(), report)) as items:
+        async for item in items:
+            if isinstance(item, np.ndarray):
+                chunks.append(item)
+            elif isinstance(item, Mark):
+                (line, limit), raw, chunks = next(slots), np.concatenate(chunks), chunks[:1]
+                start = max(round(line.original_start * OUTPUT_RATE), free_from)
+                room = limit * OUTPUT_RATE - start
+                part, line.speed, samples = await asyncio.to_thread(_fit, raw, room)
+                free_from = start + len(samples)
+                line.start, line.end = start / OUTPUT_RATE, free_from / OUTPUT_RATE
+                _retime(report, captions, checks, line, (made + part.start) / OUTPUT_RATE)
+                captions, checks = len(report.captions), len(report.checked_parts)
+                made += len(raw)
+                yield line, samples
+    report.warn(_lateness(lines))
+
+
+def _fit(raw: Samples, room: float) -> tuple[slice, float, Samples]:
+    samples = raw[part := audible_part(raw, OUTPUT_RATE)]
+    speed = min(len(samples) / room if room > 0 else inf, MAX_SPEED)
+    if speed < LEAST_SPEED_UP or not len(samples):
+        return part, 1.0, samples
+    tempo = Tempo(speed, OUTPUT_RATE)
+    return part, speed, np.concatenate([tempo.push(samples), tempo.flush()])
+
+
+def _retime(report: SpeechReport, captions: int, checks: int, line: Line, origin: float) -> None:
+    """Moves what the report has gained to where the line now lies. It began at `origin`."""
+    start, end = line.start or 0, line.end or 0
+
+    def moved(piece: Timed) -> Timed:
+        first, last = (start + (at - origin) / line.speed for at in (piece.start, piece.end))
+        return replace(piece, start=min(max(first, start), end), end=min(max(last, start), end))
+
+    report.captions[captions:] = [
+        replace(moved(each), words=tuple(map(moved, each.words)))
+        for each in report.captions[captions:]
+    ]
+    report.checked_parts[checks:] = map(moved, report.checked_parts[checks:])
+
+
+def _lateness(lines: Sequence[Line]) -> list[str]:
+    if not (late := [line for line in lines if line.is_late]):
+        return []
+    latest = sorted(late, key=lambda line: -line.delay)[:MOST_LISTED]
+    listed = ", ".join(
+        f"{line.original_start:.1f}s by {line.delay:.1f}s"
+        for line in sorted(latest, key=lambda line: line.original_start)
+    )
+    return [
+        f"{len(late)} of {len(lines)} lines start late, since the line before each is too long "
+        f"even at {MAX_SPEED} times its speed. Shorten those. The latest are at {listed}."
+    ]

@@ -1,0 +1,161 @@
+"""Decides who translates and who may speak, and refuses a dub that cannot be made, before any
+of the recording is heard."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from speechkit.core.cloning import ClonedVoice
+from speechkit.core.declaration import show
+from speechkit.core.errors import NotFoundError, UnsupportedError
+from speechkit.core.options import DubOptions, TranscribeOptions
+from speechkit.core.settings import Settings
+from speechkit.dub.casting import Casting
+from speechkit.dub.result import Dub
+from speechkit.dub.script import script_lines
+from speechkit.dub.stages import Stages, Voice
+from speechkit.formats.subtitle_reader import Subtitles
+from speechkit.text.languages import TRANSLATION_CODES, language_name
+from speechkit.transcribe.abilities import known_code, translates_to
+from speechkit.transcribe.translation import ChatTranslator
+
+HYPA = "SPEECHKIT_TTS_MODEL to Hypa's Orpheus (hypaai/Hypa-Orpheus-3b-TTS-VC)"
+
+
+@dataclass
+class Plan:
+    transcribing: TranscribeOptions
+    casting: Casting
+    translators: dict[str, str | None]
+    """Those that may be used, the best first, each with its model's name."""
+
+    def settle(self, dub: Dub) -> None:
+        """Chooses the translator, once the lines' languages are known."""
+        spoken = {line.language for line in dub.lines} - {dub.language}
+        foreign = sorted(filter(None, spoken - {*TRANSLATION_CODES}))
+        name = next(iter(self.translators), None)
+        if name == "orpheus" and foreign and "chat" in self.translators:
+            name = "chat"
+        elif name == "orpheus" and foreign:
+            dub.warnings.append(
+                f"Orpheus was not trained on {', '.join(map(language_name, foreign))}, and may "
+                "translate it badly. A chat model can translate it: set SPEECHKIT_CHAT_URL."
+            )
+        if name and (spoken or name == "recognizer"):
+            dub.translator, dub.translator_model = name, self.translators[name]
+        self.casting.must_translate = dub.translator == "orpheus"
+
+
+async def make_plan(
+    stages: Stages,
+    settings: Settings,
+    options: DubOptions,
+    dub: Dub,
+    script: Subtitles | None,
+    speaks: bool,
+) -> Plan:
+    """A script's lines go into `dub`."""
+    target, transcribing = dub.language, options.transcribing
+    spoken = [known_code(each, "language") for each in transcribing.languages]
+    needs_translation = spoken != [target]
+    if script is not None:
+        _take_script(script, spoken, dub, settings)
+        needs_translation = any(line.language != target for line in dub.lines)
+    casting = Casting(stages, target, [], dub.warnings, reads_labels=script is not None)
+    if speaks:
+        await _find_voices(casting, options)
+    offers: dict[str, str | None] = {}
+    if stages.chat:
+        offers["chat"] = settings.chat_model
+    if script is None:
+        abilities, recognizer = await stages.recognizer(transcribing)
+        transcribing = replace(transcribing, word_times=abilities.word_times)
+        if translates_to(target, abilities):
+            offers["recognizer"] = recognizer
+    if not needs_translation:
+        return Plan(transcribing, casting, {})
+    # A script that is written to be corrected is best in the new language.
+    if speaks or not offers or options.translator == "orpheus":
+        if not speaks:
+            with suppress(UnsupportedError):
+                await _find_voices(casting, options)
+        if orpheus := _translating_model(casting):
+            offers = {"orpheus": orpheus} | offers
+    if options.translator != "auto":
+        offers = {name: model for name, model in offers.items() if name == options.translator}
+    if not offers:
+        raise _no_translator(options, can_listen=script is None)
+    if (best := next(iter(offers))) == "recognizer":
+        transcribing = replace(transcribing, to_language=target)
+    elif best == "chat" and stages.unremembered_chat:
+        await ChatTranslator(stages.unremembered_chat, target).check()
+    return Plan(transcribing, casting, offers)
+
+
+def _take_script(script: Subtitles, spoken: list[str], dub: Dub, settings: Settings) -> None:
+    dub.lines, is_marked = script_lines(script, settings), any(c.language for c in script.cues)
+    dub.warnings += script.warnings
+    given = spoken[0] if len(spoken) == 1 else None
+    for line in dub.lines:
+        line.original_language = given
+        if not is_marked:
+            line.language = given if spoken else dub.language
+    if not (is_marked or spoken):
+        dub.warnings.append(
+            f"The script does not name its language, so it was taken to be "
+            f"{language_name(dub.language)} already. To have it translated, give its language."
+        )
+
+
+async def _find_voices(casting: Casting, options: DubOptions) -> None:
+    stages, target = casting.stages, options.to_language
+    name = language_name(target)
+
+    async def chosen(asked: str | ClonedVoice, param: str) -> Voice:
+        if (voice := await stages.find_voice(asked)) is None:
+            raise NotFoundError(
+                f"There is no voice {show(asked)}. `speechkit voices` and GET /v1/audio/voices "
+                "list them, and SPEECHKIT_VOICES names a fine-tuned model's own.",
+                param=param,
+            )
+        if not voice.speaks(target):
+            raise UnsupportedError(f"The voice {voice.name} does not speak {name}.", param=param)
+        return voice
+
+    casting.built_in = await stages.built_in_voices(target)
+    casting.assigned = {who: await chosen(voice, "voices") for who, voice in options.voices}
+    casting.common = await chosen(options.voice, "voice") if options.voice else None
+    if not (casting.built_in or casting.common):
+        add = f"Set {HYPA}, or add" if target in TRANSLATION_CODES else "Add"
+        raise UnsupportedError(
+            f"No voice speaks {name}. {add} a Piper voice for it to SPEECHKIT_MODELS.",
+            param="to_language",
+        )
+    if options.clone and casting.common:
+        raise UnsupportedError.about("clone", "cannot be used with one voice for everyone.")
+    if options.clone:
+        casting.cloning = await stages.cloning_voice()
+        if not casting.cloning.speaks(target):
+            raise UnsupportedError(f"{casting.cloning.model} clones, but does not speak {name}.")
+
+
+def _translating_model(casting: Casting) -> str | None:
+    """Its name, if every voice that may be needed translates as it speaks."""
+    able = [voice for voice in casting.built_in if casting.language in voice.translates_to]
+    chosen = [*casting.assigned.values(), *filter(None, [casting.common, casting.cloning])]
+    is_able = all(casting.language in voice.translates_to for voice in chosen)
+    return able[0].model if able and is_able else None
+
+
+def _no_translator(options: DubOptions, can_listen: bool) -> UnsupportedError:
+    target, ways = options.to_language, {"chat": "SPEECHKIT_CHAT_URL to a chat server"}
+    if target in TRANSLATION_CODES:
+        ways["orpheus"] = f"{HYPA}, and use its voices"
+    if target == "en" and can_listen:
+        ways["recognizer"] = "SPEECHKIT_ASR_MODEL to a multilingual Whisper other than turbo"
+    asked = options.translator
+    advice = ways.get(asked) or ", or ".join(ways.values())
+    subject = "Nothing here can" if asked == "auto" else f"The translator {asked} cannot"
+    return UnsupportedError(
+        f"{subject} translate this into {language_name(target)}. Set {advice}.",
+        param="to_language" if asked == "auto" else "translator",
+    )

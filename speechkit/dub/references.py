@@ -1,0 +1,131 @@
+"""Finds the cleanest few seconds of each speaker."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from math import inf
+
+import numpy as np
+
+from speechkit.audio.levels import FRAME_SECONDS, levels_db
+from speechkit.audio.read.downmix import downmix
+from speechkit.audio.read.soundtrack import Soundtrack
+from speechkit.audio.read.source import Block
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.dub.result import Line
+
+SHORTEST_SECONDS, ENOUGH_SECONDS, LONGEST_SECONDS = 2.0, 5.0, 10.0
+"""A longer clip takes room in every prompt, and gives no better a voice."""
+MAX_PAUSE_SECONDS = 1.0
+MARGIN_SECONDS = 0.15
+KEPT = 3
+"""For each speaker, in case the best one's transcript is doubtful."""
+CLEAN_DB = 45
+"""More than this between speech and its pauses is a noise gate's work."""
+SKIP_FRAMES = 10 * OUTPUT_RATE
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Where one speaker speaks alone."""
+
+    start: float
+    end: float
+    line: Line
+
+
+@dataclass(frozen=True)
+class Reference:
+    samples: Samples
+    language: str | None
+    score: float
+
+
+def solo_stretches(lines: Sequence[Line]) -> list[Stretch]:
+    """Lines that nobody talks over, with short ones joined. They are in order."""
+    reached = [0.0, *accumulate((line.original_end for line in lines), max)]
+    starts = [*(line.original_start for line in lines[1:]), inf]
+    stretches: list[Stretch] = []
+    is_open = False
+    for line, before, after in zip(lines, reached, starts, strict=False):
+        start, end = line.original_start, line.original_end
+        if line.channel is None and (
+            start < before - MARGIN_SECONDS or after < end - MARGIN_SECONDS
+        ):
+            is_open = False
+            continue
+        first = start - min(MARGIN_SECONDS, max(0, start - before) / 2)
+        last = end + min(MARGIN_SECONDS, max(0, after - end) / 2)
+        if is_open and _continues(stretches[-1], line):
+            stretches[-1] = Stretch(stretches[-1].start, last, stretches[-1].line)
+        else:
+            stretches.append(Stretch(first, last, line))
+        is_open = True
+    return [each for each in stretches if each.end - each.start >= SHORTEST_SECONDS]
+
+
+def _continues(stretch: Stretch, line: Line) -> bool:
+    first = stretch.line
+    return (
+        (first.speaker, first.original_language) == (line.speaker, line.original_language)
+        and stretch.end - stretch.start < ENOUGH_SECONDS
+        and line.original_start - stretch.end <= MAX_PAUSE_SECONDS
+        and line.original_end - stretch.start <= LONGEST_SECONDS
+    )
+
+
+def first_of_each(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Enough to know how each speaker sounds."""
+    by_speaker = groupby(sorted(stretches, key=_speaker), _speaker)
+    return sorted((s for _, own in by_speaker for s in [*own][:KEPT]), key=lambda s: s.start)
+
+
+def _speaker(stretch: Stretch) -> str:
+    return stretch.line.speaker or ""
+
+
+def read_references(
+    soundtrack: Soundtrack, stretches: Sequence[Stretch], best: dict[str | None, list[Reference]]
+) -> Generator[None, None, None]:
+    """Fills `best`, the cleanest first, in short steps."""
+    soundtrack.start(OUTPUT_RATE)
+    recent = soundtrack.take(0)  # Another channel's stretch may start within it.
+    for stretch in stretches:
+        first = round(stretch.start * OUTPUT_RATE)
+        count = round(min(stretch.end - stretch.start, LONGEST_SECONDS) * OUTPUT_RATE)
+        yield from skip_to(soundtrack, first)
+        kept = recent[max(0, len(recent) - max(0, soundtrack.position - first)) :]
+        recent = np.concatenate([kept, soundtrack.take(max(0, count - len(kept)))])
+        if len(frames := recent[:count]) >= SHORTEST_SECONDS * OUTPUT_RATE:
+            own = best.setdefault(stretch.line.speaker, [])
+            own.append(_reference(frames, stretch))
+            own[:] = sorted(own, key=lambda each: -each.score)[:KEPT]
+        yield
+
+
+def skip_to(soundtrack: Soundtrack, frame: float) -> Iterator[None]:
+    while (left := frame - soundtrack.position) > 0:
+        if not len(soundtrack.take(int(min(left, SKIP_FRAMES)))):
+            return
+        yield
+
+
+def _reference(frames: Samples, stretch: Stretch) -> Reference:
+    if (channel := stretch.line.channel) is not None:
+        frames = frames[:, channel, None]
+    mixed = downmix([Block(frames, OUTPUT_RATE)])
+    samples = np.concatenate([block.frames[:, 0] for block in mixed])
+    levels = levels_db(samples, OUTPUT_RATE)
+    if is_cut := stretch.end - stretch.start > LONGEST_SECONDS:
+        half = len(levels) // 2
+        quietest = half + int(np.convolve(levels[half:], np.ones(10), "valid").argmin()) + 5
+        samples, levels = (
+            samples[: round(quietest * FRAME_SECONDS * OUTPUT_RATE)],
+            levels[:quietest],
+        )
+    floor, speech = np.percentile(levels, [10, 90])
+    clipped = float((np.abs(samples) > 0.99).mean())
+    shortfall = max(0, ENOUGH_SECONDS - len(samples) / OUTPUT_RATE)
+    # In dB: a second too few, an unfinished sentence and clipping each count as so much noise.
+    score = min(speech - floor, CLEAN_DB) - 3 * shortfall - 5 * is_cut - 2000 * clipped
+    return Reference(samples, stretch.line.original_language, float(score))
