@@ -133,7 +133,7 @@ def _check_paths(
     if output and subtitles is None:
         beside = output.with_name(f"{output.stem.removesuffix(f'.{language}')}.{language}.srt")
         subtitles = None if beside.resolve() in inputs else beside
-        if subtitles and subtitles.exists() and not output.with_suffix(".parts").exists():
+        if subtitles and subtitles.exists() and not output.exists():  # So they are not ours.
             raise InvalidRequestError(
                 f"The subtitles would overwrite {subtitles}. Name that or another file with "
                 "--subtitles, or dub from it with --script."

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, BinaryIO, TypeVar
 
-from speechkit.audio.loudness import measure_loudness
+from speechkit.audio.loudness import SILENCE_LUFS, measure_loudness
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
 from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
@@ -38,7 +38,6 @@ from speechkit.speak.result import SpeechReport
 from speechkit.transcribe.abilities import known_code
 from speechkit.transcribe.sentences import sentences
 from speechkit.transcribe.track_choice import track_choice
-from speechkit.transcribe.translation import ChatTranslator
 
 T = TypeVar("T")
 
@@ -124,7 +123,7 @@ class Dubber:
             )
 
     async def _translate(self, plan: Plan) -> AsyncGenerator[None, None]:
-        dub, chat = self._dub, self._stages.chat
+        dub, chat = self._dub, self._stages.translator(self._dub.language)
         plan.settle(dub)
         if dub.translator != "chat" or chat is None:
             return
@@ -136,7 +135,7 @@ class Dubber:
                 )
 
         dub.stage, dub.progress, done = "translating", 0.0, 0
-        async with aclosing(ChatTranslator(chat, dub.language).translate(originals())) as results:
+        async with aclosing(chat.translate(originals())) as results:
             async for result in results:
                 line = dub.lines[done]
                 if result.text is None:
@@ -220,5 +219,6 @@ def _without_speakers(options: TranscribeOptions) -> TranscribeOptions:
 
 
 def _loudness(references: dict[str | None, list[Reference]]) -> float:
-    heard = [measure_loudness(own[0].samples, OUTPUT_RATE) for own in references.values()]
+    levels = (measure_loudness(own[0].samples, OUTPUT_RATE) for own in references.values())
+    heard = [level for level in levels if level > SILENCE_LUFS]
     return min(max(median(heard), QUIETEST), LOUDEST) if heard else USUAL_LOUDNESS

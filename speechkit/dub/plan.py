@@ -16,7 +16,6 @@ from speechkit.dub.stages import Stages, Voice
 from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.text.languages import TRANSLATION_CODES, language_name
 from speechkit.transcribe.abilities import known_code, translates_to
-from speechkit.transcribe.translation import ChatTranslator
 
 HYPA = "SPEECHKIT_TTS_MODEL to Hypa's Orpheus (hypaai/Hypa-Orpheus-3b-TTS-VC)"
 
@@ -64,7 +63,7 @@ async def make_plan(
     if speaks:
         await _find_voices(casting, options)
     offers: dict[str, str | None] = {}
-    if stages.chat:
+    if chat := stages.translator(target):
         offers["chat"] = settings.chat_model
     if script is None:
         abilities, recognizer = await stages.recognizer(transcribing)
@@ -86,8 +85,8 @@ async def make_plan(
         raise _no_translator(options, can_listen=script is None)
     if (best := next(iter(offers))) == "recognizer":
         transcribing = replace(transcribing, to_language=target)
-    elif best == "chat" and stages.unremembered_chat:
-        await ChatTranslator(stages.unremembered_chat, target).check()
+    elif best == "chat" and chat:
+        await chat.check()
     return Plan(transcribing, casting, offers)
 
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar, cast
@@ -12,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import (
-    ChatModel,
     Hearing,
     LanguageDetector,
     Recognizer,
@@ -37,12 +34,17 @@ class Memory:
     journal: Journal
     model: str
 
-    async def answer(self, facts: object, kind: type[T], ask: Callable[[], Awaitable[T]]) -> T:
+    async def answer(self, facts: object, kind: object, ask: Callable[[], Awaitable[T]]) -> T:
         if (kept := await asyncio.to_thread(self.journal.recall, self.model, facts)) is not None:
             return cast(T, _adapter(kind).validate_json(kept))
-        data = _adapter(kind).dump_json(answer := await ask())
-        await asyncio.to_thread(self.journal.remember, self.model, facts, data)
+        if (answer := await ask()) is not None:
+            data = _adapter(kind).dump_json(answer)
+            await asyncio.to_thread(self.journal.remember, self.model, facts, data)
         return answer
+
+    async def text(self, facts: object, ask: Callable[[], Awaitable[str | None]]) -> str | None:
+        """None is not kept, so that the next run asks again."""
+        return await self.answer(facts, str, ask)
 
     def recognizer(self, recognizer: Recognizer) -> Recognizer:
         detects = isinstance(recognizer, LanguageDetector)
@@ -50,9 +52,6 @@ class Memory:
 
     def speaker_encoder(self, encoder: SpeakerEncoder) -> SpeakerEncoder:
         return _SpeakerEncoder(self, encoder)
-
-    def chat(self, chat: ChatModel) -> ChatModel:
-        return _Chat(self, chat)
 
 
 def _digest(*clips: Samples) -> str:
@@ -130,29 +129,3 @@ class _SpeakerEncoder:
             return await self._inner.embed(clips)
         facts = await asyncio.to_thread(_digest, *clips)
         return np.array(await self._memory.answer(facts, list[list[float]], ask), np.float32)
-
-
-@dataclass
-class _Chat:
-    memory: Memory
-    inner: ChatModel
-
-    async def reply(
-        self, messages: Sequence[ChatMessage], options: ChatOptions
-    ) -> AsyncGenerator[str | ChatEnd, None]:
-        journal, model, text = self.memory.journal, self.memory.model, ""
-        if kept := await asyncio.to_thread(journal.recall, model, (messages, options)):
-            yield kept.decode(errors="surrogatepass")
-            yield ChatEnd()
-            return
-        async with aclosing(self.inner.reply(messages, options)) as reply:
-            async for item in reply:
-                if isinstance(item, str):
-                    text += item
-                elif item.finish_reason == "stop":
-                    data = text.encode(errors="surrogatepass")
-                    await asyncio.to_thread(journal.remember, model, (messages, options), data)
-                yield item
-
-    async def aclose(self) -> None:
-        await self.inner.aclose()

@@ -6,11 +6,11 @@ from typing import BinaryIO, Protocol, TypeAlias
 
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.options import SpeechOptions, TranscribeOptions
-from speechkit.core.protocols import ChatModel
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Abilities, Segment, Transcript
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
+from speechkit.transcribe.translation import ChatTranslator
 
 CLONED = "cloned"
 
@@ -38,15 +38,14 @@ class Voice:
 
 
 class Stages(Protocol):
-    chat: ChatModel | None
-    unremembered_chat: ChatModel | None
-    """The same, with no answers from an earlier run."""
-
     @property
     def speak(self) -> Speak: ...
 
     @property
     def transcribe(self) -> Transcribe: ...
+
+    def translator(self, language: str) -> ChatTranslator | None:
+        """None if there is no chat model."""
 
     async def recognizer(self, options: TranscribeOptions) -> tuple[Abilities, str]:
         """And its name. It refuses options that cannot be met."""

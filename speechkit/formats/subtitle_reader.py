@@ -24,7 +24,7 @@ SUBTITLE_SUFFIXES = (".srt", ".vtt")
 _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
 _TIMING = regex.compile(rf"{_TIME}\s*+-->\s*+{_TIME}(?:\s.*)?")
 _NEARLY_TIMING = regex.compile(r"-?\d[\w:.,]*+\s*+[\-–—→=]++\s?>|\d++:\d++:\d[\d.,]*+\W++\d++:\d")
-_START = regex.compile(rf"\s*+(?:WEBVTT(?!\S)|(?:\d++[ \t]*+\n\s*+)?{_TIME}\s*+-->)")
+_START = regex.compile(rf"\s*+(?:WEBVTT(?!\S)|(?:\d++\s++)?{_TIME}\s*+-->)")
 _ASIDE = regex.compile(r"(?:WEBVTT|NOTE)(?!\S)|(?:STYLE|REGION)\Z")
 _HEADER_LANGUAGE = regex.compile(r"(?i)language:\s*+(.+)")
 _VOICE = regex.compile(r"<v(?:\.[^\s<>]*+)?\s++([^<>]++)>")
@@ -92,45 +92,38 @@ def read_subtitles(text: str, name: str) -> Subtitles:
 
 
 def _blocks(rows: list[str], name: str) -> tuple[list[_Block], list[str]]:
-    """And the rows of the header and the notes."""
-    blocks, asides = list[_Block](), list[str]()
-    is_vtt, is_aside = next(filter(None, rows), "").startswith("WEBVTT"), False
-    last_number = 0
-    for number, (before, row, after) in enumerate(
-        zip(["", *rows], rows, [*rows[1:], ""], strict=False), start=1
-    ):
+    """And the rows of the header and the notes. Blank rows get lost or doubled, so count little."""
+    blocks, asides, is_aside = list[_Block](), list[str](), False
+    if not (filled := [(index, row) for index, row in enumerate(rows) if row]):
+        return blocks, asides
+    is_vtt, is_numbered = filled[0][1].startswith("WEBVTT"), filled[0][1].isdecimal()
+    for (index, row), (next_index, after) in pairwise([*filled, (0, "")]):
+        place, is_first = f"{name}, line {index + 1}", not (index and rows[index - 1])
+        is_aside = bool(is_vtt and _ASIDE.match(row)) if is_first else is_aside
+        is_identifier = (is_numbered and row.isdecimal()) or (
+            is_first and next_index == index + 1 and (is_vtt or row.isdecimal())
+        )
         if timing := _TIMING.fullmatch(row):
-            block = _Block(_seconds(timing.groups()[:4]), _seconds(timing.groups()[4:]))
-            if block.end < block.start:
-                raise InvalidRequestError(f"{name}, line {number}: the cue ends before it starts.")
-            blocks.append(block)
+            blocks.append(_Block(_seconds(timing.groups()[:4]), _seconds(timing.groups()[4:])))
+            if blocks[-1].end < blocks[-1].start:
+                raise InvalidRequestError(f"{place}: the cue ends before it starts.")
             is_aside = False
-        elif not row:
-            is_aside = False
-        elif is_aside or (is_vtt and not before and _ASIDE.match(row)):
-            is_aside = True
-            asides.append(row)
-        elif _NEARLY_TIMING.match(row):
+        elif _NEARLY_TIMING.match(row) and not is_aside:
             raise InvalidRequestError(
-                f"{name}, line {number}: {show(row)} are not a cue's times. "
+                f"{place}: {show(row)} are not a cue's times. "
                 "Write them as in 00:01:02.500 --> 00:01:04.000."
             )
-        elif _is_identifier(row, before, after, is_vtt, last_number):
-            last_number = int(row) if row.isdecimal() and len(row) < 10 else last_number
+        elif is_aside:
+            asides.append(row)
+        elif is_identifier and (_TIMING.fullmatch(after) or _NEARLY_TIMING.match(after)):
+            continue
         elif blocks:
             blocks[-1].rows.append(row)
-        elif not _NEARLY_TIMING.match(after) and any(map(_TIMING.fullmatch, rows)):
-            raise InvalidRequestError(f"{name}, line {number}: {show(row)} is before any cue.")
-        elif not _NEARLY_TIMING.match(after):
+        elif any(map(_TIMING.fullmatch, rows)):
+            raise InvalidRequestError(f"{place}: {show(row)} is before any cue.")
+        else:
             break
     return blocks, asides
-
-
-def _is_identifier(row: str, before: str, after: str, is_vtt: bool, last_number: int) -> bool:
-    """Editors lose the blank line before a cue's number, or double every line break."""
-    if row == str(last_number + 1) and (not before or _TIMING.fullmatch(after)):
-        return bool(last_number or not is_vtt or _TIMING.fullmatch(after))
-    return bool(_TIMING.fullmatch(after)) and not before and (is_vtt or row.isdecimal())
 
 
 def _seconds(parts: tuple[str | None, ...]) -> float:

@@ -20,6 +20,7 @@ from speechkit.runtime.lineup import Entry
 from speechkit.runtime.recognizer_routing import RecognizerRouter
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal
+from speechkit.transcribe.translation import ChatTranslator
 from speechkit.voices.enroll import Enroller
 
 
@@ -33,17 +34,15 @@ class DubStages:
     recognizers: RecognizerRouter
     lease: Lease
     journal: Journal | None
-    unremembered_chat: ChatModel | None
+    chat: ChatModel | None
     speak: Speak
     transcribe: Transcribe
 
-    def __post_init__(self) -> None:
-        self.chat, settings = self.unremembered_chat, self.settings
-        if self.chat and self.journal:
-            name = repr(
-                ("chat", settings.chat_model or settings.chat_url, settings.chat_extra_body)
-            )
-            self.chat = Memory(self.journal, name).chat(self.chat)
+    def translator(self, language: str) -> ChatTranslator | None:
+        settings = self.settings
+        model = repr((settings.chat_model or settings.chat_url, settings.chat_extra_body))
+        recall = Memory(self.journal, model).text if self.journal else None
+        return ChatTranslator(self.chat, language, recall) if self.chat else None
 
     async def recognizer(self, options: TranscribeOptions) -> tuple[Abilities, str]:
         options = await self.recognizers.with_default_languages(self.lease, options)

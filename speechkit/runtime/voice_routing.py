@@ -119,6 +119,8 @@ class VoiceRouter:
         return await self.language_of(entry)
 
     async def language_of(self, entry: Entry | None) -> str | None:
+        if entry is None and (loaded := self._default().loaded):
+            return loaded.language
         if (name := entry.name if entry else None) not in self._languages:
             self._languages[name] = await asyncio.to_thread(self._read_language, entry)
         return self._languages[name]

@@ -42,7 +42,10 @@ def call(index, id=None, name=None, arguments=""):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """Each of `scripts` is a status, or a list of texts, deltas and raw bytes."""
+    """Each of `scripts` is a status, or a list of texts, deltas and raw bytes.
+
+    When none is left, `answer` gives one for the request.
+    """
 
     daemon_threads = True
 
@@ -55,6 +58,7 @@ class ChatServer(ThreadingHTTPServer):
     def reset(self):
         self.scripts, self.requests, self.keys, self.hang_ups = [], [], [], 0
         self.traceparents, self.unsupported = [], {}
+        self.answer = lambda request: ["Very well."]
         self.release.clear()
 
     @property
@@ -69,14 +73,15 @@ class _Chat(BaseHTTPRequestHandler):
         assert self.path == "/v1/chat/completions"
         server.keys.append(self.headers["authorization"])
         server.traceparents.append(self.headers["traceparent"])
-        server.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-        for name in server.unsupported.keys() & server.requests[-1].keys():
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        server.requests.append(request)
+        for name in server.unsupported.keys() & request.keys():
             self.send_response(400)
             self.end_headers()
             fault = {"message": "Not supported.", "param": name, "code": server.unsupported[name]}
             self.wfile.write(json.dumps({"error": fault}).encode())
             return
-        script = server.scripts.pop(0) if server.scripts else ["Very well."]
+        script = server.scripts.pop(0) if server.scripts else server.answer(request)
         self.send_response(script if isinstance(script, int) else 200)
         self.end_headers()
         if isinstance(script, int):

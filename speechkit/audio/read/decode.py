@@ -129,7 +129,9 @@ class AudioReader:
         if not part.is_plain:
             return self._open_ffmpeg(part)
         try:
-            sndfile = self._decoders.enter_context(closing(SndfileDecoder(part.view)))
+            # Otherwise the samples must be soundfile's to the last bit, and so must their sum.
+            opened = SndfileDecoder(part.view, in_wav_order=self._follows_clock)
+            sndfile = self._decoders.enter_context(closing(opened))
         except soundfile.SoundFileError:
             return self._open_ffmpeg(part)
         if not sndfile.reads_everything() or (self._follows_clock and not sndfile.keeps_time()):

@@ -17,6 +17,8 @@ from speechkit.audio.read.source import (
     after_id3,
 )
 
+_FROM_OGG_ORDER = {6: [0, 2, 1, 5, 3, 4], 8: [0, 2, 1, 7, 5, 6, 3, 4]}
+"""Ogg has the centre of surround sound second, where WAV and FFmpeg have it third."""
 _BLOCK_VALUES = 65_536
 _UNKNOWN_FRAMES = 2**62
 _SIZE_CORRECTION = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
@@ -33,8 +35,9 @@ class _ForwardOnlyFile(soundfile.SoundFile):  # type: ignore[misc]
 class SndfileDecoder:
     """Raises `soundfile.SoundFileError` on a file that libsndfile cannot read."""
 
-    def __init__(self, file: FileView) -> None:
+    def __init__(self, file: FileView, in_wav_order: bool = False) -> None:
         self._file = file
+        self._in_wav_order = in_wav_order
         self._sound = _ForwardOnlyFile(FileView(file))
         self.sample_rate: int = self._sound.samplerate
         self.channels: int = self._sound.channels
@@ -75,7 +78,10 @@ class SndfileDecoder:
             # `soundfile.read` starts with this seek. It changes MP3's rounding and Opus's offset.
             self._sound.seek(0)
         size = _BLOCK_VALUES // self._sound.channels
+        is_reordered = self._in_wav_order and self._sound.format == "OGG"
+        order = _FROM_OGG_ORDER.get(self.channels) if is_reordered else None
         while len(frames := self._sound.read(size, dtype="float32", always_2d=True)):
+            frames = frames[:, order] if order else frames
             self.seconds_reached += len(frames) / self.sample_rate
             yield Block(frames, self.sample_rate)
 

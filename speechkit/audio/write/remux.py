@@ -153,6 +153,8 @@ class Remux:
         options = _CODEC_OPTIONS.get(codec, {})
         stream = self._output.add_stream(codec, self.rate, options, layout=layout)
         stream = cast(av.AudioStream, stream)
+        if codec == "libmp3lame":
+            stream.format = "fltp"  # In integers, FFmpeg's downmix is 8 dB quieter.
         if codec == "flac":
             stream.format = "s16"
         elif codec != "pcm_s16le":
