@@ -6,7 +6,6 @@ of speaker helps to find those places.
 
 import argparse
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +14,18 @@ from scripts.corpus import read_clips, trimmed
 from scripts.videos import in_turn
 from speechkit import SpeechKit
 from speechkit.audio.levels import FRAME_SECONDS, levels_db
-from speechkit.core.options import TranscribeOptions
+from speechkit.audio.resample import resample
+from speechkit.core.options import SentenceTiming, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.dub.result import ON_TIME_SECONDS
 from speechkit.transcribe.sentences import sentences
 
-PAUSES = (0.3, 0.6, 1.0)
+PAUSES = (0.1, 0.3, 0.8)
 WAYS = {
-    "Transcribed, with word times": TranscribeOptions(word_times=True),
+    "Transcribed, with word times": SentenceTiming(word_times=True),
     "Transcribed, without": TranscribeOptions(),
-    "Translated, with word times": TranscribeOptions(word_times=True, translate=True),
+    "Translated, with word times": SentenceTiming(word_times=True, translate=True),
     "Translated, without": TranscribeOptions(translate=True),
 }
 
@@ -36,24 +36,35 @@ def onset(clip: Samples) -> float:
     return float((levels > levels.max() - 20).argmax()) * FRAME_SECONDS
 
 
+def corpus_turns(folder: Path, languages: list[str]) -> list[tuple[str, list[Samples]]]:
+    clips = read_clips(folder)
+    return [(code, [trimmed(c.samples) for c in clips if c.language == code]) for code in languages]
+
+
+def piper_turns(kit: SpeechKit) -> list[tuple[str, list[Samples]]]:
+    """Three short sentences each, which Whisper gives as one segment."""
+    # The first 30 served to choose GUESS_SLACK.
+    texts = Path(__file__).with_name("sentences.txt").read_text("utf-8").splitlines()[30:]
+    speech = (kit.speak(text) for text in texts)
+    clips = [trimmed(resample(s.samples, s.sample_rate, RECOGNITION_RATE)) for s in speech]
+    return [("en", clips[first : first + 3]) for first in range(0, len(clips), 3)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("corpus", type=Path, nargs="?", help="With none, Piper speaks.")
     parser.add_argument("--languages", default="es,fr")
     parser.add_argument("--show", action="store_true", help="Print each start that was missed.")
     arguments = parser.parse_args()
-    clips = [
-        c for c in read_clips(arguments.corpus) if c.language in arguments.languages.split(",")
-    ]
-    by_language = groupby(sorted(clips, key=lambda clip: clip.language), lambda clip: clip.language)
-    turns = {language: [trimmed(clip.samples) for clip in own] for language, own in by_language}
     print(
         "| Way | Starts | On time | Within a line | Off by 0.25 to 1.5 s |\n|---|---|---|---|---|"
     )
     with SpeechKit() as kit:
+        codes = arguments.languages.split(",")
+        turns = corpus_turns(arguments.corpus, codes) if arguments.corpus else piper_turns(kit)
         for way, options in WAYS.items():
             errors = []
-            for (language, own), pause in ((turn, p) for turn in turns.items() for p in PAUSES):
+            for (language, own), pause in ((turn, p) for turn in turns for p in PAUSES):
                 if options.translate and language == "en":
                     continue
                 audio, starts = in_turn(own, RECOGNITION_RATE, [pause] * (len(own) + 1))
@@ -65,6 +76,8 @@ def main() -> None:
                     if arguments.show and errors[-1] > ON_TIME_SECONDS:
                         near = [line for line in lines if line.start - 2 < start < line.end + 2]
                         print(f"{start:.2f}", [(round(n.start, 2), n.text) for n in near])
+            if not errors:
+                continue
             counts = np.histogram(errors, [0, ON_TIME_SECONDS, 1.5, np.inf])[0]
             print(
                 f"| {way} | {len(errors)} | {counts[0]} | {counts[2]} | {counts[1]} |", flush=True

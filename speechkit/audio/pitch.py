@@ -7,7 +7,7 @@ from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
 
 _RATE = 8000
-_FRAME, _STEP = 400, 160
+_FRAME, _STEP = 400, 400
 _LOWEST_HZ, _HIGHEST_HZ = 60, 400
 _APERIODIC = 0.2
 

@@ -289,6 +289,11 @@ class TranscribeOptions(Options):
 
 
 @dataclass(frozen=True, config=STRICT)
+class SentenceTiming(TranscribeOptions):
+    """Its word times only serve to part sentences, so a window that has just one needs none."""
+
+
+@dataclass(frozen=True, config=STRICT)
 class DubOptions(Options):
     to_language: Annotated[
         str,
@@ -332,7 +337,7 @@ class DubOptions(Options):
     def transcribing(self) -> TranscribeOptions:
         names = ("language", "speaker_count", "known_speakers", "keywords", "channels")
         values = {name: getattr(self, name) for name in (*names, "audio_track")}
-        return TranscribeOptions(diarize=True, **values)
+        return SentenceTiming(diarize=True, **values)
 
     @property
     def speaking(self) -> SpeechOptions:

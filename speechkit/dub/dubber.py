@@ -198,7 +198,7 @@ class Dubber:
         yield from read_references(soundtrack, wanted, best)
         if self._sound_seconds is None:
             yield from skip_to(soundtrack, inf)
-            self._sound_seconds = soundtrack.position / OUTPUT_RATE
+            self._sound_seconds = soundtrack.position / soundtrack.reader.sample_rate
 
     def _conclude(self, report: SpeechReport, mix: Mix) -> None:
         dub = self._dub

@@ -113,10 +113,11 @@ class Mix:
         return max(ends, default=0) - self._position
 
     def _gains(self, count: int) -> Samples:
-        times = (self._position + np.arange(count)) / self._rate
-        self._lowered = deque(span for span in self._lowered if span[1] + REACH_SECONDS > times[0])
-        if not self._keeps_original:
-            return np.zeros(count, np.float32)
+        now = self.seconds
+        self._lowered = deque(span for span in self._lowered if span[1] + REACH_SECONDS > now)
+        if not (self._keeps_original and self._lowered):
+            return np.full(count, self._keeps_original, np.float32)
+        times = now + np.arange(count) / self._rate
         distance = np.full(count, inf)
         for start, end in self._lowered:
             distance = np.minimum(distance, np.maximum(start - times, times - end))

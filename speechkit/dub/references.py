@@ -11,6 +11,7 @@ from speechkit.audio.levels import FRAME_SECONDS, levels_db
 from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import Block
+from speechkit.audio.resample import resample
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.dub.result import Line
 
@@ -88,17 +89,17 @@ def read_references(
     soundtrack: Soundtrack, stretches: Sequence[Stretch], best: dict[str | None, list[Reference]]
 ) -> Generator[None, None, None]:
     """Fills `best`, the cleanest first, in short steps."""
-    soundtrack.start(OUTPUT_RATE)
+    rate = soundtrack.reader.sample_rate
     recent = soundtrack.take(0)  # Another channel's stretch may start within it.
     for stretch in stretches:
-        first = round(stretch.start * OUTPUT_RATE)
-        count = round(min(stretch.end - stretch.start, LONGEST_SECONDS) * OUTPUT_RATE)
+        first = round(stretch.start * rate)
+        count = round(min(stretch.end - stretch.start, LONGEST_SECONDS) * rate)
         yield from skip_to(soundtrack, first)
         kept = recent[max(0, len(recent) - max(0, soundtrack.position - first)) :]
         recent = np.concatenate([kept, soundtrack.take(max(0, count - len(kept)))])
-        if len(frames := recent[:count]) >= SHORTEST_SECONDS * OUTPUT_RATE:
+        if len(frames := recent[:count]) >= SHORTEST_SECONDS * rate:
             own = best.setdefault(stretch.line.speaker, [])
-            own.append(_reference(frames, stretch))
+            own.append(_reference(frames, rate, stretch))
             own[:] = sorted(own, key=lambda each: -each.score)[:KEPT]
         yield
 
@@ -110,11 +111,11 @@ def skip_to(soundtrack: Soundtrack, frame: float) -> Iterator[None]:
         yield
 
 
-def _reference(frames: Samples, stretch: Stretch) -> Reference:
+def _reference(frames: Samples, rate: int, stretch: Stretch) -> Reference:
     if (channel := stretch.line.channel) is not None:
         frames = frames[:, channel, None]
-    mixed = downmix([Block(frames, OUTPUT_RATE)])
-    samples = np.concatenate([block.frames[:, 0] for block in mixed])
+    mixed = downmix([Block(frames, rate)])
+    samples = resample(np.concatenate([block.frames[:, 0] for block in mixed]), rate, OUTPUT_RATE)
     levels = levels_db(samples, OUTPUT_RATE)
     if is_cut := stretch.end - stretch.start > LONGEST_SECONDS:
         half = len(levels) // 2

@@ -22,7 +22,7 @@ LONGEST_UNPUNCTUATED_SECONDS = 10.0
 LEAST_PAUSE_SECONDS = 0.1
 WORD_SLACK_SECONDS, SEGMENT_SLACK_SECONDS = 0.3, 1.0
 """How far from the real pause a recognizer may put the end of a sentence."""
-GUESS_SLACK = 0.2
+GUESS_SLACK = 0.1
 """The share of a segment by which a time may be wrong that was worked out from its letters."""
 
 _CLAUSE_END = regex.compile(r"(?r)[,;:،、，；：—–…]\W*\Z")
@@ -121,7 +121,7 @@ def _cut(piece: _Piece, cuts: list[int], is_last: bool) -> Iterator[_Piece]:
             piece, text=text, start=start, end=end, is_first=piece.is_first and not index
         )
         if index < len(cuts):
-            yield replace(part, is_last=True, slack=piece.slack + GUESS_SLACK * seconds)
+            yield replace(part, is_last=True, slack=WORD_SLACK_SECONDS + GUESS_SLACK * seconds)
         else:
             yield replace(part, is_last=is_last)
 

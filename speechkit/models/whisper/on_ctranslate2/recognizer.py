@@ -13,9 +13,9 @@ import psutil
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.effort import is_quick
-from speechkit.core.options import TranscribeOptions
+from speechkit.core.options import SentenceTiming, TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
+from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment, joined_text
 from speechkit.models.whisper.checkpoint import (
     CONTEXT_TOKENS,
     Checkpoint,
@@ -29,6 +29,7 @@ from speechkit.models.whisper.on_ctranslate2.encodings import FULL_FRAMES, Encod
 from speechkit.models.whisper.on_ctranslate2.networks import WORKERS, Networks
 from speechkit.models.whisper.segments import read_segments, with_logprobs, with_words
 from speechkit.models.whisper.vocabulary import SECONDS_PER_TIMESTAMP
+from speechkit.text.split import split_sentences
 
 BATCH_WINDOWS = 8
 SHORT_CONFIDENCE = 0.67
@@ -175,7 +176,7 @@ class CTranslate2Whisper:
                 no_speech_prob=result.no_speech_prob,
             )
             segments = read_segments(tokens, self.vocabulary, window)
-            if (job.options.word_times or job.options.logprobs) and segments:
+            if segments and _needs_alignment(job.options, segments):
                 segments = self._aligned(segments, states[index : index + 1], starts[index], job)
             recognitions.append(
                 Recognition(
@@ -223,3 +224,9 @@ class CTranslate2Whisper:
         reached = np.searchsorted(path[:, 0], np.arange(len(tokens) + 1)).clip(max=len(path) - 1)
         times = (path[reached, 1] * SECONDS_PER_TIMESTAMP).tolist()
         return with_words(segments, self.vocabulary, times, result.text_token_probs)
+
+
+def _needs_alignment(options: TranscribeOptions, segments: list[Segment]) -> bool:
+    if isinstance(options, SentenceTiming) and len(split_sentences(joined_text(segments))) == 1:
+        return options.logprobs
+    return options.word_times or options.logprobs
