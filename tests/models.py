@@ -3,7 +3,6 @@
 import json
 from functools import cache
 from importlib.util import find_spec
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -29,23 +28,8 @@ def _piper_without_noise():
     from piper import PiperConfig
 
     read = PiperConfig.from_dict
-    with (
-        patch.object(PiperConfig, "from_dict", lambda config: read(_without_noise(config))),
-        patch("piper.voice.onnxruntime", _onnxruntime_without_spinning()),
-    ):
+    with patch.object(PiperConfig, "from_dict", lambda config: read(_without_noise(config))):
         yield
-
-
-def _onnxruntime_without_spinning():
-    """Piper's idle threads would take the other worker's core."""
-    import onnxruntime
-
-    def options():
-        made = onnxruntime.SessionOptions()
-        made.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return made
-
-    return SimpleNamespace(**vars(onnxruntime) | {"SessionOptions": options})
 
 
 @pytest.fixture(scope="session")

@@ -21,9 +21,8 @@ from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.piper.loader import SPARE_PIPER_VOICES
 
 RATE = 48_000
-PAUSES = {"A talk": 0.8, "A film": 20.0}
+PAUSES = {"A talk": 0.8, "A film": 8.0, "A quiet film": 20.0}
 """Between sentences of about 10 s."""
-FILM_PAUSE = 8.0
 
 
 def scene(clips: Sequence[Samples], pause: float) -> Samples:
@@ -82,7 +81,7 @@ def main() -> None:
     with TemporaryDirectory() as folder, SpeechKit(models=",".join(SPARE_PIPER_VOICES)) as kit:
         video = Path(folder, "video.mp4")
         if arguments.film:
-            sound = scene(clips, FILM_PAUSE)
+            sound = scene(clips, PAUSES["A film"])
             repeats = max(1, round(60 * arguments.film * RATE / len(sound)))
             watch_memory(kit, videos.write_video(video, sound, RATE, repeats=repeats))
             return

@@ -14,7 +14,7 @@ from speechkit.text.languages import language_code
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
 SPARE_PIPER_VOICES = ("en_US-john-medium", "en_GB-cori-high")
-"""For a second and a third speaker beside the default. Like it, they are in the public domain."""
+"""For a second and a third speaker beside the default."""
 DEEPER_PIPER_VOICES = ("en_US-john-medium",)
 PIPER_REPOSITORY = "rhasspy/piper-voices"
 PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")

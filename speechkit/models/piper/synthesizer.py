@@ -1,5 +1,6 @@
 """Piper: fast speech on any CPU, in one fixed voice. The library is GPL-3.0, and optional."""
 
+import json
 import math
 from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import regex
-from piper import PiperVoice, SynthesisConfig
+from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
@@ -39,7 +40,12 @@ class Piper(Synthesizer):
     def __init__(self, model: Path, language: str | None = None) -> None:
         self.language = language
         onnxruntime.disable_telemetry_events()
-        self._voice = PiperVoice.load(model)
+        options = onnxruntime.SessionOptions()
+        # Idle threads would take the cores that other work needs, such as a dub's encoder.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        config = PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
+        self._voice = PiperVoice(session, config)
         self._speakers = dict(self._voice.config.speaker_id_map)
         self._name = model.stem
         self.voices: tuple[str, ...] = tuple(self._speakers) or (self._name,)
