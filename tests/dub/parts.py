@@ -64,7 +64,7 @@ def packets(path, kind="video", number=0):
 
 
 def asked(request):
-    return json.loads(request["messages"][-1]["content"])
+    return json.loads(request["messages"][-1]["content"].splitlines()[0])
 
 
 def in_capitals(request):

@@ -95,6 +95,15 @@ def test_a_line_with_no_translation_is_named_and_keeps_its_sound(
     assert "<v Ada><lang es>Hola.</lang>" in dub.script()
 
 
+def test_an_echo_of_the_line_or_its_neighbour_is_no_translation(tones, chat, humming):
+    texts = ["Esto parece tener sentido.", "Fue mucha la gente.", "Ada Obi."]
+    lines = script(*((n, n + 1, text) for n, text in enumerate(texts)), language="es")
+    chat.answer = lambda request: [[*asked(request)["after"], asked(request)["line"]][0]]
+    dub = tones(chat_url=chat.url).dub(humming, script=lines, to_language="en")
+    assert (dub.lines[0].language, dub.finish_reason) == ("es", "length")
+    assert (dub.lines[2].language, dub.lines[2].text) == ("en", "Ada Obi.")
+
+
 def test_a_busy_chat_server_is_asked_again_and_a_wrong_key_shows_first(
     tones, chat, humming, monkeypatch
 ):

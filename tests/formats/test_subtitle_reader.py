@@ -77,6 +77,10 @@ def test_a_label_holds_until_the_next_and_a_colon_alone_is_no_label():
     assert said(cues("Note: this.", "And that.")) == [(None, "Note: this."), (None, "And that.")]
 
 
+def test_a_name_is_one_name_however_its_accents_are_stored():
+    assert said(cues("Ad\u00e9: One.", "Ade\u0301: Two.")) == [("Adé", "One."), ("Adé", "Two.")]
+
+
 def test_two_speakers_share_a_cue():
     assert read(cues("<v A>Yes.</v>\n<v B>Now.")) == [
         (0, 0.45, "Yes.", "A"),
