@@ -173,6 +173,27 @@ def test_chapters_tags_and_subtitles_are_kept_or_named(dub, humming, tmp_path):
     assert "2 of the recording's tracks of subtitles" in dub(source=source)[0].warnings[0]
 
 
+@pytest.mark.parametrize("tags", [{}, {"timecode": "01:00:00:00"}])
+def test_a_track_of_data_is_named_unless_it_is_the_chapters(tags, dub, humming, tmp_path):
+    with av.open(str(humming)) as video, av.open(str(source := tmp_path / "in.mov"), "w") as film:
+        copies = {each: film.add_stream_from_template(each) for each in video.streams}
+        film.metadata.update(tags)
+        chapter = {"id": 1, "start": 0, "end": 12, "time_base": Fraction(1)}
+        film.set_chapters([chapter | {"metadata": {"title": "Uno"}}])
+        for packet in video.demux():
+            if packet.size:
+                packet.stream = copies[packet.stream]
+                film.mux(packet)
+    assert ["time codes" in each for each in dub(source=source)[0].warnings] == [True] * len(tags)
+
+
+def test_a_picture_that_no_file_holds_is_refused_with_advice_that_works(dub, tmp_path):
+    source = write_video(tmp_path / "old.wmv", hum(5), RATE, codecs=("wmv2", "aac"))
+    with pytest.raises(SpeechKitError, match=r"cannot hold wmv2 video.* the sound alone"):
+        dub(name="out.mkv", source=source)
+    assert spans_of(sound_of(dub(name="out.m4a", source=source)[1]), LOW).shape == (1, 2)
+
+
 @pytest.mark.parametrize(
     "suffix", [name for name, each in CONTAINERS.items() if not each.has_video]
 )
@@ -192,7 +213,7 @@ def test_sound_alone(suffix, rate, channels, dub):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("out.webm", {}, "cannot hold h264 video"),
+        ("out.webm", {}, "cannot hold h264 video.* one of: .mp4, .m4v, .mov, .mkv"),
         ("out.docx", {}, "End it in one of: .mp4"),
         ("nowhere/out.mp4", {}, "Could not write out.mp4: No such file"),
         ("out.wav", {"second_track": True}, "second_track needs a file with tracks"),

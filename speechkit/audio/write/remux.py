@@ -16,7 +16,7 @@ from av.stream import Disposition, Stream
 from speechkit.audio.read.ffmpeg_decoder import DEMUX_ERRORS, find_origin, open_container
 from speechkit.audio.read.source import FileView, UnreadableAudioError
 from speechkit.audio.read.tracks import TrackChoice
-from speechkit.audio.write.containers import FALLBACK_SUFFIX, container_for
+from speechkit.audio.write.containers import CONTAINERS, container_for
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import OUTPUT_RATE, Samples
 
@@ -135,7 +135,7 @@ class Remux:
                 codec = stream.codec_context.codec.canonical_name if stream.codec_context else "its"
                 raise InvalidRequestError(
                     f"A {self._path.suffix} file cannot hold {codec} video, which is copied as it "
-                    f"is. Write the recording's own format, or .{FALLBACK_SUFFIX}."
+                    f"is. {_advice_for(stream)}"
                 )
 
     def _end(self, given: InputContainer, stream: Stream) -> float:
@@ -173,31 +173,25 @@ class Remux:
                 f"{lost} of the recording's tracks of subtitles or fonts did not fit a "
                 f"{self._path.suffix} file, and were left out."
             )
+        # An MP4 file lists its chapters in such a track too, and those are kept.
+        if len(given.streams.data) > bool(given.chapters()):
+            self.warnings.append("The tracks of data, such as time codes or GPS, were left out.")
         if self._copies:
             self._packets = given.demux([given.streams[index] for index in self._copies])
 
     def _add_copy(self, stream: Stream) -> Stream | None:
         """None if the file cannot hold it."""
         codec, is_attachment = stream.codec_context, stream.type == "attachment"
-        if not (self._kind.muxer == "matroska" if is_attachment else self._takes(stream)):
+        muxer = self._kind.muxer
+        if not (muxer == "matroska" if is_attachment else _takes(muxer, stream)):
             return None
         copy = self._output.add_stream_from_template(stream, opaque=True)
         copy.metadata.update(stream.metadata)
         copy.disposition = stream.disposition
-        if codec and codec.codec_tag == "hvc1" and self._kind.muxer in ("mp4", "mov"):
+        if codec and codec.codec_tag == "hvc1" and muxer in ("mp4", "mov"):
             copy.codec_context.codec_tag = "hvc1"  # Apple's players refuse FFmpeg's choice.
         self._copies[stream.index] = copy
         return copy
-
-    def _takes(self, stream: Stream) -> bool:
-        """A muxer shows what it takes only when it writes its header."""
-        try:
-            with av.open(os.devnull, "w", self._kind.muxer) as trial:
-                trial.add_stream_from_template(stream, opaque=True)
-                trial.start_encoding()
-        except (ValueError, av.FFmpegError):
-            return False
-        return True
 
     def _copy(self, until: float) -> None:
         while self._copied_to < until:
@@ -241,3 +235,25 @@ class Remux:
         except (OSError, av.FFmpegError) as error:
             cause = error.strerror or error
             raise InvalidRequestError(f"Could not write {self._path.name}: {cause}.") from error
+
+
+def _takes(muxer: str, stream: Stream) -> bool:
+    """A muxer shows what it takes only when it writes its header."""
+    try:
+        with av.open(os.devnull, "w", muxer) as trial:
+            trial.add_stream_from_template(stream, opaque=True)
+            trial.start_encoding()
+    except (ValueError, av.FFmpegError):
+        return False
+    return True
+
+
+def _advice_for(picture: Stream) -> str:
+    able = [
+        f".{suffix}"
+        for suffix, kind in CONTAINERS.items()
+        if kind.has_video and _takes(kind.muxer, picture)
+    ]
+    if able:
+        return f"Write one of: {', '.join(able)}."
+    return "Convert the video to H.264 first, or write the sound alone, as in .m4a."
