@@ -1,6 +1,7 @@
 """The `speechkit` command."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from typer.core import TyperGroup
 from speechkit import __version__
 from speechkit.cli.bench import bench
 from speechkit.cli.check import check
-from speechkit.cli.console import console, warn
+from speechkit.cli.console import EXIT_INTERRUPTED, console, warn
 from speechkit.cli.deploy import deploy
 from speechkit.cli.dub import dub
 from speechkit.cli.enroll import enroll
@@ -22,6 +23,7 @@ from speechkit.cli.voices import voices
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import unknown_variables
 from speechkit.core.suggest import near_miss
+from speechkit.runtime.lazy import is_any_loading
 
 
 class _Commands(TyperGroup):
@@ -87,3 +89,9 @@ def main() -> None:
     except (SpeechKitError, OSError) as error:
         console.print(f"error: {error}", style="red")
         raise SystemExit(1) from None
+    except SystemExit as end:
+        # A load cannot be stopped, and torch aborts if Python shuts down under it.
+        if end.code == EXIT_INTERRUPTED and is_any_loading():
+            sys.stdout.flush()
+            os._exit(EXIT_INTERRUPTED)
+        raise

@@ -16,6 +16,7 @@ from rich.progress import (
 
 EXIT_CUT = 3
 """The exit status when the output was written, but is not whole."""
+EXIT_INTERRUPTED = 130
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 results_console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

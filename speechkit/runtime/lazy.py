@@ -18,6 +18,10 @@ E = TypeVar("E", bound=Engine)
 _turn = threading.Lock()
 
 
+def is_any_loading() -> bool:
+    return _turn.locked()
+
+
 class Lazy(Generic[E]):
     """Loads on a thread of its own. Callers share an attempt; after a failure the next retries."""
 

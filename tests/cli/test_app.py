@@ -80,3 +80,27 @@ def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
 def test_all_lists_piper_s_voice(tmp_path):
     result = run("voices", "--all", "--voice-store", tmp_path)
     assert result.stdout == "built-in\ten_US-ljspeech-medium\n"
+
+
+INTERRUPTED_LOAD = """
+import signal, threading, torch
+from speechkit.cli import main
+from speechkit.runtime.lineup import Lineup
+
+def load(*_):
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    while True:
+        torch.ones(300, 300) @ torch.ones(300, 300)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Lineup.load_default = load
+main()
+"""
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_a_model_loads_is_no_crash(tmp_path):
+    command = [sys.executable, "-c", INTERRUPTED_LOAD, "say", "Hello.", "-o", tmp_path / "a.wav"]
+    done = subprocess.run(command, capture_output=True, timeout=120)
+    assert done.returncode == 130, done.stderr.decode()
+    assert not [*tmp_path.iterdir()]
