@@ -112,8 +112,11 @@ class _Job:
                     yield None
             reply = await asyncio.to_thread(self._packed, output)
             with reply.open("rb") as file:
-                while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                chunk = await asyncio.to_thread(file.read, CHUNK_BYTES)
+                while following := await asyncio.to_thread(file.read, CHUNK_BYTES):
                     yield chunk
+                    chunk = following
+        yield chunk  # Only now, so that a caller's next dub finds this one's place free.
 
     async def events(self) -> AsyncGenerator[bytes, None]:
         dub, now = self._dub, asyncio.get_running_loop().time

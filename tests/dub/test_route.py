@@ -1,8 +1,10 @@
 import base64
 import io
 import json
+import shutil
 import socket
 import tempfile
+import time
 import zipfile
 from contextlib import closing
 from urllib.parse import urlsplit
@@ -38,9 +40,16 @@ def test_the_reply_is_the_file(server, humming, tmp_path):
     assert (reply.status_code, reply.headers["content-type"]) == (200, "video/mp4")
     assert reply.headers["x-speechkit-translator"] == "chat"
     assert "did you mean clone?" in reply.headers["x-speechkit-warnings"]
-    eventually(lambda: not [*tmp_path.glob("speechkit-*")])
     (tmp_path / "out.mp4").write_bytes(reply.content)
     assert packets(tmp_path / "out.mp4") == packets(humming)
+
+
+def test_a_dub_has_let_go_of_everything_when_its_reply_ends(server, humming, tmp_path, monkeypatch):
+    remove = shutil.rmtree
+    monkeypatch.setattr(shutil, "rmtree", lambda *a, **k: (time.sleep(0.3), remove(*a, **k)))
+    for _ in range(2):
+        assert server.post(PATH, **form(humming)).status_code == 200
+        assert not [*tmp_path.glob("speechkit-*")]
 
 
 def test_a_zip_holds_everything_and_a_script_comes_alone(server, humming):

@@ -186,7 +186,7 @@ def test_a_token_can_only_speak_hear_and_converse(server):
         if "can only" in requests.request(method, server.url + path, headers=bearer(token)).text
     }
     managing = {path for path in paths if "/voice" in path}
-    assert refused == {*managing, "/v1/realtime/client_secrets", "/metrics"}
+    assert refused == {*managing, "/v1/realtime/client_secrets", "/v1/audio/dubbing", "/metrics"}
 
 
 def test_a_token_that_is_changed_or_old_is_refused(server):
