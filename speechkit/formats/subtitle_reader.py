@@ -4,7 +4,6 @@ FFmpeg and the subtitle libraries skip a cue that they cannot parse, or drop its
 """
 
 import html
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,7 @@ from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.transcript import Segment
 from speechkit.formats.cues import one_line
-from speechkit.text.clean import without_colours
+from speechkit.text.clean import normalized, without_colours
 from speechkit.text.languages import language_code
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.words import join_texts
@@ -68,7 +67,7 @@ def is_subtitles(text: str) -> bool:
 
 
 def read_subtitles(text: str, name: str) -> Subtitles:
-    text = unicodedata.normalize("NFC", without_colours(text))
+    text = normalized("NFC", without_colours(text))
     rows = [row.strip().strip("\ufeff\x1a") for row in regex.split(r"\r\n?|\n", text)]
     blocks, header = _blocks(rows, name)
     if not blocks:

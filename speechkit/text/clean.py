@@ -2,6 +2,7 @@
 
 import unicodedata
 from itertools import groupby
+from typing import Literal
 
 import regex
 
@@ -28,13 +29,16 @@ def clean_text(text: str) -> str:
     text = _INVISIBLE.sub("", text)
     text = _UNICODE_SPACE.sub(" ", text)
     text = _UNICODE_NEWLINE.sub("\n", text)
-    text = _LONG_RUN_OF_MARKS.sub(_in_canonical_order, text)
     if _LINE_BELOW in text:
         text = _YORUBA_MARKS.sub(
-            lambda marks: marks[0].replace(_LINE_BELOW, _DOT_BELOW),
-            unicodedata.normalize("NFD", text),
+            lambda marks: marks[0].replace(_LINE_BELOW, _DOT_BELOW), normalized("NFD", text)
         )
-    return unicodedata.normalize("NFC", text)
+    return normalized("NFC", text)
+
+
+def normalized(form: Literal["NFC", "NFD"], text: str) -> str:
+    """`unicodedata.normalize`, without its quadratic time on a long run of marks."""
+    return unicodedata.normalize(form, _LONG_RUN_OF_MARKS.sub(_in_canonical_order, text))
 
 
 def without_colours(text: str) -> str:
@@ -52,7 +56,6 @@ def require_unicode(text: str, field: str) -> None:
 
 
 def _in_canonical_order(run: regex.Match[str]) -> str:
-    """Sort marks ahead of `unicodedata.normalize`, whose own sort takes quadratic time."""
     marks = "".join(unicodedata.normalize("NFD", mark) for mark in run[0])
     groups = groupby(marks, key=lambda mark: unicodedata.combining(mark) == 0)
     return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
