@@ -63,8 +63,9 @@ class _Task:
 
     def is_echoed_by(self, reply: str) -> bool:
         """Unless the line's language is known, it may rightly stay as it is."""
-        given = [*self.before, *self.after, *[self.line.text] * bool(self.line.language)]
-        return reply in given and len(split_words(reply)) >= LEAST_TELLING_WORDS
+        is_the_line = bool(self.line.language) and reply == self.line.text
+        is_repeated = is_the_line or reply in self.before or reply in self.after
+        return is_repeated and len(split_words(reply)) >= LEAST_TELLING_WORDS
 
 
 class ChatTranslator:
@@ -91,8 +92,10 @@ class ChatTranslator:
             return Translation(line, line.text)
 
         async def ask() -> str | None:
-            # The neighbours may be what misled it.
-            for each in [task, *[_Task(line, [], [])] * bool(task.before or task.after)]:
+            attempts = [task]
+            if task.before or task.after:  # They may be what misled it.
+                attempts.append(_Task(line, [], []))
+            for each in attempts:
                 if (text := await self._ask(each)) and not task.is_echoed_by(text):
                     return text
             return None
