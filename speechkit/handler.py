@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
+from speechkit.core.collector import short_pauses
 from speechkit.core.settings import Settings
 from speechkit.endpoint.dispatch import answer
 from speechkit.endpoint.reply import error_reply
@@ -29,6 +31,9 @@ class EndpointHandler:
         except BaseException:
             self.kit.close()
             raise
+        # Last, since the container's server is found among the objects that this hides.
+        self._serving = ExitStack()
+        self._serving.enter_context(short_pauses(self.kit.runtime.open_streams))
 
     def __call__(self, data: dict[str, Any]) -> Any:
         """A reply dict, or a list of them if `inputs` is a list."""
@@ -46,5 +51,6 @@ class EndpointHandler:
         return str(reply["cloning_features"])
 
     def close(self) -> None:
-        """End the engines' processes. This also happens at exit."""
+        """End the engines' processes, as at exit, and give Python's collector its settings back."""
+        self._serving.close()
         self.kit.close()

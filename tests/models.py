@@ -1,6 +1,7 @@
 """Tiny checkpoints, and the engines that run them."""
 
 import json
+from contextlib import ExitStack
 from functools import cache
 from importlib.util import find_spec
 from unittest.mock import patch
@@ -192,5 +193,5 @@ def _voice_of(kit):
 
 def handler_of(kit):
     handler = EndpointHandler.__new__(EndpointHandler)
-    handler.kit = kit
+    handler.kit, handler._serving = kit, ExitStack()
     return handler

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,10 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:  # Some benchmarks choose which speechkit to import.
+    from speechkit.bench.statistics import Step
 
 T = TypeVar("T")
 
@@ -46,6 +50,20 @@ def in_own_process(work: Callable[..., T], *arguments: object) -> T:
     """So that its memory and its thread pools are gone before the other side runs."""
     with own_process() as pool:
         return pool.submit(work, *arguments).result()
+
+
+def bench_step(url: str, rate: float, seconds: float) -> "Step":
+    """One step of `speechkit bench`, from a process of its own."""
+    from speechkit.bench.statistics import Step
+
+    with TemporaryDirectory() as folder:
+        figures = Path(folder, "bench.json")
+        flags = f"--voice Eniola --rates {rate:.3f} --duration {seconds} --max-requests 1000000"
+        command = [sys.executable, "-m", "speechkit", "bench", url, *flags.split()]
+        run = subprocess.run([*command, "--json", figures], capture_output=True, text=True)
+        if not figures.exists():
+            raise SystemExit(run.stderr)
+        return Step(**json.loads(figures.read_bytes())["steps"][0])
 
 
 def report(work: str, ours: float, theirs: float, unit: str, ratio: float, target: str) -> None:

@@ -1,6 +1,7 @@
 """Samples with no container: 16-bit PCM and G.711."""
 
 import io
+import math
 
 import numpy as np
 import soundfile
@@ -13,16 +14,20 @@ _RAW = {"format": "RAW", "samplerate": 8000, "endian": "LITTLE"}
 _G711_SUBTYPES = {"mulaw": "ULAW", "alaw": "ALAW"}
 
 
-def clip(samples: Samples) -> Samples:
-    if np.isnan(samples).any():
+def clip(samples: Samples, top: float = 1) -> Samples:
+    """A copy."""
+    clipped: Samples = np.maximum(samples, -1).astype(np.float32, copy=False)
+    np.minimum(clipped, top, out=clipped)
+    if math.isnan(np.add.reduce(clipped, axis=None)):
         raise EngineError("The audio to encode contains NaN samples.")
-    return np.clip(samples, -1, 1).astype(np.float32, copy=False)
+    return clipped
 
 
 def to_pcm16(samples: Samples) -> bytes:
     """Little-endian, rounded as soundfile rounds: to 32 bits, of which it keeps the top half."""
-    scaled = np.floor(np.rint(clip(samples) * np.float32(2**31)) / 2**16)
-    return bytes(np.minimum(scaled, 2**15 - 1).astype("<i2").tobytes())
+    scaled = clip(samples, top=1 - 2**-24)
+    scaled *= 2**31
+    return np.rint(scaled, out=scaled).astype("<i4").ravel().view("<i2")[1::2].tobytes()
 
 
 def from_pcm16(data: bytes) -> Samples:

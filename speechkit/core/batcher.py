@@ -7,8 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from speechkit.core.errors import EngineError
 
@@ -25,19 +24,21 @@ def jobs_in_process() -> int:
     return sum(count for loop, count in dict(_unanswered).items() if loop.is_running())
 
 
-@dataclass(order=True)
-class _Job(Generic[Item, Result]):
+class _Job(NamedTuple):
+    """No two have the same arrival, so a comparison ends there."""
+
     priority: float
     arrival: int
-    kind: Hashable = field(compare=False)
-    item: Item = field(compare=False)
-    future: asyncio.Future[Result] = field(compare=False)
+    kind: Hashable
+    item: Any
+    future: asyncio.Future[Any]
 
 
 class Batcher(Generic[Item, Result]):
     """Takes the most urgent job, and with it up to `size` waiting jobs of the same kind.
 
-    It never waits for a batch to fill: batches form while the thread is busy.
+    It never waits for a batch to fill: batches form in one turn of the callers' loop, and while
+    the thread is busy.
     """
 
     def __init__(
@@ -49,9 +50,11 @@ class Batcher(Generic[Item, Result]):
     ) -> None:
         self._run = run
         self._size = size
-        self._waiting: list[_Job[Item, Result]] = []
+        self._waiting: list[_Job] = []
         self._arrivals = itertools.count()
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
+        self._waking: set[asyncio.AbstractEventLoop] = set()
         self._closed = False
         self._threads = [
             threading.Thread(target=self._work, name=f"speechkit-{name}", daemon=True)
@@ -64,11 +67,13 @@ class Batcher(Generic[Item, Result]):
         """The item's result. A lower priority goes first; a cancelled job is not run."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result] = loop.create_future()
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise EngineError("The engine has been closed.")
             heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
-            self._changed.notify()
+        if loop not in self._waking:
+            self._waking.add(loop)
+            loop.call_soon(self._wake, loop)
         _unanswered[loop] += 1
         try:
             return await future
@@ -86,18 +91,23 @@ class Batcher(Generic[Item, Result]):
         for thread in self._threads:
             thread.join()
 
+    def _wake(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._waking.discard(loop)
+        with self._changed:
+            self._changed.notify_all()
+
     def _work(self) -> None:
         while (batch := self._next_batch()) is not None:
             if batch:
                 self._answer(batch)
 
-    def _next_batch(self) -> list[_Job[Item, Result]] | None:
+    def _next_batch(self) -> list[_Job] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             if self._closed:
                 return None
             kind = self._waiting[0].kind
-            batch: list[_Job[Item, Result]] = []
+            batch: list[_Job] = []
             others = []
             while self._waiting and len(batch) < self._size:
                 job = heapq.heappop(self._waiting)
@@ -109,7 +119,7 @@ class Batcher(Generic[Item, Result]):
                 heapq.heappush(self._waiting, job)
             return batch
 
-    def _answer(self, batch: list[_Job[Item, Result]]) -> None:
+    def _answer(self, batch: list[_Job]) -> None:
         try:
             answers = list(zip(batch, self._run([job.item for job in batch]), strict=True))
         except Exception as error:
@@ -124,7 +134,7 @@ class Batcher(Generic[Item, Result]):
             self._answer([job])
 
 
-def _deliver(outcomes: Sequence[tuple[_Job[Any, Any], object]]) -> None:
+def _deliver(outcomes: Sequence[tuple[_Job, object]]) -> None:
     """Hand each job its result or its exception, waking each loop once for the whole batch."""
 
     def settle(loop: asyncio.AbstractEventLoop) -> None:

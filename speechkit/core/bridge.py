@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import sys
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine
@@ -10,6 +11,12 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from speechkit.core.errors import EngineError
+from speechkit.core.tasks import Signal
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:  # With hundreds of streams, asyncio's own loop would take a third of our time.
+    from uvloop import new_event_loop
 
 T = TypeVar("T")
 
@@ -21,7 +28,7 @@ class Bridge:
     """Owns an event loop. Giving up on a call, in any way, cancels it on the loop."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop: asyncio.AbstractEventLoop = new_event_loop()
         self._closed = False
         self._lock = threading.Lock()
         self._thread = threading.Thread(
@@ -166,8 +173,8 @@ class Stream(Generic[T]):
 
     async def __anext__(self) -> T:
         while not self._ready:
-            woken = asyncio.Event()
-            wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
+            woken = Signal()
+            wake = partial(woken.loop.call_soon_threadsafe, woken.wake)
             if self._closed or (items := self._prefetcher.take(wake)) == []:
                 raise StopAsyncIteration
             if items is None:

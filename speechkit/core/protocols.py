@@ -66,8 +66,12 @@ class Synthesizer(Engine, PartSpeaker, Protocol):
     has_legacy_prompts: bool = False
     """The legacy handler served it, and that handler's clients expect the same tokens."""
     max_streams: int = 0
-    real_time_streams: int = 0
-    """How many parts it runs at once, and how many at a listener's pace. 0 if it does not know."""
+    """How many parts it runs at once. 0 if it does not know."""
+
+    @property
+    def real_time_streams(self) -> int:
+        """How many of them keep a listener's pace, as last measured. 0 if it does not know."""
+        return 0
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         """Size the parts, or refuse options that cannot be met."""

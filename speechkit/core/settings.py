@@ -65,7 +65,10 @@ class Settings(BaseSettings):
     default_voice: str | None = None
     codec_model: str = "hubertsiuzdak/snac_24khz"
     dtype: Literal["auto", "bfloat16", "float32", "float16"] = "auto"
+    fp8: bool = False
+    codec_variant: Literal["auto", "plain", "float32", "tf32", "float16"] = "auto"
     vllm_args: JsonObject = Field(default_factory=dict)
+    vllm_processes: PositiveInt = 1
     llama_gpu_layers: NonNegativeInt | None = None
     llama_cache_tokens: PositiveInt | None = None
     tuned: bool = True
@@ -110,6 +113,7 @@ class Settings(BaseSettings):
     max_loaded_models: PositiveInt = 16
     max_json_values: PositiveInt = 100_000
     max_streams: PositiveInt | None = None
+    max_stream_wait_seconds: PositiveFloat = 2
     max_text_characters: PositiveInt = 20_000
     max_stream_characters: PositiveInt = 1_000_000
     max_book_characters: PositiveInt = 10_000_000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechkit.models.orpheus.capacity import lone_stream_speed, real_time_streams
+from speechkit.models.orpheus.capacity import guess_step_time, lone_stream_speed
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Gpu:
 
     @property
     def streams(self) -> int:
-        return real_time_streams(self.bytes_per_second)
+        return guess_step_time(self.bytes_per_second).streams()
 
     @property
     def lone_speed(self) -> float:

@@ -22,6 +22,7 @@ class Device:
     memory_gib: float = 0
     bytes_per_second: float = 0
     """A GPU's memory bandwidth, as its maker states it."""
+    has_fp8: bool = False
 
     def dtype(self, asked: str) -> str:
         """Never float16 unasked: Orpheus was trained in bfloat16, and may overflow in it."""
@@ -62,7 +63,8 @@ def find_device() -> Device:
         card = torch.cuda.get_device_properties(0)
         # The clock is in kHz, the bus in bits, and both edges of the clock carry data.
         bandwidth = 2 * 1000 * card.memory_clock_rate * card.memory_bus_width / 8
-        return Device("cuda", card.major >= 8, card.total_memory / GIB, bandwidth)
+        has_fp8 = (card.major, card.minor) >= (8, 9)
+        return Device("cuda", card.major >= 8, card.total_memory / GIB, bandwidth, has_fp8)
     # Emulated bfloat16 is several times slower than float32.
     return Device("cpu", torch.cpu._is_avx512_bf16_supported())
 

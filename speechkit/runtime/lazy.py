@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError, describe
 from speechkit.core.protocols import Engine
 
@@ -78,4 +79,5 @@ class Lazy(Generic[E]):
             failure.__cause__ = error
             attempt.set_exception(failure)
         else:
+            freeze_loaded()
             attempt.set_result(engine)

@@ -1,9 +1,10 @@
 """What the tasks have done, by whichever way they were asked, as Prometheus metrics."""
 
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from speechkit.core.caller import key_name
 
@@ -19,7 +20,7 @@ def start_time() -> float:
 
 
 class TaskMetrics:
-    def __init__(self) -> None:
+    def __init__(self, stream_capacity: Callable[[], float]) -> None:
         registry = self.registry = CollectorRegistry()
         self.first_audio = Histogram(
             "speechkit_time_to_first_audio_seconds",
@@ -40,6 +41,13 @@ class TaskMetrics:
         self.cuts = Counter(
             "speechkit_cuts", "Replies that ended with length", ["task"], registry=registry
         )
+        self.streams = Counter("speechkit_streams", "Live streams begun", registry=registry)
+        self.underruns = Counter(
+            "speechkit_underruns", "Live streams whose player ran out of audio", registry=registry
+        )
+        Gauge(
+            "speechkit_stream_capacity", "Live streams that fit in real time", registry=registry
+        ).set_function(stream_capacity)
         self.key_characters = Counter(
             "speechkit_key_characters", "Text that a key had spoken", ["key"], registry=registry
         )

@@ -16,9 +16,10 @@ from speechkit.converse.response import Observer
 from speechkit.core.batcher import jobs_in_process
 from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
+from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import describe
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
-from speechkit.core.priority import SPARE
+from speechkit.core.priority import SPARE, Listener
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
@@ -42,6 +43,7 @@ from speechkit.runtime.turn_model import OptionalTurnModel
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.runtime.warm_up import warm_up_recognition, warm_up_speech
 from speechkit.speak.journal import Journal
+from speechkit.speak.playback import Playback
 from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
@@ -81,16 +83,20 @@ class Runtime:
         self.recognizers = RecognizerRouter(
             settings, self.catalog, lambda: self.speaker_encoder.get()
         )
-        self.metrics = TaskMetrics()
+        self.metrics = TaskMetrics(lambda: getattr(self.synthesizer.loaded, "real_time_streams", 0))
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
         self._chat_habits = ChatHabits()
-        self._transcribing = 0
+        self._speaking = self._transcribing = 0
         self._is_warm = False
 
     @property
     def is_ready(self) -> bool:
         return self._is_warm and not (self.synthesizer.is_dead or self.recognizer.is_dead)
+
+    def open_streams(self) -> int:
+        """Texts that are being spoken, and recordings that are being heard."""
+        return self._speaking + self._transcribing
 
     async def speak(
         self, script: Script, *, resolved: bool = False, pauses: PauseAllowance | None = None
@@ -129,6 +135,9 @@ class Runtime:
         """See `Speaker.stream`. `limit` names a setting."""
         reader = self._reader(report, limit, pauses)
         started, seconds, metrics = start_time(), 0.0, self.metrics
+        # A conversation was admitted when it opened, so its answers wait and are not refused.
+        caller = Listener.WAITING if live_window else Listener.NEW
+        playback = Playback(caller, metrics.underruns.inc) if live else None
         with self.catalog.lease() as lease, span("speak") as traced:
 
             async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions, str]:
@@ -141,17 +150,22 @@ class Runtime:
             speaker = Speaker(
                 choose, self.settings, report, self.resolve_voice, listener, reader, journal
             )
-            source = speaker.stream(script, live=live, live_window=live_window, resolved=resolved)
+            source = speaker.stream(
+                script, playback=playback, live_window=live_window, resolved=resolved
+            )
+            self._speaking += 1
             try:
                 async with aclosing(source):
                     async for item in source:
                         if isinstance(item, np.ndarray):
                             if live and not seconds:
                                 metrics.first_audio.observe(time.perf_counter() - started)
+                                metrics.streams.inc()
                                 traced.event("first_audio")
                             seconds += len(item) / OUTPUT_RATE
                         yield item
             finally:  # A listener may interrupt.
+                self._speaking -= 1
                 characters = reader.characters if seconds else 0
                 metrics.used("speak", seconds, characters)
                 traced.set(characters=characters, audio_seconds=seconds)
@@ -316,6 +330,7 @@ class Runtime:
                 self.recognizer.close()
                 self.recognizer.refusal = f"Transcription is unavailable. {describe(error)}"
                 logger.warning("%s", self.recognizer.refusal)
+        freeze_loaded()  # First calls import more.
         self._is_warm = True
 
     def close(self) -> None:

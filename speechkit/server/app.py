@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from speechkit.core.collector import short_pauses
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
@@ -38,7 +39,8 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         supervisor = asyncio.create_task(supervise())
         try:
-            yield
+            with short_pauses(kit.runtime.open_streams):
+                yield
         finally:
             await cancel_and_wait([supervisor])
 

@@ -35,7 +35,7 @@ class Metrics:
     def failed(self, error: Exception) -> None:
         """Count it, and log why unless its code says it all. One of ours marks the span."""
         self.errors.labels(code := code_of(error)).inc()
-        if isinstance(error, InvalidRequestError | RefusedError):
+        if isinstance(error, InvalidRequestError | RefusedError) or code == "overloaded":
             return
         if is_ours := code not in ("unsupported", "forbidden"):
             current_span().fail(code)

@@ -1,6 +1,5 @@
 """Generates a script's parts side by side as they arrive, and hands their audio over in order."""
 
-import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -11,11 +10,12 @@ from typing import TypeAlias
 from speechkit.audio.resample import Resampler
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.options import SpeechOptions
-from speechkit.core.priority import LIVE, NEXT, Priority
+from speechkit.core.priority import LIVE, NEXT, Listener, Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
-from speechkit.core.tasks import Tasks
+from speechkit.core.tasks import Signal, Tasks
 from speechkit.core.tracing import Span, span
+from speechkit.speak.playback import Playback
 from speechkit.speak.script import Mark, Pause
 from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
@@ -65,16 +65,17 @@ Entry: TypeAlias = Passage | Pause | Mark
 class Scheduler:
     """Keeps at most `window` parts running or waiting to be read, so memory stays bounded."""
 
-    def __init__(self, window: int | None, live_parts: int) -> None:
+    def __init__(self, window: int | None, live_parts: int, playback: Playback | None) -> None:
         """`live_parts` of them count as being listened to. With no `window`, it is the model's."""
+        self._playback = playback
         self._fixed_window = window
         self._window = window or 1
         self._live_parts = live_parts
         self._queue: deque[Entry | Part | Exception] = deque()
         self._is_read = False
         self._tasks = Tasks()
-        self._changed = asyncio.Event()
-        self._advanced = asyncio.Event()
+        self._changed = Signal()
+        self._advanced = Signal()
 
     @property
     def at_last_part(self) -> bool:
@@ -101,19 +102,24 @@ class Scheduler:
                         raise head.passage.failure
                     if head.chunks and (self._live_parts or head.result):
                         head.may_redo = False
+                        self._play(len(head.chunks[0]) / OUTPUT_RATE / head.passage.options.speed)
                         yield head.chunks.popleft()
+                        self._excuse_gap()
                         continue
                     if head.result:
                         self._advance()
                         yield head, head.result
+                        self._excuse_gap()
                         continue
                 elif isinstance(head, Exception):
                     raise head
                 elif head is not None:
+                    if isinstance(head, Pause) and head.seconds:
+                        self._play(head.seconds)
                     self._advance()
                     yield head
+                    self._excuse_gap()
                     continue
-                self._changed.clear()
                 await self._changed.wait()
         finally:
             self._queue.clear()
@@ -126,17 +132,29 @@ class Scheduler:
                     if isinstance(entry, Passage):
                         self._window = self._fixed_window or entry.parallel_parts
                     while not self._has_room():
-                        self._advanced.clear()
                         await self._advanced.wait()
+                    if not self._queue:
+                        self._excuse_gap()
                     self._queue.append(entry)
                     if isinstance(entry, Passage):
                         self._queue += (Part(w, entry, entry.may_redo) for w in entry.wordings)
                         self._start_parts()
-                    self._changed.set()
+                    self._changed.wake()
         except Exception as error:
             self._queue.append(error)  # What came before it is still spoken.
         self._is_read = True
-        self._changed.set()
+        self._changed.wake()
+
+    def _play(self, seconds: float) -> None:
+        if (playback := self._playback) is not None:
+            was_playing = playback.listener is Listener.PLAYING
+            playback.give(seconds)
+            if not was_playing:
+                self._start_parts()
+
+    def _excuse_gap(self) -> None:
+        if self._playback is not None:
+            self._playback.excuse_gap()
 
     def _has_room(self) -> bool:
         is_short = len(self._queue) < self._window + MARKS_AHEAD
@@ -148,17 +166,21 @@ class Scheduler:
     def _advance(self) -> None:
         self._queue.popleft()
         self._start_parts()
-        self._advanced.set()
+        self._advanced.wake()
 
     def _start_parts(self) -> None:
         picking: set[VoicePick | None] = set()
+        live_parts = self._live_parts
+        listener = self._playback.listener if self._playback else Listener.WAITING
         for place, part in enumerate(self._parts_in_window()):
+            if live_parts and not place and part.result:
+                live_parts += 1  # The next part takes over its permit, before a newcomer can.
             # The further a part is from being heard, the longer it can wait.
-            rank = LIVE if place < self._live_parts else NEXT + place - self._live_parts
+            rank = LIVE if place < live_parts else NEXT + place - live_parts
             if part.priority is not None:
-                part.priority.set(rank)
+                part.priority.set(rank, listener)
             elif part.passage.pick not in picking:
-                part.priority = Priority(rank)
+                part.priority = Priority(rank, listener)
                 self._tasks.start(self._generate(part, part.priority))
             if (pick := part.passage.pick) and pick.voice is None:
                 picking.add(pick)
@@ -170,7 +192,7 @@ class Scheduler:
                 await self._synthesize(part, priority, traced)
         except Exception as error:
             part.passage.failure = error
-            self._changed.set()
+            self._changed.wake()
 
     async def _synthesize(self, part: Part, priority: Priority, traced: Span) -> None:
         passage = part.passage
@@ -190,7 +212,7 @@ class Scheduler:
                 if isinstance(item, PartResult):
                     traced.set(ending=item.ending, tokens=len(item.token_ids))
                     self._finish(part, item)
-                self._changed.set()
+                self._changed.wake()
 
     def _finish(self, part: Part, result: PartResult) -> None:
         passage = part.passage

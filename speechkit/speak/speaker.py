@@ -20,6 +20,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
 from speechkit.speak.journal import Journal
 from speechkit.speak.leveller import Leveller
+from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader, sized
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler, VoicePick
@@ -68,18 +69,18 @@ class Speaker:
         self._characters_spoken = 0
 
     async def stream(
-        self, script: Script, *, live: bool, live_window: int | None, resolved: bool
+        self, script: Script, *, playback: Playback | None, live_window: int | None, resolved: bool
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
         """Audio in order, with each part after its audio.
 
-        Live audio leaves at once. Otherwise a part leaves when whole, so a cut one can be redone.
+        With a `playback` audio leaves at once. Else a part leaves whole, so a cut one is redone.
         With `live_window`, that many parts run at once, and none of them waits for other work.
         If `resolved`, only the voices that markup names need `resolve_voice`.
         """
         report = self._report
         report.sample_rate = OUTPUT_RATE
         window = live_window or self._settings.max_parts_in_flight
-        scheduler = Scheduler(window, live_parts=live_window or int(live))
+        scheduler = Scheduler(window, live_window or int(playback is not None), playback)
         joiner = Joiner(OUTPUT_RATE)
         has_audio = False
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.

@@ -26,8 +26,12 @@ class Workload:
 
     def start(self, name, value):
         self.priorities[name], self.ends[name] = Priority(value), asyncio.Event()
-        work = self.admission.run(self.priorities[name], lambda: self._work(name))
+        work = self.run(self.priorities[name], lambda: self._work(name))
         self.tasks[name] = asyncio.create_task(work)
+
+    async def run(self, priority, work):
+        with self.admission.job(priority) as job:
+            await self.admission.run(job, work)
 
     async def enter(self, **priorities):
         for name, value in priorities.items():
@@ -116,7 +120,7 @@ async def test_work_that_fails_frees_its_permit_and_is_not_tried_again():
 
     load = Workload(total=1, paced=1)
     with pytest.raises(TimeoutError, match="its own"):
-        await load.admission.run(Priority(NEXT), fail)
+        await load.run(Priority(NEXT), fail)
     assert await load.enter(a=2) == "a"
 
 

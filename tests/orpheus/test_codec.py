@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from snac import SNAC
 from scripts.make_tiny import SNAC_CONFIG
 from speechkit.core.errors import SetupError
 from speechkit.core.priority import Priority
+from speechkit.core.tasks import cancel_and_wait
 from speechkit.models.orpheus.codec.cuda_graphs import SHAPES, Replays
+from speechkit.models.orpheus.codec.decoder import _noise
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.vocabulary import SLOTS_BY_LEVEL
 from tests.helpers import snr_db
@@ -53,11 +56,12 @@ def random_frames(count, seed=0):
 
 
 async def decode(codec, frames, sizes, seed, priority=None):
-    stream, pieces, start = codec.stream(seed, priority), [], 0
-    for size in sizes:
-        pieces.append(await stream.push(frames[start : start + size]))
-        start += size
-    return np.concatenate([*pieces, await stream.finish()])
+    pieces, start = [], 0
+    with closing(codec.stream(seed, priority)) as stream:
+        for size in sizes:
+            pieces.append(await stream.push(frames[start : start + size]))
+            start += size
+        return np.concatenate([*pieces, await stream.finish()])
 
 
 def library_decode(model, frames):
@@ -96,6 +100,59 @@ def test_neither_grouping_nor_company_changes_the_audio(narrow, groupings):
     for streamed, (frames, _, seed) in zip(asyncio.run(together()), work, strict=True):
         assert len(streamed) == len(frames) * 2048
         assert snr_db(streamed, asyncio.run(decode(narrow, frames, [len(frames)], seed))) > 90
+
+
+def test_the_noise_is_white_and_normal_and_differs_by_seed():
+    inputs = torch.tensor([[0, 0, seed, 1] for seed in (0, 1, -(2**63))])
+    noise = _noise(inputs, 30, 3360).flatten(1).double()
+    moments = [float(noise.pow(power).mean()) for power in (1, 2, 4)]
+    assert moments == pytest.approx([0, 1, 3], abs=0.05)
+    shifted = [noise[0].roll(lag) for lag in (1, 2, 3360)]
+    assert (torch.stack([*noise, *shifted]).corrcoef() - torch.eye(6)).abs().max() < 0.015
+
+
+def test_the_pool_grows_under_running_streams_and_uses_its_rows_again(tmp_path):
+    save_codec(tmp_path, decoder_dim=16)
+    frames = random_frames(5)
+
+    async def crowd(codec, size):
+        async def late(turns):
+            for _ in range(turns):
+                await decode(codec, frames[:1], [1], 0)
+            return await decode(codec, frames, [3, 1, 1], 0)
+
+        return await asyncio.gather(*(late(number % 2) for number in range(size)))
+
+    with closing(Codec(tmp_path, "cpu")) as codec:
+        (alone,), rows = asyncio.run(crowd(codec, 1)), len(codec.pool.states)
+        for _ in range(3):
+            assert min(snr_db(audio, alone) for audio in asyncio.run(crowd(codec, rows + 10))) > 90
+        assert len(codec.pool.states) == 2 * rows
+
+
+def test_a_stream_that_is_dropped_in_mid_step_leaves_nothing_in_its_row(narrow):
+    async def after_a_hang_up():
+        dropped = asyncio.create_task(decode(narrow, random_frames(40, 1), [8] * 5, 1))
+        await decode(narrow, random_frames(3), [3], 0)
+        await cancel_and_wait([dropped])
+        return await decode(narrow, random_frames(4), [4], 0)
+
+    wanted = asyncio.run(decode(narrow, random_frames(4), [4], 0))
+    assert snr_db(asyncio.run(after_a_hang_up()), wanted) > 90
+
+
+def test_no_convolution_may_use_tf32_and_the_process_keeps_its_setting(narrow):
+    allowed, convolve = [], torch._convolution
+
+    def noting(*arguments, **keywords):
+        allowed.append(keywords["allow_tf32"] or not torch.backends.cudnn.allow_tf32)
+        return convolve(*arguments, **keywords)
+
+    with patch.object(torch, "_convolution", noting), patch("torch.nn.functional.conv1d", None):
+        asyncio.run(narrow.encode(np.zeros(2048, np.float32)))
+        encoded = len(allowed)
+        asyncio.run(decode(narrow, random_frames(1), [1], 0))
+    assert 0 < encoded < len(allowed) and not any(allowed)
 
 
 def test_audio_leaves_with_the_third_frame(narrow):
@@ -137,12 +194,12 @@ def test_under_a_mixed_load_every_step_is_replayed_and_gives_the_eager_audio(nar
     save_codec(tmp_path, decoder_dim=16)
     with (
         closing(Codec(tmp_path, "cpu")) as eager,
-        closing(Codec(tmp_path, "cpu", counting)) as codec,
+        closing(Codec(tmp_path, "cpu", recorder=counting)) as codec,
     ):
-        assert set(codec.replays.recordings) == set(SHAPES)
+        assert set(codec.decode.recordings) == set(SHAPES)
         replayed.clear()
-        noise = codec._noise
-        codec._noise = lambda batch: steps.append(len(batch[0].frames)) or noise(batch)
+        replays = codec.decode
+        codec.decode = lambda *step: steps.append(step[0].shape[1] // 7) or replays(*step)
         assert snr_db(asyncio.run(together(codec)), asyncio.run(together(eager))) > 90
     assert len(replayed) == len(steps) and set(steps) == {1, 2, 3, 4}
 
@@ -158,7 +215,7 @@ def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog, mon
     monkeypatch.setattr(
         "speechkit.models.orpheus.codec.cuda_graphs.SHAPES", ((4, 1), (2, 1), (1, 1))
     )
-    assert set(Replays(narrow.decoder, record, "cpu").recordings) == {(4, 1), (1, 1)}
+    assert set(Replays(narrow.decode, record).recordings) == {(4, 1), (1, 1)}
     assert "stays eager" in caplog.text
 
 

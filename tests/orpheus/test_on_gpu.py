@@ -1,6 +1,7 @@
 """What only a real card can show. Without CUDA, all of it is skipped."""
 
 import asyncio
+import time
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -11,18 +12,15 @@ from speechkit import SpeechKit
 from speechkit.check.diagnosis import diagnose, setup_notes
 from speechkit.core.priority import Priority
 from speechkit.core.settings import Settings
-from speechkit.core.speech import Sampling
 from speechkit.models.device import GIB, find_device
-from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.codec.cuda_graphs import SHAPES
+from speechkit.models.orpheus.codec.pool import to_host
 from speechkit.models.orpheus.codec.stream import Codec
-from speechkit.models.orpheus.sampler import Draw, SlotSampler
+from speechkit.models.orpheus.codec.variants import FUSED, LEAST_DECIBELS
 from tests.helpers import REFERENCE, snr_db
 from tests.orpheus.test_codec import decode, library_decode, random_frames, save_codec
-from tests.orpheus.test_sampler import allowed, random_logits
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-UNEXPLAINED = pytest.mark.xfail(reason="fails on an H100; cuDNN's TF32 is suspected", strict=False)
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +34,10 @@ def saved(tmp_path_factory):
     return folder, model
 
 
-@pytest.fixture(scope="module")
-def codec(saved):
-    with closing(Codec(saved[0], "cuda")) as codec:
+@pytest.fixture(scope="module", params=["plain", "float32"])
+def codec(saved, request):
+    with closing(Codec(saved[0], "cuda", request.param)) as codec:
+        assert codec.variant.name == request.param
         yield codec
 
 
@@ -61,10 +60,26 @@ async def together(codec, work):
 
 
 def test_every_shape_is_recorded(codec):
-    assert set(codec.replays.recordings) == set(SHAPES)
+    assert set(codec.decode.recordings) == set(SHAPES)
 
 
-@UNEXPLAINED
+def test_the_chosen_variant_is_fused_and_streams_the_plain_audio(saved, cpu_codec):
+    before = torch.backends.cuda.matmul.fp32_precision
+    with closing(Codec(saved[0], "cuda")) as codec:
+        assert codec.variant in FUSED and set(codec.decode.recordings) == set(SHAPES)
+        ours = np.concatenate(asyncio.run(together(codec, work := mixed_load(20))))
+    assert snr_db(ours, np.concatenate(asyncio.run(together(cpu_codec, work)))) > LEAST_DECIBELS
+    assert torch.backends.cuda.matmul.fp32_precision == before and torch.backends.cudnn.allow_tf32
+
+
+def test_the_wait_for_the_card_does_not_spin():
+    to_host(ones := torch.ones(8, device="cuda"))
+    torch.cuda._sleep(3 * 10**9)  # In cycles.
+    wall, own = time.perf_counter(), time.thread_time()
+    assert to_host(ones * 2).sum() == 16
+    assert time.thread_time() - own < (time.perf_counter() - wall) / 2
+
+
 @pytest.mark.parametrize("count", [1, 2, 3, 11])
 def test_streamed_audio_is_the_library_s_on_a_cpu(count, codec, saved, monkeypatch):
     frames = random_frames(count)
@@ -75,12 +90,11 @@ def test_streamed_audio_is_the_library_s_on_a_cpu(count, codec, saved, monkeypat
 
 def test_replays_in_company_give_the_eager_audio_of_each_stream_alone(codec, monkeypatch):
     replayed = asyncio.run(together(codec, work := mixed_load(200)))
-    monkeypatch.setattr(codec, "replays", None)
+    monkeypatch.setattr(codec, "decode", codec.variant.decoder(codec.layers))
     for audio, (frames, _, seed, _) in zip(replayed, work, strict=True):
         assert snr_db(audio, asyncio.run(decode(codec, frames, [len(frames)], seed))) > 90
 
 
-@UNEXPLAINED
 def test_a_seed_gives_the_same_noise_as_on_a_cpu(codec, cpu_codec):
     first, again, other, on_cpu = (
         asyncio.run(decode(each, random_frames(8), [8], seed))
@@ -111,56 +125,6 @@ def test_a_recording_encodes_as_on_a_cpu_while_streams_decode(codec, cpu_codec):
     assert np.mean(np.equal(frames, asyncio.run(cpu_codec.encode(samples)))) > 0.99
 
 
-def sampler_of(samplings, device):
-    sampler = SlotSampler(len(samplings), device)
-    for index, sampling in enumerate(samplings):
-        sampler.start(index, Draw.of(sampling))
-        sampler.note(index, sampler.to_device(ids.AUDIO_IDS[index % 5 :: 5]))
-    return sampler
-
-
-SAMPLINGS = [
-    Sampling(temperature=n % 8 / 4, top_p=(0.5, 0.95, 1)[n % 3], top_k=n % 5 * 20 or -1, seed=n)
-    for n in range(120)
-]
-ROWS = np.arange(len(SAMPLINGS))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_sampler_draws_as_on_a_cpu_alone_or_in_a_batch(dtype):
-    logits = random_logits(len(ROWS)).to(dtype)
-    wanted = sampler_of(SAMPLINGS, "cpu").choose(logits, ROWS, ROWS)
-    sampler, logits = sampler_of(SAMPLINGS, "cuda"), logits.cuda()
-    alone = [sampler.choose(logits[n : n + 1], ROWS[n : n + 1], ROWS[n : n + 1]) for n in ROWS]
-    assert torch.equal(torch.cat(alone).cpu(), wanted)
-    assert torch.equal(sampler.impose(logits, ROWS, ROWS).argmax(1).cpu(), wanted)
-
-
-@pytest.mark.parametrize("junk", [torch.nan, torch.inf, -torch.inf, 3e38])
-def test_logits_that_overflow_still_give_an_id_of_the_slot(junk):
-    logits = random_logits(len(ROWS)).cuda()
-    logits[:60], logits[60:, ::3] = junk, junk
-    chosen = sampler_of(SAMPLINGS, "cuda").choose(logits, ROWS, ROWS).tolist()
-    assert all(token in allowed(n % 7) for n, token in enumerate(chosen))
-
-
-def test_the_sampler_never_waits_for_the_device():
-    sampler, logits = sampler_of(SAMPLINGS, "cuda"), random_logits(len(ROWS)).cuda()
-
-    def step():
-        sampler.start(0, Draw.of(SAMPLINGS[0]))
-        sampler.note(0, sampler.to_device([1, ids.AUDIO_IDS.start]))
-        sampler.note(*sampler.to_device(np.array([ROWS, ROWS + ids.AUDIO_IDS.start])))
-        sampler.impose(logits, ROWS, ROWS)
-
-    step()  # Loading a kernel may wait.
-    torch.cuda._sleep(3 * 10**9)
-    for _ in range(3):
-        step()
-    assert not torch.cuda.default_stream().query()
-    torch.cuda.synchronize()
-
-
 def test_the_card_is_found():
     device = find_device()
     assert device.kind == "cuda" and device.memory_gib == torch.cuda.mem_get_info()[1] / GIB
@@ -179,7 +143,11 @@ def no_free_memory():
 
 @pytest.fixture(scope="module")
 def settings(orpheus_settings):
-    return orpheus_settings | {"tts_engine": "transformers", "asr_engine": "none"}
+    return orpheus_settings | {
+        "tts_engine": "transformers",
+        "asr_engine": "none",
+        "codec_variant": "float32",
+    }
 
 
 def test_a_full_card_is_diagnosed(settings):

@@ -9,7 +9,14 @@ from speechkit.models.device import Device, find_device
 from speechkit.models.memory import ENGINE_GIB, GpuNeed, plan_memory
 from speechkit.models.nemo import loader as nemo_loader
 from speechkit.models.orpheus import capacity
-from speechkit.models.orpheus.sizes import CODEC_GIB, llama_gib, orpheus_need, orpheus_traffic
+from speechkit.models.orpheus.sizes import (
+    CODEC_GIB,
+    llama_gib,
+    orpheus_need,
+    orpheus_traffic,
+    vllm_need,
+    with_fp8,
+)
 from speechkit.models.orpheus.voices import VoiceList
 from speechkit.models.whisper.loader import whisper_need, windows_per_step
 
@@ -64,33 +71,63 @@ def test_a_24_gb_card_keeps_room_for_three_cuda_contexts_and_the_codec():
 
 def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
     h100 = SimpleNamespace(
-        major=9, total_memory=80 * 2**30, memory_clock_rate=2_619_000, memory_bus_width=5120
+        major=9,
+        minor=0,
+        total_memory=80 * 2**30,
+        memory_clock_rate=2_619_000,
+        memory_bus_width=5120,
     )
     monkeypatch.setattr("speechkit.models.device.has_gpu", lambda: True)
     monkeypatch.setattr("torch.cuda.get_device_properties", lambda _: h100)
     assert find_device().bytes_per_second == pytest.approx(3.35e12, rel=0.01)
+    assert find_device().has_fp8
+
+
+H100 = Device("cuda", True, 79.2, 3.35e12, has_fp8=True)
 
 
 @pytest.mark.parametrize(
-    ("bandwidth", "cache_gib", "settings", "total", "paced"),
+    ("bandwidth", "cache_gib", "settings", "permits", "in_real_time"),
     [
-        (0.30e12, 4.5, {}, 35, 16),
-        (0.30e12, 4.5, {"max_streams": 60}, 60, 16),
+        (0.30e12, 4.5, {}, 46, 0),
         (0.864e12, 22, {}, 128, 14),
-        (0.864e12, 22, {"vllm_args": {"quantization": "fp8"}}, 128, 41),
-        (3.35e12, 48, {}, 320, 216),
-        (3.35e12, 48, {"max_streams": 8}, 8, 8),
-        (8e12, 120, {}, 511, 598),
+        (0.864e12, 22, {"fp8": True}, 195, 68),
+        (3.35e12, 48, {}, 499, 231),
+        (8e12, 120, {}, 511, 511),
     ],
-    ids=["L4", "L4-asked", "L40S", "L40S-fp8", "H100", "H100-asked", "B200"],
+    ids=["L4", "L40S", "L40S-fp8", "H100", "B200"],
 )
-def test_stream_limits_follow_the_card(bandwidth, cache_gib, settings, total, paced):
-    settings = Settings(**settings)
-    traffic = orpheus_traffic(ORPHEUS_3B, settings, Device("cuda", has_bfloat16=True))
+def test_the_first_limits_follow_the_card(bandwidth, cache_gib, settings, permits, in_real_time):
+    settings = with_fp8(ORPHEUS_3B, Settings(**settings), H100)
+    traffic = orpheus_traffic(ORPHEUS_3B, settings, H100)
     cache_tokens = int(cache_gib * 2**30 / traffic.cache_bytes_per_token)
-    real_time = capacity.real_time_streams(bandwidth, traffic)
-    admission = capacity.plan_admission(settings.max_streams, real_time, cache_tokens)
-    assert (admission.total, admission.paced) == pytest.approx((total, min(paced, total)), abs=1)
+    guess = capacity.guess_step_time(bandwidth, traffic)
+    admission = capacity.plan_admission(
+        settings, guess, capacity.default_permits(guess, cache_tokens)
+    )
+    assert (admission.total, admission.capacity) == pytest.approx((permits, in_real_time), abs=1)
+
+
+def test_fp8_is_for_cards_that_have_it_and_yields_to_the_checkpoint_and_the_operator():
+    def arguments(config=ORPHEUS_3B, device=H100, **settings):
+        return with_fp8(config, Settings(**settings), device).vllm_args
+
+    assert arguments(fp8=True) == {"kv_cache_dtype": "fp8", "quantization": "fp8"}
+    assert arguments() == arguments(device=Device("cuda", True), fp8=True) == {}
+    quantized = ORPHEUS_3B | {"quantization_config": {"quant_method": "awq"}}
+    assert arguments(quantized, fp8=True) == {"kv_cache_dtype": "fp8"}
+    assert arguments(fp8=True, vllm_args={"kv_cache_dtype": "auto"})["kv_cache_dtype"] == "auto"
+
+
+def test_the_memory_plan_follows_fp8_and_the_number_of_processes():
+    plain, fp8, two = (
+        vllm_need(ORPHEUS_3B, Settings(**settings), H100)
+        for settings in ({}, {"fp8": True}, {"vllm_processes": 2})
+    )
+    assert plain.pool - fp8.pool == pytest.approx(2.82e9 / 2**30, abs=0.01)  # A byte a weight.
+    assert two.pool == 2 * plain.pool and two.fixed > plain.fixed
+    with pytest.raises(SetupError, match="SPEECHKIT_VLLM_PROCESSES=2"):
+        plan_memory(15.0, two)
 
 
 def test_the_estimate_for_deploying_is_that_of_orpheus_s_config():

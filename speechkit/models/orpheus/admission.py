@@ -4,49 +4,74 @@ An engine's own priorities only order its queue: they never preempt a running re
 """
 
 import asyncio
+import math
 from collections import OrderedDict, defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from speechkit.core.priority import LIVE, NEXT, Priority
+from speechkit.core.errors import SpeechKitError
+from speechkit.core.priority import LIVE, NEXT, Listener, Priority
+from speechkit.core.settings import variable
+from speechkit.models.orpheus.step_timer import StepTimer
 
+PLAYING = LIVE - 1
+"""The rank of a live part whose stream is playing already."""
+PACED_SHARE = 2 / 3
+"""Of the capacity. In a smaller batch live parts end sooner, which leaves room for a burst."""
+SLOW_DEVICE_BATCH = 16
+"""Where no batch is in real time, a stream's own look-ahead is what lets it keep up. On a GPU,
+this many make a step a quarter longer than one does."""
 LINGER_SECONDS = 0.5
 """Covers the moment between two parts of a live stream, so that the limit does not flap."""
 
 
 @dataclass(eq=False)
-class _Job:
+class Job:
     priority: Priority
     is_admitted: asyncio.Event = field(default_factory=asyncio.Event)
     scope: asyncio.Timeout | None = None
     """Set while its work runs. Letting it expire interrupts the work."""
 
+    @property
+    def rank(self) -> int:
+        is_playing = self.priority.value == LIVE and self.priority.listener is Listener.PLAYING
+        return PLAYING if is_playing else self.priority.value
+
+    @property
+    def may_be_refused(self) -> bool:
+        return self.priority.value == LIVE and self.priority.listener is Listener.NEW
+
 
 class _Queue:
-    """Jobs by priority, and then by how long they have had it."""
+    """Jobs by rank, and then by how long they have had it."""
 
     def __init__(self) -> None:
-        self._ranks: defaultdict[int, OrderedDict[_Job, None]] = defaultdict(OrderedDict)
-        self.rank_of: dict[_Job, int] = {}
+        self._ranks: defaultdict[int, OrderedDict[Job, None]] = defaultdict(OrderedDict)
+        self.rank_of: dict[Job, int] = {}
 
     def __len__(self) -> int:
         return len(self.rank_of)
 
     @property
+    def playing(self) -> int:
+        return len(self._ranks.get(PLAYING, ()))
+
+    @property
     def live(self) -> int:
-        return len(self._ranks.get(LIVE, ()))
+        return self.playing + len(self._ranks.get(LIVE, ()))
 
     @property
     def others(self) -> int:
         return len(self) - self.live
 
-    def add(self, job: _Job, in_front: bool = False) -> None:
-        rank = self.rank_of[job] = job.priority.value
+    def add(self, job: Job, in_front: bool = False) -> None:
+        rank = self.rank_of[job] = job.rank
         self._ranks[rank][job] = None
         if in_front:
             self._ranks[rank].move_to_end(job, last=False)
 
-    def discard(self, job: _Job) -> bool:
+    def discard(self, job: Job) -> bool:
         if (rank := self.rank_of.pop(job, None)) is None:
             return False
         del self._ranks[rank][job]
@@ -54,34 +79,60 @@ class _Queue:
             del self._ranks[rank]
         return True
 
-    def first(self, live: bool) -> _Job:
-        rank = LIVE if live else min(self._ranks.keys() - {LIVE})
-        return next(iter(self._ranks[rank]))
+    def first(self, live: bool) -> Job:
+        return next(iter(self._ranks[min(self._ranks_of(live))]))
 
-    def last(self, live: bool) -> _Job:
-        return next(reversed(self._ranks[LIVE if live else max(self._ranks)]))
+    def last(self, live: bool) -> Job:
+        return next(reversed(self._ranks[max(self._ranks_of(live))]))
+
+    def _ranks_of(self, live: bool) -> Iterator[int]:
+        return (rank for rank in self._ranks if (rank <= LIVE) == live)
 
 
 class AdmissionControl:
-    """Live streams may take all `total` permits. Other work has them all while nobody listens,
-    and otherwise fills the batch only up to `paced`. It always has one, if need be an extra.
+    """Streams that are playing may take all `total` permits, and new ones fill up to the capacity.
+
+    Other work has all the permits while nobody listens, and otherwise fills the batch only up to
+    the paced size. It always has one, if need be an extra.
     """
 
-    def __init__(self, total: int, paced: int) -> None:
+    def __init__(
+        self,
+        total: int,
+        paced: int = SLOW_DEVICE_BATCH,
+        timer: StepTimer | None = None,
+        max_wait_seconds: float = math.inf,
+    ) -> None:
+        """`paced` holds while the timer finds no batch in real time."""
         self.total = total
-        self.paced = min(paced, total)
+        self.timer = timer
+        self._slow_paced = min(paced, total)
+        self._max_wait_seconds = max_wait_seconds
         self._waiting, self._admitted = _Queue(), _Queue()
-        self._leaving: set[_Job] = set()
+        self._leaving: set[Job] = set()
         self._lingering: asyncio.TimerHandle | None = None
 
-    async def run(self, priority: Priority, work: Callable[[], Awaitable[None]]) -> None:
-        """Do the work once admitted. If it is preempted it is cancelled, and later called again."""
-        job = _Job(priority)
+    @property
+    def capacity(self) -> int:
+        """How many streams keep up with their listeners. With 0, nobody is refused."""
+        return min(self.total, self.timer.capacity) if self.timer else 0
+
+    @property
+    def batch(self) -> int:
+        return len(self._admitted)
+
+    def note_steps(self, seconds: float, steps: int, batch: float) -> None:
+        if self.timer is not None and self.timer.note(seconds, steps, batch):
+            self._settle()
+
+    @contextmanager
+    def job(self, priority: Priority) -> Iterator[Job]:
+        """It waits for a permit, or holds one, until the `with` ends."""
+        job = Job(priority)
         priority.on_change = lambda: self._rerank(job)
         self._waiting.add(job)
         try:
-            while not await self._attempt(job, work):
-                pass
+            yield job
         finally:
             priority.on_change = None
             self._waiting.discard(job)
@@ -89,9 +140,16 @@ class AdmissionControl:
                 self._linger()
             self._settle()
 
-    async def _attempt(self, job: _Job, work: Callable[[], Awaitable[None]]) -> bool:
+    async def run(self, job: Job, work: Callable[[], Awaitable[None]]) -> None:
+        """Do the work once admitted. If it is preempted it is cancelled, and later called again."""
+        while not await self._attempt(job, work):
+            pass
+
+    async def _attempt(self, job: Job, work: Callable[[], Awaitable[None]]) -> bool:
         """Whether the work came to its end."""
         self._settle()
+        if job.may_be_refused and not job.is_admitted.is_set():
+            await self._wait_briefly(job)
         while not job.is_admitted.is_set():
             await job.is_admitted.wait()
         scope = job.scope = asyncio.timeout(None)
@@ -107,10 +165,33 @@ class AdmissionControl:
             self._leaving.discard(job)
         return True
 
+    async def _wait_briefly(self, job: Job) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._max_wait_seconds):
+                await job.is_admitted.wait()
+        if self.capacity and job.may_be_refused and not job.is_admitted.is_set():
+            raise SpeechKitError(
+                f"The engine keeps {self.capacity} streams in real time, and no place came free in "
+                f"{self._max_wait_seconds:g} s ({variable('max_stream_wait_seconds')}). "
+                "Try again shortly.",
+                code="overloaded",
+            )
+
+    def _limits(self) -> tuple[int, int]:
+        """The batches up to which new streams and other work may enter."""
+        if not (self.timer and (capacity := self.capacity)):
+            return self.total, self._slow_paced
+        has_others = bool(self._admitted.others or self._waiting.others)
+        # Other work's one permit slows the step too. It is no loss where permits are the limit.
+        in_real_time = min(self.timer.capacity - has_others, self.timer.largest_safe_batch)
+        return max(1, in_real_time), min(capacity, int(PACED_SHARE * self.timer.capacity))
+
     def _settle(self) -> None:
         waiting, admitted = self._waiting, self._admitted
-        live = min(self.total, admitted.live + waiting.live)
-        room = max(1, self.paced - live) if live or self._lingering else self.total
+        open_to_new, paced = self._limits()
+        live = min(open_to_new, admitted.live + waiting.live)
+        live = min(self.total, max(live, admitted.live + waiting.playing))
+        room = max(1, paced - live) if live or self._lingering else self.total
         while admitted.live > live:
             self._preempt(admitted.last(live=True))
         while admitted.others > room:
@@ -128,12 +209,12 @@ class AdmissionControl:
                 self._preempt(furthest)
                 self._settle()
 
-    def _admit(self, job: _Job) -> None:
+    def _admit(self, job: Job) -> None:
         self._waiting.discard(job)
         self._admitted.add(job)
         job.is_admitted.set()
 
-    def _preempt(self, job: _Job) -> None:
+    def _preempt(self, job: Job) -> None:
         self._admitted.discard(job)
         self._waiting.add(job, in_front=True)
         job.is_admitted.clear()
@@ -141,7 +222,7 @@ class AdmissionControl:
             self._leaving.add(job)
             job.scope.reschedule(0)
 
-    def _rerank(self, job: _Job) -> None:
+    def _rerank(self, job: Job) -> None:
         queue = self._admitted if job.is_admitted.is_set() else self._waiting
         # Most moves are among look-ahead parts, and admit nobody.
         matters = min(queue.rank_of[job], job.priority.value) <= NEXT

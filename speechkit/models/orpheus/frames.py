@@ -1,12 +1,14 @@
 """Between token ids and frames of seven SNAC codes."""
 
 from collections.abc import Iterable, Sequence
+from operator import sub
 from typing import TypeAlias
 
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS, CODEBOOK_SIZE, FRAME_TOKENS
 
 Frame: TypeAlias = tuple[int, ...]
 """Seven codes, each below CODEBOOK_SIZE."""
+_FIRST_IDS = tuple(AUDIO_IDS[::CODEBOOK_SIZE])
 
 
 class FrameParser:
@@ -20,10 +22,7 @@ class FrameParser:
         self._pending.extend(tokens)
         frames, start = [], 0
         while start + FRAME_TOKENS <= len(self._pending):
-            codes = tuple(
-                token - AUDIO_IDS.start - slot * CODEBOOK_SIZE
-                for slot, token in enumerate(self._pending[start : start + FRAME_TOKENS])
-            )
+            codes = tuple(map(sub, self._pending[start : start + FRAME_TOKENS], _FIRST_IDS))
             if min(codes) >= 0 and max(codes) < CODEBOOK_SIZE:
                 frames.append(codes)
                 start += FRAME_TOKENS

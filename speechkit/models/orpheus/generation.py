@@ -1,6 +1,7 @@
 """One run of the language model, read as frames."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Literal
@@ -8,8 +9,8 @@ from typing import Literal
 from speechkit.core.options import Sampling
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import TokenEngine
-from speechkit.core.tasks import cancel_and_wait
-from speechkit.models.orpheus.admission import AdmissionControl
+from speechkit.core.tasks import Signal, cancel_and_wait
+from speechkit.models.orpheus.admission import AdmissionControl, Job
 from speechkit.models.orpheus.frames import Frame, FrameParser
 from speechkit.models.orpheus.sampler import continued
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, STOP_IDS
@@ -34,7 +35,9 @@ class Generation:
         self._priority = priority
         self._guard = guard
         self._frames: list[Frame] = []
-        self._changed = asyncio.Event()
+        self._changed = Signal()
+        self._last_timed: tuple[float, int] | None = None
+        """When frames were last dealt with, and the batch then. None after a wait for a permit."""
 
     @property
     def ending(self) -> Literal["stop", "cap", "runaway"]:
@@ -44,21 +47,31 @@ class Generation:
             return "runaway"
         return "cap" if len(self.tokens) >= self._sampling.max_new_tokens else "stop"
 
-    async def frames(self, admission: AdmissionControl) -> AsyncGenerator[list[Frame], None]:
+    async def frames(
+        self, admission: AdmissionControl, job: Job
+    ) -> AsyncGenerator[list[Frame], None]:
         """Each time, all the frames that have come since the last time."""
-        reader = asyncio.create_task(admission.run(self._priority, self._read))
-        reader.add_done_callback(lambda _: self._changed.set())
+        reader = asyncio.create_task(admission.run(job, self._read))
+        reader.add_done_callback(lambda _: self._changed.wake())
         try:
             while self._frames or not reader.done():
                 if self._frames:
                     ready, self._frames = self._frames, []
                     yield ready
+                    self._time(admission, len(ready))
                 else:
-                    self._changed.clear()
                     await self._changed.wait()
             reader.result()
         finally:
             await cancel_and_wait([reader])
+
+    def _time(self, admission: AdmissionControl, frames: int) -> None:
+        """After the caller has decoded them, so that a codec that falls behind counts too."""
+        now, batch = time.perf_counter(), admission.batch
+        if self._last_timed is not None:
+            then, batch_then = self._last_timed
+            admission.note_steps(now - then, frames * FRAME_TOKENS, (batch + batch_then) / 2)
+        self._last_timed = now, batch
 
     @property
     def _has_stopped(self) -> bool:
@@ -71,6 +84,7 @@ class Generation:
         sampling = continued(self._sampling, len(self.tokens)) if self.tokens else self._sampling
         prompt = [*self._prompt, *self.tokens]
         unkept: list[int] = []
+        self._last_timed = None
         async with aclosing(self._engine.generate(prompt, sampling, self._priority)) as source:
             async for tokens in source:
                 unkept += tokens
@@ -88,4 +102,4 @@ class Generation:
         self.tokens += tokens
         if frames := self.parser.push(tokens):
             self._frames += frames
-            self._changed.set()
+            self._changed.wake()

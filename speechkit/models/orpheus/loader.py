@@ -1,6 +1,7 @@
 """Loads Orpheus: its codec, its tokenizer, and its language model on one of the token engines."""
 
 import logging
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -25,7 +26,7 @@ from speechkit.models.gguf_files import (
 )
 from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
-from speechkit.models.orpheus.capacity import plan_admission, real_time_streams
+from speechkit.models.orpheus.capacity import default_permits, guess_step_time, plan_admission
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.sizes import (
     CODEC_GIB,
@@ -36,7 +37,10 @@ from speechkit.models.orpheus.sizes import (
     orpheus_dtype,
     orpheus_need,
     orpheus_traffic,
+    vllm_need,
+    with_fp8,
 )
+from speechkit.models.orpheus.step_timer import StepTime
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.orpheus.voices import VoiceList, languages_of
 
@@ -120,7 +124,10 @@ def _assemble(
 
     settings, device = request.settings, find_device()
     with ExitStack() as on_failure:
-        codec = Codec(_codec_folder(settings.codec_model), device.kind)
+        variant = settings.codec_variant
+        if variant == "auto" and not settings.tuned:
+            variant = "plain"
+        codec = Codec(_codec_folder(settings.codec_model), device.kind, variant)
         on_failure.callback(codec.close)
         engine, admission = start(device, request)
         on_failure.pop_all()
@@ -139,6 +146,7 @@ def _codec_folder(model: str) -> Path:
 
 
 def _on_transformers(folder: Path, device: Device, request: LoadRequest) -> Started:
+    _warn_of_fp8(request.settings, applies=False)
     if (settings := request.settings).tts_engine == "auto":
         logger.warning("vLLM does not run here, so Orpheus runs on transformers, unbatched.")
     from speechkit.models.orpheus.on_transformers import MAX_SEQUENCES, TransformersTokenEngine
@@ -150,20 +158,28 @@ def _on_transformers(folder: Path, device: Device, request: LoadRequest) -> Star
 
 
 def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
+    from speechkit.models.orpheus.on_vllm.engine_group import EngineGroup
     from speechkit.models.orpheus.on_vllm.token_engine import VllmTokenEngine
 
-    settings, share = request.settings, request.gpu_share()
-    traffic = orpheus_traffic(read_config(folder), settings, device)
-    real_time = real_time_streams(device.bytes_per_second, traffic)
-    limits = (settings.max_streams, settings.vllm_args.get("max_num_seqs"))
+    config, share = read_config(folder), request.gpu_share()
+    _warn_of_fp8(request.settings, applies=device.has_fp8)
+    settings = with_fp8(config, request.settings, device)
+    guess = guess_step_time(device.bytes_per_second, orpheus_traffic(config, settings, device))
+    count, dtype = settings.vllm_processes, orpheus_dtype(settings, device)
+    limits = (settings.max_streams, count * (settings.vllm_args.get("max_num_seqs") or 0))
     asked = min(filter(None, limits), default=None)
-    batch = plan_admission(asked, real_time).total + 1  # The permit that a book always has.
-    dtype = orpheus_dtype(settings, device)
-    engine = VllmTokenEngine(folder, dtype, share, settings, batch, request.adapters)
-    planned = plan_admission(asked, real_time, engine.cache_tokens if share else None)
-    admission = AdmissionControl(min(planned.total, engine.batch), planned.paced)
+    # The one more is the permit that a book always has.
+    batch = (math.ceil(asked / count) if asked else default_permits(guess)) + 1
+    start = partial(
+        VllmTokenEngine, folder, dtype, share and share / count, settings, batch, request.adapters
+    )
+    engine = start() if count == 1 else EngineGroup(start, count)
+    cache_tokens = engine.cache_tokens // count if share else None
+    permits = min(asked or count * default_permits(guess, cache_tokens), engine.batch)
+    admission = plan_admission(settings, guess, permits)
     logger.info(
-        "Orpheus admits %d streams; an estimated %d are in real time.", admission.total, real_time
+        "Orpheus has %d permits. Until its steps are timed, %d streams count as in real time.",
+        *(permits, admission.capacity),
     )
     return engine, admission
 
@@ -171,10 +187,19 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
 def _on_llama_cpp(copy: "SpeechCopy", _: Device, request: LoadRequest) -> Started:
     from speechkit.models.orpheus.on_llama_cpp.token_engine import LlamaCppTokenEngine
 
+    _warn_of_fp8(request.settings, applies=False)
     engine = LlamaCppTokenEngine(copy, request.settings)
     streams, real_time = engine.parallel_parts, engine.real_time_streams
     logger.info("Orpheus admits %d streams; %d were timed as in real time.", streams, real_time)
-    return engine, AdmissionControl(streams, paced=real_time or streams)
+    return engine, plan_admission(request.settings, StepTime.carrying(real_time), streams, streams)
+
+
+def _warn_of_fp8(settings: Settings, applies: bool) -> None:
+    if settings.fp8 and not applies:
+        logger.warning(
+            "SPEECHKIT_FP8 has no effect here. It needs vLLM, and a GPU of compute capability 8.9 "
+            "or above, such as an L4, an L40S or an H100."
+        )
 
 
 def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
@@ -204,6 +229,7 @@ def _backend(engine: str, start: Start) -> Backend:
 ON_VLLM = replace(
     _backend("vllm", _on_vllm),
     suits_this_machine=vllm_runs_here,
+    gpu_need=lambda model, settings: vllm_need(model.config, settings, find_device()),
     adapters="batched",
     check_adapter=_check_adapter,
 )

@@ -7,7 +7,7 @@ from typing import Any
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings
 from speechkit.models.device import GIB, Device
-from speechkit.models.memory import ENGINE_GIB, GpuNeed
+from speechkit.models.memory import CONTEXT_GIB, ENGINE_GIB, GpuNeed
 from speechkit.models.orpheus.capacity import ORPHEUS_3B, Traffic
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 
@@ -17,7 +17,8 @@ LLAMA_CACHE_TOKENS = 8192
 """Eight parts of usual length and a few voices. For Orpheus 3B it is 0.9 GiB."""
 LLAMA_WORK_GIB = 0.25
 """An estimate of llama.cpp's buffers for one step."""
-SHRINKING = {"quantization", "quantization_config", "tensor_parallel_size", "cpu_offload_gb"}
+QUANTIZING = {"quantization", "quantization_config"}
+SPLITTING = {"tensor_parallel_size", "cpu_offload_gb"}
 LLAMA_SIZES = (
     "vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads",
 )  # fmt: skip
@@ -36,11 +37,33 @@ def check_sizes(model: str, config: dict[str, Any]) -> None:
             raise SetupError(f"{model}'s config.json needs an integer {key}, and has {found}.")
 
 
+def with_fp8(config: dict[str, Any], settings: Settings, device: Device) -> Settings:
+    """The settings, with what SPEECHKIT_FP8 means on this card among vLLM's arguments."""
+    if not (settings.fp8 and device.has_fp8):
+        return settings
+    arguments = {"kv_cache_dtype": "fp8"}
+    if not config.get("quantization_config"):  # A quantized checkpoint keeps its own weights.
+        arguments["quantization"] = "fp8"
+    return settings.model_copy(update={"vllm_args": arguments | settings.vllm_args})
+
+
 def orpheus_need(config: dict[str, Any], settings: Settings, device: Device) -> GpuNeed:
-    weights = llama_gib(config, orpheus_dtype(settings, device))
-    if SHRINKING & {*config, *settings.vllm_args}:
+    weights = llama_gib(config, dtype := orpheus_dtype(settings, device))
+    if settings.vllm_args.get("quantization") == "fp8":  # The embedding keeps its type.
+        weights -= llama_layer_weights(config) * (3 if dtype == "float32" else 1) / GIB
+        weights /= 2 if SPLITTING & settings.vllm_args.keys() else 1
+    elif (QUANTIZING | SPLITTING) & {*config, *settings.vllm_args}:
         weights /= 2
     return GpuNeed(CODEC_GIB, weights + ENGINE_GIB, MEMORY_ADVICE)
+
+
+def vllm_need(config: dict[str, Any], settings: Settings, device: Device) -> GpuNeed:
+    """Each engine process has its own weights and its own CUDA context."""
+    one = orpheus_need(config, with_fp8(config, settings, device), device)
+    if (count := settings.vllm_processes) == 1:
+        return one
+    advice = f"SPEECHKIT_VLLM_PROCESSES={count} holds that many copies of it."
+    return GpuNeed(one.fixed + (count - 1) * CONTEXT_GIB, count * one.pool, advice)
 
 
 def gguf_need(file_bytes: int, settings: Settings) -> GpuNeed:

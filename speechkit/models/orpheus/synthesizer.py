@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Self, cast
 
@@ -42,8 +42,8 @@ class Orpheus(Synthesizer):
         admission: AdmissionControl | None = None,
         adapters: Sequence[Adapter] = (),
     ) -> None:
-        self.admission = admission or plan_admission(settings.max_streams)
-        self.max_streams, self.real_time_streams = self.admission.total, self.admission.paced
+        self.admission = admission or plan_admission(settings)
+        self.max_streams = self.admission.total
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
@@ -60,6 +60,10 @@ class Orpheus(Synthesizer):
         self._encode_text = encode_text
         self._context = settings.max_model_len
         self._max_features_bytes = settings.max_features_bytes
+
+    @property
+    def real_time_streams(self) -> int:
+        return self.admission.capacity
 
     def adapted(self, name: str | None) -> Self:
         view = copy.copy(self)
@@ -106,19 +110,21 @@ class Orpheus(Synthesizer):
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
         decoding = self.codec.stream(options.sampling.seed or 0, priority)
-        async with aclosing(generation.frames(self.admission)) as arrivals:
-            async for frames in arrivals:
-                if len(audio := await decoding.push(frames)):
-                    yield audio
-        if len(audio := await decoding.finish()):
-            yield audio
-        yield PartResult(
-            ending=generation.ending,
-            prompt_tokens=len(prompt),
-            token_ids=tuple(generation.tokens),
-            resyncs=generation.parser.resyncs,
-            voice=self._picked_voice(text, options, generation.tokens),
-        )
+        # The permit is held through the result, so that a stream's next part can take it over.
+        with self.admission.job(priority) as job, closing(decoding):
+            async with aclosing(generation.frames(self.admission, job)) as arrivals:
+                async for frames in arrivals:
+                    if len(audio := await decoding.push(frames)):
+                        yield audio
+            if len(audio := await decoding.finish()):
+                yield audio
+            yield PartResult(
+                ending=generation.ending,
+                prompt_tokens=len(prompt),
+                token_ids=tuple(generation.tokens),
+                resyncs=generation.parser.resyncs,
+                voice=self._picked_voice(text, options, generation.tokens),
+            )
 
     async def encode_voice(
         self, recordings: Sequence[tuple[str, Samples]], method: CloneMethod

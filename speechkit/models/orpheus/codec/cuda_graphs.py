@@ -4,23 +4,27 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from speechkit.core.errors import describe
-from speechkit.models.orpheus.codec.decoder import StreamingDecoder
-from speechkit.models.orpheus.vocabulary import CODEBOOK_SIZE, FRAME_TOKENS
+from speechkit.models.orpheus.codec.decoder import CODES, StreamingDecoder, random_step
+from speechkit.models.orpheus.vocabulary import FRAME_TOKENS
 
 logger = logging.getLogger(__name__)
 
-Outputs = tuple[Tensor, Tensor]
-Recorder = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
+Outputs: TypeAlias = tuple[Tensor, Tensor]
+Decode: TypeAlias = Callable[[Tensor, Tensor], Outputs]
+"""A `StreamingDecoder`, or its replays."""
+Recorder: TypeAlias = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 """Takes work that reads fixed tensors, and gives a quicker way to do it again."""
 
 SHAPES = tuple(product((64, 48, 32, 16, 8, 4, 2, 1), (4, 3, 2, 1)))
 """Streams and frames. The largest comes first, so that the others fit in its memory."""
-TOLERANCE = 1e-4
+TOLERANCE = 0.01
+"""Of the error's norm. A bad recording is far out, while float16 may round in another order."""
 
 
 def cuda_recorder() -> Recorder:
@@ -43,7 +47,7 @@ def cuda_recorder() -> Recorder:
 
 @dataclass(frozen=True)
 class _Recording:
-    inputs: tuple[Tensor, ...]
+    inputs: tuple[Tensor, Tensor]
     replay: Callable[[], Outputs]
 
     def __call__(self, *inputs: Tensor) -> Outputs:
@@ -61,12 +65,11 @@ class Replays:
     """
 
     @torch.inference_mode()
-    def __init__(self, decoder: StreamingDecoder, record: Recorder, device: str) -> None:
+    def __init__(self, decoder: StreamingDecoder, record: Recorder) -> None:
         self._decoder = decoder
-        self._device = device
         # A third of a megabyte for each stream, so all recordings share one pair.
         self._state, self._next_state = torch.zeros(
-            2, max(SHAPES)[0], decoder.state_size, device=device
+            2, max(SHAPES)[0], decoder.layers.state_size, device=decoder.layers.device
         )
         self.recordings: dict[tuple[int, int], _Recording] = {}
         for shape in SHAPES:
@@ -74,40 +77,25 @@ class Replays:
                 self.recordings[shape] = self._checked_recording(record, *shape)
             except Exception as error:
                 logger.warning("The codec stays eager for %s: %s", shape, describe(error))
-        if device == "cuda":
-            torch.cuda.empty_cache()  # What the eager comparisons took is vLLM's to use.
 
     @torch.inference_mode()
-    def __call__(self, codes: Tensor, state: Tensor, noise: Tensor, span: Tensor) -> Outputs:
-        streams, frames = codes.shape[:2]
+    def __call__(self, inputs: Tensor, state: Tensor) -> Outputs:
+        streams, frames = len(inputs), (inputs.shape[1] - CODES) // FRAME_TOKENS
         fitting = [shape for shape in self.recordings if shape[0] >= streams and shape[1] == frames]
         run = self.recordings[min(fitting)] if fitting else self._decoder
-        return run(codes, state, noise, span)
+        return run(inputs, state)
 
     def _checked_recording(self, record: Recorder, streams: int, frames: int) -> _Recording:
-        codes, _, noise, span = random_inputs(self._decoder, streams, frames, self._device)
-        fixed = (codes, self._state[:streams], noise, span)
+        decoder, next_state = self._decoder, self._next_state[:streams]
+        fixed = (random_step(decoder.layers, streams, frames)[0], self._state[:streams])
 
         def work() -> Outputs:
-            audio, state = self._decoder(*fixed)
-            return audio, self._next_state[:streams].copy_(state)
+            audio, state = decoder(*fixed)
+            return audio, next_state.copy_(state)
 
         recording = _Recording(fixed, record(work))
-        fresh = random_inputs(self._decoder, streams, frames, self._device)
-        for replayed, eager in zip(recording(*fresh), self._decoder(*fresh), strict=True):
-            if not torch.allclose(replayed, eager, rtol=TOLERANCE, atol=TOLERANCE):
+        fresh = random_step(decoder.layers, streams, frames, seed=1)
+        for replayed, eager in zip(recording(*fresh), decoder(*fresh), strict=True):
+            if not (replayed - eager).norm() <= TOLERANCE * eager.norm():
                 raise ValueError("the replay differs from the eager result")
         return recording
-
-
-def random_inputs(
-    decoder: StreamingDecoder, streams: int, frames: int, device: str
-) -> tuple[Tensor, ...]:
-    """The codes, state, noise and span of one step."""
-    first = torch.randint(2, 6, (streams, 1), device=device)
-    return (
-        torch.randint(CODEBOOK_SIZE, (streams, frames, FRAME_TOKENS), device=device),
-        0.1 * torch.randn(streams, decoder.state_size, device=device),
-        torch.randn(streams, frames, decoder.noise_per_frame, device=device),
-        torch.cat([first, first + frames], dim=1),
-    )

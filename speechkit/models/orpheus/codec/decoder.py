@@ -1,184 +1,149 @@
 """SNAC's decoder, rearranged to stream without repeating any work.
 
-Each convolution keeps the end of its input, and so emits as many samples as it is given, a fixed
-delay late. Samples before a stream's start and after its end are zeroed, which is the padding of
-a whole decode. Every stream thus has state of one shape, and any streams can share a batch.
 Tensors are [stream, time, channel], so that most layers are plain matrix products.
 """
 
+import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
-from snac.layers import DecoderBlock, NoiseBlock, ResidualUnit, Snake1d
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from speechkit.core.errors import SetupError
-from speechkit.models.orpheus.vocabulary import FRAME_SAMPLES, SLOTS_BY_LEVEL
+from speechkit.models.orpheus.codec.layers import Filter, Layers
+from speechkit.models.orpheus.codec.precision import exact_convolution
+from speechkit.models.orpheus.vocabulary import CODEBOOK_SIZE, FRAME_SAMPLES, FRAME_TOKENS
 
-STEPS_PER_FRAME = len(SLOTS_BY_LEVEL[-1])
-
-
-class _Pass:
-    """What the layers share during one call."""
-
-    def __init__(self, state: Tensor, noise: Tensor, span: Tensor | None) -> None:
-        self.state = state
-        self.next_state = torch.empty_like(state)
-        self.noise = noise
-        self._span = span
-
-    def with_history(self, x: Tensor, slot: slice, rate: int, delay: int) -> Tensor:
-        """`x` after the samples kept from the last call, and zeroed outside the stream."""
-        streams, length, channels = x.shape
-        if self._span is not None:
-            time = self._span[:, :1] * rate - delay + torch.arange(length, device=x.device)
-            x = x * ((time >= 0) & (time < self._span[:, 1:] * rate))[:, :, None]
-        joined = torch.cat([self.state[:, slot].view(streams, -1, channels), x], dim=1)
-        self.next_state[:, slot] = joined[:, length:].flatten(1)
-        return joined
+FIRST, LENGTH, SEED, HAS_NOISE, CODES = range(5)
+"""The columns of a step's inputs, which are integers with a row for each stream: the index of the
+step's first frame, the stream's length in frames, its noise, and from there on the codes."""
+ENDLESS = 2**40
+"""The length of a stream whose end has not come."""
 
 
-Layer = Callable[[Tensor, _Pass], Tensor]
+@dataclass(frozen=True)
+class Pass:
+    """What the filters share during one step."""
+
+    state: Tensor
+    next_state: Tensor
+    noise: Tensor
+    """[stream, frame, noise_per_frame]."""
+    span: Tensor
+    """The columns FIRST and LENGTH."""
+    is_inside: bool
+    """Whether every stream is known to be far from both of its ends."""
+
+
+RunFilter: TypeAlias = Callable[[Filter, Tensor, Tensor | None, Pass], tuple[Tensor, Tensor | None]]
+"""From an input and its gain for noise, the next product's input and what is added to it."""
+
+
+def plain_filter(
+    layer: Filter, x: Tensor, gain: Tensor | None, shared: Pass
+) -> tuple[Tensor, Tensor | None]:
+    streams, length, channels = x.shape
+    if gain is not None:
+        noise = shared.noise.narrow(2, layer.noise_offset or 0, layer.rate)
+        x = x.addcmul_(gain, noise.reshape(streams, -1, 1))
+    if not shared.is_inside:
+        first, end = shared.span[:, :1] * layer.rate, shared.span[:, 1:] * layer.rate
+        time = first - layer.delay + torch.arange(length, device=x.device)
+        x = x * ((time >= 0) & (time < end))[:, :, None]
+    kept = slice(layer.state_offset, layer.state_offset + layer.history * channels)
+    x = torch.cat([shared.state[:, kept].view(streams, -1, channels), x], dim=1)
+    shared.next_state[:, kept] = x[:, length:].flatten(1)
+
+    middle = x.narrow(1, layer.history // 2, length)
+    skip = None if layer.skip_bias is None else middle + layer.skip_bias
+    if layer.alpha_before is not None:
+        x = snake(layer.alpha_before, x)
+    if layer.weight is None:
+        return torch.cat([x.narrow(1, tap, length) for tap in range(layer.taps)], dim=2), skip
+    # As a channels-last image of height 1, `x` needs no copy.
+    image, weight = x[:, None].permute(0, 3, 1, 2), layer.weight.T[:, None]
+    weight, groups = (weight[None], 1) if layer.is_last else (weight[:, None], channels)
+    weight = weight.contiguous(memory_format=torch.channels_last)
+    image = exact_convolution(
+        image, weight, layer.bias, (1, 1), (0, 0), (1, layer.dilation), groups
+    )
+    x = image.permute(0, 2, 3, 1)[:, 0]
+    if layer.alpha_after is not None:
+        x = snake(layer.alpha_after, x)
+    return x.tanh() if layer.is_last else x, skip
+
+
+def snake(alpha: Tensor, x: Tensor) -> Tensor:
+    wave = (x * alpha).sin_().square_()
+    return torch.addcmul(x, wave, (alpha + 1e-9).reciprocal(), out=wave)
 
 
 class StreamingDecoder:
     """Decodes the next frames of several streams at once."""
 
-    def __init__(self, snac: Any) -> None:
-        self.state_size = 0
-        self.noise_per_frame = 0
-        self.delay = 0
-        """Samples by which the output lags. While building, in the current layer's samples."""
-        self._rate = STEPS_PER_FRAME
-        with torch.no_grad():
-            self._codebooks = [
-                (level.codebook.weight.detach().clone(), _pointwise(level.out_proj), level.stride)
-                for level in snac.quantizer.quantizers
-            ]
-            self._layers = [layer for module in snac.decoder.model for layer in self._build(module)]
-        device = self._codebooks[0][0].device
-        self._slots = [torch.tensor(slots, device=device) for slots in SLOTS_BY_LEVEL]
-        if self._rate != FRAME_SAMPLES:
-            raise SetupError(f"The codec gives {self._rate} samples a frame, not {FRAME_SAMPLES}.")
+    def __init__(
+        self,
+        layers: Layers,
+        run_filter: RunFilter = plain_filter,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.layers = layers
+        self._run_filter = run_filter
+        self._codebooks = layers.codebooks.to(dtype)
+        self._products = [product.to(dtype) for product in layers.products]
 
     @torch.inference_mode()
-    def __call__(
-        self, codes: Tensor, state: Tensor, noise: Tensor, span: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """Audio [stream, sample] and the next state, from codes [stream, frame, slot].
-
-        `noise` is [stream, frame, noise_per_frame]. A row of `span` is the index of the first of
-        these frames and the stream's length in frames; None says that no stream is near an end.
-        """
-        levels = [
-            project(codebook[codes.index_select(2, slots).flatten(1)]).repeat_interleave(stride, 1)
-            for (codebook, project, stride), slots in zip(self._codebooks, self._slots, strict=True)
-        ]
-        x = levels[0] + levels[1] + levels[2]
-        shared = _Pass(state, noise, span)
-        for layer in self._layers:
-            x = layer(x, shared)
+    def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Audio [stream, sample] and the next state."""
+        layers, streams = self.layers, len(inputs)
+        codes = inputs[:, CODES:].unflatten(1, (-1, FRAME_TOKENS))
+        noise = _noise(inputs, codes.shape[1], layers.noise_per_frame)
+        span = inputs[:, FIRST : LENGTH + 1].contiguous()
+        # Asking a GPU would mean waiting for it.
+        is_inside = span.is_cpu and all(
+            first * FRAME_SAMPLES >= layers.delay and end == ENDLESS for first, end in span.tolist()
+        )
+        shared = Pass(state, torch.empty_like(state), noise, span, is_inside)
+        x = self._codebooks[codes[:, :, layers.slots] + layers.first_codes].flatten(3)
+        skip = None
+        for product, layer in zip(self._products, layers.filters, strict=True):
+            rows = x.reshape(-1, x.shape[-1])
+            if skip is None:
+                x = functional.linear(rows, product.matrix, product.bias)
+            else:
+                x = skip.view(len(rows), -1).addmm_(rows, product.matrix.T)
+            x = x.view(streams, -1, product.channels)
+            gain = None if product.noise_gain is None else functional.linear(x, product.noise_gain)
+            x, skip = self._run_filter(layer, x, gain, shared)
         return x[:, :, 0], shared.next_state
 
-    def _build(self, module: Any) -> list[Layer]:
-        if isinstance(module, DecoderBlock):
-            return [layer for child in module.block for layer in self._build(child)]
-        if isinstance(module, ResidualUnit):
-            return [self._residual(*module.block)]
-        if isinstance(module, NoiseBlock):
-            return [self._noise(module.linear)]
-        if isinstance(module, nn.ConvTranspose1d):
-            return [self._upsample(module)]
-        if isinstance(module, nn.Conv1d) and module.kernel_size[0] > 1:
-            history, convolve = self._history(module), _convolution(module)
-            return [lambda x, shared: convolve(history(x, shared))]
-        stateless: dict[type, Callable[[Any], Callable[[Tensor], Tensor]]] = {
-            Snake1d: _snake,
-            nn.Conv1d: _pointwise,
-            nn.Tanh: lambda _: torch.tanh,
-        }
-        for kind, make in stateless.items():
-            if isinstance(module, kind):
-                apply = make(module)
-                return [lambda x, _: apply(x)]  # noqa: B023
-        raise SetupError(f"The codec has a {type(module).__name__} layer; Orpheus's SNAC has none.")
 
-    def _keep(self, samples: int, channels: int) -> Layer:
-        slot = slice(self.state_size, self.state_size + samples * channels)
-        self.state_size = slot.stop
-        rate, delay = self._rate, self.delay
-        return lambda x, shared: shared.with_history(x, slot, rate, delay)
-
-    def _history(self, conv: Any) -> Layer:
-        layer = self._keep(2 * conv.padding[0], conv.in_channels)
-        self.delay += conv.padding[0]
-        return layer
-
-    def _residual(self, first: Any, conv: Any, second: Any, mix: Any) -> Layer:
-        history, reach = self._history(conv), conv.padding[0]
-        before, convolve, after = _snake(first), _convolution(conv), _snake(second)
-        project = _pointwise(mix)
-
-        def layer(x: Tensor, shared: _Pass) -> Tensor:
-            x = history(x, shared)
-            return project(after(convolve(before(x)))).add_(x[:, reach:-reach])
-
-        return layer
-
-    def _upsample(self, conv: Any) -> Layer:
-        # The kernel is two strides long, so each output mixes one input and the input before it.
-        stride, channels = conv.stride[0], conv.out_channels
-        history = self._keep(1, conv.in_channels)
-        halves = conv.weight.permute(0, 2, 1).reshape(conv.in_channels, 2, stride * channels)
-        project = _linear(torch.cat([halves[:, 1], halves[:, 0]]).T, conv.bias.repeat(stride))
-        self._rate *= stride
-        self.delay = self.delay * stride + conv.padding[0]
-
-        def layer(x: Tensor, shared: _Pass) -> Tensor:
-            x = history(x, shared)
-            return project(torch.cat([x[:, :-1], x[:, 1:]], dim=2)).view(len(x), -1, channels)
-
-        return layer
-
-    def _noise(self, conv: Any) -> Layer:
-        columns = slice(self.noise_per_frame, self.noise_per_frame + self._rate)
-        self.noise_per_frame = columns.stop
-        gain = _pointwise(conv)
-        return lambda x, shared: x.addcmul_(
-            gain(x), shared.noise[:, :, columns].reshape(len(x), -1, 1)
-        )
+def _noise(inputs: Tensor, frames: int, per_frame: int) -> Tensor:
+    """Normal noise by SplitMix64, which depends on the seed and the position, not the grouping."""
+    bits = torch.arange(1, frames * per_frame + 1, device=inputs.device)
+    bits = bits.add(inputs[:, FIRST, None], alpha=per_frame).mul_(signed(0x9E3779B97F4A7C15))
+    bits += inputs[:, SEED, None]
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= (bits >> shift).bitwise_and_(2 ** (64 - shift) - 1)  # torch's shift keeps the sign.
+        bits *= signed(factor)
+    uniform = (bits >> 40).float().add_(0.5).div_(2**23)
+    noise = uniform.erfinv_().mul_(inputs[:, HAS_NOISE, None] * math.sqrt(2))
+    return noise.view(len(inputs), frames, per_frame)
 
 
-def _snake(module: Any) -> Callable[[Tensor], Tensor]:
-    alpha = module.alpha.detach().flatten().clone()
-    inverse = (alpha + 1e-9).reciprocal()
-
-    def apply(x: Tensor) -> Tensor:
-        wave = (x * alpha).sin_().square_()
-        return torch.addcmul(x, wave, inverse, out=wave)
-
-    return apply
+def signed(value: int) -> int:
+    """The same 64 bits, as torch holds them."""
+    return (value + 2**63) % 2**64 - 2**63
 
 
-def _linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    weight = weight.detach().contiguous()
-    return lambda x: functional.linear(x, weight, bias)
-
-
-def _pointwise(conv: Any) -> Callable[[Tensor], Tensor]:
-    return _linear(conv.weight[:, :, 0], conv.bias)
-
-
-def _convolution(conv: Any) -> Callable[[Tensor], Tensor]:
-    """An unpadded convolution. As a channels-last image of height 1, `x` needs no copy."""
-    weight = conv.weight.detach()[:, :, None].contiguous(memory_format=torch.channels_last)
-    bias, dilation, groups = conv.bias, (1, conv.dilation[0]), conv.groups
-
-    def apply(x: Tensor) -> Tensor:
-        image = x[:, None].permute(0, 3, 1, 2)
-        image = functional.conv2d(image, weight, bias, dilation=dilation, groups=groups)
-        return image.permute(0, 2, 3, 1)[:, 0]
-
-    return apply
+def random_step(layers: Layers, streams: int, frames: int, seed: int = 0) -> tuple[Tensor, Tensor]:
+    """Inputs and state for checks and timings. It leaves torch's own generator as it was."""
+    random = torch.Generator().manual_seed(seed)
+    shape = (streams, CODES + frames * FRAME_TOKENS)
+    inputs = torch.randint(CODEBOOK_SIZE, shape, generator=random)
+    inputs[:, FIRST] = 2 + inputs[:, FIRST] % 4
+    inputs[:, LENGTH], inputs[:, HAS_NOISE] = inputs[:, FIRST] + frames, 1
+    state = 0.1 * torch.randn(streams, layers.state_size, generator=random)
+    return inputs.to(layers.device), state.to(layers.device)

@@ -1,0 +1,107 @@
+"""A GPU's engine and codec without the GPU, so that all the rest of the server runs at its load."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, SupportsInt
+
+import torch
+
+from speechkit import SpeechKit
+from speechkit.core.options import Sampling
+from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.admission import AdmissionControl
+from speechkit.models.orpheus.codec.stream import Codec
+from speechkit.models.orpheus.frames import frame_tokens
+from speechkit.models.orpheus.prompts import TextEncoder
+from speechkit.models.orpheus.synthesizer import Orpheus
+from speechkit.models.orpheus.voices import VoiceList
+from speechkit.runtime.lazy import Lazy
+
+FRAMES_PER_SECOND = ids.SAMPLE_RATE / ids.FRAME_SAMPLES
+LABEL = "Eniola: "
+CODEC_STEP_SECONDS = 0.0005
+FRAME = frame_tokens([range(ids.FRAME_TOKENS)])
+
+
+def frames_left(prompt: Sequence[int], characters_per_second: float = 15) -> int:
+    """As many as a person would take. The tiny tokenizer has a token for each byte."""
+    characters = sum(token < ids.BEGIN_OF_TEXT for token in prompt) - len(LABEL)
+    done = sum(token in ids.AUDIO_IDS for token in prompt) // ids.FRAME_TOKENS
+    return max(1, round(characters / characters_per_second * FRAMES_PER_SECOND) - done)
+
+
+class SimulatedEngine:
+    """Its step takes `step_seconds(batch)` by its own clock, however late our event loop runs."""
+
+    parallel_parts = 32
+
+    def __init__(
+        self, step_seconds: Callable[[int], float], characters_per_second: float = 15
+    ) -> None:
+        self._step_seconds = step_seconds
+        self._characters_per_second = characters_per_second
+        self._batch = self._step = 0
+        self._due: defaultdict[int, list[asyncio.Future[None]]] = defaultdict(list)
+        self._stepping: asyncio.Task[None] | None = None
+
+    async def generate(
+        self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
+    ) -> AsyncGenerator[Sequence[int], None]:
+        self._batch += 1
+        if self._stepping is None or self._stepping.done():
+            self._stepping = asyncio.create_task(self._run())
+        step, loop = self._step + 1, asyncio.get_running_loop()  # It joins the next step.
+        try:
+            for _ in range(frames_left(prompt, self._characters_per_second)):
+                if (step := step + ids.FRAME_TOKENS) > self._step:
+                    self._due[step].append(whole := loop.create_future())
+                    await whole
+                yield FRAME
+            yield [ids.END_OF_SPEECH]
+        finally:
+            self._batch -= 1
+
+    async def _run(self) -> None:
+        clock = time.monotonic()
+        while self._batch:
+            clock += self._step_seconds(self._batch)
+            if (left := clock - time.monotonic()) > 0:
+                await asyncio.sleep(left)
+            self._step += 1
+            for whole in self._due.pop(self._step, ()):
+                if not whole.done():
+                    whole.set_result(None)
+
+    def close(self) -> None:
+        pass
+
+
+def silent_codec(folder: Path) -> Codec:
+    """All of its host code runs, on a GPU's batches, and a sleep stands for the arithmetic."""
+    codec: Any = Codec(folder, "cpu")
+    codec.steps._size, codec.step_frames = 64, 4
+    silence = torch.zeros(64, 4 * ids.FRAME_SAMPLES)
+
+    def decode(inputs: torch.Tensor, state: torch.Tensor, *_: object) -> tuple[torch.Tensor, ...]:
+        time.sleep(CODEC_STEP_SECONDS)
+        frames = inputs.numel() // len(inputs) // ids.FRAME_TOKENS
+        return silence[: len(inputs), : frames * ids.FRAME_SAMPLES], state
+
+    codec.decode = codec.replays = decode  # The second is its name in release 26f1c24.
+    return codec  # type: ignore[no-any-return]
+
+
+@contextmanager
+def simulated_kit(
+    model: Path, codec: Path, engine: SimulatedEngine, admission: AdmissionControl
+) -> Iterator[SpeechKit]:
+    with SpeechKit(asr_engine="none") as kit:
+        voices = VoiceList.for_model("", kit.settings)
+        parts = (engine, silent_codec(codec), TextEncoder(model), voices, kit.settings, admission)
+        kit.runtime.synthesizer = Lazy(lambda: Orpheus(*parts))
+        kit.warm_up()
+        yield kit

@@ -1,0 +1,44 @@
+"""TF32, which rounds a product's inputs to 10 bits. torch's switches for it are process-wide."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+
+def exact_convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+) -> Tensor:
+    """Without the TF32 that cuDNN uses by default. Only this entry takes that for one call."""
+    return torch._convolution(
+        *(x, weight, bias, stride, padding, dilation),
+        transposed=False,
+        output_padding=[0] * len(stride),
+        groups=groups,
+        benchmark=False,
+        deterministic=torch.backends.cudnn.deterministic,
+        cudnn_enabled=torch.backends.cudnn.enabled,
+        allow_tf32=False,
+    )
+
+
+@contextmanager
+def matrix_products(in_tf32: bool) -> Iterator[None]:
+    """For the start alone. A CUDA graph keeps the precision that it was recorded in."""
+    switch = torch.backends.cuda.matmul
+    before = switch.fp32_precision
+    if (before == "tf32") == in_tf32:
+        yield
+        return
+    switch.fp32_precision = "tf32" if in_tf32 else "ieee"
+    try:
+        yield
+    finally:
+        switch.fp32_precision = before

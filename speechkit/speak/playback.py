@@ -1,0 +1,31 @@
+"""What a live stream's player has left to play, as far as the server can tell."""
+
+import time
+from collections.abc import Callable
+
+from speechkit.core.priority import Listener
+
+START_BUFFER_SECONDS = 0.2
+"""A usual player starts this long after its first audio, and so does that of `speechkit bench`."""
+
+
+class Playback:
+    def __init__(self, listener: Listener, on_first_underrun: Callable[[], None]) -> None:
+        self.listener = listener
+        self._on_underrun: Callable[[], None] | None = on_first_underrun
+        self._runs_dry_at = 0.0
+
+    def give(self, seconds: float) -> None:
+        now = time.monotonic()
+        if now > self._runs_dry_at:
+            if self.listener is Listener.PLAYING and self._on_underrun is not None:
+                self._on_underrun()
+                self._on_underrun = None
+            self._runs_dry_at = now + START_BUFFER_SECONDS
+        self._runs_dry_at += seconds
+        self.listener = Listener.PLAYING
+
+    def excuse_gap(self) -> None:
+        """After a wait for the caller's text or for its reading, silence is not an underrun."""
+        if self.listener is Listener.PLAYING and time.monotonic() > self._runs_dry_at:
+            self.listener = Listener.WAITING
