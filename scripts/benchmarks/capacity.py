@@ -24,10 +24,11 @@ from typing import Any
 import httpx
 import psutil
 
-from scripts.benchmarks.common import bench_step, own_process, tiny_models
+from scripts.benchmarks.common import bench, own_process, tiny_models
 from scripts.benchmarks.simulated import SimulatedEngine, simulated_kit
 from speechkit import SpeechKit
 from speechkit.bench.load_plan import SENTENCES
+from speechkit.bench.statistics import Step
 from speechkit.core.settings import Settings
 from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.capacity import guess_step_time, plan_admission
@@ -58,12 +59,17 @@ def serving(card: str, speed: float) -> Iterator[tuple[SpeechKit, str, int]]:
             reader.join()
 
 
+def bench_step(url: str, streams: float, seconds: float) -> Step:
+    flags = f"--rates {streams / SECONDS_A_TEXT} --duration {seconds}"
+    return Step(**bench(url, flags)["steps"][0])
+
+
 def admission(given: argparse.Namespace) -> None:
     print("| Speed | True capacity | Load | Playing | Underruns | Refused | First audio, p99 | |")
     for speed in given.speeds:
         with serving(given.card, speed) as (kit, url, capacity):
             for load in given.loads:
-                step = bench_step(url, load * capacity / SECONDS_A_TEXT, given.duration)
+                step = bench_step(url, load * capacity, given.duration)
                 print(
                     f"| {speed:g} | {capacity} | {load:g} | {step.playing_mean:.0f} "
                     f"({step.playing_mean / capacity:.0%}) | {step.underrun_share:.2%} "
@@ -105,7 +111,7 @@ def pauses(given: argparse.Namespace) -> None:
         for quarter in range(1, 5):
             callers = others.submit(misbehave, url, seconds)
             gc.callbacks.append(on_collection)
-            step = bench_step(url, PAUSE_STREAMS / SECONDS_A_TEXT, seconds)
+            step = bench_step(url, PAUSE_STREAMS, seconds)
             gc.callbacks.remove(on_collection)
             callers.result()
             print(

@@ -45,9 +45,9 @@ def main() -> None:
             decode(codes[start : start + WINDOW])
 
     async def stream(seed: int | None) -> Samples:
-        decoding = codec.stream(seed)
-        pieces = [await decoding.push([tuple(frame)]) for frame in codes.tolist()]
-        return np.concatenate([*pieces, await decoding.finish()])
+        with closing(codec.stream(seed)) as decoding:
+            pieces = [await decoding.push([tuple(frame)]) for frame in codes.tolist()]
+            return np.concatenate([*pieces, await decoding.finish()])
 
     clock = time.process_time if given.device == "cpu" else time.perf_counter
     with closing(codec), patch.object(streaming, "RELAXED_STEP_FRAMES", 1):

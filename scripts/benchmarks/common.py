@@ -12,10 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:  # Some benchmarks choose which speechkit to import.
-    from speechkit.bench.statistics import Step
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -52,18 +49,16 @@ def in_own_process(work: Callable[..., T], *arguments: object) -> T:
         return pool.submit(work, *arguments).result()
 
 
-def bench_step(url: str, rate: float, seconds: float) -> "Step":
-    """One step of `speechkit bench`, from a process of its own."""
-    from speechkit.bench.statistics import Step
-
+def bench(url: str, flags: str) -> Any:
+    """The JSON of `speechkit bench`, run in a process of its own."""
     with TemporaryDirectory() as folder:
         figures = Path(folder, "bench.json")
-        flags = f"--voice Eniola --rates {rate:.3f} --duration {seconds} --max-requests 1000000"
+        flags = f"--voice Eniola --max-requests 1000000 {flags}"
         command = [sys.executable, "-m", "speechkit", "bench", url, *flags.split()]
         run = subprocess.run([*command, "--json", figures], capture_output=True, text=True)
         if not figures.exists():
-            raise SystemExit(run.stderr)
-        return Step(**json.loads(figures.read_bytes())["steps"][0])
+            raise RuntimeError(run.stderr)
+        return json.loads(figures.read_bytes())
 
 
 def report(work: str, ours: float, theirs: float, unit: str, ratio: float, target: str) -> None:

@@ -48,6 +48,7 @@ class Step:
     rate: float
     requests: int
     first_audio_p50: float | None
+    first_audio_p95: float | None
     first_audio_p99: float | None
     underrun_share: float
     errors: dict[str, int]
@@ -95,6 +96,7 @@ def summarize(
         rate=rate,
         requests=len(streams),
         first_audio_p50=percentile(waits, 50),
+        first_audio_p95=percentile(waits, 95),
         first_audio_p99=p99,
         underrun_share=underrun_share,
         errors=dict(errors),

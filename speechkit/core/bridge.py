@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 STREAM_BUFFER_ITEMS = 8
 CLOSED = "SpeechKit has been closed."
+_ENDED: concurrent.futures.Future[None] = concurrent.futures.Future()
+_ENDED.cancel()
 
 
 class Bridge:
@@ -126,6 +128,8 @@ class _Prefetcher(Generic[T]):
     def cancel(self) -> None:
         if self._run is not None:
             self._run.cancel()
+            # The run's callback and its traceback hold this object, which would make a cycle.
+            self._run = _ENDED
 
     async def _fill(self) -> None:
         async with aclosing(self._source) as source:

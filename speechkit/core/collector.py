@@ -19,7 +19,7 @@ FEW_STREAMS = 48
 FULL_EVERY_SECONDS = 5
 THAW_EVERY_SECONDS = 60
 MOST_GROWTH_BYTES = 256 * 2**20
-"""Streams leave no cycles when they end well, so only a stream of failures should reach this."""
+"""Our own code leaves no cycles behind a stream. PyAV's encoders leave a small one."""
 NEVER = 2**31 - 1
 
 _lock = threading.RLock()

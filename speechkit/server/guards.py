@@ -105,6 +105,15 @@ class Guards:
             error = failure
             if reply.status != SWITCHED:  # A conversation counts its own.
                 self._service.metrics.failed(error)
+        try:
+            return await self._report(error, scope, receive, reply, path)
+        finally:
+            # Its frames hold it in turn, and under load nothing collects a cycle that old.
+            error.__traceback__ = None
+
+    async def _report(
+        self, error: Exception, scope: Scope, receive: Receive, reply: Reply, path: str
+    ) -> str:
         if reply.status is not None:  # With no last chunk the connection breaks: the client knows.
             log_unexpected(error)
             return code_of(error) + ("" if reply.status == SWITCHED else IN_MID_STREAM)

@@ -102,7 +102,10 @@ def test_a_stream_leaves_nothing_that_only_a_full_collection_frees(kind, scripte
     handler, engine = scripted(script, asr_engine="none")
     runtime = handler.kit.runtime
     runtime._is_warm = True
-    request = {"input": "Hello there. " * 12, "response_format": "pcm"}
+    request = {
+        "input": "Hello there. " * (1 if kind == "failure" else 12),
+        "response_format": "pcm",
+    }
 
     def call():
         with httpx.stream("POST", f"{url}/v1/audio/speech", json=request) as reply:
@@ -128,5 +131,4 @@ def test_a_stream_leaves_nothing_that_only_a_full_collection_frees(kind, scripte
             finally:
                 gc.set_debug(0)
                 gc.garbage.clear()
-    print(left)
     assert engine.calls and not [name for name in left if name.startswith("speechkit")]

@@ -223,7 +223,7 @@ def test_a_quiet_hour_does_not_undo_what_a_busy_minute_taught():
 def test_a_long_stall_never_opens_the_doors_to_everyone():
     timer = StepTimer(H100)
     settled(timer, H100, [200] * 10)
-    assert settled(timer, StepTime(0.5, 0.001), [200] * 400) == 1
+    assert settled(timer, StepTime(0.5, 0.001), [1] * 400) == 1
 
 
 def test_a_stream_past_capacity_gets_429(scripted):

@@ -152,12 +152,12 @@ class AdmissionControl:
             await self._wait_briefly(job)
         while not job.is_admitted.is_set():
             await job.is_admitted.wait()
-        scope = job.scope = asyncio.timeout(None)
+        job.scope = asyncio.timeout(None)  # As a local, it would tie a cycle through a traceback.
         try:
-            async with scope:
+            async with job.scope:
                 await work()
         except TimeoutError:
-            if not scope.expired():
+            if not job.scope.expired():
                 raise
             return False
         finally:

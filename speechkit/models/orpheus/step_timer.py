@@ -17,7 +17,6 @@ WINDOW_SECONDS = 0.25
 FIRST_SAFE_BATCH = 32
 STEEPEST_POWER = 1.5
 """Past the largest batch that has been timed, a step may grow as this power of the batch."""
-LEAST_GROWTH = 1.05
 
 FIRST_DOUBT = np.array([[0.5, 0.3], [0.3, 0.5]])
 """The covariance of the two terms' logarithms. Each may be out twofold, and mostly both are."""
@@ -92,10 +91,9 @@ class StepTimer:
         surprise = min(math.log(seconds / expected), WORST_SURPRISE)
         self._doubt = doubt - np.outer(gain, shares @ doubt)
         self.step_time = StepTime(*(terms * np.exp(gain * surprise)).tolist())
+        if (spare := PACE * REAL_TIME_STEP_SECONDS / seconds) >= 1:
+            self._has_kept_up = True
+            safe = math.ceil(batch * spare ** (1 / STEEPEST_POWER))
+            self.largest_safe_batch = max(self.largest_safe_batch, safe)
         # A bad spell must not make a GPU pass for a device on which nobody is refused.
-        self._has_kept_up |= seconds <= PACE * REAL_TIME_STEP_SECONDS
         self.capacity = max(self.step_time.streams(PACE), int(self._has_kept_up))
-        growth = max(
-            LEAST_GROWTH, (PACE * REAL_TIME_STEP_SECONDS / seconds) ** (1 / STEEPEST_POWER)
-        )
-        self.largest_safe_batch = max(self.largest_safe_batch, round(growth * batch))
