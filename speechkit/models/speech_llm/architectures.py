@@ -20,6 +20,8 @@ NAMES = {
     "VoxtralRealtimeGeneration": "Voxtral Realtime",
 }
 """Those of vLLM 0.32.0. Any other is looked up in the vLLM that is installed."""
+RENAMED = {"Qwen3OmniMoeForConditionalGeneration": "Qwen3OmniMoeThinkerForConditionalGeneration"}
+"""vLLM 0.36 renames these as it reads the config, and its registry has only the new names."""
 NOT_IN_VLLM_019 = (
     "GraniteSpeechPlusForConditionalGeneration",
     "MossTranscribeDiarizeForConditionalGeneration",
@@ -33,6 +35,12 @@ def architectures(config: Mapping[str, Any], params: Mapping[str, Any]) -> list[
         return ["VoxtralRealtimeGeneration" if is_realtime else "VoxtralForConditionalGeneration"]
     listed = config.get("architectures")
     return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+
+
+def family_name(architecture: str) -> str:
+    """The name that people know, from either of vLLM's."""
+    listed = next((old for old, new in RENAMED.items() if new == architecture), architecture)
+    return NAMES.get(listed, architecture)
 
 
 def section(config: Mapping[str, Any], *path: str) -> Mapping[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from speechkit.core.errors import SetupError, describe
+from speechkit.models.speech_llm.architectures import RENAMED
 from speechkit.models.vllm.engine import prepare_environment
 
 
@@ -15,7 +16,8 @@ def transcribing_class(architectures: Sequence[str]) -> Any:
         from vllm.plugins import load_general_plugins
 
         load_general_plugins()
-        rows = (ModelRegistry.models.get(name) for name in architectures)
+        known = ModelRegistry.models
+        rows = (known.get(name) or known.get(RENAMED.get(name)) for name in architectures)
         classes = (row.load_model_cls() for row in rows if row is not None)
         # A forced aligner inherits the interface, and writes nothing.
         writers = (each for each in classes if not getattr(each, "is_pooling_model", False))

@@ -15,7 +15,7 @@ from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition
 from speechkit.models.backend import Model
-from speechkit.models.speech_llm.architectures import NAMES
+from speechkit.models.speech_llm.architectures import family_name
 from speechkit.models.speech_llm.header import HEADER_TOKENS, likeliest, shares
 from speechkit.models.speech_llm.hearing import RepeatedHearing
 from speechkit.models.speech_llm.on_vllm.arguments import audio_adapter, engine_arguments
@@ -74,7 +74,7 @@ class VllmRecognizer:
             return len(_tokens(self.engine.render_now(prompt)))
 
         window = fit_window(prompts.config.max_audio_clip_s, self._context, prompt_tokens)
-        name = f"{NAMES.get(config.architecture, config.architecture)} on vLLM"
+        name = f"{family_name(config.architecture)} on vLLM"
         self.abilities = self.model.abilities(name, window, card_languages)
 
     @property
