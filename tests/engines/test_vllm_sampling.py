@@ -107,6 +107,7 @@ def preemptions(log):
 def test_the_engines_are_the_ones_meant(tuned, stock):
     ours, theirs = (orpheus_of(handler).engine.engine.llm for handler in (tuned, stock))
     assert tuned.kit.bridge.call(ours.collective_rpc("speech_head_is_sliced")) == [True]
+    assert tuned.kit.bridge.call(ours.collective_rpc("speech_sampler")) == [[True, ON_V2]]
     assert ours.model_config.logits_processors[0].count("v2" if ON_V2 else "v1") == 1
     assert theirs.model_config.architectures == ["LlamaForCausalLM"]
     assert not theirs.model_config.logits_processors

@@ -4,32 +4,37 @@ A token's random number is a hash of its seed and its position. So it does not d
 of the batch, and a generation that is interrupted goes on as it would have.
 """
 
+import logging
+import os
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from speechkit.models.orpheus.vocabulary import (
-    CODEBOOK_SIZE,
-    FRAME_TOKENS,
-    SPEECH_IDS,
-    STOP_IDS,
-    slot_ids,
+from speechkit.models.orpheus.plain_draw import (
+    CANDIDATES,
+    GREEDY_BELOW,
+    OTHER_IDS,
+    mark_seen,
+    plain_draw,
 )
+from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
 
 if TYPE_CHECKING:  # Its benchmark runs with torch alone.
     from speechkit.core.options import Sampling
 
-CANDIDATES = len(STOP_IDS) + CODEBOOK_SIZE
-GREEDY_BELOW = 1e-5
+logger = logging.getLogger(__name__)
+
 SEED_STEP = 0x9E3779B97F4A7C15
 """SplitMix64's increment."""
-OTHER_IDS = len(SPEECH_IDS)
-"""The column that takes every id outside SPEECH_IDS, so that noting ids needs no filter."""
+
+Drawer: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class Draw(NamedTuple):
@@ -67,14 +72,20 @@ class SlotSampler:
     Nothing here waits for the device.
     """
 
-    def __init__(self, size: int, device: torch.device | str) -> None:
+    def __init__(
+        self, size: int, device: torch.device | str, dtype: torch.dtype = torch.float32
+    ) -> None:
+        """Logits may come in float32 or in `dtype`."""
         self._device = torch.device(device)
-        # In the order of their ids, since argmax gives a tie to the lowest.
-        slots = [[*STOP_IDS, *slot_ids(slot)] for slot in range(FRAME_TOKENS)]
-        self._columns = torch.tensor(slots, device=device) - SPEECH_IDS.start
+        has_triton = self._device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
+        self._draw = _proven_drawer(self._device, dtype) if has_triton else plain_draw
         self._seen = torch.zeros(size, OTHER_IDS + 1, dtype=torch.bool, device=device)
         self._settings = np.tile(np.array(Draw()[:-1], np.float32), (size, 1))
         self._seeds = np.zeros(size, np.uint64)
+
+    @property
+    def is_fused(self) -> bool:
+        return self._draw is not plain_draw
 
     def start(self, index: int, draw: Draw) -> None:
         self._settings[index], self._seeds[index] = draw[:-1], draw.seed
@@ -84,45 +95,34 @@ class SlotSampler:
         """Count these ids for the repetition penalty. Noting one again changes nothing."""
         columns = ids.long() - SPEECH_IDS.start
         columns.masked_fill_((columns < 0) | (columns > OTHER_IDS), OTHER_IDS)
-        self._seen.view(-1).index_fill_(0, columns + indices * (OTHER_IDS + 1), True)
+        mark_seen(self._seen, indices, columns)
 
     def choose(
         self, logits: Tensor, indices: NDArray[np.integer], generated: NDArray[np.integer]
     ) -> Tensor:
         """An id for each row. `generated` holds each row's count of tokens so far."""
-        return self.choose_speech(logits[:, SPEECH_IDS.start : SPEECH_IDS.stop], indices, generated)
+        return self.choose_speech(speech_logits(logits), indices, generated)
 
     def choose_speech(
-        self, logits: Tensor, indices: NDArray[np.integer], generated: NDArray[np.integer]
+        self,
+        logits: Tensor,
+        indices: NDArray[np.integer],
+        generated: NDArray[np.integer],
+        is_kept: NDArray[np.bool] | bool = False,
     ) -> Tensor:
-        """As `choose`, from the logits of SPEECH_IDS alone."""
-        random = _uniform(self._seeds[indices], generated)
-        rows = np.column_stack([self._settings[indices], random, generated % FRAME_TOKENS, indices])
-        on_device = self.to_device(rows.astype(np.float32)).T[:, :, None]
-        temperature, top_p, top_k, penalty, uniform, slot, index = on_device
-
-        columns = self._columns[slot[:, 0].long()]
-        scores = logits.gather(1, columns).float()
-        penalized = torch.where(scores > 0, scores / penalty, scores * penalty)
-        scores = torch.where(self._seen[index.long(), columns], penalized, scores)
-        # A model that overflows must not lead to an index out of range, which ends the engine.
-        scores.nan_to_num_(nan=torch.finfo(scores.dtype).min)
-        scores[:, : len(STOP_IDS)].masked_fill_(slot != 0, -torch.inf)
-
-        scores, order = scores.sort(descending=True, stable=True)
-        is_cut = scores < scores.gather(1, top_k.long() - 1)  # As in vLLM, ties with the last stay.
-        weights = ((scores - scores[:, :1]) / temperature.clamp(min=GREEDY_BELOW)).exp_()
-        mass = weights.masked_fill_(is_cut, 0).cumsum(1)
-        last = torch.searchsorted(mass, top_p * mass[:, -1:]).clamp_(max=CANDIDATES - 1)
-        rank = torch.searchsorted(mass, uniform * mass.gather(1, last), right=True).minimum(last)
-        rank.masked_fill_(temperature == 0, 0)
-        return columns.gather(1, order.gather(1, rank))[:, 0] + SPEECH_IDS.start
+        """As `choose`, from the logits of SPEECH_IDS alone. The ids that are kept are noted too."""
+        rows = _rows(self._settings[indices], self._seeds[indices], indices, generated, is_kept)
+        return self._draw(logits, self._seen, self.to_device(rows))
 
     def impose(
-        self, logits: Tensor, indices: NDArray[np.integer], generated: NDArray[np.integer]
+        self,
+        logits: Tensor,
+        indices: NDArray[np.integer],
+        generated: NDArray[np.integer],
+        is_kept: NDArray[np.bool] | bool = False,
     ) -> Tensor:
         """Make the chosen id each row's largest logit, in place, for an engine's argmax."""
-        chosen = self.choose(logits, indices, generated)
+        chosen = self.choose_speech(speech_logits(logits), indices, generated, is_kept)
         return logits.scatter_(1, chosen[:, None], torch.finfo(logits.dtype).max)
 
     def to_device(self, values: ArrayLike) -> Tensor:
@@ -130,6 +130,55 @@ class SlotSampler:
         if self._device.type == "cuda":  # A copy from memory that is not pinned may wait.
             tensor = tensor.pin_memory()
         return tensor.to(self._device, non_blocking=True)
+
+
+def speech_logits(logits: Tensor) -> Tensor:
+    return logits[:, SPEECH_IDS.start : SPEECH_IDS.stop]
+
+
+@cache
+def _proven_drawer(device: torch.device, dtype: torch.dtype) -> Drawer:
+    """The kernel, if it compiles for this device and draws there what plain torch does on a CPU."""
+    try:
+        from speechkit.models.orpheus.fused_draw import fused_draw
+
+        if all(_draws_alike(fused_draw, device, each) for each in {torch.float32, dtype}):
+            return fused_draw
+        reason = "its draws differ from a CPU's"
+    except Exception as error:  # Triton may be missing, or the C compiler that it calls.
+        reason = f"{type(error).__name__}: {error}"
+    logger.warning("The sampler runs in plain torch, without its kernel: %s", reason)
+    return plain_draw
+
+
+def _draws_alike(drawer: Drawer, device: torch.device, dtype: torch.dtype) -> bool:
+    """In every slot, greedy and not, with and without each cut and the penalty."""
+    random, indices = np.random.default_rng(0), np.arange(2 * FRAME_TOKENS)
+    logits = torch.from_numpy(random.normal(0, 3, (len(indices), len(SPEECH_IDS)))).to(dtype)
+    seen = torch.from_numpy(random.random((len(indices), OTHER_IDS + 1)) < 0.3)
+    seen[:, OTHER_IDS] = True
+    settings = [
+        (n % 5 / 2, (0.5, 0.95, 1)[n % 3], CANDIDATES if n % 4 else 40, 1 + n % 3 / 4)
+        for n in indices
+    ]
+    rows = _rows(np.array(settings), indices.astype(np.uint64), indices, indices, indices % 2 == 0)
+    on_cpu = (logits, seen, torch.from_numpy(rows))
+    there = [tensor.to(device, copy=True) for tensor in on_cpu]
+    return drawer(*there).cpu().equal(plain_draw(*on_cpu)) and there[1].cpu().equal(seen)
+
+
+def _rows(
+    settings: NDArray[np.floating],
+    seeds: NDArray[np.uint64],
+    indices: NDArray[np.integer],
+    generated: NDArray[np.integer],
+    is_kept: NDArray[np.bool] | bool,
+) -> NDArray[np.float32]:
+    """All that a draw needs from the host, in one array, so that it crosses in one copy."""
+    rows = np.empty((len(indices), 8), np.float32)
+    rows[:, :4], rows[:, 4] = settings, _uniform(seeds, generated)
+    rows[:, 5], rows[:, 6], rows[:, 7] = generated % FRAME_TOKENS, indices, is_kept
+    return rows
 
 
 def _uniform(seeds: NDArray[np.uint64], positions: NDArray[np.integer]) -> NDArray[np.float64]:

@@ -40,5 +40,6 @@ def _params(sampling: Sampling, **drawing: Any) -> Any:
         max_tokens=sampling.max_new_tokens,
         stop_token_ids=list(STOP_IDS),
         detokenize=False,
+        skip_clone=True,  # Each request has its own, so vLLM need not make a deep copy.
         output_kind=RequestOutputKind.DELTA,
     )

@@ -69,7 +69,9 @@ class VllmTokenEngine:
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
-        request, params = {"prompt_token_ids": list(prompt)}, self._params(sampling)
+        # With a type, vLLM takes it as rendered, and spares it a hop to a thread.
+        request = {"type": "token", "prompt_token_ids": list(prompt)}
+        params = self._params(sampling)
         # vLLM cannot be told when a part becomes live. Short of cache it evicts the lowest in rank,
         # and among equals the newest, and a part that has become live is among the oldest.
         rank = min(int(priority), NEXT)

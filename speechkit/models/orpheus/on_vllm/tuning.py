@@ -16,12 +16,14 @@ from vllm.logger import init_logger
 from vllm.model_executor.models.llama import LlamaForCausalLM
 
 from speechkit.core.errors import SetupError
+from speechkit.models.orpheus.sampler import speech_logits
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 from speechkit.models.vllm import parent_watch
 
 logger = init_logger("vllm.speechkit")  # Under vLLM's logger, which workers have a handler for.
 
 PLAIN_METHODS = ("UnquantizedEmbeddingMethod", "UnquantizedLinearMethod")
+SPECULATION = ("speculative_config", "spec_method", "spec_model", "spec_tokens")
 RUNNER_VARIABLE = "VLLM_USE_V2_MODEL_RUNNER"
 VLLM_FOLDER = Path(vllm.__file__).parent
 RUNNER_FILES = {
@@ -33,6 +35,11 @@ RUNNER_FILES = {
 class WorkerExtension(parent_watch.WorkerExtension):
     def speech_head_is_sliced(self: Any) -> bool:
         return self.model_runner.get_model().speech_rows is not None
+
+    def speech_sampler(self: Any) -> list[bool]:
+        """Whether ours has taken the place of vLLM's, and whether it is then one kernel."""
+        processor = getattr(self.model_runner.sampler, "processor", None)
+        return [processor is not None, processor is not None and processor.sampler.is_fused]
 
 
 def reason_to_keep_whole(head: Any, dtype: torch.dtype) -> str | None:
@@ -50,6 +57,7 @@ def reason_to_keep_whole(head: Any, dtype: torch.dtype) -> str | None:
 class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
     """Computes logits for the speech rows only, under a fifth of the vocabulary."""
 
+    _is_narrow = False
     _kept: torch.Tensor | None = None
 
     @cached_property
@@ -63,11 +71,19 @@ class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
         rows: torch.Tensor = self.lm_head.weight.data[SPEECH_IDS.start : SPEECH_IDS.stop]
         return rows
 
+    def narrow_logits(self) -> None:
+        """From now on, give those of SPEECH_IDS alone. vLLM's own sampler cannot read them."""
+        self._is_narrow, self._kept = True, None
+
     def compute_logits(self, hidden_states: torch.Tensor) -> Any:
         if self.speech_rows is None:
-            return super().compute_logits(hidden_states)
+            logits = super().compute_logits(hidden_states)
+            return speech_logits(logits) if self._is_narrow else logits
+        speech = hidden_states @ self.speech_rows.T
+        if self._is_narrow:
+            return speech
         logits = self._room_for_logits(hidden_states).fill_(-torch.inf)
-        logits[:, SPEECH_IDS.start : SPEECH_IDS.stop] = hidden_states @ self.speech_rows.T
+        speech_logits(logits).copy_(speech)
         return logits
 
     def _room_for_logits(self, hidden_states: torch.Tensor) -> torch.Tensor:
@@ -85,6 +101,11 @@ ModelRegistry.register_model(SpeechHeadLlama.__name__, SpeechHeadLlama)
 
 def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict[str, str]]:
     """The engine's arguments, with the sampler and the head added, and its environment."""
+    if asked := [name for name in SPECULATION if arguments.get(name)]:
+        raise SetupError(
+            f"SPEECHKIT_VLLM_ARGS has {asked[0]}, but the tuned path draws one token a step and "
+            "has no speculative decoding. Remove it, or set SPEECHKIT_TUNED=false."
+        )
     processors = arguments.get("logits_processors") or []
     overrides = arguments.get("hf_overrides") or {}
     runner = model_runner(on_gpu, has_own_processors=bool(processors))
@@ -93,14 +114,22 @@ def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict
         "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
         "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
     }
-    defaults = {"scheduler_cls": f"{__package__}.frame_scheduler.FrameScheduler"}
-    return defaults | arguments | ours, {RUNNER_VARIABLE: str(int(runner == 2))}
+    defaults = {
+        "scheduler_cls": f"{__package__}.frame_scheduler.FrameScheduler",
+        "worker_cls": f"{__package__}.worker.SpeechWorker",
+    }
+    # A vLLM that has lost V1 warns of the variable. One whose V2 we cannot use must be told so.
+    environment = {RUNNER_VARIABLE: str(int(runner == 2))} if 1 in installed_runners() else {}
+    return defaults | arguments | ours, environment
+
+
+def installed_runners() -> set[int]:
+    return {runner for runner, file in RUNNER_FILES.items() if (VLLM_FOLDER / file).is_file()}
 
 
 def model_runner(on_gpu: bool, has_own_processors: bool) -> int:
     """Which of vLLM's model runners to use. Each has its own kind of logits processor."""
-    has = {runner for runner, file in RUNNER_FILES.items() if (VLLM_FOLDER / file).is_file()}
-    if not has:
+    if not (has := installed_runners()):
         raise SetupError(
             "This vLLM has no model runner that the tuned path knows. "
             "Install vLLM 0.32.0, or set SPEECHKIT_TUNED=false."
