@@ -1,7 +1,9 @@
 """Orpheus on a real vLLM engine."""
 
 import asyncio
+import copy
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from pkgutil import resolve_name
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -16,7 +19,8 @@ import pytest
 import torch
 
 from speechkit import Settings
-from speechkit.core.priority import LIVE
+from speechkit.core.errors import SetupError
+from speechkit.core.priority import LIVE, NEXT
 from speechkit.core.speech import Sampling
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.admission import AdmissionControl
@@ -103,6 +107,169 @@ def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
     assert crossed == [1, 6, 7, 7, 7, 3]
 
 
+class SchedulerRig:
+    """A real scheduler with no engine. A stream's tokens follow from its name and its length."""
+
+    BLOCK = 16
+
+    def __init__(self, kit, scheduler_class, blocks, is_async=True):
+        from vllm.v1 import kv_cache_interface as caches
+        from vllm.v1.core.kv_cache_utils import get_request_block_hasher, init_none_hash
+        from vllm.v1.structured_output import StructuredOutputManager
+
+        config = copy.deepcopy(llm_of(kit).vllm_config)
+        config.scheduler_config.async_scheduling = is_async
+        config.scheduler_config.max_num_seqs = 100
+        config.model_config.max_model_len = 90
+        config.cache_config.num_gpu_blocks, config.cache_config.block_size = blocks, self.BLOCK
+        shape = {"block_size": self.BLOCK, "num_kv_heads": 1, "head_size": 1, "dtype": torch.float}
+        group = caches.KVCacheGroupSpec(["layer"], caches.FullAttentionSpec(**shape))
+        self.scheduler = scheduler_class(
+            vllm_config=config,
+            kv_cache_config=caches.KVCacheConfig(blocks, [], [group]),
+            structured_output_manager=StructuredOutputManager(config),
+            block_size=self.BLOCK,
+        )
+        init_none_hash(digest := lambda value: repr(value).encode())
+        self._hasher = get_request_block_hasher(self.BLOCK, lambda value: digest(hash(value)))
+        self._depth, self._in_flight, self._added = int(is_async), [], 0
+        self.received = {}
+
+    def add(self, name, prompt, cap=1000, priority=LIVE):
+        from vllm.v1.request import Request
+
+        from speechkit.models.orpheus.on_vllm.params import slot_params
+
+        self._added += 1
+        params = slot_params(Sampling(max_new_tokens=cap))
+        order = {"priority": priority, "arrival_time": self._added}
+        self.scheduler.add_request(
+            Request(name, prompt, params, None, block_hasher=self._hasher, **order)
+        )
+
+    def step(self):
+        """Gives how many tokens of each stream were read."""
+        from vllm.v1.outputs import ModelRunnerOutput
+
+        step = self.scheduler.schedule()
+        names = list(step.num_scheduled_tokens)
+        tokens = [self._tokens(self.scheduler.requests[name]) for name in names]
+        rows = {name: row for row, name in enumerate(names)}
+        self._in_flight.append((step, ModelRunnerOutput(names, rows, tokens)))
+        if len(self._in_flight) > self._depth:
+            for message in self.scheduler.update_from_output(*self._in_flight.pop(0)).values():
+                for output in message.outputs:
+                    self.received.setdefault(output.request_id, []).append(output.new_token_ids)
+        return step.num_scheduled_tokens
+
+    @staticmethod
+    def _tokens(request):
+        draw = random.Random(f"{request.request_id} {request.num_computed_tokens}")
+        token = ids.END_OF_SPEECH if draw.random() < 0.02 else draw.choice(ids.AUDIO_IDS)
+        return [] if request.is_prefill_chunk else [token]
+
+    def counters(self):
+        """All of each request's plain numbers, and the state of the cache."""
+        pool = self.scheduler.kv_cache_manager.block_pool
+        return pool.get_num_free_blocks(), {
+            name: {key: value for key, value in vars(request).items() if isinstance(value, int)}
+            | {"ids": list(request.all_token_ids), "hashes": len(request.block_hashes)}
+            for name, request in self.scheduler.requests.items()
+        }
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+@pytest.mark.parametrize("blocks", [30, 200], ids=["preempting", "roomy"])
+def test_our_scheduler_s_shortcuts_leave_the_state_that_vllm_would(is_async, blocks, vllm_handler):
+    from vllm.v1.core.sched.async_scheduler import AsyncScheduler
+    from vllm.v1.core.sched.scheduler import Scheduler
+    from vllm.v1.request import RequestStatus
+
+    from speechkit.models.orpheus.on_vllm.frame_scheduler import FrameScheduler
+
+    ours, theirs = rigs = [
+        SchedulerRig(vllm_handler.kit, each, blocks, is_async)
+        for each in (FrameScheduler, AsyncScheduler if is_async else Scheduler)
+    ]
+    record = ours.scheduler._update_request_with_output
+    ours.scheduler._update_request_with_output = whole_way = Mock(wraps=record)
+    draw, aborted, was_preempted = random.Random(0), set(), False
+    for number in range(400):
+        if number < 200 and draw.random() < 0.3:
+            prompt, cap = [number] * draw.randrange(1, 50), draw.randrange(1, 80)
+            for rig in rigs:
+                rig.add(str(number), prompt, cap, number % 2)
+        if number % 25 == 24 and theirs.scheduler.requests:
+            aborted.add(name := draw.choice(list(theirs.scheduler.requests)))
+            for rig in rigs:
+                rig.scheduler.finish_requests(name, RequestStatus.FINISHED_ABORTED)
+        assert ours.step() == theirs.step()
+        assert ours.counters() == theirs.counters()
+        was_preempted |= any(each.num_preemptions for each in ours.scheduler.requests.values())
+
+    assert was_preempted == (blocks == 30)
+    assert not ours.scheduler.requests and not ours.scheduler._unsent
+    for name in theirs.received.keys() - aborted:
+        chunks = ours.received[name]
+        assert [[token] for chunk in chunks for token in chunk] == theirs.received[name]
+        assert [len(chunk) for chunk in chunks[:-1]] == [1, 6, *[7] * 20][: len(chunks) - 1]
+    assert whole_way.call_count < sum(map(len, theirs.received.values())) * 2 / 3
+
+
+@pytest.fixture
+def crowded(vllm_handler, monkeypatch):
+    """Makes a rig whose streams have just entered, on a clock that a test moves."""
+    from speechkit.models.orpheus.on_vllm import frame_scheduler
+
+    def make(streams, blocks=500):
+        rig = SchedulerRig(vllm_handler.kit, frame_scheduler.FrameScheduler, blocks)
+        rig.now, rig._tokens = 0.0, lambda _: [ids.AUDIO_IDS.start]
+        monkeypatch.setattr(frame_scheduler, "monotonic", lambda: rig.now)
+        for number in range(streams):
+            rig.add(f"playing {number}", [number] * 12)
+        assert len(rig.step()) == streams
+        return rig
+
+    return make
+
+
+def entering(step):
+    return [name for name, tokens in step.items() if tokens > 1]
+
+
+@pytest.mark.parametrize(("streams", "is_held"), [(63, False), (64, True)])
+def test_prompts_enter_together_under_load_only(streams, is_held, crowded):
+    rig = crowded(streams)
+    rig.now = 0.039
+    rig.add("new", [1, 2])
+    assert entering(rig.step()) == ([] if is_held else ["new"])
+
+
+def test_held_prompts_enter_soon_and_by_priority(crowded):
+    rig = crowded(64)
+    for name, priority in (("book", NEXT), ("call", LIVE)):
+        rig.add(name, [1, 2], priority=priority)
+        assert len(rig.step()) == 64
+    rig.now = 0.04
+    assert entering(rig.step()) == ["call", "book"]
+    rig.now = 1
+    rig.add("after a lull", [1, 2])
+    assert entering(rig.step()) == ["after a lull"]
+
+
+def test_a_preempted_stream_is_not_held(crowded):
+    from vllm.v1.request import RequestStatus
+
+    rig = crowded(70, blocks=1 + 2 * 68)
+    while not rig.scheduler.waiting:
+        rig.step()
+    preempted = {request.request_id for request in rig.scheduler.waiting}
+    for number in range(3):
+        rig.scheduler.finish_requests(f"playing {number}", RequestStatus.FINISHED_ABORTED)
+    assert len(rig.scheduler.running) >= 64
+    assert {*rig.step()} >= preempted
+
+
 def test_the_engine_has_the_stream_limit_that_was_asked_for(vllm_handler):
     assert vllm_handler.kit.runtime.synthesizer.loaded.admission.total == VLLM_MAX_STREAMS
     assert (
@@ -155,6 +322,41 @@ def test_the_sampler_is_the_one_for_the_runner(on_gpu, own, variable, wants_v2, 
     *theirs, ours = arguments["logits_processors"]
     interface = resolve_name(ours).__base__.__module__
     assert theirs == own and interface.startswith("vllm.v1.worker.gpu.") == is_v2
+
+
+def test_a_vllm_with_only_the_v2_runner_is_not_told_which(monkeypatch):
+    from speechkit.models.orpheus.on_vllm import tuning
+
+    monkeypatch.setattr(tuning, "installed_runners", lambda: {2})
+    arguments, environment = tuning.tuned({}, on_gpu=False)
+    assert "runner_v2" in arguments["logits_processors"][0] and not environment
+
+
+@pytest.mark.parametrize("own", [{"speculative_config": {"method": "ngram"}}, {"spec_tokens": 3}])
+def test_speculative_decoding_is_refused_by_name(own):
+    from speechkit.models.orpheus.on_vllm.token_engine import VllmTokenEngine
+
+    with pytest.raises(SetupError, match=f"{next(iter(own))}.*speculative decoding"):
+        VllmTokenEngine(ROOT, "float32", None, Settings(vllm_args=own), 8)
+
+
+@pytest.mark.parametrize(
+    ("processors", "workers", "reason"),
+    [(["their:Processor"], 1, "other logits"), ([], 2, "several workers"), ([], 1, "not one that")],
+)
+def test_vllm_s_sampler_stays_where_ours_cannot_replace_it(processors, workers, reason):
+    from speechkit.models.orpheus.on_vllm.tuning import tuned
+    from speechkit.models.orpheus.on_vllm.worker import replace_sampler
+
+    narrowed = []
+    runner = SimpleNamespace(
+        model_config=SimpleNamespace(**tuned({"logits_processors": processors}, False)[0]),
+        parallel_config=SimpleNamespace(world_size=workers),
+        get_model=lambda: SimpleNamespace(narrow_logits=lambda: narrowed.append(True)),
+        sampler="vLLM's",
+    )
+    assert reason in replace_sampler(runner)
+    assert runner.sampler == "vLLM's" and not narrowed
 
 
 @pytest.mark.parametrize("seed", [7, -1])

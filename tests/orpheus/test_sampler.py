@@ -1,5 +1,9 @@
 """The slot sampler, beside vLLM's own functions over the whole vocabulary."""
 
+import json
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,8 +11,11 @@ import pytest
 import torch
 
 from speechkit.core.speech import Sampling
+from speechkit.models.orpheus import sampler as sampler_module
 from speechkit.models.orpheus import vocabulary as ids
+from speechkit.models.orpheus.plain_draw import plain_draw
 from speechkit.models.orpheus.sampler import Draw, SlotSampler, continued
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.compat
 
@@ -29,6 +36,97 @@ def draws(logits, sampling, positions, seen=()):
     sampler.start(0, Draw.of(sampling))
     sampler.note(0, torch.tensor(seen, dtype=torch.long))
     return sampler.choose(logits.expand(len(positions), -1), 0 * positions, positions)
+
+
+def varied_draws(device):
+    """Each slot, cut and penalty, on smooth logits, on ties, and on logits that overflow."""
+    rows, random = np.arange(35), np.random.RandomState(0)
+    logits = torch.from_numpy(random.normal(0, 3, (len(rows), WIDTH))).float()
+    logits[::7, ids.STOP_IDS] += 11
+    logits[14:21] = logits[14:21].round().clamp(max=4)
+    logits[21:28] = logits[21:28].round().clamp(max=0)  # With zeros of both signs.
+    for row, junk in enumerate([torch.nan, torch.inf, -torch.inf, 3e38, torch.nan, -3e38], 28):
+        logits[row, :: 1 if row > 31 else 3] = junk
+    sampler = SlotSampler(len(rows), device)
+    for n in rows.tolist():
+        cuts = {"top_p": (0.5, 0.95, 1, 1e-60, 1)[n % 5], "top_k": (-1, 40, 4097)[n % 3]}
+        heat, penalty = (0.6, 1, 2, 0, 1.5, 1.8)[n % 6], (1.1, 1, 1.6, 0.8)[n % 4]
+        sampling = Sampling(temperature=heat, repetition_penalty=penalty, seed=n - 9, **cuts)
+        sampler.start(n, Draw.of(sampling))
+        sampler.note(n, sampler.to_device(ids.SPEECH_IDS[n % 5 :: 5]))
+    return sampler, sampler.choose(logits.to(device), rows, rows * 8).tolist()
+
+
+# fmt: off
+RELEASED_DRAWS = [
+    128262, 135358, 136568, 143331, 147286, 152719, 156913, 132342, 136335, 137513, 140786, 145576,
+    152678, 155190, 128368, 132433, 138838, 142773, 144654, 150257, 154722, 128258, 136345, 136460,
+    141070, 146228, 150553, 152842, 128258, 135672, 139619, 140709, 146856, 148746, 153248,
+]
+"""What the first release gave for `varied_draws`. A user's seed must go on giving the same."""
+# fmt: on
+
+
+def test_a_seed_draws_what_it_always_has():
+    assert varied_draws("cpu")[1] == RELEASED_DRAWS
+
+
+@pytest.mark.slow
+def test_the_kernel_proves_itself_and_draws_the_same_under_triton_s_interpreter():
+    script = (
+        "import json; from tests.orpheus.test_sampler import varied_draws;"
+        "sampler, drawn = varied_draws('cpu'); print(json.dumps([sampler.is_fused, drawn]))"
+    )
+    environment = os.environ | {"TRITON_INTERPRET": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment)
+    assert json.loads(printed) == [True, RELEASED_DRAWS]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("architecture", "dtype"), [(90, "bf16"), (80, "fp32")])
+def test_the_kernel_compiles_with_exact_arithmetic(architecture, dtype, tmp_path, monkeypatch):
+    import triton
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource
+
+    from speechkit.models.orpheus.fused_draw import OPTIONS, draw_kernel
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    types = (f"*{dtype}", "i32", "constexpr", "*u1", "*fp32", "*i64")
+    signature = dict(zip(draw_kernel.arg_names, types, strict=True))
+    source = ASTSource(draw_kernel, signature, {"column_stride": 1})
+    ptx = triton.compile(source, GPUTarget("cuda", architecture, 32), OPTIONS).asm["ptx"]
+    assert "div.rn.f32" in ptx and "div.full" not in ptx and "ex2.approx" not in ptx
+
+
+def no_compiler(*_):
+    raise RuntimeError("Failed to find C compiler.")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reason"),
+    [
+        (no_compiler, "C compiler"),
+        (lambda logits, seen, rows: plain_draw(logits * 1.1, seen, rows), "differ"),
+        (lambda logits, seen, rows: plain_draw(logits, seen.clone(), rows), "differ"),
+    ],
+    ids=["fails", "misdraws", "forgets"],
+)
+def test_a_kernel_that_is_not_proven_is_not_used(kernel, reason, monkeypatch, caplog):
+    monkeypatch.setattr("speechkit.models.orpheus.fused_draw.fused_draw", kernel)
+    monkeypatch.setattr(sampler_module, "_proven_drawer", sampler_module._proven_drawer.__wrapped__)
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    assert not SlotSampler(1, "cpu").is_fused
+    assert reason in caplog.text
+
+
+def test_only_a_draw_that_is_kept_counts_for_the_penalty():
+    sampler, rows = SlotSampler(2, "cpu"), np.arange(2)
+    logits = random_logits()[:, ids.SPEECH_IDS.start : ids.SPEECH_IDS.stop].expand(2, -1)
+    for row in rows:
+        sampler.start(row, Draw(penalty=2))
+    first = sampler.choose_speech(logits, rows, 0 * rows, is_kept=rows == 0)
+    assert (sampler.choose_speech(logits, rows, 0 * rows) == first).tolist() == [False, True]
 
 
 def vllm_s_distribution(logits, sampling, slot, seen):
@@ -129,25 +227,26 @@ def test_the_v2_adapter_reads_its_runner_s_state():
 
     logits, greedy = random_logits(), Sampling(temperature=0, repetition_penalty=2)
     first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
-    history = torch.tensor([[0] * 4, [first, 1, 1, third]], dtype=torch.int32)
+    history = torch.tensor([[0] * 5, [first, 1, 1, 1, second]], dtype=torch.int32)
     state = interface.LogitsProcRequestState(
         device=torch.device("cpu"),
         max_num_reqs=2,
         vocab_size=WIDTH,
         all_token_ids=SimpleNamespace(gpu=history),  # Its last id is an earlier request's.
         prompt_len=SimpleNamespace(np=np.array([0, 2])),
-        prefill_len=SimpleNamespace(np=np.array([0, 3])),
+        prefill_len=SimpleNamespace(np=np.array([0, 4])),
         total_len=None,
     )
-    row, fed = torch.tensor([1], dtype=torch.int32), torch.tensor([second], dtype=torch.int32)
-    step = interface.LogitsContext(row, row, row.numpy(), None, fed, None, np.array([4]))
-    processor = SlotProcessor(None, state)
+    row = torch.tensor([1], dtype=torch.int32)
+    step = interface.LogitsContext(row, row, row.numpy(), None, None, None, np.array([4]))
+    config = SimpleNamespace(model_config=SimpleNamespace(dtype=torch.float32))
+    processor = SlotProcessor(config, state)
 
     assert not processor.add_request(1, SamplingParams.for_sampler_warmup())
     assert torch.equal(processor.apply(logits.clone(), step), logits)
     assert processor.add_request(1, slot_params(greedy))
     processor.apply_staged_writes()
-    assert processor.apply(logits.clone(), step).argmax() == third
+    assert [processor.apply(logits.clone(), step).argmax() for _ in "ab"] == [second, third]
 
 
 def test_without_a_seed_each_generation_draws_anew():

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from speechkit.core.options import TranscribeOptions
-from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019
+from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019, RENAMED, family_name
 from speechkit.models.speech_llm.on_vllm.classes import transcribing_class
 from speechkit.models.speech_llm.on_vllm.speech_model import SpeechModel
 from speechkit.models.speech_llm.tokens import Tokens
@@ -119,6 +119,15 @@ def completion_of(model, text, finish_reason="stop"):
     ids = model.tokens.tokenizer.encode(text, add_special_tokens=False)
     logprobs = [{token: SimpleNamespace(logprob=-0.1)} for token in ids]
     return SimpleNamespace(text=text, token_ids=ids, logprobs=logprobs, finish_reason=finish_reason)
+
+
+@pytest.mark.parametrize(("old", "new"), RENAMED.items())
+def test_a_model_is_found_under_the_name_that_a_later_vllm_gives_it(old, new, monkeypatch):
+    model_class = transcribing_class([old])
+    registry = import_module("vllm").ModelRegistry
+    monkeypatch.setattr(registry, "models", {new: registry.models[old]})
+    assert model_class is not None and transcribing_class([old]) is model_class
+    assert family_name(new) == family_name(old) == NAMES[old]
 
 
 def test_every_speech_model_in_the_registry_is_listed():
