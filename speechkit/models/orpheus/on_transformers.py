@@ -1,5 +1,6 @@
 """Orpheus's language model on plain transformers, for where vLLM is not installed."""
 
+import inspect
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,12 @@ class TransformersTokenEngine:
     parallel_parts = 1
 
     def __init__(self, folder: Path, dtype: str, device: str, tuned: bool) -> None:
-        model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+        # From 5.27 on, it would fetch code for a GPU's layers from the Hub.
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, use_kernels=False
+        )
+        is_renamed = "cache" in inspect.signature(model.forward).parameters
+        self._cache_name = "cache" if is_renamed else "past_key_values"
         self._model = model.to(device).eval()
         self._device = device
         self._tuned = tuned
@@ -57,10 +63,9 @@ class TransformersTokenEngine:
         (sequence,) = sequences
         ids = torch.tensor([sequence.ids])
         new = ids if sequence.cache is None else ids[:, -1:]
-        output = self._model(
-            new.to(self._device), past_key_values=sequence.cache, use_cache=True, logits_to_keep=1
-        )
-        sequence.cache = output.past_key_values
+        cache = {self._cache_name: sequence.cache}
+        output = self._model(new.to(self._device), **cache, use_cache=True, logits_to_keep=1)
+        sequence.cache = output[self._cache_name]
         sequence.ids.append(sequence.choose(ids, output.logits[:, -1].float().cpu()))
         return sequence.ids[-1:]
 
