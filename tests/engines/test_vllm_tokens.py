@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import gc
 import os
 import random
 import signal
@@ -230,7 +231,9 @@ def crowded(vllm_handler, monkeypatch):
         assert len(rig.step()) == streams
         return rig
 
-    return make
+    thresholds = gc.get_threshold()
+    yield make
+    gc.set_threshold(*thresholds)
 
 
 def entering(step):
@@ -255,6 +258,17 @@ def test_held_prompts_enter_soon_and_by_priority(crowded):
     rig.now = 1
     rig.add("after a lull", [1, 2])
     assert entering(rig.step()) == ["after a lull"]
+
+
+def test_full_collections_wait_until_the_crowd_has_gone(crowded):
+    from vllm.v1.request import RequestStatus
+
+    usual, rig = gc.get_threshold(), crowded(64)
+    rig.step()
+    assert gc.get_threshold()[:2] == usual[:2] and gc.get_threshold()[2] > 10**9
+    rig.scheduler.finish_requests("playing 0", RequestStatus.FINISHED_ABORTED)
+    rig.step()
+    assert gc.get_threshold() == usual
 
 
 def test_a_preempted_stream_is_not_held(crowded):

@@ -21,6 +21,10 @@ pytestmark = pytest.mark.compat
 
 WIDTH = 156_939
 DRAWS = 2000
+CONFIG = SimpleNamespace(
+    model_config=SimpleNamespace(dtype=torch.float32),
+    scheduler_config=SimpleNamespace(max_num_seqs=2),
+)
 
 
 def random_logits(rows=1, seed=0):
@@ -217,6 +221,23 @@ def test_a_continued_seed_draws_the_rest(seed):
 
 
 @pytest.mark.vllm
+def test_the_v1_processor_follows_its_runner_s_lists():
+    """The engines of the other tests replace vLLM's sampler, and so never apply it."""
+    from vllm.v1.sample.logits_processor import BatchUpdate
+
+    from speechkit.models.orpheus.on_vllm.params import slot_params
+    from speechkit.models.orpheus.on_vllm.runner_v1 import SlotProcessor
+
+    logits, params = random_logits(), slot_params(Sampling(temperature=0, repetition_penalty=2))
+    first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
+    processor, output = SlotProcessor(CONFIG, torch.device("cpu"), False), [1]
+    added = [(0, params, [third], []), (1, params, [first], output)]
+    processor.update_state(BatchUpdate(batch_size=1, removed=[], added=added, moved=[(1, 0, None)]))
+    output.append(second)
+    assert processor.apply(logits).argmax() == third
+
+
+@pytest.mark.vllm
 def test_the_v2_adapter_reads_its_runner_s_state():
     """The runner itself needs Triton's interpreter here: see test_vllm_sampling.py."""
     interface = pytest.importorskip("vllm.v1.worker.gpu.sample.logits_processor.interface")
@@ -239,8 +260,7 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     )
     row = torch.tensor([1], dtype=torch.int32)
     step = interface.LogitsContext(row, row, row.numpy(), None, None, None, np.array([4]))
-    config = SimpleNamespace(model_config=SimpleNamespace(dtype=torch.float32))
-    processor = SlotProcessor(config, state)
+    processor = SlotProcessor(CONFIG, state)
 
     assert not processor.add_request(1, SamplingParams.for_sampler_warmup())
     assert torch.equal(processor.apply(logits.clone(), step), logits)

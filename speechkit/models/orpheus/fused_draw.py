@@ -6,8 +6,8 @@ changes, and are then rounded to float32, as a CPU's cumulative sum is.
 """
 
 import torch
-import triton
-import triton.language as tl
+import triton  # type: ignore[import-untyped, unused-ignore]
+import triton.language as tl  # type: ignore[import-untyped, unused-ignore]
 from torch import Tensor
 
 from speechkit.models.orpheus import plain_draw as plain
@@ -39,20 +39,20 @@ def fused_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
     return chosen
 
 
-@triton.jit
-def _column(place, slot):
+@triton.jit  # type: ignore[untyped-decorator]
+def _column(place: tl.tensor, slot: tl.tensor) -> tl.tensor:
     stop = tl.where(place == 0, FIRST_STOP, SECOND_STOP)
     code = slot * CODEBOOK_SIZE + place - STOPS + FIRST_CODE
     return tl.where(place < STOPS, stop, code) - FIRST_ID
 
 
-@triton.jit
-def _mass(keys, weights, lowest):
+@triton.jit  # type: ignore[untyped-decorator]
+def _mass(keys: tl.tensor, weights: tl.tensor, lowest: tl.tensor) -> tl.tensor:
     return tl.sum(tl.where(keys >= lowest, weights, 0), 0).to(tl.float32)
 
 
-@triton.jit
-def _key_reaching(keys, weights, goal):
+@triton.jit  # type: ignore[untyped-decorator]
+def _key_reaching(keys: tl.tensor, weights: tl.tensor, goal: tl.tensor) -> tl.tensor:
     """The highest bound at which the mass of the keys from there up is at least `goal`."""
     bound = tl.full((), 0, tl.int64)
     bit = tl.full((), 1, tl.int64) << KEY_BITS
@@ -63,8 +63,17 @@ def _key_reaching(keys, weights, goal):
 
 
 # One compilation serves wide and narrow logits, so none happens while streams play.
-@triton.jit(do_not_specialize=["row_stride"], do_not_specialize_on_alignment=["logits"])
-def draw_kernel(logits, row_stride, column_stride, seen, rows, chosen):
+@triton.jit(  # type: ignore[untyped-decorator]
+    do_not_specialize=["row_stride"], do_not_specialize_on_alignment=["logits"]
+)
+def draw_kernel(
+    logits: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    seen: tl.tensor,
+    rows: tl.tensor,
+    chosen: tl.tensor,
+) -> None:
     row = tl.program_id(0).to(tl.int64)
     settings = rows + row * ROW_WIDTH
     temperature = tl.load(settings)

@@ -17,7 +17,6 @@ from speechkit.models.orpheus.vocabulary import (
 CANDIDATES = len(STOP_IDS) + CODEBOOK_SIZE
 PLACE_BITS = CANDIDATES.bit_length()
 """A sort key ends in this many bits of its candidate's place, so that no two are equal."""
-GREEDY_BELOW = 1e-5
 OTHER_IDS = len(SPEECH_IDS)
 """The column of `seen` that takes every id outside SPEECH_IDS, so that noting needs no filter."""
 
@@ -39,12 +38,13 @@ def plain_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
     scores[:, : len(STOP_IDS)].masked_fill_(slot != 0, -torch.inf)
 
     scores, order = _sort(scores)
+    is_greedy = temperature == 0
     is_cut = scores < scores.gather(1, top_k.long() - 1)  # As in vLLM, ties with the last stay.
-    weights = (scores - scores[:, :1]).div_(temperature.clamp(min=GREEDY_BELOW)).exp_()
+    weights = (scores - scores[:, :1]).div_(temperature.masked_fill(is_greedy, 1)).exp_()
     mass = weights.masked_fill_(is_cut, 0).cumsum(1)
     last = torch.searchsorted(mass, top_p * mass[:, -1:]).clamp_(max=CANDIDATES - 1)
     rank = torch.searchsorted(mass, uniform * mass.gather(1, last), right=True).minimum(last)
-    chosen = columns.gather(1, order.gather(1, rank.masked_fill_(temperature == 0, 0)))
+    chosen = columns.gather(1, order.gather(1, rank.masked_fill_(is_greedy, 0)))
     mark_seen(seen, index, chosen.masked_fill(is_kept == 0, OTHER_IDS)[:, 0])
     return chosen[:, 0] + SPEECH_IDS.start
 

@@ -17,13 +17,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from speechkit.models.orpheus.plain_draw import (
-    CANDIDATES,
-    GREEDY_BELOW,
-    OTHER_IDS,
-    mark_seen,
-    plain_draw,
-)
+from speechkit.models.orpheus.plain_draw import CANDIDATES, OTHER_IDS, mark_seen, plain_draw
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
 
 if TYPE_CHECKING:  # Its benchmark runs with torch alone.
@@ -31,6 +25,7 @@ if TYPE_CHECKING:  # Its benchmark runs with torch alone.
 
 logger = logging.getLogger(__name__)
 
+GREEDY_BELOW = 1e-5
 SEED_STEP = 0x9E3779B97F4A7C15
 """SplitMix64's increment."""
 

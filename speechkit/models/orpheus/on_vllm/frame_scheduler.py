@@ -4,9 +4,11 @@
   which still pays for each one.
 - A token in the middle of a frame and of a block skips most of vLLM's bookkeeping.
 - Under load, new prompts enter together, since a step that reads one has no full CUDA graph.
+- Under load, Python's full collections wait, since each walks every stream's tokens.
 """
 
 import copy
+import gc
 from time import monotonic
 from typing import Any
 
@@ -20,8 +22,9 @@ from speechkit.models.orpheus.on_vllm.tuning import logger
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS
 
 CROWD = 64
-"""With fewer streams a step has time to spare, and no prompt is held."""
+"""With fewer streams a step has time to spare, and nothing is put off."""
 ENTRY_INTERVAL_SECONDS = 0.04
+NEVER = 2**31 - 1
 KNOWN_VERSIONS = ("0.19.1", "0.32.0")
 """The shortcuts write vLLM's own counters, which change from release to release."""
 
@@ -36,6 +39,7 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
         super().__init__(*arguments, **keywords)
         self._unsent: dict[str, list[int]] = {}
         self._next_entry = 0.0
+        self._thresholds = gc.get_threshold()
         reason = self._reason_for_no_shortcuts()
         self._has_shortcuts = reason is None
         if reason:
@@ -44,8 +48,10 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
             _allocate_only_at_block_ends(self.kv_cache_manager, self.block_size)
 
     def schedule(self, *arguments: Any, **keywords: Any) -> Any:
-        now, waiting = monotonic(), len(self.waiting)
-        is_early = now < self._next_entry and len(self.running) >= CROWD
+        now, waiting, is_crowded = monotonic(), len(self.waiting), len(self.running) >= CROWD
+        young, middle, full = self._thresholds
+        gc.set_threshold(young, middle, NEVER if is_crowded else full)
+        is_early = is_crowded and now < self._next_entry
         if is_held := is_early and self.pause_state == PauseState.UNPAUSED:
             self._pause_state = PauseState.PAUSED_NEW  # Its setter would log each time.
         step = super().schedule(*arguments, **keywords)

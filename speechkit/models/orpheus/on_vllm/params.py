@@ -12,7 +12,10 @@ DRAW_KEY = "speechkit_draw"
 
 
 def slot_params(sampling: Sampling) -> Any:
-    """vLLM is asked only for an argmax, so it skips its own passes over the whole vocabulary."""
+    """vLLM is asked only for an argmax, so it skips its own passes over the whole vocabulary.
+
+    It must not be asked for logprobs: our sampler gives none, and our scheduler merges outputs.
+    """
     return _params(sampling, temperature=0.0, extra_args={DRAW_KEY: list(Draw.of(sampling))})
 
 
