@@ -2,6 +2,8 @@
 
     python -m scripts.benchmarks.step callers
     python -m scripts.benchmarks.step host EARLIER_TREE
+    python -m scripts.benchmarks.step engine EARLIER_TREE
+    python -m scripts.benchmarks.step pauses
 
 `callers`: 128 callers through the handler, with the narrow codec and the default sampling, beside
 stock vLLM (SPEECHKIT_TUNED=false).
@@ -10,11 +12,19 @@ stock vLLM (SPEECHKIT_TUNED=false).
 beside another version of speechkit (`git archive COMMIT | tar -x -C EARLIER_TREE`). The codec is
 left out, and so are the first and last frames, where requests start and end. Decoding is greedy,
 so that both engines send their steps at much the same rate.
+
+`engine`: the CPU time of vLLM's engine process for a step of 256 streams, less the model's layers
+and head, beside another version. Both engines run at once and take turns, with one thread, the
+default sampling, and a GPU's async scheduling, on blocks of 32 tokens. A CPU also does the
+sampler's arithmetic, which a GPU's host only launches, so one row leaves all sampling out.
+
+`pauses`: Python's collector in the engine's process, over rounds of 400 streams in a cloned voice:
+its longest run, and the process's memory. Our scheduler puts full collections off under load, so
+one is forced in each round, to show what it would cost and what it would free.
 """
 
 import argparse
 import asyncio
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +34,7 @@ from typing import Any
 
 import numpy as np
 
+from scripts.benchmarks import engine_process
 from scripts.benchmarks.common import in_own_process, in_turn, report, tiny_models
 
 CALLERS = 128
@@ -68,11 +79,7 @@ class Undecoded:
 
 
 def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> float:
-    sys.path.insert(0, str(tree))
-    import speechkit
-
-    if not Path(speechkit.__file__).is_relative_to(tree):
-        raise SystemExit(f"{tree} holds no speechkit.")
+    engine_process.import_from(tree)
 
     async def everyone() -> None:
         cap = FRAMES * FRAME_TOKENS
@@ -82,7 +89,7 @@ def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> flo
 
     def one_step() -> float:
         undecoded = Undecoded()
-        handler.kit.pipelines.synthesizer.loaded.codec.stream = lambda *_: undecoded
+        handler.kit.runtime.synthesizer.loaded.codec.stream = lambda *_: undecoded
         asyncio.run(everyone())
         first, last = (undecoded.arrivals[n * STREAMS] for n in (EDGE_FRAMES, -EDGE_FRAMES))
         return 1000 * (last - first) / ((FRAMES - 2 * EDGE_FRAMES) * FRAME_TOKENS)
@@ -100,6 +107,8 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("callers")
     commands.add_parser("host").add_argument("earlier", type=Path)
+    commands.add_parser("engine").add_argument("earlier", type=Path)
+    commands.add_parser("pauses")
     given = parser.parse_args()
     with tiny_models(32) as models:
         if given.command == "callers":
@@ -108,6 +117,10 @@ def main() -> None:
                 for tuned in (True, False)
             )
             report(f"{CALLERS} callers", ours, stock, "tokens/s", ours / stock, "10x")
+        elif given.command == "engine":
+            engine_process.compare(models[0], given.earlier.resolve(), given.repeats)
+        elif given.command == "pauses":
+            engine_process.report_pauses(models[0], given.repeats)
         else:
             ours, earlier = (
                 in_own_process(host_milliseconds, *models, tree, given.repeats)
