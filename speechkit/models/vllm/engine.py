@@ -127,26 +127,10 @@ class EmbeddedEngine:
         return parse_model_prompt(self.llm.model_config, prompt)
 
     async def generate(
-        self,
-        prompt: Any,
-        params: Any,
-        priority: int,
-        lora: Any = None,
-        audio_labels: Mapping[str, int] | None = None,
+        self, prompt: Any, params: Any, priority: int, lora: Any = None
     ) -> AsyncGenerator[Any, None]:
-        """Each output's first completion, with `prompt_logprobs`. Closing the stream aborts it.
-
-        The model's encoder gets the `audio_labels` as arguments, beside the audio's features.
-        """
+        """Each output's first completion, with `prompt_logprobs`. Closing the stream aborts it."""
         with self._running():
-            # Left to `generate`, 0.19 makes features on our loop. A rendered prompt has a type.
-            if "encoder_prompt" in prompt and "type" not in prompt:
-                given = list(prompt["decoder_prompt"]["prompt_token_ids"])
-                (prompt,) = await self.llm.renderer.render_cmpl_async([prompt])
-                # It puts a start token before Whisper's earlier text, where training had none.
-                prompt["decoder_prompt"]["prompt_token_ids"] = given
-                if audio_labels:
-                    _label_audio(prompt, audio_labels)
             rank = priority if self._has_priorities else 0
             trace = current_span().headers() if self._is_traced else None
             outputs = self.llm.generate(
@@ -192,16 +176,6 @@ def _trace_requests(llm: Any) -> None:
     llm.output_processor.tracing_enabled = True
     config = llm.observability_config
     config.otlp_traces_endpoint = config.otlp_traces_endpoint or "speechkit"  # Or it drops headers.
-
-
-def _label_audio(prompt: Any, labels: Mapping[str, int]) -> None:
-    import torch
-    from vllm.multimodal.inputs import MultiModalBatchedField, MultiModalFieldElem
-
-    (audio,) = prompt["decoder_prompt"]["mm_kwargs"]["audio"]
-    field = MultiModalBatchedField(keep_on_cpu=True)  # Reading it must not wait for a GPU.
-    for name, value in labels.items():
-        audio[name] = MultiModalFieldElem(data=torch.tensor([value]), field=field)
 
 
 @contextmanager

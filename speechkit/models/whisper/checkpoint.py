@@ -43,6 +43,8 @@ USABLE = (
     (0, "en es pt it de fr ru"),
 )
 """Each width adds to the narrower ones. In the rest it gets about half the words wrong, or more."""
+MOST_LOCAL_LAYERS = 6
+"""A deeper encoder spreads a window's main language over all of its states."""
 HINTS = ("keywords", "logprobs")
 
 
@@ -89,6 +91,11 @@ class Checkpoint:
     def suppressed(self) -> list[int]:
         """Symbols that are not speech, such as brackets and music notes."""
         return self.generation.get("suppress_tokens") or self.config.get("suppress_tokens") or []
+
+    @property
+    def has_local_states(self) -> bool:
+        """Whether each of the encoder's states tells the language of its own moment."""
+        return bool(self.config["encoder_layers"] <= MOST_LOCAL_LAYERS)
 
     def abilities(self, name: str, word_times: bool, sampling: tuple[str, ...] = ()) -> Abilities:
         languages = (*self.vocabulary.languages, *self.tuned_languages)

@@ -120,7 +120,8 @@ def _on_vllm(request: LoadRequest) -> Recognizer:
     name = request.model.name
     checkpoint = Checkpoint(name, whisper_view(_fitting_checkpoint(request)))
     windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
-    return VllmWhisper(checkpoint, share, request.settings.asr_vllm_args, windows, request.adapters)
+    extra, short_languages = request.settings.asr_vllm_args, SHORT_WINDOW_LANGUAGES.get(name, ())
+    return VllmWhisper(checkpoint, share, extra, windows, short_languages, request.adapters)
 
 
 ON_CTRANSLATE2 = Backend(

@@ -12,7 +12,6 @@ import psutil
 
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
-from speechkit.core.effort import is_quick
 from speechkit.core.options import SentenceTiming, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment, joined_text
@@ -23,19 +22,17 @@ from speechkit.models.whisper.checkpoint import (
     is_timed,
     token_cap,
 )
+from speechkit.models.whisper.frames import least_frames, with_least_padding
 from speechkit.models.whisper.keywords import with_keywords
 from speechkit.models.whisper.on_ctranslate2.convert import converted
-from speechkit.models.whisper.on_ctranslate2.encodings import FULL_FRAMES, Encodings, States
+from speechkit.models.whisper.on_ctranslate2.encodings import Encodings, States
 from speechkit.models.whisper.on_ctranslate2.networks import WORKERS, Networks
 from speechkit.models.whisper.segments import read_segments, with_logprobs, with_words
 from speechkit.models.whisper.vocabulary import SECONDS_PER_TIMESTAMP
 from speechkit.text.split import split_sentences
 
 BATCH_WINDOWS = 8
-SHORT_CONFIDENCE = 0.67
 SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
-MOST_LOCAL_LAYERS = 6
-"""A deeper encoder spreads a window's main language over all of its states."""
 LEAST_PROBABILITY = 1e-30
 
 
@@ -93,9 +90,9 @@ class CTranslate2Whisper:
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
     def hear(self, samples: Samples, priority: int) -> _Hearing:
-        are_local = self._checkpoint.config["encoder_layers"] <= MOST_LOCAL_LAYERS
-        may_be_short = bool(self._short_languages)
-        encodings = Encodings(self._networks, self._mel_bins, samples, may_be_short, are_local)
+        frames = least_frames(samples, self._short_languages)
+        are_local = self._checkpoint.has_local_states
+        encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
         return _Hearing(self, encodings, priority)
 
     async def recognize(
@@ -114,13 +111,12 @@ class CTranslate2Whisper:
     async def write(
         self, encodings: Encodings, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        may_be_short = options.language in self._short_languages and not options.translate
-        if may_be_short and encodings.frames < FULL_FRAMES:
-            heard = await self._submit(_Writing(encodings, encodings.frames, options), priority)
-            is_sound = (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated
-            if is_sound or is_quick():
-                return heard
-        return await self._submit(_Writing(encodings, FULL_FRAMES, options), priority)
+        return await with_least_padding(
+            lambda frames: self._submit(_Writing(encodings, frames, options), priority),
+            encodings.frames,
+            options,
+            self._short_languages,
+        )
 
     async def _submit(self, job: _Writing, priority: int) -> Recognition:
         decoding = replace(job.options, language=None, word_times=False, logprobs=False)

@@ -20,13 +20,14 @@ from typing import Any, NamedTuple
 import torch
 from vllm import ModelRegistry
 from vllm.model_executor.models.module_mapping import MultiModelKeys
-from vllm.model_executor.models.whisper import WhisperForConditionalGeneration
 
 from speechkit.core.errors import SetupError
 from speechkit.models.adapter import Adapter
 from speechkit.models.lora.restate import read_restated, restated
 from speechkit.models.lora.slots import on_audio
-from speechkit.models.vllm import parent_watch
+from speechkit.models.whisper.frames import FRAMES_PER_STATE
+from speechkit.models.whisper.on_vllm import caching_model
+from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, Key, with_model
 
 FOLDERS_VARIABLE = "SPEECHKIT_ENGINE_ADAPTERS"
 """Not in the model's config, which is a part of the key of vLLM's compile cache."""
@@ -45,7 +46,7 @@ PLACES = {
 """For each matrix, vLLM's layer, and its place among those that are fused there."""
 
 
-class WorkerExtension(parent_watch.WorkerExtension):
+class WorkerExtension(caching_model.WorkerExtension):
     """Adds nothing to the worker: importing this module registers the model."""
 
 
@@ -55,14 +56,19 @@ class _Factors(NamedTuple):
     columns: slice
 
 
-class AdaptedWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
+class _Window(NamedTuple):
+    adapter: int
+    rows: int
+
+
+class AdaptedWhisper(CachingWhisper):
     def __init__(self, *, vllm_config: Any, prefix: str = "") -> None:
         super().__init__(vllm_config=vllm_config, prefix=prefix)
         # Without kv_proj, which vLLM would take for its own if an adapter has any v_proj.
         self.packed_modules_mapping = {"qkv_proj": ["q_proj", "k_proj", "v_proj"]}
         logging.getLogger("vllm.lora.model_manager").addFilter(_is_not_about_the_encoder)
-        self._numbers: list[int] = []
-        """The adapter of each window that the layers are about to see."""
+        self._windows: list[_Window] = []
+        """Those that the layers are about to see."""
         like = self.model.encoder.conv1.weight
         layers: dict[str, dict[int, list[_Factors]]] = defaultdict(lambda: defaultdict(list))
         for number, folder in json.loads(os.environ[FOLDERS_VARIABLE]):
@@ -79,16 +85,17 @@ class AdaptedWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         """vLLM leaves a model's tower alone."""
         return MultiModelKeys.from_string_field(language_model=DECODER, tower_model=ENCODER)
 
-    def embed_multimodal(self, **inputs: Any) -> Any:
-        numbers = inputs.pop(LABEL, None)
-        if numbers is None:  # The windows with which vLLM measures its memory.
-            numbers = torch.zeros(len(inputs["input_features"]), dtype=torch.long, device="cpu")
-        self._numbers = numbers.flatten().tolist()
+    def embed_multimodal(self, **inputs: Any) -> list[torch.Tensor]:
         windows = super().embed_multimodal(**inputs)
         # A runner may encode in several calls, and reorder the results, before it calls `forward`.
-        for window, number in zip(windows, self._numbers, strict=True):
-            setattr(window, LABEL, number)
+        for window, key in zip(windows, inputs.get("key", ()), strict=False):
+            setattr(window, LABEL, Key(*key.tolist()).adapter)
         return windows
+
+    def encode(self, features: Sequence[torch.Tensor], adapters: Sequence[int]) -> Any:
+        rows = features[0].shape[-1] // FRAMES_PER_STATE
+        self._windows = [_Window(adapter, rows) for adapter in adapters]
+        return super().encode(features, adapters)
 
     def forward(
         self,
@@ -97,18 +104,18 @@ class AdaptedWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         encoder_outputs: list[torch.Tensor] | None = None,
         **others: Any,
     ) -> Any:
-        self._numbers = [getattr(window, LABEL) for window in encoder_outputs or ()]
+        self._windows = [_Window(getattr(each, LABEL), len(each)) for each in encoder_outputs or ()]
         return super().forward(input_ids, positions, encoder_outputs, **others)
 
     def _adapt(
         self, factors: Mapping[int, list[_Factors]], _layer: Any, inputs: Any, outputs: Any
     ) -> None:
-        """Adds to a layer's output, in which the windows lie in order and are equally long."""
+        """Adds to a layer's output, in which the windows lie in order."""
         rows = inputs[0].reshape(-1, inputs[0].shape[-1])
         results = outputs[0].view(len(rows), -1)
-        frames, start = len(rows) // len(self._numbers), 0
-        for number, run in groupby(self._numbers):
-            span = slice(start, start := start + frames * len([*run]))
+        start = 0
+        for number, run in groupby(self._windows, lambda window: window.adapter):
+            span = slice(start, start := start + sum(window.rows for window in run))
             for down, up, columns in factors.get(number, ()):
                 results[span, columns].addmm_(rows[span] @ down.T, up.T)
 
@@ -121,29 +128,15 @@ def _is_not_about_the_encoder(record: logging.LogRecord) -> bool:
     return not any(str(value).startswith(f"{ENCODER}.") for value in record.args or ())
 
 
-def labels(adapters: Sequence[Adapter]) -> dict[str | None, dict[str, int]]:
-    """What goes with a window, by the name of its adapter."""
-    names = [None, *(adapter.name for adapter in adapters)]
-    return {name: {LABEL: number} for number, name in enumerate(names)}
-
-
 def with_adapters(
-    arguments: dict[str, Any], adapters: Sequence[Adapter]
+    arguments: dict[str, Any], adapters: Sequence[Adapter], numbers: Mapping[str | None, int]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The engine's arguments, with this model in them, and its environment."""
-    # Sharding would split these layers, and the cache would keep the label of an earlier request.
-    for name, needed in (("tensor_parallel_size", 1), ("mm_processor_cache_gb", 0)):
-        if arguments.get(name, needed) != needed:
-            raise SetupError(f"Whisper's adapters need {name} to be {needed}. Leave it out.")
-    numbered = labels(adapters)
+    if arguments.get("tensor_parallel_size", 1) != 1:  # Sharding would split these layers.
+        raise SetupError("Whisper's adapters need tensor_parallel_size to be 1. Leave it out.")
     folders = [
-        (numbered[adapter.name][LABEL], str(restated(updates)))
+        (numbers[adapter.name], str(restated(updates)))
         for adapter in adapters
         if (updates := on_audio(adapter.updates))
     ]
-    overrides = arguments.get("hf_overrides") or {}
-    ours = {
-        "hf_overrides": {**overrides, "architectures": [AdaptedWhisper.__name__]},
-        "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
-    }
-    return arguments | ours, {FOLDERS_VARIABLE: json.dumps(folders)}
+    return with_model(arguments, AdaptedWhisper), {FOLDERS_VARIABLE: json.dumps(folders)}

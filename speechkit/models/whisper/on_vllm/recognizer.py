@@ -4,7 +4,11 @@ import copy
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
@@ -15,7 +19,16 @@ from speechkit.models.vllm.beam_search import Hypothesis, beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
+from speechkit.models.whisper.frames import (
+    EXCERPT_FRAMES,
+    Spans,
+    excerpts,
+    least_frames,
+    part_places,
+    with_least_padding,
+)
 from speechkit.models.whisper.keywords import with_keywords
+from speechkit.models.whisper.on_vllm.features import Features
 from speechkit.models.whisper.segments import read_segments, with_logprobs
 
 BANNED = -100.0
@@ -24,31 +37,56 @@ MOST_LOGPROBS = 20
 
 
 class _Hearing:
-    """vLLM keeps no encoding from one request to the next."""
-
-    reuses_encoding = False
+    """It keeps a window's features, by which the engine's worker knows their encoding."""
 
     def __init__(self, model: "VllmWhisper", samples: Samples, priority: int) -> None:
+        self.reuses_encoding = model.checkpoint.has_local_states
         self._model = model
         self._samples = samples
         self._priority = priority
+        self._least_frames = least_frames(samples, model.short_languages)
+        self._features: dict[int, Features] = {}
         self._chances: Chances = {}
 
     async def detect(self) -> Chances:
-        self._chances = self._chances or await self._model.detect(self._samples, self._priority)
+        if not self._chances:
+            features = await self._padded_to(self._most_frames)
+            self._chances = await self._model.detect(features, self._priority)
         return self._chances
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
-        parts = (self._samples[first:end] for first, end in spans)
-        return await gather_or_cancel(self._model.detect(part, self._priority) for part in parts)
+    async def detect_parts(self, spans: Spans) -> list[Chances]:
+        if not self.reuses_encoding:
+            return await gather_or_cancel(map(self._detect_alone, excerpts(self._samples, spans)))
+        features = await self._padded_to(frames := self._most_frames)
+        detect = partial(self._model.detect, features, self._priority)
+        return await gather_or_cancel(map(detect, part_places(self._samples, frames, spans)))
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         return await with_keywords(self._write, options, self._model.vocabulary)
 
     async def _write(self, options: TranscribeOptions) -> Recognition:
-        heard, chances = await self._model.write(self._samples, options, self._priority)
-        self._chances = self._chances or chances
-        return heard
+        model = self._model
+
+        async def write(frames: int) -> Recognition:
+            features = await self._padded_to(frames)
+            heard, chances = await model.write(self._samples, features, options, self._priority)
+            self._chances = chances or self._chances
+            return heard
+
+        return await with_least_padding(write, self._least_frames, options, model.short_languages)
+
+    async def _detect_alone(self, excerpt: Samples) -> Chances:
+        features = await Features.of(excerpt, self._model.mel_bins, EXCERPT_FRAMES)
+        return await self._model.detect(features, self._priority)
+
+    @property
+    def _most_frames(self) -> int:
+        return max(self._features, default=self._least_frames)
+
+    async def _padded_to(self, frames: int) -> Features:
+        if frames not in self._features:
+            self._features[frames] = await Features.of(self._samples, self._model.mel_bins, frames)
+        return self._features[frames]
 
 
 class VllmWhisper:
@@ -58,8 +96,10 @@ class VllmWhisper:
         gpu_share: float | None,
         extra: dict[str, Any],
         windows_per_step: int,
+        short_languages: tuple[str, ...],
         adapters: Sequence[Adapter] = (),
     ) -> None:
+        """`short_languages` are those in which this checkpoint is known to need no full window."""
         self._checkpoints = {None: checkpoint} | {
             adapter.name: checkpoint.with_adapter(adapter) for adapter in adapters
         }
@@ -71,8 +111,10 @@ class VllmWhisper:
         self.abilities = self._abilities[None]
         self.parallel_windows = 8 if gpu_share is None else 32
         self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
         self.vocabulary = checkpoint.vocabulary
+        self.mel_bins: int = checkpoint.config["num_mel_bins"]
+        self._short_languages = short_languages
         # This is also the encoder's budget, and the default holds only one window.
         step_tokens = windows_per_step * checkpoint.config.get("max_source_positions", 1500)
         arguments = {
@@ -83,31 +125,36 @@ class VllmWhisper:
             "max_num_seqs": 2 * self.parallel_windows,
             "max_num_batched_tokens": step_tokens,
             "limit_mm_per_prompt": {"audio": 1},
-            "mm_processor_cache_gb": 0,  # Recordings do not recur, and it would only grow.
             **device_arguments(gpu_share),
             **extra,
         }
         self._loras = LoraRequests(adapters, arguments, on_gpu=gpu_share is not None)
         arguments |= self._loras.arguments
-        environment: dict[str, str] = {}
-        self._labels: Mapping[str | None, Mapping[str, int]] = {None: {}}
+        self._numbers = {name: number for number, name in enumerate(self._checkpoints)}
+        prepare_environment()
         if adapters:
-            prepare_environment()
-            from speechkit.models.whisper.on_vllm.adapted_model import labels, with_adapters
+            from speechkit.models.whisper.on_vllm.adapted_model import with_adapters
 
-            arguments, environment = with_adapters(arguments, adapters)
-            self._labels = labels(adapters)
+            arguments, environment = with_adapters(arguments, adapters, self._numbers)
+        else:
+            from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, with_model
+
+            arguments, environment = with_model(arguments, CachingWhisper), {}
         self.engine = EmbeddedEngine(arguments, environment)
 
     def adapted(self, name: str | None) -> Self:
         view = copy.copy(self)
-        view._adapter, view._checkpoint = name, self._checkpoints[name]
+        view._adapter, view.checkpoint = name, self._checkpoints[name]
         view.abilities = self._abilities[name]
         return view
 
     @property
     def detects_languages(self) -> bool:
-        return self._checkpoint.detects_languages
+        return self.checkpoint.detects_languages
+
+    @property
+    def short_languages(self) -> tuple[str, ...]:
+        return self._short_languages if self._adapter is None else ()
 
     def hear(self, samples: Samples, priority: int) -> _Hearing:
         return _Hearing(self, samples, priority)
@@ -118,13 +165,13 @@ class VllmWhisper:
         return await self.hear(samples, priority).recognize(options)
 
     async def write(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, features: Features, options: TranscribeOptions, priority: int
     ) -> tuple[Recognition, Chances]:
         """And the languages that it expected where the prompt names one, if it could tell."""
-        checkpoint, vocabulary = self._checkpoint, self.vocabulary
+        checkpoint, vocabulary = self.checkpoint, self.vocabulary
         language = checkpoint.language(options.language)
         if language.token is None:
-            language = language.or_detected(await self.detect(samples, priority))
+            language = language.or_detected(await self.detect(features, priority))
         context, warnings = checkpoint.context(options)
         # vLLM has no timestamp rules, but after a first timestamp Whisper keeps writing them.
         opening = vocabulary.timestamps[0] if is_timed(len(samples)) else vocabulary.no_timestamps
@@ -133,13 +180,13 @@ class VllmWhisper:
         sampling = options.sampling
         length_penalty, chances = sampling.pop("length_penalty", 1), {}
         if options.beam_size > 1:
-            found = await self._beam_search(samples, prompt, cap, options.beam_size, priority)
+            found = await self._beam_search(features, prompt, cap, options.beam_size, priority)
             best = max(found, key=lambda beam: beam.average(length_penalty))
         else:
             sampling |= {"max_tokens": cap, "temperature": options.temperature}
             if is_checked := self.detects_languages and not context:
                 sampling["prompt_logprobs"] = MOST_LOGPROBS
-            output = await self._complete(samples, prompt, priority, **sampling)
+            output = await self._complete(features, prompt, priority, **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
             best = Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
             chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
@@ -170,13 +217,17 @@ class VllmWhisper:
     def close(self) -> None:
         self.engine.close()
 
-    async def detect(self, samples: Samples, priority: int) -> Chances:
-        start = self._checkpoint.start(None, TranscribeOptions())
+    async def detect(
+        self, features: Features, priority: int, places: NDArray[np.int64] | None = None
+    ) -> Chances:
+        """From the states at `places`, or from all."""
+        start = self.checkpoint.start(None, TranscribeOptions())
         allowed = [*self.vocabulary.languages.values()]
         output = await self._complete(
-            samples,
+            features,
             start,
             priority,
+            places,
             max_tokens=1,
             allowed_token_ids=allowed,
             logprobs=MOST_LOGPROBS,
@@ -189,29 +240,32 @@ class VllmWhisper:
         return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
     async def _beam_search(
-        self, samples: Samples, prompt: list[int], cap: int, width: int, priority: int
+        self, features: Features, prompt: list[int], cap: int, width: int, priority: int
     ) -> list[Hypothesis]:
         async def step(tokens: tuple[int, ...]) -> Any:
             longer = [*prompt, *tokens]
-            return await self._complete(samples, longer, priority, max_tokens=1, logprobs=width)
+            return await self._complete(features, longer, priority, max_tokens=1, logprobs=width)
 
-        banned = set(self._checkpoint.suppressed)
+        banned = set(self.checkpoint.suppressed)
         return await beam_search(step, cap, width, [self.vocabulary.end], banned)
 
     async def _complete(
-        self, samples: Samples, prompt: list[int], priority: int, **sampling: Any
+        self,
+        features: Features,
+        prompt: list[int],
+        priority: int,
+        places: NDArray[np.int64] | None = None,
+        **sampling: Any,
     ) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         params = SamplingParams(
             **{"temperature": 0.0, "logprobs": 0, **sampling},
-            logit_bias=dict.fromkeys(self._checkpoint.suppressed, BANNED),
+            logit_bias=dict.fromkeys(self.checkpoint.suppressed, BANNED),
             detokenize=False,
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
-        audio = {"prompt": "", "multi_modal_data": {"audio": (samples, RECOGNITION_RATE)}}
-        request = {"encoder_prompt": audio, "decoder_prompt": {"prompt_token_ids": prompt}}
+        request = features.prompt(prompt, self._numbers[self._adapter], places)
         lora = await self._loras.request(self.engine, self._adapter)
-        outputs = self.engine.generate(request, params, priority, lora, self._labels[self._adapter])
-        async with aclosing(outputs):
+        async with aclosing(self.engine.generate(request, params, priority, lora)) as outputs:
             return [output async for output in outputs][-1]

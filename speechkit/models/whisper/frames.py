@@ -1,0 +1,64 @@
+"""How many frames Whisper's encoder is given, and which of its states tell a phrase's language."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.audio.mel import HOP
+from speechkit.core.effort import is_quick
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import Recognition
+
+FULL_FRAMES = 3000
+SHORT_FRAMES = (1500, 2000, 2500)
+"""A window need not be padded to 30 s, but under 15 s, or with little padding, Whisper loops."""
+LEAST_PADDING_FRAMES = 200
+SHORT_CONFIDENCE = 0.67
+FRAMES_PER_STATE = 2
+SAMPLES_PER_STATE = FRAMES_PER_STATE * HOP
+PART_STATES, PADDING_STATES = 96, 32
+"""A part's language is detected from so many states, evenly spaced. Without some of the padding's,
+a fifth of the answers are wrong."""
+EXCERPT_FRAMES = 1000
+"""In less, with its padding, turbo takes other languages for English."""
+
+Spans = Sequence[tuple[int, int]]
+
+
+def least_frames(samples: Samples, short_languages: Collection[str]) -> int:
+    """The least padding that may serve."""
+    needed = len(samples) // HOP + LEAST_PADDING_FRAMES
+    return next((size for size in SHORT_FRAMES if short_languages and size >= needed), FULL_FRAMES)
+
+
+async def with_least_padding(
+    write: Callable[[int], Awaitable[Recognition]],
+    frames: int,
+    options: TranscribeOptions,
+    short_languages: Collection[str],
+) -> Recognition:
+    """Writes from these few frames if the language allows it, and from all if that goes badly."""
+    if frames < FULL_FRAMES and options.language in short_languages and not options.translate:
+        heard = await write(frames)
+        is_sound = (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated
+        if is_sound or is_quick():
+            return heard
+    return await write(FULL_FRAMES)
+
+
+def part_places(samples: Samples, frames: int, spans: Spans) -> NDArray[np.int64]:
+    """For each span of samples, a row of indices into the window's states."""
+    states = frames // FRAMES_PER_STATE
+    end = min(len(samples) // SAMPLES_PER_STATE, states - 1)
+    padding = np.linspace(end, states, PADDING_STATES, endpoint=False)
+    own = (np.linspace(*span, PART_STATES, endpoint=False) for span in spans)
+    places = np.array([np.append(each / SAMPLES_PER_STATE, padding) for each in own])
+    return places.astype(np.int64).clip(max=states - 1)
+
+
+def excerpts(samples: Samples, spans: Spans) -> list[Samples]:
+    """As much of each span as fits in EXCERPT_FRAMES."""
+    longest = (EXCERPT_FRAMES - LEAST_PADDING_FRAMES) * HOP
+    return [samples[first:end][:longest] for first, end in spans]
