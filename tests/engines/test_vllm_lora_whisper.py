@@ -3,12 +3,15 @@
 from functools import cache
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 
 from speechkit import SpeechKit
 from speechkit.core.options import TranscribeOptions
+from speechkit.models.whisper.frames import FULL_FRAMES
 from speechkit.models.whisper.loader import whisper_checkpoint
+from speechkit.models.whisper.on_vllm.features import Features
 from tests.adapters import WHISPER, folders, in_one_step, merges
 from tests.helpers import ROOT, wav16
 
@@ -58,6 +61,34 @@ def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, 
     assert len({recognition.text for recognition in heard[: len(names)]}) == len(names)
     assert len(steps[0]) == 4 and len({*steps[0]}) > 1  # These were encoded together too.
     assert max(len({*step}) for step in steps) == 3  # `ears` has the base model's decoder.
+
+
+def test_adapters_share_no_encoding_even_of_the_same_features(kit, speech):
+    whisper, options = kit.runtime.recognizer.loaded, TranscribeOptions("en", max_tokens=4)
+    base, adapted = whisper, whisper.adapted("ears")  # They differ only on the audio's side.
+    shared = kit.bridge.call(Features.of(speech, whisper.mel_bins, FULL_FRAMES))
+
+    def confidence(model, features):
+        return kit.bridge.call(model.write(speech, features, options, 0))[0].confidence
+
+    plain, own = confidence(base, shared), confidence(adapted, Features(shared.mel))
+    assert confidence(adapted, shared) == pytest.approx(own) != plain
+
+
+def test_requests_of_different_lengths_keep_their_adapters_in_one_step(kit, speech):
+    whisper = kit.runtime.recognizer.loaded
+    features = kit.bridge.call(Features.of(speech, whisper.mel_bins, 1000))
+    jobs = [("ears", np.arange(0, 500, 5)), (None, None), ("ears", None), (None, np.arange(200))]
+
+    def work():
+        return [whisper.adapted(name).detect(features, 0, places) for name, places in jobs]
+
+    together, steps = kit.bridge.call(in_one_step(whisper.engine.llm, work()))
+    assert len(steps[0]) == len(jobs)
+    doubts = [1 - chances["en"] for chances in together]
+    alone = [1 - kit.bridge.call(job)["en"] for job in work()]
+    assert doubts == pytest.approx(alone, rel=0.01)
+    assert doubts[1] != pytest.approx(doubts[2], rel=0.05)
 
 
 def test_a_language_reaches_the_adapter_whose_card_names_it(kit, speech):

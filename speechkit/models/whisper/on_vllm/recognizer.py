@@ -39,8 +39,10 @@ MOST_LOGPROBS = 20
 class _Hearing:
     """It keeps a window's features, by which the engine's worker knows their encoding."""
 
+    reuses_encoding = False
+    """Even where it does, each part is a request, which takes a GPU's step off its CUDA graph."""
+
     def __init__(self, model: "VllmWhisper", samples: Samples, priority: int) -> None:
-        self.reuses_encoding = model.checkpoint.has_local_states
         self._model = model
         self._samples = samples
         self._priority = priority
@@ -55,7 +57,7 @@ class _Hearing:
         return self._chances
 
     async def detect_parts(self, spans: Spans) -> list[Chances]:
-        if not self.reuses_encoding:
+        if not self._model.checkpoint.has_local_states:
             return await gather_or_cancel(map(self._detect_alone, excerpts(self._samples, spans)))
         features = await self._padded_to(frames := self._most_frames)
         detect = partial(self._model.detect, features, self._priority)
