@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import shutil
+import signal
+import subprocess
 from contextlib import closing
 
 import gguf
@@ -16,9 +19,14 @@ from tokenizers.pre_tokenizers import ByteLevel
 from scripts.make_gguf import write_float32
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.orpheus.on_llama_cpp.convert import write_speech_copy
+from speechkit.models.orpheus.on_llama_cpp.convert import try_on_llama_cpp, write_speech_copy
 from speechkit.models.orpheus.on_llama_cpp.gguf_file import OrpheusGguf
-from speechkit.models.orpheus.on_llama_cpp.speech_copy import MODEL_FILE, SpeechCopy, speech_copy
+from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
+    MODEL_FILE,
+    NO_REPACKING,
+    SpeechCopy,
+    speech_copy,
+)
 from speechkit.models.orpheus.on_llama_cpp.tokenizer import text_tokenizer
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS, SPEECH_IDS
@@ -119,6 +127,26 @@ def test_what_a_failed_download_leaves_is_named(content, message, tmp_path):
     (path := tmp_path / "a.gguf").write_bytes(content)
     with pytest.raises(SetupError, match=message):
         OrpheusGguf(path)
+
+
+@pytest.mark.slow
+def test_a_build_that_crashes_on_repacked_weights_runs_on_plain_ones(
+    quantized_gguf, tmp_path, monkeypatch, caplog
+):
+    run = subprocess.run
+
+    def crash_if_repacking(command, **options):
+        if NO_REPACKING in command:
+            return run(command, **options)
+        return subprocess.CompletedProcess(command, -signal.SIGSEGV, b"", b"")
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(subprocess, "run", crash_if_repacking)
+    copy = speech_copy(quantized_gguf)
+    assert "its plain ones are used" in caplog.text and str(copy.folder) in caplog.text
+    with caplog.at_level("DEBUG"):
+        try_on_llama_cpp(copy)
+    assert set(re.findall(r"(\w+) model buffer size", caplog.text)) == {"CPU"}
 
 
 @pytest.mark.full

@@ -135,6 +135,7 @@ class Context:
     def _model_parameters(self, gpu_layers: int | None) -> Any:
         parameters = llama.llama_model_default_params()
         parameters.n_gpu_layers = ALL_LAYERS if gpu_layers is None else gpu_layers
+        parameters.use_extra_bufts = self._copy.repacks
         if not self.is_on_gpu:  # A CPU repacks the weights, so a mapped file would be held twice.
             parameters.load_mode = llama.LLAMA_LOAD_MODE_NONE
         # The original's tokenizer has had no trial, and is not needed.

@@ -14,6 +14,7 @@ from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
     EMBEDDING_FILE,
     FACTS_FILE,
     MODEL_FILE,
+    NO_REPACKING,
     REFUSED,
     TOKENIZER_FILE,
     SpeechCopy,
@@ -26,7 +27,7 @@ VOCABULARY_SIZE = "llama.vocab_size"
 TRIAL_CACHE_TOKENS = 256
 
 
-def write_speech_copy(source: Path, folder: Path) -> None:
+def write_speech_copy(source: Path, folder: Path, repacks: bool = True) -> None:
     original = OrpheusGguf(source)
     merges = original.value(gguf.Keys.Tokenizer.MERGES) or []
     tokenizer = text_tokenizer(str(source), original.tokens, merges)
@@ -36,6 +37,7 @@ def write_speech_copy(source: Path, folder: Path) -> None:
         "source": str(source.resolve()),
         "embedding_type": embedding.tensor_type.name,
         "is_float32": all(t.tensor_type.name == "F32" for t in original.tensors.values()),
+        "repacks": repacks,
     }
     (folder / FACTS_FILE).write_text(json.dumps(facts))
     with closing(gguf.GGUFWriter(folder / MODEL_FILE, "llama")) as writer:
@@ -68,9 +70,9 @@ def try_on_llama_cpp(copy: SpeechCopy) -> None:
         raise SetupError(f"{copy.source} is damaged: some of its weights are not numbers.")
 
 
-def main(source: Path, folder: Path) -> int:
+def main(source: Path, folder: Path, repacks: bool) -> int:
     try:
-        write_speech_copy(source, folder)
+        write_speech_copy(source, folder, repacks)
         try_on_llama_cpp(SpeechCopy(source, folder))
     except SpeechKitError as error:
         reason = str(error)
@@ -86,4 +88,4 @@ def main(source: Path, folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), NO_REPACKING not in sys.argv[3:]))

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -24,13 +25,16 @@ from speechkit.models.files import read_config
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FILE, EMBEDDING_FILE, FACTS_FILE = "speech.gguf", "embedding.npy", "facts.json"
 TOKENIZER_FILE = "tokenizer.json"
 FILES = (MODEL_FILE, EMBEDDING_FILE, FACTS_FILE, TOKENIZER_FILE)
 CONVERTER = f"{__package__}.convert"
 REFUSED = 3
 """The converter's exit status when it has printed the reason."""
+NO_REPACKING = "--no-repacking"
+CRASHES = (-signal.SIGSEGV, -signal.SIGILL)
+"""GCC 12.2 drops the set-up of AMX's tiles, and llama.cpp then dies at its first batch."""
 
 
 class SpeechCopy:
@@ -39,6 +43,8 @@ class SpeechCopy:
         self.folder = folder
         facts = read_config(folder, FACTS_FILE)
         self.is_float32: bool = facts["is_float32"]
+        self.repacks: bool = facts["repacks"]
+        """Whether llama.cpp may lay the weights out anew, for this CPU's fastest kernels."""
         self._type = gguf.GGMLQuantizationType[facts["embedding_type"]]
         self._embedding = np.load(folder / EMBEDDING_FILE, mmap_mode="r")
         self.vocabulary_size = len(self._embedding)
@@ -66,19 +72,20 @@ def speech_copy(source: Path) -> SpeechCopy:
             and (Path(made_from) == real or not Path(made_from).exists())
         ):
             shutil.rmtree(other, ignore_errors=True)
-    return SpeechCopy(source, folder)
+    if not (copy := SpeechCopy(source, folder)).repacks:
+        logger.warning(
+            "llama.cpp crashed in its fastest kernels for this CPU, so its plain ones are used. "
+            "To try again, build llama-cpp-python with a newer compiler, and delete %s.",
+            folder,
+        )
+    return copy
 
 
 def _convert(source: Path, folder: Path) -> None:
-    """In a process of its own, because llama.cpp aborts on many faults of a file."""
     logger.warning("Preparing %s for speech. This happens once.", source.name)
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", CONVERTER, source.absolute(), folder],
-        # Where the package is not installed, it is only on our path. llama.cpp would start gdb.
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "GGML_NO_BACKTRACE": "1"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
+    done = _run_converter(source.absolute(), folder)
+    if done.returncode in CRASHES:
+        done = _run_converter(source.absolute(), folder, NO_REPACKING)
     if done.returncode == REFUSED:
         raise SetupError(json.loads(done.stdout.splitlines()[-1]))
     if done.returncode:
@@ -87,3 +94,14 @@ def _convert(source: Path, folder: Path) -> None:
             f"llama.cpp cannot run {source}: a trial ended with status {done.returncode}. "
             f"The file may be damaged, or memory may be short. {said}".strip()
         )
+
+
+def _run_converter(*arguments: Path | str) -> subprocess.CompletedProcess[bytes]:
+    """In a process of its own, because llama.cpp aborts on many faults of a file."""
+    return subprocess.run(
+        [sys.executable, "-P", "-m", CONVERTER, *arguments],
+        # Where the package is not installed, it is only on our path. llama.cpp would start gdb.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "GGML_NO_BACKTRACE": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
