@@ -58,6 +58,19 @@ def test_a_deep_encoder_hears_each_phrase_alone(whisper, call, spoken, newly_enc
     assert newly_encoded() == 2 * EXCERPT_FRAMES
 
 
+def test_phrases_that_disagree_are_heard_alone(whisper, call, spoken, newly_encoded, monkeypatch):
+    async def detect(features, priority, places=None):
+        chances = await real(features, priority, places)
+        return {"fr": 1} if places is not None and places[0] > 0 else chances
+
+    real, speech = whisper.detect, spoken(STORY[0])
+    monkeypatch.setattr(whisper, "detect", detect)
+    hearing, length = whisper.hear(np.tile(speech, 2), 0), len(speech)
+    glances = call(hearing.detect_parts([(0, length), (length, 2 * length)]))
+    assert all(chances["en"] > 0.9 for chances in glances)
+    assert newly_encoded() == SHORT_FRAMES[0] + 2 * EXCERPT_FRAMES
+
+
 def test_an_evicted_encoding_is_made_again(whisper, call, newly_encoded):
     from speechkit.models.whisper.on_vllm.caching_model import KEPT_PER_SEQUENCE
 

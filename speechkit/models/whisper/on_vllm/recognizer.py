@@ -57,11 +57,14 @@ class _Hearing:
         return self._chances
 
     async def detect_parts(self, spans: Spans) -> list[Chances]:
-        if not self._model.checkpoint.has_local_states:
-            return await gather_or_cancel(map(self._detect_alone, excerpts(self._samples, spans)))
-        features = await self._padded_to(frames := self._most_frames)
-        detect = partial(self._model.detect, features, self._priority)
-        return await gather_or_cancel(map(detect, part_places(self._samples, frames, spans)))
+        if self._model.checkpoint.has_local_states:
+            features = await self._padded_to(frames := self._most_frames)
+            detect = partial(self._model.detect, features, self._priority)
+            places = part_places(self._samples, frames, spans)
+            if _agree(glances := await gather_or_cancel(map(detect, places))):
+                return glances
+        # Where the language may change, a phrase's states are coloured by its neighbours.
+        return await gather_or_cancel(map(self._detect_alone, excerpts(self._samples, spans)))
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         return await with_keywords(self._write, options, self._model.vocabulary)
@@ -89,6 +92,11 @@ class _Hearing:
         if frames not in self._features:
             self._features[frames] = await Features.of(self._samples, self._model.mel_bins, frames)
         return self._features[frames]
+
+
+def _agree(glances: Sequence[Chances]) -> bool:
+    """Whether one language has a majority in each."""
+    return any(all(each.get(code, 0) > 0.5 for each in glances) for code in glances[0])
 
 
 class VllmWhisper:
@@ -188,7 +196,7 @@ class VllmWhisper:
             sampling |= {"max_tokens": cap, "temperature": options.temperature}
             if is_checked := self.detects_languages and not context:
                 sampling["prompt_logprobs"] = MOST_LOGPROBS
-            output = await self._complete(features, prompt, priority, **sampling)
+            output = await self._complete(features, prompt, priority, None, **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
             best = Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
             chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
