@@ -79,6 +79,8 @@ def orpheus_settings(tiny_orpheus, narrow_codec):
         "codec_model": str(narrow_codec),
         "dtype": "float32",
         "vllm_args": {"kv_cache_memory_bytes": 2**28},
+        # The tiny model is in real time only now and then, so a refusal would come by chance.
+        "max_stream_wait_seconds": 600,
     }
 
 

@@ -81,9 +81,9 @@ class Lifelike:
 @contextmanager
 def serving(folder: Path, **settings: Any) -> Iterator[tuple[str, Any]]:
     """The server's URL, and its synthesizer."""
-    models = {"tts_model": folder / "orpheus", "codec_model": folder / "snac"}
+    settings |= {"tts_model": folder / "orpheus", "codec_model": folder / "snac"}
     settings["vllm_args"] = Settings.load().vllm_args | {"load_format": "dummy"}
-    with SpeechKit(tts_engine="vllm", asr_engine="none", **models, **settings) as kit:
+    with SpeechKit(tts_engine="vllm", asr_engine="none", **settings) as kit:
         orpheus: Any = kit.bridge.call(kit.runtime.synthesizer.get())
         orpheus.engine = Lifelike(orpheus.engine)
         kit.warm_up()

@@ -77,6 +77,9 @@ class Undecoded:
     async def finish(self) -> Any:
         return np.zeros(1, np.float32)
 
+    def close(self) -> None:
+        pass
+
 
 def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> float:
     engine_process.import_from(tree)

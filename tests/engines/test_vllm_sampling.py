@@ -55,6 +55,7 @@ def tuned(merged_settings, log):
         if ON_V2:
             patch.setenv("VLLM_USE_V2_MODEL_RUNNER", "1")
             patch.setenv("TRITON_INTERPRET", "1")
+            patch.setenv("SPEECHKIT_CODEC_VARIANT", "plain")  # The interpreter is slow.
             patch.setattr("vllm.config.vllm.HAS_TRITON", True)
         gpu_modes.keep_async_scheduling(patch.setattr)
         handler = EndpointHandler(**merged_settings | {"vllm_args": arguments})

@@ -6,8 +6,8 @@ changes, and are then rounded to float32, as a CPU's cumulative sum is.
 """
 
 import torch
-import triton  # type: ignore[import-untyped, unused-ignore]
-import triton.language as tl  # type: ignore[import-untyped, unused-ignore]
+import triton
+import triton.language as tl
 from torch import Tensor
 
 from speechkit.models.orpheus import plain_draw as plain

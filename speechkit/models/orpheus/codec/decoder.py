@@ -98,7 +98,7 @@ class StreamingDecoder:
     def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Audio [stream, sample] and the next state."""
         layers, streams = self.layers, len(inputs)
-        codes = inputs[:, CODES:].unflatten(1, (-1, FRAME_TOKENS))
+        codes = inputs[:, CODES:].view(streams, -1, FRAME_TOKENS)
         noise = _noise(inputs, codes.shape[1], layers.noise_per_frame)
         span = inputs[:, FIRST : LENGTH + 1].contiguous()
         # Asking a GPU would mean waiting for it.

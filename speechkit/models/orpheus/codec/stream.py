@@ -166,7 +166,7 @@ class CodecStream:
             step = (source, self._row, self._decoded, length, *self._noise, *chain(*frames))
             audio = await codec.steps.submit(step, deadline, len(frames))
             start = self._decoded * FRAME_SAMPLES - codec.layers.delay
-            pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start])
+            pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start].data)
             self._decoded += len(frames)
             deadline += len(frames) * FRAME_SAMPLES / SAMPLE_RATE
         # A copy, since a view would keep a whole batch alive. numpy's own would hand over the GIL.

@@ -118,7 +118,7 @@ def _decoded(layers: Layers, variant: Variant, inputs: Tensor, steps: Sequence[i
     state = torch.zeros(len(inputs), layers.state_size, device=layers.device)
     header[:, FIRST] = 0
     with matrix_products(variant.in_tf32):
-        for codes in inputs[:, CODES:].split([FRAME_TOKENS * each for each in steps], dim=1):
+        for codes in torch.split(inputs[:, CODES:], [FRAME_TOKENS * n for n in steps], dim=1):
             audio, state = decoder(torch.cat([header, codes], dim=1), state)
             pieces.append(audio)
             header[:, FIRST] += codes.shape[1] // FRAME_TOKENS

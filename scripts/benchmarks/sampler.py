@@ -1,10 +1,9 @@
-"""The sampler and the codec alone, at 1 to 256 streams. It needs only torch and snac.
+"""The sampler alone, at 1 to 256 streams. It needs only torch and numpy.
 
-    python -m scripts.benchmarks.kernels [--device cpu] [--streams 1 16 256] [--frames 1 4]
+    python -m scripts.benchmarks.sampler [--device cpu] [--streams 1 16 256]
 
-The slot sampler, with the argmax that it leaves to the engine, is set against a sampler over the
-whole vocabulary in plain torch: penalty, temperature, top-p by sorting, and a draw. The codec's
-CUDA graphs are set against the same steps run eagerly, so on a CPU it has only the eager time.
+The slot sampler is set against one over the whole vocabulary in plain torch: penalty, temperature,
+top-p by sorting, and a draw.
 """
 
 import argparse
@@ -17,10 +16,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from snac import SNAC
 
-from scripts.benchmarks.common import in_turn, timed
-from scripts.make_tiny import SNAC_CONFIG
+from scripts.benchmarks.common import in_turn, report, timed
 
 VOCABULARY = 156_940
 HISTORY_TOKENS = 600
@@ -53,7 +50,7 @@ def milliseconds(device: str, repeats: int, *sides: Callable[[], object]) -> lis
 
 
 def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
-    from speechkit.models.orpheus.sampler import Draw, SlotSampler
+    from speechkit.models.orpheus.sampler import Draw, SlotSampler, speech_logits
     from speechkit.models.orpheus.vocabulary import AUDIO_IDS
 
     sampling, sampler, rows = SAMPLING, SlotSampler(streams, device), np.arange(streams)
@@ -65,8 +62,7 @@ def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
         sampler.note(row, history[row])
 
     def in_slot() -> torch.Tensor:
-        sampler.note(sampler.to_device(rows), history[:, -1])
-        return sampler.impose(working.copy_(logits), rows, rows).argmax(1)
+        return sampler.choose_speech(speech_logits(logits), rows, rows, is_kept=True)
 
     def over_vocabulary() -> torch.Tensor:
         scores, penalty = working.copy_(logits), sampling.repetition_penalty
@@ -80,40 +76,6 @@ def time_samplers(streams: int, device: str, repeats: int) -> list[float]:
     return milliseconds(device, repeats, in_slot, over_vocabulary)
 
 
-def report_codec(streams: list[int], frames: list[int], device: str, repeats: int) -> None:
-    from speechkit.models.orpheus.codec.cuda_graphs import (
-        SHAPES,
-        Replays,
-        cuda_recorder,
-        random_inputs,
-    )
-    from speechkit.models.orpheus.codec.decoder import StreamingDecoder
-
-    decoder = StreamingDecoder(SNAC(**SNAC_CONFIG).to(device).requires_grad_(False))
-    runners: list[Callable[..., object]] = [decoder]
-    if device == "cuda":
-        runners.insert(0, replays := Replays(decoder, cuda_recorder(), device))
-        print(f"{len(replays.recordings)} of {len(SHAPES)} shapes were recorded.", file=sys.stderr)
-
-    def decode(run: Callable[..., object], steps: list[tuple[torch.Tensor, ...]]) -> None:
-        for inputs in steps:
-            run(*inputs)
-
-    most = max(SHAPES)[0]
-    for length in frames:
-        for count in streams:
-            batches = [min(most, count - start) for start in range(0, count, most)]
-            steps = [random_inputs(decoder, batch, length, device) for batch in batches]
-            times = milliseconds(device, repeats, *(partial(decode, r, steps) for r in runners))
-            print_row(f"Codec, {length} frame(s) each: replayed, eager", count, *times)
-
-
-def print_row(work: str, streams: int, *times: float) -> None:
-    ours = f"{times[0]:.2f} ms" if len(times) == 2 else "needs a GPU"
-    ratio = f"{times[1] / times[0]:.1f}x" if len(times) == 2 else ""
-    print(f"| {work} | {streams} | {ours} | {times[-1]:.2f} ms | {ratio} |", flush=True)
-
-
 @torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(
@@ -122,16 +84,14 @@ def main() -> None:
     default = "cuda" if torch.cuda.is_available() else "cpu"
     parser.add_argument("--device", choices=["cuda", "cpu"], default=default)
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 16, 64, 128, 256])
-    parser.add_argument("--frames", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     skip_package_imports()
     name = torch.cuda.get_device_name() if given.device == "cuda" else "CPU"
     print(f"{name}, torch {torch.__version__}", file=sys.stderr)
     for streams in given.streams:
-        times = time_samplers(streams, given.device, given.repeats)
-        print_row("Sampler: in the slot, over the vocabulary", streams, *times)
-    report_codec(given.streams, given.frames, given.device, given.repeats)
+        ours, wide = time_samplers(streams, given.device, given.repeats)
+        report(f"Sampling for {streams} streams", ours, wide, "ms", wide / ours, "")
 
 
 if __name__ == "__main__":

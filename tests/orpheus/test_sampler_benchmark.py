@@ -17,7 +17,7 @@ owners = {
     module: {name.lower().replace("_", "-") for name in names}
     for module, names in metadata.packages_distributions().items()
 }
-present, waiting = set(), {"torch", "snac"}
+present, waiting = set(), {"torch", "numpy"}
 while waiting := (waiting - present) & set().union(*owners.values()):
     present |= waiting
     waiting = set().union(*map(needs, waiting))
@@ -25,14 +25,13 @@ for module in owners.keys() - sys.modules.keys() - {"scripts", "speechkit"}:
     if not owners[module] & present and module not in sys.stdlib_module_names:
         sys.modules[module] = None
 assert sys.modules["soundfile"] is None
-runpy.run_module("scripts.benchmarks.kernels", run_name="__main__")
+runpy.run_module("scripts.benchmarks.sampler", run_name="__main__")
 """
 
 
 @pytest.mark.slow
-def test_it_runs_with_only_torch_and_snac():
-    arguments = ["--streams", "2", "--frames", "1", "--repeats", "1"]
+def test_it_runs_with_only_torch_and_numpy():
+    arguments = ["--streams", "2", "--repeats", "1"]
     command = [sys.executable, "-c", BARE_MACHINE, *arguments]
-    sampler, codec = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert sampler.startswith("| Sampler") and sampler.count(" ms") == 2
-    assert codec.startswith("| Codec") and " ms" in codec
+    (row,) = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    assert row.startswith("| Sampling for 2 streams") and row.count(" ms") == 2
