@@ -99,6 +99,8 @@ def vllm_handler(orpheus_settings):
         return EndpointHandler(orpheus_settings["tts_model"], **settings)
 
     handler = asyncio.run(build())
+    # A measured capacity would make the batches depend on the machine's load.
+    handler.kit.runtime.synthesizer.loaded.admission.timer = None
     yield handler
     handler.close()
 

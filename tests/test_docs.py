@@ -102,7 +102,7 @@ def test_the_recipes_name_the_versions_that_are_tested():
 
 
 def test_every_setting_is_documented_and_no_other():
-    documented = set(re.findall(r"SPEECHKIT_[A-Z_]+", (ROOT / "docs/settings.md").read_text()))
+    documented = set(re.findall(r"SPEECHKIT_[A-Z0-9_]+", (ROOT / "docs/settings.md").read_text()))
     assert documented == {*map(variable, Settings.model_fields), "SPEECHKIT_HOST", "SPEECHKIT_PORT"}
 
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 import psutil
 
-TICK_SECONDS = 0.1
+TICK_SECONDS = 0.25
 """Python counts allocations less frees, so under a steady load it lets the young pile up."""
 FEW_STREAMS = 48
 FULL_EVERY_SECONDS = 5

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import closing
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -245,3 +246,23 @@ def test_the_stream_nearest_to_running_dry_goes_first(narrow, monkeypatch):
     asyncio.run(run())
     _, ahead, fresh, later, now_live = deadlines
     assert fresh < ahead < now_live < later
+
+
+@pytest.mark.parametrize(
+    ("rank", "speed", "seconds_later", "is_held"),
+    [(0, 1, 0, True), (0, 1, 0.5, False), (0, 4, 0, False), (1, 1, 60, True)],
+)
+def test_frames_gather_only_while_no_listener_is_about_to_need_them(
+    narrow, monkeypatch, rank, speed, seconds_later, is_held
+):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("speechkit.models.orpheus.codec.stream.time", clock)
+
+    async def run():
+        with closing(narrow.stream(0, Priority(rank), speed)) as stream:
+            await stream.push(random_frames(8))
+            clock.monotonic = lambda: seconds_later
+            return [len(await stream.push(random_frames(1))) // 2048 for _ in range(4)]
+
+    frames = asyncio.run(run())
+    assert frames == [0, 0, 0, 4] if is_held else frames[0] == 1

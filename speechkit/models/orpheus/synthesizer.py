@@ -109,7 +109,7 @@ class Orpheus(Synthesizer):
         sampling = replace(options.sampling, max_new_tokens=cap)
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
-        decoding = self.codec.stream(options.sampling.seed or 0, priority)
+        decoding = self.codec.stream(options.sampling.seed or 0, priority, options.speed)
         # The permit is held through the result, so that a stream's next part can take it over.
         with self.admission.job(priority) as job, closing(decoding):
             async with aclosing(generation.frames(self.admission, job)) as arrivals:

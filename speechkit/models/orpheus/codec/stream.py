@@ -43,9 +43,10 @@ CPU_STEP_STREAMS, CPU_STEP_FRAMES = 8, 8
 """Bound a step's memory, and the time for which it keeps other streams waiting."""
 PART_SECONDS = 3.0
 """How much later a part is needed for each step of priority: a short part's length."""
-RELAXED_SECONDS = 0.5
+RELAXED_SECONDS = 0.3
 RELAXED_STEP_FRAMES = 4
-"""A stream that is this far ahead of its listener gathers this many frames, to save on steps."""
+"""A stream that is this far ahead of its listener, or has none, gathers this many frames, to save
+on steps. Each frame decides anew, so it gives up no more of that lead than one frame's length."""
 POOL_STEPS = 8
 """The pool starts with room for the streams of this many steps, and doubles when it must."""
 FILLER: Frame = (0,) * FRAME_TOKENS
@@ -87,9 +88,11 @@ class Codec:
     async def encode(self, samples: Samples) -> list[Frame]:
         return await self._recordings.submit(samples)
 
-    def stream(self, seed: int | None, priority: Priority | None = None) -> "CodecStream":
+    def stream(
+        self, seed: int | None, priority: Priority | None = None, speed: float = 1
+    ) -> "CodecStream":
         """A new stream, to be closed. The seed fixes the decoder's noise, and None turns it off."""
-        return CodecStream(self, seed, priority or Priority(LIVE))
+        return CodecStream(self, seed, priority or Priority(LIVE), speed)
 
     def close(self) -> None:
         self.steps.close()
@@ -126,8 +129,10 @@ def _prepare_encoder(snac: Any) -> None:
 class CodecStream:
     """Gives exactly FRAME_SAMPLES a frame, and the same samples however the frames are grouped."""
 
-    def __init__(self, codec: Codec, seed: int | None, priority: Priority) -> None:
+    def __init__(self, codec: Codec, seed: int | None, priority: Priority, speed: float) -> None:
         self._codec = codec
+        self._frame_seconds = FRAME_SAMPLES / SAMPLE_RATE / speed
+        """As the listener hears it."""
         self._priority = priority
         self._due = math.inf
         self._noise = (signed(seed or 0), seed is not None)
@@ -141,7 +146,8 @@ class CodecStream:
             return NO_SAMPLES  # No sample is settled yet.
         now = time.monotonic()
         deadline = self._deadline(now)
-        if len(self._held) < RELAXED_STEP_FRAMES and deadline - now > RELAXED_SECONDS:
+        is_relaxed = self._priority.value > LIVE or deadline - now > RELAXED_SECONDS
+        if is_relaxed and len(self._held) < RELAXED_STEP_FRAMES:
             return NO_SAMPLES
         return await self._drain(ENDLESS, deadline)
 
@@ -168,7 +174,7 @@ class CodecStream:
             start = self._decoded * FRAME_SAMPLES - codec.layers.delay
             pieces.append(audio[max(0, -start) : length * FRAME_SAMPLES - start].data)
             self._decoded += len(frames)
-            deadline += len(frames) * FRAME_SAMPLES / SAMPLE_RATE
+            deadline += len(frames) * self._frame_seconds
         # A copy, since a view would keep a whole batch alive. numpy's own would hand over the GIL.
         return np.frombuffer(bytearray().join(pieces), np.float32)
 
@@ -176,4 +182,4 @@ class CodecStream:
         """When a listener would run out of audio. The earliest deadline is decoded first."""
         # The part may have waited for a permit, and moves up as those before it are heard.
         self._due = min(self._due, now + self._priority.value * PART_SECONDS)
-        return self._due + self._decoded * FRAME_SAMPLES / SAMPLE_RATE
+        return self._due + self._decoded * self._frame_seconds
