@@ -1,11 +1,11 @@
 """Admission control and the collector's pauses, under `speechkit bench` on a simulated engine.
 
-    python -m scripts.benchmarks.capacity admission [--speeds 0.5 2] [--loads 0.9 2]
+    python -m scripts.benchmarks.capacity admission [--speeds 0.5 2] [--loads 2]
     python -m scripts.benchmarks.capacity pauses [--minutes 4]
 
 The engine's step is that of the formula for an H100, divided by its speed. Admission starts from
-the formula, and is not told the speed. A book is spoken throughout. A load of 1 asks for as many
-streams as the engine truly keeps in real time.
+the formula, and is not told the speed. A book is spoken throughout. First `speechkit bench`
+searches for the streams held. Then a load of 2 asks for twice the engine's true capacity.
 
 `pauses` keeps 400 streams playing, with a caller who hangs up and one who sends a bad request ten
 times a second. It times every collection, and follows the process's memory.
@@ -24,7 +24,7 @@ from typing import Any
 import httpx
 import psutil
 
-from scripts.benchmarks.common import bench, own_process, tiny_models
+from scripts.benchmarks.common import SEARCH, bench, own_process, tiny_models
 from scripts.benchmarks.simulated import SimulatedEngine, simulated_kit
 from speechkit import SpeechKit
 from speechkit.bench.load_plan import SENTENCES
@@ -68,6 +68,8 @@ def admission(given: argparse.Namespace) -> None:
     print("| Speed | True capacity | Load | Playing | Underruns | Refused | First audio, p99 | |")
     for speed in given.speeds:
         with serving(given.card, speed) as (kit, url, capacity):
+            held = bench(url, SEARCH)["streams_held"]
+            print(f"| {speed:g} | {capacity} | held | {held:.0f} ({held / capacity:.0%}) |")
             for load in given.loads:
                 step = bench_step(url, load * capacity, given.duration)
                 print(
@@ -132,7 +134,7 @@ def main() -> None:
     command = commands.add_parser("admission")
     command.add_argument("--card", default="H100", choices=[gpu.name for gpu in GPUS.values()])
     command.add_argument("--speeds", type=float, nargs="+", default=[0.5, 2])
-    command.add_argument("--loads", type=float, nargs="+", default=[0.9, 2])
+    command.add_argument("--loads", type=float, nargs="+", default=[2])
     command.add_argument("--duration", type=float, default=30)
     command.set_defaults(run=admission)
     command = commands.add_parser("pauses")

@@ -25,6 +25,8 @@ TRUE_SHAPE = {
     "head_dim": 128,
 }
 """Where Orpheus 3B's config differs from the tiny model's."""
+SEARCH = "--start-rate 15 --refine 4 --duration 20 --timeout 30 --max-time 300"
+"""Has `speechkit bench` find how many streams a GPU holds, in five minutes."""
 
 
 def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:

@@ -28,7 +28,7 @@ from typing import Any, SupportsInt
 import torch
 from snac import SNAC
 
-from scripts.benchmarks.common import TRUE_SHAPE, bench, in_own_process
+from scripts.benchmarks.common import SEARCH, TRUE_SHAPE, bench, in_own_process
 from scripts.benchmarks.simulated import frames_left
 from scripts.make_tiny import CONFIG, write_codec, write_tokenizer
 from speechkit import SpeechKit
@@ -44,7 +44,6 @@ from speechkit.server.run import in_background
 
 BYTES_PER_TOKEN = 4
 """Of English, in Llama's tokenizer."""
-SEARCH = "--start-rate 15 --refine 4 --duration 20 --timeout 30 --max-time 300"
 FEW_CALLERS = "--rates 0.5 --duration 200"
 BRIEFLY = "--rates 0.5 --duration 4 --warm-up 1"
 

@@ -10,14 +10,22 @@ from speechkit.core.errors import log_unexpected
 T = TypeVar("T")
 Item = TypeVar("Item")
 
+RECHECK_SECONDS = 0.02
+
 
 async def cancel_and_wait(tasks: Iterable[asyncio.Task[Any]]) -> None:
     """Cancel tasks and let their clean-up run."""
     tasks = list(tasks)
     for task in tasks:
-        if not task.cancelling():  # A second cancellation would interrupt the clean-up.
-            task.cancel()
+        _cancel_once(task)
     await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
+
+
+def _cancel_once(task: asyncio.Task[Any]) -> None:
+    if not task.cancelling():  # A second cancellation would interrupt the clean-up.
+        task.cancel()
+    elif not task.done():  # A timeout inside the task takes its own cancellation back.
+        task.get_loop().call_later(RECHECK_SECONDS, _cancel_once, task)
 
 
 async def gather_or_cancel(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -15,7 +15,7 @@ class Playback:
         self._on_underrun: Callable[[], None] | None = on_first_underrun
         self._runs_dry_at = 0.0
 
-    def give(self, seconds: float) -> None:
+    def give(self, seconds: float, is_speech: bool) -> None:
         now = time.monotonic()
         if now > self._runs_dry_at:
             if self.listener is Listener.PLAYING and self._on_underrun is not None:
@@ -23,7 +23,10 @@ class Playback:
                 self._on_underrun = None
             self._runs_dry_at = now + START_BUFFER_SECONDS
         self._runs_dry_at += seconds
-        self.listener = Listener.PLAYING
+        if is_speech:
+            self.listener = Listener.PLAYING
+        elif self.listener is Listener.NEW:  # It is too late to refuse, but it has won no place.
+            self.listener = Listener.WAITING
 
     def excuse_gap(self) -> None:
         """After a wait for the caller's text or for its reading, silence is not an underrun."""

@@ -115,7 +115,7 @@ class Scheduler:
                     raise head
                 elif head is not None:
                     if isinstance(head, Pause) and head.seconds:
-                        self._play(head.seconds)
+                        self._play(head.seconds, is_speech=False)
                     self._advance()
                     yield head
                     self._excuse_gap()
@@ -145,11 +145,11 @@ class Scheduler:
         self._is_read = True
         self._changed.wake()
 
-    def _play(self, seconds: float) -> None:
+    def _play(self, seconds: float, is_speech: bool = True) -> None:
         if (playback := self._playback) is not None:
-            was_playing = playback.listener is Listener.PLAYING
-            playback.give(seconds)
-            if not was_playing:
+            before = playback.listener
+            playback.give(seconds, is_speech)
+            if playback.listener is not before:
                 self._start_parts()
 
     def _excuse_gap(self) -> None:

@@ -1,9 +1,9 @@
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 
-from speechkit.core.tasks import in_order
+from speechkit.core.tasks import cancel_and_wait, in_order
 
 
 async def numbers(count, error=None):
@@ -54,3 +54,27 @@ def test_closing_leaves_no_task():
         return len(asyncio.all_tasks())
 
     assert asyncio.run(take_one()) == 1
+
+
+def test_a_task_is_cancelled_even_as_a_timeout_of_its_own_expires():
+    async def run():
+        steps, is_cleaning = [], asyncio.Event()
+
+        async def work():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0):
+                    try:
+                        await asyncio.sleep(60)
+                    finally:
+                        is_cleaning.set()
+                        await asyncio.sleep(0.05)
+                        steps.append("cleaned up")
+            await asyncio.sleep(5)
+            steps.append("went on")
+
+        task = asyncio.create_task(work())
+        await is_cleaning.wait()
+        await cancel_and_wait([task])
+        return steps
+
+    assert asyncio.run(run()) == ["cleaned up"]

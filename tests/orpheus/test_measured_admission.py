@@ -26,7 +26,7 @@ from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.run import in_background
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Say
+from speechkit.speak.script import Pause, Say
 from tests.helpers import eventually
 from tests.scripted import speech
 
@@ -91,7 +91,7 @@ class Server:
         async def script():
             for number, text in enumerate(texts):
                 await asyncio.sleep(pause * bool(number))
-                yield Say(text)
+                yield Say(text) if isinstance(text, str) else text
 
         origin, stream = self.loop.time(), Stream(due)
         await asyncio.sleep(due)
@@ -183,6 +183,18 @@ def test_a_conversation_s_answer_waits_where_a_request_is_refused(server):
     first, request, answer = served.loop.run_until_complete(three_callers())
     assert (first.error, request.error, answer.error) == (None, "overloaded", None)
     assert answer.chunks[0][0] >= first.chunks[-1][0]
+
+
+def test_a_stream_that_opens_with_a_pause_waits_for_a_place(server):
+    served = server(lambda n: 0.006 + n * 0.004, StepTime(0.006, 0.004))
+
+    async def two_callers():
+        listen, text = served.listen, SENTENCES[8]
+        return await asyncio.gather(listen(text), listen(Pause(5), text, due=0.5))
+
+    first, second = served.loop.run_until_complete(two_callers())
+    assert second.error is None and served.metric("underruns_total") == 0
+    assert second.chunks[5][0] >= first.chunks[-1][0]  # Its pause came a second at a time.
 
 
 def test_a_slow_device_refuses_nobody_and_counts_its_underruns(server):
