@@ -129,7 +129,7 @@ def main() -> None:
                 in_own_process(host_milliseconds, *models, tree, given.repeats)
                 for tree in (Path(__file__).parents[2], given.earlier.resolve())
             )
-            report(f"A step of {STREAMS} streams", ours, earlier, "ms", earlier / ours, "3x")
+            report(f"A step of {STREAMS} streams", ours, earlier, "ms", earlier / ours, "")
 
 
 if __name__ == "__main__":
