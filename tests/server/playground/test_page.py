@@ -118,6 +118,7 @@ def test_works_behind_a_path_prefix(tones, page):
     expect(page.locator("#server-state")).to_have_text("Ready")
     assert all(url.startswith(f"{tones.url}/prefix/") for url in urls)
     assert "/prefix/v1/audio/speech" in copied(switch(page, "Speak"), "curl")
+    page.goto("about:blank")  # Without the proxy, a late request for the prefix would get 404.
     page.unroute_all(behavior="wait")
 
 
