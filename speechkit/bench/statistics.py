@@ -11,6 +11,7 @@ from typer import Option
 
 from speechkit.bench.player import Span, Stream, play
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.speech import START_BUFFER_SECONDS
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Criterion:
     """What it takes to hold streams in real time. Times are seconds; the rest are shares."""
 
     buffer: Annotated[float, Option(help="Seconds from first audio to the start of playback.")] = (
-        0.2
+        START_BUFFER_SECONDS
     )
     max_first_audio: Annotated[float, Option(help="Seconds allowed at p99.")] = 1.0
     max_underruns: Annotated[float, Option(help="The share of streams that may stall.")] = 0.01

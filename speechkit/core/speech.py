@@ -18,6 +18,8 @@ from speechkit.core.transcript import Segment
 Samples: TypeAlias = NDArray[np.float32]
 """Mono audio between -1 and 1."""
 
+START_BUFFER_SECONDS = 0.2
+"""A usual player starts this long after its first audio."""
 OUTPUT_RATE = 24_000
 """Of all speech, whatever the synthesizer's own, since raw PCM cannot say its rate."""
 NEEDS_ORPHEUS = "Orpheus can: set SPEECHKIT_TTS_MODEL to an Orpheus model."

@@ -47,6 +47,11 @@ def brief_spinning() -> AbstractContextManager[None]:
     return changed_environment(brief if applies else {})
 
 
+def runs_triton(device_kind: str) -> bool:
+    """Its kernels need a GPU, or else its interpreter."""
+    return device_kind == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
+
+
 def has_gpu() -> bool:
     # Importing torch takes seconds, which a command on a CPU can save.
     if find_spec("torch") is None or metadata.version("torch").endswith("+cpu"):

@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable
 
 from speechkit.core.priority import Listener
-
-START_BUFFER_SECONDS = 0.2
-"""A usual player starts this long after its first audio, and so does that of `speechkit bench`."""
+from speechkit.core.speech import START_BUFFER_SECONDS
 
 
 class Playback:

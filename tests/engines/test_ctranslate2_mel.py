@@ -3,7 +3,7 @@ import pytest
 from transformers import WhisperFeatureExtractor
 
 from speechkit.core.errors import LimitError
-from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.log_mel import log_mel
 
 
 @pytest.mark.parametrize("bins", [80, 128])

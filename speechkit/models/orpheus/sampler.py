@@ -5,7 +5,6 @@ of the batch, and a generation that is interrupted goes on as it would have.
 """
 
 import logging
-import os
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +16,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from speechkit.models.device import runs_triton
 from speechkit.models.orpheus.plain_draw import CANDIDATES, OTHER_IDS, mark_seen, plain_draw
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
 
@@ -72,7 +72,7 @@ class SlotSampler:
     ) -> None:
         """Logits may come in float32 or in `dtype`."""
         self._device = torch.device(device)
-        has_triton = self._device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
+        has_triton = runs_triton(self._device.type)
         self._draw = _proven_drawer(self._device, dtype) if has_triton else plain_draw
         self._seen = torch.zeros(size, OTHER_IDS + 1, dtype=torch.bool, device=device)
         self._settings = np.tile(np.array(Draw()[:-1], np.float32), (size, 1))

@@ -10,7 +10,7 @@ from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 from speechkit.models.files import find_folder
-from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.log_mel import log_mel
 
 HUB_FILE = "smart-turn-v3.2-cpu.onnx"
 MEL_BINS, FRAMES = 80, 800

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import math
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from torch import Tensor
 
 from speechkit.core.errors import SetupError, describe
 from speechkit.models.cache import cached_folder
+from speechkit.models.device import runs_triton
 from speechkit.models.orpheus.codec.cuda_graphs import SHAPES, cuda_recorder
 from speechkit.models.orpheus.codec.decoder import (
     CODES,
@@ -63,7 +63,7 @@ def choose_variant(layers: Layers, asked: str = "auto") -> Variant:
     on_gpu = layers.device.type == "cuda"
     if asked == PLAIN.name:
         return PLAIN
-    if not (on_gpu or os.environ.get("TRITON_INTERPRET") == "1"):
+    if not runs_triton(layers.device.type):
         return PLAIN if asked == "auto" else _plain_because("the fused one needs a CUDA GPU")
     if find_spec("triton") is None:
         return _plain_because("Triton is not installed")

@@ -147,9 +147,7 @@ class LlamaCppTokenEngine:
                 self._sampler.start(index, generation.draw)
                 self._sampler.note(index, torch.tensor(generation.ids))
         generated = np.array([generation.generated for generation in due])
-        chosen = self._sampler.choose_speech(scores, indices, generated)
-        self._sampler.note(torch.from_numpy(indices), chosen)
-        return chosen.tolist()
+        return self._sampler.choose_speech(scores, indices, generated, is_kept=True).tolist()
 
     def _measure_real_time(self, most: int) -> int:
         """The largest batch, of 1, 2, 4 and so on, in which each stream keeps up. It may be 0."""

@@ -18,13 +18,13 @@ from vllm.v1.core.sched.interface import PauseState
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.request import RequestStatus
 
+from speechkit.core.collector import NEVER
 from speechkit.models.orpheus.on_vllm.tuning import logger
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS
 
 CROWD = 64
 """With fewer streams a step has time to spare, and nothing is put off."""
 ENTRY_INTERVAL_SECONDS = 0.04
-NEVER = 2**31 - 1
 KNOWN_VERSIONS = ("0.19.1", "0.32.0")
 """The shortcuts write vLLM's own counters, which change from release to release."""
 

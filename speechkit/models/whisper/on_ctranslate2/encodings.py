@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from speechkit.core.speech import Samples
 from speechkit.models.whisper.frames import EXCERPT_FRAMES, Spans, excerpts, part_places
-from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.log_mel import log_mel
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
 
 States: TypeAlias = NDArray[np.float32]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from speechkit.core.speech import Samples
 from speechkit.models.whisper.frames import FRAMES_PER_STATE
-from speechkit.models.whisper.on_ctranslate2.log_mel import log_mel
+from speechkit.models.whisper.log_mel import log_mel
 
 
 @dataclass(frozen=True, eq=False)
