@@ -129,7 +129,7 @@ def test_what_a_failed_download_leaves_is_named(content, message, tmp_path):
         OrpheusGguf(path)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_build_that_crashes_on_repacked_weights_runs_on_plain_ones(
     quantized_gguf, tmp_path, monkeypatch, caplog
 ):
