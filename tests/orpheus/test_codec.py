@@ -205,18 +205,21 @@ def test_under_a_mixed_load_every_step_is_replayed_and_gives_the_eager_audio(nar
     assert len(replayed) == len(steps) and set(steps) == {1, 2, 3, 4}
 
 
-@pytest.mark.parametrize("fault", ["stale", "raises"])
+@pytest.mark.parametrize("fault", ["stale", "raises", "slight"])
 def test_a_recording_that_differs_or_fails_is_dropped(fault, narrow, caplog, monkeypatch):
     def record(work):
         outputs = work()
         if len(outputs[0]) != 2:
             return rerun(work)
+        if fault == "slight":  # One stream is 70 dB from its eager audio.
+            return lambda: tuple(each * torch.tensor([[1], [1.0003]]) for each in work())
         return lambda: outputs if fault == "stale" else 1 / 0
 
     monkeypatch.setattr(
         "speechkit.models.orpheus.codec.cuda_graphs.SHAPES", ((4, 1), (2, 1), (1, 1))
     )
-    assert set(Replays(narrow.decode, record).recordings) == {(4, 1), (1, 1)}
+    replays = Replays(narrow.decode, record, narrow.variant.replay_tolerance)
+    assert set(replays.recordings) == {(4, 1), (1, 1)}
     assert "stays eager" in caplog.text
 
 

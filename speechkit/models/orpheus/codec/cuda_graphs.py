@@ -23,8 +23,6 @@ Recorder: TypeAlias = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 
 SHAPES = tuple(product((64, 48, 32, 16, 8, 4, 2, 1), (4, 3, 2, 1)))
 """Streams and frames. The largest comes first, so that the others fit in its memory."""
-TOLERANCE = 0.01
-"""Of the error's norm. A bad recording is far out, while float16 may round in another order."""
 
 
 def cuda_recorder() -> Recorder:
@@ -65,8 +63,9 @@ class Replays:
     """
 
     @torch.inference_mode()
-    def __init__(self, decoder: StreamingDecoder, record: Recorder) -> None:
-        self._decoder = decoder
+    def __init__(self, decoder: StreamingDecoder, record: Recorder, tolerance: float) -> None:
+        """The tolerance is for the error's norm, as a share of each stream's own."""
+        self._decoder, self._tolerance = decoder, tolerance
         # A third of a megabyte for each stream, so all recordings share one pair.
         self._state, self._next_state = torch.zeros(
             2, max(SHAPES)[0], decoder.layers.state_size, device=decoder.layers.device
@@ -96,6 +95,6 @@ class Replays:
         recording = _Recording(fixed, record(work))
         fresh = random_step(decoder.layers, streams, frames, seed=1)
         for replayed, eager in zip(recording(*fresh), decoder(*fresh), strict=True):
-            if not (replayed - eager).norm() <= TOLERANCE * eager.norm():
+            if not ((replayed - eager).norm(dim=1) <= self._tolerance * eager.norm(dim=1)).all():
                 raise ValueError("the replay differs from the eager result")
         return recording

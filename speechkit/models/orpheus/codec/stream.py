@@ -77,7 +77,7 @@ class Codec:
             if recorder is not None:
                 streams, self.step_frames = max(SHAPES)  # So that every step has a recorded shape.
                 with matrix_products(self.variant.in_tf32):
-                    self.decode = Replays(decoder, recorder)
+                    self.decode = Replays(decoder, recorder, self.variant.replay_tolerance)
             if device == "cuda":
                 torch.cuda.empty_cache()  # What the comparisons took is vLLM's to use.
             self.pool = StatePool(self.layers, POOL_STEPS * streams)

@@ -46,6 +46,11 @@ class Variant:
     dtype: torch.dtype = torch.float32
     in_tf32: bool = False
 
+    @property
+    def replay_tolerance(self) -> float:
+        """A graph may round in another order. Two decodings that both pass differ by under 2e-3."""
+        return 2e-3 if self.in_tf32 or self.dtype != torch.float32 else 1e-4
+
     def decoder(self, layers: Layers) -> StreamingDecoder:
         if self == PLAIN:
             return StreamingDecoder(layers)
