@@ -1,14 +1,18 @@
-from dataclasses import astuple
+import json
+from dataclasses import astuple, replace
 from types import SimpleNamespace
 
 import pytest
 
 from speechkit import EndpointHandler, Settings, SpeechKit
 from speechkit.core.errors import SetupError
+from speechkit.models.backend import LoadRequest, Model
 from speechkit.models.device import Device, find_device
 from speechkit.models.memory import ENGINE_GIB, GpuNeed, plan_memory
 from speechkit.models.nemo import loader as nemo_loader
 from speechkit.models.orpheus import capacity
+from speechkit.models.orpheus.loader import _on_vllm
+from speechkit.models.orpheus.on_vllm import token_engine
 from speechkit.models.orpheus.sizes import (
     CODEC_GIB,
     llama_gib,
@@ -86,26 +90,32 @@ def test_a_card_s_bandwidth_comes_from_its_clock_and_its_bus(monkeypatch):
 H100 = Device("cuda", True, 79.2, 3.35e12, has_fp8=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("bandwidth", "cache_gib", "settings", "permits", "in_real_time"),
+    ("bandwidth", "cache_tokens", "settings", "batch", "permits", "in_real_time"),
     [
-        (0.30e12, 4.5, {}, 46, 0),
-        (0.864e12, 22, {}, 128, 14),
-        (0.864e12, 22, {"fp8": True}, 195, 68),
-        (3.35e12, 48, {}, 499, 231),
-        (8e12, 120, {}, 511, 511),
+        pytest.param(0.30e12, 42_000, {}, 144, 46, 0, id="L4"),
+        pytest.param(0.30e12, 42_000, {"max_streams": 60}, 64, 60, 0, id="L4-asked"),
+        pytest.param(0.864e12, 206_000, {}, 144, 128, 14, id="L40S"),
+        pytest.param(0.864e12, 412_000, {"fp8": True}, 208, 194, 68, id="L40S-fp8"),
+        pytest.param(3.35e12, 450_000, {}, 512, 500, 231, id="H100"),
+        pytest.param(3.35e12, 450_000, {"max_streams": 8}, 16, 8, 8, id="H100-asked"),
+        pytest.param(3.35e12, 180_000, {"vllm_processes": 2}, 512, 400, 231, id="H100-two"),
+        pytest.param(8e12, 1_120_000, {}, 512, 511, 511, id="B200"),
     ],
-    ids=["L4", "L40S", "L40S-fp8", "H100", "B200"],
 )
-def test_the_first_limits_follow_the_card(bandwidth, cache_gib, settings, permits, in_real_time):
-    settings = with_fp8(ORPHEUS_3B, Settings(**settings), H100)
-    traffic = orpheus_traffic(ORPHEUS_3B, settings, H100)
-    cache_tokens = int(cache_gib * 2**30 / traffic.cache_bytes_per_token)
-    guess = capacity.guess_step_time(bandwidth, traffic)
-    admission = capacity.plan_admission(
-        settings, guess, capacity.default_permits(guess, cache_tokens)
-    )
-    assert (admission.total, admission.capacity) == pytest.approx((permits, in_real_time), abs=1)
+def test_the_first_limits_follow_the_card(
+    bandwidth, cache_tokens, settings, batch, permits, in_real_time, tmp_path, monkeypatch
+):
+    started = []
+    monkeypatch.setattr(token_engine, "EmbeddedEngine", lambda given, _: started.append(given))
+    monkeypatch.setattr(token_engine.VllmTokenEngine, "cache_tokens", cache_tokens)
+    (tmp_path / "config.json").write_text(json.dumps(ORPHEUS_3B))
+    request = LoadRequest(Model(str(tmp_path)), Settings(**settings), lambda: 0.8)
+    _, admission = _on_vllm(tmp_path, replace(H100, bytes_per_second=bandwidth), request)
+    assert {arguments["max_num_seqs"] for arguments in started} == {batch}
+    assert sum(arguments["gpu_memory_utilization"] for arguments in started) == 0.8
+    assert (admission.total, admission.capacity) == (permits, in_real_time)
 
 
 def test_fp8_is_for_cards_that_have_it_and_yields_to_the_checkpoint_and_the_operator():
