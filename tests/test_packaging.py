@@ -78,4 +78,5 @@ def test_importing_loads_no_engine_library(statement):
     code = f"import sys; {statement}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert "speechkit" in loaded
-    assert not {"torch", "vllm", "transformers", "piper", "nemo", "llama_cpp"} & set(loaded)
+    slow_to_import = {"torch", "vllm", "transformers", "piper", "nemo", "llama_cpp", "ml_dtypes"}
+    assert not slow_to_import & set(loaded)

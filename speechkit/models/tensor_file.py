@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from speechkit.core.errors import SetupError, describe
 from speechkit.models.files import weight_files
-from speechkit.models.torch_archive import Tensor, TensorUnpickler
+from speechkit.models.torch_archive import Tensor, TensorUnpickler, numpy_dtype
 
 Array: TypeAlias = NDArray[np.floating[Any]]
 
+FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
+"""numpy's names, by those of safetensors."""
 _ONLY_FLOATS = "not float32, float16 or bfloat16."
 
 
@@ -68,9 +69,10 @@ def _index_safetensors(path: Path) -> dict[str, StoredTensor]:
     def read(name: str) -> Array:
         # Opened for each tensor: the pages of a file that stays mapped count as our memory.
         with safe_open(path, "numpy") as file:
-            if (dtype := file.get_slice(name).get_dtype()) not in ("F32", "F16", "BF16"):
+            if (dtype := file.get_slice(name).get_dtype()) not in FLOATS:
                 raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
-            return np.asarray(file.get_tensor(name))
+            stored_as = numpy_dtype(FLOATS[dtype])  # safetensors needs numpy to know it first.
+            return np.asarray(file.get_tensor(name), stored_as)
 
     with path.open("rb") as start:
         if start.read(9)[8:] != b"{":  # The library has one type of error for every fault.
@@ -91,7 +93,7 @@ def _index_torch(path: Path) -> dict[str, StoredTensor]:
         tensors: Any = TensorUnpickler().load(io.BytesIO(archive.read(f"{root}/data.pkl")))
 
     def read(tensor: Tensor) -> Array:
-        if (dtype := tensor.storage.dtype) not in (np.float32, np.float16, bfloat16):
+        if (dtype := tensor.storage.dtype).name not in FLOATS.values():
             raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
         with zipfile.ZipFile(path) as archive:
             raw = archive.read(f"{root}/data/{tensor.storage.key}")

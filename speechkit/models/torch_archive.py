@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ml_dtypes import bfloat16
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from speechkit.models.plain_pickle import (
     Budget,
@@ -24,7 +23,7 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _LEGACY_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 _LEGACY_MAGIC_END = 23  # At the latest: its pickle's header depends on the protocol.
 _MAX_DIMENSIONS = 8
-_DTYPES: dict[str, DTypeLike] = {
+_DTYPES = {
     "LongStorage": "i8",
     "IntStorage": "i4",
     "ShortStorage": "i2",
@@ -33,9 +32,16 @@ _DTYPES: dict[str, DTypeLike] = {
     "DoubleStorage": "f8",
     "FloatStorage": "f4",
     "HalfStorage": "f2",
-    "BFloat16Storage": bfloat16,
+    "BFloat16Storage": "bfloat16",
     "BoolStorage": "b1",
 }
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """ml_dtypes teaches numpy bfloat16. Importing it is slow, so that waits until one is met."""
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401
+    return np.dtype(name)
 
 
 @dataclass
@@ -142,7 +148,8 @@ class TensorUnpickler(PlainUnpickler):
             case ("storage", Name("torch", kind), str(key), _, int(count), *_) if kind in _DTYPES:
                 if not _are_sizes(count):
                     raise DamagedError
-                return self._storages.setdefault(key, Storage(key, np.dtype(_DTYPES[kind]), count))
+                storage = Storage(key, numpy_dtype(_DTYPES[kind]), count)
+                return self._storages.setdefault(key, storage)
         raise ForeignError("it has a storage of an unknown type.")
 
     def _call(self, function: object, arguments: object) -> object:

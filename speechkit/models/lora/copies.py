@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from ml_dtypes import bfloat16
 
 from speechkit.models.lora.updates import EMBEDDINGS
-from speechkit.models.tensor_file import StoredTensor, index_checkpoint
+from speechkit.models.tensor_file import FLOATS, StoredTensor, index_checkpoint
+from speechkit.models.torch_archive import numpy_dtype
 
 COMPARED_ROWS = 8192
 
@@ -31,5 +31,5 @@ def _is_copy(copy: StoredTensor, original: StoredTensor) -> bool:
     spans = [slice(start, start + COMPARED_ROWS) for start in range(0, len(ours), COMPARED_ROWS)]
     return any(
         all(np.array_equal(ours[s], theirs[s].astype(dtype).astype(ours.dtype)) for s in spans)
-        for dtype in (np.float32, bfloat16, np.float16)
+        for dtype in map(numpy_dtype, FLOATS.values())
     )

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from ml_dtypes import bfloat16
 
 from speechkit.core.errors import SetupError
 from speechkit.models.lora.updates import Updates
@@ -28,4 +27,4 @@ class TensorReader:
         if name in self._updates:
             down, up = self._updates[name].factors()
             return stored.astype(np.float32) + up @ down
-        return stored.astype(np.float32) if stored.dtype == bfloat16 else stored
+        return stored.astype(np.float32) if stored.dtype.name == "bfloat16" else stored
