@@ -120,10 +120,27 @@ def text_encoder(tiny_orpheus):
     return TextEncoder(tiny_orpheus)
 
 
-@pytest.fixture
-def scripted(text_encoder, narrow_codec):
-    """Makes handlers whose language model follows a script, to inject its faults."""
+@pytest.fixture(scope="session")
+def new_codec(tmp_path_factory):
+    """Hundreds of tests make one, so they share its weights, and its encoder is narrow too."""
+    from snac import SNAC
+
+    from scripts.make_tiny import write_codec
     from speechkit.models.orpheus.codec.stream import Codec
+
+    write_codec(folder := tmp_path_factory.mktemp("snac"), decoder_dim=32, encoder_dim=4)
+    loaded = SNAC.from_pretrained(str(folder))
+
+    def make():
+        with patch.object(SNAC, "from_pretrained", return_value=loaded):
+            return Codec(folder, "cpu")
+
+    return make
+
+
+@pytest.fixture
+def scripted(text_encoder, new_codec):
+    """Makes handlers whose language model follows a script, to inject its faults."""
     from speechkit.models.orpheus.synthesizer import Orpheus
     from speechkit.models.orpheus.voices import VoiceList
 
@@ -133,7 +150,7 @@ def scripted(text_encoder, narrow_codec):
         settings = Settings.load(**overrides)
         engine = Spy(ScriptedEngine(script))
         voices = VoiceList.for_model("tiny", settings)
-        orpheus = Orpheus(engine, Codec(narrow_codec, "cpu"), text_encoder, voices, settings)
+        orpheus = Orpheus(engine, new_codec(), text_encoder, voices, settings)
         handler = handler_of(SpeechKit(settings))
         handler.kit.runtime.synthesizer = Lazy(lambda: orpheus)
         kits.append(handler.kit)

@@ -3,6 +3,7 @@ import io
 import pytest
 import soundfile
 
+from speechkit.cli import app
 from tests.helpers import REFERENCE
 
 pytestmark = pytest.mark.slow
@@ -34,22 +35,32 @@ def test_a_mistake_is_one_clear_line_and_no_file(arguments, stdin, message, spee
     assert not list(tmp_path.iterdir())
 
 
-def test_an_enrolled_voice_speaks(speechkit, tiny_orpheus, narrow_codec, tmp_path):
+@pytest.fixture
+def on_orpheus(tiny_orpheus, narrow_codec, tmp_path, monkeypatch, capfd):
+    """Runs the command here, since each new process would import transformers again."""
     model = ["--model", tiny_orpheus, "--codec-model", narrow_codec, "--engine", "transformers"]
-    speechkit("enroll", REFERENCE / "hello.wav", "-t", "Hello world", "-o", "voice.b64", *model)
-    say = ["say", "Hi there", "--features", "voice.b64", "--temperature", "0", *model]
-    cut = speechkit(*say, "--max-new-tokens", "21", status=3)
-    assert b"cut short" in cut.stderr
+
+    def run(*arguments, status=None):
+        assert app([*map(str, (*arguments, *model))], standalone_mode=False) == status
+        return capfd.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def test_an_enrolled_voice_speaks(on_orpheus, tmp_path):
+    on_orpheus("enroll", REFERENCE / "hello.wav", "-t", "Hello world", "-o", "voice.b64")
+    say = ["say", "Hi there", "--features", "voice.b64", "--temperature", "0"]
+    assert "cut short" in on_orpheus(*say, "--max-new-tokens", "21", status=3).err
     assert soundfile.info(tmp_path / "speech.wav").frames == 3 * 2048
 
 
-def test_a_stored_voice_is_made_used_listed_and_deleted(speechkit, tiny_orpheus, narrow_codec):
-    model = ["--model", tiny_orpheus, "--codec-model", narrow_codec, "--engine", "transformers"]
+def test_a_stored_voice_is_made_used_listed_and_deleted(speechkit, on_orpheus):
     store = ["--voice-store", "store"]
-    made = speechkit("enroll", REFERENCE / "hello.wav", "--name", "Adé", *model, *store)
-    spoken = speechkit("say", "Hi there", "--voice", "adé", "--top-k", "1", *model, *store)
-    assert b"Heard in" in made.stderr and b"warning" not in spoken.stderr
-    assert speechkit("voices", *store).stdout.split() == [made.stdout.strip(), "Adé".encode()]
+    made = on_orpheus("enroll", REFERENCE / "hello.wav", "--name", "Adé", *store)
+    spoken = on_orpheus("say", "Hi there", "--voice", "adé", "--top-k", "1", *store)
+    assert "Heard in" in made.err and "warning" not in spoken.err
+    assert speechkit("voices", *store).stdout.decode().split() == [made.out.strip(), "Adé"]
     speechkit("voices", "--delete", "Adé", *store)
     assert not speechkit("voices", *store).stdout
 

@@ -11,7 +11,7 @@ from speechkit.models.orpheus.prompts import build_prompt
 from tests.adapters import folders, in_one_step, merges
 from tests.saved_models import greedy_tokens
 
-pytestmark = [pytest.mark.vllm, pytest.mark.compat]
+pytestmark = [pytest.mark.vllm, pytest.mark.compat(only=True)]
 
 SLOTS = 3
 TOKENS = 21

@@ -437,7 +437,8 @@ input()
 """
 
 
-@pytest.mark.parametrize("ending", ["exit", pytest.param("kill", marks=pytest.mark.full)])
+@pytest.mark.compat(only=True)
+@pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_a_plain_script_leaves_no_process(ending, tiny_orpheus, narrow_codec, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     with subprocess.Popen(

@@ -102,8 +102,7 @@ def test_word_times_follow_the_speech_and_change_no_word(cpu_kit, spoken):
 
 
 @pytest.mark.vllm
-@pytest.mark.compat
-@pytest.mark.full  # It matters where transformers is 4, under --compat.
+@pytest.mark.compat(only=True)  # It matters where transformers is 4.
 def test_vllm_hears_a_model_that_transformers_5_saved(saved_by):
     with SpeechKit(asr_engine="vllm", asr_model=saved_by(5) / "whisper") as kit:
         with ThreadPoolExecutor(3) as pool:

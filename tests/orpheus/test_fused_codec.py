@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import torch
 
+from scripts.make_tiny import write_codec
 from speechkit import EndpointHandler
 from speechkit.audio.pcm import from_pcm16
 from speechkit.models.orpheus.codec import variants
@@ -77,22 +78,23 @@ def check_the_handler_and_the_server(model, codec):
     with closing(EndpointHandler(model, tts_engine="vllm", vllm_args=arguments, **settings)) as own:
         orpheus = own.kit.runtime.synthesizer.loaded
         assert orpheus.codec.variant in FUSED
-        request = {"inputs": "Hi", "parameters": {"seed": 1}}
+        request = {"inputs": "Hi", "parameters": {"seed": 1, "voice": "A"}}
         fused = heard(own(request))
         with in_background(own.kit) as url:
             eventually(lambda: httpx.get(f"{url}/health").is_success)
-            body = {"input": "Hi", "seed": 1, "response_format": "pcm"}
+            body = {"input": "Hi", "voice": "A", "seed": 1, "response_format": "pcm"}
             streamed = httpx.post(f"{url}/v1/audio/speech", json=body, timeout=120).content
         orpheus.codec.decode = PLAIN.decoder(orpheus.codec.layers)
         plain = heard(own(request))
-    assert len(plain) == len("Eniola: Hi") * 2048
+    assert len(plain) == len("A: Hi") * 2048
     assert snr_db(fused, plain) > 55 and snr_db(from_pcm16(streamed), plain) > 55
 
 
 @pytest.mark.vllm
-@pytest.mark.full
-def test_the_handler_and_the_server_speak_through_it_on_vllm(tiny_orpheus, narrow_codec):
-    interpreted(check_the_handler_and_the_server, tiny_orpheus, narrow_codec)
+@pytest.mark.compat(only=True)
+def test_the_handler_and_the_server_speak_through_it_on_vllm(tiny_orpheus, tmp_path):
+    write_codec(tmp_path, decoder_dim=16, encoder_dim=2)  # The interpreter is slow.
+    interpreted(check_the_handler_and_the_server, tiny_orpheus, tmp_path)
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def container(model, folder, **environment):
 
 
 @pytest.mark.vllm
-@pytest.mark.full  # --compat runs it on the container's own versions.
+@pytest.mark.compat(only=True)
 def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_codec, tmp_path):
     settings = {
         "SPEECHKIT_ROUTES": "true",

@@ -49,6 +49,7 @@ def as_spanish(samples):
     return np.fft.irfft(spectrum, len(samples)).astype(np.float32)
 
 
+@pytest.mark.full
 def test_it_writes_what_vllm_s_own_server_writes(kit, tiny_qwen, english):
     clips = [english, as_spanish(english[4000:])]
     clips = [np.round(clip * 2**15) / np.float32(2**15) for clip in clips]
