@@ -66,6 +66,7 @@ def random_orpheus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def narrow_codec(tmp_path_factory):
+    """Its encoder is the one that made the reference's cloning features."""
     from scripts.make_tiny import write_codec
 
     write_codec(folder := tmp_path_factory.mktemp("snac"), decoder_dim=32)
@@ -122,18 +123,18 @@ def text_encoder(tiny_orpheus):
 
 @pytest.fixture(scope="session")
 def new_codec(tmp_path_factory):
-    """Hundreds of tests make one, so they share its weights, and its encoder is narrow too."""
+    """Hundreds of tests make one, so they share its weights. By default its encoder is narrow."""
     from snac import SNAC
 
     from scripts.make_tiny import write_codec
     from speechkit.models.orpheus.codec.stream import Codec
 
-    write_codec(folder := tmp_path_factory.mktemp("snac"), decoder_dim=32, encoder_dim=4)
-    loaded = SNAC.from_pretrained(str(folder))
+    write_codec(smallest := tmp_path_factory.mktemp("snac"), decoder_dim=32, encoder_dim=4)
+    load_once = cache(SNAC.from_pretrained)
 
-    def make():
-        with patch.object(SNAC, "from_pretrained", return_value=loaded):
-            return Codec(folder, "cpu")
+    def make(folder=None):
+        with patch.object(SNAC, "from_pretrained", load_once):
+            return Codec(folder or smallest, "cpu")
 
     return make
 
@@ -150,7 +151,8 @@ def scripted(text_encoder, new_codec):
         settings = Settings.load(**overrides)
         engine = Spy(ScriptedEngine(script))
         voices = VoiceList.for_model("tiny", settings)
-        orpheus = Orpheus(engine, new_codec(), text_encoder, voices, settings)
+        codec = new_codec(overrides.get("codec_model"))
+        orpheus = Orpheus(engine, codec, text_encoder, voices, settings)
         handler = handler_of(SpeechKit(settings))
         handler.kit.runtime.synthesizer = Lazy(lambda: orpheus)
         kits.append(handler.kit)

@@ -139,8 +139,8 @@ def test_a_reference_in_any_format_clones(format, scripted):
     assert scripted()[0](vc(b64(encode(hiss(0.5), 48000, format))))["method"] == "m2"
 
 
-def test_enrollments_as_objects_clone_like_pairs(scripted):
-    handler, engine = scripted()
+def test_enrollments_as_objects_clone_like_pairs(scripted, narrow_codec):
+    handler, engine = scripted(codec_model=str(narrow_codec))
     features = handler.enroll_user([{"text": "Hello world", "audio": b64(HELLO)}])
     handler(clone(features))
     handler(clone(FEATURES))

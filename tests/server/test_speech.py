@@ -97,8 +97,8 @@ def test_speed_changes_the_length_and_not_the_pitch(cpu_server, spoken):
     assert pitch(fast) == pytest.approx(pitch(plain), rel=0.08)
 
 
-def test_extra_fields_clone_translate_and_sample(scripted_server):
-    server = scripted_server()
+def test_extra_fields_clone_translate_and_sample(scripted_server, narrow_codec):
+    server = scripted_server(codec_model=str(narrow_codec))
     audio = b64((REFERENCE / "hello.wav").read_bytes())
     say(server, reference_audio=audio, reference_text="Hello world", method="m1")
     reply = say(server, cloning_features=resolve("@features/one_pair.b64"))

@@ -18,8 +18,8 @@ def create(server, name, audio=HELLO, **extra):
     )
 
 
-def test_a_stored_voice_works_in_every_way_in_and_on_every_replica(scripted_server):
-    first, second = scripted_server(), scripted_server()
+def test_a_stored_voice_works_in_every_way_in_and_on_every_replica(scripted_server, narrow_codec):
+    first, second = (scripted_server(codec_model=str(narrow_codec)) for _ in range(2))
     voice = create(first, "../Adé <b>", transcript="Hello world")
     assert (voice.object, voice.type) == ("audio.voice", "audio_sample")
     assert second.get(VOICES).json()["data"][-1]["name"] == "../Adé <b>"
