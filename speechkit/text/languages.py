@@ -13,12 +13,13 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.text.clean import clean_text
 from speechkit.text.common_words import english_evidence
 
-# The model's own codes, and the names that it was trained on.
+# Hypa's own codes, and the names that its model was trained on.
 TRANSLATION_LANGUAGES = {
     "en": "English", "es": "Spanish", "fr": "French", "ha": "Hausa", "yo": "Yoruba",
     "sw": "Swahili", "ar": "Arabic", "pt": "Portuguese", "ann": "Annang", "ebi": "Ebira",
     "efi": "Efik", "ego": "Eggon", "urh": "Urhobo", "ibb": "Ibibio", "idm": "Idoma",
-    "igl": "Igala", "ig": "Igbo", "nup": "Nupe", "tiv": "Tiv", "pg": "Pidgin",
+    "igl": "Igala", "ig": "Igbo", "nup": "Nupe", "tiv": "Tiv", "pg": "Pidgin", "tw": "Twi",
+    "fon": "Fongbe",
 }  # fmt: skip
 READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 
@@ -51,16 +52,15 @@ _PIDGIN_SHARE, _ENGLISH_SHARE = 0.05, 0.15
 _TRAILING_MARKS = regex.compile(r"(?r)\W+$")
 
 
-def translation_name(language: str) -> tuple[str, str | None]:
-    """The name for a translation prompt, and a warning if the model was not trained on it."""
-    if not clean_text(language).strip():
+def translation_name(language: str) -> str:
+    """The name for a translation prompt. Any but Hypa's stays as typed, unless it is a code."""
+    if not (key := clean_text(language).strip().lower()):
         raise InvalidRequestError("'language' must not be blank.", param="language")
-    code = language_code(language)
-    if code in _MODEL_NAMES:
-        return _MODEL_NAMES[code], None
-    name = language.strip().lower().capitalize()
-    known = ", ".join(sorted(_MODEL_NAMES.values()))
-    return name, f"{name!r} is not one of the model's languages ({known}), so it may not translate."
+    if (code := language_code(language)) in _MODEL_NAMES:
+        return _MODEL_NAMES[code]
+    if code and _as_tag(key) and not language.istitle():  # "Ga" is a name, and "ga" is Irish.
+        return language_name(code)
+    return language.strip().lower().capitalize()
 
 
 @lru_cache(maxsize=512)

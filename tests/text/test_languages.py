@@ -11,11 +11,11 @@ from speechkit.text.languages import (
 )
 
 
-def test_all_twenty_languages_answer_to_their_code_and_name():
-    assert len(TRANSLATION_LANGUAGES) == 20
+def test_all_of_hypa_s_languages_answer_to_their_code_and_name():
+    assert len(TRANSLATION_LANGUAGES) == 22
     for code, name in TRANSLATION_LANGUAGES.items():
         for spelling in (code, f" {code.upper()} ", f"{code}-NG", name, name.upper()):
-            assert translation_name(spelling) == (name, None)
+            assert translation_name(spelling) == name
 
 
 @pytest.mark.parametrize(
@@ -30,16 +30,13 @@ def test_all_twenty_languages_answer_to_their_code_and_name():
     ],
 )
 def test_other_spellings(name, spellings):
-    assert {translation_name(spelling) for spelling in spellings} == {(name, None)}
+    assert {translation_name(spelling) for spelling in spellings} == {name}
 
 
-@pytest.mark.parametrize(
-    ("language", "expected"), [(" swiss GERMAN ", "Swiss german"), ("de", "De"), ("obolo", "Obolo")]
-)
-def test_other_languages_pass_with_a_warning(language, expected):
-    name, warning = translation_name(language)
-    assert name == expected
-    assert "not one of the model's languages" in warning
+def test_another_code_becomes_its_english_name_and_a_name_stays():
+    given = [" swiss GERMAN ", "de", "DE", "pl-PL", "obolo", "Ga"]
+    names = ["Swiss german", "German", "German", "Polish", "Obolo", "Ga"]
+    assert list(map(translation_name, given)) == names
 
 
 @pytest.mark.parametrize("blank", ["", " \n", "\u200b"])

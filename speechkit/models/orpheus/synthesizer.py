@@ -90,7 +90,6 @@ class Orpheus(Synthesizer):
         part_room = free // 2 if voice_is_unset else free
         warnings = [
             self._voice_list.warning(speaker) if speaker else None,
-            translation_name(options.translate_to)[1] if options.translate_to is not None else None,
         ]
         return SpeechPlan(
             whole_size=budget.fitting_size(cap, free, translated),
@@ -169,7 +168,7 @@ class Orpheus(Synthesizer):
 
     def _text_ids(self, text: str, options: SpeechOptions) -> tuple[int, ...]:
         target = options.translate_to
-        language = None if target is None else translation_name(target)[0]
+        language = None if target is None else translation_name(target)
         return self._encode_text(label_text(text, self._speaker(options), language))
 
     def _prompt(self, text: str, options: SpeechOptions) -> list[int]:
