@@ -10,7 +10,7 @@ from language_data.names import load_trie, normalize_name  # type: ignore[import
 from language_data.util import data_filename  # type: ignore[import-untyped]
 
 from speechkit.core.errors import InvalidRequestError
-from speechkit.text.clean import clean_text
+from speechkit.text.clean import clean_text, normalized
 from speechkit.text.common_words import english_evidence
 
 # Hypa's own codes, and the names that its model was trained on.
@@ -38,6 +38,7 @@ _KNOWN_NAMES = {name.lower(): code for code, name in _MODEL_NAMES.items()} | {
 }
 _NOT_LANGUAGES = regex.compile(r"und|mul|mis|zxx|q[a-t][a-z]|x-.*")
 _LONGEST_NAME = 100
+_SEVERAL_SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
 # In NFD. Ọ is in both Yoruba and Igbo, which their own letters then decide between.
 _MARKS = {
     "yo": regex.compile(r"[eos]\u0323"),
@@ -46,10 +47,18 @@ _MARKS = {
 }
 _VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
 _MARKED_SHARE = 0.15
-"""More than names would explain."""
+"""More than borrowed words would explain."""
+_TONED = regex.compile(r"(?=.\p{M}*+.)(?:(?:gb|[bdfghjklmprstwy])?[aeioun][\u0300\u0301]?){1,12}")
+"""Yoruba's syllables, which "café" and "está" do not fit."""
+_CLOSED = regex.compile(r"(?<!\S)[a-z]++(?<![aeioumnr])(?![\p{L}\p{M}'’-])")
+"""Hardly a word of those three languages ends as "likes" or "paid" does."""
 _PIDGIN_WORDS = ("dey", "wetin", "abeg", "wey", "pikin", "wahala", "comot")
 _PIDGIN_SHARE, _ENGLISH_SHARE = 0.05, 0.15
-_TRAILING_MARKS = regex.compile(r"(?r)\W+$")
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:'[\p{L}\p{M}]++)*+")
+NAME = regex.compile(
+    r"(?<![\p{L}\p{M}])\p{Lu}\p{M}*+(?:\.|(?:['’ʼ-]?\p{L}\p{M}*+){2}[\p{L}\p{M}'’-]*+)"
+)
+"""An initial, or a word with a capital that is too long to be a pronoun such as "Ẹ"."""
 
 
 def translation_name(language: str) -> str:
@@ -92,6 +101,14 @@ def language_name(code: str) -> str:
     return langcodes.Language.get(known).language_name()
 
 
+@lru_cache(maxsize=512)
+def own_script(code: str) -> str:
+    """The letters in which a language is usually written, as a class for version 1 patterns."""
+    script = langcodes.Language.get(code).maximize().script or "Latn"
+    names = _SEVERAL_SCRIPTS.get(script, script).split()
+    return "[" + "".join(rf"\p{{scx={name}}}" for name in names) + "]"
+
+
 def container_tag(code: str) -> str:
     """The three letters by which a video file names a track's language."""
     language = langcodes.Language.get(code)
@@ -123,14 +140,34 @@ def written_language(text: str) -> str | None:
 
     A recognizer takes a language that it lacks for one that it has, and babble for any at all.
     """
-    words = unicodedata.normalize("NFD", text).lower().split()
-    if any(_VIETNAMESE.search(word) for word in words):
-        return None
-    counts = {code: sum(1 for w in words if mark.search(w)) for code, mark in _MARKS.items()}
-    code = max(counts, key=lambda each: counts[each])
-    if counts[code] > _MARKED_SHARE * len(words):
-        return code
-    bare = [_TRAILING_MARKS.sub("", word, count=1).replace("’", "'") for word in words]
-    if sum(word in _PIDGIN_WORDS for word in bare) > _PIDGIN_SHARE * len(words):
+    words = telling_words(text)
+    english = english_evidence(words)
+    if marked := [word for word in words if not word.isascii()]:
+        if any(map(_VIETNAMESE.search, marked)):
+            return None
+        counts = {code: sum(1 for w in marked if mark.search(w)) for code, mark in _MARKS.items()}
+        code = max(counts, key=lambda each: counts[each])
+        if counts[code] > max(english, len(_CLOSED.findall(text)), _MARKED_SHARE * len(words)):
+            return code
+    if sum(word in _PIDGIN_WORDS for word in words) > _PIDGIN_SHARE * len(words):
         return "pcm"
-    return "en" if english_evidence(bare) > _ENGLISH_SHARE * len(words) else None
+    return "en" if english > _ENGLISH_SHARE * len(words) else None
+
+
+def telling_words(text: str) -> list[str]:
+    """In lower case and NFD, and without marked names: "Adébáyọ̀ paid" is no Yoruba.
+
+    A capital may also start a sentence, so those words stay if the others bear them out.
+    """
+    text = normalized("NFD", text).replace("’", "'")
+    words = _WORD.findall(text.lower())
+    if text.isascii():
+        return words
+    ordinary = _WORD.findall(NAME.sub(" ", text).lower())
+    marked = [word for word in ordinary if not word.isascii()]
+    lettered = sum(any(mark.search(word) for mark in _MARKS.values()) for word in marked)
+    has_tones = 2 * sum(1 for word in marked if _TONED.fullmatch(word)) >= max(len(ordinary), 1)
+    if lettered + has_tones > len(_CLOSED.findall(text)) and not english_evidence(words):
+        return words
+    kept = set(marked)
+    return [word for word in words if word.isascii() or word in kept]

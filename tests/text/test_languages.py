@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +10,9 @@ from speechkit.text.languages import (
     language_code,
     language_name,
     translation_name,
+    written_language,
 )
+from speechkit.text.spoken.language import find_languages
 
 
 def test_all_of_hypa_s_languages_answer_to_their_code_and_name():
@@ -72,3 +76,34 @@ def test_any_text_gives_a_code_or_none(text):
 def test_language_name():
     names = [language_name(code) for code in ("yo", "de-CH", "pg", "nup", "xx")]
     assert names == ["Yoruba", "German", "Nigerian Pidgin", "Nupe", "xx"]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Adébáyọ̀ paid ₦500.", "en"),
+        ("Hello, Adébáyọ̀!", "en"),
+        ("Welcome Ọlá", "en"),
+        ("Ask Chukwuemeka Ọkọnkwọ 5 times", "en"),
+        ("Ọ. Adébáyọ̀ paid for the café", "en"),
+        ("Nguyễn paid 5", "en"),
+        ("Ọlá dey come", "pcm"),
+        ("Mr. Ọ̀ṣun Adébáyọ̀ owes 20", None),
+        ("Ɗanjuma has 3", None),
+        ("Adébáyọ̀ likes ẹ̀bà", None),
+        ("ADÉBÁYỌ̀ OWES 20", None),
+        ("Ọlá está aquí", None),
+        ("Adébáyọ̀", None),
+        ("Ẹ káàárọ̀", "yo"),
+        ("Ẹ KÁÀÁRỌ̀", "yo"),
+        ("Ọlá ní owó", "yo"),
+        ("Ụtụtụ ọma", "ig"),
+        ("Ɗanjuma ya tafi ƙauye", "ha"),
+    ],
+)
+def test_names_do_not_decide_a_text_s_language(text, language, form):
+    text = unicodedata.normalize(form, text)
+    assert written_language(text) == language
+    is_marked = language in ("yo", "ig", "ha")
+    assert find_languages(text, None, "en", None).codes == [language if is_marked else "en"]

@@ -3,17 +3,14 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-import regex
-
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.common_words import english_evidence
-from speechkit.text.languages import READ_AS_ENGLISH, written_language
+from speechkit.text.languages import READ_AS_ENGLISH, telling_words, written_language
 
 FEW_WORDS = 8
 """A text this short may show nothing of its language, and goes on in that of the text around it."""
 
 _BY_THEIR_LETTERS = ("yo", "ig", "ha")
-_WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]*+")
 
 
 @dataclass(frozen=True)
@@ -38,28 +35,21 @@ def find_languages(
         return Languages([0], [asked or voice])
     starts = [0, *(found.end() for found in SENTENCE.finditer(text))]
     codes, ends = [], [*starts[1:], len(text)]
-    sentences = [_telling_words(text[a:b]) for a, b in zip(starts, ends, strict=True)]
-    shown = [written_language(" ".join(words)) for words in sentences]
+    sentences = [text[a:b] for a, b in zip(starts, ends, strict=True)]
+    shown = [written_language(sentence) for sentence in sentences]
     latest = next(filter(None, shown), around)
-    for words, own in zip(sentences, shown, strict=True):
+    for sentence, own in zip(sentences, shown, strict=True):
         latest = own or latest
-        code = own or (latest if latest not in READ_AS_ENGLISH or _may_be_english(words) else None)
+        goes_on = own or latest not in READ_AS_ENGLISH or _may_be_english(sentence)
+        code = latest if goes_on else None
         codes.append(own if own in _BY_THEIR_LETTERS else voice or code)
     return Languages(starts, codes)
 
 
-def _may_be_english(words: list[str]) -> bool:
+def _may_be_english(sentence: str) -> bool:
     """Nearly every word of Yoruba, Igbo, Hausa and Swahili ends in a vowel or an n."""
-    if english_evidence([word.lower() for word in words]):
+    words = telling_words(sentence)
+    if english_evidence(words):
         return True
     open_ended = sum(word[-1] in "aeioun" or not word.isascii() for word in words)
     return len(words) < FEW_WORDS and (len(words) < 2 or open_ended < 0.75 * len(words))
-
-
-def _telling_words(sentence: str) -> list[str]:
-    """Without names, if they alone have marks: "Adébáyọ̀ paid" is no Yoruba."""
-    words = _WORD.findall(sentence)
-    ordinary = [word for word in words if not (word[0].isupper() and len(word) > 2)]
-    if ordinary and all(word.replace("’", "").isascii() for word in ordinary):
-        return [word for word in words if word.replace("’", "").isascii()]
-    return words
