@@ -114,12 +114,15 @@ class ScriptReader:
                     entries.append(entry)
                 yield Reading(given, entries)
 
-    async def wording(self, say: Say, voice_language: str | None) -> Wording:
+    async def wording(
+        self, say: Say, voice_language: str | None, *, own_letters: bool = False
+    ) -> Wording:
+        """With `own_letters`, the words get letters that espeak-ng can say in `voice_language`."""
         if say.options.lexicon is not self._asked_lexicon[0]:
             entries = say.options.lexicon
             lexicon = await asyncio.to_thread(self._compile, entries) if entries else Lexicon()
             self._asked_lexicon = entries, lexicon
-        wording = await sized(len(say.text), partial(self._word, say, voice_language))
+        wording = await sized(len(say.text), partial(self._word, say, voice_language, own_letters))
         self._report.warn(self._normalizer.warnings)
         return wording
 
@@ -151,11 +154,12 @@ class ScriptReader:
             return [Pause(PAUSES["line"][0])], ["The text is only Markdown, with no words."]
         return [say], []
 
-    def _word(self, say: Say, voice_language: str | None) -> Wording:
+    def _word(self, say: Say, voice_language: str | None, own_letters: bool) -> Wording:
         options = say.options
         if not (text := say.text if say.hints else self.clean(say.text).strip()):
             raise MissingTextError.about("text", "holds nothing to speak.")
-        if not (options.normalize or options.lexicon or say.hints):
+        may_change_letters = own_letters and not text.isascii()
+        if not (options.normalize or options.lexicon or say.hints or may_change_letters):
             return Wording.unchanged(text)
         wording = self._normalizer(
             text,
@@ -164,6 +168,7 @@ class ScriptReader:
             lexicons=[self._asked_lexicon[1], *[self._lexicon] * options.normalize],
             hints=say.hints,
             uses_rules=options.normalize,
+            letters_of=voice_language if own_letters else None,
         )
         # Orpheus reads a title with no full stop over and over.
         if (

@@ -85,6 +85,16 @@ class Draft:
         if pieces:
             self.text = "".join([*pieces, self.text[done:]])
 
+    def apply_throughout(self, rule: Rule) -> None:
+        """Also to the words that earlier rules gave. The rule must leave ASCII as it is."""
+        for index, (start, end, words) in enumerate(self._rewrites):
+            if not words.isascii():
+                inner = Draft(words, words, self._grow)
+                inner.apply(rule)
+                self._rewrites[index] = start, end, inner.finish().spoken
+        if not self._plain.isascii():
+            self.apply(rule)
+
     def finish(self) -> Wording:
         pieces, changes, done, length, last = [], [], 0, 0, ""
         rewrites = sorted(self._rewrites)

@@ -8,6 +8,7 @@ from functools import partial
 import regex
 
 from speechkit.core.errors import LimitError
+from speechkit.text.clean import normalized
 from speechkit.text.languages import READ_AS_ENGLISH, language_name
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken import typography
@@ -16,6 +17,7 @@ from speechkit.text.spoken.english import say_as, web
 from speechkit.text.spoken.english.capitals import shouted_words
 from speechkit.text.spoken.english.rules import english_rules
 from speechkit.text.spoken.language import Languages, find_languages
+from speechkit.text.spoken.letters import Alphabet, alphabet
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.spoken.number_words import digit_words, has_number_words
 from speechkit.text.spoken.other_languages import rules_for
@@ -69,8 +71,12 @@ class Normalizer:
         lexicons: Sequence[Lexicon] = (),
         hints: Sequence[Hint] = (),
         uses_rules: bool = True,
+        letters_of: str | None = None,
     ) -> Wording:
-        """The languages are codes. Without `uses_rules`, only the hints and lexicons apply."""
+        """The languages are codes. Without `uses_rules`, only the hints and lexicons apply.
+
+        With `letters_of`, all words get letters that espeak-ng can say in that language.
+        """
         draft = Draft(text, typography.without_styles(text) if uses_rules else text, self._grow)
         languages = find_languages(draft.text, language, voice_language, self.latest_language)
         self.latest_language = languages.codes[-1] or self.latest_language
@@ -81,6 +87,8 @@ class Normalizer:
             draft.rewrite(lexicon.find(draft.text))
         if uses_rules:
             self._apply_rules(draft, languages, is_speakable(text) or bool(hints))
+        if letters_of and (letters := alphabet(letters_of)):
+            draft.apply_throughout(Rule(letters.words, partial(self._nearest, letters)))
         return draft.finish()
 
     def _apply_rules(self, draft: Draft, languages: Languages, has_words: bool) -> None:
@@ -143,6 +151,16 @@ class Normalizer:
     def _emoji(self, found: Match) -> str:
         self._warn("emoji", "Emoji were not spoken. A lexicon can give words for them.")
         return typography.in_place_of_emoji(found)
+
+    def _nearest(self, letters: Alphabet, found: Match) -> str | None:
+        word = normalized("NFC", found[0])
+        if (nearest := letters.nearest(word)) != word:
+            self._warn(
+                "letters",
+                "The voice cannot say some letters, so it was given the nearest that it can. "
+                "A lexicon can give a better spelling.",
+            )
+        return None if nearest == found[0] else nearest
 
     def _grow(self, characters: int) -> None:
         self._room -= characters
