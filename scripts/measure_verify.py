@@ -39,8 +39,8 @@ class Prepared(Synthesizer):
     """A synthesizer that gives each text's prepared takes in turn, and then the last again."""
 
     def __init__(self, real: Synthesizer, takes: dict[str, list[Samples]]) -> None:
-        self.sample_rate, self.parallel_parts, self.voices = real.sample_rate, 2, real.voices
-        self.language = real.language
+        self.sample_rate, self.parallel_parts = real.sample_rate, 2
+        self.abilities = real.abilities
         self._real = real
         self._takes = takes
 

@@ -122,6 +122,12 @@ class SpeechKit:
         return tuple(self.bridge.call(self.runtime.voices.built_in()))
 
     @property
+    def voice_languages(self) -> dict[str, tuple[str, ...]]:
+        """The codes of each built-in voice's languages. Some voices have none that are known."""
+        listed = self.bridge.call(self.runtime.voices.built_in())
+        return {name: voice.languages for name, voice in listed.items()}
+
+    @property
     def models(self) -> list[ModelInfo]:
         """What `model=` can name."""
         return self.bridge.call(self.runtime.catalog.describe())

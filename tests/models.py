@@ -140,21 +140,24 @@ def new_codec(tmp_path_factory):
 
 
 @pytest.fixture
-def scripted(text_encoder, new_codec):
-    """Makes handlers whose language model follows a script, to inject its faults."""
+def scripted(tiny_orpheus, text_encoder, new_codec):
+    """Makes handlers whose language model follows a script, to inject its faults. By default it
+    has Hypa's profile."""
+    from speechkit.models.backend import Model
+    from speechkit.models.orpheus.identify import find_profile
     from speechkit.models.orpheus.synthesizer import Orpheus
-    from speechkit.models.orpheus.voices import VoiceList
 
     kits = []
 
     def make(script=None, **overrides):
-        settings = Settings.load(**overrides)
+        settings = Settings.load(**{"profile": "hypa"} | overrides)
         engine = Spy(ScriptedEngine(script))
-        voices = VoiceList.for_model("tiny", settings)
+        profiles = {None: find_profile(Model(str(tiny_orpheus)), settings)}
         codec = new_codec(overrides.get("codec_model"))
-        orpheus = Orpheus(engine, codec, text_encoder, voices, settings)
+        orpheus = Orpheus(engine, codec, text_encoder, profiles, settings)
         handler = handler_of(SpeechKit(settings))
         handler.kit.runtime.synthesizer = Lazy(lambda: orpheus)
+        handler.kit.bridge.call(handler.kit.runtime.synthesizer.get())
         kits.append(handler.kit)
         return handler, engine
 

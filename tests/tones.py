@@ -8,6 +8,7 @@ import numpy as np
 
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import PartResult, SpeechPlan
+from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
 from speechkit.core.transcript import Abilities, Recognition, Segment, Word
 from speechkit.models.backend import Backend
 from speechkit.runtime import registry
@@ -17,12 +18,16 @@ SECONDS_PER_CHARACTER = 0.05
 SETTINGS = {"tts_model": "tones", "asr_model": "parrot"}
 
 
+def with_voices(*names):
+    return SpeechAbilities(tuple(map(BuiltInVoice, names)), names[0], translates_to=None)
+
+
 class Tones(Synthesizer):
     """A steady tone for each text, as long as the text, and at its voice's pitch."""
 
     sample_rate = 16_000
     parallel_parts = 3
-    voices = tuple(PITCHES)
+    abilities = with_voices(*PITCHES)
 
     def __init__(self, asked):
         self.asked = asked
@@ -74,7 +79,12 @@ def tone_backends():
     asked = []
     rows = [
         Backend(
-            "tones", "tones", "tts", lambda model: model.name == "tones", lambda _: Tones(asked)
+            "tones",
+            "tones",
+            "tts",
+            lambda model: model.name == "tones",
+            lambda _: Tones(asked),
+            abilities=lambda *_: Tones.abilities,
         ),
         Backend(
             "parrot", "parrot", "asr", lambda model: model.name == "parrot", lambda _: Parrot()

@@ -16,9 +16,9 @@ from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.frames import frame_tokens
+from speechkit.models.orpheus.identify import ModelProfile
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.synthesizer import Orpheus
-from speechkit.models.orpheus.voices import VoiceList
 from speechkit.runtime.lazy import Lazy
 
 FRAMES_PER_SECOND = ids.SAMPLE_RATE / ids.FRAME_SAMPLES
@@ -100,8 +100,8 @@ def simulated_kit(
     model: Path, codec: Path, engine: SimulatedEngine, admission: AdmissionControl
 ) -> Iterator[SpeechKit]:
     with SpeechKit(asr_engine="none") as kit:
-        voices = VoiceList.for_model("", kit.settings)
-        parts = (engine, silent_codec(codec), TextEncoder(model), voices, kit.settings, admission)
+        hypa: dict[str | None, ModelProfile] = {None: ModelProfile.named("hypa")}
+        parts = (engine, silent_codec(codec), TextEncoder(model), hypa, kit.settings, admission)
         kit.runtime.synthesizer = Lazy(lambda: Orpheus(*parts))
         kit.warm_up()
         yield kit

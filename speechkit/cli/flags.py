@@ -11,7 +11,7 @@ from typer import Option
 from speechkit.core.declaration import KINDS, Options
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.settings import Settings
-from speechkit.runtime.catalog import is_same_name
+from speechkit.core.speech_abilities import is_same_name
 from speechkit.runtime.registry import engine_names
 
 STANDARD_STREAM = "-"
@@ -99,6 +99,7 @@ TTS_MODEL_HELP = "An Orpheus Hub id, folder or GGUF, or a Piper voice."
 MODELS_FLAG = _flag("models", Option(help="Further models: [name=]id-or-path, with commas."))
 SAY_FLAGS = [
     _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),
+    _flag("profile", Option(help="How the Orpheus model is prompted: a profile's name or file.")),
     MODELS_FLAG,
     _flag("tts_engine", Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))),
     _flag("codec_model", Option(help="SNAC's Hub id or folder.")),

@@ -103,15 +103,17 @@ class Narration:
             yield Say(self.source, options)
             return
         if isinstance(self.source, Dub):
+            whole = "\n".join(line.text for line in self.source.lines)
             for line in self.source.lines:
                 language = options.language or line.language
-                yield Say(line.text, replace(options, language=language), "phrase")
+                yield Say(line.text, replace(options, language=language), "phrase", whole=whole)
             return
+        whole = "\n".join(block.text for each in self.source.chapters for block in each.blocks)
         for chapter in self.source.chapters:
             if has_chapters:
                 yield Mark(chapter.title or self.name)
             for say in from_blocks(chapter.blocks, options):
-                yield say
+                yield replace(say, whole=whole)
 
 
 def _contents(file: Path | None, settings: Settings) -> bytes:

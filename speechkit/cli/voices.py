@@ -13,7 +13,7 @@ from speechkit.kit import SpeechKit
 def voices(
     delete: Annotated[str | None, Option(help="Delete this voice, by id or name.")] = None,
     with_built_in: Annotated[
-        bool, Option("--all", help="List the model's built-in voices too, first.")
+        bool, Option("--all", help="List the model's built-in voices first, with languages.")
     ] = False,
     owner: Annotated[
         str | None, Option(help="An API key's name: its voices, in place of the shared ones.")
@@ -26,7 +26,8 @@ def voices(
         if delete is not None:
             console.print(f"Deleted {kit.delete_voice(delete, owner).name}")
             return
-        for name in kit.voices if with_built_in and kit.settings.tts_engine != "none" else ():
-            echo(f"built-in\t{name}".encode())
+        if with_built_in and kit.settings.tts_engine != "none":
+            for name, languages in kit.voice_languages.items():
+                echo(f"built-in\t{name}\t{','.join(languages)}".rstrip("\t").encode())
         for voice in kit.stored_voices(owner):
             echo(f"{voice.id}\t{voice.name}".encode())

@@ -115,7 +115,7 @@ class Options:
 
 def _kind(annotation: Any) -> type:
     origin = get_origin(annotation) or annotation
-    return _kind(get_args(annotation)[0]) if origin in (Union, UnionType) else origin
+    return _kind(get_args(annotation)[0]) if origin in (Union, UnionType, Annotated) else origin
 
 
 def body_model(own: type[BaseModel], *declarations: type[Options]) -> type[BaseModel]:

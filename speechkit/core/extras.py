@@ -29,6 +29,10 @@ def install_advice(extra: str) -> str:
     return f"Add {package} to requirements.txt, which the container installs at each start."
 
 
+def package_advice(requirement: str) -> str:
+    return f"Run: {_installer()} {shlex.quote(requirement)}"
+
+
 def _installer() -> str:
     python = shlex.quote(sys.executable)
     if find_spec("pip"):

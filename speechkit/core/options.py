@@ -1,9 +1,9 @@
 """Every option of speaking, transcribing and dubbing. The handler, the routes, OpenAPI, the
 commands and `SpeechKit` take their names, types, ranges and descriptions from here."""
 
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field
 from typing import Annotated, TypeAlias, TypeGuard
 
 from annotated_types import Ge, Gt, Le, MaxLen, Predicate
@@ -19,6 +19,7 @@ from speechkit.core.respellings import Respellings
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 QUIETEST, LOUDEST = -40, -14
 MAX_TEMPERATURE = 2
+MAX_NEW_TOKENS = 1200
 SEED_RANGE = range(-(2**63), 2**63)
 MAX_SPEAKERS = 32
 MAX_PROMPT_CHARACTERS = 10_000
@@ -55,36 +56,59 @@ def _or_word(*words: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+Temperature: TypeAlias = Annotated[
+    float,
+    MustBe("a finite number", AllowInfNan(False)),
+    MustBe("non-negative", Ge(0)),
+    MustBe(f"at most {MAX_TEMPERATURE}", Le(MAX_TEMPERATURE)),
+]
+TopP: TypeAlias = Annotated[float, MustBe("within (0, 1]", Gt(0), Le(1))]
+TopK: TypeAlias = Annotated[
+    int, MustBe("-1 (disabled) or a positive integer", Ge(-1), Predicate(bool))
+]
+RepetitionPenalty: TypeAlias = Annotated[
+    float,
+    MustBe("within (0, 2]", Gt(0), Le(2)),
+    MustBe("at least 0.001", Ge(0.001)),  # Logits are divided by it, and would overflow.
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """How an engine draws one generation's tokens."""
+
+    temperature: float = 0.6
+    top_p: float = 0.95
+    top_k: int = -1
+    max_new_tokens: int = MAX_NEW_TOKENS
+    repetition_penalty: float = 1.1
+    seed: int | None = None
+    stop_ids: tuple[int, ...] = ()
+    """If any, the only ones that the slot sampler may draw."""
+
+
 @dataclass(frozen=True, config=STRICT)
-class Sampling(Options):
-    """How tokens are drawn."""
+class SamplingOptions(Options):
+    """How a request wants tokens drawn. For None, the model's profile has the value."""
 
     temperature: Annotated[
-        float,
-        Field(description="How freely tokens are drawn. 0 takes the likeliest."),
-        MustBe("a finite number", AllowInfNan(False)),
-        MustBe("non-negative", Ge(0)),
-        MustBe(f"at most {MAX_TEMPERATURE}", Le(MAX_TEMPERATURE)),
-    ] = 0.6
+        Temperature | None, Field(description="How freely tokens are drawn. 0 takes the likeliest.")
+    ] = None
     top_p: Annotated[
-        float,
+        TopP | None,
         Field(description="Draw from the likeliest tokens that add up to this probability."),
-        MustBe("within (0, 1]", Gt(0), Le(1)),
-    ] = 0.95
+    ] = None
     top_k: Annotated[
-        int,
+        TopK | None,
         Field(description="Draw from this many of the likeliest tokens. -1 is no limit."),
-        MustBe("-1 (disabled) or a positive integer", Ge(-1), Predicate(bool)),
-    ] = -1
+    ] = None
     max_new_tokens: Annotated[
         int, Field(description="The cap on each part of the text."), MustBe("positive", Ge(1))
-    ] = 1200
+    ] = MAX_NEW_TOKENS
     repetition_penalty: Annotated[
-        float,
+        RepetitionPenalty | None,
         Field(description="Above 1, it discourages tokens that have come before."),
-        MustBe("within (0, 2]", Gt(0), Le(2)),
-        MustBe("at least 0.001", Ge(0.001)),  # Logits are divided by it, and would overflow.
-    ] = 1.1
+    ] = None
     seed: Seed = None
 
 
@@ -95,7 +119,7 @@ class SpeechOptions(Options):
         Field(description="A built-in or a stored voice."),
     ] = None
     translate_to: Annotated[str | None, Field(description="Speak it in this language.")] = None
-    sampling: Sampling = Sampling()
+    sampling: SamplingOptions = SamplingOptions()
     speed: Annotated[
         float,
         Field(description=f"{MIN_SPEED:g} to {MAX_SPEED:g}, at constant pitch."),
@@ -222,7 +246,7 @@ class TranscribeOptions(Options):
     ] = None
     word_times: Annotated[bool, Field(description="Time each word.")] = False
     diarize: Annotated[bool, Field(description="Say who spoke.")] = False
-    known_speakers: KnownSpeakers = field(default=(), repr=False)
+    known_speakers: KnownSpeakers = dataclasses.field(default=(), repr=False)
     speaker_count: SpeakerCount = None
     model: Annotated[str | None, Field(description="Which of the recognizers.")] = None
     to_language: Annotated[str | None, Field(description="Translate into this language.")] = None
@@ -333,7 +357,7 @@ class DubOptions(Options):
     verify: Annotated[bool, Field(description="Listen to each line, and redo a bad one.")] = False
     seed: Seed = None
     speaker_count: SpeakerCount = None
-    known_speakers: KnownSpeakers = field(default=(), repr=False)
+    known_speakers: KnownSpeakers = dataclasses.field(default=(), repr=False)
     keywords: Keywords = ()
     channels: ChannelMode = "auto"
     audio_track: AudioTrack = None
@@ -346,5 +370,5 @@ class DubOptions(Options):
 
     @property
     def speaking(self) -> SpeechOptions:
-        sampling = Sampling(seed=self.seed)
+        sampling = SamplingOptions(seed=self.seed)
         return SpeechOptions(sampling=sampling, verify=self.verify, loudness=self.loudness)

@@ -11,6 +11,7 @@ from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan
+from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.core.transcript import Abilities, Chances, Recognition
 
 
@@ -56,15 +57,9 @@ class Synthesizer(Engine, PartSpeaker, Protocol):
     """Speaks one part of a text."""
 
     parallel_parts: int
-    voices: tuple[str, ...]
-    deeper_voices: tuple[str, ...] = ()
-    """OpenAI's names for men's voices map to these."""
-    language: str | None = None
-    """The code of its one language, if it has only one."""
-    translates_to: tuple[str, ...] = ()
-    """The codes of the languages between which it translates as it speaks."""
-    has_legacy_prompts: bool = False
-    """The legacy handler served it, and that handler's clients expect the same tokens."""
+    abilities: SpeechAbilities
+    fingerprint: str = ""
+    """Whatever beside its weights and a request decides its speech."""
     max_streams: int = 0
     """How many parts it runs at once. 0 if it does not know."""
 

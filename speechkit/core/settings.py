@@ -61,6 +61,7 @@ class Settings(BaseSettings):
 
     tts_model: str | None = None
     tts_engine: str = "auto"
+    profile: str | None = None
     voices: Names | None = None
     default_voice: str | None = None
     codec_model: str = "hubertsiuzdak/snac_24khz"
@@ -86,7 +87,7 @@ class Settings(BaseSettings):
     speaker_model: str | None = None
 
     models: Annotated[Pairs, BeforeValidator(read_models)] = ()
-    strict_models: bool = False
+    strict_models: bool = True
     voice_aliases: Annotated[Pairs, BeforeValidator(read_aliases)] = ()
 
     chat_url: str | None = None

@@ -22,7 +22,10 @@ START_BUFFER_SECONDS = 0.2
 """A usual player starts this long after its first audio."""
 OUTPUT_RATE = 24_000
 """Of all speech, whatever the synthesizer's own, since raw PCM cannot say its rate."""
-NEEDS_ORPHEUS = "Orpheus can: set SPEECHKIT_TTS_MODEL to an Orpheus model."
+CANNOT_CLONE = (
+    "This speech model cannot clone a voice. Hypa's and Canopy's Orpheus can: set "
+    "SPEECHKIT_TTS_MODEL to one. If yours was trained to, say so in its profile."
+)
 NEVER_SPLIT_BELOW = 60
 """A text of fewer characters is always spoken in one go."""
 UNSET_VOICES = ("", "none", "random")

@@ -13,8 +13,10 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
+from speechkit.deploy.model_profile import NewProfile, new_profile
 from speechkit.models.files import CONFIG_FILES, read_config
 from speechkit.models.gguf_files import are_only_ggufs
+from speechkit.models.orpheus.profile import PROFILE_FILE
 from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019, architectures
 from speechkit.voices.filesystem import backend_packages
 
@@ -68,6 +70,7 @@ class Contents:
     manifest: Manifest
     speech_llm: str | None
     """Its architecture, if it is one of vLLM's speech models."""
+    new_profile: NewProfile | None
 
     def is_ours(self, path: str) -> bool:
         return path in self.blobs and self.blobs[path] == self.manifest.files.get(path)
@@ -179,6 +182,9 @@ def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) 
 
     manifest = Manifest(extras=sorted(extras), files={p: blob_id(c) for p, c in files.items()})
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
+    if profile := contents.new_profile:  # It is the user's to edit, so the manifest omits it.
+        files = {PROFILE_FILE: profile.content} | files
+        changes.notes.append(profile.note)
     changes.write = {p: c for p, c in files.items() if contents.blobs.get(p) != blob_id(c)}
     return changes
 
@@ -191,7 +197,7 @@ def read_folder(folder: Path) -> Contents:
         if file.is_file():
             blobs[file.relative_to(folder).as_posix()] = blob_id(file.read_bytes())
     manifest = Manifest.parse((folder / MANIFEST).read_bytes()) if MANIFEST in blobs else Manifest()
-    return Contents(blobs, manifest, find_speech_llm(folder))
+    return Contents(blobs, manifest, find_speech_llm(folder), new_profile(str(folder), folder))
 
 
 def find_speech_llm(folder: Path) -> str | None:

@@ -11,7 +11,7 @@ from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.setting_lists import read_keys
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.gpus import GPUS
-from speechkit.models.orpheus.voices import CANOPY_VOICES, VoiceList
+from speechkit.models.orpheus.profile import profile_names
 from speechkit.runtime.registry import check_engines
 
 Access = Literal["private", "authenticated", "public"]
@@ -25,6 +25,7 @@ API_KEYS = variable("api_keys")
 KEYS = (API_KEY, API_KEYS, variable("chat_api_key"))
 ROUTES = variable("routes")
 VOICES = variable("voices")
+PROFILE = variable("profile")
 VOICE_STORE = variable("voice_store")
 
 
@@ -77,6 +78,10 @@ class EndpointOptions:
             }
         )
         check_engines(settings)
+        profile = (self.env.get(PROFILE) or "/").lower()
+        is_profile = profile in profile_names() or profile.startswith("/")
+        choices = f"a path on the endpoint, or one of {', '.join(profile_names())}"
+        InvalidRequestError.unless([(PROFILE, is_profile, choices)])
 
     @property
     def voice_store(self) -> str | None:
@@ -155,16 +160,11 @@ def _environment(
     repository: str, options: EndpointOptions, model: Mapping[str, Any]
 ) -> dict[str, str]:
     env = {ROUTES: "true", **(model.get("env") or {})}
-    canopy = ",".join(CANOPY_VOICES)
-    if model.get("repository") != repository and env.get(VOICES) == canopy:
-        del env[VOICES]
+    if model.get("repository") != repository:  # They were of another model.
+        env = {name: value for name, value in env.items() if name not in (VOICES, PROFILE)}
     env |= options.env
     if options.routes is not None:
         env[ROUTES] = str(options.routes).lower()
-    # Only the name tells whose voices a model has, and the endpoint sees /repository.
-    is_canopy = VoiceList.for_model(repository, Settings.model_construct()).names == CANOPY_VOICES
-    if is_canopy and not env.get(variable("tts_model")):
-        env.setdefault(VOICES, canopy)
     return env
 
 

@@ -10,7 +10,9 @@ from huggingface_hub.errors import RevisionNotFoundError
 from speechkit.core.errors import NotFoundError, SetupError
 from speechkit.deploy.bundle import MANIFEST, Changes, Contents, Manifest, find_speech_llm
 from speechkit.deploy.hub_client import hub_errors
+from speechkit.deploy.model_profile import new_profile
 from speechkit.models.files import CONFIG_FILES
+from speechkit.models.orpheus.identify import DESCRIBING_FILES
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,11 @@ class Repository:
                 raise NotFoundError(f"{self.name} has no revision {revision}.") from None
             blobs = {file.rfilename: file.blob_id or "" for file in info.siblings or ()}
             manifest = self._manifest(str(info.sha)) if MANIFEST in blobs else Manifest()
-            configs = [name for name in CONFIG_FILES if name in blobs]
-            speech_llm = self._speech_llm(str(info.sha), configs)
-        return Revision(blobs, manifest, speech_llm, str(info.sha))
+            with TemporaryDirectory() as files:
+                for name in blobs.keys() & {*CONFIG_FILES, *DESCRIBING_FILES}:
+                    self.api.hf_hub_download(self.name, name, revision=info.sha, local_dir=files)
+                about = find_speech_llm(Path(files)), new_profile(self.name, Path(files))
+        return Revision(blobs, manifest, *about, str(info.sha))
 
     def commit(self, parent: str, changes: Changes, pull_request: bool) -> tuple[str, str]:
         """The new commit's sha, and the page that shows it."""
@@ -55,12 +59,6 @@ class Repository:
         if lost := sorted(changes.write.keys() - self.read(commit.oid).blobs.keys()):
             raise SetupError(f"The Hub left out {', '.join(lost)}. See {self.name}'s .gitignore.")
         return commit.oid, commit.pr_url or commit.commit_url
-
-    def _speech_llm(self, sha: str, configs: list[str]) -> str | None:
-        with TemporaryDirectory() as folder:
-            for name in configs:
-                self.api.hf_hub_download(self.name, name, revision=sha, local_dir=folder)
-            return find_speech_llm(Path(folder))
 
     def _manifest(self, sha: str) -> Manifest:
         with TemporaryDirectory() as cache:

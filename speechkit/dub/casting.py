@@ -95,12 +95,13 @@ class Casting:
         if speaker and self.reads_labels:
             with suppress(UnsupportedError, InvalidRequestError):  # Then it is only a name.
                 voice = await self.stages.find_voice(speaker)
-                return voice if voice and self._suits(voice) else None
+                suits = voice and (self._suits(voice) or voice.translates(self.language))
+                return voice if suits else None
         return None
 
     def _suits(self, voice: Voice) -> bool:
-        translates = self.language in voice.translates_to
-        return translates if self.must_translate else voice.speaks(self.language)
+        translates = voice.translates(self.language, if_unknown=True)
+        return voice.speaks(self.language) and (translates or not self.must_translate)
 
     async def _least_used(self, uses: Counter[str], is_deep: bool | None) -> Voice:
         def drawbacks(voice: Voice) -> tuple[int, bool]:

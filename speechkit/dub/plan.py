@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from speechkit.core.cloning import ClonedVoice
-from speechkit.core.declaration import show
-from speechkit.core.errors import NotFoundError, UnsupportedError
+from speechkit.core.errors import UnsupportedError, spelled
 from speechkit.core.options import DubOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.dub.casting import Casting
@@ -77,7 +76,7 @@ async def make_plan(
         if not speaks:
             with suppress(UnsupportedError):
                 await _find_voices(casting, options)
-        if orpheus := _translating_model(casting):
+        if orpheus := _translating_model(casting, options.translator == "orpheus"):
             offers = {"orpheus": orpheus} | offers
     if options.translator != "auto":
         offers = {name: model for name, model in offers.items() if name == options.translator}
@@ -97,7 +96,7 @@ async def dub_languages(stages: Stages, settings: Settings) -> list[str]:
         code
         for voice in await stages.built_in_voices(None)
         for code in voice.languages or TRANSLATION_CODES
-        if settings.chat_url or code in voice.translates_to or translates_to(code, abilities)
+        if settings.chat_url or voice.translates(code) or translates_to(code, abilities)
     }
     return sorted(codes)
 
@@ -122,13 +121,10 @@ async def _find_voices(casting: Casting, options: DubOptions) -> None:
     name = language_name(target)
 
     async def chosen(asked: str | ClonedVoice, param: str) -> Voice:
-        if (voice := await stages.find_voice(asked)) is None:
-            raise NotFoundError(
-                f"There is no voice {show(asked)}. `speechkit voices` and GET /v1/audio/voices "
-                "list them, and SPEECHKIT_VOICES names a fine-tuned model's own.",
-                param=param,
-            )
-        if not voice.speaks(target):
+        with spelled({"voice": param}):
+            voice = await stages.asked_voice(asked)
+        # A voice that translates takes its own sound into any of its model's languages.
+        if not (voice.speaks(target) or voice.translates(target)):
             raise UnsupportedError(f"The voice {voice.name} does not speak {name}.", param=param)
         return voice
 
@@ -149,18 +145,19 @@ async def _find_voices(casting: Casting, options: DubOptions) -> None:
             raise UnsupportedError(f"{casting.cloning.model} clones, but does not speak {name}.")
 
 
-def _translating_model(casting: Casting) -> str | None:
-    """Its name, if every voice that may be needed translates as it speaks."""
-    able = [voice for voice in casting.built_in if casting.language in voice.translates_to]
+def _translating_model(casting: Casting, is_asked_for: bool) -> str | None:
+    """Its name, if every voice that may be needed translates as it speaks. Where a profile does
+    not say, only the caller's word counts."""
+    able = [voice for voice in casting.built_in if voice.translates(casting.language, is_asked_for)]
     chosen = [*casting.assigned.values(), *filter(None, [casting.common, casting.cloning])]
-    is_able = all(casting.language in voice.translates_to for voice in chosen)
+    is_able = all(voice.translates(casting.language, is_asked_for) for voice in chosen)
     return able[0].model if able and is_able else None
 
 
 def _no_translator(options: DubOptions, can_listen: bool) -> UnsupportedError:
     target, ways = options.to_language, {"chat": "SPEECHKIT_CHAT_URL to a chat server"}
     if target in TRANSLATION_CODES:
-        ways["orpheus"] = f"{HYPA}, and use its voices"
+        ways["orpheus"] = f"{HYPA}, or SPEECHKIT_PROFILE to hypa for a copy of it"
     if target == "en" and can_listen:
         ways["recognizer"] = "SPEECHKIT_ASR_MODEL to a multilingual Whisper other than turbo"
     asked = options.translator

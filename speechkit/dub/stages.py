@@ -30,11 +30,15 @@ class Voice:
     model: str = ""
     languages: tuple[str, ...] | None = None
     """None if its model does not say."""
-    translates_to: tuple[str, ...] = ()
+    translates_to: tuple[str, ...] | None = ()
+    """None if its model does not say."""
     is_deep: bool = False
 
     def speaks(self, language: str | None) -> bool:
         return language is None or self.languages is None or language in self.languages
+
+    def translates(self, language: str | None, if_unknown: bool = False) -> bool:
+        return if_unknown if self.translates_to is None else language in self.translates_to
 
 
 class Stages(Protocol):
@@ -53,11 +57,14 @@ class Stages(Protocol):
     async def built_in_voices(self, language: str | None) -> list[Voice]:
         """Those that speak it, each once, the default first."""
 
-    async def find_voice(self, name: str | ClonedVoice) -> Voice | None:
+    async def find_voice(self, name: str) -> Voice | None:
         """A built-in voice, an alias or a stored voice."""
 
-    async def own_voice(self, options: SpeechOptions) -> Voice:
-        """The one that these options would speak with."""
+    async def asked_voice(self, name: str | ClonedVoice) -> Voice:
+        """The same, or any name if the model takes any. It refuses one that means nothing."""
+
+    async def own_voice(self, options: SpeechOptions, text: str) -> Voice:
+        """The one that these options would speak this text with."""
 
     async def load(self, voice: Voice) -> None: ...
 

@@ -20,7 +20,7 @@ async def read_at_times(
     """`dub` has the lines, and gets their voices. The options' own voice is for those with no
     speaker, and is the first that is given to a speaker."""
     lines = dub.lines
-    own = await stages.own_voice(options)
+    own = await stages.own_voice(options, "\n".join(line.text for line in lines))
     language = own.languages[0] if own.languages and len(own.languages) == 1 else None
     others = [
         voice

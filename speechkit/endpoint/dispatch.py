@@ -37,8 +37,9 @@ async def answer(runtime: Runtime, request: Request) -> Reply | list[Reply]:
 async def speak_each(
     runtime: Runtime, request: SpeakRequest
 ) -> tuple[SpeechOptions, list[Speech | Exception]]:
-    options = await request.parameters.resolve(runtime)
-    if await runtime.has_legacy_prompts(options):
+    with spelled(request.parameters.spellings):
+        options = await request.parameters.resolve(runtime, is_legacy=True)
+    if (await runtime.voices.abilities(options)).has_legacy_prompts:
         texts = (text for text in request.texts if isinstance(text, str))
         options = request.parameters.keep_legacy_prompts(options, texts)
     pauses = PauseAllowance(runtime.settings, is_whole=True)

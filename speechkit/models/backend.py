@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
+from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.models.adapter import Adapter
 from speechkit.models.device import require
 from speechkit.models.files import CONFIG_FILES, HUB_ID, file_sizes, find_folder, read_config
@@ -23,6 +24,11 @@ class Model:
         self.name = name
         self.path = Path(name).expanduser()
         self.is_on_hub = bool(HUB_ID.fullmatch(name)) and not self.path.exists()
+
+    @property
+    def identity(self) -> str:
+        """The same for all spellings of one folder or Hub id."""
+        return str(self.path.resolve()) if self.path.exists() else self.name.lower()
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -75,13 +81,15 @@ class Backend:
     suits_this_machine: Callable[[], bool] = lambda: True
     """`auto` takes the model's first back end that does."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()
-    voices: Callable[[Model, Settings], tuple[str, ...]] = lambda *_: ()
-    """The built-in voices, if they are known without loading it."""
+    abilities: Callable[[Model, Settings, Adapter | None], SpeechAbilities] = lambda *_: (
+        SpeechAbilities()
+    )
+    """Those of a speech model, or of an adapter on it, without loading it."""
     languages: Callable[[Model], tuple[str, ...]] = lambda _: ()
-    """Those that it was made for, if it says, without loading it."""
+    """Those that a recognizer was made for, if it says, without loading it."""
     adapters: Literal["none", "batched", "merged"] = "none"
     """With `batched`, one engine serves them all, and is `Adaptable`. `merged` loads one each."""
-    check_adapter: Callable[[Adapter, Model], None] = lambda *_: None
+    check_adapter: Callable[[Adapter, Model, Settings], None] = lambda *_: None
     """Refuses an adapter that does not fit this base model."""
 
     def require_modules(self) -> None:

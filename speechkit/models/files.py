@@ -96,12 +96,15 @@ def indexed_shards(whole: Path) -> list[Path]:
     return [whole.parent / name for name in sorted({*names} - {whole.name})]
 
 
-def card_languages(folder: Path) -> tuple[str, ...]:
-    """The languages in the model card's metadata."""
+def card_metadata(folder: Path) -> dict[str, Any]:
     try:
-        listed = (metadata_load(folder / "README.md") or {}).get("language") or []
+        return metadata_load(folder / "README.md") or {}
     except Exception:  # No card, or one that is not valid YAML: the model works without it.
-        return ()
+        return {}
+
+
+def card_languages(folder: Path) -> tuple[str, ...]:
+    listed = card_metadata(folder).get("language") or []
     # YAML reads Norwegian's bare code as false.
     names = ["no" if n is False else str(n) for n in (listed if type(listed) is list else [listed])]
     return tuple(dict.fromkeys(filter(None, map(language_code, names))))

@@ -49,21 +49,16 @@ def split_choice(model: Model) -> tuple[Model, str | None]:
 
 def find_gguf(model: Model) -> Path:
     """Of a repository, only this file downloads."""
-    holder, name = _choose(model)
+    holder, name = choose_gguf(model)
     if not holder.is_on_hub:
         return holder.path / name
     with hub_errors(holder.name):
         return Path(hf_hub_download(holder.name, name))
 
 
-def gguf_name(model: Model) -> str:
-    """The model's name and its file's. Nothing downloads."""
-    return f"{model.name} {_choose(model)[1]}"
-
-
 def gguf_bytes(model: Model) -> int:
     """Nothing downloads."""
-    holder, name = _choose(model)
+    holder, name = choose_gguf(model)
     return file_sizes(holder.name)[name]
 
 
@@ -89,7 +84,8 @@ def _ggufs(names: Collection[str]) -> list[str]:
     return sorted(n for n in names if n.lower().endswith(SUFFIX) and not NOT_MODELS.search(n))
 
 
-def _choose(model: Model) -> tuple[Model, str]:
+def choose_gguf(model: Model) -> tuple[Model, str]:
+    """The folder or the repository, and the file's name. Nothing downloads."""
     if model.path.is_file():
         return Model(str(model.path.absolute().parent)), model.path.name
     holder, choice = split_choice(model)

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from speechkit.core.cloning import CloneMethod
+from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.fields import Fields
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
@@ -119,8 +119,9 @@ class SpeechParameters:
         options = replace(options, normalize=normalize, ssml=fields.flag("ssml", normalize))
         if "ssml" not in fields and not options.ssml and any(map(is_ssml, texts)):
             self.warnings.append(f"The text was not read as SSML: set {fields.name('ssml')}.")
+        may_choose_voice = options.voice is None
         if options.language and not (
-            normalize or options.ssml or options.verify or options.timestamps
+            normalize or options.ssml or options.verify or options.timestamps or may_choose_voice
         ):
             self.warnings.append(
                 f"{fields.name('language')} was ignored: it applies only with mode 'translate', "
@@ -145,17 +146,18 @@ class SpeechParameters:
             [(text.strip() if text else None, audio)], "m1" if method == "m1" else "m2"
         )
 
-    async def resolve(self, runtime: Runtime) -> SpeechOptions:
+    async def resolve(self, runtime: Runtime, is_legacy: bool = False) -> SpeechOptions:
         """The options for every text of the request. A recording is encoded here, once."""
+        voice: str | ClonedVoice | None
         match self.voice:
             case Recordings(pairs, method):
-                cloned = await runtime.enroll(pairs, method)
-                self.warnings += cloned.warnings
-                return replace(self.options, voice=cloned)
+                voice = await runtime.enroll(pairs, method)
+                self.warnings += voice.warnings
             case Features(blob):
-                return replace(self.options, voice=await runtime.read_features(blob))
+                voice = await runtime.read_features(blob)
             case name:
-                return await runtime.resolve_voice(replace(self.options, voice=name))
+                voice = name
+        return await runtime.resolve_voice(replace(self.options, voice=voice), is_legacy)
 
     def review(self, report: SpeechReport) -> dict[str, Any]:
         """What `verify` and `timestamps` add to a reply."""

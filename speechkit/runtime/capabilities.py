@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.protocols import VoiceEncoder
 from speechkit.models.speaker_encoders import has_speaker_encoder
 from speechkit.runtime.runtime import Runtime
 from speechkit.transcribe.abilities import translates_to
@@ -13,11 +12,11 @@ from speechkit.transcribe.abilities import translates_to
 class SpeechModel:
     name: str
     voices: tuple[str, ...]
-    language: str | None = None
-    """If it has only one."""
-    translates_to: tuple[str, ...] = ()
-    clones: bool = False
-    is_spare: bool = False
+    voice_languages: dict[str, tuple[str, ...]]
+    translates_to: tuple[str, ...] | None
+    """None if its profile does not say."""
+    clones: bool
+    is_spare: bool
 
 
 @dataclass(frozen=True)
@@ -29,29 +28,19 @@ class RecognizerSkills:
 
 async def speech_models(runtime: Runtime) -> list[SpeechModel]:
     """The default first. No further model is loaded for this."""
-    catalog, models = runtime.catalog, []
-    if default := runtime.synthesizer.loaded:
-        models.append(
-            SpeechModel(
-                await catalog.default_name("tts"),
-                default.voices,
-                default.language,
-                default.translates_to,
-                clones=isinstance(default, VoiceEncoder),
-            )
-        )
-    spares = await catalog.spare_voices()
-    for entry in [*await catalog.listed("tts"), *spares]:
+    catalog, models = runtime.catalog, list[SpeechModel]()
+    default, spares = [None] * bool(runtime.synthesizer.loaded), await catalog.spare_voices()
+    for entry in [*default, *await catalog.listed("tts"), *spares]:
+        abilities = await catalog.speech_abilities(entry)
+        name = entry.name if entry else await catalog.default_name("tts")
         taken = {voice for model in models for voice in model.voices}
-        voices = tuple(voice for voice in entry.voices if voice not in taken)
+        voices = tuple(v for v in (entry.voices if entry else abilities.by_name) if v not in taken)
         is_spare = entry in spares
-        if (is_spare and not voices) or any(model.name == entry.name for model in models):
+        if (is_spare and not voices) or any(model.name == name for model in models):
             continue
-        # Only the default's engine can be one that translates or clones.
-        like = models[0] if default and entry.host.is_default else SpeechModel("", ())
-        language = await runtime.voices.language_of(entry)
-        skills = (like.translates_to, like.clones)
-        models.append(SpeechModel(entry.name, voices, language, *skills, is_spare))
+        languages = {voice: abilities.languages_of(voice) for voice in voices}
+        skills = (abilities.translates_to, abilities.clones)
+        models.append(SpeechModel(name, voices, languages, *skills, is_spare))
     return models
 
 

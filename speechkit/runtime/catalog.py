@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
-import unicodedata
+import re
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from speechkit.core import openai_models
 from speechkit.core.declaration import show
 from speechkit.core.errors import NotFoundError, SpeechKitError
 from speechkit.core.settings import Settings, variable
+from speechkit.core.speech_abilities import LONGEST_NAME, SpeechAbilities, is_same_name
 from speechkit.core.suggest import near_miss
 from speechkit.models.backend import Task
 from speechkit.models.piper.loader import SPARE_PIPER_VOICES
@@ -23,9 +24,10 @@ from speechkit.transcribe.abilities import find_language
 
 logger = logging.getLogger(__name__)
 
-LONGEST_NAME = 1000
 ANY_MODEL = "speechkit"
 OPENAI_NAMES = {"tts": openai_models.SPEECH, "asr": openai_models.TRANSCRIPTION}
+SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")
+"""The date with which OpenAI names one version of a model."""
 KINDS = {"tts": "speech model", "asr": "recognizer"}
 TASK_NAMES = {"tts": "speech", "asr": "transcription"}
 
@@ -56,6 +58,7 @@ class Catalog:
         self._default_names: dict[Task, str] = {}
         self._listed: dict[str, Entry] | None = None if settings.models else {}
         self._spare_voices: list[Entry] | None = None
+        self._default_abilities: SpeechAbilities | None = None
         self._engines: OrderedDict[Host, Lazy[Any]] = OrderedDict()
         self._users: Counter[Host] = Counter()
 
@@ -79,13 +82,30 @@ class Catalog:
             self._default_names[task] = await asyncio.to_thread(model_name, task, self._settings)
         return self._default_names[task]
 
+    async def speech_models(self) -> list[Entry | None]:
+        """The default, unless it is off, and then the listed ones."""
+        listed = await self.listed("tts")
+        return [*[None] * (self._settings.tts_engine != "none" or not listed), *listed]
+
+    async def speech_abilities(self, entry: Entry | None) -> SpeechAbilities:
+        """No model is loaded for this."""
+        if entry is not None:
+            return entry.abilities
+        if loaded := self._default("tts").loaded:
+            return cast(SpeechAbilities, loaded.abilities)
+        if self._default_abilities is None:
+            self._default_abilities = await asyncio.to_thread(self.lineup.default_abilities)
+        return self._default_abilities
+
     async def describe(self) -> list[ModelInfo]:
         models = []
         for task in TASKS:
             is_on = getattr(self._settings, f"{task}_engine") != "none"
             if is_on and self._default(task).refusal is None:
                 name = await self.default_name(task)
-                models.append(ModelInfo(name, name, TASK_NAMES[task], is_default=True))
+                loaded = self._default(task).loaded if task == "tts" else None
+                codes = loaded.abilities.languages if loaded else ()
+                models.append(ModelInfo(name, name, TASK_NAMES[task], True, languages=codes))
             for entry in await self.listed(task):
                 base = entry.host.model.name if entry.adapter else None
                 about = (entry.name, entry.source, TASK_NAMES[task], False, base)
@@ -94,7 +114,7 @@ class Catalog:
         return models
 
     async def named(self, task: Task, name: str | None) -> tuple[Entry | None, list[str]]:
-        """And a warning if there is none of that name."""
+        """An unknown name is refused, or if the settings allow it draws a warning."""
         if not name:
             return None, []
         listed = await self.listed(task)
@@ -107,13 +127,21 @@ class Catalog:
                 return entry, []
         if task == "tts" and (spare := await self.spare(name)):
             return spare, []
+        if SNAPSHOT.sub("", name[:LONGEST_NAME]) in OPENAI_NAMES[task]:
+            return None, []
+        # An endpoint knows its model as /repository, and its callers know it by its Hub id.
+        if task == "tts" and self._settings.tts_engine != "none":
+            known_as = (await self.speech_abilities(None)).models
+            if any(is_same_name(name, each) for each in known_as):
+                return None, []
         names = [await self.default_name(task), *(entry.name for entry in listed)]
         hint = (
             f" Did you mean {close!r}?" if (close := near_miss(name[:LONGEST_NAME], names)) else ""
         )
         if self._settings.strict_models:
             fault = f"There is no {KINDS[task]} {show(name)}."
-            raise NotFoundError(fault + (hint or " GET /v1/models lists them."), param="model")
+            listing = f" GET /v1/models lists them, and {variable('models')} adds more."
+            raise NotFoundError(fault + (hint or listing), param="model")
         return None, [f"There is no {KINDS[task]} {show(name)}, so the default was used.{hint}"]
 
     async def for_language(self, language: str) -> Entry | None:
@@ -198,11 +226,3 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         while self._held:
             self._catalog.hold(self._held.pop(), -1)
-
-
-def is_same_name(given: str | None, known: str) -> bool:
-    """As with the Hub's ids, case does not count."""
-    return (
-        unicodedata.normalize("NFC", (given or "")[:LONGEST_NAME]).strip().casefold()
-        == known.casefold()
-    )

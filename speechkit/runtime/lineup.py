@@ -9,11 +9,12 @@ from typing import Any
 
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
 from speechkit.core.settings import Settings, variable
+from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.models.adapter import Adapter, adapters_gib, read_adapter
 from speechkit.models.backend import Backend, LoadRequest, Model, Task
 from speechkit.models.device import find_device, has_gpu, share_cores
 from speechkit.models.memory import GpuNeed, plan_memory
-from speechkit.models.piper.loader import SPARE_PIPER_VOICES
+from speechkit.models.piper.loader import SPARE_PIPER_VOICES, named_abilities
 from speechkit.runtime import registry
 from speechkit.runtime.registry import Choice
 
@@ -41,7 +42,9 @@ class Entry:
     voices: tuple[str, ...] = ()
     """The values of `voice` that choose it."""
     languages: tuple[str, ...] = ()
-    """Those that a recognizer was made for."""
+    """Those that it was made for."""
+    abilities: SpeechAbilities = field(default=SpeechAbilities(), compare=False)
+    """Those of a listed speech model."""
 
     @property
     def task(self) -> Task:
@@ -71,6 +74,10 @@ class Lineup:
                 self._defaults[task] = Entry(name, name, host, choice.adapter)
             return self._defaults[task]
 
+    def default_abilities(self) -> SpeechAbilities:
+        entry = self.default("tts")
+        return entry.host.backend.abilities(entry.host.model, self._settings, entry.adapter)
+
     def listed(self) -> dict[str, Entry]:
         """SPEECHKIT_MODELS, by name. Their weights are not fetched, except for adapters'."""
         with self._lock:
@@ -85,7 +92,10 @@ class Lineup:
             return []
         with self._lock:
             hosts = {name: self._host(self._choose(name, name)) for name in SPARE_PIPER_VOICES}
-        return [Entry(name, name, host, voices=(name,)) for name, host in hosts.items()]
+        return [
+            Entry(name, name, host, voices=(name,), abilities=named_abilities(name))
+            for name, host in hosts.items()
+        ]
 
     def load_default(self, task: Task) -> Any:
         entry = self.default(task)
@@ -103,13 +113,13 @@ class Lineup:
         try:
             choice = self._choose(name, source)
             model, backend, adapter = choice.model, choice.backend, choice.adapter
-            voices = [name] if name != source else []
             if backend.task == "asr":
                 languages = adapter.languages if adapter else backend.languages(model)
                 return Entry(name, source, self._host(choice), adapter, languages=languages)
-            if not adapter and backend.family not in registry.ONLY_AS_DEFAULT:
-                voices += backend.voices(model, self._settings)
-            return Entry(name, source, self._host(choice), adapter, tuple(dict.fromkeys(voices)))
+            abilities = backend.abilities(model, self._settings, adapter)
+            voices = tuple(dict.fromkeys([*[name] * (name != source), *abilities.by_name]))
+            host = self._host(choice)
+            return Entry(name, source, host, adapter, voices, abilities.languages, abilities)
         except SetupError as error:
             raise SetupError(f"{variable('models')}: {error}") from None
 
@@ -117,13 +127,15 @@ class Lineup:
         if adapter := read_adapter(name, source):
             default = self._default_host(registry.adapter_task(adapter))
             if default and _is_base(default, adapter):
-                return registry.checked(Choice(default.model, default.backend, adapter))
+                return registry.checked(
+                    Choice(default.model, default.backend, adapter), self._settings
+                )
             model, rows = registry.base_of(adapter)
         else:
             rows = registry.backends_for(model := Model(source))
             default = self._default_host(rows[0].task)
-        if default and _identity(default.model) == _identity(model):
-            return registry.checked(Choice(default.model, default.backend, adapter))
+        if default and default.model.identity == model.identity:
+            return registry.checked(Choice(default.model, default.backend, adapter), self._settings)
         if rows[0].family in registry.ONLY_AS_DEFAULT:
             with suppress(UnsupportedError):
                 self.default(rows[0].task)  # A fault of its own is the likelier cause.
@@ -132,7 +144,7 @@ class Lineup:
                 f"default. Set {variable('tts_model')} to that, and list the other voices here."
             )
         backend = registry.further_backend(rows, self._settings)
-        return registry.checked(Choice(model, backend, adapter))
+        return registry.checked(Choice(model, backend, adapter), self._settings)
 
     def _default_host(self, task: Task) -> Host | None:
         with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
@@ -142,7 +154,7 @@ class Lineup:
     def _host(self, choice: Choice) -> Host:
         adapter = choice.adapter
         merged = adapter.source if adapter and choice.backend.adapters == "merged" else None
-        key = (_identity(choice.model), merged)
+        key = (choice.model.identity, merged)
         host = self._hosts.setdefault(key, Host(choice.model, choice.backend))
         if adapter and not (merged and host.adapters):
             host.adapters[adapter.name] = adapter
@@ -174,19 +186,16 @@ class Lineup:
         return GpuNeed(need.fixed, need.pool + added, need.advice)
 
 
-def _identity(model: Model) -> str:
-    return str(model.path.resolve()) if model.path.exists() else model.name.lower()
-
-
 def _is_base(default: Host, adapter: Adapter) -> bool:
-    """Copies of a model go by many names, so the default serves where no other could."""
+    """The default serves where no other model could, unless its back end then refuses."""
     if default.backend.family != adapter.family:
         return False
     named = Model(adapter.base) if adapter.base else None
-    if named and _identity(named) == _identity(default.model):
+    if adapter.family in registry.ONLY_AS_DEFAULT:
         return True
-    can_load = named and (named.is_on_hub or named.path.is_dir())
-    if can_load and adapter.family not in registry.ONLY_AS_DEFAULT:
+    if named and named.identity == default.model.identity:
+        return True
+    if named and (named.is_on_hub or named.path.is_dir()):
         return False
     logger.warning(
         "The LoRA adapter %s was trained on %s, and is applied to %s. It is right only if those "

@@ -7,8 +7,9 @@ from functools import partial
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
+from speechkit.core.speech_abilities import is_same_name
 from speechkit.dub.remembering import Memory
-from speechkit.runtime.catalog import Catalog, Lease, is_same_name
+from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.lineup import Entry
 from speechkit.speak.journal import Journal
 from speechkit.transcribe.abilities import find_language

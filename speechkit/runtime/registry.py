@@ -91,7 +91,7 @@ def choose(task: Task, settings: Settings) -> Choice:
     adapter = read_adapter(name, name) if getattr(settings, f"{task}_model") else None
     model, rows = base_of(adapter) if adapter else (model := Model(name), backends_for(model))
     if row := _pick([row for row in rows if row.task == task], engine):
-        return checked(Choice(model, row, adapter))
+        return checked(Choice(model, row, adapter), settings)
     kind = f"{rows[0].family} model"
     if rows[0].file_format:
         kind = f"{rows[0].file_format}: only {rows[0].family} on {rows[0].engine} reads those"
@@ -119,7 +119,7 @@ def base_of(adapter: Adapter) -> tuple[Model, list[Backend]]:
         raise SetupError(fault) from None
 
 
-def checked(choice: Choice) -> Choice:
+def checked(choice: Choice, settings: Settings) -> Choice:
     if (adapter := choice.adapter) is None:
         return choice
     backend = choice.backend
@@ -133,7 +133,7 @@ def checked(choice: Choice) -> Choice:
             f"{adapter.source} is a LoRA adapter, which {backend.engine} does not apply. Install "
             f"vLLM and set {variable(f'{backend.task}_engine')}=vllm, or merge it. {MERGE_ADVICE}"
         )
-    backend.check_adapter(adapter, choice.model)
+    backend.check_adapter(adapter, choice.model, settings)
     return choice
 
 

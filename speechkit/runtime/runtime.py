@@ -17,7 +17,7 @@ from speechkit.core.batcher import jobs_in_process
 from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
-from speechkit.core.errors import describe
+from speechkit.core.errors import UnsupportedError, describe
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import SPARE, Listener
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
@@ -35,6 +35,7 @@ from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.models.speaker_encoders import load_speaker_encoder
 from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.dub_stages import DubStages
+from speechkit.runtime.language_routing import for_language
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.recognizer_routing import RecognizerRouter
@@ -48,6 +49,7 @@ from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.speaker import Speaker
+from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.languages import language_code
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.validation import as_clean_options
@@ -79,7 +81,7 @@ class Runtime:
         self.speaker_encoder = Lazy(lambda: load_speaker_encoder(settings))
         self.turn_model = OptionalTurnModel(settings)
         self.library = VoiceLibrary(settings, self._enroller)
-        self.voices = VoiceRouter(settings, self.catalog, self.library, lambda: self.synthesizer)
+        self.voices = VoiceRouter(settings, self.catalog, self.library)
         self.recognizers = RecognizerRouter(
             settings, self.catalog, lambda: self.speaker_encoder.get()
         )
@@ -132,7 +134,7 @@ class Runtime:
         pauses: PauseAllowance | None = None,
         journal: Journal | None = None,
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
-        """See `Speaker.stream`. `limit` names a setting."""
+        """See `Speaker.stream`, and `Voicing` for `resolved`. `limit` names a setting."""
         reader = self._reader(report, limit, pauses)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         # A conversation was admitted when it opened, so its answers wait and are not refused.
@@ -147,12 +149,9 @@ class Runtime:
                 return synthesizer, options, name
 
             listener = partial(self.recognizers.listener, lease)
-            speaker = Speaker(
-                choose, self.settings, report, self.resolve_voice, listener, reader, journal
-            )
-            source = speaker.stream(
-                script, playback=playback, live_window=live_window, resolved=resolved
-            )
+            voicing = Voicing(self.resolve_voice, self.for_language, report, resolved)
+            speaker = Speaker(choose, self.settings, report, voicing, listener, reader, journal)
+            source = speaker.stream(script, playback=playback, live_window=live_window)
             self._speaking += 1
             try:
                 async with aclosing(source):
@@ -179,27 +178,44 @@ class Runtime:
     ) -> AsyncGenerator[str, None]:
         """What would reach a voice for each thing to say. No model is loaded."""
         reader = self._reader(report, limit)
+
+        is_refused = False
+
+        async def or_warning(options: SpeechOptions, text: str) -> tuple[SpeechOptions, list[str]]:
+            nonlocal is_refused
+            try:
+                return await self.for_language(options, text)
+            except UnsupportedError as error:  # The words are of use before there is a voice.
+                is_refused = True
+                return options, [describe(error)]
+
+        voicing = Voicing(self.voices.respelled, or_warning, report)
         async with aclosing(reader.entries(script)) as entries:
             async for entry in entries:
-                for say in entry.entries if isinstance(entry, Reading) else ():
-                    if isinstance(say, Say):
-                        options = as_clean_options(say.options, self.settings)
-                        language = await self.voices.language(options)
-                        yield (await reader.wording(say, language)).spoken.strip()
+                if not isinstance(entry, Reading):
+                    continue
+                for say in (each for each in entry.entries if isinstance(each, Say)):
+                    as_clean_options(say.options, self.settings)
+                    options = await voicing.options(say, entry.given)
+                    abilities = await self.voices.abilities(options)
+                    if is_refused:
+                        abilities = replace(abilities, is_monolingual=False)
+                    yield (await worded(reader, say, options.voice, abilities)).spoken.strip()
 
-    async def has_legacy_prompts(self, options: SpeechOptions) -> bool:
-        """Of the model that resolved options choose."""
-        with self.catalog.lease() as lease:
-            return (await self.voices.choose(lease, options))[0].has_legacy_prompts
+    async def resolve_voice(self, options: SpeechOptions, is_legacy: bool = False) -> SpeechOptions:
+        """See `VoiceRouter.resolve`."""
+        return await self.voices.resolve(options, is_legacy)
 
-    async def resolve_voice(self, options: SpeechOptions) -> SpeechOptions:
-        """The options, with a stored voice in place of its name."""
-        return await self.voices.resolve(options)
+    async def for_language(
+        self, options: SpeechOptions, text: str = ""
+    ) -> tuple[SpeechOptions, list[str]]:
+        """See `language_routing.for_language`."""
+        return await for_language(self.voices, self.catalog, options, text)
 
     async def check_speech(self, options: SpeechOptions) -> None:
         """Refuse now what could not be spoken later. A stored voice is encoded meanwhile."""
         with self.catalog.lease() as lease:
-            options = await self.resolve_voice(options)
+            options, _ = await self.for_language(await self.resolve_voice(options))
             synthesizer, options, *_ = await self.voices.choose(lease, options)
             synthesizer.plan("", options)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
+from speechkit.core.options import SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import NEXT, Priority
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.transcript import RECOGNITION_RATE
@@ -12,10 +12,10 @@ WARM_UP_TOKENS = 35
 
 
 async def warm_up_speech(synthesizer: Synthesizer) -> None:
-    options = SpeechOptions(sampling=Sampling(max_new_tokens=WARM_UP_TOKENS))
+    options = SpeechOptions(sampling=SamplingOptions(max_new_tokens=WARM_UP_TOKENS))
     async for _ in synthesizer.synthesize("Hello.", options, Priority(NEXT)):
         pass
-    if isinstance(encoder := synthesizer, VoiceEncoder):
+    if synthesizer.abilities.clones and isinstance(encoder := synthesizer, VoiceEncoder):
         await encoder.encode_voice([("", np.zeros(encoder.sample_rate // 4, np.float32))], "m1")
 
 

@@ -74,8 +74,8 @@ class Journal:
     def has_parts(self) -> bool:
         return any(self.folder.glob("*.part"))
 
-    def keeping(self, speaker: PartSpeaker, model: str) -> PartSpeaker:
-        return _Keeper(self, speaker, self._identity(model), speaker.sample_rate)
+    def keeping(self, speaker: PartSpeaker, model: str, fingerprint: str) -> PartSpeaker:
+        return _Keeper(self, speaker, self._identity(model) + fingerprint, speaker.sample_rate)
 
     def drop_faulty(self) -> None:
         """Of this run's parts, so that the next run tries them again."""
@@ -195,7 +195,7 @@ def _identity(settings: Settings, model: str) -> str:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     weights = [file for file in files if file.suffix in _MODEL_FILES and file.is_file()]
     saved = [(file.name, file.stat().st_mtime_ns) for file in weights]
-    return repr((source, saved, settings.default_voice, settings.voices, settings.codec_model))
+    return repr((source, saved, settings.codec_model))
 
 
 def _digest(data: bytes) -> str:

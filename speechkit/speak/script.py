@@ -33,6 +33,8 @@ class Say:
     hints: tuple[Hint, ...] = ()
     is_announced: bool = False
     """A `PartMark` comes back before the audio of each of its parts."""
+    whole: str = field(default="", repr=False)
+    """The text that it is a piece of, if that is known, to tell its language by."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ async def from_deltas(
     deltas: AsyncGenerator[str | Cue, None],
     options: SpeechOptions,
     early_characters: int | None = None,
+    whole: str = "",
 ) -> Script:
     """Text that is still being written, a phrase at a time. See `PhraseCutter`.
 
@@ -84,7 +87,7 @@ async def from_deltas(
             yield Mark(phrase)
             if is_speakable(text := without_markdown(phrase) if options.normalize else phrase):
                 # The comma keeps the voice from ending its sentence there.
-                yield Say(text + "," * isinstance(phrase, Fragment), options, "phrase")
+                yield Say(text + "," * isinstance(phrase, Fragment), options, "phrase", whole=whole)
             yield Mark()
 
 

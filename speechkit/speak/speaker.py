@@ -12,7 +12,6 @@ import numpy as np
 
 from speechkit.audio.fade import Joiner
 from speechkit.audio.tempo import Tempo
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import PartSpeaker, Synthesizer
@@ -27,6 +26,7 @@ from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler, VoicePick
 from speechkit.speak.script import Mark, PartMark, Pause, Say, Script
 from speechkit.speak.timing import Spelling, place_captions, typed_sentences
 from speechkit.speak.verify.takes import Reviewer
+from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.spoken.wording import Wording
 from speechkit.text.validation import as_clean_options
@@ -51,7 +51,7 @@ class Speaker:
         choose: Choose,
         settings: Settings,
         report: SpeechReport,
-        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
+        voicing: Voicing,
         transcriber: Callable[[str | None], Awaitable[Transcriber]],
         reader: ScriptReader,
         journal: Journal | None = None,
@@ -60,8 +60,7 @@ class Speaker:
         self._choose = choose
         self._settings = settings
         self._report = report
-        self._resolve_voice = resolve_voice
-        self._voices: dict[tuple[str | None, str | None], str | ClonedVoice | None] = {}
+        self._voicing = voicing
         self._picks: dict[tuple[str, object], VoicePick] = defaultdict(VoicePick)
         self._transcriber = transcriber
         self._reader = reader
@@ -69,13 +68,12 @@ class Speaker:
         self._characters_spoken = 0
 
     async def stream(
-        self, script: Script, *, playback: Playback | None, live_window: int | None, resolved: bool
+        self, script: Script, *, playback: Playback | None, live_window: int | None
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
         """Audio in order, with each part after its audio.
 
         With a `playback` audio leaves at once. Else a part leaves whole, so a cut one is redone.
         With `live_window`, that many parts run at once, and none of them waits for other work.
-        If `resolved`, only the voices that markup names need `resolve_voice`.
         """
         report = self._report
         report.sample_rate = OUTPUT_RATE
@@ -84,7 +82,7 @@ class Speaker:
         joiner = Joiner(OUTPUT_RATE)
         has_audio = False
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
-        async with aclosing(scheduler.run(self._entries(script, resolved))) as items:
+        async with aclosing(scheduler.run(self._entries(script))) as items:
             async for item in items:
                 match item:
                     case Passage():
@@ -119,34 +117,32 @@ class Speaker:
             raise NoAudioError(report.prompt_tokens, report.generated_tokens)
         report.progress = 1.0
 
-    async def _entries(self, script: Script, resolved: bool) -> AsyncGenerator[Entry, None]:
+    async def _entries(self, script: Script) -> AsyncGenerator[Entry, None]:
         async with aclosing(self._reader.entries(script)) as entries:
             async for entry in entries:
                 if not isinstance(entry, Reading):
                     yield entry
                 elif len(entry.given.text) <= PREPARED_AT_ONCE:
-                    for each in [each async for each in self._passages(entry, resolved)]:
+                    for each in [each async for each in self._passages(entry)]:
                         yield each
                 else:
-                    async with aclosing(self._passages(entry, resolved)) as passages:
+                    async with aclosing(self._passages(entry)) as passages:
                         async for each in passages:
                             yield each
 
-    async def _passages(self, reading: Reading, resolved: bool) -> AsyncGenerator[Entry, None]:
+    async def _passages(self, reading: Reading) -> AsyncGenerator[Entry, None]:
         for index, entry in enumerate(reading.entries):
             if isinstance(entry, Pause):
                 yield entry
                 continue
             if index:
                 await asyncio.sleep(0)  # Other streams get a turn between short blocks.
-            is_resolved = resolved and entry.options.voice == reading.given.options.voice
-            options = entry.options if is_resolved else await self._resolved(entry.options)
-            yield await self._passage(entry, options)
+            yield await self._passage(entry, await self._voicing.options(entry, reading.given))
 
     async def _passage(self, say: Say, options: SpeechOptions) -> Passage:
         synthesizer, options, model = await self._choose(options)
         options = as_clean_options(options, self._settings)
-        wording = await self._reader.wording(say, synthesizer.language)
+        wording = await worded(self._reader, say, options.voice, synthesizer.abilities)
         prepare = partial(self._prepare, synthesizer, model, wording, options)
         passage, warnings = await sized(len(wording.spoken), prepare)
         passage.is_announced = say.is_announced
@@ -155,14 +151,6 @@ class Speaker:
             passage.spelling = await sized(len(say.text), spelling)
         self._report.warn(warnings)
         return passage
-
-    async def _resolved(self, options: SpeechOptions) -> SpeechOptions:
-        """Once for each name, since the voice store may be far away."""
-        if isinstance(name := options.voice, ClonedVoice):
-            return options
-        if (key := (options.model, name)) not in self._voices:
-            self._voices[key] = (await self._resolve_voice(options)).voice
-        return replace(options, voice=self._voices[key])
 
     def _prepare(
         self, synthesizer: Synthesizer, model: str, wording: Wording, options: SpeechOptions
@@ -190,7 +178,7 @@ class Speaker:
             tries, around = self._settings.max_verify_tries, self._reader.latest_language
             speaker = Reviewer(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
-            speaker = self._journal.keeping(speaker, model)
+            speaker = self._journal.keeping(speaker, model, synthesizer.fingerprint)
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)
 
     def _note(self, part: Part, result: PartResult, start: float, end: float) -> SpokenPart:

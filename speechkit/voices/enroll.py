@@ -15,7 +15,7 @@ from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitErro
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings, variable
-from speechkit.core.speech import NEEDS_ORPHEUS, Samples
+from speechkit.core.speech import CANNOT_CLONE, Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.text.languages import language_name
 from speechkit.text.validation import as_clean_text, check_text_length
@@ -56,9 +56,8 @@ class Enroller:
         language: str | None = None,
     ) -> None:
         """`language` is that of the recordings, if it is known."""
-        if not isinstance(synthesizer, VoiceEncoder):
-            name = type(synthesizer).__name__
-            raise UnsupportedError(f"{name} cannot clone a voice. {NEEDS_ORPHEUS}")
+        if not (synthesizer.abilities.clones and isinstance(synthesizer, VoiceEncoder)):
+            raise UnsupportedError(CANNOT_CLONE)
         self.encoder: VoiceEncoder = synthesizer
         self._settings = settings
         self._transcriber = transcriber

@@ -1,9 +1,8 @@
 import pytest
 
 from speechkit.core.fields import Fields
-from speechkit.core.settings import Settings
 from speechkit.core.suggest import near_miss
-from speechkit.models.orpheus.voices import VoiceList
+from speechkit.models.orpheus.profile import shipped
 
 FIELDS = [
     "inputs", "parameters", "clone", "enrollments", "cloning_features", "voice", "speaker", "task",
@@ -56,8 +55,7 @@ def test_another_client_s_field_is_no_typo(client):
 @pytest.mark.parametrize(
     ("name", "meant"),
     [("eniola", "Eniola"), ("Ẹniọlá", "Eniola"), ("Emanuel", "Emmanuel")]
-    + [(name, None) for name in ("Sarah", "Daniel", "Paul", "Patrick", "fable", "", "…")],
+    + [(name, None) for name in ("Sarah", "Samuel", "Paul", "Patrick", "fable", "", "…")],
 )
 def test_only_a_misspelled_voice_gets_a_suggestion(name, meant):
-    warning = VoiceList.for_model("hypa", Settings.load()).warning(name)
-    assert warning.endswith(f"Did you mean {meant!r}?" if meant else "it was used as given.")
+    assert near_miss(name, shipped("hypa").abilities.by_name) == meant

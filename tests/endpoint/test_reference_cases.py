@@ -7,6 +7,7 @@ from dataclasses import asdict
 import pytest
 import torch
 
+from speechkit.models.orpheus.vocabulary import STOP_IDS
 from speechkit.text.scoring import comparable_words
 from tests.helpers import CASES, heard, resolve
 
@@ -27,7 +28,7 @@ def test_speech_matches_token_for_token(case, vllm_handler, vllm_spy):
     reply = vllm_handler(resolve(case["request"]))
     (call,) = vllm_spy.calls
     assert call.prompt == expect["prompt_ids"]
-    assert asdict(call.sampling) == expect["sampling"] | {"seed": None}
+    assert asdict(call.sampling) == expect["sampling"] | {"seed": None, "stop_ids": STOP_IDS}
     assert set(expect["keys"]) <= set(reply)
     assert {key: reply[key] for key in expect["reply"]} == expect["reply"]
     assert reply["gen_ids_len"] == len(call.tokens)

@@ -254,10 +254,10 @@ def test_an_adapter_for_another_base_is_refused(
         "orpheus": (orpheus.ON_VLLM, str(tiny_orpheus), orpheus_adapters["ada"]),
         "whisper": (whisper.ON_CTRANSLATE2, WHISPER, whisper_adapters["yoruba"]),
     }[family]
-    backend.check_adapter(adapter := read(made.folder), base := Model(name))
+    backend.check_adapter(adapter := read(made.folder), base := Model(name), Settings())
     base.config.update(changes)
     with pytest.raises(SetupError, match=f"{reason}.*model that it was trained on"):
-        backend.check_adapter(adapter, base)
+        backend.check_adapter(adapter, base, Settings())
 
 
 @pytest.mark.parametrize(

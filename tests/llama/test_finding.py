@@ -15,7 +15,6 @@ from speechkit.models import device
 from speechkit.models.backend import Model
 from speechkit.models.gguf_files import find_gguf
 from speechkit.models.orpheus.sizes import llama_cache_tokens
-from speechkit.models.orpheus.voices import VoiceList
 from speechkit.runtime.registry import choose
 from speechkit.speak import journal
 from tests.deploy.mock_hub import mock_hub
@@ -146,19 +145,7 @@ def test_without_the_extra_nothing_downloads_and_the_command_is_given(hub, monke
     assert "download" not in hub.calls
 
 
-@pytest.mark.parametrize(
-    ("name", "voice"),
-    [
-        ("lex-au/Orpheus-3b-FT-Q8_0.gguf", "tara"),
-        ("unsloth/orpheus-3b-0.1-ft-GGUF:Q4_K_M", "tara"),
-        ("hypa-orpheus-3b-ft-Q4_K_M.gguf", "Eniola"),
-    ],
-)
-def test_the_name_tells_the_voices(name, voice):
-    assert VoiceList.for_model(name, Settings()).default == voice
-
-
-def test_so_does_the_name_of_the_file_in_a_folder(tmp_path):
+def test_the_name_of_the_file_in_a_folder_tells_the_voices(tmp_path):
     (tmp_path / "orpheus-3b-0.1-ft-q4_k_m.gguf").write_bytes(b"GGUF")
     with SpeechKit(tts_model=tmp_path) as kit:
         assert kit.voices[0] == "tara"

@@ -19,9 +19,9 @@ from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.models.orpheus.capacity import guess_step_time, plan_admission
+from speechkit.models.orpheus.identify import ModelProfile
 from speechkit.models.orpheus.step_timer import PACE, StepTime, StepTimer
 from speechkit.models.orpheus.synthesizer import Orpheus
-from speechkit.models.orpheus.voices import VoiceList
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.run import in_background
@@ -78,8 +78,8 @@ class Server:
     def __init__(self, loop, text_encoder, step_seconds, guess):
         self.loop, settings = loop, Settings(asr_engine="none")
         self.admission = plan_admission(settings, guess)
-        voices, codec = VoiceList.for_model("", settings), SimpleNamespace(stream=LateSilence)
-        parts = (SimulatedEngine(step_seconds), codec, text_encoder, voices, settings)
+        profiles, codec = {None: ModelProfile.named("hypa")}, SimpleNamespace(stream=LateSilence)
+        parts = (SimulatedEngine(step_seconds), codec, text_encoder, profiles, settings)
         self.runtime = Runtime(settings)
         self.runtime.synthesizer = Lazy(lambda: Orpheus(*parts, self.admission))
         asyncio.run(self.runtime.synthesizer.get())

@@ -35,7 +35,7 @@ from tests.helpers import REFERENCE, STORY, eventually, heard, wav16
 from tests.models import handler_of
 from tests.realtime.parts import HEARD, calling, chat_server
 from tests.serving import in_thread
-from tests.tones import Parrot, Tones, pitch
+from tests.tones import Parrot, Tones, pitch, with_voices
 
 HELLO = (REFERENCE / "hello.wav").read_bytes()
 MODELS = "deep=tone-200,tone-300,choir=tone-500-many,igbo=ear-ig,ear-pcm-en"
@@ -47,10 +47,10 @@ class Tone(Tones):
 
     def __init__(self, name):
         super().__init__([])
-        self.name, self.voices, self.is_closed = name, voices_of(name), False
+        self.name, self.abilities, self.is_closed = name, abilities_of(name), False
 
     async def synthesize(self, text, options, priority):
-        assert options.voice in (None, *self.voices) and not self.is_closed
+        assert options.voice in (None, *self.abilities.by_name) and not self.is_closed
         async for item in super().synthesize(text, replace(options, voice=self.name), priority):
             yield item
 
@@ -70,8 +70,8 @@ class Ear(Parrot):
         return Recognition((Segment(self.name, 0, len(samples) / 16_000),), language="en")
 
 
-def voices_of(name):
-    return ("alto", "bass", "tone-100") if name.endswith("many") else (name,)
+def abilities_of(name):
+    return with_voices(*(("alto", "bass", "tone-100") if name.endswith("many") else (name,)))
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def backends():
         return Backend(family, family, task, lambda m: m.name.startswith(family), load, **more)
 
     rows = [
-        row("tone", "tts", Tone, voices=lambda model, _: voices_of(model.name)),
+        row("tone", "tts", Tone, abilities=lambda model, *_: abilities_of(model.name)),
         row(
             "ear",
             "asr",
@@ -242,25 +242,27 @@ def test_the_lists(server):
     assert server.kit.voices == tuple(voices)
 
 
-def test_an_unknown_name_means_the_default_with_a_warning(server):
-    reply = server.post("/v1/audio/speech", json={"input": "Hi", "model": "dep\r\n"})
-    (warning,) = json.loads(reply.headers["x-speechkit-warnings"])
-    assert "no speech model" in warning and "Did you mean 'deep'" in warning
-    transcript = server.kit.transcribe(HELLO, model="deep", language="ig")
-    assert (transcript.text, len(transcript.warnings)) == ("ear-ig", 1)
-    with connect(server.socket_url + "?model=other") as socket:
-        assert "no speech model 'other'" in json.loads(socket.recv())["warnings"][0]
+def test_with_the_setting_an_unknown_name_means_the_default(loaded):
+    with SpeechKit(**SETTINGS, strict_models=False) as kit, in_thread(kit) as server:
+        reply = server.post("/v1/audio/speech", json={"input": "Hi", "model": "dep\r\n"})
+        (warning,) = json.loads(reply.headers["x-speechkit-warnings"])
+        assert "no speech model" in warning and "Did you mean 'deep'" in warning
+        transcript = kit.transcribe(HELLO, model="deep", language="ig")
+        assert (transcript.text, len(transcript.warnings)) == ("ear-ig", 1)
+        with connect(server.socket_url + "?model=other") as socket:
+            assert "no speech model 'other'" in json.loads(socket.recv())["warnings"][0]
 
 
-def test_or_with_the_setting_a_404(loaded):
-    with SpeechKit(**SETTINGS, strict_models=True) as kit, in_thread(kit) as server:
+def test_by_default_it_is_a_404(loaded):
+    with SpeechKit(**SETTINGS) as kit, in_thread(kit) as server:
         audio = server.openai.audio
-        assert audio.speech.create(model="tts-1", voice="alloy", input="Hi").content
+        for theirs in ("tts-1", "tts-1-hd-1106", "gpt-4o-mini-tts-2025-03-20"):
+            assert audio.speech.create(model=theirs, voice="alloy", input="Hi").content
         with pytest.raises(openai.NotFoundError) as raised:
             audio.speech.create(model="igbo", voice="alloy", input="Hi")
         assert raised.value.param == "model"
         with pytest.raises(openai.NotFoundError):
-            audio.transcriptions.create(model="other", file=HELLO)
+            audio.transcriptions.create(model="whisper-igbo", file=HELLO, response_format="srt")
         assert (
             "no speech model"
             in handler_of(kit)({"inputs": "Hi", "parameters": {"model": "a"}})["error"]

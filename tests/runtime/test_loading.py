@@ -21,7 +21,6 @@ from speechkit.models.orpheus.sizes import (
     vllm_need,
     with_fp8,
 )
-from speechkit.models.orpheus.voices import VoiceList
 from speechkit.models.whisper.loader import whisper_need, windows_per_step
 
 ORPHEUS_3B = {
@@ -187,10 +186,3 @@ def test_a_wrong_repository_is_refused(files, message, tmp_path):
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(SetupError, match=message), SpeechKit(**settings) as kit:
         kit.warm_up()
-
-
-def test_voices_follow_the_model_and_the_environment(monkeypatch):
-    assert VoiceList.for_model("/repository", Settings()).default == "Eniola"
-    assert VoiceList.for_model("unsloth/orpheus-3b-0.1-ft", Settings()).default == "tara"
-    monkeypatch.setenv("SPEECHKIT_VOICES", "Ada, Bola")
-    assert VoiceList.for_model("/repository", Settings()) == VoiceList(("Ada", "Bola"), "Ada")

@@ -10,7 +10,7 @@ from speechkit.models.files import ADAPTER_FILES, HUB_ID, find_folder
 
 CONFIG_FILE = "adapter_config.json"
 WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
-SIDE_FILES = (CONFIG_FILE, "README.md", "generation_config.json")
+SIDE_FILES = (CONFIG_FILE, "README.md", "generation_config.json", "speechkit.json")
 MODEL_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 LISTING_SECONDS = 30
 

@@ -30,7 +30,7 @@ FIRST_ID = tl.constexpr(vocabulary.SPEECH_IDS.start)
 FIRST_STOP, SECOND_STOP = map(tl.constexpr, vocabulary.STOP_IDS)
 FIRST_CODE = tl.constexpr(vocabulary.AUDIO_IDS.start)
 SEEN_WIDTH = tl.constexpr(plain.OTHER_IDS + 1)
-ROW_WIDTH = tl.constexpr(8)
+ROW_WIDTH = tl.constexpr(9)
 
 
 def fused_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
@@ -80,13 +80,16 @@ def draw_kernel(
     top_p = tl.load(settings + 1)
     top_k = tl.load(settings + 2)
     penalty = tl.load(settings + 3)
-    uniform = tl.load(settings + 4)
-    slot = tl.load(settings + 5).to(tl.int32)
-    own_seen = seen + tl.load(settings + 6).to(tl.int64) * SEEN_WIDTH
-    is_kept = tl.load(settings + 7) != 0
+    stops = tl.load(settings + 4).to(tl.int32)
+    uniform = tl.load(settings + 5)
+    slot = tl.load(settings + 6).to(tl.int32)
+    own_seen = seen + tl.load(settings + 7).to(tl.int64) * SEEN_WIDTH
+    is_kept = tl.load(settings + 8) != 0
 
     places = tl.arange(0, PLACES)
-    is_allowed = (places < CANDIDATES) & (places >= tl.where(slot == 0, 0, STOPS))
+    is_allowed = (places < CANDIDATES) & (
+        (places >= STOPS) | (places < tl.where(slot == 0, stops, 0))
+    )
     columns = _column(places, slot)
     scores = tl.load(logits + row * row_stride + columns * column_stride, is_allowed, 0)
     scores = scores.to(tl.float32)

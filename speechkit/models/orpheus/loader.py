@@ -17,16 +17,12 @@ from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
 from speechkit.models.files import find_checkpoint, find_folder, read_config
-from speechkit.models.gguf_files import (
-    find_gguf,
-    gguf_bytes,
-    gguf_name,
-    holds_gguf,
-    holds_only_gguf,
-)
+from speechkit.models.gguf_files import find_gguf, gguf_bytes, holds_gguf, holds_only_gguf
 from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import default_permits, guess_step_time, plan_admission
+from speechkit.models.orpheus.identify import ModelProfile, check_base, find_profile
+from speechkit.models.orpheus.profile import Profile
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.sizes import (
     CODEC_GIB,
@@ -42,7 +38,6 @@ from speechkit.models.orpheus.sizes import (
 )
 from speechkit.models.orpheus.step_timer import StepTime
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
-from speechkit.models.orpheus.voices import VoiceList, languages_of
 
 if TYPE_CHECKING:
     from speechkit.models.orpheus.on_llama_cpp.speech_copy import SpeechCopy
@@ -73,13 +68,14 @@ def _is_checkpoint(model: Model) -> bool:
     return bool(model.config["vocab_size"] >= SPEECH_IDS.stop)
 
 
-def _check_adapter(adapter: Adapter, base: Model) -> None:
+def _check_adapter(adapter: Adapter, base: Model, settings: Settings) -> None:
     matrices = {
         f"layers.{number}.{name}": shape
         for number in range(base.config["num_hidden_layers"])
         for name, shape in layer_matrices(base.config).items()
     }
     adapter.check_shapes(base.name, matrices)
+    check_base(adapter, base, settings)
 
 
 def _load_checkpoint(start: Start, request: LoadRequest) -> Synthesizer:
@@ -89,15 +85,16 @@ def _load_checkpoint(start: Start, request: LoadRequest) -> Synthesizer:
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
     for adapter in request.adapters:
-        _check_adapter(adapter, request.model)
+        _check_adapter(adapter, request.model, settings)
+    profiles = _profiles(request)
     folder = find_checkpoint(request.model.name)
     for adapter in request.adapters:
         adapter.check_copies(folder)
-    encode_text = TextEncoder(folder)
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
+    encode_text = TextEncoder(folder, read_config(folder)["vocab_size"])
     request = replace(request, settings=settings)
-    return _assemble(partial(start, folder), encode_text, request.model.name, request)
+    return _assemble(partial(start, folder), encode_text, profiles, request)
 
 
 def _load_gguf(request: LoadRequest) -> Synthesizer:
@@ -108,20 +105,41 @@ def _load_gguf(request: LoadRequest) -> Synthesizer:
     llama_cache_tokens(request.settings)  # A bad one is refused before gigabytes download.
     if (layers := request.settings.llama_gpu_layers) != 0 and not runs_on_gpu(layers) and has_gpu():
         logger.warning("There is a GPU, but llama.cpp was not built for it. %s", GPU_BUILD_ADVICE)
+    profiles = _profiles(request)
     copy = speech_copy(find_gguf(request.model))
-    name = gguf_name(request.model)
-    return _assemble(partial(_on_llama_cpp, copy), TextEncoder(copy.folder), name, request)
+    encode_text = TextEncoder(copy.folder, copy.vocabulary_size)
+    return _assemble(partial(_on_llama_cpp, copy), encode_text, profiles, request)
+
+
+def _profiles(request: LoadRequest) -> dict[str | None, ModelProfile]:
+    """The model's under None, and each adapter's under its name."""
+    find = partial(find_profile, request.model, request.settings)
+    return {None: find()} | {adapter.name: find(adapter) for adapter in request.adapters}
+
+
+def _check_tokens(profile: Profile, encode_text: TextEncoder, model: str) -> None:
+    """An id that the weights lack would end the engine at the first request."""
+    for key, ids in profile.prompt:
+        if isinstance(ids, tuple) and max(ids, default=0) >= encode_text.vocabulary_size:
+            raise SetupError(
+                f"The profile does not fit {model}: its prompt.{key} has the id {max(ids)}, and "
+                f"the model has only {encode_text.vocabulary_size:,} tokens."
+            )
+    if lacking := [token for token in profile.text_tokens if token not in encode_text.added_tokens]:
+        logger.warning("%s has no tokens for %s, so they stay text.", model, " ".join(lacking))
 
 
 def _assemble(
     start: Callable[[Device, LoadRequest], Started],
     encode_text: TextEncoder,
-    name: str,
+    profiles: dict[str | None, ModelProfile],
     request: LoadRequest,
 ) -> Synthesizer:
     from speechkit.models.orpheus.codec.stream import Codec
     from speechkit.models.orpheus.synthesizer import Orpheus
 
+    for each in profiles.values():
+        _check_tokens(each.profile, encode_text, request.model.name)
     settings, device = request.settings, find_device()
     with ExitStack() as on_failure:
         variant = settings.codec_variant
@@ -131,8 +149,7 @@ def _assemble(
         on_failure.callback(codec.close)
         engine, admission = start(device, request)
         on_failure.pop_all()
-    voices = VoiceList.for_model(name, settings)
-    return Orpheus(engine, codec, encode_text, voices, settings, admission, request.adapters)
+    return Orpheus(engine, codec, encode_text, profiles, settings, admission)
 
 
 def _codec_folder(model: str) -> Path:
@@ -221,8 +238,7 @@ def _backend(engine: str, start: Start) -> Backend:
         modules=(engine, "snac"),
         extra=engine,
         gpu_need=lambda model, settings: orpheus_need(model.config, settings, find_device()),
-        voices=lambda model, settings: VoiceList.for_model(model.name, settings).names,
-        languages=lambda model: languages_of(model.name),
+        abilities=lambda *arguments: find_profile(*arguments).abilities,
     )
 
 
@@ -243,6 +259,4 @@ ON_LLAMA_CPP = replace(
     extra="llama",
     file_format="GGUF",
     gpu_need=_gguf_need,
-    voices=lambda model, settings: VoiceList.for_model(gguf_name(model), settings).names,
-    languages=lambda model: languages_of(gguf_name(model)),
 )

@@ -24,10 +24,10 @@ OTHER_IDS = len(SPEECH_IDS)
 def plain_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
     """`logits` are those of SPEECH_IDS. `seen` has the ids to penalize, and gains those kept.
 
-    Each of `rows` holds, as floats: temperature, top-p, top-k, penalty, a random number in [0, 1),
-    the slot, its row of `seen`, and whether its token is kept.
+    Each of `rows` holds, as floats: temperature, top-p, top-k, penalty, how many of the stop ids
+    it may draw, a random number in [0, 1), the slot, its row of `seen`, and whether it is kept.
     """
-    temperature, top_p, top_k, penalty, uniform, slot, index, is_kept = rows.T[:, :, None]
+    temperature, top_p, top_k, penalty, stops, uniform, slot, index, is_kept = rows.T[:, :, None]
     index = index[:, 0].long()
     columns = _slot_columns(logits.device).index_select(0, slot[:, 0].long())
     scores = logits.gather(1, columns).float()
@@ -35,7 +35,8 @@ def plain_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
     scores = torch.where(scores > 0, scores / penalty, scores * penalty)
     # A model that overflows must not lead to an index out of range, which ends the engine.
     scores.nan_to_num_(nan=torch.finfo(scores.dtype).min)
-    scores[:, : len(STOP_IDS)].masked_fill_(slot != 0, -torch.inf)
+    places = torch.arange(len(STOP_IDS), device=logits.device)
+    scores[:, : len(STOP_IDS)].masked_fill_((slot != 0) | (places >= stops), -torch.inf)
 
     scores, order = _sort(scores)
     is_greedy = temperature == 0

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from speechkit.models.device import runs_triton
 from speechkit.models.orpheus.plain_draw import CANDIDATES, OTHER_IDS, mark_seen, plain_draw
-from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS
+from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, SPEECH_IDS, STOP_IDS
 
 if TYPE_CHECKING:  # Its benchmark runs with torch alone.
     from speechkit.core.options import Sampling
@@ -39,6 +39,8 @@ class Draw(NamedTuple):
     top_p: float = 1.0
     top_k: int = CANDIDATES
     penalty: float = 1.0
+    stops: int = len(STOP_IDS)
+    """How many of STOP_IDS, from the first, it may draw."""
     seed: int = 0
 
     @classmethod
@@ -49,6 +51,7 @@ class Draw(NamedTuple):
             top_p=float(sampling.top_p),
             top_k=min(sampling.top_k, CANDIDATES) if sampling.top_k > 0 else CANDIDATES,
             penalty=float(sampling.repetition_penalty),
+            stops=len(sampling.stop_ids or STOP_IDS),
             seed=secrets.randbits(64) if sampling.seed is None else sampling.seed % 2**64,
         )
 
@@ -147,14 +150,15 @@ def _proven_drawer(device: torch.device, dtype: torch.dtype) -> Drawer:
 
 
 def _draws_alike(drawer: Drawer, device: torch.device, dtype: torch.dtype) -> bool:
-    """In every slot, greedy and not, with and without each cut and the penalty."""
+    """In every slot, greedy and not, with and without each cut, the penalty and a stop id."""
     random, indices = np.random.default_rng(0), np.arange(2 * FRAME_TOKENS)
     logits = torch.from_numpy(random.normal(0, 3, (len(indices), len(SPEECH_IDS)))).to(dtype)
     seen = torch.from_numpy(random.random((len(indices), OTHER_IDS + 1)) < 0.3)
     seen[:, OTHER_IDS] = True
+    logits[:, STOP_IDS[1] - SPEECH_IDS.start] = 100  # So it is drawn wherever it may be.
+    top_ps, top_ks = (0.5, 0.95, 1), (40, CANDIDATES, CANDIDATES, CANDIDATES)
     settings = [
-        (n % 5 / 2, (0.5, 0.95, 1)[n % 3], CANDIDATES if n % 4 else 40, 1 + n % 3 / 4)
-        for n in indices
+        (n % 5 / 2, top_ps[n % 3], top_ks[n % 4], 1 + n % 3 / 4, 2 - n % 2) for n in indices
     ]
     rows = _rows(np.array(settings), indices.astype(np.uint64), indices, indices, indices % 2 == 0)
     on_cpu = (logits, seen, torch.from_numpy(rows))
@@ -170,9 +174,9 @@ def _rows(
     is_kept: NDArray[np.bool] | bool,
 ) -> NDArray[np.float32]:
     """All that a draw needs from the host, in one array, so that it crosses in one copy."""
-    rows = np.empty((len(indices), 8), np.float32)
-    rows[:, :4], rows[:, 4] = settings, _uniform(seeds, generated)
-    rows[:, 5], rows[:, 6], rows[:, 7] = generated % FRAME_TOKENS, indices, is_kept
+    rows = np.empty((len(indices), 9), np.float32)
+    rows[:, :5], rows[:, 5] = settings, _uniform(seeds, generated)
+    rows[:, 6], rows[:, 7], rows[:, 8] = generated % FRAME_TOKENS, indices, is_kept
     return rows
 
 

@@ -1,19 +1,26 @@
 """Orpheus as a Synthesizer and a VoiceEncoder."""
 
 import copy
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Self, cast
 
 from speechkit.core.cloning import ClonedVoice, CloneMethod, VoicePair
-from speechkit.core.errors import LimitError
-from speechkit.core.options import SpeechOptions
+from speechkit.core.errors import LimitError, UnsupportedError
+from speechkit.core.options import Sampling, SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Adaptable, Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
-from speechkit.core.speech import NEVER_SPLIT_BELOW, PartResult, Samples, SpeechPlan
-from speechkit.models.adapter import Adapter
+from speechkit.core.speech import (
+    CANNOT_CLONE,
+    NEVER_SPLIT_BELOW,
+    UNSET_VOICES,
+    PartResult,
+    Samples,
+    SpeechPlan,
+)
+from speechkit.core.suggest import near_miss
 from speechkit.models.orpheus import budget
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import plan_admission
@@ -21,42 +28,32 @@ from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.features import read_features, write_features
 from speechkit.models.orpheus.frames import FrameParser, frame_tokens, without_repeats
 from speechkit.models.orpheus.generation import Generation
-from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label_text
+from speechkit.models.orpheus.identify import ModelProfile
+from speechkit.models.orpheus.prompts import TextEncoder, build_prompt, label
 from speechkit.models.orpheus.vocabulary import SAMPLE_RATE
-from speechkit.models.orpheus.voices import DEEPER_VOICES, VoiceList
-from speechkit.text.languages import TRANSLATION_CODES, translation_name
+from speechkit.text.languages import language_code, language_name, translation_name
 
 
 class Orpheus(Synthesizer):
     sample_rate = SAMPLE_RATE
-    deeper_voices = DEEPER_VOICES
-    has_legacy_prompts = True
 
     def __init__(
         self,
         engine: TokenEngine,
         codec: Codec,
         encode_text: TextEncoder,
-        voices: VoiceList,
+        profiles: Mapping[str | None, ModelProfile],
         settings: Settings,
         admission: AdmissionControl | None = None,
-        adapters: Sequence[Adapter] = (),
     ) -> None:
+        """`profiles` has the model's under None, and each adapter's under its name."""
         self.admission = admission or plan_admission(settings)
         self.max_streams = self.admission.total
         self.engine = engine
         self.codec = codec
         self.parallel_parts = engine.parallel_parts
-        self.voices, self.language = voices.names, voices.language
-        self.translates_to = () if voices.language else TRANSLATION_CODES
-        self._voice_list = voices
-        self._voice_lists = {None: voices} | {
-            # An adapter that the operator has named is taken to be the voice of that name.
-            adapter.name: voices
-            if adapter.name == adapter.source
-            else voices.including(adapter.name)
-            for adapter in adapters
-        }
+        self._profiles = profiles
+        self._take(profiles[None])
         self._encode_text = encode_text
         self._context = settings.max_model_len
         self._max_features_bytes = settings.max_features_bytes
@@ -67,14 +64,15 @@ class Orpheus(Synthesizer):
 
     def adapted(self, name: str | None) -> Self:
         view = copy.copy(self)
-        view._voice_list = self._voice_lists[name]
-        view.voices = view._voice_list.names
-        view.language = None if name else self.language  # An adapter may teach it another.
-        if len(self._voice_lists) > 1:  # Else the engine may be one that takes no adapters.
+        view._take(self._profiles[name])
+        if len(self._profiles) > 1:  # Else the engine may be one that takes no adapters.
             view.engine = cast(TokenEngine, cast(Adaptable, self.engine).adapted(name))
         return view
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
+        is_cloned = isinstance(options.voice, ClonedVoice)
+        if is_cloned and not self.abilities.clones:
+            raise UnsupportedError(CANNOT_CLONE)
         cap = options.sampling.max_new_tokens
         free = self._context - len(self._prompt("", options))
         if free < budget.SMALLEST_ROOM:
@@ -85,12 +83,10 @@ class Orpheus(Synthesizer):
 
         translated = options.translate_to is not None
         speaker = self._speaker(options)
-        voice_is_unset = speaker is None and not isinstance(options.voice, ClonedVoice)
+        voice_is_unset = speaker is None and not is_cloned and self.abilities.clones
         # Parts that follow the first one's voice share the context with it.
         part_room = free // 2 if voice_is_unset else free
-        warnings = [
-            self._voice_list.warning(speaker) if speaker else None,
-        ]
+        warnings = [self._voice_warning(speaker), self._translation_warning(options.translate_to)]
         return SpeechPlan(
             whole_size=budget.fitting_size(cap, free, translated),
             part_size=min(budget.LONGEST_PART, budget.fitting_size(cap, part_room, translated)),
@@ -105,7 +101,8 @@ class Orpheus(Synthesizer):
         cap = min(options.sampling.max_new_tokens, self._context - len(prompt))
         if cap <= 0:
             raise self._over_budget(len(prompt), options.sampling.max_new_tokens)
-        sampling = replace(options.sampling, max_new_tokens=cap)
+        asked = {name: value for name, value in vars(options.sampling).items() if value is not None}
+        sampling = replace(replace(self._sampling, **asked), max_new_tokens=cap)
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
         decoding = self.codec.stream(options.sampling.seed or 0, priority, options.speed)
@@ -132,10 +129,11 @@ class Orpheus(Synthesizer):
         for text, samples in recordings:
             codes = without_repeats(frame_tokens(await self.codec.encode(samples)))
             pairs.append(VoicePair(self._encode_text(text), codes))
-        return ClonedVoice(tuple(pairs), method)
+        methods = self._profile.clone_methods
+        return ClonedVoice(tuple(pairs), method if method in methods else "m1")
 
     def room_warning(self, voice: ClonedVoice) -> str | None:
-        used = len(build_prompt((), voice))
+        used = len(build_prompt((), voice, self._profile.prompt))
         if self._context - used >= budget.SMALLEST_ROOM:
             return None
         return (
@@ -161,19 +159,46 @@ class Orpheus(Synthesizer):
         self.engine.close()
         self.codec.close()
 
+    def _take(self, found: ModelProfile) -> None:
+        self._profile, self.abilities = (profile := found.profile), found.abilities
+        self._sampling = Sampling(**dict(profile.sampling), stop_ids=profile.stop_ids)
+        default = self.abilities.default_voice
+        self.fingerprint = repr((profile.prompt, profile.text_tokens, self._sampling, default))
+
     def _speaker(self, options: SpeechOptions) -> str | None:
+        """The name for the prompt, exactly as given, or None to let the model choose."""
         if isinstance(options.voice, ClonedVoice):
             return None
-        return self._voice_list.speaker(options.voice)
+        name = options.voice or self.abilities.default_voice or ""
+        return None if name.strip().lower() in UNSET_VOICES else name
+
+    def _voice_warning(self, speaker: str | None) -> str | None:
+        """Only a legacy request gets this far with a name that the model lacks."""
+        known = self.abilities.by_name
+        if speaker is None or speaker in known or self.abilities.takes_any_voice:
+            return None
+        hint = f" Did you mean {close!r}?" if (close := near_miss(speaker, known)) else ""
+        return f"{speaker!r} is not one of the model's voices; it was used as given.{hint}"
+
+    def _translation_warning(self, target: str | None) -> str | None:
+        if target is None or language_code(target) in (known := self.abilities.translates_to or ()):
+            return None
+        if not known:
+            return "The model's profile does not say that it translates, so it may not."
+        return (
+            f"{translation_name(target)!r} is not one of the model's languages "
+            f"({', '.join(sorted(map(language_name, known)))}), so it may not translate."
+        )
 
     def _text_ids(self, text: str, options: SpeechOptions) -> tuple[int, ...]:
         target = options.translate_to
         language = None if target is None else translation_name(target)
-        return self._encode_text(label_text(text, self._speaker(options), language))
+        before = label(self._profile.prompt, self._speaker(options), language)
+        return self._encode_text(text.strip(), before, self._profile.text_tokens)
 
     def _prompt(self, text: str, options: SpeechOptions) -> list[int]:
         clone = options.voice if isinstance(options.voice, ClonedVoice) else None
-        return build_prompt(self._text_ids(text, options), clone)
+        return build_prompt(self._text_ids(text, options), clone, self._profile.prompt)
 
     def _picked_voice(
         self, text: str, options: SpeechOptions, tokens: Sequence[int]

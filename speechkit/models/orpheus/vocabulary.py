@@ -1,5 +1,7 @@
 """Orpheus's token ids, and how its audio tokens map to time."""
 
+import re
+
 BEGIN_OF_TEXT = 128000  # Every id below this one is ordinary text.
 END_OF_TEXT = 128009
 START_OF_SPEECH = 128257
@@ -22,6 +24,11 @@ SPEECH_IDS = range(END_OF_SPEECH, AUDIO_IDS.stop)
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 2048
 TOKENS_PER_SECOND = FRAME_TOKENS * SAMPLE_RATE / FRAME_SAMPLES
+
+
+def is_control_token(token: str) -> bool:
+    """Llama's own, and Orpheus's, which include the audio tokens."""
+    return bool(re.fullmatch(r"<\|.*\|>|<custom_token_\d+>", token))
 
 
 def slot_ids(slot: int) -> range:

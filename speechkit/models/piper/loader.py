@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer
-from speechkit.core.settings import Settings
+from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
 from speechkit.models.backend import Backend, LoadRequest, Model
 from speechkit.models.files import hub_errors, read_config
 from speechkit.text.languages import language_code
@@ -53,19 +53,27 @@ def _download_piper(stem: str, suffixes: tuple[str, ...], cached: bool) -> Path:
     return Path(files[-1])
 
 
-def _voices(model: Model, _: Settings) -> tuple[str, ...]:
-    file = _find(model.name, ".onnx.json")
-    speakers = read_config(file.parent, file.name).get("speaker_id_map")
-    return tuple(speakers or [Path(file.stem).stem])
+def named_abilities(name: str) -> SpeechAbilities:
+    """Those of a published voice of one speaker, with no download."""
+    return _with_voices([name], name.partition("_")[0])
 
 
-def _languages(model: Model) -> tuple[str, ...]:
-    if not _piper_file(model.path) and (name := PIPER_NAME.fullmatch(model.name)):
-        return (name[2],)
+def _abilities(model: Model, *_: object) -> SpeechAbilities:
     file = _find(model.name, ".onnx.json")
     config = read_config(file.parent, file.name)
+    speakers = config.get("speaker_id_map") or {Path(file.stem).stem: 0}
+    default = config.get("default_speaker_id", 0)
     codes = (config.get("language", {}).get("family"), config.get("espeak", {}).get("voice"))
-    return tuple(filter(None, (language_code(code.split("-")[0]) for code in codes if code)))[:1]
+    languages = filter(None, (language_code(code.split("-")[0]) for code in codes if code))
+    return _with_voices(
+        sorted(speakers, key=lambda n: speakers[n] != default), next(languages, None)
+    )
+
+
+def _with_voices(names: list[str], language: str | None) -> SpeechAbilities:
+    languages = (language,) if language else ()
+    voices = tuple(BuiltInVoice(name, languages, name in DEEPER_PIPER_VOICES) for name in names)
+    return SpeechAbilities(voices, names[0], is_monolingual=bool(language))
 
 
 def _is_piper(model: Model) -> bool:
@@ -76,7 +84,7 @@ def _is_piper(model: Model) -> bool:
 def _load(request: LoadRequest) -> Synthesizer:
     from speechkit.models.piper.synthesizer import Piper
 
-    return Piper(find_piper_voice(request.model.name), *_languages(request.model))
+    return Piper(find_piper_voice(request.model.name), _abilities(request.model))
 
 
 ON_ONNX = Backend(
@@ -87,6 +95,5 @@ ON_ONNX = Backend(
     _load,
     modules=("piper",),
     extra="cpu",
-    voices=_voices,
-    languages=_languages,
+    abilities=_abilities,
 )

@@ -3,21 +3,25 @@
 import json
 import math
 from collections.abc import AsyncGenerator, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import platformdirs
 import regex
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
 from speechkit.core.cloning import ClonedVoice
-from speechkit.core.errors import UnsupportedError
-from speechkit.core.options import Sampling, SpeechOptions
+from speechkit.core.errors import SetupError, UnsupportedError
+from speechkit.core.extras import package_advice
+from speechkit.core.options import SamplingOptions, SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
-from speechkit.core.speech import NEEDS_ORPHEUS, OUTPUT_RATE, PartResult, Samples, SpeechPlan
+from speechkit.core.speech import CANNOT_CLONE, OUTPUT_RATE, PartResult, Samples, SpeechPlan
+from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.text.length import EMOTION_TAG
 from speechkit.text.numbers import with_currencies_after
 
@@ -30,43 +34,43 @@ PEAK = 0.7
 
 # Piper reads [[...]] as phonemes, and its phonemizer stops at a NUL.
 MARKUP = regex.compile(r"(?<=\[)(?=\[)|[^\P{Cc}\n]")
-FOREIGN_LETTER = regex.compile(r"[^\P{L}\x00-\xff]")
+EXTRAS = {
+    "pinyin": ("zh", "g2pw", "transformers", "sentence_stream"),
+    "japanese": ("ja", "pyopenjtalk"),
+    "thai": ("th", "tltk"),
+}
+"""For each of these phoneme types, Piper's extra and its modules. It imports them only at the
+first text."""
 
 
 class Piper(Synthesizer):
     sample_rate = OUTPUT_RATE  # Whole sentences come at once, so it resamples on its own thread.
     parallel_parts = 2
 
-    def __init__(self, model: Path, language: str | None = None) -> None:
-        self.language = language
+    def __init__(self, model: Path, abilities: SpeechAbilities) -> None:
+        self.abilities = abilities
+        config = _read_config(model)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Idle threads would take the cores that other work needs, such as a dub's encoder.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        config = PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
-        self._voice = PiperVoice(session, config)
-        self._speakers = dict(self._voice.config.speaker_id_map)
-        self._name = model.stem
-        self.voices: tuple[str, ...] = tuple(self._speakers) or (self._name,)
+        # Its Chinese phonemizer would download a model into the working folder.
+        downloads = platformdirs.user_cache_path("speechkit") / "piper"
+        self._voice = PiperVoice(session, config, download_dir=downloads)
+        self._speakers = dict(config.speaker_id_map)
         self._sentences = Batcher("piper", _next_sentence)
 
     def plan(self, text: str, options: SpeechOptions) -> SpeechPlan:
         if isinstance(options.voice, ClonedVoice):
-            raise UnsupportedError(f"Piper cannot clone a voice. {NEEDS_ORPHEUS}")
-        if options.translate_to is not None:
-            raise UnsupportedError(f"Piper cannot translate. {NEEDS_ORPHEUS}")
-        warnings = []
-        if options.voice and options.voice not in self.voices:
-            warnings.append(f"Piper has no voice {options.voice!r}; {self.voices[0]!r} spoke.")
-        if options.sampling != Sampling():
+            raise UnsupportedError(CANNOT_CLONE)
+        warnings, default = [], self.abilities.default_voice
+        if options.voice and options.voice not in self.abilities.by_name:
+            warnings.append(f"Piper has no voice {options.voice!r}; {default!r} spoke.")
+        if options.sampling != SamplingOptions():
             warnings.append("Piper ignores the sampling parameters and the seed.")
         if EMOTION_TAG.search(text):
             warnings.append("Piper cannot act emotion tags; they were left out.")
-        if self._voice.config.espeak_voice.startswith("en") and FOREIGN_LETTER.search(text):
-            warnings.append(
-                f"{self._name} is an English voice, and will misread other languages' letters."
-            )
         return SpeechPlan(PART_SIZE, PART_SIZE, warnings=tuple(warnings))
 
     async def synthesize(
@@ -93,6 +97,19 @@ class Piper(Synthesizer):
                 )
                 scaled = audio * np.float32(PEAK / max(np.abs(audio).max(), 1e-8))
                 yield resample(scaled, voice.config.sample_rate, self.sample_rate)
+
+
+def _read_config(model: Path) -> PiperConfig:
+    saved = json.loads(Path(f"{model}.json").read_bytes())
+    # Some published voices, such as es_MX-ald-medium, have "PhonemeType.ESPEAK".
+    kind = str(saved.get("phoneme_type", "espeak")).removeprefix("PhonemeType.").lower()
+    extra, *modules = EXTRAS.get(kind, ("",))
+    if not all(map(find_spec, modules)):
+        raise SetupError(
+            f"The voice {model.stem} needs Piper's {kind} phonemizer, which is not installed. "
+            f"{package_advice(f'piper-tts[{extra}]')}"
+        )
+    return PiperConfig.from_dict(saved | {"phoneme_type": kind})
 
 
 def bounded(phonemes: list[str]) -> Iterator[list[str]]:

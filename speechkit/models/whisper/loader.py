@@ -75,7 +75,7 @@ def _languages(model: Model) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*checkpoint.tuned_languages, *added)))
 
 
-def _check_adapter(adapter: Adapter, base: Model) -> None:
+def _check_adapter(adapter: Adapter, base: Model, _: Settings) -> None:
     adapter.check_shapes(base.name, _matrices(base.config))
 
 
@@ -94,7 +94,7 @@ def _matrices(config: dict[str, Any]) -> dict[str, tuple[int, int]]:
 def _fitting_checkpoint(request: LoadRequest) -> Path:
     """The base model's folder, once the adapters are known to fit it."""
     for adapter in request.adapters:
-        _check_adapter(adapter, request.model)
+        _check_adapter(adapter, request.model, request.settings)
     folder = find_checkpoint(request.model.name)
     for adapter in request.adapters:
         adapter.check_copies(folder)

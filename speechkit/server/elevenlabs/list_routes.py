@@ -118,7 +118,10 @@ async def _voices(service: Service) -> list[Json]:
             "voice_id": voice["id"],
             "name": voice["name"],
             "category": "premade" if voice["type"] == "built_in" else "cloned",
-            "labels": {},
+            "labels": {"language": voice["languages"][0]} if voice["languages"] else {},
+            "verified_languages": [
+                {"language": code, "model_id": voice["model"]} for code in voice["languages"]
+            ],
             "settings": SETTINGS,
             "created_at_unix": voice.get("created_at"),
         }

@@ -102,14 +102,14 @@ async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str])
         listed = [entry.name for entry in await runtime.catalog.listed("tts")]
         if model.startswith(MODEL_PREFIX) and model not in listed:
             options = replace(options, model=None)
-        voice = await as_own_voice(runtime, options.model, name)
-        resolved = await runtime.resolve_voice(replace(options, voice=voice))
+        voice = await as_own_voice(runtime, options, name)
         is_theirs = name in DEFAULT_VOICE_NAMES or _THEIR_VOICE_ID.fullmatch(name)
-        if is_theirs and resolved.voice == name and name not in await runtime.voices.built_in():
-            if name not in DEFAULT_VOICE_NAMES:
+        if is_theirs and not await runtime.voices.is_configured(name):
+            found = await runtime.voices.find(name, options.model)
+            if found is None and name not in DEFAULT_VOICE_NAMES:
                 warnings.append(
                     f"There is no voice {name!r}, so the default spoke. "
                     f"{variable('voice_aliases')} can give that id a voice."
                 )
-            resolved = await runtime.resolve_voice(replace(options, voice=None))
-        return resolved
+            voice = None if found is None or name == "None" else name
+        return await runtime.resolve_voice(replace(options, voice=voice))

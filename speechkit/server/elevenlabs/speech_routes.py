@@ -99,7 +99,7 @@ async def _start(
     options = asking.with_voice_settings(options, fields, warnings)
     options = await kit.bridge.acall(asking.resolve(kit.runtime, options, warnings))
     report = SpeechReport(warnings=[*warnings, *asking.unread(fields), *asking.unread(query)])
-    script = from_deltas(_once(text), options) if is_timed else from_text(text, options)
+    script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
     chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
     return _Speech(chunks, format, report)
 

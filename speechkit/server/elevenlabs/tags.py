@@ -34,4 +34,4 @@ def _pieces(say: Say) -> Iterator[Say | Pause]:
             entries, _ = read_ssml(f"<speak><break{piece}/></speak>")
             yield from (Pause(each.seconds) for each in entries if isinstance(each, Break))
         elif piece == say.text or is_speakable(piece):
-            yield replace(say, text=piece)
+            yield replace(say, text=piece, whole=say.whole or ("" if say.role else say.text))

@@ -13,7 +13,7 @@ from speechkit.audio.resample import resample
 from speechkit.audio.write.encode import encode
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import EngineError, spelled
-from speechkit.core.options import Sampling
+from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
@@ -63,7 +63,7 @@ async def read_speech_request(request: Request, service: Service) -> SpeechReque
 async def _script(asked: SpeechRequest, service: Service) -> Script:
     parameters, runtime = asked.parameters, service.kit.runtime
     if isinstance(parameters.voice, str) and "voice" not in parameters.spellings:
-        parameters.voice = await as_own_voice(runtime, parameters.options.model, parameters.voice)
+        parameters.voice = await as_own_voice(runtime, parameters.options, parameters.voice)
     yield Say(asked.text, await parameters.resolve(runtime))
 
 
@@ -101,7 +101,7 @@ async def _whole_or_broken(
     async with aclosing(chunks):
         async for chunk in chunks:
             yield chunk
-    is_asked_for = asked.parameters.options.sampling.max_new_tokens < Sampling().max_new_tokens
+    is_asked_for = asked.parameters.options.sampling.max_new_tokens < MAX_NEW_TOKENS
     if report.lost_words and not is_asked_for:
         raise EngineError("Part of the text was not spoken.")
 

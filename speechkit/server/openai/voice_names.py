@@ -1,31 +1,41 @@
 """OpenAI's names for voices, as the model's own."""
 
-from speechkit.core.protocols import Synthesizer
+from collections.abc import Sequence
+
+from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import OPENAI_VOICES
+from speechkit.core.speech_abilities import BuiltInVoice
 from speechkit.runtime.runtime import Runtime
+from speechkit.text.languages import language_code
+from speechkit.text.validation import as_clean_options
 
 DEEPER = ("ash", "ballad", "echo", "fable", "onyx", "verse", "cedar")
 
 
-async def as_own_voice(runtime: Runtime, model: str | None, name: str) -> str | None:
-    """On the kit's loop. A name that the settings give a meaning keeps it."""
+async def as_own_voice(runtime: Runtime, options: SpeechOptions, name: str) -> str | None:
+    """On the kit's loop. None is the default voice. A name that is not OpenAI's stays, as does
+    one that the settings give a meaning."""
     if name.lower() not in OPENAI_VOICES or await runtime.voices.is_configured(name):
         return name
-    entry, _ = await runtime.catalog.named("tts", model)
-    with runtime.catalog.lease() as lease:
-        return own_voice(name, await lease.engine("tts", entry))
-
-
-def own_voice(name: str, synthesizer: Synthesizer) -> str | None:
-    """None is the default voice. A name that is not OpenAI's stays."""
-    voices, lowered = synthesizer.voices, name.lower()
-    if name in voices or lowered not in OPENAI_VOICES:
+    entry, _ = await runtime.catalog.named("tts", options.model)
+    abilities = await runtime.catalog.speech_abilities(entry)
+    if name in abilities.by_name:
         return name
-    if lowered == "alloy":
+    if name.lower() == "alloy" or (
+        len(abilities.voices) < 2 and not runtime.settings.default_voice
+    ):
         return None
-    is_deeper = lowered in DEEPER
-    theirs = [voice for voice in OPENAI_VOICES if (voice in DEEPER) == is_deeper]
-    ours = [
-        voice for voice in voices if (voice in synthesizer.deeper_voices) == is_deeper
-    ] or voices
-    return ours[theirs.index(lowered) % len(ours)]
+    options = as_clean_options(options, runtime.settings)
+    language = language_code(options.translate_to or options.language or "")
+    language = language or next(iter(abilities.languages_of(None)), None)
+    voices = abilities.speaking(language) if language and abilities.languages else abilities.voices
+    return _spread(name.lower(), voices) if voices else None
+
+
+def _spread(name: str, voices: Sequence[BuiltInVoice]) -> str:
+    """Its namesake, or else one that is as deep."""
+    is_deep = name in DEEPER
+    theirs = [voice for voice in OPENAI_VOICES if (voice in DEEPER) == is_deep]
+    ours = [voice for voice in voices if voice.name.lower() == name]
+    ours = ours or [voice for voice in voices if voice.is_deep == is_deep] or [*voices]
+    return ours[theirs.index(name) % len(ours)].name

@@ -2,13 +2,14 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
-from speechkit.core.errors import InvalidRequestError, UnsupportedError
-from speechkit.core.protocols import VoiceEncoder
+from speechkit.core.errors import InvalidRequestError, NotFoundError, UnsupportedError
 from speechkit.parameters.uploads import check_upload_size
+from speechkit.runtime.voice_routing import ListedVoice
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices import StoredVoice
@@ -53,22 +54,27 @@ async def list_voices(service: ServiceDependency) -> dict[str, Any]:
     service.require_ready()
     synthesizer = service.kit.runtime.synthesizer.loaded
     built_in = [
-        {"id": name, "object": "audio.voice", "name": name, "type": "built_in", "model": model}
-        for name, model in (await _built_in(service)).items()
+        {"id": name, "object": "audio.voice", "name": name, "type": "built_in"} | asdict(voice)
+        for name, voice in (await _built_in(service)).items()
     ]
     return {
         "object": "list",
         "data": [*built_in, *await stored_voices(service)],
-        "can_clone": isinstance(synthesizer, VoiceEncoder),
+        "can_clone": bool(synthesizer and synthesizer.abilities.clones),
     }
 
 
 @router.delete("/v1/audio/voices/{voice:path}")
 async def delete_voice(voice: str, service: ServiceDependency) -> dict[str, Any]:
     """Delete a stored voice, by id or by name."""
-    if service.is_ready and voice in await _built_in(service):
-        raise InvalidRequestError("A built-in voice cannot be deleted.", param="voice")
-    deleted = await asyncio.to_thread(service.kit.runtime.library.delete, voice)
+    try:
+        deleted = await asyncio.to_thread(service.kit.runtime.library.delete, voice)
+    except NotFoundError:
+        if service.is_ready and voice in await _built_in(service):
+            raise InvalidRequestError(
+                "A built-in voice cannot be deleted.", param="voice"
+            ) from None
+        raise
     return {"id": deleted.id, "object": "audio.voice.deleted", "deleted": True}
 
 
@@ -76,7 +82,7 @@ async def stored_voices(service: Service) -> list[dict[str, Any]]:
     return list(map(_described, await asyncio.to_thread(service.kit.runtime.library.stored)))
 
 
-async def _built_in(service: Service) -> dict[str, str]:
+async def _built_in(service: Service) -> dict[str, ListedVoice]:
     with suppress(UnsupportedError):  # It does not speak.
         return await service.kit.bridge.acall(service.kit.runtime.voices.built_in())
     return {}
@@ -88,6 +94,7 @@ def _described(voice: StoredVoice) -> dict[str, Any]:
         "object": "audio.voice",
         "name": voice.name,
         "type": "audio_sample",
+        "languages": [],
         "created_at": voice.created_at,
         "transcript": " ".join(voice.texts),
     }

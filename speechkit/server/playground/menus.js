@@ -1,7 +1,7 @@
 // The menus of speech models and voices, which follow the server's.
 
 import { explain, field, h } from "./dom.js";
-import { onState, state } from "./state.js";
+import { languageName, onState, state } from "./state.js";
 
 /** Replaces a menu's options, and says so if the chosen one is no longer among them. */
 export function refill(menu, options, loss = "is no longer on the server") {
@@ -17,14 +17,24 @@ export function refill(menu, options, loss = "is no longer on the server") {
   menu.addEventListener("input", () => explain(menu, ""), { once: true });
 }
 
+/** A built-in voice's name, with its languages. */
+export function voiceLabel(model, voice) {
+  const languages = model.voice_languages[voice].map(languageName).join(", ");
+  return languages ? `${voice} · ${languages}` : voice;
+}
+
 /** With a language, only the voices that may speak it. */
 export function voiceOptions(language) {
-  const suits = (model) => !language || [null, language].includes(model.language);
-  const models = state.speech_models.filter(suits);
+  const suits = (codes) => !language || !codes.length || codes.includes(language);
+  const models = state.speech_models;
   const group = (label, options) => (options.length ? [h("optgroup", { label }, ...options)] : []);
-  const voicesWhere = (isWanted) =>
-    models.filter(isWanted).flatMap(({ voices }) => voices.map((v) => new Option(v)));
-  const enrolled = models.some(({ clones }) => clones) ? state.stored_voices : [];
+  const voicesOf = (model) =>
+    model.voices
+      .filter((voice) => suits(model.voice_languages[voice]))
+      .map((voice) => new Option(voiceLabel(model, voice), voice));
+  const voicesWhere = (isWanted) => models.filter(isWanted).flatMap(voicesOf);
+  const clones = (model) => model.clones && suits(Object.values(model.voice_languages).flat());
+  const enrolled = models.some(clones) ? state.stored_voices : [];
   return [
     ...group(
       "Built in",

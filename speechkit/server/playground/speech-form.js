@@ -57,7 +57,7 @@ export function speechForm(onsubmit) {
     for (const part of [plain, menus.element]) part.hidden = part.disabled = isScript;
     script.element.hidden = script.element.disabled = !isScript;
     const models = isScript ? script.voices().map(modelOfVoice) : [menus.chosen()];
-    const unable = models.find((model) => model && !model.translates_to.length);
+    const unable = models.find((model) => model?.translates_to?.length === 0);
     restrict(target, unable && `${unable.name} cannot translate. Hypa's Orpheus can.`);
     spoken.update();
   }

@@ -1,6 +1,7 @@
 import { send } from "./api.js";
 import { check } from "./connection.js";
 import { button, checkbox, field, h } from "./dom.js";
+import { voiceLabel } from "./menus.js";
 import { notices } from "./notices.js";
 import { EXAMPLE_FILE, recordingPicker } from "./recording.js";
 import { snippetCard } from "./snippets.js";
@@ -13,7 +14,7 @@ export const summary = "Enroll a short, clear recording, then speak with it by n
 const PATH = "v1/audio/voices";
 const CONSENT = "This is my voice, or its owner has agreed to it being cloned.";
 const CANNOT_CLONE =
-  "This server's speech model cannot clone voices. Serve an Orpheus model to enroll one.";
+  "This server's speech model cannot clone voices. Serve Hypa's or Canopy's Orpheus to enroll one.";
 const CANNOT_STORE =
   "This server's disk does not last, so it cannot keep voices. Set SPEECHKIT_VOICE_STORE.";
 
@@ -53,7 +54,7 @@ function voiceList() {
     Object.assign(fault, { textContent: store_fault, hidden: !store_fault });
     enrolled.hidden = Boolean(store_fault);
     enrolled.replaceChildren(...stored_voices.map(row));
-    const names = speech_models.flatMap(({ voices }) => voices);
+    const names = speech_models.flatMap((model) => model.voices.map((v) => voiceLabel(model, v)));
     builtIn.replaceChildren(...names.map((name) => h("li", {}, name)));
   });
   const [first, second] = ["Enrolled", "Built in"].map((title) => h("h3", {}, title));

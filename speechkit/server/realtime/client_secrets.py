@@ -56,6 +56,6 @@ async def _check(runtime: Runtime, session: Session) -> list[str]:
         await runtime.check_transcription(replace(heard, model=models.recognizer))
     name = session.audio.output.voice
     if name != Session().audio.output.voice and runtime.settings.duplex_url is None:
-        voice = await as_own_voice(runtime, models.speech, name)
+        voice = await as_own_voice(runtime, SpeechOptions(model=models.speech), name)
         await runtime.check_speech(SpeechOptions(voice, model=models.speech))
     return models.warnings

@@ -140,7 +140,7 @@ class PipelineBackend(Backend):
             return options
         speech = replace(options.speech, model=model)
         with suppress(UnsupportedError):  # A session may never need to speak.
-            speech = replace(speech, voice=await as_own_voice(self._runtime, model, name))
+            speech = replace(speech, voice=await as_own_voice(self._runtime, speech, name))
         if (model, name) != self._checked_voice:
             await self._runtime.check_speech(speech)
             self._checked_voice = (model, name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from speechkit.audio.resample import resample
 from speechkit.core.errors import UnsupportedError
-from speechkit.core.options import SEED_RANGE, Sampling, SpeechOptions, TranscribeOptions
+from speechkit.core.options import SEED_RANGE, SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import Check, PartResult, Samples
@@ -137,7 +137,7 @@ def _untrusted(language: str | None) -> str:
     return f"The recognizer is not trusted with {name} (SPEECHKIT_ASR_TRUSTED_LANGUAGES)."
 
 
-def _varied(sampling: Sampling, attempt: int) -> Sampling:
+def _varied(sampling: SamplingOptions, attempt: int) -> SamplingOptions:
     """Without a seed every take differs anyway. Greedy decoding would give the same one again."""
     if not attempt:
         return sampling
@@ -147,8 +147,8 @@ def _varied(sampling: Sampling, attempt: int) -> Sampling:
     return replace(
         sampling,
         seed=seed,
-        temperature=sampling.temperature or Sampling().temperature,
-        top_k=Sampling().top_k if sampling.top_k == 1 else sampling.top_k,
+        temperature=sampling.temperature or None,
+        top_k=None if sampling.top_k == 1 else sampling.top_k,
     )
 
 

@@ -19,7 +19,7 @@ from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
     TOKENIZER_FILE,
     SpeechCopy,
 )
-from speechkit.models.orpheus.on_llama_cpp.tokenizer import text_tokenizer
+from speechkit.models.orpheus.on_llama_cpp.tokenizer import added_tokens, text_tokenizer
 from speechkit.models.orpheus.prompts import build_prompt
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 
@@ -31,7 +31,8 @@ def write_speech_copy(source: Path, folder: Path, repacks: bool = True) -> None:
     original = OrpheusGguf(source)
     merges = original.value(gguf.Keys.Tokenizer.MERGES) or []
     tokenizer = text_tokenizer(str(source), original.tokens, merges)
-    (folder / TOKENIZER_FILE).write_text(tokenizer.to_str(), encoding="utf-8")
+    spec = json.loads(tokenizer.to_str()) | {"added_tokens": added_tokens(original.tokens)}
+    (folder / TOKENIZER_FILE).write_text(json.dumps(spec))
     np.save(folder / EMBEDDING_FILE, (embedding := original.tensors[EMBEDDING]).data)
     facts = {
         "source": str(source.resolve()),

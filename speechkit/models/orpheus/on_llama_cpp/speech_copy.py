@@ -25,7 +25,7 @@ from speechkit.models.files import read_config
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 MODEL_FILE, EMBEDDING_FILE, FACTS_FILE = "speech.gguf", "embedding.npy", "facts.json"
 TOKENIZER_FILE = "tokenizer.json"
 FILES = (MODEL_FILE, EMBEDDING_FILE, FACTS_FILE, TOKENIZER_FILE)

@@ -8,13 +8,19 @@ from collections.abc import Sequence
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from speechkit.core.errors import SetupError
-from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT
+from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, is_control_token
 
 LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 """Every Orpheus was trained on text that was split so, whichever name its converter wrote."""
+
+
+def added_tokens(tokens: Sequence[str]) -> list[dict[str, object]]:
+    """Those that a profile may allow, as `TextEncoder` reads them."""
+    added = enumerate(tokens[BEGIN_OF_TEXT:], BEGIN_OF_TEXT)
+    return [{"id": at, "content": token} for at, token in added if not is_control_token(token)]
 
 
 def text_tokenizer(name: str, tokens: Sequence[str], merges: Sequence[str]) -> Tokenizer:

@@ -1,0 +1,69 @@
+"""What a speech model can do. It is known without loading the model."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+LEGACY_VOICE = "Eniola"
+"""The legacy handler's default."""
+LONGEST_NAME = 1000
+
+
+@dataclass(frozen=True)
+class BuiltInVoice:
+    name: str
+    languages: tuple[str, ...] = ()
+    """Their codes. With none, they are not known."""
+    is_deep: bool = False
+
+
+@dataclass(frozen=True)
+class SpeechAbilities:
+    voices: tuple[BuiltInVoice, ...] = ()
+    default_voice: str | None = None
+    """With none, the model picks."""
+    takes_any_voice: bool = False
+    """Its voices are not all known, or are descriptions."""
+    is_monolingual: bool = False
+    """It can say only one language, and only that language's letters."""
+    translates_to: tuple[str, ...] | None = ()
+    """The languages between which it translates as it speaks. None if that is not known."""
+    clones: bool = False
+    has_legacy_prompts: bool = False
+    """The handler gives it text as typed, since the legacy handler did."""
+    has_legacy_voices: bool = False
+    """The handler gives it any name, and asks it to translate, since the legacy handler did."""
+    models: tuple[str, ...] = ()
+    """The Hub ids of these weights."""
+
+    @cached_property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(code for voice in self.voices for code in voice.languages))
+
+    @property
+    def language(self) -> str | None:
+        """The one language of all its voices, if they have only one."""
+        is_known = not self.takes_any_voice and all(voice.languages for voice in self.voices)
+        return self.languages[0] if is_known and len(self.languages) == 1 else None
+
+    @cached_property
+    def by_name(self) -> dict[str, BuiltInVoice]:
+        return {voice.name: voice for voice in self.voices}
+
+    def speaking(self, language: str) -> list[BuiltInVoice]:
+        return [voice for voice in self.voices if language in voice.languages]
+
+    def languages_of(self, voice: object) -> tuple[str, ...]:
+        """Of a name, or with None of the default. Any other voice has none that are known."""
+        name = self.default_voice if voice is None or self.is_monolingual else voice
+        return (
+            self.by_name[name].languages if isinstance(name, str) and name in self.by_name else ()
+        )
+
+
+def is_same_name(given: str | None, known: str) -> bool:
+    """As with the Hub's ids, case does not count."""
+    return (
+        unicodedata.normalize("NFC", (given or "")[:LONGEST_NAME]).strip().casefold()
+        == known.casefold()
+    )

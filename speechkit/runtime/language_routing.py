@@ -1,0 +1,80 @@
+"""Which voice a text's language chooses, and which languages no voice can speak."""
+
+from dataclasses import replace
+
+from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import SpeechOptions
+from speechkit.core.settings import variable
+from speechkit.runtime.catalog import Catalog
+from speechkit.runtime.voice_routing import VoiceRouter
+from speechkit.text.identify import foreign_language
+from speechkit.text.languages import (
+    READ_AS_ENGLISH,
+    TRANSLATION_CODES,
+    language_code,
+    language_name,
+    written_language,
+)
+
+OPENING_CHARACTERS = 2000
+
+
+async def for_language(
+    voices: VoiceRouter, catalog: Catalog, options: SpeechOptions, text: str = ""
+) -> tuple[SpeechOptions, list[str]]:
+    """Resolved options with their default voice, if they name none, and any warnings.
+
+    `text` is all that will be spoken, if that is known.
+    """
+    if may_choose := options.voice is None:
+        options = replace(options, voice=await voices.built_in_default(options))
+    entry = await voices.entry(options)
+    abilities = await catalog.speech_abilities(entry)
+    language = language_code(options.translate_to or options.language or "")
+    if abilities.is_monolingual:
+        language = _unspoken(language, text, abilities.languages[0])
+    elif not may_choose:
+        return options, []
+    spoken = abilities.languages_of(options.voice)
+    if not (language and spoken) or language in spoken:
+        return options, []
+    if own := abilities.speaking(language):
+        return replace(options, voice=own[0].name, model=entry.name if entry else options.model), []
+
+    name = language_name(language)
+    for other in await catalog.speech_models() if options.translate_to is None else ():
+        found = (await catalog.speech_abilities(other)).speaking(language)
+        # An adapter may be one person's voice, which is not for lending to strangers.
+        if not found or (other and other.adapter):
+            continue
+        if may_choose and not await voices.names_model(options):
+            return replace(options, voice=found[0].name, model=other.name if other else None), []
+        return options, [f"This voice does not speak {name}, and {found[0].name} does."]
+    if abilities.is_monolingual:
+        raise _refusal(language, abilities.languages[0])
+    return options, [f"None of the model's voices is listed for {name}."]
+
+
+def _unspoken(asked: str | None, text: str, own: str) -> str | None:
+    """The text's language, if a voice that has only its `own` cannot say it."""
+    language = asked or (foreign_language(text, own) if text else None)
+    if language == own or {language, own} <= {*READ_AS_ENGLISH}:
+        return None
+    return None if asked and written_language(text[:OPENING_CHARACTERS]) == own else language
+
+
+def _refusal(language: str, own: str) -> UnsupportedError:
+    name = language_name(language)
+    add = f"a Piper voice for {name} to {variable('models')}"
+    if language in TRANSLATION_CODES:
+        hypa = "hypaai/Hypa-Orpheus-3b-TTS-VC"
+        advice = (
+            f"Set {variable('tts_model')} to an Orpheus that does, such as {hypa}, or add {add}"
+        )
+    else:
+        advice = f"Add {add}"
+    return UnsupportedError(
+        f"The text is in {name}, which no voice here speaks. {advice}. To have it read as "
+        f"{language_name(own)} all the same, set language to {own}.",
+        param="language",
+    )

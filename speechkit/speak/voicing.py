@@ -1,0 +1,57 @@
+"""Settles who speaks each passage of a script, and what that means for its words."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from speechkit.core.options import SpeechOptions
+from speechkit.core.speech_abilities import SpeechAbilities
+from speechkit.speak.reader import OPENING_CHARACTERS, ScriptReader
+from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import Say
+from speechkit.text.languages import READ_AS_ENGLISH, written_language
+from speechkit.text.spoken.wording import Wording
+
+
+class Voicing:
+    """For one script. Each question is asked once, since the voice store may be far away."""
+
+    def __init__(
+        self,
+        resolve: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
+        for_language: Callable[[SpeechOptions, str], Awaitable[tuple[SpeechOptions, list[str]]]],
+        report: SpeechReport,
+        is_resolved: bool = False,
+    ) -> None:
+        """If `is_resolved`, only the voices that markup names need `resolve`."""
+        self._resolve = resolve
+        self._for_language = for_language
+        self._report = report
+        self._is_resolved = is_resolved
+        self._settled: dict[object, SpeechOptions] = {}
+
+    async def options(self, say: Say, given: Say) -> SpeechOptions:
+        """Those of `say`, which is a passage of `given`."""
+        # A passage in another language keeps the voice of the text around it.
+        asked, whole = given.options, given.whole or ("" if given.role else given.text)
+        if is_marked := say.options.voice != asked.voice:
+            asked, whole = replace(say.options, language=None), ""
+        key = (asked.model, asked.voice, asked.language, asked.translate_to, whole)
+        if key not in self._settled:
+            if is_marked or not self._is_resolved:
+                asked = await self._resolve(asked)
+            self._settled[key], warnings = await self._for_language(asked, whole)
+            self._report.warn(warnings)
+        settled = self._settled[key]
+        if (settled.voice, settled.model) == (say.options.voice, say.options.model):
+            return say.options
+        return replace(say.options, voice=settled.voice, model=settled.model)
+
+
+async def worded(
+    reader: ScriptReader, say: Say, voice: object, abilities: SpeechAbilities
+) -> Wording:
+    """On a model of several languages, a voice's own counts only where the text shows none."""
+    language, own = abilities.language, abilities.languages_of(voice)
+    if language is None and len(own) == 1 and reader.latest_language not in READ_AS_ENGLISH:
+        language = None if written_language(say.text[:OPENING_CHARACTERS]) else own[0]
+    return await reader.wording(say, language, own_letters=abilities.is_monolingual)
