@@ -12,6 +12,7 @@ from speechkit.cli import main
 from speechkit.deploy import provisioning, rollout
 from speechkit.deploy.bundle import MANIFEST
 from speechkit.deploy.gpus import GPUS
+from speechkit.models.orpheus.profile import read_profile
 from tests.deploy.mock_hub import TOKEN, WEIGHTS, git_hash, mock_hub
 from tests.helpers import ROOT
 
@@ -198,22 +199,35 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(hub, deploy, checks):
 
 
 @pytest.mark.parametrize(
-    ("repository", "options", "voices"),
+    ("repository", "card", "voices", "label"),
     [
-        ("ada/orpheus-3b-0.1-ft", [], "tara,leah,jess,leo,dan,mia,zac,zoe"),
-        ("ada/orpheus-3b-0.1-ft", ["--env", "SPEECHKIT_VOICES=mine"], "mine"),
-        ("hypaai/orpheus-3b-0.1-tuned", [], None),
+        ("ada/Hypa-Orpheus-3b-TTS-VC", b"", 114, "{voice}: "),
+        ("ada/orpheus-3b-0.1-ft-yoruba", b"", 0, "{voice}: "),
+        ("ada/tamil", b"---\nbase_model: maya-research/Veena\n---\n", 0, "<spk_{voice}> "),
     ],
 )
-def test_canopys_voices_are_named(hub, deploy, repository, options, voices):
-    hub.push(repository, WEIGHTS)
-    deploy(repository, "--name", "talk", *options)
-    assert hub.endpoints["ada/talk"]["model"]["env"].get("SPEECHKIT_VOICES") == voices
+def test_the_profile_goes_with_the_weights(hub, deploy, repository, card, voices, label, tmp_path):
+    hub.push(repository, WEIGHTS | {"config.json": b'{"model_type": "llama"}', "README.md": card})
+    assert "speechkit.json gives" in deploy(repository, "--name", "talk", "--commit")
+    (file := tmp_path / "speechkit.json").write_bytes(hub.main(repository)["speechkit.json"])
+    profile = read_profile(file)
+    assert (len(profile.abilities.voices), profile.prompt.voice_label) == (voices, label)
+    assert repository in profile.models
+
+
+def test_an_edited_profile_stays_and_a_bad_one_stops_the_deploy(hub, deploy):
+    own = b'{"extends": "canopy", "voices": ["Ada"]}'
+    hub.push(REPO, WEIGHTS | {"config.json": b'{"model_type": "llama"}', "speechkit.json": own})
+    deploy(REPO, "--commit", "--overwrite")
+    assert hub.main(REPO)["speechkit.json"] == own
+    assert "one of canopy" in deploy(REPO, "--env", "SPEECHKIT_PROFILE=hipa", status=1)
+    hub.push(REPO, {"speechkit.json": own.replace(b"voices", b"voice")})
+    assert f"{REPO}/speechkit.json is wrong at voice" in deploy(REPO, status=1)
 
 
 def test_another_models_endpoint_is_switched_only_on_request(hub, deploy):
     hub.push("ada/orpheus-3b-0.1-ft", WEIGHTS)
-    deploy("ada/orpheus-3b-0.1-ft", "--name", "talk")
+    deploy("ada/orpheus-3b-0.1-ft", "--name", "talk", "--env", "SPEECHKIT_VOICES=tara")
     assert "serves ada/orpheus-3b-0.1-ft" in deploy(REPO, "--name", "talk", status=1)
     deploy(REPO, "--name", "talk", "--overwrite")
     model = hub.endpoints["ada/talk"]["model"]

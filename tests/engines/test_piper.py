@@ -1,10 +1,18 @@
+import json
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
-from speechkit import EndpointHandler
-from speechkit.core.errors import UnsupportedError
+from speechkit import EndpointHandler, SpeechKit
+from speechkit.core.errors import NotFoundError, SetupError, UnsupportedError
+from speechkit.cli import app
 from speechkit.models.piper.synthesizer import MAX_PHONEMES
 from tests.helpers import REFERENCE, heard
+from tests.serving import in_thread
+
+YORUBA = "Ọ̀rẹ́ mi, ẹ káàárọ̀. Ṣé àlàáfíà ni?"
+SPANISH = "Los niños fueron al mercado muy temprano por la mañana."
 
 
 def test_a_handler_without_a_model_speaks_with_piper(tmp_path):
@@ -26,10 +34,9 @@ def test_what_it_cannot_do_names_orpheus(cpu_kit):
 @pytest.mark.parametrize(
     ("text", "options", "warning"),
     [
-        ("Hi", {"voice": "Eniola"}, "no voice 'Eniola'"),
         ("Hi", {"seed": 1}, "ignores"),
         ("Hi <laugh>", {}, "emotion tags"),
-        ("Ẹ káàárọ̀", {}, "English voice"),
+        ("Hello, Adébáyọ̀", {}, "letters"),
     ],
 )
 def test_what_it_ignores_is_told(text, options, warning, cpu_kit):
@@ -57,3 +64,84 @@ def test_no_inference_is_longer_than_the_bound_and_no_phoneme_is_lost(text, cpu_
     whole = [each for part in parts for sentence in voice.phonemize(part.text) for each in sentence]
     assert sorted(each for piece in given for each in piece) == sorted(whole)
     assert max(map(len, given)) <= MAX_PHONEMES < len(whole)
+
+
+def test_an_unknown_voice_is_refused_but_a_legacy_client_s_is_not(cpu_handler):
+    with pytest.raises(NotFoundError, match=r"no voice 'Eniola'.*SPEECHKIT_MODELS"):
+        cpu_handler.kit.speak("Hi", voice="Eniola")
+    (warning,) = cpu_handler({"inputs": "Hi", "parameters": {"voice": "Eniola"}})["warnings"]
+    assert "no voice 'Eniola'" in warning
+    assert "no voice" in cpu_handler({"inputs": "Hi", "parameters": {"voice": "jhon"}})["error"]
+
+
+def test_a_name_is_said_and_not_spelled_in_codes(cpu_kit):
+    marked, plain = (cpu_kit.speak(f"{name} paid 5.") for name in ("Adébáyọ̀", "Adebayo"))
+    assert (marked.parts[0].text, marked.parts[0].spoken) == ("Adébáyọ̀ paid 5.", "Adebayo paid five.")
+    np.testing.assert_array_equal(marked.samples, plain.samples)
+
+
+def test_a_whole_text_that_no_voice_speaks_is_refused_in_every_way(cpu_kit, tmp_path, capsys):
+    for text, options in ((YORUBA, {}), ("Bawo ni", {"language": "yo"})):
+        with pytest.raises(UnsupportedError, match=r"in Yoruba.*SPEECHKIT_TTS_MODEL"):
+            cpu_kit.speak(text, **options)
+    with in_thread(cpu_kit) as server:
+        replies = [
+            server.post("/v1/audio/speech", json={"input": YORUBA, "voice": "nova"}),
+            server.post("/v1/text-to-speech/default/with-timestamps", json={"text": YORUBA}),
+        ]
+    assert all(reply.status_code == 400 and "Yoruba" in reply.text for reply in replies)
+    (book := tmp_path / "book.md").write_text(f"# Orí kìíní\n\n{YORUBA}\n\n{YORUBA}")
+    with pytest.raises(UnsupportedError, match="in Yoruba"):
+        app(["say", "--file", str(book), "-o", str(tmp_path / "a.wav")], standalone_mode=False)
+    app(["say", "--dry-run", YORUBA], standalone_mode=False)
+    printed = capsys.readouterr()
+    assert printed.out.strip() == YORUBA and "in Yoruba" in printed.err
+
+
+def test_a_passage_of_it_is_spoken_and_so_is_the_text_if_the_caller_insists(cpu_kit):
+    assert cpu_kit.speak(f"{YORUBA}\n\nThat is how they greet a friend in the morning.").duration
+    assert "karo" in cpu_kit.speak("Ẹ kárọ̀ o", language="en").parts[0].spoken
+
+
+@pytest.fixture
+def voice_with(steady_piper, tmp_path):
+    """The default voice's weights, with these changes to its config."""
+
+    def make(name, **changes):
+        (voice := tmp_path / f"{name}.onnx").symlink_to(steady_piper)
+        config = json.loads(steady_piper.with_suffix(".onnx.json").read_bytes())
+        voice.with_suffix(".onnx.json").write_text(json.dumps(config | changes))
+        return voice
+
+    return make
+
+
+def test_a_listed_voice_speaks_its_language_though_its_config_is_es_mx_ald_s(voice_with):
+    spanish = {"language": {"family": "es"}, "espeak": {"voice": "es-419"}}
+    voice = voice_with("ald", phoneme_type="PhonemeType.ESPEAK", **spanish)
+    with SpeechKit(models=[voice]) as kit:
+        assert kit.speak("3", language="es").parts[0].spoken == "tres"
+        assert kit.speak(SPANISH).report.warnings == []
+        assert kit.runtime.synthesizer.loaded is None
+        (warning, *_) = kit.speak(SPANISH, voice="en_US-ljspeech-medium").report.warnings
+        assert "does not speak Spanish, and ald does" in warning
+
+
+@pytest.mark.parametrize(("kind", "extra"), [("pinyin", "zh"), ("japanese", "ja"), ("thai", "th")])
+def test_a_missing_phonemizer_is_named_at_the_start(kind, extra, voice_with):
+    with (
+        patch("speechkit.models.piper.synthesizer.find_spec", lambda _: None),
+        pytest.raises(SetupError, match=rf"install .*piper-tts\[{extra}\]"),
+    ):
+        EndpointHandler(voice_with(kind, phoneme_type=kind))
+
+
+def test_nothing_would_download_into_the_working_folder(cpu_kit):
+    voice = cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())._voice
+    assert voice.download_dir.parts[-2:] == ("speechkit", "piper")
+
+
+def test_the_config_s_default_speaker_is_the_first_voice(voice_with):
+    voice = voice_with("two", speaker_id_map={"ada": 0, "ben": 1}, default_speaker_id=1)
+    with SpeechKit(tts_model=voice) as kit:
+        assert kit.voice_languages == {"ben": ("en",), "ada": ("en",)} and kit.voices[0] == "ben"

@@ -79,19 +79,19 @@ def test_the_tuned_path_stays_on(handler, views):
 
 @pytest.mark.parametrize(
     ("asked", "name", "speaker"),
-    [({}, "cy", "Eniola"), ({"model": "ben"}, "ben", "Eniola"), ({"voice": "ada"}, "ada", "ada")],
+    [({}, "cy", ""), ({"model": "ben"}, "ben", ""), ({"voice": "ada"}, "ada", "ada: ")],
 )
 def test_a_request_reaches_its_adapter(asked, name, speaker, handler, llama, text_encoder):
     speech = handler.kit.speak("Hi", temperature=0, **asked)
-    prompt = build_prompt(text_encoder(f"{speaker}: Hi"), None)
+    prompt = build_prompt(text_encoder(f"{speaker}Hi"), None)
     assert list(speech.token_ids) == greedy_tokens(llama(name), prompt)
     assert not speech.report.warnings
 
 
 def test_views_share_all_but_the_named_adapter_s_voice(views):
     base, ada = views[None], views["ada"]
-    assert ada.voices == (*base.voices, "ada")
-    assert views["cy"].voices == ada.adapted(None).voices == base.voices
+    assert [*ada.abilities.by_name] == ["ada"]
+    assert views["cy"].abilities.voices == ada.adapted(None).abilities.voices == ()
     assert ada.admission is base.admission and ada.codec is base.codec
 
 

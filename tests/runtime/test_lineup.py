@@ -38,13 +38,37 @@ def test_whisper_s_adapters_share_their_base_s_engine_only_on_vllm(whisper_adapt
     assert {entry.host for entry in beside.listed().values()} == {beside.default("asr").host}
 
 
-def test_a_base_of_another_name_draws_a_warning(orpheus_adapters, tiny_orpheus, tmp_path):
-    folder = with_base(orpheus_adapters["ada"], "someone/orpheus-copy", tmp_path)
-    with patch("speechkit.runtime.lineup.logger.warning") as warn:
-        entry = lineup(tts_model=tiny_orpheus, tts_engine="vllm", models={"ada": folder}).listed()[
-            "ada"
-        ]
-    assert entry.host.is_default and "someone/orpheus-copy" in warn.call_args.args
+@pytest.mark.parametrize(
+    ("base", "profile", "outcome"),
+    [
+        ("unsloth/orpheus-3b-0.1-ft-unsloth-bnb-4bit", "canopy", "served"),
+        ("ada/orpheus-3b-0.1-ft", "canopy", "doubted"),
+        ("/gone", None, "doubted"),
+        ("unsloth/orpheus-3b-0.1-ft", "hypa", "refused"),
+        ("unsloth/orpheus-3b-0.1-pretrained", "canopy", "refused"),
+        ("someone/orpheus-copy", None, "refused"),
+    ],
+)
+def test_an_adapter_for_another_base_is_refused(
+    base, profile, outcome, orpheus_adapters, tiny_orpheus, tmp_path, caplog
+):
+    models = {"ada": with_base(orpheus_adapters["ada"], base, tmp_path)}
+    planned = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile=profile, models=models)
+    if outcome == "refused":
+        with pytest.raises(SetupError, match=f"was trained on {base}, and the model is"):
+            planned.listed()
+    else:
+        assert planned.listed()["ada"].host.is_default
+        assert ("same weights" in caplog.text) == (outcome == "doubted")
+
+
+def test_an_adapter_has_its_own_voices_and_never_its_base_s(orpheus_adapters, tiny_orpheus, tmp_path):
+    own = shutil.copytree(orpheus_adapters["ben"].folder, tmp_path / "ben")
+    (own / "speechkit.json").write_text('{"extends": "hypa", "voices": {"kr": ["Bukar"]}}')
+    models = {"ada": orpheus_adapters["ada"].folder, "kanuri": own}
+    listed = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile="hypa", models=models).listed()
+    assert (listed["ada"].voices, listed["ada"].abilities.takes_any_voice) == (("ada",), True)
+    assert (listed["kanuri"].voices, listed["kanuri"].languages) == (("kanuri", "Bukar"), ("kr",))
 
 
 def test_an_adapter_with_no_place_says_what_to_do(orpheus_adapters, tiny_orpheus, tmp_path):

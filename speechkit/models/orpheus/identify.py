@@ -92,12 +92,13 @@ def identify(name: str, folder: Path, file: str = "") -> tuple[str, bool]:
         # A copy keeps its name and its card. Only a quantized one's card names the original.
         if own and parent in (None, shipped(own).tuned_from, *[own] * is_quantized):
             return own, True
-    if parent:
+    alike = _resembled(Path(name).name) or _resembled(file)
+    if parent and not (alike and shipped(alike).tuned_from == parent):
         return parent, card.get("base_model_relation") == "quantized"
-    hints = [Path(name).name, file, *bases]
+    hints = [*bases]
     with suppress(SetupError):  # Whatever loads the model will say what is wrong with its config.
         hints.append(str(read_config(folder).get("_name_or_path") or "").rpartition("/")[2])
-    return next(filter(None, map(_resembled, hints)), PLAIN), False
+    return alike or next(filter(None, map(_resembled, hints)), PLAIN), False
 
 
 def check_base(adapter: Adapter, model: Model, settings: Settings) -> None:

@@ -26,7 +26,7 @@ from speechkit.core.speech import UNSET_VOICES
 from speechkit.core.speech_abilities import LONGEST_NAME, BuiltInVoice, SpeechAbilities
 from speechkit.core.suggest import near_miss
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH, STOP_IDS, is_control_token
-from speechkit.text.languages import language_code
+from speechkit.text.languages import language_code, language_name
 
 PROFILE_FILE = "speechkit.json"
 PLAIN = "orpheus"
@@ -54,7 +54,9 @@ def _label(*names: str) -> AfterValidator:
 
 def _language(name: str) -> str:
     """It stays as spelled, since two spellings of one language may each have voices."""
-    if name != NO_LANGUAGE and not language_code(name):
+    # Many short first names are also codes, so a code with a capital is likelier a misplaced voice.
+    is_first_name = len(name) <= 3 and name.istitle() and language_name(name) != name
+    if name != NO_LANGUAGE and (is_first_name or not language_code(name)):
         raise ValueError(f"{name!r} is not a language. Give a code such as 'yo', or a name")
     return name
 
