@@ -22,7 +22,12 @@ from scripts.benchmarks.common import in_turn, report, timed
 VOCABULARY = 156_940
 HISTORY_TOKENS = 600
 SAMPLING: Any = SimpleNamespace(
-    temperature=0.6, top_p=0.95, top_k=-1, repetition_penalty=1.1, seed=None
+    temperature=0.6,
+    top_p=0.95,
+    top_k=-1,
+    repetition_penalty=1.1,
+    seed=None,
+    stop_ids=(128258, 128262),
 )
 
 
