@@ -66,6 +66,7 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
     }
     if needs == "orpheus":
         environment["SPEECHKIT_TTS_ENGINE"] = "transformers"
+        environment["SPEECHKIT_PROFILE"] = "hypa"
         environment["SPEECHKIT_TTS_MODEL"] = orpheus_settings["tts_model"]
         environment["SPEECHKIT_CODEC_MODEL"] = orpheus_settings["codec_model"]
     with ExitStack() as stack:

@@ -15,7 +15,7 @@ from speechkit.runtime.registry import choose
 
 WRONG_WORDS = (
     "The model runs but does not say the text. Check that it is a merged Orpheus model, that it is "
-    "not in float16, and that SPEECHKIT_VOICES holds its voices. Then try SPEECHKIT_TUNED=false."
+    "not in float16, and that its profile has its voices. Then try SPEECHKIT_TUNED=false."
 )
 MORE_MEMORY = (
     "Free the GPU of other work, use a larger one, or choose a smaller SPEECHKIT_ASR_MODEL."

@@ -152,7 +152,7 @@ def test_orpheus_translates_its_languages_and_the_chat_model_others(
 
     result = dub(TWO, voices={"Ben": "Eniola"})
     assert [call.text for call in engine.calls] == [
-        "Juliet - Yoruba: Hola.",
+        "Favour - Yoruba: Hola.",
         "Eniola - Yoruba: Adiós.",
     ]
     assert (result.translator, result.has_subtitles, chat.requests) == ("orpheus", False, [])
@@ -164,6 +164,23 @@ def test_orpheus_translates_its_languages_and_the_chat_model_others(
         dub(TWO, to_language="de")
 
 
+@pytest.mark.parametrize(
+    ("profile", "language", "cast"),
+    [
+        ("hypa", "sw", ["Kamau", "Kamojo"]),
+        ("hypa", "ig", ["Amarachi", "Chinenye"]),
+        ("canopy-de", "de", ["jana", "thomas"]),
+    ],
+)
+def test_the_cast_is_of_the_target_s_voices(
+    profile, language, cast, orpheus, chat, humming, tmp_path
+):
+    handler, engine = orpheus(profile=profile, chat_url=chat.url)
+    dub = handler.kit.dub(humming, tmp_path / "out.mp4", script=TWO, to_language=language)
+    assert sorted(dub.voices.values()) == cast
+    assert sorted(re.split(":| -", call.text)[0] for call in engine.calls) == cast
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
@@ -173,7 +190,7 @@ def test_orpheus_translates_its_languages_and_the_chat_model_others(
         ({"to_language": "fr", "voice": "en_US-john-medium"}, "does not speak French"),
         ({"to_language": "en", "translator": "chat"}, "Set SPEECHKIT_CHAT_URL to a chat server.$"),
         ({"to_language": "en", "script": TWO}, "Nothing here can translate"),
-        ({"to_language": "en", "clone": True}, "Piper cannot clone"),
+        ({"to_language": "en", "clone": True}, "This speech model cannot clone"),
         ({"to_language": "Elvish!"}, "is not a language"),
         ({}, "to_language is needed"),
     ],
@@ -261,7 +278,7 @@ def test_the_cleanest_seconds_are_cloned_and_a_doubtful_speaker_is_not(
     dub = kit.dub(
         wav16(sound), tmp_path / "a.wav", script=script(*cues), to_language="en", clone=True
     )
-    assert dub.voices == {"A": "cloned", "B": "Eniola", "C": "Juliet"}
+    assert dub.voices == {"A": "cloned", "B": "Eniola", "C": "tara"}
     assert "sun was already high" in reference_text(engine.calls[0].prompt)
     assert "'B' was not cloned" in dub.warnings[0] and "No words could be" in dub.warnings[0]
     assert "'C' was not cloned" in dub.warnings[1] and "no 2 s of their speech" in dub.warnings[1]
@@ -273,7 +290,7 @@ def test_a_stored_voice_can_be_assigned(orpheus, humming, spoken, tmp_path):
     handler.kit.create_voice("grandmother", [("Once upon a time.", wav16(spoken(STORY[0])))])
     voices = {"Ada": "grandmother"}
     dub = handler.kit.dub(humming, tmp_path / "a.mp4", script=TWO, to_language="ha", voices=voices)
-    assert dub.voices == {"Ada": "grandmother", "Ben": "Eniola"}
+    assert dub.voices == {"Ada": "grandmother", "Ben": "Juliet"}
     first = next(call for call in engine.calls if call.text == "Hausa: Hola.")
     assert reference_text(first.prompt) == "Once upon a time."
 
@@ -296,7 +313,9 @@ def test_on_vllm_each_prompt_has_its_speaker_s_recording_and_the_tag(
         return voice
 
     monkeypatch.setattr(orpheus, "encode_voice", noting)
-    dub = kit.dub(dialogue[0], path := tmp_path / "out.mp4", to_language="yo", clone=True)
+    # The model has no profile, so only the caller's word says that it translates.
+    options = {"to_language": "yo", "clone": True, "translator": "orpheus"}
+    dub = kit.dub(dialogue[0], path := tmp_path / "out.mp4", **options)
     assert (dub.translator, dub.voices) == ("orpheus", {"A": "cloned", "B": "cloned"})
     assert [line.speaker for line in dub.lines] == [*"ABAB"]
     for line in dub.lines:

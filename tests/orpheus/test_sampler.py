@@ -75,6 +75,15 @@ def test_a_seed_draws_what_it_always_has():
     assert varied_draws("cpu")[1] == RELEASED_DRAWS
 
 
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_only_the_profile_s_stop_ids_can_end_the_speech(temperature):
+    logits = random_logits()
+    logits[0, [ids.END_OF_AI, ids.END_OF_SPEECH]] = torch.tensor([90.0, 60.0])
+    for stop_ids, expected in [(ids.STOP_IDS, 128262), ((ids.END_OF_SPEECH,), 128258)]:
+        sampling = Sampling(temperature=temperature, stop_ids=stop_ids)
+        assert draws(logits, sampling, [7, 14]).tolist() == [expected] * 2
+
+
 @pytest.mark.slow
 def test_the_kernel_proves_itself_and_draws_the_same_under_triton_s_interpreter():
     script = (

@@ -128,7 +128,8 @@ def test_a_named_key_s_voice_is_its_own(scripted_server):
     assert listed("new") == [shared.id, acme.id]
     assert (listed("b=="), listed("admin")) == ([shared.id, bola.id], [shared.id])
     assert prompt("new", "Ada") == prompt(token_of(server, "old"), acme.id) == prompt("b==", "All")
-    assert prompt("new", "Ada") != prompt("b==", "Ada") != prompt("admin", "Ada")
+    assert prompt("new", "Ada") != prompt("b==", "Ada")
+    assert speak(server, "admin", voice="Ada").status_code == 404
     for key in ("b==", "admin"):
         assert speak(server, key, voice=acme.id).status_code == 404
         legacy = {"inputs": "Hi", "parameters": {"voice": acme.id}}

@@ -46,7 +46,10 @@ def logged(server, **fields):
 
 
 def test_a_request_s_trace_reaches_each_part_and_its_log_line(server):
-    body = {"input": (text := "Zainab came. " + prose(320)), "voice": "Zainab", "model": "Zainab"}
+    body = {"input": (text := "Zainab came. " + prose(320))}
+    for name in ("voice", "model"):  # A refusal shows the name to the caller alone.
+        refused = server.post("/v1/audio/speech", json=body | {name: "Zainab"}, headers=bearer(KEY))
+        assert refused.status_code == 404 and "Zainab" in refused.text
     headers = bearer(KEY) | traceparent(1) | {"x-request-id": "first"}
     assert server.post("/v1/audio/speech?Zainab", json=body, headers=headers).ok
     route = "POST /v1/audio/speech"

@@ -191,7 +191,8 @@ SNEAK = """async ([url, audio]) => {
 
 @pytest.mark.slow
 def test_a_listed_page_calls_with_a_client_secret_and_reads_our_headers(visit):
-    with with_tones(api_keys="acme=k", cors_origins=f"http://app.test:{visit.port}") as server:
+    origin = f"http://app.test:{visit.port}"
+    with with_tones(api_keys="acme=k", cors_origins=origin, strict_models=False) as server:
         session = {"type": "realtime", "instructions": "Be brief."}
         token = server.as_key("k").realtime.client_secrets.create(session=session).value
         page, url = visit("app.test"), server.url + "/v1/audio/speech"

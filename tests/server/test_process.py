@@ -39,7 +39,7 @@ def test_it_survives_a_killed_engine_and_drains_on_sigterm_with_its_spans(
         children = server.process.children(recursive=True)
         draining = server.post("/v1/audio/speech", json=body, headers=traceparent(1), stream=True)
         server.process.terminate()
-        assert len(draining.content) == len(f"Eniola: {body['input']}") * 4096
+        assert len(draining.content) == len(body["input"]) * 4096
         assert server.process.wait(120) == 0
         eventually(lambda: not any(map(is_alive, children)))
         (engine,) = spans.trace(1)["POST /v1/audio/speech > speak > part > llm_request"]

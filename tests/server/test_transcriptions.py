@@ -120,7 +120,8 @@ def test_languages_come_in_each_client_s_spelling(fields, cpu_server, spoken):
 
 def test_a_translation_says_that_it_is_in_english(cpu_server, spanish):
     translations = cpu_server.openai.audio.translations
-    reply = translations.create(file=wav16(spanish), model="x", response_format="verbose_json")
+    options = {"model": "whisper-1", "response_format": "verbose_json"}
+    reply = translations.create(file=wav16(spanish), **options)
     assert (reply.language, reply.segments[0].language) == ("english", "es")
 
 
