@@ -19,9 +19,11 @@ from speechkit.check.clients import (
     OpenAiClient,
     PlainContainerError,
     ReplyError,
+    Spoken,
 )
 from speechkit.check.diagnosis import WRONG_WORDS, diagnose
 from speechkit.core.errors import StoreError, UnsupportedError, describe
+from speechkit.runtime.language_routing import NO_VOICE
 from speechkit.text.scoring import word_error_rate
 
 SENTENCES = (
@@ -30,6 +32,8 @@ SENTENCES = (
     "On the way they met an old man who was selling baskets.",
     "He told them a long story about the river and the king.",
 )
+FIGURES = "1, 2, 3, 4, 5."
+"""A voice of any language can say these."""
 SAMPLE = Path(__file__).with_name("sample.opus")
 """The first sentence, spoken by Piper's en_US-ljspeech-medium."""
 WORST_WER = 0.3
@@ -92,16 +96,20 @@ def _round_trip(connection: Connection, client: Client, sentence: str, result: R
         spoken = client.speak(sentence)
     except Exception as error:
         clones = isinstance(client, CloningClient)
-        if not connection.lacks("cloning" if clones else "speech", error):
+        if NO_VOICE in str(error):
+            _time(client.speak(FIGURES), result)
+            result.notes.append("Its voice is not English, so it only counted, unchecked.")
+        elif not connection.lacks("cloning" if clones else "speech", error):
             raise
-        if clones:
+        elif clones:
             result.record(error, is_expected=True)
             return
-        result.notes.append("It only transcribes, so it was sent a recording.")
+        else:
+            result.notes.append("It only transcribes, so it was sent a recording.")
         sentence, audio = SENTENCES[0], SAMPLE.read_bytes()
     else:
-        audio, result.first_audio = spoken.wav, spoken.first_audio
-        result.real_time_factor = spoken.taken / soundfile.info(io.BytesIO(audio)).duration
+        audio = spoken.wav
+        _time(spoken, result)
     try:
         heard = client.transcribe(audio)
     except Exception as error:
@@ -113,6 +121,11 @@ def _round_trip(connection: Connection, client: Client, sentence: str, result: R
     if result.wer > WORST_WER:
         result.outcome, result.advice = "failed", WRONG_WORDS
         result.notes.append(f"The words were wrong: {sentence!r} was heard as {heard!r}.")
+
+
+def _time(spoken: Spoken, result: Result) -> None:
+    result.first_audio = spoken.first_audio
+    result.real_time_factor = spoken.taken / soundfile.info(io.BytesIO(spoken.wav)).duration
 
 
 def _try_store(connection: Connection) -> list[str]:

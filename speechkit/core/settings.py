@@ -88,6 +88,7 @@ class Settings(BaseSettings):
 
     models: Annotated[Pairs, BeforeValidator(read_models)] = ()
     strict_models: bool = True
+    served_model_name: str | None = None
     voice_aliases: Annotated[Pairs, BeforeValidator(read_aliases)] = ()
 
     chat_url: str | None = None

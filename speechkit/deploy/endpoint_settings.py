@@ -162,7 +162,7 @@ def _environment(
     env = {ROUTES: "true", **(model.get("env") or {})}
     if model.get("repository") != repository:  # They were of another model.
         env = {name: value for name, value in env.items() if name not in (VOICES, PROFILE)}
-    env |= options.env
+    env |= {variable("served_model_name"): repository, **options.env}
     if options.routes is not None:
         env[ROUTES] = str(options.routes).lower()
     return env

@@ -7,6 +7,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePath
 from typing import Any, Self, cast
 
 from speechkit.core import openai_models
@@ -130,6 +131,9 @@ class Catalog:
         if SNAPSHOT.sub("", name[:LONGEST_NAME]) in OPENAI_NAMES[task]:
             return None, []
         # An endpoint knows its model as /repository, and its callers know it by its Hub id.
+        is_folder = PurePath(await self.default_name(task)).is_absolute()
+        if is_folder and is_same_name(name, self._settings.served_model_name or ANY_MODEL):
+            return None, []
         if task == "tts" and self._settings.tts_engine != "none":
             known_as = (await self.speech_abilities(None)).models
             if any(is_same_name(name, each) for each in known_as):

@@ -16,7 +16,10 @@ from speechkit.text.languages import (
     written_language,
 )
 
+NO_VOICE = "which no voice here speaks"
 OPENING_CHARACTERS = 2000
+ONE_VOICE = (READ_AS_ENGLISH, ("no", "nb", "nn"), ("zh", "cmn"))
+"""Codes of which a voice for one speaks all."""
 
 
 async def for_language(
@@ -58,7 +61,7 @@ async def for_language(
 def _unspoken(asked: str | None, text: str, own: str) -> str | None:
     """The text's language, if a voice that has only its `own` cannot say it."""
     language = asked or (foreign_language(text, own) if text else None)
-    if language == own or {language, own} <= {*READ_AS_ENGLISH}:
+    if language == own or any({language, own} <= {*group} for group in ONE_VOICE):
         return None
     return None if asked and written_language(text[:OPENING_CHARACTERS]) == own else language
 
@@ -74,7 +77,7 @@ def _refusal(language: str, own: str) -> UnsupportedError:
     else:
         advice = f"Add {add}"
     return UnsupportedError(
-        f"The text is in {name}, which no voice here speaks. {advice}. To have it read as "
+        f"The text is in {name}, {NO_VOICE}. {advice}. To have it read as "
         f"{language_name(own)} all the same, set language to {own}.",
         param="language",
     )

@@ -140,7 +140,7 @@ class VoiceRouter:
             voice = await self._meaning(setting, None, is_legacy, f" ({variable('default_voice')})")
             if isinstance(voice, ClonedVoice):
                 return voice
-        if not is_legacy:
+        if not is_legacy or entry:  # The legacy handler had no choice of models.
             return None
         name = await self.built_in_default(options)
         abilities = await self.abilities(replace(options, voice=name))

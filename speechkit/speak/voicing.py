@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.speak.reader import OPENING_CHARACTERS, ScriptReader
+from speechkit.speak.reader import ScriptReader
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say
-from speechkit.text.languages import READ_AS_ENGLISH, written_language
+from speechkit.text.identify import foreign_language
+from speechkit.text.languages import READ_AS_ENGLISH
 from speechkit.text.spoken.wording import Wording
 
 
@@ -50,8 +51,8 @@ class Voicing:
 async def worded(
     reader: ScriptReader, say: Say, voice: object, abilities: SpeechAbilities
 ) -> Wording:
-    """On a model of several languages, a voice's own counts only where the text shows none."""
+    """A model of several languages speaks any in each voice, so there the text has to agree."""
     language, own = abilities.language, abilities.languages_of(voice)
-    if language is None and len(own) == 1 and reader.latest_language not in READ_AS_ENGLISH:
-        language = None if written_language(say.text[:OPENING_CHARACTERS]) else own[0]
+    if language is None and not {*own} <= {*READ_AS_ENGLISH}:
+        language = found if (found := foreign_language(say.text, "en")) in own else None
     return await reader.wording(say, language, own_letters=abilities.is_monolingual)

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 # One unit lasts one frame of 2,048 samples, which is 7 Orpheus tokens.
 SLOW_CHARACTERS_PER_SECOND = 24000 / 2048
 
-_TAGS = """laugh chuckle sigh cough sniffle groan yawn gasp
-    angry appalled cry curious disappointed excited exhale giggle gulp laugh_harder mischievous
-    sarcastic scream sing snort whisper
-    happy sad anger fear clear neutral"""
-"""Canopy's, Maya1's and Svara's."""
-EMOTION_TAG = regex.compile(f"<(?:{'|'.join(_TAGS.split())})>")
+_NOISES = "laugh|chuckle|sigh|cough|sniffle|groan|yawn|gasp"
+_MOODS = """angry appalled cry curious disappointed excited exhale giggle gulp laugh_harder
+    mischievous sarcastic scream sing snort whisper happy sad anger fear clear neutral"""
+"""Maya1's and Svara's. Most are also ordinary words, which a voice that cannot act must say."""
+NOISE_TAG = regex.compile(f"<(?:{_NOISES})>")
+EMOTION_TAG = regex.compile(f"<(?:{'|'.join([_NOISES, *_MOODS.split()])})>")
 # An emotion tag has letters, so this finds tags too.
 SPEAKABLE = regex.compile(r"[\p{L}\p{N}]")
 

@@ -8,11 +8,11 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from speechkit.models.orpheus.voices import HYPA_VOICES
 from typer.testing import CliRunner
 
 from speechkit.cli import app
 from speechkit.core import settings
-from speechkit.models.orpheus.voices import HYPA_VOICES
 from speechkit.voices import VoiceStore
 from tests.helpers import REFERENCE, ROOT
 

@@ -140,7 +140,7 @@ def test_locally_it_compares_the_paths_and_notes_adapters(
     status = check("--engine=transformers", "--codec-model", narrow_codec, "--asr-engine=none")
     output = capsys.readouterr()
     assert status == 0, output.out
-    assert "All 71 greedy tokens equal" in output.out and "adapters too" in output.err
+    assert "All 15 greedy tokens equal" in output.out and "adapters too" in output.err
 
 
 def test_a_tuned_path_that_alone_garbles_fails():

@@ -5,6 +5,7 @@ import sys
 import pytest
 from fsspec.registry import known_implementations
 from huggingface_hub import ModelCard
+from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 
 from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError, StoreError
@@ -18,7 +19,6 @@ from speechkit.deploy.bundle import (
     write_folder,
 )
 from speechkit.models.files import card_languages
-from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
 from speechkit.voices import VoiceStore
 from speechkit.voices.filesystem import BACKEND_PACKAGES

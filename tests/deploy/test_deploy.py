@@ -78,7 +78,10 @@ def test_a_private_endpoint_runs_a_pull_request_and_is_checked(hub, deploy, chec
     assert endpoint["type"] == "private"
     assert endpoint["model"]["task"] == "custom"
     assert endpoint["model"]["image"] == {"huggingface": {}}
-    assert endpoint["model"]["env"] == {"SPEECHKIT_ROUTES": "true"}
+    assert endpoint["model"]["env"] == {
+        "SPEECHKIT_ROUTES": "true",
+        "SPEECHKIT_SERVED_MODEL_NAME": REPO,
+    }
     assert endpoint["compute"]["instanceType"] == "nvidia-l4"
     files = running_files(hub)
     assert files["README.md"] == CARD
@@ -106,6 +109,7 @@ def test_every_option_reaches_the_endpoint(hub, deploy, checks, monkeypatch):
     assert endpoint["compute"]["scaling"] == scaling
     assert endpoint["model"]["env"] == {
         "SPEECHKIT_ROUTES": "false",
+        "SPEECHKIT_SERVED_MODEL_NAME": REPO,
         "SPEECHKIT_VOICE_STORE": "s3://bucket/voices",
         "A": "b=c",
         "MY_TOKEN": SECRET,

@@ -1,12 +1,14 @@
 import json
+import re
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from speechkit import EndpointHandler, SpeechKit
-from speechkit.core.errors import NotFoundError, SetupError, UnsupportedError
 from speechkit.cli import app
+from speechkit.cli.check import run_check
+from speechkit.core.errors import NotFoundError, SetupError, UnsupportedError
 from speechkit.models.piper.synthesizer import MAX_PHONEMES
 from tests.helpers import REFERENCE, heard
 from tests.serving import in_thread
@@ -55,13 +57,14 @@ def test_the_tests_hear_the_same_speech_every_time(cpu_kit):
     np.testing.assert_array_equal(first, second)
 
 
-@pytest.mark.parametrize("text", ["中" * 99, "𝐛𝐨𝐥𝐝 " * 57], ids=["Chinese", "bold"])
+@pytest.mark.parametrize("text", ["中" * 99, "7777777 " * 30], ids=["Chinese", "figures"])
 def test_no_inference_is_longer_than_the_bound_and_no_phoneme_is_lost(text, cpu_kit, monkeypatch):
     voice, given = cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())._voice, []
     monkeypatch.setattr(voice, "phonemes_to_ids", lambda phonemes: given.append(phonemes) or [1])
     monkeypatch.setattr(voice, "phoneme_ids_to_audio", lambda *_: np.ones(100, np.float32))
     parts = cpu_kit.speak(text, normalize=False).parts
-    whole = [each for part in parts for sentence in voice.phonemize(part.text) for each in sentence]
+    sentences = [each for part in parts for each in voice.phonemize(part.spoken or part.text)]
+    whole = [each for sentence in sentences for each in sentence]
     assert sorted(each for piece in given for each in piece) == sorted(whole)
     assert max(map(len, given)) <= MAX_PHONEMES < len(whole)
 
@@ -71,16 +74,20 @@ def test_an_unknown_voice_is_refused_but_a_legacy_client_s_is_not(cpu_handler):
         cpu_handler.kit.speak("Hi", voice="Eniola")
     (warning,) = cpu_handler({"inputs": "Hi", "parameters": {"voice": "Eniola"}})["warnings"]
     assert "no voice 'Eniola'" in warning
+    assert cpu_handler({"inputs": "Hi", "parameters": {"voice": "Enioma"}})["audio_b64"]
     assert "no voice" in cpu_handler({"inputs": "Hi", "parameters": {"voice": "jhon"}})["error"]
 
 
 def test_a_name_is_said_and_not_spelled_in_codes(cpu_kit):
     marked, plain = (cpu_kit.speak(f"{name} paid 5.") for name in ("Adébáyọ̀", "Adebayo"))
-    assert (marked.parts[0].text, marked.parts[0].spoken) == ("Adébáyọ̀ paid 5.", "Adebayo paid five.")
+    assert (marked.parts[0].text, marked.parts[0].spoken) == (
+        "Adébáyọ̀ paid 5.",
+        "Adebayo paid five.",
+    )
     np.testing.assert_array_equal(marked.samples, plain.samples)
 
 
-def test_a_whole_text_that_no_voice_speaks_is_refused_in_every_way(cpu_kit, tmp_path, capsys):
+def test_a_whole_text_that_no_voice_speaks_is_refused_in_every_way(cpu_kit, tmp_path, capfd):
     for text, options in ((YORUBA, {}), ("Bawo ni", {"language": "yo"})):
         with pytest.raises(UnsupportedError, match=r"in Yoruba.*SPEECHKIT_TTS_MODEL"):
             cpu_kit.speak(text, **options)
@@ -94,7 +101,7 @@ def test_a_whole_text_that_no_voice_speaks_is_refused_in_every_way(cpu_kit, tmp_
     with pytest.raises(UnsupportedError, match="in Yoruba"):
         app(["say", "--file", str(book), "-o", str(tmp_path / "a.wav")], standalone_mode=False)
     app(["say", "--dry-run", YORUBA], standalone_mode=False)
-    printed = capsys.readouterr()
+    printed = capfd.readouterr()
     assert printed.out.strip() == YORUBA and "in Yoruba" in printed.err
 
 
@@ -145,3 +152,18 @@ def test_the_config_s_default_speaker_is_the_first_voice(voice_with):
     voice = voice_with("two", speaker_id_map={"ada": 0, "ben": 1}, default_speaker_id=1)
     with SpeechKit(tts_model=voice) as kit:
         assert kit.voice_languages == {"ben": ("en",), "ada": ("en",)} and kit.voices[0] == "ben"
+
+
+def test_a_word_that_is_another_model_s_tag_is_spoken(cpu_kit):
+    speech = cpu_kit.speak("Set the mood to <happy>, and then press <clear>.")
+    assert re.search("happy.*clear", cpu_kit.transcribe(speech.encode()).text.lower())
+
+
+def test_a_norwegian_voice_speaks_bokmal_and_passes_the_check(voice_with, capsys):
+    voice = voice_with("no_NO-a-low", espeak={"voice": "nb"}, language={"family": "no"})
+    with SpeechKit(tts_model=str(voice), asr_engine="none") as kit, in_thread(kit) as server:
+        assert kit.speak("Hei på deg", language="nb-NO").duration
+        assert run_check(server.url, None)
+    assert (
+        "only counted" in (printed := capsys.readouterr().out) and "only transcribes" not in printed
+    )

@@ -88,6 +88,13 @@ def test_a_request_reaches_its_adapter(asked, name, speaker, handler, llama, tex
     assert not speech.report.warnings
 
 
+def test_the_handler_gives_an_adapter_no_name_of_its_own(handler):
+    reply = handler({"inputs": "Hi", "parameters": {"model": "ben", "max_new_tokens": 14}})
+    named = {"model": "ben", "voice": "Eniola", "max_new_tokens": 14}
+    other = handler({"inputs": "Hi", "parameters": named})
+    assert other["input_ids_len"] - reply["input_ids_len"] == len("Eniola: ")
+
+
 def test_views_share_all_but_the_named_adapter_s_voice(views):
     base, ada = views[None], views["ada"]
     assert [*ada.abilities.by_name] == ["ada"]

@@ -25,6 +25,6 @@ def test_an_adapter_that_has_gone_spares_the_untuned_engine(
         shutil.rmtree(restated(read_adapter("ben", str(models["ben"])).updates))
         with pytest.raises(EngineError, match="ben: vLLM could not load the adapter"):
             kit.speak("Hi", model="ben")
-        prompt = build_prompt(text_encoder("Eniola: Hi"), None)
+        prompt = build_prompt(text_encoder("Hi"), None)
         said = kit.speak("Hi", model="ada", temperature=0).token_ids
         assert list(said) == greedy_tokens(orpheus_adapters["ada"].merged(), prompt)

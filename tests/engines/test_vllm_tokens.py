@@ -391,7 +391,7 @@ def test_extreme_sampling_leaves_the_engine_alive(vllm_handler):
 
 def test_closing_a_stream_aborts_the_engine_s_requests(vllm_handler):
     llm = llm_of(vllm_handler.kit)
-    with vllm_handler.kit.stream(prose(2000)) as stream:
+    with vllm_handler.kit.stream(prose(2000), voice="Ada") as stream:
         next(stream)
         assert llm.output_processor.get_num_unfinished_requests() > 1
     eventually(lambda: llm.output_processor.get_num_unfinished_requests() == 0, seconds=5)

@@ -1,5 +1,7 @@
 """Which voice speaks, and which names are refused, through each way in."""
 
+import json
+
 import openai
 import pytest
 
@@ -88,11 +90,27 @@ def test_markup_names_voices_strictly_and_its_languages_keep_the_speaker(scripte
         handler.kit.speak('<speak><voice name="Moyoo">No.</voice></speak>')
 
 
-def test_a_voice_s_language_reads_figures_where_the_text_shows_none(scripted):
+@pytest.mark.parametrize(
+    ("voice", "text", "said"),
+    [
+        ("Kamau", "Watoto 3 walikwenda shuleni asubuhi na mapema.", "Watoto tatu "),
+        ("Kamau", "I have 3", "I have three"),
+        ("tara", "Nous avons vendu 250 billets pour le concert de demain soir.", " 250 "),
+        ("Adaugo", "Invoice total: 4,500 naira.", " 4,500 "),
+    ],
+)
+def test_a_voice_s_language_reads_figures_only_in_a_text_of_it(voice, text, said, scripted):
     handler, engine = scripted()
-    for text in ("Nina 3", "I have 3"):
-        handler.kit.speak(text, voice="Kamau")
-    assert [call.text for call in engine.calls] == ["Kamau: Nina tatu", "Kamau: I have three"]
+    handler.kit.speak(text, voice=voice)
+    assert said in engine.calls[0].text
+
+
+@pytest.mark.parametrize(
+    ("base", "prompt"), [("canopy", "Eniola: Hi"), ("hypa", "Eniola: Hi"), ("sunbird", "Hi")]
+)
+def test_only_a_fine_tune_that_may_be_hypa_s_has_the_legacy_default(base, prompt, said, tmp_path):
+    (file := tmp_path / "profile.json").write_text(json.dumps({"extends": base, "voices": {}}))
+    assert said(str(file), "handler") == prompt
 
 
 def test_cloning_follows_the_profile(scripted):
@@ -167,6 +185,14 @@ def test_a_stored_voice_keeps_a_name_that_a_profile_has_since_listed(scripted, t
         server.openai.delete("/audio/voices/Mercy", cast_to=object)
         handler.kit.speak("Hi", voice="Mercy")
     assert engine.calls[-1].text == "Mercy: Hi"
+
+
+def test_openai_s_names_never_stand_for_a_stored_voice(scripted, tmp_path):
+    scripted(profile="orpheus", voice_store=tmp_path)[0].kit.create_voice("Dan", [("Yes", CLIP)])
+    handler, engine = scripted(voice_store=tmp_path)
+    with in_thread(handler.kit) as server:
+        server.openai.audio.speech.create(model="tts-1", voice="ash", input="Hi")
+    assert engine.calls[-1].text == "leo: Hi"
 
 
 def test_an_endpoint_answers_to_its_model_s_hub_id(scripted):

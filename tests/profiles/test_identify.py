@@ -45,6 +45,8 @@ CANOPY = "base_model: unsloth/orpheus-3b-0.1-ft"
         ("me/orpheus-3b-0.1-ft", CANOPY, "", "canopy", False),
         ("me/my-voice-GGUF", "", "orpheus-3b-0.1-ft.Q8_0.gguf", "canopy", False),
         ("me/Hypa-Orpheus-3b-TTS-VC-kanuri", "", "", "hypa", False),
+        ("me/orpheus-3b-ft-fp16", f"{CANOPY}\nbase_model_relation: finetune", "", "canopy", False),
+        ("me/my-veena", "base_model: canopylabs/orpheus-3b-0.1-pretrained", "", "orpheus", False),
         ("me/veena", CANOPY, "", "canopy", False),
         ("me/tamil", "base_model: [meta/llama, maya-research/veena]", "", "veena", False),
         ("me/voice", "base_model: unsloth/orpheus-3b-0.1-ft-unsloth-bnb-4bit", "", "canopy", False),

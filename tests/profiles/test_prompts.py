@@ -45,7 +45,8 @@ MODELS = {
         "Male, 40s", as_canopy('<description="Male, 40s"> Hi ', 156942), (0.4, 0.9, -1, 1.1), ONE,
     ),
     "Veena": (
-        None, ids(128259, 156940, " Hi <laugh>", 128260, 128261, 128257), (0.4, 0.9, -1, 1.05), BOTH,
+        None, ids(128259, 156940, " Hi <laugh>", 128260, 128261, 128257), (0.4, 0.9, -1, 1.05),
+        BOTH,
     ),
     "svara-tts-v1": (
         "Hindi (Female)",

@@ -11,7 +11,7 @@ from unittest.mock import AsyncMock, patch
 import openai
 import pytest
 import soundfile
-from huggingface_hub import InferenceClient
+from huggingface_hub import InferenceClient, snapshot_download
 from openai.types import AudioModel
 from openai.types.audio import SpeechModel
 from openai.types.realtime import AudioTranscription, RealtimeSessionCreateRequest
@@ -364,3 +364,14 @@ def test_real_voices_and_a_fine_tune_that_its_card_makes_igbo(tmp_path, other_vo
         transcript = kit.transcribe(wav16(other_voices[0](STORY[0])), language="Igbo")
         assert transcript.language == "ig" and "market" in comparable_words(transcript.text)
         assert kit.runtime.synthesizer.loaded is kit.runtime.recognizer.loaded is None
+
+
+def test_a_mounted_recognizer_answers_to_the_name_that_it_is_served_by(tmp_path):
+    folder = tmp_path / "repository"
+    folder.symlink_to(snapshot_download("openai/whisper-tiny", allow_patterns=["*.json"]))
+    with SpeechKit(asr_model=str(folder), served_model_name="ada/whisper-igbo") as kit:
+        named = kit.runtime.catalog.named
+        assert kit.bridge.call(named("asr", "Ada/Whisper-Igbo")) == (None, [])
+        for task, name in (("tts", "ada/whisper-igbo"), ("asr", "ada/whisper-hausa")):
+            with pytest.raises(SpeechKitError, match="There is no"):
+                kit.bridge.call(named(task, name))

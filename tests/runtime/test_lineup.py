@@ -62,11 +62,15 @@ def test_an_adapter_for_another_base_is_refused(
         assert ("same weights" in caplog.text) == (outcome == "doubted")
 
 
-def test_an_adapter_has_its_own_voices_and_never_its_base_s(orpheus_adapters, tiny_orpheus, tmp_path):
+def test_an_adapter_has_its_own_voices_and_never_its_base_s(
+    orpheus_adapters, tiny_orpheus, tmp_path
+):
     own = shutil.copytree(orpheus_adapters["ben"].folder, tmp_path / "ben")
     (own / "speechkit.json").write_text('{"extends": "hypa", "voices": {"kr": ["Bukar"]}}')
     models = {"ada": orpheus_adapters["ada"].folder, "kanuri": own}
-    listed = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile="hypa", models=models).listed()
+    listed = lineup(
+        tts_model=tiny_orpheus, tts_engine="vllm", profile="hypa", models=models
+    ).listed()
     assert (listed["ada"].voices, listed["ada"].abilities.takes_any_voice) == (("ada",), True)
     assert (listed["kanuri"].voices, listed["kanuri"].languages) == (("kanuri", "Bukar"), ("kr",))
 

@@ -12,12 +12,12 @@ import openai
 import pytest
 import requests
 import soundfile
+from speechkit.models.orpheus.voices import DEEPER_VOICES, HYPA_VOICES
 
 from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.audio.read.decode import AudioReader
 from speechkit.core.errors import EngineError
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
-from speechkit.models.orpheus.voices import DEEPER_VOICES, HYPA_VOICES
 from speechkit.server.openai.voice_names import own_voice
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
 from tests.models import VLLM_MAX_STREAMS

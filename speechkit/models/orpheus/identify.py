@@ -31,6 +31,7 @@ DESCRIBING_FILES = (PROFILE_FILE, "README.md", "config.json")
 QUANTIZATION = re.compile(
     r"(?:[-_.](?:i?q\d(?:_[0-9a-z]{1,3}){0,2}|b?f16|f32|fp8|fp16|awq|gptq|gguf|i1|ud)){1,5}$"
 )
+PRETRAINED = "orpheus-3b-0.1-pretrained"
 CACHED_MODEL = re.compile(r"models--([^/\\]+?)--([^/\\]+)[/\\]snapshots[/\\]")
 
 
@@ -77,7 +78,7 @@ def identify(name: str, folder: Path, file: str = "") -> tuple[str, bool]:
     `name` is a Hub id or a path, `folder` holds the card, and `file` is a GGUF's name.
     """
     card = card_metadata(folder)
-    listed = card.get("base_model") or []
+    listed, relation = card.get("base_model") or [], card.get("base_model_relation")
     bases = [str(base) for base in (listed if isinstance(listed, list) else [listed])]
     parent = next(filter(None, map(_published_as, bases)), None)
     name = hub_id(name) or os.path.abspath(Path(name).expanduser())  # noqa: PTH100
@@ -90,11 +91,14 @@ def identify(name: str, folder: Path, file: str = "") -> tuple[str, bool]:
         is_quantized = stem != each.lower()
         own = _stems(with_quantized=is_quantized).get(stem)
         # A copy keeps its name and its card. Only a quantized one's card names the original.
-        if own and parent in (None, shipped(own).tuned_from, *[own] * is_quantized):
+        is_of_original = is_quantized and parent == own and relation in (None, "quantized")
+        if own and (parent in (None, shipped(own).tuned_from) or is_of_original):
             return own, True
+    if any(PRETRAINED in base.lower() for base in bases):
+        return PLAIN, False
     alike = _resembled(Path(name).name) or _resembled(file)
     if parent and not (alike and shipped(alike).tuned_from == parent):
-        return parent, card.get("base_model_relation") == "quantized"
+        return parent, relation == "quantized"
     hints = [*bases]
     with suppress(SetupError):  # Whatever loads the model will say what is wrong with its config.
         hints.append(str(read_config(folder).get("_name_or_path") or "").rpartition("/")[2])

@@ -33,6 +33,8 @@ PLAIN = "orpheus"
 """The profile of a model that is not known."""
 SHIPPED = Path(__file__).with_name("profiles")
 NO_LANGUAGE = "und"
+LEGACY_SPELLINGS = ("Enioma", "Shetima")
+"""Clients were once told these for Enoima and Shettima."""
 GROUPS = ("prompt", "sampling")
 """A profile changes these key by key, and any other value as a whole."""
 OF_THE_WEIGHTS = (
@@ -157,7 +159,9 @@ class Profile(BaseModel):
             BuiltInVoice(name, _codes(spoken), name in self.deep_voices)
             for name, spoken in languages.items()
         )
-        is_legacy = self.legacy or (not voices and self.prompt == shipped(PLAIN).prompt)
+        # A copy of Hypa's model under another name looks like a fine-tune of its base.
+        may_be_hypa = not voices and self.extends.lower() in (PLAIN, shipped("hypa").tuned_from)
+        is_legacy = self.legacy or (may_be_hypa and self.prompt == shipped(PLAIN).prompt)
         return SpeechAbilities(
             voices,
             default_voice=next(iter(languages), None),
@@ -190,7 +194,8 @@ def shipped(name: str) -> Profile:
 def legacy_voices() -> frozenset[str]:
     """The names that the legacy handler's clients send, in lower case."""
     profiles = (shipped(name) for name in profile_names())
-    return frozenset(v.name.casefold() for p in profiles if p.legacy for v in p.abilities.voices)
+    names = (voice.name for each in profiles if each.legacy for voice in each.abilities.voices)
+    return frozenset(name.casefold() for name in (*names, *LEGACY_SPELLINGS))
 
 
 def read_profile(file: Path, place: str | None = None) -> Profile:

@@ -22,7 +22,7 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import CANNOT_CLONE, OUTPUT_RATE, PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.text.length import EMOTION_TAG
+from speechkit.text.length import NOISE_TAG
 from speechkit.text.numbers import with_currencies_after
 
 PART_SIZE = 300
@@ -69,7 +69,7 @@ class Piper(Synthesizer):
             warnings.append(f"Piper has no voice {options.voice!r}; {default!r} spoke.")
         if options.sampling != SamplingOptions():
             warnings.append("Piper ignores the sampling parameters and the seed.")
-        if EMOTION_TAG.search(text):
+        if NOISE_TAG.search(text):
             warnings.append("Piper cannot act emotion tags; they were left out.")
         return SpeechPlan(PART_SIZE, PART_SIZE, warnings=tuple(warnings))
 
@@ -80,7 +80,7 @@ class Piper(Synthesizer):
         config = SynthesisConfig(speaker_id=speaker)
         if self._voice.config.espeak_voice.startswith("en"):
             text = with_currencies_after(text)  # Its phonemizer reads "$20" as "dollar twenty".
-        sentences = self._speak(MARKUP.sub(" ", EMOTION_TAG.sub(" ", text)), config)
+        sentences = self._speak(MARKUP.sub(" ", NOISE_TAG.sub(" ", text)), config)
         while (audio := await self._sentences.submit(sentences, priority.value)) is not None:
             yield audio
         yield PartResult()

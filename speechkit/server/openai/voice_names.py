@@ -29,7 +29,13 @@ async def as_own_voice(runtime: Runtime, options: SpeechOptions, name: str) -> s
     language = language_code(options.translate_to or options.language or "")
     language = language or next(iter(abilities.languages_of(None)), None)
     voices = abilities.speaking(language) if language and abilities.languages else abilities.voices
-    return _spread(name.lower(), voices) if voices else None
+    while voices:
+        own = _spread(name.lower(), voices)
+        # A stored voice may have that name from before the profile did, and is not for lending.
+        if isinstance(await runtime.voices.find(own, options.model), str):
+            return own
+        voices = [voice for voice in voices if voice.name != own]
+    return None
 
 
 def _spread(name: str, voices: Sequence[BuiltInVoice]) -> str:

@@ -137,7 +137,7 @@ def test_sends_speed_and_a_translation_and_shows_warnings(scripted_server, page)
     control(panel, "Speed").fill("1.5")
     control(panel, "Translate to").fill("Welsh")
     assert speak(panel, "Good morning.")["speed"] == 1.5
-    expect(panel.locator(".stage .warning").first).to_contain_text("'Welsh' is not one of")
+    expect(panel.locator(".stage .warning").last).to_contain_text("'Welsh' is not one of")
 
 
 def test_says_beforehand_that_piper_cannot_translate(cpu_server, page):
@@ -169,7 +169,7 @@ def test_verifies_words_and_says_when_it_checked_only_the_sound(cpu_server, page
     expect(panel.locator(".captions span")).to_have_text(STORY[0].split())
     assert "children" in saved(panel, "Download VTT").read_text()
 
-    speak(panel, "Ẹ káàárọ̀, ṣé dáadáa ni?")
+    speak(panel, '<speak><lang xml:lang="yo">Ẹ káàárọ̀, ṣé dáadáa ni?</lang> Good.</speak>')
     expect(panel.locator(".chips li")).to_contain_text("only the sound was", ignore_case=True)
     expect(panel.locator(".chips li")).not_to_contain_text("%")
 
@@ -211,7 +211,8 @@ def test_shows_the_words_as_they_will_be_spoken(cpu_server, page):
         re.compile(r"^Mister Obi paid two point five billion naira .*<b>at.*nine o'clock\.$")
     )
     control(panel, "Text").fill("Ẹ káàárọ̀, ọmọ 25.")
-    expect(panel.locator("details .warning")).to_contain_text("Yoruba")
+    warnings = ["Yoruba, which no voice here speaks", "no number words for Yoruba"]
+    expect(panel.locator("details .warning")).to_contain_text(warnings)
     expect(panel.locator(".spoken")).to_contain_text("25")
 
 
@@ -241,6 +242,11 @@ def test_the_cpu_default_has_two_voices_for_a_script(cpu_server, page):
     button(panel, "Speak").click()
     expect(state(panel)).to_have_text("Complete")
     expect(panel.locator(".stage .notice")).to_have_count(0)
+
+
+def test_the_menu_gives_each_voice_s_languages(scripted_server, page):
+    voice = control(visit(page, scripted_server()), "Voice")
+    assert voice.select_option(label="Juliet · English, Hausa") == ["Juliet"]
 
 
 def test_a_model_and_a_voice_choose_each_other(tones, page):
