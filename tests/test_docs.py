@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from speechkit import Settings
+from speechkit import Settings, SpeechKit
 from speechkit.core.settings import variable
 from tests.agents.parts import RECIPES
 from tests.helpers import REFERENCE, ROOT, b64, resolve
@@ -46,7 +46,14 @@ scripts/test() {{ test -x "$root/scripts/test"; }}
 @pytest.mark.slow
 @pytest.mark.parametrize(("language", "needs", "code"), EXAMPLES)
 def test_an_example_runs(language, needs, code, request, scripted, orpheus_settings, tmp_path):
-    assert needs in ("", "orpheus", "server", "server-orpheus", "server-chat")
+    assert needs in ("", "orpheus", "profile", "server", "server-orpheus", "server-chat")
+    if needs == "profile":
+        (file := tmp_path / "speechkit.json").write_text(code)
+        given = json.loads(code)
+        with SpeechKit(**orpheus_settings, profile=str(file)) as kit:
+            for names in (given.get("voices") or given["extra_voices"]).values():
+                assert {*names} <= {*kit.voices}
+        return
     if language == "json":
         code = code.replace("<base64 audio>", b64((REFERENCE / "hello.wav").read_bytes()))
         code = code.replace("<features>", resolve("@features/one_pair.b64").strip())

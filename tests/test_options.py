@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from speechkit import EndpointHandler, SpeechKitError
 from speechkit.cli import app
-from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
+from speechkit.core.options import SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.kit import SpeakArguments, TranscribeArguments
 from speechkit.runtime.runtime import Runtime
 from tests.helpers import b64, silence, wav16
@@ -23,7 +23,9 @@ BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr"}
 OWN_VALUES = {"channels": "split", "keywords": "Ada"}
 AS_READ = {"keywords": ("Ada",)}
 MODELS = "second=tones,fr=parrot"
-SPEECH_VALUES = {"model": "second", "normalize": False, "ssml": False, "loudness": -20.0}
+SPEECH_VALUES = {
+    "model": "second", "voice": "high", "normalize": False, "ssml": False, "loudness": -20.0,
+}  # fmt: skip
 NEEDS = {"language": {"verify": True}}
 """Otherwise a language that is not text is only a warning."""
 PLAIN_SPEECH = [name for name in SPEECH if name != "lexicon"]
@@ -156,7 +158,7 @@ def test_openapi_and_the_help_describe_every_option(ways):
             default = option.field.default
             assert properties[name].get("default") == ([] if default == () else default)
     assert {"minimum": 0.25, "maximum": 4}.items() <= parameters["speed"].items()
-    assert {"minimum": 0, "maximum": 2}.items() <= parameters["temperature"].items()
+    assert {"minimum": 0, "maximum": 2}.items() <= parameters["temperature"]["anyOf"][0].items()
 
 
 def test_type_checkers_are_told_of_the_same_options():
@@ -249,7 +251,7 @@ def test_the_declarations_refuse_what_they_do_not_declare():
     with pytest.raises(TypeError, match=r"^sped is not one of"):
         SpeechOptions(sped=2)
     with pytest.raises(TypeError):
-        Sampling(0.6, 0.9, -1, 100, 1.1, None, "extra")
+        SamplingOptions(0.6, 0.9, -1, 100, 1.1, None, "extra")
 
 
 def test_an_empty_text_is_no_option_and_openai_s_default_voice_yields_to_speaker(ways):

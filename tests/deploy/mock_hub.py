@@ -72,6 +72,7 @@ class MockHub:
             "validate": "POST /api/validate-yaml",
             "auth_check": f"GET /api/models/{repository}/auth-check",
             "info": rf"GET /api/models/{repository}(?:/revision/(\w+))?",
+            "tree": rf"GET /api/models/{repository}/tree/(\w+)",
             "preupload": f"POST /api/models/{repository}/preupload/main",
             "commit": f"POST /api/models/{repository}/commit/main",
             "download": rf"(?:GET|HEAD) /{repository}/resolve/(\w+)/(.+)",
@@ -112,10 +113,15 @@ class MockHub:
         return {}
 
     def info(self, repository, revision):
-        if (sha := revision or self.heads[repository]) not in self.trees:
+        sha = self.heads[repository] if revision in (None, "main") else revision
+        if sha not in self.trees:
             raise RefusalError(404, "Invalid rev id", "RevisionNotFound")
         files = [{"rfilename": p, "blobId": git_hash(c)} for p, c in self.trees[sha].items()]
         return {"id": repository, "sha": sha, "siblings": files}
+
+    def tree(self, repository, sha):
+        files = self.trees[sha].items()
+        return [{"type": "file", "path": p, "size": len(c), "oid": git_hash(c)} for p, c in files]
 
     def download(self, repository, sha, path):
         content = self.trees[sha := self.heads[repository] if sha == "main" else sha][path]

@@ -84,7 +84,7 @@ SAME_PROMPT = {
     "nfd": (say(unicodedata.normalize("NFD", YORUBA)), say(unicodedata.normalize("NFC", YORUBA))),
     "line below": (say("e\u0329 s\u0329e\u0301"), say("ẹ ṣé")),
     "pasted": (say("\ufeffHi\u00a0the\u200bre"), say()),
-    "pasted voice": (say(voice="\ufeffZac"), say(voice="Zac")),
+    "pasted voice": (say(voice="\ufeffJuliet"), say(voice="Juliet")),
     "zero": (say(0), say("0")),
     "number": (say(42), say("42")),
     "nulls": (say(temperature=None, top_k=None, task=None, mode=None), say()),

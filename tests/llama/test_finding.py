@@ -107,7 +107,7 @@ def test_a_book_does_not_resume_on_another_file_of_the_same_name(tmp_path):
 
 def test_a_deploy_says_that_it_cannot_run_one():
     def notes(*files):
-        contents = Contents(dict.fromkeys(files, ""), Manifest(), None)
+        contents = Contents(dict.fromkeys(files, ""), Manifest(), None, None)
         return " ".join(plan_changes(contents, Manifest(), BundleOptions()).notes)
 
     assert "no llama.cpp" in notes("config.json", "a.gguf")
@@ -133,7 +133,9 @@ def test_an_engine_that_cannot_read_the_format_says_so(tiny_orpheus, tmp_path):
         engine_for(tiny_orpheus, tts_engine="llama")
 
 
-def test_without_the_extra_nothing_downloads_and_the_command_is_given(hub, monkeypatch, capsys):
+def test_without_the_extra_no_weights_download_and_the_command_is_given(
+    hub, monkeypatch, capsys, tmp_path
+):
     monkeypatch.setattr(device, "find_spec", lambda _: None)
     with (
         SpeechKit(tts_model="ada/quants") as kit,
@@ -142,7 +144,21 @@ def test_without_the_extra_nothing_downloads_and_the_command_is_given(hub, monke
         kit.speak("Hello")
     assert app(["check", "ada/quants:Q8_0"], standalone_mode=False) == 1
     assert "[llama]" in capsys.readouterr().out.replace("\n", "")
-    assert "download" not in hub.calls
+    assert not list(tmp_path.glob("hub/**/*.gguf"))
+
+
+def test_a_profile_beside_a_gguf_on_the_hub_is_found_offline_too(hub, monkeypatch):
+    def voices(model):
+        with SpeechKit(tts_model=model) as kit:
+            return list(kit.voices)
+
+    hub.push("ada/quants", {"speechkit.json": b'{"extends": "canopy", "voices": ["Ada"]}'})
+    assert voices("ada/quants:Q8_0") == ["Ada"]
+    # An earlier release left only the GGUF in the cache.
+    for model in ("ada/quants:Q8_0", "ada/Orpheus-Q8_0.gguf"):
+        find_gguf(Model(model))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert (voices("ada/quants:Q8_0"), voices("ada/Orpheus-Q8_0.gguf")) == (["Ada"], [])
 
 
 def test_the_name_of_the_file_in_a_folder_tells_the_voices(tmp_path):

@@ -128,7 +128,8 @@ def test_a_conversation_s_next_phrase_does_not_wait_behind_other_work(server):
 
 
 def test_the_voice_store_is_asked_once_for_each_name_in_a_request(server):
-    store, options = server.kit.runtime.library.store, SpeechOptions("Tuned")
+    # A stored voice might have this spelling, so the built-in one is tried only after the store.
+    store, options = server.kit.runtime.library.store, SpeechOptions("HIGH")
 
     async def script():
         for _ in range(3):
@@ -136,12 +137,12 @@ def test_the_voice_store_is_asked_once_for_each_name_in_a_request(server):
 
     with patch.object(store, "find", wraps=store.find) as find:
         server.kit.bridge.call(server.kit.runtime.speak(script()))
-        server.post("/", json={"inputs": ["Hi"] * 3, "parameters": {"voice": "Tuned"}})
-        server.post("/v1/audio/speech", json={"input": "Hi", "voice": "Tuned"})
+        server.post("/", json={"inputs": ["Hi"] * 3, "parameters": {"voice": "HIGH"}})
+        server.post("/v1/audio/speech", json={"input": "Hi", "voice": "HIGH"})
         assert find.call_count == 3
         server.chat.scripts = [["One. Two. Three."]]
         with calling(server) as caller:
-            caller.update(audio={"output": {"voice": "Tuned"}})
+            caller.update(audio={"output": {"voice": "HIGH"}})
             find.reset_mock()
             caller.ask()
             assert caller.answer()["status"] == "completed" and find.call_count == 1
