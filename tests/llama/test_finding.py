@@ -156,7 +156,7 @@ def test_a_profile_beside_a_gguf_on_the_hub_is_found_offline_too(hub, monkeypatc
     assert voices("ada/quants:Q8_0") == ["Ada"]
     # An earlier release left only the GGUF in the cache.
     for model in ("ada/quants:Q8_0", "ada/Orpheus-Q8_0.gguf"):
-        find_gguf(Model(model))
+        assert engine_for(model) == "llama" and find_gguf(Model(model))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert (voices("ada/quants:Q8_0"), voices("ada/Orpheus-Q8_0.gguf")) == (["Ada"], [])
 
