@@ -8,7 +8,6 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from speechkit.models.orpheus.voices import HYPA_VOICES
 from typer.testing import CliRunner
 
 from speechkit.cli import app
@@ -67,11 +66,13 @@ def test_kubernetes_s_address_is_not_taken_for_the_port():
 
 def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
     shutil.copy(tiny_orpheus / "config.json", tmp_path)
+    profile = '{"extends": "canopy", "voices": {"yo": ["Bola", "Femi"], "en": ["Femi"]}}'
+    (tmp_path / "speechkit.json").write_text(profile)
     store = str(tmp_path / "voices")
     voice = VoiceStore(store).create("Ada", [("Hi", (REFERENCE / "hello.wav").read_bytes())])
     command = "voices", "--voice-store", store, "--model", tmp_path
     stored = [f"{voice.id}\tAda"]
-    built_in = [f"built-in\t{name}" for name in HYPA_VOICES]
+    built_in = ["built-in\tBola\tyo", "built-in\tFemi\tyo,en"]
     assert run(*command).stdout.splitlines() == stored
     assert run(*command, "--all").stdout.splitlines() == built_in + stored
     assert run(*command, "--all", "--engine", "none").stdout.splitlines() == stored
@@ -79,7 +80,7 @@ def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
 
 def test_all_lists_piper_s_voice(tmp_path):
     result = run("voices", "--all", "--voice-store", tmp_path)
-    assert result.stdout == "built-in\ten_US-ljspeech-medium\n"
+    assert result.stdout == "built-in\ten_US-ljspeech-medium\ten\n"
 
 
 INTERRUPTED_LOAD = """

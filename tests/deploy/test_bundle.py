@@ -5,7 +5,6 @@ import sys
 import pytest
 from fsspec.registry import known_implementations
 from huggingface_hub import ModelCard
-from speechkit.models.orpheus.voices import CANOPY_VOICES, HYPA_VOICES
 
 from speechkit.cli.deploy import write_bundle
 from speechkit.core.errors import SetupError, StoreError
@@ -19,6 +18,7 @@ from speechkit.deploy.bundle import (
     write_folder,
 )
 from speechkit.models.files import card_languages
+from speechkit.models.orpheus.profile import shipped
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
 from speechkit.voices import VoiceStore
 from speechkit.voices.filesystem import BACKEND_PACKAGES
@@ -136,5 +136,5 @@ def test_the_model_card_has_hub_metadata_and_the_models_languages_and_voices():
     card = ModelCard((ROOT / "model_card.md").read_text())
     assert (card.data.pipeline_tag, card.data.license) == ("text-to-speech", "llama3.2")
     assert set(card.data.language) == set(map(language_code, TRANSLATION_LANGUAGES))
-    for name in (*TRANSLATION_LANGUAGES.values(), *HYPA_VOICES, *CANOPY_VOICES):
+    for name in (*TRANSLATION_LANGUAGES.values(), *shipped("hypa").abilities.by_name):
         assert name in card.text

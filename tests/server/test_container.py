@@ -90,6 +90,7 @@ def container(model, folder, **environment):
 def test_our_routes_serve_every_client_from_the_host_s_app(tiny_orpheus, narrow_codec, tmp_path):
     settings = {
         "SPEECHKIT_ROUTES": "true",
+        "SPEECHKIT_PROFILE": "hypa",
         "SPEECHKIT_CODEC_MODEL": str(narrow_codec),
         "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny",
     }

@@ -5,20 +5,17 @@ import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import openai
 import pytest
 import requests
 import soundfile
-from speechkit.models.orpheus.voices import DEEPER_VOICES, HYPA_VOICES
 
 from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.audio.read.decode import AudioReader
 from speechkit.core.errors import EngineError
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
-from speechkit.server.openai.voice_names import own_voice
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
 from tests.models import VLLM_MAX_STREAMS
 from tests.scripted import speech
@@ -110,20 +107,23 @@ def test_extra_fields_clone_translate_and_sample(scripted_server, narrow_codec):
     assert (translated.sampling.temperature, translated.sampling.seed) == (0.2, 4)
 
 
-def test_openai_s_voices_map_to_different_ones_of_ours():
-    hypa = SimpleNamespace(voices=HYPA_VOICES, deeper_voices=DEEPER_VOICES)
-    assert own_voice("alloy", hypa) is None
-    assert own_voice("onyx", hypa) == "David"
-    assert len({own_voice(name, hypa) for name in ("coral", "nova", "sage", "marin")}) == 4
-    assert own_voice("Ada", hypa) == "Ada"
+def test_openai_s_voices_map_to_different_ones_of_ours(scripted_server):
+    server = scripted_server()
+    for name in ("alloy", "onyx", "coral", "nova", "sage", "marin"):
+        say(server, voice=name)
+    default, deep, *others = (call.text.partition(":")[0] for call in server.engine.calls)
+    assert default == "Eniola" and deep in ("dan", "leo", "zac")
+    assert len({*others} - {"dan", "leo", "zac"}) == 4
 
 
 def test_a_user_s_text_stays_text_in_a_header(scripted_server):
-    voice = "Ọ̀\r\nSet-Cookie: a=b\x7f"
-    headers = say(scripted_server(), voice=voice, instructions="Whisper").response.headers
+    model, server = "Ọ̀\r\nSet-Cookie: a=b\x7f", scripted_server(strict_models=False)
+    headers = server.post(
+        SPEECH, json={"input": "Hi", "model": model, "instructions": "Whisper"}
+    ).headers
     assert "set-cookie" not in headers
     instructions, unknown = json.loads(headers["x-speechkit-warnings"])
-    assert "instructions" in instructions and repr(voice) in unknown
+    assert "instructions" in instructions and repr(model) in unknown
 
 
 @pytest.mark.parametrize(
@@ -179,9 +179,9 @@ def test_audio_arrives_while_the_model_works_and_a_hang_up_stops_it(scripted_ser
 
 @pytest.mark.vllm
 def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vllm_spy):
-    with reading_books(vllm_server.kit, 3, temperature=0):
+    with reading_books(vllm_server.kit, 3, voice="Eniola", temperature=0):
         eventually(lambda: sum(bool(call.tokens) for call in vllm_spy.calls) >= VLLM_MAX_STREAMS)
-        assert len(say(vllm_server, "Hi", temperature=0).content) == 10 * 4096
+        assert len(say(vllm_server, "Hi", voice="Eniola", temperature=0).content) == 10 * 4096
         ended = [call.text for call in vllm_spy.calls if END_OF_SPEECH in call.tokens]
         assert ended == ["Eniola: Hi"]
         eventually(lambda: vllm_spy.running == VLLM_MAX_STREAMS)
@@ -191,7 +191,7 @@ def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vl
 @pytest.mark.vllm
 def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
     requests_of = vllm_server.kit.runtime.synthesizer.loaded.engine.engine.llm.output_processor
-    book = {"input": prose(100_000), "response_format": "pcm", "temperature": 0}
+    book = {"input": prose(100_000), "voice": "Eniola", "response_format": "pcm", "temperature": 0}
     with vllm_server.post(SPEECH, json=book, stream=True) as reply:
         chunks = reply.iter_content(None)
         next(chunks)

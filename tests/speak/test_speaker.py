@@ -165,11 +165,11 @@ def test_the_part_that_is_heard_next_goes_first(scripted):
 
 def test_a_live_text_s_later_parts_do_not_wait_for_books(scripted):
     handler, engine = scripted(
-        lambda text: speech(2) if text.startswith("Zac") else [600.0], max_streams=3
+        lambda text: speech(2) if text.startswith("zac") else [600.0], max_streams=3
     )
     with reading_books(handler.kit, 2):
         eventually(lambda: engine.running == 3)
-        with handler.kit.stream(prose(1000), voice="Zac") as stream:
+        with handler.kit.stream(prose(1000), voice="zac") as stream:
             assert sum(map(len, stream)) >= 8 * 2 * 2048
     assert engine.most_running == 3
 
