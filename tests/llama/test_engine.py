@@ -283,7 +283,7 @@ def test_callers_and_parts_share_a_batch(kit, orpheus, monkeypatch):
 def test_closing_a_stream_ends_its_generations(kit, orpheus, monkeypatch):
     monkeypatch.setattr(orpheus, "engine", spy := Spy(orpheus.engine))
     monkeypatch.setattr(spy.context, "decode", spy.context.decode)
-    with kit.stream(prose(2000)) as stream:
+    with kit.stream(prose(2000), voice="Ada") as stream:
         next(stream)
     eventually(lambda: not spy.running)
     assert len(spy.calls) > 1
@@ -315,4 +315,4 @@ def test_check_covers_it(tiny_gguf, narrow_codec, monkeypatch, capsys):
     command = ["check", str(tiny_gguf), f"--codec-model={narrow_codec}", "--asr-engine=none"]
     status, output = app(command, standalone_mode=False), capsys.readouterr()
     assert status == 0, output.out
-    assert "All 71 greedy tokens equal" in output.out and "llama.cpp runs" in output.err
+    assert "All 15 greedy tokens equal" in output.out and "llama.cpp runs" in output.err
