@@ -77,6 +77,8 @@ def tiny_models(decoder_dim: int = 1024) -> Iterator[tuple[Path, Path]]:
 
     with TemporaryDirectory() as folder:
         write_orpheus(model := Path(folder, "orpheus"))
+        # The legacy handler's prompts are Hypa's, so both sides speak the same ones.
+        (model / "speechkit.json").write_text('{"extends": "hypa"}')
         write_codec(codec := Path(folder, "snac"), decoder_dim)
         yield model, codec
 

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, SupportsInt
 
@@ -16,7 +17,6 @@ from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.frames import frame_tokens
-from speechkit.models.orpheus.identify import ModelProfile
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.synthesizer import Orpheus
 from speechkit.runtime.lazy import Lazy
@@ -95,12 +95,23 @@ def silent_codec(folder: Path) -> Codec:
     return codec  # type: ignore[no-any-return]
 
 
+def _hypa_s_voices(kit: SpeechKit) -> Any:
+    """`overhead` also runs this on release 26f1c24, which has no profiles."""
+    try:
+        from speechkit.models.orpheus.identify import ModelProfile
+    except ModuleNotFoundError:
+        return import_module("speechkit.models.orpheus.voices").VoiceList.for_model(
+            "", kit.settings
+        )
+    return {None: ModelProfile.named("hypa")}
+
+
 @contextmanager
 def simulated_kit(
     model: Path, codec: Path, engine: SimulatedEngine, admission: AdmissionControl
 ) -> Iterator[SpeechKit]:
     with SpeechKit(asr_engine="none") as kit:
-        hypa: dict[str | None, ModelProfile] = {None: ModelProfile.named("hypa")}
+        hypa = _hypa_s_voices(kit)
         parts = (engine, silent_codec(codec), TextEncoder(model), hypa, kit.settings, admission)
         kit.runtime.synthesizer = Lazy(lambda: Orpheus(*parts))
         kit.warm_up()
