@@ -123,7 +123,8 @@ class Catalog:
         by_name |= {entry.source: entry for entry in listed} | {e.name: e for e in listed}
         if name in by_name:
             return by_name[name], []
-        for known, entry in [*reversed(by_name.items()), (await self.default_name(task), None)]:
+        default = await self.default_name(task)
+        for known, entry in [*reversed(by_name.items()), (default, None)]:
             if is_same_name(name, known):
                 return entry, []
         if task == "tts" and (spare := await self.spare(name)):
@@ -131,14 +132,14 @@ class Catalog:
         if SNAPSHOT.sub("", name[:LONGEST_NAME]) in OPENAI_NAMES[task]:
             return None, []
         # An endpoint knows its model as /repository, and its callers know it by its Hub id.
-        is_folder = PurePath(await self.default_name(task)).is_absolute()
-        if is_folder and is_same_name(name, self._settings.served_model_name or ANY_MODEL):
+        served = self._settings.served_model_name
+        if served and is_same_name(name, served) and PurePath(default).is_absolute():
             return None, []
         if task == "tts" and self._settings.tts_engine != "none":
             known_as = (await self.speech_abilities(None)).models
             if any(is_same_name(name, each) for each in known_as):
                 return None, []
-        names = [await self.default_name(task), *(entry.name for entry in listed)]
+        names = [default, *(entry.name for entry in listed)]
         hint = (
             f" Did you mean {close!r}?" if (close := near_miss(name[:LONGEST_NAME], names)) else ""
         )

@@ -112,7 +112,7 @@ def test_openai_s_voices_map_to_different_ones_of_ours(scripted_server):
     for name in ("alloy", "onyx", "coral", "nova", "sage", "marin"):
         say(server, voice=name)
     default, deep, *others = (call.text.partition(":")[0] for call in server.engine.calls)
-    assert default == "Eniola" and deep in ("dan", "leo", "zac")
+    assert (default, deep) == ("Eniola", "leo")
     assert len({*others} - {"dan", "leo", "zac"}) == 4
 
 
