@@ -1,7 +1,46 @@
 """Who the work in hand is for. The server sets these, and they follow its tasks and threads."""
 
+from collections.abc import Mapping
 from contextvars import ContextVar
+from typing import NamedTuple
 
-key_name: ContextVar[str | None] = ContextVar("key_name", default=None)
-"""That of one of SPEECHKIT_API_KEYS. It owns stored voices, and labels the metrics."""
+KEY_SHARE = 3 / 4
+"""Of the places that other keys leave."""
+SECRET_SHARE = 1 / 2
+"""Of the places that its key has left for it."""
+
+
+class Caller(NamedTuple):
+    key_name: str | None = None
+    """That of one of SPEECHKIT_API_KEYS. It owns stored voices, and labels the metrics."""
+    secret: bytes | None = None
+    """Tells a client secret from the others of its key."""
+    has_neighbours: bool = False
+    """Keys of other names use the server too."""
+
+    @property
+    def is_rationed(self) -> bool:
+        return self.has_neighbours or self.secret is not None
+
+    def share_passed(
+        self, held: Mapping["Caller", int], capacity: int, *, is_keys_own: bool = False
+    ) -> str | None:
+        """Who has more than its share, for a message. `held` includes what is being asked for.
+
+        Each takes only part of what the rest leave, so a few greedy callers leave room too. With
+        `is_keys_own`, the capacity is this key's alone.
+        """
+        own = held.get(self, 0)
+        of_key = sum(count for other, count in held.items() if other.key_name == self.key_name)
+        room: float = capacity
+        if self.has_neighbours and not is_keys_own:
+            room = KEY_SHARE * (capacity - sum(held.values()) + of_key)
+            if of_key > max(1, room):
+                return "This key"
+        if self.secret is not None and own > max(1, SECRET_SHARE * (room - of_key + own)):
+            return "This client secret"
+        return None
+
+
+current_caller: ContextVar[Caller] = ContextVar("caller", default=Caller())  # noqa: B039
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)

@@ -26,3 +26,6 @@ class ClonedVoice:
     warnings: tuple[str, ...] = field(default=(), compare=False)
     texts: tuple[str, ...] = field(default=(), compare=False)
     """What each recording says, as given or as transcribed. Empty for imported features."""
+    stored_id: str | None = field(default=None, compare=False, repr=False)
+    is_private: bool = field(default=False, compare=False, repr=False)
+    """The caller may hear it, and may learn nothing else of it."""

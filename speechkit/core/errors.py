@@ -77,9 +77,15 @@ class NotFoundError(InvalidRequestError):
 
 
 class ConflictError(InvalidRequestError):
-    """The name is taken."""
+    """The name is taken, or something stored depends on what is to be deleted."""
 
     code = "conflict"
+
+
+class ForbiddenError(InvalidRequestError):
+    """This caller may not do that."""
+
+    code = "forbidden"
 
 
 class StoreError(SpeechKitError):

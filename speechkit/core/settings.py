@@ -126,6 +126,9 @@ class Settings(BaseSettings):
     max_model_len: PositiveInt = 4096
     max_reference_seconds: PositiveFloat = 30
     max_reference_clips: PositiveInt = 8
+    max_stored_recording_bytes: PositiveInt = 16 * MIB
+    max_stored_voices: PositiveInt = 1000
+    max_stored_bytes: PositiveInt = 2048 * MIB
     max_features_bytes: PositiveInt = 2 * MIB
     max_upload_bytes: PositiveInt = 200 * MIB
     max_audio_seconds: PositiveFloat = 4 * 3600

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from speechkit.core.caller import key_name
+from speechkit.core.caller import current_caller
 
 SECONDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
 FACTORS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 2, 5)
@@ -59,7 +59,7 @@ class TaskMetrics:
         )
 
     def used(self, task: str, audio_seconds: float, characters: int | None = None) -> None:
-        key = key_name.get() or ""
+        key = current_caller.get().key_name or ""
         self.audio_seconds.labels(task).inc(audio_seconds)
         self.key_audio_seconds.labels(key, task).inc(audio_seconds)
         if characters is not None:

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,11 @@ from speechkit.audio.read.source import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
 from speechkit.core.batcher import jobs_in_process
+from speechkit.core.caller import current_caller
 from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
-from speechkit.core.errors import UnsupportedError, describe
+from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import SPARE, Listener
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
@@ -60,8 +61,9 @@ from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.translation import as_spoken, translated
 from speechkit.transcribe.window_reader import Recording
 from speechkit.voices import StoredVoice
-from speechkit.voices.enroll import Enroller
+from speechkit.voices.enroll import Enroller, OnMismatch
 from speechkit.voices.library import VoiceLibrary
+from speechkit.voices.transcript_check import Transcribers, TranscriptCheck
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +90,7 @@ class Runtime:
         self.metrics = TaskMetrics(lambda: getattr(self.synthesizer.loaded, "real_time_streams", 0))
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
+        self.transcript_check = TranscriptCheck(self._transcribers)
         self._chat_habits = ChatHabits()
         self._speaking = self._transcribing = 0
         self._is_warm = False
@@ -220,11 +223,19 @@ class Runtime:
             synthesizer.plan("", options)
 
     async def enroll(
-        self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
+        self,
+        recordings: Sequence[tuple[str | None, AudioSource]],
+        method: CloneMethod = "m1",
+        on_mismatch: OnMismatch = "refuse",
     ) -> ClonedVoice:
+        if current_caller.get().secret is not None:
+            raise ForbiddenError(
+                "A client secret cannot clone a recording. Enroll it with an API key, and give "
+                "the page the stored voice's name or the cloning_features."
+            )
         with span("enroll") as traced:
             traced.set(recordings=len(recordings))
-            return await (await self._enroller()).enroll(recordings, method)
+            return await (await self._enroller()).enroll(recordings, method, on_mismatch)
 
     async def read_features(self, features: str) -> ClonedVoice:
         return await (await self._enroller()).read_features(features)
@@ -233,12 +244,16 @@ class Runtime:
         return await (await self._enroller()).write_features(voice)
 
     async def create_voice(
-        self, name: str, recordings: Sequence[tuple[str | None, bytes]], consent: str | None
+        self,
+        name: str,
+        recordings: Sequence[tuple[str | None, bytes]],
+        consent: str | None,
+        on_mismatch: OnMismatch = "refuse",
     ) -> tuple[StoredVoice, tuple[str, ...]]:
         with span("enroll") as traced:
             traced.set(recordings=len(recordings))
             return await self.library.create(
-                name, recordings, consent, await self.voices.reserved()
+                name, recordings, consent, await self.voices.reserved(), on_mismatch
             )
 
     async def abilities(self, options: TranscribeOptions) -> Abilities:
@@ -452,7 +467,13 @@ class Runtime:
         return recognizer
 
     async def _enroller(self) -> Enroller:
-        return Enroller(await self.synthesizer.get(), self.settings, self._default_transcriber)
+        synthesizer, check = await self.synthesizer.get(), self.transcript_check
+        return Enroller(synthesizer, self.settings, self._default_transcriber, check=check)
+
+    @contextmanager
+    def _transcribers(self) -> Iterator[Transcribers]:
+        with self.catalog.lease() as lease:
+            yield partial(self.recognizers.listener, lease)
 
     async def _default_transcriber(self) -> Transcriber:
         return Transcriber(await self.recognizer.get(), self.settings, self.speaker_encoder.get)

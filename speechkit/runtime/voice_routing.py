@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from speechkit.core.caller import key_name
+from speechkit.core.caller import current_caller
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import show
 from speechkit.core.errors import NotFoundError, StoreError, UnsupportedError
@@ -124,6 +124,8 @@ class VoiceRouter:
         self, lease: Lease, options: SpeechOptions
     ) -> tuple[Synthesizer, SpeechOptions, list[str], str]:
         """Who speaks resolved options, the options as it takes them, warnings, and its name."""
+        if isinstance(options.voice, ClonedVoice):
+            await self._library.require_stored(options.voice)
         _, warnings = await self._catalog.named("tts", options.model)
         synthesizer = await lease.engine("tts", entry := await self.entry(options))
         is_own = isinstance(options.voice, str) and options.voice in synthesizer.abilities.by_name
@@ -194,7 +196,8 @@ class VoiceRouter:
 
         No new voice can take such a name, so the store is asked only once.
         """
-        abilities, key = await self._catalog.speech_abilities(entry), (key_name.get(), name)
+        abilities = await self._catalog.speech_abilities(entry)
+        key = (current_caller.get().key_name, name)
         if entry or not abilities.clones or name == LEGACY_VOICE or key in self._not_stored:
             return None
         with suppress(StoreError):  # Built-in voices work without the store.

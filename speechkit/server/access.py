@@ -62,7 +62,7 @@ class Access:
             raise RefusedError(
                 "forbidden", "A client secret can only speak, transcribe and converse."
             )
-        if path == "/metrics" and credential.key.name and settings.api_key is not None:
+        if path == "/metrics" and credential.key.name is not None:
             raise RefusedError("forbidden", "Only SPEECHKIT_API_KEY reads the metrics.")
         return credential
 

@@ -5,16 +5,15 @@ import logging
 import re
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from speechkit.core import caller
+from speechkit.core.caller import Caller, current_caller, request_id
 from speechkit.core.errors import code_of, log_unexpected
 from speechkit.core.settings import variable
 from speechkit.core.tracing import Span, server_span
@@ -25,6 +24,7 @@ from speechkit.server.access import Access
 from speechkit.server.error_replies import RefusedError, error_response, status_of
 from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
 from speechkit.server.late_key import LateKey
+from speechkit.server.places import Holder, overloaded
 from speechkit.server.playground_routes import STATE_PATH
 from speechkit.server.service import Service
 
@@ -47,9 +47,8 @@ class Guards:
         self._app = app
         self._service = service
         self._access = Access(service.settings)
-        self._working: set[Exchange] = set()
-        self._running: defaultdict[str | None, set[Reply]] = defaultdict(set)
-        self._keyless_sockets = 0
+        self._working: dict[Exchange, Caller] = {}
+        self._keyless: list[LateKey] = []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
@@ -60,8 +59,8 @@ class Guards:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         given = headers.get("x-request-id", "")
         # All are set each time, since a connection keeps those of its last request.
-        caller.request_id.set(id := given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4()))
-        caller.key_name.set(None)
+        request_id.set(id := given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4()))
+        current_caller.set(Caller())
         arrival.set(started if scope["type"] == "http" else None)
         late_key = None
         if self._access.waits_for_key(scope, path, headers):
@@ -76,7 +75,7 @@ class Guards:
             route = getattr(scope.get("route"), "path", "-")
             if reply.status != SWITCHED:  # That was counted when it opened.
                 self._service.metrics.requests.labels(route, reply.status).inc()
-            seconds, key = time.perf_counter() - started, caller.key_name.get()
+            seconds, key = time.perf_counter() - started, current_caller.get().key_name
             code = outcome.removesuffix(IN_MID_STREAM) or None
             facts = {"method": method, "route": route, "status": reply.status}
             logger.log(
@@ -126,56 +125,50 @@ class Guards:
         return code_of(error)
 
     async def _late_offers(self, scope: Scope, late_key: LateKey) -> list[str]:
-        """They are counted apart, so that strangers cannot take the places of those with keys."""
-        service = self._service
-        service.check_text_sockets(self._keyless_sockets, "are waiting to send a key")
-        self._keyless_sockets += 1
+        """They are counted apart, so that strangers cannot take the places of those with keys.
+
+        The longest wait gives way, since a real client sends its key at once.
+        """
+        if len(self._keyless) >= self._service.socket_capacity:
+            self._keyless.pop(0).give_up()
+        self._keyless.append(late_key)
         try:
-            return await late_key.offers(scope, service.settings.max_key_wait_seconds)
+            return await late_key.offers(scope, self._service.settings.max_key_wait_seconds)
         finally:
-            self._keyless_sockets -= 1
+            with suppress(ValueError):
+                self._keyless.remove(late_key)
 
     async def _serve(
         self, scope: Scope, receive: Receive, reply: Reply, path: str, late_offers: list[str]
     ) -> None:
         if credential := self._access.admit(scope, path, Headers(scope=scope), late_offers):
-            caller.key_name.set(credential.key.name)
+            current_caller.set(credential.caller)
             scope["auth"] = credential
-        if not isinstance(reply, Exchange):
-            with self._place_of_key(reply):
-                await self._app(scope, receive, reply.send)
+        if not isinstance(reply, Exchange):  # A socket's route knows which place it needs.
+            await self._app(scope, receive, reply.send)
         elif scope["method"] == "POST":
-            with self._place_of_key(reply), self._service.place_of_request():
+            self._service.require_ready()
+            with self._service.places.take(Holder.REQUEST, lambda: reply.is_answered):
                 self._check_body(int(Headers(scope=scope).get("content-length") or 0), path)
-                self._working.add(reply)
+                self._working[reply] = current_caller.get()
                 try:
                     await reply.run(self._app, scope)
                 finally:
-                    self._working.discard(reply)
+                    del self._working[reply]
         else:
             await reply.run(self._app, scope)
-
-    @contextmanager
-    def _place_of_key(self, reply: Reply) -> Iterator[None]:
-        settings, running = self._service.settings, self._running[caller.key_name.get()]
-        limit = settings.max_requests_per_key if settings.needs_key else None
-        # A caller who has had its reply may be back before that request is cleared away.
-        if limit and sum(not other.is_answered for other in running) >= limit:
-            raise RefusedError(
-                "overloaded",
-                f"This key has {limit} requests or conversations running already "
-                f"({variable('max_requests_per_key')}). Try again shortly.",
-            )
-        running.add(reply)
-        try:
-            yield
-        finally:
-            running.discard(reply)
 
     def _check_body(self, size: int, path: str) -> None:
         settings = self._service.settings
         may_be_base64 = path in ("/", "/predict", "/v1/audio/speech")
         check_upload_size((size * 3 // 4 if may_be_base64 else size) - ENVELOPE_BYTES, settings)
+        if size <= ENVELOPE_BYTES:
+            return
         budget = max(LEAST_BODY_BUDGET, UPLOADS_AT_ONCE * settings.max_upload_bytes)
-        if size > ENVELOPE_BYTES and sum(other.body_bytes for other in self._working) > budget:
+        caller, held = current_caller.get(), Counter[Caller]()
+        for other, owner in self._working.items():
+            held[owner] += other.body_bytes
+        if held.total() > budget:
             raise RefusedError("overloaded", "Too many large uploads at once. Try again shortly.")
+        if who := caller.share_passed(held, budget):
+            raise overloaded(f"{who} has its share of the room for uploads", "max_upload_bytes")

@@ -37,7 +37,7 @@ class Metrics:
         self.errors.labels(code := code_of(error)).inc()
         if isinstance(error, InvalidRequestError | RefusedError) or code == "overloaded":
             return
-        if is_ours := code not in ("unsupported", "forbidden"):
+        if is_ours := code != "unsupported":
             current_span().fail(code)
         logger.log(
             logging.WARNING if is_ours else logging.INFO,

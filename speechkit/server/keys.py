@@ -1,6 +1,8 @@
 """Who a request is from: an API key, or a short-lived token that a key has signed."""
 
 import hashlib
+import math
+import secrets
 import time
 import zlib
 from collections import defaultdict
@@ -13,6 +15,7 @@ from typing import Any
 import orjson
 from itsdangerous import BadData, Signer, base64_decode, base64_encode
 
+from speechkit.core.caller import Caller
 from speechkit.core.errors import LimitError
 from speechkit.core.settings import Settings
 from speechkit.server.error_replies import RefusedError
@@ -23,6 +26,7 @@ MAX_TOKEN_CHARACTERS = 7000
 """It travels in a header, and servers and proxies refuse a line of 8 KiB."""
 MAX_UNPACKED_BYTES = 2**16
 """A key's holder can sign anything, and a token is read at every request."""
+EXPIRED = "The client secret has expired."
 
 
 @dataclass(eq=False)
@@ -30,6 +34,7 @@ class Key:
     name: str | None
     """None for SPEECHKIT_API_KEY, and for the empty key of a server that has none."""
     secret: bytes = field(repr=False)
+    has_neighbours: bool = False
 
     @property
     def hint(self) -> str:
@@ -48,14 +53,26 @@ class Credential:
     key: Key
     session: dict[str, Any] | None = None
     """With a token, the settings that its conversations start with."""
+    expires_at: float = math.inf
+    digest: bytes | None = None
+    """Of what a token says, which is the same however its base64 is spelled."""
 
     @property
     def is_token(self) -> bool:
         return self.session is not None
 
+    @property
+    def seconds_left(self) -> float:
+        return self.expires_at - time.time()
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.key.name, self.digest, self.key.has_neighbours)
+
     def token(self, expires_at: int, session: dict[str, Any]) -> str:
         """Any server that has the key can check it, and it ends with the key."""
-        claims = orjson.dumps([expires_at, session])
+        # Two pages that ask in the same second must not share one secret's places.
+        claims = orjson.dumps([expires_at, session, secrets.token_urlsafe(8)])
         signed = self.key.signer.sign(base64_encode(zlib.compress(claims)))
         token = TOKEN_PREFIX + self.key.hint + signed.decode()
         if len(token) > MAX_TOKEN_CHARACTERS or len(claims) > MAX_UNPACKED_BYTES:
@@ -69,8 +86,9 @@ class Credential:
 
 class Keyring:
     def __init__(self, settings: Settings) -> None:
-        secrets = [*settings.api_keys, *([(None, settings.api_key)] if settings.api_key else [])]
-        keys = [Key(name, secret.get_secret_value().encode()) for name, secret in secrets]
+        pairs = [*settings.api_keys, *([(None, settings.api_key)] if settings.api_key else [])]
+        is_shared = len({name for name, _ in pairs}) > 1
+        keys = [Key(name, key.get_secret_value().encode(), is_shared) for name, key in pairs]
         self._anyone = None if settings.needs_key else Credential(Key(None, b""))
         # By their hashes, so that the time a look-up takes says nothing of a key.
         self._by_hash = {hashlib.sha256(key.secret).digest(): key for key in keys}
@@ -93,8 +111,8 @@ class Keyring:
             with suppress(BadData, zlib.error, orjson.JSONDecodeError):
                 packed = base64_decode(key.signer.unsign(text[HINT_DIGITS:]))
                 match orjson.loads(zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES)):
-                    case [int() as expires_at, dict() as session] if time.time() < expires_at:
-                        return Credential(key, session)
-                    case [int(), dict()]:
-                        raise RefusedError("unauthorized", "The client secret has expired.")
+                    case [int() as expires_at, dict() as session, *_]:
+                        if time.time() >= expires_at:
+                            raise RefusedError("unauthorized", EXPIRED)
+                        return Credential(key, session, expires_at, hashlib.sha256(packed).digest())
         return None

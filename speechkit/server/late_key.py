@@ -11,6 +11,7 @@ from speechkit.core.settings import variable
 from speechkit.server import sockets
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.exchange import Reply
+from speechkit.server.places import overloaded
 
 MAX_MESSAGE_CHARACTERS = 2**17
 """Of a message that is read before anyone knows whose it is."""
@@ -25,6 +26,13 @@ class LateKey:
         self._request_id = request_id
         self._again: list[Message] = []
         self._is_open = self._has_left = False
+        self._wait: asyncio.Timeout | None = None
+        self._must_give_way = False
+
+    def give_up(self) -> None:
+        self._must_give_way = True
+        if self._wait is not None and not self._wait.expired():
+            self._wait.reschedule(0)
 
     async def offers(self, scope: Scope, seconds: float) -> list[str]:
         await sockets.accept(
@@ -33,9 +41,11 @@ class LateKey:
         self._is_open, self._again = True, [{"type": "websocket.connect"}]
         scope["extensions"] = {}  # It is too late for an HTTP status.
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(0 if self._must_give_way else seconds) as self._wait:
                 self._again.append(message := await self._receive())
         except TimeoutError:
+            if self._must_give_way:
+                raise overloaded("Too many sockets have sent no key", "max_text_sockets") from None
             fault = f"No API key came in {seconds:g} s ({variable('max_key_wait_seconds')})."
             raise RefusedError("unauthorized", fault) from None
         self._has_left = message["type"] == "websocket.disconnect"

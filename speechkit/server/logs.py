@@ -35,7 +35,7 @@ def start_logging(settings: Settings, owns_process: bool) -> None:
 def _add_request(record: logging.LogRecord) -> bool:
     facts = {
         "request_id": caller.request_id.get(),
-        "key_name": caller.key_name.get(),
+        "key_name": caller.current_caller.get().key_name,
         "trace_id": current_span().trace_id,
     }
     vars(record).update({name: value for name, value in facts.items() if value})

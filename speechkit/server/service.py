@@ -3,17 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from speechkit.core.errors import describe
-from speechkit.core.settings import variable
 from speechkit.kit import SpeechKit
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.http_metrics import Metrics
+from speechkit.server.places import Holder, Places, Pool
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +33,17 @@ class Service:
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
-        self.conversations = self._requests = self._text_sockets = self._dubs = 0
+        self.places = places = Places(
+            self.settings,
+            Pool("max_requests", "requests", lambda: self.capacity, Holder.REQUEST, Holder.CONTEXT),
+            Pool("max_text_sockets", "sockets", lambda: self.socket_capacity, Holder.SOCKET),
+            Pool("max_conversations", "conversations", self._conversations, Holder.CONVERSATION),
+            Pool("max_dubs", "dubs", lambda: self.settings.max_dubs, Holder.DUB),
+        )
         self.duplex_slot = asyncio.Lock()
-        self.metrics.conversations.set_function(lambda: self.conversations)
-        self.metrics.queue.set_function(lambda: self._requests)
-        self.metrics.text_sockets.set_function(lambda: self._text_sockets)
+        self.metrics.conversations.set_function(lambda: places.count(Holder.CONVERSATION))
+        self.metrics.queue.set_function(lambda: places.count(Holder.REQUEST))
+        self.metrics.text_sockets.set_function(lambda: places.count(Holder.SOCKET))
 
     @property
     def is_ready(self) -> bool:
@@ -51,61 +56,22 @@ class Service:
         by_model = max(REQUESTS_PER_PART * model.parallel_parts, model.max_streams) if model else 0
         return self.settings.max_requests or max(LEAST_CAPACITY, by_model)
 
-    @property
-    def conversation_capacity(self) -> int:
+    def _conversations(self) -> int:
         by_model = 0
         if model := self.kit.runtime.synthesizer.loaded:
             by_model = max(CONVERSATIONS_PER_PART * model.parallel_parts, model.real_time_streams)
         return self.settings.max_conversations or max(LEAST_CONVERSATIONS, by_model)
 
-    @contextmanager
-    def place_of_conversation(self) -> Iterator[None]:
-        if self.conversations >= self.conversation_capacity:
-            raise _overloaded(
-                f"{self.conversations} conversations are open already", "max_conversations"
-            )
-        self.conversations += 1
-        try:
-            yield
-        finally:
-            self.conversations -= 1
+    @property
+    def socket_capacity(self) -> int:
+        return self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity
 
-    @contextmanager
-    def place_of_request(self) -> Iterator[None]:
-        """For an HTTP request, or a socket's context that has text to speak."""
+    def place_of_request(self) -> AbstractContextManager[None]:
         self.require_ready()
-        if self._requests >= self.capacity:
-            raise _overloaded(
-                f"{self.capacity} requests are already running or waiting", "max_requests"
-            )
-        self._requests += 1
-        try:
-            yield
-        finally:
-            self._requests -= 1
+        return self.places.take(Holder.CONTEXT)
 
-    @contextmanager
-    def place_of_dub(self) -> Iterator[None]:
-        if self._dubs >= self.settings.max_dubs:
-            raise _overloaded(f"{self._dubs} recordings are being dubbed already", "max_dubs")
-        self._dubs += 1
-        try:
-            yield
-        finally:
-            self._dubs -= 1
-
-    @contextmanager
-    def place_of_text_socket(self) -> Iterator[None]:
-        self.check_text_sockets(self._text_sockets, "are open already")
-        self._text_sockets += 1
-        try:
-            yield
-        finally:
-            self._text_sockets -= 1
-
-    def check_text_sockets(self, count: int, state: str) -> None:
-        if count >= (self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity):
-            raise _overloaded(f"{count} sockets for text {state}", "max_text_sockets")
+    def place_of_dub(self) -> AbstractContextManager[None]:
+        return self.places.take(Holder.DUB)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:
@@ -130,10 +96,6 @@ class Service:
                     return
                 logger.info("Ready.")
             await asyncio.sleep(WATCH_SECONDS)
-
-
-def _overloaded(state: str, setting: str) -> RefusedError:
-    return RefusedError("overloaded", f"{state} ({variable(setting)}). Try again shortly.")
 
 
 async def _service(request: Request) -> Service:

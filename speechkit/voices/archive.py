@@ -56,7 +56,7 @@ class Archives:
                 return None
 
         with ThreadPoolExecutor(READS_AT_ONCE) as pool:
-            return list(filter(None, pool.map(attempt, self.files.stored_keys())))
+            return list(filter(None, pool.map(attempt, self.files.sizes())))
 
     def read_manifest(self, key: str) -> Any:
         """Without the rest of the file. None if there is no such file."""

@@ -19,17 +19,17 @@ import builtins
 import re
 import secrets
 import time
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 
-from speechkit.core.errors import InvalidRequestError, NotFoundError
+from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError
 from speechkit.text.clean import require_unicode
 from speechkit.text.languages import language_code
-from speechkit.voices.archive import Archives, UnreadableError
-from speechkit.voices.store import VoiceStore
+from speechkit.voices.archive import Archives
+from speechkit.voices.store import StoredVoice, VoiceStore
 
 FORMAT_VERSION = 1
 MAX_LABEL_LENGTH = 1000
+NAMED_VOICES = 20
 
 _ID = re.compile(r"cons_([0-9a-f]{32})")
 
@@ -42,23 +42,26 @@ class Consent:
     created_at_ns: int
 
 
-def is_consent_id(text: str) -> bool:
-    return _ID.fullmatch(text) is not None
+def named_consent(text: str | None) -> str | None:
+    """The id that a voice's `consent` is, if it is one. It may have been pasted with a space."""
+    match = _ID.fullmatch((text or "").strip().lower())
+    return match[0] if match else None
 
 
 class ConsentStore:
     """Every call blocks, and asks the store afresh."""
 
     def __init__(self, voices: VoiceStore) -> None:
-        self._files = voices.files.within("consents")
-        self._archives = Archives(self._files, "consent", "cons_", FORMAT_VERSION)
+        self.files = voices.files.within("consents")
+        self._voices = voices
+        self._archives = Archives(self.files, "consent", "cons_", FORMAT_VERSION)
 
     def create(self, name: str, language: str, recording: bytes) -> Consent:
         is_language = language_code(language) is not None
         InvalidRequestError.unless([("language", is_language, "a language tag, such as en-US")])
         key = secrets.token_hex(16)
         consent = Consent(f"cons_{key}", _label(name), language.strip(), time.time_ns())
-        self._files.add(key, self._pack(consent, recording))
+        self.files.add(key, self._pack(consent, recording))
         return consent
 
     def list(self) -> builtins.list[Consent]:
@@ -73,16 +76,31 @@ class ConsentStore:
 
     def rename(self, id: str, name: str) -> Consent:
         renamed = replace(self.get(id), name=_label(name))
-        if (data := self._files.read(key := _key(id))) is None:
+        if (data := self.files.read(key := _key(id))) is None:
             raise _missing()
         recording = self._archives.member_in(key, data, "recording")
-        self._files.replace(key, self._pack(renamed, recording))
+        self.files.replace(key, self._pack(renamed, recording))
         return renamed
 
     def delete(self, id: str) -> None:
-        with suppress(UnreadableError):
-            self.get(id)
-        self._files.remove(_key(id))
+        """A clone must not outlive its consent, so one that a voice has is not deleted."""
+        if (data := self.files.read(key := _key(id))) is None:
+            raise _missing()
+        if not (users := self._users(id)):
+            self.files.remove(key)
+            # Another replica may have stored a voice meanwhile. It looks again too, afterwards.
+            if not (users := self._users(id)):
+                return
+            self.files.add(key, data)
+        named = ", ".join(f"{voice.name!r} ({voice.id})" for voice in users[:NAMED_VOICES])
+        more = f", and {len(users) - NAMED_VOICES} more" if len(users) > NAMED_VOICES else ""
+        raise ConflictError(
+            f"Delete the voices that were made with this consent first: {named}{more}.",
+            param="consent",
+        )
+
+    def _users(self, id: str) -> builtins.list[StoredVoice]:
+        return [voice for voice in self._voices.list() if named_consent(voice.consent) == id]
 
     def _read(self, key: str) -> Consent | None:
         if (manifest := self._archives.read_manifest(key)) is None:

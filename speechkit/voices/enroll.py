@@ -4,7 +4,7 @@ import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.read.source import AudioSource
@@ -16,14 +16,18 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import CANNOT_CLONE, Samples
+from speechkit.core.tasks import cancel_and_wait, gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.text.languages import language_name
 from speechkit.text.validation import as_clean_text, check_text_length
 from speechkit.transcribe.transcriber import Transcriber
+from speechkit.voices.transcript_check import TranscriptCheck, doubt_about
 
 NO_RECORDINGS = "No enrollment pairs provided"
 ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollment's text)."
-LEAST_CERTAINTY = 0.5
+CHECK_TRANSCRIPT_HELP = "Refuse a transcript that the recording plainly does not say."
+
+OnMismatch: TypeAlias = Literal["refuse", "warn", "ignore"]
+"""What becomes of a transcript that its recording plainly does not say."""
 
 
 class DoubtfulTranscriptError(InvalidRequestError):
@@ -34,6 +38,10 @@ class DoubtfulTranscriptError(InvalidRequestError):
         error = cls(f"{ASK_FOR_TEXT} {doubt}", param="reference_text")
         error.doubt = doubt
         return error
+
+
+class WrongTranscriptError(InvalidRequestError):
+    """The recording plainly says something else."""
 
 
 def check_clip_count(count: int, settings: Settings) -> None:
@@ -54,6 +62,7 @@ class Enroller:
         settings: Settings,
         transcriber: Callable[[], Awaitable[Transcriber]],
         language: str | None = None,
+        check: TranscriptCheck | None = None,
     ) -> None:
         """`language` is that of the recordings, if it is known."""
         if not (synthesizer.abilities.clones and isinstance(synthesizer, VoiceEncoder)):
@@ -62,9 +71,13 @@ class Enroller:
         self._settings = settings
         self._transcriber = transcriber
         self._language = language
+        self._check = check
 
     async def enroll(
-        self, recordings: Sequence[tuple[str | None, AudioSource]], method: CloneMethod = "m1"
+        self,
+        recordings: Sequence[tuple[str | None, AudioSource]],
+        method: CloneMethod = "m1",
+        on_mismatch: OnMismatch = "ignore",
     ) -> ClonedVoice:
         """A recording whose text is None is transcribed."""
         check_clip_count(len(recordings), self._settings)
@@ -89,7 +102,20 @@ class Enroller:
                 raise
             clips.append((transcript, samples))
             warnings += notes
-        voice = await self.encoder.encode_voice(clips, method)
+        given = [n for n, (text, _) in enumerate(recordings) if text and on_mismatch != "ignore"]
+        encoding = asyncio.create_task(self.encoder.encode_voice(clips, method))
+        try:
+            faults = [
+                *filter(None, await gather_or_cancel(self._mismatch(clips, n) for n in given))
+            ]
+            if faults and on_mismatch == "refuse":
+                raise WrongTranscriptError(
+                    f"{faults[0]} Correct it, or switch off check_transcript if it is right."
+                )
+            voice = await encoding
+        finally:
+            await cancel_and_wait([encoding])
+        warnings += faults
         warnings += filter(None, [self.encoder.room_warning(voice)])
         return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
 
@@ -107,6 +133,13 @@ class Enroller:
     async def write_features(self, voice: ClonedVoice) -> str:
         return base64.b64encode(self.encoder.write_features(voice)).decode()
 
+    async def _mismatch(self, clips: Sequence[tuple[str, Samples]], index: int) -> str | None:
+        rate = self.encoder.sample_rate
+        if not (self._check and (heard := await self._check.heard_instead(*clips[index], rate))):
+            return None
+        which = f"Recording {index + 1}" if len(clips) > 1 else "The recording"
+        return f'{which} sounds like "{heard}", and a transcript that differs ruins the clone.'
+
     async def _transcribe(self, samples: Samples, warnings: list[str]) -> str:
         """A wrong transcript ruins the clone, so any doubt asks for the right one."""
         try:
@@ -115,22 +148,14 @@ class Enroller:
             raise DoubtfulTranscriptError.because(str(error)) from None
         audio = resample(samples, self.encoder.sample_rate, RECOGNITION_RATE)
         heard = await transcriber.transcribe(audio, TranscribeOptions(self._language))
-        certainties = [heard.language_probability, heard.confidence]
-        if not heard.text:
-            doubt = "No words could be made out in it."
-        elif not transcriber.trusts(heard.language):
-            language = language_name(heard.language) if heard.language else "an unknown language"
-            doubt = f"It sounds like {language}, which the recognizer is not trusted with."
-        elif heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
-            doubt = "The recognizer is not sure enough of its words."
-        else:
-            if heard.language_probability is None and self._language is None:
-                warnings.append(
-                    "This recognizer cannot tell which language a recording is in. "
-                    "If the transcript is wrong, give the right one."
-                )
-            return heard.text
-        raise DoubtfulTranscriptError.because(doubt)
+        if doubt := doubt_about(heard, transcriber):
+            raise DoubtfulTranscriptError.because(doubt)
+        if heard.language_probability is None and self._language is None:
+            warnings.append(
+                "This recognizer cannot tell which language a recording is in. "
+                "If the transcript is wrong, give the right one."
+            )
+        return heard.text
 
     def _checked(self, text: str) -> str:
         text = as_clean_text(text, "The recording's text", self._settings)

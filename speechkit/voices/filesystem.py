@@ -27,7 +27,10 @@ BACKEND_PACKAGES = {
 LOST_RACE_CODES = ("PreconditionFailed", "ConditionalRequestConflict")
 """S3's, for a write that came second and for one that overlapped another."""
 
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
 _FILE_NAME = re.compile(r"([0-9a-f]{32})\.tar")
+_FOLDERS = ("", "consents/", "owners/*/", "owners/*/consents/")
 
 
 def backend_packages(url: str) -> set[str]:
@@ -50,17 +53,18 @@ class VoiceFiles:
         inner._folder = f"{self._folder}/{folder}"
         return inner
 
-    def stored_keys(self) -> list[str]:
+    def sizes(self) -> dict[str, int]:
+        """Each file's bytes, by its key."""
         with _backend_errors("list"):
             filesystem, root = self._backend
             filesystem.invalidate_cache()
             try:
-                paths = filesystem.ls(root, detail=False)
+                entries = filesystem.ls(root, detail=True)
             except FileNotFoundError as error:
                 self._require_bucket(error)
-                return []
-        names = (_FILE_NAME.fullmatch(path.rpartition("/")[2]) for path in paths)
-        return [name[1] for name in names if name]
+                return {}
+        names = (_FILE_NAME.fullmatch(entry["name"].rpartition("/")[2]) for entry in entries)
+        return {name[1]: entry["size"] for name, entry in zip(names, entries, strict=True) if name}
 
     def read(self, key: str, limit: int | None = None) -> bytes | None:
         """None if there is no such file. A folder of its name is none."""
@@ -84,7 +88,7 @@ class VoiceFiles:
             filesystem, path = self._locate(key)
             is_local = filesystem.protocol[0] == "file"
             if is_local:
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                self._make_folder()
                 if Path(path).is_dir():
                     raise StoreError(f"The voice store has a folder named {key}.tar in the way.")
             try:
@@ -113,6 +117,13 @@ class VoiceFiles:
         with _backend_errors("delete from"), suppress(FileNotFoundError):
             filesystem, path = self._locate(key)
             filesystem.rm_file(path)
+
+    def _make_folder(self) -> None:
+        """One that is there already may have other uses, so its mode stays."""
+        folder = Path(self._open()[1])
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        for name in self._folder.split("/")[1:]:
+            (folder := folder / name).mkdir(PRIVATE_FOLDER, exist_ok=True)
 
     def _require_bucket(self, error: FileNotFoundError) -> None:
         """Backends report a missing bucket as they do a missing file."""
@@ -155,14 +166,24 @@ def _open_backend(url: str) -> tuple[Any, str]:
                 "credentials for it in the environment."
             ) from None
         raise StoreError("The voice store's URL is not one that fsspec knows.") from None
+    if filesystem.protocol[0] == "file":
+        _make_private(Path(root))
     return filesystem, root
+
+
+def _make_private(root: Path) -> None:
+    """Releases up to 26f1c24 left the recordings readable by every user of the machine."""
+    for file in (file for folder in _FOLDERS for file in root.glob(f"{folder}*.tar")):
+        with suppress(OSError):  # It may be another user's, or on a read-only disk.
+            if _FILE_NAME.fullmatch(file.name) and file.is_file() and file.stat().st_mode & 0o077:
+                file.chmod(PRIVATE_FILE)
 
 
 @contextmanager
 def _draft(path: Path, data: bytes) -> Iterator[Path]:
     draft = path.with_name(f".{secrets.token_hex(16)}.tmp")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=PRIVATE_FILE)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

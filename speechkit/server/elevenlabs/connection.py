@@ -15,12 +15,15 @@ from speechkit.server.bodies import parse_json
 from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.elevenlabs.context import Context, Terms
 from speechkit.server.error_replies import RefusedError
+from speechkit.server.keys import EXPIRED, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
 
 MAX_ID_CHARACTERS = 200
 UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
+EXPIRY_GRACE_SECONDS = 60
+"""For the rest of a text that was under way when its client secret expired."""
 
 
 class Connection:
@@ -34,7 +37,9 @@ class Connection:
         self._is_multi = is_multi
         self._tasks: dict[Context, asyncio.Task[None]] = {}
         self._latest: dict[str | None, Context] = {}
+        self._credential: Credential = socket.auth
         self._is_closing = False
+        self._farewell: RefusedError | None = None
         self._active_at = time.monotonic()
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
 
@@ -43,6 +48,10 @@ class Connection:
         listener = asyncio.create_task(self._listen())
         listener.add_done_callback(self._note_end)
         try:
+            if self._credential.is_token:
+                grace = self._credential.seconds_left + EXPIRY_GRACE_SECONDS
+                if not (await asyncio.wait([self._ended], timeout=grace))[0]:
+                    self._expire()
             error = await self._ended
         finally:
             await cancel_and_wait([listener, *self._tasks.values()])
@@ -85,23 +94,37 @@ class Connection:
         text, context = fields.text("text"), self._latest.get(id)
         closes_socket = fields.flag("close_socket") or (text == "" and not self._is_multi)
         closes_context = fields.flag("close_context")
-        if context is not None and not context.is_closed:
+        is_open = context is not None and not context.is_closed
+        is_under_way = context is not None and is_open and not context.is_flushed
+        if text and text.strip() and not is_under_way and self._credential.seconds_left <= 0:
+            self._expire()
+        if self._farewell is not None:
+            pass  # What came in time is still spoken, and may still be interrupted.
+        elif context is not None and is_open:
             self._write(context, text or "", fields)
         elif (text and not (closes_context and text.isspace())) or fields.is_set("voice_settings"):
             self._write(context := self._open(id, fields), text or "", fields)
         if closes_socket or (closes_context and not self._is_multi):
             if not (self._is_multi or self._is_closing or self._tasks):
                 self._open(id, fields)  # So that a final message comes.
-            self._is_closing = True
-            for each in self._tasks:
-                each.close()
-            self._end_if_done()
+            self._close()
         elif closes_context and context is not None:
             brings_words = bool(text and text.strip())
             if (context.is_flushed or brings_words) and not context.is_closed:
                 context.close()
             else:
                 await self._interrupt(id)
+
+    def _close(self) -> None:
+        self._is_closing = True
+        for each in self._tasks:
+            each.close()
+        self._end_if_done()
+
+    def _expire(self) -> None:
+        if not self._is_closing:
+            self._farewell = RefusedError("unauthorized", f"{EXPIRED} Later text was not spoken.")
+            self._close()
 
     async def _interrupt(self, id: str | None) -> None:
         """An id that was used again may still have an earlier context."""
@@ -187,7 +210,7 @@ class Connection:
 
     def _end_if_done(self) -> None:
         if self._is_closing and not self._tasks and not self._ended.done():
-            self._ended.set_result(None)
+            self._ended.set_result(self._farewell)
 
     def _note_end(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self._ended.done():

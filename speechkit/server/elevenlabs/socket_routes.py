@@ -13,6 +13,7 @@ from speechkit.server.elevenlabs import request
 from speechkit.server.elevenlabs.connection import Connection
 from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
+from speechkit.server.places import Holder
 from speechkit.server.service import Service
 
 router = APIRouter()
@@ -35,7 +36,7 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
     """What it raises before it accepts, the guards send as a refusal."""
     service: Service = socket.app.state.service
     service.require_ready()
-    with service.place_of_text_socket():
+    with service.places.take(Holder.SOCKET):
         terms = await _terms(voice, Fields(socket.query_params), service)
         await sockets.accept(socket)
         service.metrics.requests.labels(socket.scope["route"].path, SWITCHED).inc()

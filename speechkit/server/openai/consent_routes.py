@@ -76,7 +76,7 @@ async def rename_consent(
 
 @router.delete(PATH + "/{consent}")
 async def delete_consent(consent: str, service: ServiceDependency) -> dict[str, Any]:
-    """Delete a consent. The voices that were made with it stay."""
+    """Delete a consent, once the voices that were made with it have been deleted."""
     await asyncio.to_thread(service.kit.runtime.library.consents().delete, consent)
     return {"id": consent, "object": OBJECT, "deleted": True}
 

@@ -13,7 +13,12 @@ from speechkit.runtime.voice_routing import ListedVoice
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices import StoredVoice
-from speechkit.voices.enroll import DoubtfulTranscriptError
+from speechkit.voices.enroll import (
+    CHECK_TRANSCRIPT_HELP,
+    DoubtfulTranscriptError,
+    OnMismatch,
+    WrongTranscriptError,
+)
 
 router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)
 
@@ -30,6 +35,7 @@ async def create_voice(
     consent: Annotated[
         str, Form(description="A consent's id, or any text.", max_length=MAX_CONSENT_CHARACTERS)
     ] = "",
+    check_transcript: Annotated[bool, Form(description=CHECK_TRANSCRIPT_HELP)] = True,
 ) -> dict[str, Any]:
     """Store a voice, which requests can then name."""
     if type == "prompt":
@@ -40,11 +46,15 @@ async def create_voice(
         raise InvalidRequestError.about("audio_sample", "is required: a recording of the voice.")
     check_upload_size(audio_sample.size or 0, service.settings)
     recordings = [(transcript.strip() or None, await audio_sample.read())]
-    work = service.kit.runtime.create_voice(name, recordings, consent or None)
+    on_mismatch: OnMismatch = "refuse" if check_transcript else "ignore"
+    work = service.kit.runtime.create_voice(name, recordings, consent or None, on_mismatch)
     try:
         voice, warnings = await service.kit.bridge.acall(work)
     except DoubtfulTranscriptError as error:  # It names the handler's fields.
         raise InvalidRequestError.about("transcript", f"is needed. {error.doubt}") from None
+    except WrongTranscriptError as error:
+        error.param = "transcript"
+        raise
     return _described(voice) | {"warnings": warnings}
 
 
@@ -97,4 +107,5 @@ def _described(voice: StoredVoice) -> dict[str, Any]:
         "languages": [],
         "created_at": voice.created_at,
         "transcript": " ".join(voice.texts),
+        "consent": voice.consent,
     }

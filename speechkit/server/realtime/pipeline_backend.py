@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from speechkit.converse.history import Item
 from speechkit.converse.response import ResponseOptions
-from speechkit.core.errors import InvalidRequestError, SetupError, UnsupportedError
+from speechkit.core.errors import ForbiddenError, InvalidRequestError, SetupError, UnsupportedError
 from speechkit.server.bodies import parse
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.base_backend import Backend, Handlers
@@ -161,7 +161,7 @@ class PipelineBackend(Backend):
     async def _create(self, event: Json) -> None:
         after = checked(_Placing, event, "").previous_item_id
         item, audio = await asyncio.to_thread(read_item, event.get("item"), self._audio.format)
-        await self._conversation.add(item, after, audio)
+        await self._conversation.add(self._permitted(item, "item"), after, audio)
 
     async def _retrieve(self, event: Json) -> None:
         item = self._conversation.history.find(checked(_AboutItem, event, "").item_id)
@@ -210,6 +210,12 @@ class PipelineBackend(Backend):
                 "Add audio with conversation.item.create, and name it here by item_reference.",
                 param="response.input",
             )
+        return self._permitted(item, "response.input")
+
+    def _permitted(self, item: Item, param: str) -> Item:
+        if item.kind == "system" and self._events.session.has_fixed_instructions:
+            fault = "cannot have the role system: the client secret sets the instructions."
+            raise ForbiddenError.about(param, fault)
         return item
 
     async def _cancel(self, event: Json) -> None:

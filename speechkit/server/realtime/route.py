@@ -10,6 +10,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from speechkit.server import sockets
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.exchange import SWITCHED
+from speechkit.server.places import Holder
 from speechkit.server.realtime.connection import Connection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend
 from speechkit.server.realtime.pipeline_backend import PipelineBackend
@@ -46,7 +47,7 @@ async def realtime(socket: WebSocket) -> None:
 
 def _first_session(socket: WebSocket) -> Session:
     """A client secret's settings, with the query's on top."""
-    session = Session().updated(socket.auth.session or {}, "session")
+    session = Session.of_secret(socket.auth.session or {})
     changes = {}
     if socket.query_params.get("intent") == "transcription":
         changes["type"] = "transcription"
@@ -57,7 +58,7 @@ def _first_session(socket: WebSocket) -> Session:
 
 @asynccontextmanager
 async def _place(service: Service, is_duplex: bool) -> AsyncIterator[None]:
-    with service.place_of_conversation():
+    with service.places.take(Holder.CONVERSATION):
         if is_duplex:
             try:
                 await asyncio.wait_for(service.duplex_slot.acquire(), SLOT_SECONDS)

@@ -8,6 +8,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    PrivateAttr,
     ValidationError,
     field_validator,
     model_validator,
@@ -45,6 +46,8 @@ WAITS_BY_EAGERNESS = {
 """Seconds of silence after speech that is finished, doubtful and unfinished."""
 READ_ONLY = ("id", "object", "expires_at", "capabilities", "client_secret")
 """Clients send back the session that they were given."""
+FIXED_BY_SECRET = ("instructions", "tools", "max_output_tokens")
+"""What a key's holder says of these, the page that gets its client secret cannot unsay."""
 MAX_WARNINGS = 20
 INCLUDE_LOGPROBS = "item.input_audio_transcription.logprobs"
 NULLABLE = (
@@ -164,6 +167,20 @@ class Session(Shape):
     temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] | None = None
     max_output_tokens: PositiveInt | Literal["inf"] = "inf"
     include: list[str] | None = None
+    _fixed: frozenset[str] = PrivateAttr(frozenset())
+    _overruled: tuple[str, ...] = PrivateAttr(())
+
+    @classmethod
+    def of_secret(cls, asked: dict[str, Any]) -> "Session":
+        session, given = cls().updated(asked, "session"), session_from_beta(asked)
+        fixed = {name for name in FIXED_BY_SECRET if given.get(name) is not None}
+        # One that is only for transcribing must not reach the chat model.
+        session._fixed = frozenset(fixed | ({"type"} if session.type == "transcription" else set()))
+        return session
+
+    @property
+    def has_fixed_instructions(self) -> bool:
+        return "instructions" in self._fixed
 
     @model_validator(mode="after")
     def _tools_agree(self) -> Self:
@@ -179,7 +196,14 @@ class Session(Shape):
         if not isinstance(changes, dict):
             raise InvalidRequestError(f"{param} must be an object.", param=param)
         changes = {key: value for key, value in changes.items() if key not in READ_ONLY}
-        return checked(Session, _merged(self.known(), session_from_beta(changes)), param)
+        old = self.known()
+        session = checked(Session, merged := _merged(old, session_from_beta(changes)), param)
+        new = session.known() if self._fixed else {}
+        if overruled := tuple(name for name in sorted(self._fixed) if new[name] != old[name]):
+            # The rest still applies, since OpenAI's clients send all their settings at once.
+            session = checked(Session, merged | {name: old[name] for name in overruled}, param)
+        session._fixed, session._overruled = self._fixed, overruled
+        return session
 
     def described(self, id: str) -> dict[str, Any]:
         body = self.known()
@@ -193,7 +217,8 @@ class Session(Shape):
         unknown = (f"include {name}" for name in self.include or () if name != INCLUDE_LOGPROBS)
         ignored = (*self.ignored(), *unknown)
         notes = [f"{name[:100]} was ignored: it has no effect here." for name in ignored]
-        return notes[:MAX_WARNINGS]
+        fixed = [f"{name} was ignored: the client secret sets it." for name in self._overruled]
+        return [*fixed, *notes][:MAX_WARNINGS]
 
     @property
     def reports_transcripts(self) -> bool:

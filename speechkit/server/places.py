@@ -1,0 +1,83 @@
+"""The places that requests, sockets and conversations hold, and each caller's share of them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from speechkit.core.caller import Caller, current_caller
+from speechkit.core.settings import Settings, variable
+from speechkit.server.error_replies import RefusedError
+
+
+class Holder(Enum):
+    REQUEST = auto()
+    CONTEXT = auto()
+    SOCKET = auto()
+    CONVERSATION = auto()
+    DUB = auto()
+
+
+class Pool:
+    """The places that one setting limits."""
+
+    def __init__(self, setting: str, noun: str, capacity: Callable[[], int], *holders: Holder):
+        self.setting, self.noun, self.capacity, self.holders = setting, noun, capacity, holders
+
+
+@dataclass(eq=False)
+class _Place:
+    caller: Caller
+    is_answered: Callable[[], bool] | None
+
+
+class Places:
+    def __init__(self, settings: Settings, *pools: Pool) -> None:
+        self._pools = {holder: pool for pool in pools for holder in pool.holders}
+        self._per_key = settings.max_requests_per_key if settings.needs_key else None
+        self._held: dict[Holder, set[_Place]] = {holder: set() for holder in Holder}
+
+    def count(self, holder: Holder) -> int:
+        """Those that are held in its pool."""
+        return sum(len(self._held[each]) for each in self._pools[holder].holders)
+
+    @contextmanager
+    def take(self, holder: Holder, is_answered: Callable[[], bool] | None = None) -> Iterator[None]:
+        """For the current caller, who may be back before an answered request is cleared away."""
+        self._held[holder].add(place := _Place(current_caller.get(), is_answered))
+        try:
+            self._check_key(place.caller)
+            self._check_pool(place.caller, holder)
+            yield
+        finally:
+            self._held[holder].discard(place)
+
+    def _check_key(self, caller: Caller) -> None:
+        if self._per_key is None:
+            return
+        # A socket's own place serves one context, and a dub is a request already.
+        held = self._by_caller(Holder.SOCKET) | self._by_caller(Holder.CONTEXT)
+        held += self._by_caller(Holder.REQUEST, Holder.CONVERSATION)
+        what = "requests, contexts and conversations"
+        if sum(n for each, n in held.items() if each.key_name == caller.key_name) > self._per_key:
+            raise overloaded(f"This key has {self._per_key} {what} already", "max_requests_per_key")
+        if who := caller.share_passed(held, self._per_key, is_keys_own=True):
+            raise overloaded(f"{who} has its share of its key's {what}", "max_requests_per_key")
+
+    def _check_pool(self, caller: Caller, holder: Holder) -> None:
+        pool = self._pools[holder]
+        if self.count(holder) > (capacity := pool.capacity()):
+            raise overloaded(f"The server has {capacity} {pool.noun} already", pool.setting)
+        if caller.is_rationed and (
+            who := caller.share_passed(self._by_caller(*pool.holders), capacity)
+        ):
+            raise overloaded(f"{who} has its share of the server's {pool.noun}", pool.setting)
+
+    def _by_caller(self, *holders: Holder) -> Counter[Caller]:
+        places = (place for holder in holders for place in self._held[holder])
+        return Counter(p.caller for p in places if not (p.is_answered and p.is_answered()))
+
+
+def overloaded(state: str, setting: str) -> RefusedError:
+    return RefusedError("overloaded", f"{state} ({variable(setting)}). Try again shortly.")

@@ -1,0 +1,91 @@
+"""Tells when a recording plainly does not say the text that came with it."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from typing import TypeAlias
+
+import jiwer
+
+from speechkit.audio.resample import resample
+from speechkit.core.errors import SpeechKitError
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE, Transcript
+from speechkit.text.languages import language_name, written_language
+from speechkit.text.scoring import comparable_words
+from speechkit.text.spoken.normalizer import Normalizer
+from speechkit.transcribe.transcriber import Transcriber
+
+LEAST_CERTAINTY = 0.5
+MOST_WRONG_LETTERS = 0.4
+"""As a share of the longer text. docs/speaking.md has the measurement."""
+LONGEST_COMPARED = 2000
+"""Characters. Nobody says more in a recording to clone."""
+CACHED_VERDICTS = 256
+
+Transcribers: TypeAlias = Callable[[str | None], Awaitable[Transcriber]]
+
+
+def doubt_about(heard: Transcript, transcriber: Transcriber) -> str | None:
+    """Why these words cannot be relied on, if they cannot."""
+    if not heard.text:
+        return "No words could be made out in it."
+    if not transcriber.trusts(heard.language):
+        language = language_name(heard.language) if heard.language else "an unknown language"
+        return f"It sounds like {language}, which the recognizer is not trusted with."
+    certainties = [heard.language_probability, heard.confidence]
+    if heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
+        return "The recognizer is not sure enough of its words."
+    return None
+
+
+def wrong_share(text: str, heard: str, language: str | None) -> float:
+    """Of their letters, with figures as they are written or as they are read, whichever fits."""
+
+    def readings(written: str) -> set[str]:
+        written = written[:LONGEST_COMPARED]
+        forms = (written, Normalizer()(written, language).spoken)
+        return {"".join(comparable_words(form, language)) for form in forms}
+
+    def share(ours: str, theirs: str) -> float:
+        shorter, longer = sorted((ours, theirs), key=len)
+        return float(jiwer.cer(longer, shorter)) if longer else 0.0
+
+    return min(share(ours, theirs) for ours in readings(text) for theirs in readings(heard))
+
+
+class TranscriptCheck:
+    """Keeps its verdicts, since callers send one recording with every request."""
+
+    def __init__(self, lend: Callable[[], AbstractContextManager[Transcribers]]) -> None:
+        """`lend` gives the transcriber for each language, for as long as its `with` lasts."""
+        self._lend = lend
+        self._verdicts: OrderedDict[tuple[bytes, str], str | None] = OrderedDict()
+
+    async def heard_instead(self, text: str, samples: Samples, rate: int) -> str | None:
+        """None if the text fits, or if no recognizer can be trusted to say that it does not."""
+        key = (hashlib.sha256(samples.tobytes()).digest(), text)
+        if key not in self._verdicts:
+            try:
+                self._verdicts[key] = await self._hear(text, samples, rate)
+            except SpeechKitError:  # Cloning with a transcript needs no recognizer.
+                return None
+        self._verdicts.move_to_end(key)
+        if len(self._verdicts) > CACHED_VERDICTS:
+            self._verdicts.popitem(last=False)
+        return self._verdicts[key]
+
+    async def _hear(self, text: str, samples: Samples, rate: int) -> str | None:
+        language = written_language(text[:LONGEST_COMPARED])
+        with self._lend() as transcribers:
+            transcriber = await transcribers(language)
+            if language is not None and not transcriber.trusts(language):
+                return None
+            audio = resample(samples, rate, RECOGNITION_RATE)
+            heard = await transcriber.transcribe(audio, TranscribeOptions(language))
+            if doubt_about(heard, transcriber):
+                return None
+        is_other = wrong_share(text, heard.text, heard.language) > MOST_WRONG_LETTERS
+        return heard.text.strip() if is_other else None
