@@ -120,8 +120,11 @@ class Settings(BaseSettings):
     max_stream_characters: PositiveInt = 1_000_000
     max_book_characters: PositiveInt = 10_000_000
     max_book_bytes: PositiveInt = 200 * MIB
+    max_epub_markup_bytes: PositiveInt = 40 * MIB
+    max_markup_elements: PositiveInt = 500_000
     max_lexicon_characters: PositiveInt = 200_000
-    max_pause_seconds: PositiveFloat = 1800
+    max_pause_seconds: PositiveFloat = 300
+    max_encode_seconds: PositiveFloat = 1800
     max_batch_items: PositiveInt = 64
     max_model_len: PositiveInt = 4096
     max_reference_seconds: PositiveFloat = 30
