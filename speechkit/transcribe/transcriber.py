@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 
+from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
@@ -87,6 +88,8 @@ class Transcriber:
         if (chance := passages.report.probability(transcript.language)) is not None:
             transcript.language_probability = chance
         transcript.warnings += [*passages.warnings(), *reader.warnings]
+        if has_loss(reader.warnings):
+            transcript.finish_reason = "length"
         transcript.progress = 1.0
 
     def _router(self, options: TranscribeOptions, warnings: list[str]) -> Router:

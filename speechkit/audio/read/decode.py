@@ -26,12 +26,14 @@ from speechkit.audio.read.source import (
     reporting_io_errors,
 )
 from speechkit.audio.read.tracks import TrackChoice
+from speechkit.core.loss import LossWarning
 from speechkit.core.speech import Samples
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5
 _MOST_WARNINGS = 10
-_PART_NOT_READ = "The file is several joined together, and a damaged one was not read."
+_PART_NOT_READ = LossWarning("The file is several joined together, and a damaged one was not read.")
+_DAMAGED = LossWarning("The audio is damaged; some of it may be missing.")
 
 
 class AudioReader:
@@ -161,14 +163,12 @@ class AudioReader:
         if self._part.warning:
             self._warnings.append(self._part.warning)
         if declared and declared - seconds > _SHORTFALL_SECONDS:
-            self._warnings.append(
-                f"The audio ends after {seconds:.1f}s, but its header says "
-                f"{declared:.1f}s; the file may be cut short."
-            )
+            end = f"ends after {seconds:.1f}s, but its header says {declared:.1f}s"
         elif self._part.is_cut or self._decoder.is_cut:
-            self._warnings.append(
-                f"The audio breaks off after {seconds:.1f}s; the file may be cut short."
-            )
+            end = f"breaks off after {seconds:.1f}s"
+        else:
+            return
+        self._warnings.append(LossWarning(f"The audio {end}; the file may be cut short."))
 
     def _decode(self) -> Iterator[Block]:
         try:
@@ -183,4 +183,4 @@ class AudioReader:
                 yield Block(block.frames[skipped:], block.rate) if skipped else block
                 repeated = max(0, repeated - block.seconds)
             if len(self._warnings) == known_warnings:
-                self._warnings.append("The audio is damaged; some of it may be missing.")
+                self._warnings.append(_DAMAGED)

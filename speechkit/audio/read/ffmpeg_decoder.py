@@ -13,6 +13,7 @@ from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import Block, FileView, UnreadableAudioError, check_rate
 from speechkit.audio.read.tracks import TrackChoice
+from speechkit.core.loss import LossWarning
 
 # Only containers that hold their own media: a playlist would have FFmpeg open what it names.
 _CONTAINERS = (
@@ -30,7 +31,7 @@ _LONGEST_LEAD_IN = 60
 _LONGEST_PACKET_SECONDS = 1
 # PyAV raises IndexError when a track appears that the header did not list.
 DEMUX_ERRORS = (av.FFmpegError, IndexError)
-_REST_NOT_READ = "The audio is damaged part of the way; the rest was not read."
+_REST_NOT_READ = LossWarning("The audio is damaged part of the way; the rest was not read.")
 
 
 def open_container(view: FileView | Pipe, **options: str) -> InputContainer:
@@ -145,7 +146,9 @@ def decode_packets(
     if damaged and not decoded:
         raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
     if damaged:
-        warnings.append(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
+        warnings.append(
+            LossWarning(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
+        )
 
 
 def float_blocks(decoded: Iterable[av.AudioFrame], origin: float | None = None) -> Iterator[Block]:

@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.read.source import FileView, Part
+from speechkit.core.loss import LossWarning
 
 _PAGE = re.compile(rb"OggS\x00[\x00-\x07]")
 _FIRST_PAGE = re.compile(rb"OggS\x00\x02")
@@ -53,7 +54,7 @@ def first_link(file: FileView) -> Part:
         position,
         is_cut=bool(unfinished) and not is_live,
         is_plain=len(numbers) == 1 and not is_live,
-        warning="The audio is damaged; some of it is missing." if has_holes else None,
+        warning=LossWarning("The audio is damaged; some of it is missing.") if has_holes else None,
     )
 
 
