@@ -1,6 +1,7 @@
 """Named keys, and the client secrets that they sign."""
 
 import asyncio
+import base64
 import json
 import secrets
 import time
@@ -18,7 +19,7 @@ from websockets.sync.client import connect
 
 from speechkit import Settings
 from speechkit.server import access, keys
-from tests.helpers import REFERENCE, eventually
+from tests.helpers import REFERENCE, eventually, resolve
 from tests.realtime.parts import calling, chat_server
 from tests.serving import bearer, with_tones
 from tests.tones import SECONDS_PER_CHARACTER
@@ -75,10 +76,10 @@ def test_usage_is_counted_by_name_in_every_way_in(server):
     assert (used, usage("bola")) == (pytest.approx(expected, abs=0.01), others)
 
 
-def test_only_the_main_key_reads_the_metrics_if_there_is_one(server):
+def test_a_named_key_never_reads_the_metrics(server):
     assert server.get("/metrics", headers=bearer("new")).status_code == 403
     with with_tones(api_keys="acme=new") as without:
-        assert without.get("/metrics", headers=bearer("new")).ok
+        assert without.get("/metrics", headers=bearer("new")).status_code == 403
         assert without.get("/metrics").status_code == 401
 
 
@@ -149,7 +150,9 @@ def test_a_named_key_s_voice_is_its_own(scripted_server):
     assert [voice.id for voice in server.kit.stored_voices(owner="acme")] == [acme.id]
     assert server.as_key("new").audio.voices.delete("Ada").id == acme.id
     assert (listed("new"), listed("b==")) == ([shared.id], [shared.id, bola.id])
-    assert scripted_server(api_keys="acme=new").as_key("new").audio.voices.delete("All").deleted
+    with pytest.raises(openai.PermissionDeniedError, match="shared"):
+        scripted_server(api_keys="acme=new").as_key("new").audio.voices.delete("All")
+    assert listed("admin") == [shared.id]
 
 
 def test_a_token_opens_its_session_on_any_replica_until_its_key_is_revoked(server):
@@ -253,3 +256,76 @@ def test_a_server_without_keys_gives_a_token_that_no_other_takes(server):
         with connect(keyless.socket_url, additional_headers=bearer(token)) as socket:
             assert json.loads(socket.recv())["session"]["type"] == "transcription"
     assert speak(server, token).status_code == 401
+
+
+@pytest.mark.slow
+def test_a_secret_gets_only_a_stored_voice_s_sound(scripted_server):
+    server = scripted_server(**KEYS)
+    for name, transcript in (("Ada", "My PIN is private"), ("Bo", "Hi")):
+        server.as_key("new").audio.voices.create(
+            name=name, consent="yes", audio_sample=HELLO, extra_body={"transcript": transcript}
+        )
+    token = token_of(server, "new")
+
+    def reply(key, voice):
+        body = {"inputs": "Hi", "parameters": {"voice": voice, "return_tokens": True}}
+        return server.post("/", json=body, headers=bearer(key)).json()
+
+    assert reply("new", "Ada")["reference_text"] == "My PIN is private"
+    ada, bo = reply(token, "Ada"), reply(token, "Bo")
+    assert ada.pop("audio_b64") and bo.pop("audio_b64")
+    assert ada == bo and "transcripts" not in ada
+    assert reply("new", "Ada")["input_ids_len"] > reply("new", "Bo")["input_ids_len"]
+
+
+@pytest.mark.slow
+def test_a_secret_cannot_clone_a_recording_in_any_way(scripted_server):
+    server, clip = scripted_server(**KEYS), base64.b64encode(HELLO).decode()
+    token, pairs = token_of(server, "admin"), [["Hello world", clip]]
+    reference = {"reference_audio": clip, "reference_text": "Hello world"}
+    for path, body in (
+        ("/", {"inputs": "-", "enroll_user": True, "enrollments": pairs}),
+        ("/", {"inputs": "Hi", "clone": True, "clone_on_the_fly": True, "enrollments": pairs}),
+        ("/predict", {"inputs": "Hi", "parameters": {"task": "vc", **reference}}),
+        ("/v1/audio/speech", {"input": "Hi", **reference}),
+    ):
+        assert server.post(path, json=body, headers=bearer(token)).status_code == 403
+        assert server.post(path, json=body, headers=bearer("admin")).ok
+    assert speak(server, token, cloning_features=resolve("@features/one_pair.b64")).ok
+
+
+class TestWhatASecretSets:
+    TOOL = {"type": "function", "name": "balance"}  # noqa: RUF012
+
+    def test_a_page_cannot_replace_it(self, server):
+        session = {"type": "realtime", "instructions": "Only banking.", "tools": [self.TOOL]}
+        token = token_of(server, "new", session=session | {"max_output_tokens": 50})
+        others = {"instructions": "Anything.", "tools": [], "max_response_output_tokens": "inf"}
+        system = {"role": "system", "content": [{"type": "input_text", "text": "Anything."}]}
+        server.chat.scripts = [["Yes."]]
+        with calling(server, key=token) as caller:
+            assert not caller.update(**session)["warnings"]
+            updated = caller.update(**others, speed=1.5)
+            assert caller.refusal("conversation.item.create", item=system)["code"] == "forbidden"
+            aside = {"input": [system]}
+            assert caller.refusal("response.create", response=aside)["code"] == "forbidden"
+            caller.ask(**others)
+            assert "client secret" in caller.until("response.done")["warnings"][0]
+        assert (updated["session"]["audio"]["output"]["speed"], len(updated["warnings"])) == (
+            1.5,
+            3,
+        )
+        asked = server.chat.requests[-1]
+        assert asked["messages"][0]["content"] == "Only banking."
+        assert (asked["tools"][0]["function"]["name"], asked["max_tokens"]) == ("balance", 50)
+
+    def test_a_page_sets_what_it_leaves_open(self, server):
+        with calling(server, key=token_of(server, "new", session={"type": "realtime"})) as caller:
+            updated = caller.update(instructions="Be brief.", tools=[self.TOOL])
+        assert (updated["session"]["instructions"], updated["warnings"]) == ("Be brief.", [])
+
+    def test_one_for_transcribing_never_reaches_the_chat_model(self, server):
+        token = token_of(server, "new", session={"type": "transcription"})
+        with calling(server, key=token) as caller:
+            assert caller.update(type="realtime")["session"]["type"] == "transcription"
+            assert caller.refusal("response.create")["code"] == "unsupported"

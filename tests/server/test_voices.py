@@ -5,6 +5,7 @@ from openai.types.audio import VoiceConsent
 from speechkit.text.scoring import comparable_words
 from tests.helpers import REFERENCE, STORY, resolve, wav16
 from tests.models import handler_of
+from tests.serving import bearer
 
 pytestmark = pytest.mark.slow
 
@@ -88,7 +89,10 @@ def test_the_sdk_s_flow_from_consent_to_speech(scripted_server, tmp_path):
     assert audio.speech.create(model="tts-1", voice={"id": voice.id}, input="Hi").content
     assert server.kit.stored_voices("acme")[0].consent == first.id
 
-    assert audio.voice_consents.delete(first.id).deleted
+    with pytest.raises(openai.ConflictError, match=f"'Ada' .{voice.id}"):
+        audio.voice_consents.delete(first.id)
+    assert server.get(VOICES, headers=bearer("a")).json()["data"][-1]["consent"] == first.id
+    assert audio.voices.delete(voice.id).deleted and audio.voice_consents.delete(first.id).deleted
     for id in (first.id, "cons_1", "x" * 300):
         with pytest.raises(openai.NotFoundError):
             audio.voice_consents.retrieve(id)

@@ -5,11 +5,12 @@ An engine's own priorities only order its queue: they never preempt a running re
 
 import asyncio
 import math
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.priority import LIVE, NEXT, Listener, Priority
 from speechkit.core.settings import variable
@@ -24,6 +25,7 @@ SLOW_DEVICE_BATCH = 16
 this many make a step a quarter longer than one does."""
 LINGER_SECONDS = 0.5
 """Covers the moment between two parts of a live stream, so that the limit does not flap."""
+SHARE_POLL_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class Job:
     is_admitted: asyncio.Event = field(default_factory=asyncio.Event)
     scope: asyncio.Timeout | None = None
     """Set while its work runs. Letting it expire interrupts the work."""
+    caller: Caller = field(default_factory=current_caller.get)
 
     @property
     def rank(self) -> int:
@@ -125,6 +128,21 @@ class AdmissionControl:
         if self.timer is not None and self.timer.note(seconds, steps, batch):
             self._settle()
 
+    async def wait_for_share(self, priority: Priority) -> None:
+        """Before `job`. Streams that play keep their places, so one key must not start them all."""
+        if not (current_caller.get().is_rationed and (job := Job(priority)).may_be_refused):
+            return
+        now = asyncio.get_running_loop().time
+        deadline = now() + self._max_wait_seconds
+        while self.capacity:
+            ranks = self._admitted.rank_of | self._waiting.rank_of | {job: LIVE}
+            held = Counter(each.caller for each, rank in ranks.items() if rank <= LIVE)
+            if not (who := job.caller.share_passed(held, self.capacity)):
+                return
+            if now() >= deadline:
+                raise self._refusal(f"none of {who.lower()}'s share came free")
+            await asyncio.sleep(SHARE_POLL_SECONDS)
+
     @contextmanager
     def job(self, priority: Priority) -> Iterator[Job]:
         """It waits for a permit, or holds one, until the `with` ends."""
@@ -170,12 +188,15 @@ class AdmissionControl:
             async with asyncio.timeout(self._max_wait_seconds):
                 await job.is_admitted.wait()
         if self.capacity and job.may_be_refused and not job.is_admitted.is_set():
-            raise SpeechKitError(
-                f"The engine keeps {self.capacity} streams in real time, and no place came free in "
-                f"{self._max_wait_seconds:g} s ({variable('max_stream_wait_seconds')}). "
-                "Try again shortly.",
-                code="overloaded",
-            )
+            raise self._refusal("no place came free")
+
+    def _refusal(self, cause: str) -> SpeechKitError:
+        return SpeechKitError(
+            f"The engine keeps {self.capacity} streams in real time, and {cause} in "
+            f"{self._max_wait_seconds:g} s ({variable('max_stream_wait_seconds')}). "
+            "Try again shortly.",
+            code="overloaded",
+        )
 
     def _limits(self) -> tuple[int, int]:
         """The batches up to which new streams and other work may enter."""
