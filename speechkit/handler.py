@@ -1,6 +1,7 @@
 """EndpointHandler: the synchronous shell that Inference Endpoints loads."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -48,6 +49,8 @@ class EndpointHandler:
         data = {"enroll_user": True, "enrollments": enrollment_pairs}
         request = parse_request(data, self.kit.settings)
         reply: Any = self.kit.bridge.call(answer(self.kit.runtime, request))
+        for note in reply["warnings"]:
+            warnings.warn(note, stacklevel=2)
         return str(reply["cloning_features"])
 
     def close(self) -> None:

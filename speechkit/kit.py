@@ -26,6 +26,7 @@ from speechkit.speak.journal import Journal
 from speechkit.speak.result import Speech, SpeechReport
 from speechkit.speak.script import Script, from_deltas, from_text
 from speechkit.voices import StoredVoice
+from speechkit.voices.enroll import refusing
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 """A path, or a file's contents."""
@@ -160,18 +161,31 @@ class SpeechKit:
         return SpeechStream(self.bridge, source, report, feed)
 
     def enroll(
-        self, recordings: Sequence[tuple[str | None, Audio]], *, method: CloneMethod = "m1"
+        self,
+        recordings: Sequence[tuple[str | None, Audio]],
+        *,
+        method: CloneMethod = "m1",
+        check_transcript: bool = True,
     ) -> ClonedVoice:
-        """A voice, from pairs of a text and a recording of it. A text of None is transcribed."""
+        """A voice, from pairs of a text and a recording of it. A text of None is transcribed.
+
+        A recording that plainly says something else is refused, unless `check_transcript` is off.
+        """
         sources = [(text, _source(audio)) for text, audio in recordings]
-        return self.bridge.call(self.runtime.enroll(sources, method))
+        return self.bridge.call(self.runtime.enroll(sources, method, refusing(check_transcript)))
 
     def create_voice(
-        self, name: str, recordings: Sequence[tuple[str | None, Audio]], consent: str | None = None
+        self,
+        name: str,
+        recordings: Sequence[tuple[str | None, Audio]],
+        consent: str | None = None,
+        *,
+        check_transcript: bool = True,
     ) -> StoredVoice:
         """Store a voice, so that `voice=` and every other way in can name it."""
         files = [(text, _contents(audio)) for text, audio in recordings]
-        voice, notes = self.bridge.call(self.runtime.create_voice(name, files, consent))
+        work = self.runtime.create_voice(name, files, consent, refusing(check_transcript))
+        voice, notes = self.bridge.call(work)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return voice

@@ -57,7 +57,8 @@ async def speak_each(
 
 
 async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
-    voice = await runtime.enroll(request.recordings.pairs)
+    given = request.recordings
+    voice = await runtime.enroll(given.pairs, on_mismatch=given.on_mismatch(is_legacy=True))
     return {
         "cloning_features": await runtime.write_features(voice),
         "transcripts": list(voice.texts),

@@ -160,7 +160,7 @@ class _Parser:
         return parameters.named_voice(self._parameters.text("voice"))
 
     def _enrollments(self) -> Recordings:
-        return read_enrollments(self._holder("enrollments"), self._settings)
+        return read_enrollments(self._holder("enrollments"), self._parameters, self._settings)
 
 
 def _text(value: object) -> str | InvalidRequestError:

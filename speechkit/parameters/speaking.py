@@ -18,7 +18,7 @@ from speechkit.parameters.uploads import is_audio, read_audio
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.result import SpeechReport
 from speechkit.text.languages import language_code
-from speechkit.voices.enroll import check_clip_count
+from speechkit.voices.enroll import OnMismatch, check_clip_count, refusing
 
 TRANSLATE_MODES = ("translate", "translation", "trans")
 ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "<base64 audio>"]].'
@@ -46,6 +46,11 @@ class SpeechFields(BaseModel):
     reference_audio: str = Field("", description="A recording to clone, in base64.")
     reference_text: str = Field("", description="What it says. By default it is transcribed.")
     method: CloneMethod = Field("m2", description="How to clone it.")
+    check_transcript: bool | None = Field(
+        None,
+        description="True refuses a recording that does not say its text, and false takes it "
+        "unheard. By default the handler warns, and other routes refuse.",
+    )
 
 
 class CloningFields(BaseModel):
@@ -61,6 +66,12 @@ class Recordings:
 
     pairs: list[tuple[str | None, bytes]]
     method: CloneMethod = "m1"
+    check_transcript: bool | None = None
+
+    def on_mismatch(self, is_legacy: bool) -> OnMismatch:
+        if self.check_transcript is None:
+            return "warn" if is_legacy else "refuse"
+        return refusing(self.check_transcript)
 
 
 @dataclass(frozen=True)
@@ -142,16 +153,15 @@ class SpeechParameters:
             raise self._refusal("method", "must be 'm1' or 'm2'.")
         audio = read_audio(fields.get("reference_audio"), fields.name("reference_audio"), settings)
         # The legacy handler strips this text, and leaves an enrollment's as it is.
-        return Recordings(
-            [(text.strip() if text else None, audio)], "m1" if method == "m1" else "m2"
-        )
+        pairs = [(text.strip() if text else None, audio)]
+        return Recordings(pairs, "m1" if method == "m1" else "m2", _transcript_choice(fields))
 
     async def resolve(self, runtime: Runtime, is_legacy: bool = False) -> SpeechOptions:
         """The options for every text of the request. A recording is encoded here, once."""
         voice: str | ClonedVoice | None
         match self.voice:
-            case Recordings(pairs, method):
-                voice = await runtime.enroll(pairs, method)
+            case Recordings(pairs, method) as given:
+                voice = await runtime.enroll(pairs, method, given.on_mismatch(is_legacy))
                 self.warnings += voice.warnings
             case Features(blob):
                 voice = await runtime.read_features(blob)
@@ -203,7 +213,7 @@ def read_features(fields: Fields) -> Features:
     return Features(blob)
 
 
-def read_enrollments(fields: Fields, settings: Settings) -> Recordings:
+def read_enrollments(fields: Fields, parameters: Fields, settings: Settings) -> Recordings:
     items = fields.get("enrollments") or []
     if not isinstance(items, list | tuple):
         raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
@@ -219,4 +229,8 @@ def read_enrollments(fields: Fields, settings: Settings) -> Recordings:
                 pairs.append((text, read_audio(audio, f"enrollments[{index}]'s audio", settings)))
             case _:
                 raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
-    return Recordings(pairs)
+    return Recordings(pairs, check_transcript=_transcript_choice(parameters))
+
+
+def _transcript_choice(fields: Fields) -> bool | None:
+    return fields.flag("check_transcript") if "check_transcript" in fields else None

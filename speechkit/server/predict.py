@@ -81,7 +81,8 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
                 )
         reply = await service.kit.bridge.acall(answer(service.kit.runtime, parsed))
     except Exception as error:
-        if not caller.is_legacy or code_of(error) == "overloaded":  # A load balancer must see it.
+        # A load balancer must see the first, and the legacy handler never gave the second.
+        if not caller.is_legacy or code_of(error) in ("overloaded", "forbidden"):
             raise
         service.metrics.failed(error)
         reply = error_reply(error, data)

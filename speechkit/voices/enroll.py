@@ -44,6 +44,10 @@ class WrongTranscriptError(InvalidRequestError):
     """The recording plainly says something else."""
 
 
+def refusing(check_transcript: bool) -> OnMismatch:
+    return "refuse" if check_transcript else "ignore"
+
+
 def check_clip_count(count: int, settings: Settings) -> None:
     if count == 0:
         raise InvalidRequestError(NO_RECORDINGS, param="enrollments")

@@ -105,6 +105,7 @@ class Orpheus(Synthesizer):
         sampling = replace(replace(self._sampling, **asked), max_new_tokens=cap)
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
+        await self.admission.wait_for_share(priority)
         decoding = self.codec.stream(options.sampling.seed or 0, priority, options.speed)
         # The permit is held through the result, so that a stream's next part can take it over.
         with self.admission.job(priority) as job, closing(decoding):
@@ -116,7 +117,7 @@ class Orpheus(Synthesizer):
                 yield audio
             yield PartResult(
                 ending=generation.ending,
-                prompt_tokens=len(prompt),
+                prompt_tokens=len(prompt) - self._private_tokens(options),
                 token_ids=tuple(generation.tokens),
                 resyncs=generation.parser.resyncs,
                 voice=self._picked_voice(text, options, generation.tokens),
@@ -199,6 +200,12 @@ class Orpheus(Synthesizer):
     def _prompt(self, text: str, options: SpeechOptions) -> list[int]:
         clone = options.voice if isinstance(options.voice, ClonedVoice) else None
         return build_prompt(self._text_ids(text, options), clone, self._profile.prompt)
+
+    def _private_tokens(self, options: SpeechOptions) -> int:
+        """Their count would tell how long the recordings and their transcripts are."""
+        if not (isinstance(voice := options.voice, ClonedVoice) and voice.is_private):
+            return 0
+        return sum(len(pair.text_ids) + len(pair.audio_codes) for pair in voice.pairs)
 
     def _picked_voice(
         self, text: str, options: SpeechOptions, tokens: Sequence[int]

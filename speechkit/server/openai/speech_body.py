@@ -93,7 +93,7 @@ def _voice(parameters: SpeechParameters, settings: Settings) -> Voice:
         "clone", default=fields.is_set("cloning_features") or fields.is_set("enrollments")
     ):
         if fields.flag("clone_on_the_fly", default=fields.is_set("enrollments")):
-            return read_enrollments(fields, settings)
+            return read_enrollments(fields, fields, settings)
         return read_features(fields)
     if fields.is_set("reference_audio"):
         return parameters.reference(settings)

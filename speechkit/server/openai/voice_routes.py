@@ -16,8 +16,8 @@ from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import (
     CHECK_TRANSCRIPT_HELP,
     DoubtfulTranscriptError,
-    OnMismatch,
     WrongTranscriptError,
+    refusing,
 )
 
 router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)
@@ -46,7 +46,7 @@ async def create_voice(
         raise InvalidRequestError.about("audio_sample", "is required: a recording of the voice.")
     check_upload_size(audio_sample.size or 0, service.settings)
     recordings = [(transcript.strip() or None, await audio_sample.read())]
-    on_mismatch: OnMismatch = "refuse" if check_transcript else "ignore"
+    on_mismatch = refusing(check_transcript)
     work = service.kit.runtime.create_voice(name, recordings, consent or None, on_mismatch)
     try:
         voice, warnings = await service.kit.bridge.acall(work)
