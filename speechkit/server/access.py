@@ -1,19 +1,17 @@
 """Who may use which route."""
 
-import logging
 import os
 from collections.abc import Sequence
 
 from starlette.datastructures import Headers, QueryParams
 from starlette.types import Scope
 
+from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
 from speechkit.server.error_replies import ELEVENLABS_PATHS, TEXT_TO_SPEECH, RefusedError
 from speechkit.server.keys import Credential, Keyring
 from speechkit.server.origins import foreign_page, is_foreign_page, is_preflight
 from speechkit.server.sockets import KEY_HEADER, KEY_PROTOCOL, keys_in, offered_keys
-
-logger = logging.getLogger(__name__)
 
 TOKEN_PATHS = (
     "/", "/predict", "/v1/realtime", "/v1/audio/speech", "/v1/audio/transcriptions",
@@ -23,13 +21,17 @@ TOKEN_PREFIXES = ("/v1/models/", TEXT_TO_SPEECH)
 SEND_KEY = "Send the API key as 'Authorization: Bearer KEY'"
 
 
+def refuse_empty_keys(settings: Settings) -> None:
+    """A secret that failed to arrive must not leave the server open to all."""
+    for name in () if settings.needs_key else map(variable, ("api_key", "api_keys")):
+        if name in os.environ:
+            raise SetupError(f"{name} is empty. Give it a key, or unset it to serve with no key.")
+
+
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._keyring = Keyring(settings)
-        for name in () if settings.needs_key else map(variable, ("api_key", "api_keys")):
-            if name in os.environ:
-                logger.warning("%s is empty, so this server takes requests with no key.", name)
 
     def waits_for_key(self, scope: Scope, path: str, headers: Headers) -> bool:
         """Whether this is a socket whose key may yet come, in its first message."""

@@ -13,6 +13,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
 from speechkit.server import dubbing, playground_routes, predict, status
+from speechkit.server.access import refuse_empty_keys
 from speechkit.server.elevenlabs import list_routes, socket_routes, speech_routes
 from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
@@ -28,6 +29,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
 
     `on_failure` is called if the models cannot be loaded; the app then answers 503.
     """
+    refuse_empty_keys(kit.settings)
     service = Service(kit)
 
     async def supervise() -> None:

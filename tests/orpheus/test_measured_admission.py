@@ -15,6 +15,7 @@ from scripts.benchmarks.simulated import SimulatedEngine
 from speechkit.bench.load_plan import SENTENCES, LoadPlan
 from speechkit.bench.player import Stream
 from speechkit.bench.statistics import Criterion, summarize
+from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
@@ -171,6 +172,21 @@ def test_long_streams_keep_their_places_from_part_to_part(server):
     newcomers = [(1 + number / 10, SENTENCES[8]) for number in range(300)]
     step = served.loop.run_until_complete(served.load(long + newcomers, 30))
     assert step.underrun_share == 0 and step.errors["overloaded"] > 200
+
+
+def test_one_key_s_long_streams_leave_the_engine_room_for_another_s(server):
+    served = server(lambda n: 0.004 + n * 4e-4, StepTime(0.004, 4e-4))
+
+    async def listen(key, due):
+        current_caller.set(Caller(key, has_neighbours=True))
+        return await served.listen(" ".join([SENTENCES[8]] * 6), due=due)
+
+    async def two_keys():
+        return await asyncio.gather(listen("bola", 1), *(listen("acme", 0) for _ in range(40)))
+
+    other, *greedy = served.loop.run_until_complete(two_keys())
+    assert other.error is None and other.chunks[0][0] < 2
+    assert 0.6 < sum(not each.error for each in greedy) / served.admission.capacity < 0.8
 
 
 def test_a_conversation_s_answer_waits_where_a_request_is_refused(server):

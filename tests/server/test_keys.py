@@ -17,8 +17,8 @@ from openai.types.realtime import ClientSecretCreateResponse
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from speechkit import Settings
-from speechkit.server import access, keys
+from speechkit.core.errors import SetupError
+from speechkit.server import keys
 from tests.helpers import REFERENCE, eventually, resolve
 from tests.realtime.parts import calling, chat_server
 from tests.serving import bearer, with_tones
@@ -74,6 +74,15 @@ def test_usage_is_counted_by_name_in_every_way_in(server):
     expected = [characters, characters * SECONDS_PER_CHARACTER, heard]
     used = [now - then for now, then in zip(usage("acme"), before, strict=True)]
     assert (used, usage("bola")) == (pytest.approx(expected, abs=0.01), others)
+
+
+@pytest.mark.parametrize("name", ["SPEECHKIT_API_KEY", "SPEECHKIT_API_KEYS"])
+def test_a_key_that_did_not_arrive_leaves_no_server_open(name, monkeypatch):
+    monkeypatch.setenv(name, "")
+    with pytest.raises(SetupError, match=f"{name} is empty"), with_tones():
+        pass
+    with with_tones(**KEYS) as guarded:
+        assert speak(guarded, "admin").ok
 
 
 def test_a_named_key_never_reads_the_metrics(server):
@@ -222,13 +231,6 @@ def test_what_a_key_s_holder_signs_itself_is_not_trusted(server, claims, status)
     key = keys.Key("acme", b"new")
     signed = key.signer.sign(base64_encode(zlib.compress(json.dumps(claims).encode())))
     assert speak(server, f"ek_{key.hint}{signed.decode()}").status_code == status
-
-
-def test_a_list_of_keys_that_has_been_emptied_draws_a_warning(monkeypatch):
-    monkeypatch.setenv("SPEECHKIT_API_KEYS", "")
-    with patch.object(access.logger, "warning") as warn:
-        access.Access(Settings())
-    assert "SPEECHKIT_API_KEYS" in warn.call_args.args
 
 
 @pytest.mark.parametrize(

@@ -378,7 +378,9 @@ class TestKeys:
     @classmethod
     def live(cls):
         settings = {"api_keys": "ada=secret-of-ada,bo=secret-of-bo", "max_requests_per_key": 1}
-        with with_tones(max_key_wait_seconds=600, max_text_sockets=2, **settings) as live:
+        with with_tones(
+            api_key="admin", max_key_wait_seconds=600, max_text_sockets=2, **settings
+        ) as live:
             yield live
 
     def test_a_key_or_a_client_secret_is_taken_wherever_their_clients_put_it(self, live):
@@ -396,7 +398,7 @@ class TestKeys:
                 assert client.say("Hello.", **opening).audio()
             assert not client.warnings()
         used = 'speechkit_key_characters_total{key="ada"}'
-        eventually(lambda: live.metric(used, "secret-of-bo") == 6 * len(ways))
+        eventually(lambda: live.metric(used, "admin") == 6 * len(ways))
 
     @pytest.mark.parametrize("opening", [{}, {"xi_api_key": "wrong"}])
     def test_nothing_is_spoken_without_one(self, live, opening):
@@ -408,8 +410,14 @@ class TestKeys:
 
     def test_a_late_key_has_its_limit_and_strangers_take_no_places(self, live):
         header = {"xi-api-key": "secret-of-bo"}
-        with text_socket(live), text_socket(live) as late, text_socket(live, headers=header):
-            assert "waiting to send a key" in refusal(live)[1]
+        with (
+            text_socket(live) as stranger,
+            text_socket(live),
+            text_socket(live, headers=header),
+            text_socket(live) as late,
+        ):
+            assert stranger.until_closed() == 1013
+            assert "sent no key" in stranger.seen[0]["message"]
             late.send(" ", xi_api_key="secret-of-bo")
             assert late.until_closed() == 1013
         assert "SPEECHKIT_MAX_REQUESTS_PER_KEY" in late.seen[0]["message"]

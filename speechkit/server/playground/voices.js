@@ -13,6 +13,7 @@ export const summary = "Enroll a short, clear recording, then speak with it by n
 
 const PATH = "v1/audio/voices";
 const CONSENT = "This is my voice, or its owner has agreed to it being cloned.";
+const CHECK = "Check the transcript";
 const CANNOT_CLONE =
   "This server's speech model cannot clone voices. Serve Hypa's or Canopy's Orpheus to enroll one.";
 const CANNOT_STORE =
@@ -40,6 +41,7 @@ function voiceList() {
       h("strong", { dir: "auto" }, voice.name),
       h("q", { dir: "auto" }, voice.transcript),
       h("small", {}, date),
+      voice.consent && h("small", { dir: "auto" }, `Consent: ${voice.consent}`),
     );
     const label = { "aria-label": `Delete ${voice.name}` };
     return h(
@@ -62,12 +64,15 @@ function voiceList() {
 }
 
 export function build() {
-  const messages = notices();
+  const messages = notices({ check_transcript: `“${CHECK}”` });
   const recording = recordingPicker(messages.clear);
   const voiceName = h("input", { required: true, autocomplete: "off", dir: "auto" });
   const transcript = h("textarea", { rows: 2, dir: "auto", placeholder: "Exactly what is said" });
   const transcriptHint = h("span");
   const consent = h("input", { type: "checkbox", required: true });
+  const checksTranscript = h("input", { type: "checkbox", defaultChecked: true });
+  // It is offered only once the server has doubted a transcript.
+  const checkField = Object.assign(checkbox(CHECK, checksTranscript), { hidden: true });
   const submit = h("button.primary", {}, "Enroll");
   const state = h("small", { role: "status" });
   const obstacle = h("p.notice", { hidden: true });
@@ -92,6 +97,7 @@ export function build() {
       audio_sample: file,
       transcript: transcript.value.trim(),
       consent: consent.checked ? CONSENT : "",
+      check_transcript: checksTranscript.checked ? "" : "false",
     },
   });
 
@@ -106,9 +112,11 @@ export function build() {
       state.textContent = `Enrolled ${voice.name}`;
       messages.warn(voice.warnings);
       form.reset();
+      checkField.hidden = true;
       recording.clear();
     } catch (error) {
       state.textContent = "";
+      if (error.param === "transcript" && transcript.value.trim()) checkField.hidden = false;
       return messages.fail(error);
     } finally {
       isEnrolling = false;
@@ -124,6 +132,7 @@ export function build() {
     field("Name", voiceName),
     recording.element,
     field("Transcript", transcript, transcriptHint),
+    checkField,
     checkbox(CONSENT, consent),
     messages.element,
     h("div.actions", {}, submit, state),

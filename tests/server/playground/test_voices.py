@@ -64,6 +64,18 @@ def test_enrolls_speaks_and_deletes_and_html_stays_text(scripted_server, page, r
     expect(control(switch(page, "Speak"), "Voice")).to_have_value("")
 
 
+def test_a_transcript_that_is_doubted_can_be_insisted_on(scripted_server, page, recording):
+    page.refusals.append(400)
+    panel = visit(page, scripted_server(asr_engine="auto"), "Voices")
+    fill_in(panel, "Ada", recording, "Hello world")
+    button(panel, "Enroll").click()
+    expect(panel.locator("form .error")).to_contain_text("switch off “Check the transcript”")
+    panel.get_by_role("checkbox", name="Check the transcript").uncheck()
+    button(panel, "Enroll").click()
+    expect(rows(panel)).to_contain_text("Consent: This is my voice")
+    expect(panel.get_by_role("checkbox")).to_have_count(1)
+
+
 def test_follows_changes_made_elsewhere_and_the_form_stays_put(scripted_server, page):
     page.refusals.append(404)
     server = scripted_server()
