@@ -15,6 +15,7 @@ from speechkit.core.settings import Settings, variable
 from speechkit.kit import SpeechKit
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.repository import settings_for_repository
+from speechkit.server.access import refuse_empty_keys
 from speechkit.server.app import create_app
 from speechkit.server.logs import start_logging
 from speechkit.server.service import LEAST_CAPACITY, Service
@@ -46,6 +47,7 @@ def build(arguments: Mapping[str, Any]) -> Any:
         **{name: value for name, value in arguments.items() if name not in Arguments.model_fields}
     )
     check_engines(settings)
+    refuse_empty_keys(settings)
     # No more than the guard admits, so that Ray tries another replica before that one refuses.
     capacity = settings.max_requests or LEAST_CAPACITY
     if own.target_ongoing_requests > capacity:
