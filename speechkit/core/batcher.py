@@ -4,11 +4,13 @@ import asyncio
 import heapq
 import itertools
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import EngineError
 
 Item = TypeVar("Item")
@@ -28,10 +30,31 @@ class _Job(NamedTuple):
     """No two have the same arrival, so a comparison ends there."""
 
     priority: float
+    turn: int
     arrival: int
     kind: Hashable
     item: Any
     future: asyncio.Future[Any]
+
+
+@dataclass(slots=True)
+class _Turns:
+    """Among the waiting jobs of one priority, so that one caller's backlog holds up nobody else."""
+
+    waiting: int = 0
+    current: int = 0
+    latest: dict[Caller, int] = field(default_factory=dict)
+
+    def join(self, caller: Caller) -> int:
+        self.waiting += 1
+        turn = self.latest[caller] = max(self.current, self.latest.get(caller, 0)) + 1
+        return turn
+
+    def leave(self, turn: int) -> None:
+        self.waiting -= 1
+        self.current = max(self.current, turn)
+        if len(self.latest) > 2 * self.waiting + 1:  # The queue may never be empty.
+            self.latest = {each: n for each, n in self.latest.items() if n > self.current}
 
 
 class Batcher(Generic[Item, Result]):
@@ -51,6 +74,7 @@ class Batcher(Generic[Item, Result]):
         self._run = run
         self._size = size
         self._waiting: list[_Job] = []
+        self._turns: defaultdict[float, _Turns] = defaultdict(_Turns)
         self._arrivals = itertools.count()
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
@@ -70,7 +94,8 @@ class Batcher(Generic[Item, Result]):
         with self._lock:
             if self._closed:
                 raise EngineError("The engine has been closed.")
-            heapq.heappush(self._waiting, _Job(priority, next(self._arrivals), kind, item, future))
+            turn, arrival = self._turns[priority].join(current_caller.get()), next(self._arrivals)
+            heapq.heappush(self._waiting, _Job(priority, turn, arrival, kind, item, future))
         if loop not in self._waking:
             self._waking.add(loop)
             loop.call_soon(self._wake, loop)
@@ -113,7 +138,11 @@ class Batcher(Generic[Item, Result]):
                 job = heapq.heappop(self._waiting)
                 if job.kind != kind:
                     others.append(job)
-                elif not job.future.cancelled():
+                    continue
+                (turns := self._turns[job.priority]).leave(job.turn)
+                if not turns.waiting:
+                    del self._turns[job.priority]
+                if not job.future.cancelled():
                     batch.append(job)
             for job in others:
                 heapq.heappush(self._waiting, job)

@@ -37,7 +37,8 @@ class Caller(NamedTuple):
             room = KEY_SHARE * (capacity - sum(held.values()) + of_key)
             if of_key > max(1, room):
                 return "This key"
-        if self.secret is not None and own > max(1, SECRET_SHARE * (room - of_key + own)):
+        least = 2 if is_keys_own and capacity > 2 else 1  # A page both listens and speaks.
+        if self.secret is not None and own > max(least, SECRET_SHARE * (room - of_key + own)):
             return "This client secret"
         return None
 

@@ -143,9 +143,13 @@ class Runtime:
         # A conversation was admitted when it opened, so its answers wait and are not refused.
         caller = Listener.WAITING if live_window else Listener.NEW
         playback = Playback(caller, metrics.underruns.inc) if live else None
+        stored: set[str] = set()
         with self.catalog.lease() as lease, span("speak") as traced:
 
             async def choose(options: SpeechOptions) -> tuple[Synthesizer, SpeechOptions, str]:
+                if isinstance(options.voice, ClonedVoice) and options.voice.stored_id:
+                    stored.add(options.voice.stored_id)
+                    await self.library.require_stored(options.voice.stored_id)
                 synthesizer, options, warnings, name = await self.voices.choose(lease, options)
                 report.warn(warnings)
                 traced.set(model=name)
@@ -165,6 +169,9 @@ class Runtime:
                                 metrics.streams.inc()
                                 traced.event("first_audio")
                             seconds += len(item) / OUTPUT_RATE
+                        elif isinstance(item, SpokenPart):
+                            for id in [*stored]:
+                                await self.library.require_stored(id)
                         yield item
             finally:  # A listener may interrupt.
                 self._speaking -= 1

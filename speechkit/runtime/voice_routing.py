@@ -124,8 +124,6 @@ class VoiceRouter:
         self, lease: Lease, options: SpeechOptions
     ) -> tuple[Synthesizer, SpeechOptions, list[str], str]:
         """Who speaks resolved options, the options as it takes them, warnings, and its name."""
-        if isinstance(options.voice, ClonedVoice):
-            await self._library.require_stored(options.voice)
         _, warnings = await self._catalog.named("tts", options.model)
         synthesizer = await lease.engine("tts", entry := await self.entry(options))
         is_own = isinstance(options.voice, str) and options.voice in synthesizer.abilities.by_name

@@ -23,6 +23,7 @@ from speechkit.server import sockets
 from speechkit.server.access import Access
 from speechkit.server.error_replies import RefusedError, error_response, status_of
 from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
+from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS
 from speechkit.server.late_key import LateKey
 from speechkit.server.places import Holder, overloaded
 from speechkit.server.playground_routes import STATE_PATH
@@ -68,7 +69,7 @@ class Guards:
             receive, send = late_key.receive, late_key.send
         reply = Reply(send, id)
         if scope["type"] == "http":
-            reply = Exchange(receive, send, id, partial(self._check_body, path=path))
+            reply = Exchange(receive, send, id, partial(self._check_body, scope, path))
         with Span() if path in PROBES else server_span(method, headers) as span:
             outcome = await self._outcome(scope, receive, reply, path, late_key)
             # The route's pattern and not the path, which can hold a user's text.
@@ -149,7 +150,7 @@ class Guards:
         elif scope["method"] == "POST":
             self._service.require_ready()
             with self._service.places.take(Holder.REQUEST, lambda: reply.is_answered):
-                self._check_body(int(Headers(scope=scope).get("content-length") or 0), path)
+                self._check_body(scope, path, int(Headers(scope=scope).get("content-length") or 0))
                 self._working[reply] = current_caller.get()
                 try:
                     await reply.run(self._app, scope)
@@ -158,7 +159,9 @@ class Guards:
         else:
             await reply.run(self._app, scope)
 
-    def _check_body(self, size: int, path: str) -> None:
+    def _check_body(self, scope: Scope, path: str, size: int) -> None:
+        if (credential := scope.get("auth")) and credential.seconds_left < -EXPIRY_GRACE_SECONDS:
+            raise RefusedError("unauthorized", f"{EXPIRED} The upload took too long.")
         settings = self._service.settings
         may_be_base64 = path in ("/", "/predict", "/v1/audio/speech")
         check_upload_size((size * 3 // 4 if may_be_base64 else size) - ENVELOPE_BYTES, settings)

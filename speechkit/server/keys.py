@@ -27,6 +27,8 @@ MAX_TOKEN_CHARACTERS = 7000
 MAX_UNPACKED_BYTES = 2**16
 """A key's holder can sign anything, and a token is read at every request."""
 EXPIRED = "The client secret has expired."
+EXPIRY_GRACE_SECONDS = 60
+"""For the rest of a text or an upload that was under way when its client secret expired."""
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -30,6 +31,11 @@ class Pool:
 class _Place:
     caller: Caller
     is_answered: Callable[[], bool] | None
+    contexts: int = 0
+    """Of a socket. Against its key, it counts as these, or as one if it has none."""
+
+
+_socket: ContextVar[_Place] = ContextVar("socket")
 
 
 class Places:
@@ -46,19 +52,27 @@ class Places:
     def take(self, holder: Holder, is_answered: Callable[[], bool] | None = None) -> Iterator[None]:
         """For the current caller, who may be back before an answered request is cleared away."""
         self._held[holder].add(place := _Place(current_caller.get(), is_answered))
+        if holder is Holder.SOCKET:
+            _socket.set(place)
+        if socket := _socket.get() if holder is Holder.CONTEXT else None:
+            socket.contexts += 1
         try:
-            self._check_key(place.caller)
+            # A first context has its socket's place, and a dub is a request already.
+            if not (holder is Holder.DUB or (socket and socket.contexts == 1)):
+                self._check_key(place.caller)
             self._check_pool(place.caller, holder)
             yield
         finally:
+            if socket:
+                socket.contexts -= 1
             self._held[holder].discard(place)
 
     def _check_key(self, caller: Caller) -> None:
         if self._per_key is None:
             return
-        # A socket's own place serves one context, and a dub is a request already.
-        held = self._by_caller(Holder.SOCKET) | self._by_caller(Holder.CONTEXT)
-        held += self._by_caller(Holder.REQUEST, Holder.CONVERSATION)
+        held = self._by_caller(Holder.REQUEST, Holder.CONVERSATION)
+        for socket in self._held[Holder.SOCKET]:
+            held[socket.caller] += max(1, socket.contexts)
         what = "requests, contexts and conversations"
         if sum(n for each, n in held.items() if each.key_name == caller.key_name) > self._per_key:
             raise overloaded(f"This key has {self._per_key} {what} already", "max_requests_per_key")

@@ -90,10 +90,9 @@ class VoiceLibrary:
             raise NotFoundError(f"There is no stored voice {name}.", param="voice")
         return None
 
-    async def require_stored(self, voice: ClonedVoice) -> None:
+    async def require_stored(self, id: str) -> None:
         """A stream keeps the voice that it began with, which must not outlast its deletion."""
-        id = voice.stored_id
-        if id is None or time.monotonic() - self._seen_at.get(id, -math.inf) < RECHECK_SECONDS:
+        if time.monotonic() - self._seen_at.get(id, -math.inf) < RECHECK_SECONDS:
             return
         with suppress(StoreError):  # An outage is no reason to break off.
             if not await asyncio.to_thread(lambda: any(each.find(id) for each in self._stores())):
@@ -101,7 +100,7 @@ class VoiceLibrary:
         self._seen_at[id] = time.monotonic()
 
     def stored(self) -> list[StoredVoice]:
-        """The shared voices, and then the caller's own. It blocks, as do the next three."""
+        """The shared voices, and then the caller's own. It blocks, as do the methods below."""
         own, *shared = self._stores()
         # A consent is its owner's record, and may name a person.
         return [replace(v, consent=None) for store in shared for v in store.list()] + own.list()
@@ -128,6 +127,14 @@ class VoiceLibrary:
             self._require_room(self.consents().files, "consents", [recording])
             read_reference(recording, RECOGNITION_RATE, self._settings.max_reference_seconds)
             return self.consents().create(name, language, recording)
+
+    def rename_consent(self, id: str, name: str) -> Consent:
+        with self._turn_to_write():  # Else it could bring back one that is being deleted.
+            return self.consents().rename(id, name)
+
+    def delete_consent(self, id: str) -> None:
+        with self._turn_to_write():
+            self.consents().delete(id)
 
     def _add(
         self, name: str, recordings: Sequence[tuple[str, bytes]], consent: str | None

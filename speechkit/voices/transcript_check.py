@@ -84,8 +84,12 @@ class TranscriptCheck:
             if language is not None and not transcriber.trusts(language):
                 return None
             audio = resample(samples, rate, RECOGNITION_RATE)
-            heard = await transcriber.transcribe(audio, TranscribeOptions(language))
-            if doubt_about(heard, transcriber):
+            # An accent can mislead detection, so the text's own language is tried first.
+            for assumed in dict.fromkeys((language, None)):
+                heard = await transcriber.transcribe(audio, TranscribeOptions(assumed))
+                if not doubt_about(heard, transcriber):
+                    break
+            else:
                 return None
         is_other = wrong_share(text, heard.text, heard.language) > MOST_WRONG_LETTERS
         return heard.text.strip() if is_other else None

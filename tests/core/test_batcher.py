@@ -1,11 +1,13 @@
 import asyncio
 import threading
 from contextlib import closing
+from itertools import zip_longest
 
 from speechkit.core.batcher import Batcher, jobs_in_process
+from speechkit.core.caller import Caller, current_caller
 
 
-def run_while_busy(jobs, cancel=()):
+def run_while_busy(jobs, cancel=(), keys=""):
     """Submits (item, priority, kind) jobs to a busy batcher; gives its batches and results."""
     busy, release, batches = threading.Event(), threading.Event(), []
 
@@ -18,7 +20,10 @@ def run_while_busy(jobs, cancel=()):
     async def main(batcher):
         first = asyncio.create_task(batcher.submit(100))
         await asyncio.to_thread(busy.wait)
-        tasks = [asyncio.create_task(batcher.submit(*job)) for job in jobs]
+        tasks = []
+        for job, key in zip_longest(jobs, keys):
+            current_caller.set(Caller(key))
+            tasks.append(asyncio.create_task(batcher.submit(*job)))
         await asyncio.sleep(0)
         for index in cancel:
             tasks[index].cancel()
@@ -36,6 +41,11 @@ def test_urgent_jobs_go_first_with_their_own_kind():
     batches, results = run_while_busy([(1, 5, "a"), (2, 1, "b"), (4, 0, "a"), (5, 9, "a")])
     assert batches == [[4, 1], [2], [5]]
     assert results == [1, 0.5, 0.25, 0.2]
+
+
+def test_callers_take_turns_among_jobs_that_are_equally_urgent():
+    jobs = [(1, 1), (2, 1), (3, 1), (4, 1), (5, 0), (6, 1), (7, 1), (8, 2)]
+    assert run_while_busy(jobs, keys="aaaaabbc")[0] == [[5, 1], [6, 2], [7, 3], [4, 8]]
 
 
 def test_a_cancelled_job_is_not_run():

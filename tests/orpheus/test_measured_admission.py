@@ -17,6 +17,7 @@ from speechkit.bench.player import Stream
 from speechkit.bench.statistics import Criterion, summarize
 from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
+from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.models.orpheus.capacity import guess_step_time, plan_admission
@@ -27,7 +28,7 @@ from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.run import in_background
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Pause, Say
+from speechkit.speak.script import Pause, Say, from_text
 from tests.helpers import eventually
 from tests.scripted import speech
 
@@ -174,19 +175,42 @@ def test_long_streams_keep_their_places_from_part_to_part(server):
     assert step.underrun_share == 0 and step.errors["overloaded"] > 200
 
 
-def test_one_key_s_long_streams_leave_the_engine_room_for_another_s(server):
+@pytest.mark.parametrize(
+    ("opening", "arguments"),
+    [([], {}), ([Pause(0.001)], {}), ([], {"live_window": 2})],
+    ids=["plain", "after-a-pause", "answers"],
+)
+def test_one_key_s_long_streams_leave_the_engine_room_for_another_s(opening, arguments, server):
     served = server(lambda n: 0.004 + n * 4e-4, StepTime(0.004, 4e-4))
 
-    async def listen(key, due):
+    async def listen(key, *first, **arguments):
         current_caller.set(Caller(key, has_neighbours=True))
-        return await served.listen(" ".join([SENTENCES[8]] * 6), due=due)
+        return await served.listen(*first, " ".join([SENTENCES[8]] * 5), **arguments)
 
     async def two_keys():
-        return await asyncio.gather(listen("bola", 1), *(listen("acme", 0) for _ in range(40)))
+        greedy = (listen("acme", *opening, **arguments) for _ in range(24))
+        return await asyncio.gather(listen("bola", due=3), *greedy)
 
     other, *greedy = served.loop.run_until_complete(two_keys())
-    assert other.error is None and other.chunks[0][0] < 2
-    assert 0.6 < sum(not each.error for each in greedy) / served.admission.capacity < 0.8
+    assert other.error is None and other.chunks[0][0] < 4
+    share = 24 if opening or arguments else int(0.75 * served.admission.capacity)
+    assert sum(not each.error for each in greedy) == share
+
+
+def test_a_whole_reply_does_not_wait_for_another_key_s_long_list(server):
+    served = server(lambda n: 0.004 + n * 4e-4, StepTime(0.004, 4e-4))
+    ended = []
+
+    async def speak(key):
+        current_caller.set(Caller(key, has_neighbours=True))
+        await served.runtime.speak(from_text("Hello there.", SpeechOptions()))
+        ended.append(key)
+
+    async def two_keys():
+        await asyncio.gather(*map(speak, ["acme"] * 4 * served.admission.total + ["bola"]))
+
+    served.loop.run_until_complete(two_keys())
+    assert ended.index("bola") < len(ended) / 2
 
 
 def test_a_conversation_s_answer_waits_where_a_request_is_refused(server):

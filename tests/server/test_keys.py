@@ -269,14 +269,17 @@ def test_a_secret_gets_only_a_stored_voice_s_sound(scripted_server):
         )
     token = token_of(server, "new")
 
-    def reply(key, voice):
-        body = {"inputs": "Hi", "parameters": {"voice": voice, "return_tokens": True}}
+    def reply(key, voice, **more):
+        body = {"inputs": "Hi", "parameters": {"voice": voice, "return_tokens": True, **more}}
         return server.post("/", json=body, headers=bearer(key)).json()
 
     assert reply("new", "Ada")["reference_text"] == "My PIN is private"
     ada, bo = reply(token, "Ada"), reply(token, "Bo")
     assert ada.pop("audio_b64") and bo.pop("audio_b64")
     assert ada == bo and "transcripts" not in ada
+    long = "\N{GRINNING FACE}" * 1000
+    refusal = reply(token, "Ada", translate_to=long)
+    assert "exceeds budget" in refusal["error"] and refusal == reply(token, "Bo", translate_to=long)
     assert reply("new", "Ada")["input_ids_len"] > reply("new", "Bo")["input_ids_len"]
 
 

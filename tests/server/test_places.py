@@ -4,7 +4,7 @@ import asyncio
 import http.client
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from unittest.mock import patch
 
 import pytest
@@ -47,10 +47,26 @@ def test_one_secret_s_sockets_leave_room_for_its_key_and_its_other_pages():
     with with_tones(**KEYS, max_requests_per_key=8) as server, ExitStack() as held:
         with patch.object(time, "time", return_value=time.time()):
             greedy, other = token_of(server, "new"), token_of(server, "new")
-        refusals = [text for _ in range(4) for text in hold_contexts(held, server, greedy, 16)]
+        refusals = hold_contexts(held, server, greedy, 16)
+        with pytest.raises(InvalidStatus, match="429"):
+            hold_contexts(held, server, greedy, 1)
         assert server.metric(QUEUE, "admin") == 4
         assert all("This client secret has its share" in text for text in refusals)
         assert all(speak(server, key).ok for key in (other, "new", "b==", "admin"))
+
+
+def test_a_socket_that_was_admitted_can_always_speak_once():
+    with with_tones(**KEYS, max_requests_per_key=8) as server, ExitStack() as held:
+        idle = [held.enter_context(text_socket(server, headers=bearer("new"))) for _ in range(6)]
+        assert len(hold_contexts(held, server, "new", 8)) == 6
+        assert idle[0].say("Hello.").audio()
+
+
+def test_under_a_small_cap_a_page_can_both_listen_and_speak():
+    with with_tones(**KEYS, max_requests_per_key=3) as server:
+        token = token_of(server, "new")
+        with connect(server.socket_url, additional_headers=bearer(token), proxy=None):
+            assert speak(server, token).ok
 
 
 def test_with_no_cap_each_greedy_key_leaves_room_for_the_next():
@@ -157,6 +173,17 @@ class TestExpiry:
                 client.send("")
                 assert client.until_closed() == 1000
         assert client.text() == "Hello there. Your balance is low."
+
+    @pytest.mark.parametrize(("seconds", "status"), [(630, 200), (661, 401)])
+    def test_a_body_that_is_held_back_starts_nothing(self, server, seconds, status):
+        headers, body = bearer(token_of(server, "new")), b'{"input": "Written too late."}'
+        eventually(lambda: not server.metric(QUEUE, "admin"))
+        with closing(http.client.HTTPConnection(server.url.removeprefix("http://"))) as line:
+            line.request("POST", "/v1/audio/speech", headers=headers | {"content-length": "30"})
+            eventually(lambda: server.metric(QUEUE, "admin"))
+            with later(seconds):
+                line.send(body)
+                assert line.getresponse().status == status
 
     def test_it_holds_no_place_for_long(self, server, monkeypatch):
         monkeypatch.setattr(connection, "EXPIRY_GRACE_SECONDS", -599)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from speechkit.core.errors import ConflictError
+from speechkit.core.errors import ConflictError, NotFoundError
 from speechkit.text.scoring import comparable_words
 from speechkit.voices import VoiceStore, library
 from speechkit.voices.consents import ConsentStore
@@ -89,6 +89,18 @@ def test_an_open_socket_stops_speaking_in_a_deleted_voice(
         client.send("More words.", flush=True)
         assert client.until_closed() == 1008
     assert "deleted" in client.seen[-1]["message"] and len(server.engine.calls) == 1
+
+
+def test_a_long_text_stops_at_the_part_in_which_its_voice_is_deleted(scripted_server):
+    kit, text = scripted_server().kit, " ".join(STORY * 10)
+    kit.create_voice("Ada", [("Hello world", HELLO)])
+    whole, heard = len(kit.speak(text, voice="Ada").samples), 0
+    with pytest.raises(NotFoundError, match="deleted"):
+        for chunk in kit.stream(text, voice="Ada"):
+            if not heard:
+                kit.runtime.library.delete("Ada")
+            heard += len(chunk)
+    assert heard < whole / 2
 
 
 def test_a_named_key_is_not_shown_a_shared_voice_s_consent(scripted_server):

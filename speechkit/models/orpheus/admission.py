@@ -9,6 +9,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
@@ -25,7 +26,6 @@ SLOW_DEVICE_BATCH = 16
 this many make a step a quarter longer than one does."""
 LINGER_SECONDS = 0.5
 """Covers the moment between two parts of a live stream, so that the limit does not flap."""
-SHARE_POLL_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -47,46 +47,56 @@ class Job:
 
 
 class _Queue:
-    """Jobs by rank, and then by how long they have had it."""
+    """Jobs by rank. Within one the callers take turns, each with its oldest job."""
 
     def __init__(self) -> None:
-        self._ranks: defaultdict[int, OrderedDict[Job, None]] = defaultdict(OrderedDict)
+        self._ranks: defaultdict[int, dict[Caller, OrderedDict[Job, None]]] = defaultdict(dict)
         self.rank_of: dict[Job, int] = {}
+        self._sizes: Counter[int] = Counter()
 
     def __len__(self) -> int:
         return len(self.rank_of)
 
     @property
     def playing(self) -> int:
-        return len(self._ranks.get(PLAYING, ()))
+        return self._sizes[PLAYING]
 
     @property
     def live(self) -> int:
-        return self.playing + len(self._ranks.get(LIVE, ()))
+        return self.playing + self._sizes[LIVE]
 
     @property
     def others(self) -> int:
         return len(self) - self.live
 
+    def live_by_caller(self) -> Counter[Caller]:
+        return Counter(job.caller for job, rank in self.rank_of.items() if rank <= LIVE)
+
     def add(self, job: Job, in_front: bool = False) -> None:
         rank = self.rank_of[job] = job.rank
-        self._ranks[rank][job] = None
-        if in_front:
-            self._ranks[rank].move_to_end(job, last=False)
+        self._sizes[rank] += 1
+        (jobs := self._ranks[rank].setdefault(job.caller, OrderedDict()))[job] = None
+        jobs.move_to_end(job, last=not in_front)
 
     def discard(self, job: Job) -> bool:
         if (rank := self.rank_of.pop(job, None)) is None:
             return False
-        del self._ranks[rank][job]
-        if not self._ranks[rank]:
-            del self._ranks[rank]
+        self._sizes[rank] -= 1
+        del (jobs := self._ranks[rank].pop(job.caller))[job]
+        if jobs:  # Its caller goes to the back.
+            self._ranks[rank][job.caller] = jobs
+        elif not self._ranks[rank]:
+            del self._ranks[rank], self._sizes[rank]
         return True
 
-    def first(self, live: bool) -> Job:
-        return next(iter(self._ranks[min(self._ranks_of(live))]))
+    def foremost(self, live: bool) -> Iterator[Job]:
+        """Each caller's first, in the best rank."""
+        return (next(iter(jobs)) for jobs in self._ranks[min(self._ranks_of(live))].values())
 
     def last(self, live: bool) -> Job:
-        return next(reversed(self._ranks[max(self._ranks_of(live))]))
+        """Of the caller who has the most."""
+        jobs = max(self._ranks[max(self._ranks_of(live))].values(), key=len)
+        return next(reversed(jobs))
 
     def _ranks_of(self, live: bool) -> Iterator[int]:
         return (rank for rank in self._ranks if (rank <= LIVE) == live)
@@ -127,21 +137,6 @@ class AdmissionControl:
     def note_steps(self, seconds: float, steps: int, batch: float) -> None:
         if self.timer is not None and self.timer.note(seconds, steps, batch):
             self._settle()
-
-    async def wait_for_share(self, priority: Priority) -> None:
-        """Before `job`. Streams that play keep their places, so one key must not start them all."""
-        if not (current_caller.get().is_rationed and (job := Job(priority)).may_be_refused):
-            return
-        now = asyncio.get_running_loop().time
-        deadline = now() + self._max_wait_seconds
-        while self.capacity:
-            ranks = self._admitted.rank_of | self._waiting.rank_of | {job: LIVE}
-            held = Counter(each.caller for each, rank in ranks.items() if rank <= LIVE)
-            if not (who := job.caller.share_passed(held, self.capacity)):
-                return
-            if now() >= deadline:
-                raise self._refusal(f"none of {who.lower()}'s share came free")
-            await asyncio.sleep(SHARE_POLL_SECONDS)
 
     @contextmanager
     def job(self, priority: Priority) -> Iterator[Job]:
@@ -188,15 +183,26 @@ class AdmissionControl:
             async with asyncio.timeout(self._max_wait_seconds):
                 await job.is_admitted.wait()
         if self.capacity and job.may_be_refused and not job.is_admitted.is_set():
-            raise self._refusal("no place came free")
+            who = self._past_share(job, self._admitted.live_by_caller)
+            lacking = f"none of {who.lower()}'s share" if who else "no place"
+            raise SpeechKitError(
+                f"The engine keeps {self.capacity} streams in real time, and {lacking} came free "
+                f"in {self._max_wait_seconds:g} s ({variable('max_stream_wait_seconds')}). "
+                "Try again shortly.",
+                code="overloaded",
+            )
 
-    def _refusal(self, cause: str) -> SpeechKitError:
-        return SpeechKitError(
-            f"The engine keeps {self.capacity} streams in real time, and {cause} in "
-            f"{self._max_wait_seconds:g} s ({variable('max_stream_wait_seconds')}). "
-            "Try again shortly.",
-            code="overloaded",
-        )
+    def _past_share(self, job: Job, live: Callable[[], Counter[Caller]]) -> str | None:
+        """Streams that play keep their places, so one caller must not start them all."""
+        if job.rank == PLAYING or not (job.caller.is_rationed and (capacity := self.capacity)):
+            return None
+        (held := live().copy())[job.caller] += 1
+        return job.caller.share_passed(held, capacity)
+
+    def _next_live(self) -> Job | None:
+        live = cache(self._admitted.live_by_caller)
+        jobs = self._waiting.foremost(live=True)
+        return next((job for job in jobs if not self._past_share(job, live)), None)
 
     def _limits(self) -> tuple[int, int]:
         """The batches up to which new streams and other work may enter."""
@@ -219,12 +225,12 @@ class AdmissionControl:
             self._preempt(admitted.last(live=False))
         if self._leaving:
             return  # Each settles again, once it has left the engine.
-        while admitted.live < live:
-            self._admit(waiting.first(live=True))
+        while admitted.live < live and (job := self._next_live()):
+            self._admit(job)
         while waiting.others and admitted.others < room:
-            self._admit(waiting.first(live=False))
+            self._admit(next(waiting.foremost(live=False)))
         # Giving way costs a little work, so among look-ahead parts nobody does.
-        if waiting.others and waiting.first(live=False).priority.value == NEXT:
+        if waiting.others and next(waiting.foremost(live=False)).priority.value == NEXT:
             furthest = admitted.last(live=False)
             if furthest.priority.value > NEXT:
                 self._preempt(furthest)

@@ -79,7 +79,7 @@ class Orpheus(Synthesizer):
             # A caller who lowered the cap to fit beside a long reference is still served.
             prompt_tokens = len(self._prompt(text[:NEVER_SPLIT_BELOW], options))
             if prompt_tokens + cap > self._context:
-                raise self._over_budget(prompt_tokens, cap)
+                raise self._over_budget(prompt_tokens, options)
 
         translated = options.translate_to is not None
         speaker = self._speaker(options)
@@ -100,12 +100,11 @@ class Orpheus(Synthesizer):
         prompt = self._prompt(text, options)
         cap = min(options.sampling.max_new_tokens, self._context - len(prompt))
         if cap <= 0:
-            raise self._over_budget(len(prompt), options.sampling.max_new_tokens)
+            raise self._over_budget(len(prompt), options)
         asked = {name: value for name, value in vars(options.sampling).items() if value is not None}
         sampling = replace(replace(self._sampling, **asked), max_new_tokens=cap)
         guard = budget.runaway_tokens(text, options.translate_to is not None)
         generation = Generation(self.engine, prompt, sampling, priority, guard)
-        await self.admission.wait_for_share(priority)
         decoding = self.codec.stream(options.sampling.seed or 0, priority, options.speed)
         # The permit is held through the result, so that a stream's next part can take it over.
         with self.admission.job(priority) as job, closing(decoding):
@@ -216,8 +215,10 @@ class Orpheus(Synthesizer):
         voice = ClonedVoice((VoicePair(self._text_ids(text, options), codes),))
         return voice if codes and self.room_warning(voice) is None else None
 
-    def _over_budget(self, prompt_tokens: int, cap: int) -> LimitError:
-        allowed = max(0, self._context - min(cap, budget.SMALLEST_ROOM))
+    def _over_budget(self, prompt_tokens: int, options: SpeechOptions) -> LimitError:
+        if self._private_tokens(options):
+            return LimitError("The prompt exceeds budget: it leaves this voice no room to speak.")
+        allowed = max(0, self._context - min(options.sampling.max_new_tokens, budget.SMALLEST_ROOM))
         return LimitError(
             f"Prompt is {prompt_tokens} tokens; exceeds budget {allowed} "
             "(max_model_len - max_new_tokens). It leaves no room to speak: "

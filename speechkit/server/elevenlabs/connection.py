@@ -15,15 +15,13 @@ from speechkit.server.bodies import parse_json
 from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.elevenlabs.context import Context, Terms
 from speechkit.server.error_replies import RefusedError
-from speechkit.server.keys import EXPIRED, Credential
+from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
 
 MAX_ID_CHARACTERS = 200
 UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
-EXPIRY_GRACE_SECONDS = 60
-"""For the rest of a text that was under way when its client secret expired."""
 
 
 class Connection:

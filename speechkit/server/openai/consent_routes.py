@@ -70,14 +70,14 @@ async def rename_consent(
 ) -> dict[str, Any]:
     """Change a consent's name."""
     name = Fields(await parse_json(await read_body(request), service.settings)).text("name")
-    rename = service.kit.runtime.library.consents().rename
+    rename = service.kit.runtime.library.rename_consent
     return _described(await asyncio.to_thread(rename, consent, name or ""))
 
 
 @router.delete(PATH + "/{consent}")
 async def delete_consent(consent: str, service: ServiceDependency) -> dict[str, Any]:
     """Delete a consent, once the voices that were made with it have been deleted."""
-    await asyncio.to_thread(service.kit.runtime.library.consents().delete, consent)
+    await asyncio.to_thread(service.kit.runtime.library.delete_consent, consent)
     return {"id": consent, "object": OBJECT, "deleted": True}
 
 
