@@ -1,7 +1,7 @@
 """The values that a chat model takes and gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from speechkit.core.transcript import FinishReason
@@ -53,6 +53,8 @@ class ChatEnd:
     prompt_tokens: int | None = None
     generated_tokens: int | None = None
     warnings: tuple[str, ...] = ()
+    gave_thinking: bool = False
+    """The text turned out to start with thinking. The same client's later replies will not."""
 
 
 @dataclass
@@ -60,5 +62,8 @@ class ChatHabits:
     """What the chat model has shown of itself, which holds for all conversations."""
 
     refuses_max_tokens: bool = False
-    lone_closings: int = 0
-    """The conversations in a row in which its thinking had only a closing tag."""
+    doubts: dict[str | None, int] = field(default_factory=dict)
+    """For each reasoning effort, how many more replies must show that it answers at once.
+
+    Until then a reply may be thinking that has only a closing tag. An effort not listed needs one.
+    """

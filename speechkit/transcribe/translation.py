@@ -125,11 +125,15 @@ class ChatTranslator:
             await asyncio.sleep(wait)
         return await self._reply(messages, longest)
 
-    async def _reply(self, messages: list[ChatMessage], longest: float) -> str | None:
+    async def _reply(
+        self, messages: list[ChatMessage], longest: float, may_repeat: bool = True
+    ) -> str | None:
         text = ""
         async with aclosing(self._chat.reply(messages, ChatOptions(temperature=0))) as reply:
             async for item in reply:
                 if isinstance(item, ChatEnd):
+                    if item.gave_thinking:
+                        return await self._reply(messages, longest, False) if may_repeat else None
                     text = text if item.finish_reason == "stop" else ""
                 elif len(text := text + item) > longest + len(messages[-1].text):
                     return None

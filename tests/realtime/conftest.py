@@ -21,11 +21,16 @@ def chat(_chat):
 
 @pytest.fixture
 def serve(cpu_kit, chat):
-    """Makes servers of the CPU default, with the scripted chat model."""
+    """Makes servers of the CPU default, with the scripted chat model.
+
+    Unless `is_new`, a server has seen already that the model answers at once.
+    """
     with ExitStack() as stack:
 
-        def make(engines=cpu_kit, **settings):
+        def make(engines=cpu_kit, is_new=False, **settings):
             kit = stack.enter_context(borrowing(engines, **{"chat_url": chat.url} | settings))
+            if not is_new:
+                kit.runtime._chat_habits.doubts[None] = 0
             return stack.enter_context(in_thread(kit))
 
         yield make

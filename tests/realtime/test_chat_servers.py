@@ -1,22 +1,31 @@
 """What real chat servers send and demand, and reading a text with no chat model."""
 
+import asyncio
 import json
+from contextlib import aclosing
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from speechkit.core.chat import ChatHabits
+from speechkit.core.settings import Settings
+from speechkit.core.transcript import Segment
+from speechkit.models.chat.client import ChatClient
 from speechkit.models.chat.thinking import TAGS, ThinkingFilter
 from speechkit.text.scoring import word_error_rate
+from speechkit.transcribe.translation import ChatTranslator
 from tests.helpers import STORY, wav
 from tests.realtime.parts import AUDIO, HOLD, WEATHER, call, calling, said
 
 TEXT = {"output_modalities": ["text"]}
+CUTS = st.lists(st.integers(0, 50), max_size=12)
+THOUGHTFUL = ["They greet me.", "</think>", "Hello."]
 
 
-def filtered(text, cuts):
-    thinking, edges = ThinkingFilter(), [0, *sorted(cuts), 100]
+def filtered(text, cuts, is_in_doubt):
+    thinking, edges = ThinkingFilter(is_in_doubt), [0, *sorted(cuts), 100]
     pieces = [thinking.push(text[a:b]) for a, b in pairwise(edges)]
     return "".join(pieces) + thinking.flush(is_whole=True)
 
@@ -26,16 +35,23 @@ def filtered(text, cuts):
     [
         *((f"{opening}Is 1 < 2?{closing}Yes.", "Yes.") for opening, closing in TAGS.items()),
         ("<think></think>So. <think>More.</think>Then.", "So. Then."),
+        ("\n<thought>Hm.</thought>Hi.", "\nHi."),
+        ("So. <thought>Hm.</thought>Hi.", "So. Hi."),
         ("<think>Use <thought>x</thought> tags.</think>Hi.", "Hi."),
-        ("Close it with </thought>.", "Close it with </thought>."),
         ("<think>It never ends", ""),
         ("Models write <think> first.", "Models write <think> first."),
         ("1 <2 [Th] <laugh> <thin", "1 <2 [Th] <laugh> <thin"),
     ],
 )
-@given(cuts=st.lists(st.integers(0, 50), max_size=12))
-def test_thinking_is_taken_out_wherever_the_text_is_split(text, answer, cuts):
-    assert filtered(text, cuts) == answer
+@given(cuts=CUTS, is_in_doubt=st.booleans())
+def test_thinking_is_taken_out_wherever_the_text_is_split(text, answer, cuts, is_in_doubt):
+    assert filtered(text, cuts, is_in_doubt) == answer
+
+
+@given(cuts=CUTS, closing=st.sampled_from([*TAGS.values()]))
+def test_any_lone_closing_tag_ends_a_thought_while_that_is_in_doubt(cuts, closing):
+    assert filtered(f"Is 1 < 2?{closing}Yes.", cuts, is_in_doubt=True) == "Yes."
+    assert filtered("Close it with </thought>.", cuts, False) == "Close it with </thought>."
 
 
 def test_thinking_is_neither_spoken_nor_remembered(caller, chat, cpu_kit):
@@ -50,17 +66,89 @@ def test_thinking_is_neither_spoken_nor_remembered(caller, chat, cpu_kit):
     assert chat.history[1] == ("assistant", STORY[0])
 
 
-def test_thinking_with_no_opening_tag_is_caught_from_the_second_reply(caller, chat):
-    thoughtful = ["They greet me.", "</think>", "Hello."]
-    chat.scripts = [thoughtful, thoughtful, ["No thought."], ["Nor here,", HOLD]]
-    caller.update(**TEXT)
-    caller.ask()
-    assert "no opening tag" in caller.until("response.done")["warnings"][0]
-    for answer in ("Hello.", "No thought."):
-        caller.ask()
-        assert said(caller.answer()) == answer
-    caller.ask()
-    assert caller.until("response.output_text.delta")["delta"] == "Nor here,"
+def answer_of(server, **response):
+    with calling(server) as caller:
+        caller.ask(**response)
+        return said(caller.answer())
+
+
+def assert_streams(server, chat):
+    chat.scripts = [["At once,", HOLD]]
+    with calling(server) as caller:
+        caller.ask(**TEXT)
+        assert caller.until("response.output_text.delta")["delta"] == "At once,"
+
+
+def test_thinking_with_no_opening_tag_is_never_spoken(serve, chat):
+    server, chat.scripts = serve(is_new=True), [THOUGHTFUL, ["No thought."], THOUGHTFUL]
+    assert [answer_of(server) for _ in range(3)] == ["Hello.", "No thought.", "Hello."]
+
+
+@pytest.mark.parametrize(
+    "first", [["Hi."], ["<think>Hm.</think>Hi."], [{"reasoning_content": "Hm."}, "Hi."]]
+)
+def test_only_the_first_reply_of_an_ordinary_model_waits(serve, chat, first):
+    server, chat.scripts = serve(is_new=True), [first]
+    assert answer_of(server, **TEXT) == "Hi."
+    assert_streams(server, chat)
+    assert len(chat.requests) == 2
+
+
+def test_a_long_first_reply_does_not_wait_for_its_end(serve, chat):
+    chat.scripts = [["Word. " * 60, HOLD], ["OK"]]
+    with calling(serve(is_new=True)) as caller:
+        caller.ask(**TEXT)
+        assert caller.until("response.output_text.delta")["delta"] == "Word. " * 60
+
+
+@pytest.mark.parametrize(("probed", "texts"), [(["OK"], ["It is"]), (THOUGHTFUL, []), (500, [])])
+def test_a_first_reply_that_is_cut_short_is_given_only_if_it_is_no_thought(
+    serve, chat, probed, texts
+):
+    chat.scripts = [["It is", {"finish_reason": "length"}], probed]
+    with calling(serve(is_new=True)) as caller:
+        caller.ask(max_output_tokens=2, **TEXT)
+        assert caller.answer()["status"] == "incomplete"
+    assert [each["delta"] for each in caller.of("response.output_text.delta")] == texts
+    assert "max_tokens" not in chat.requests[1]
+
+
+def test_a_model_may_think_only_at_some_efforts(serve, chat):
+    chat.scripts = [THOUGHTFUL]
+    assert answer_of(serve(), reasoning={"effort": "high"}, **TEXT) == "Hello."
+
+
+def test_a_tag_from_an_ordinary_model_makes_only_a_few_replies_wait(serve, chat):
+    server, chat.scripts = serve(), [THOUGHTFUL] * 2
+    with calling(server) as caller:
+        caller.ask(**TEXT)
+        assert "no opening tag" in caller.until("response.done")["warnings"][0]
+    assert [answer_of(server, **TEXT) for _ in range(4)] == ["Hello.", *["Very well."] * 3]
+    assert_streams(server, chat)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "reply", "translation"),
+    [
+        ([], THOUGHTFUL, "Hello."),
+        ([["Plain."]], THOUGHTFUL, "Hello."),
+        ([], THOUGHTFUL * 2, None),
+    ],
+    ids=["first", "after a plain reply", "two thoughts"],
+)
+def test_thinking_is_never_taken_for_a_translation(chat, earlier, reply, translation):
+    async def lines():
+        yield Segment("Hola.", 0, 1)
+
+    async def translations():
+        async with aclosing(ChatClient(chat.url, Settings(), ChatHabits())) as client:
+            translator = ChatTranslator(client, "en")
+            for _ in earlier:
+                await translator.check()
+            return [each.text async for each in translator.translate(lines())]
+
+    chat.scripts, chat.answer = [*earlier], lambda _: reply
+    assert asyncio.run(translations()) == [translation]
 
 
 @pytest.mark.parametrize(
@@ -114,16 +202,6 @@ def test_a_model_that_cannot_reason_answers_without(caller, chat):
     caller.ask(reasoning={"effort": "low"}, **TEXT)
     done = caller.until("response.done")
     assert said(done["response"]) == "Very well." and "reasoning_effort" in done["warnings"][0]
-
-
-def test_a_lone_closing_tag_is_expected_of_new_callers_only_once_it_is_a_habit(serve, chat):
-    server, answers = serve(), []
-    for _ in range(4):
-        chat.scripts = [["Hm.", "</think>", "Hello."]]
-        with calling(server) as caller:
-            caller.ask(**TEXT)
-            answers.append(said(caller.answer()))
-    assert answers == ["Hm.Hello."] * 3 + ["Hello."]
 
 
 def test_the_user_comes_first_and_last_when_the_agent_greets(caller, chat):

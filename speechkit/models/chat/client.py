@@ -24,8 +24,12 @@ KEEP_ALIVE_SECONDS = 50
 MAX_REPLY_BYTES = 2**25
 MAX_QUOTED_CHARACTERS = 300
 UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
-HABIT_CONVERSATIONS = 3
-"""One answer may merely mention the tag, and must not slow down other callers'."""
+DOUBTED_REPLIES = 3
+"""After a lone closing tag. One answer may merely mention it, and must not slow others for long."""
+MAX_EFFORTS = 32
+"""That are remembered. Callers can name any."""
+PROBE = (ChatMessage("user", "Reply with the one word: OK"),)
+PROBE_AFTER_CHARACTERS = 300
 ONE_CALL = "The chat model made {count} tool calls despite parallel_tool_calls. The first was kept."
 THOUGHT_ALOUD = (
     "The chat model's thinking had no opening tag, so it was taken for the answer. Later replies "
@@ -60,16 +64,33 @@ class ChatClient:
             limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
         )
 
-    async def reply(
+    def reply(
         self, messages: Sequence[ChatMessage], options: ChatOptions
     ) -> AsyncGenerator[str | ChatEnd, None]:
-        starts_thinking = self._omits_opening or self._habits.lone_closings >= HABIT_CONVERSATIONS
-        reader, warnings = ReplyReader(starts_thinking), list[str]()
-        payloads = self._accepted(messages, options, warnings)
+        """Text waits for the end of any thinking, until the model is known to answer at once."""
+        return self._reply(messages, options, may_probe=True)
+
+    async def _reply(
+        self, messages: Sequence[ChatMessage], options: ChatOptions, may_probe: bool
+    ) -> AsyncGenerator[str | ChatEnd, None]:
+        effort = options.reasoning_effort
+        reader, warnings = ReplyReader(self._is_in_doubt(effort)), list[str]()
+        thinking, payloads = reader.thinking, self._accepted(messages, options, warnings)
         try:
             async with aclosing(payloads), aclosing(self._texts(payloads, reader)) as texts:
                 async for text in texts:
-                    yield text
+                    if thinking.lacked_opening:
+                        self._omits_opening = True
+                        self._set_doubts(effort, DOUBTED_REPLIES)
+                    # A long reply would show too late what it is, and a cut one never.
+                    if len(thinking.held) > (0 if reader.is_cut else PROBE_AFTER_CHARACTERS):
+                        if may_probe and effort not in self._habits.doubts:
+                            may_probe = False
+                            await self._probe(effort)
+                        if not self._is_in_doubt(effort):
+                            text += thinking.release()
+                    if text:
+                        yield text
             text, end = reader.end()
         except httpx.HTTPError as error:
             raise ChatError(
@@ -78,17 +99,35 @@ class ChatClient:
             ) from None
         except (ValueError, TypeError, AttributeError, LookupError):
             raise ChatError("The chat server's reply is not a chat completion stream.") from None
+        # Templates that open a thought may not do so after a tool's result.
+        is_telling = reader.has_text and messages[-1].role != "tool"
+        if is_telling and not (thinking.is_in_doubt or thinking.lacked_opening):
+            self._set_doubts(effort, max(0, self._habits.doubts.get(effort, 1) - 1))
         if text:
             yield text
-        if reader.thinking.is_thinking and end.finish_reason == "stop":
-            self._omits_opening, self._habits.lone_closings = False, 0
         if options.parallel_calls is False and len(end.calls) > 1:
             warnings.append(ONE_CALL.format(count=len(end.calls)))
             end = replace(end, calls=end.calls[:1])
-        yield replace(end, warnings=(*warnings, *[THOUGHT_ALOUD] * reader.thinking.lacked_opening))
+        yield replace(end, warnings=(*warnings, *[THOUGHT_ALOUD] * end.gave_thinking))
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    def _is_in_doubt(self, effort: str | None) -> bool:
+        return self._omits_opening or self._habits.doubts.get(effort, 1) > 0
+
+    def _set_doubts(self, effort: str | None, count: int) -> None:
+        doubts = self._habits.doubts
+        doubts[effort] = count
+        if len(doubts) > MAX_EFFORTS:
+            del doubts[next(iter(doubts))]
+
+    async def _probe(self, effort: str | None) -> None:
+        """A short answer shows the model's habit. If there is none, the habit stays in doubt."""
+        options = ChatOptions(reasoning_effort=effort)
+        with suppress(ChatError):
+            async for _ in self._reply(PROBE, options, may_probe=False):
+                pass
 
     async def _texts(
         self, payloads: AsyncGenerator[bytes, None], reader: ReplyReader
@@ -114,11 +153,9 @@ class ChatClient:
             if chunk.get("error"):
                 raise ChatError("The chat server failed", quoting=self._quoted(payload))
             text, progress = reader.read(chunk)
-            if reader.thinking.lacked_opening and not self._omits_opening:
-                self._omits_opening = True
-                self._habits.lone_closings += 1
-            if text:
-                yield text
+            given_at = now()
+            yield text
+            thinks_until += now() - given_at  # The reader's own time is not the model's.
             if progress != "none":  # Keep-alives do not count.
                 stalls_at = now() + settings.chat_timeout_seconds
                 longest = now() + settings.max_thinking_seconds

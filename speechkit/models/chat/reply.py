@@ -24,9 +24,10 @@ class _Call:
 class ReplyReader:
     """Gives the answer's text, and gathers the pieces of tool calls, and the ending."""
 
-    def __init__(self, starts_thinking: bool) -> None:
+    def __init__(self, is_in_doubt: bool) -> None:
         self.is_finished = False
-        self.thinking = ThinkingFilter(starts_thinking)
+        self.thinking = ThinkingFilter(is_in_doubt)
+        self.has_text = False
         self._end = ChatEnd()
         self._calls: list[_Call] = []
 
@@ -49,20 +50,27 @@ class ReplyReader:
             elif reason in ("error", "abort"):
                 raise ChatError(f"The chat server ended its reply with {reason!r}.")
         written = _text(delta.get("content") or delta.get("refusal") or "")
-        text = self.thinking.push(written.encode(errors="replace").decode())
+        self.has_text |= bool(written.strip())
+        is_parsed = delta.get("reasoning_content") or delta.get("reasoning")  # By the server.
+        text = self.thinking.release() if is_parsed else ""
+        text += self.thinking.push(written.encode(errors="replace").decode())
         if text.strip() or delta.get("tool_calls"):
             return text, "answer"
         has_progress = any(value for key, value in delta.items() if key != "role")
         return text, "thinking" if has_progress else "none"
 
+    @property
+    def is_cut(self) -> bool:
+        return self._end.finish_reason != "stop"
+
     def end(self) -> tuple[str, ChatEnd]:
         """With the last of the text."""
         if not self.is_finished:
             raise ChatError("The chat server's stream broke off before the reply was complete.")
-        is_whole = self._end.finish_reason == "stop"
         # A call that was cut short must not be run.
-        calls = tuple(map(_checked, self._calls)) if is_whole else ()
-        return self.thinking.flush(is_whole), replace(self._end, calls=calls)
+        calls = tuple(map(_checked, self._calls)) if not self.is_cut else ()
+        text = self.thinking.flush(is_whole=not self.is_cut)
+        return text, replace(self._end, calls=calls, gave_thinking=self.thinking.gave_thinking)
 
     def _add(self, piece: dict[str, Any]) -> None:
         index, id, function = piece.get("index"), piece.get("id"), piece.get("function") or {}

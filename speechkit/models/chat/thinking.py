@@ -11,6 +11,7 @@ TAGS = {
     "[THINK]": "[/THINK]",
 }
 LONE_CLOSING = "</think>"
+_OPENINGS = {closing: opening for opening, closing in TAGS.items()}
 _ALL = (*TAGS, *TAGS.values())
 _TAG = re.compile("|".join(map(re.escape, _ALL)))
 _LONGEST = max(map(len, _ALL))
@@ -19,21 +20,49 @@ _LONGEST = max(map(len, _ALL))
 class ThinkingFilter:
     """A tag may be split between pieces at any character."""
 
-    def __init__(self, starts_thinking: bool = False) -> None:
-        """Some templates end the prompt with the opening tag, so the reply has only the other."""
+    def __init__(self, is_in_doubt: bool = False) -> None:
+        """Some templates end the prompt with the opening tag, so the reply has only the other.
+
+        While that `is_in_doubt`, all text is held.
+        """
+        self.is_in_doubt = is_in_doubt
+        self.held = ""
         self.lacked_opening = False
-        self._closing = LONE_CLOSING if starts_thinking else None
+        self.gave_thinking = False
+        self._closing: str | None = None
         self._thought: list[str] = []
-        self._is_in_doubt = starts_thinking
         self._has_answered = False
         self._rest = ""
 
-    @property
-    def is_thinking(self) -> bool:
-        return self._closing is not None
-
     def push(self, piece: str) -> str:
         """The answer's part of the text so far."""
+        return self._hold(piece) if self.is_in_doubt else self._filter(piece)
+
+    def release(self) -> str:
+        """The held text did not start inside a thought."""
+        held, self.held, self.is_in_doubt = self.held, "", False
+        return self._filter(held)
+
+    def flush(self, is_whole: bool) -> str:
+        """In a whole reply, a tag that is never closed was only mentioned."""
+        answer = self.release() if is_whole else ""
+        answer, self._rest = answer + self._take(self._rest), ""
+        was_mentioned = self._closing is not None and self._has_answered and is_whole
+        return answer + "".join(self._thought) * was_mentioned
+
+    def _hold(self, piece: str) -> str:
+        searched, self.held = max(0, len(self.held) - _LONGEST), self.held + piece
+        for tag in _TAG.finditer(self.held, searched):
+            before = self.held[: tag.start()]
+            if tag[0] in TAGS:
+                if not before.strip():
+                    return self.release()
+            elif tag[0] == LONE_CLOSING or _OPENINGS[tag[0]] not in before:
+                self.held, self.lacked_opening = self.held[tag.end() :], True
+                return self.release()
+        return ""
+
+    def _filter(self, piece: str) -> str:
         text, answer, done = self._rest + piece, "", 0
         for tag in _TAG.finditer(text):
             answer += self._take(text[done : tag.start()])
@@ -41,11 +70,12 @@ class ThinkingFilter:
             if tag[0] == self._closing:
                 self._closing = None
                 self._thought.clear()
-            elif tag[0] in TAGS and (self._closing is None or not any(self._thought)):
-                self._closing, self._is_in_doubt = TAGS[tag[0]], self._has_answered
+            elif tag[0] in TAGS and self._closing is None:
+                self._closing = TAGS[tag[0]]
                 self._thought.append(tag[0])
             elif tag[0] == LONE_CLOSING and self._closing is None:
-                self.lacked_opening |= self._has_answered
+                self.lacked_opening = True
+                self.gave_thinking |= self._has_answered
             else:
                 answer += self._take(tag[0])
         starts = range(max(done, len(text) - _LONGEST), len(text))
@@ -53,14 +83,8 @@ class ThinkingFilter:
         self._rest = text[held:]
         return answer + self._take(text[done:held])
 
-    def flush(self, is_whole: bool) -> str:
-        """In a whole reply, a tag that is never closed was only mentioned, or never came."""
-        answer, self._rest = self._take(self._rest), ""
-        was_no_thought = self.is_thinking and self._is_in_doubt and is_whole
-        return "".join(self._thought) if was_no_thought else answer
-
     def _take(self, text: str) -> str:
-        if self.is_thinking:
+        if self._closing is not None:
             self._thought.append(text)
             return ""
         self._has_answered |= bool(text.strip())
