@@ -55,15 +55,16 @@ class Check:
 
     method: Literal["words", "sound"]
     """`sound` is only length, loops and silence."""
-    score: float
-    """From 0 to 1."""
+    score: float | None
+    """From 0 to 1. None if the words were not checked."""
     faults: tuple[str, ...] = ()
     heard: str | None = None
     tries: int = 1
 
     @property
-    def passed(self) -> bool:
-        return not self.faults
+    def passed(self) -> bool | None:
+        """None if no fault was found, but the words were not checked."""
+        return False if self.faults else True if self.method == "words" else None
 
 
 @dataclass(frozen=True)

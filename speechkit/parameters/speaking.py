@@ -179,7 +179,7 @@ class SpeechParameters:
                     "start": round(part.start, 3),
                     "end": round(part.end, 3),
                     "passed": check.passed,
-                    "score": round(check.score, 3),
+                    "score": None if check.score is None else round(check.score, 3),
                     "tries": check.tries,
                     "method": check.method,
                     "faults": list(check.faults),

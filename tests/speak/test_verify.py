@@ -97,11 +97,22 @@ def test_an_untrusted_language_is_judged_by_its_sound_and_says_so(piper, damage,
     good = piper.speak(STORY[0]).samples
     with speaking(piper, piper, STORY[0], damage(good), good) as kit:
         mended = kit.speak(STORY[0], verify=True, language="Igbo")
-    assert (mended.parts[0].check.method, mended.parts[0].check.tries) == ("sound", 2)
+    check = mended.parts[0].check
+    assert (check.method, check.tries, check.score, check.passed) == ("sound", 2, None, None)
     assert "not trusted with Igbo" in mended.report.warnings[0]
     if len(damage(good)):
         with speaking(piper, piper, STORY[0], damage(good)) as kit:
-            assert fault in kit.speak(STORY[0], verify=True, language="ig").report.warnings[1]
+            faulty = kit.speak(STORY[0], verify=True, language="ig")
+        assert fault in faulty.report.warnings[1]
+        assert (faulty.parts[0].check.score, faulty.parts[0].check.passed) == (None, False)
+
+
+def test_words_are_checked_at_the_speed_at_which_they_are_heard(piper):
+    brisk, rushed = (piper.speak(STORY[0], verify=True, speed=speed) for speed in (1.3, 4))
+    assert (brisk.parts[0].check.passed, brisk.report.warnings) == (True, [])
+    check = rushed.parts[0].check
+    assert (check.passed, check.score, check.heard, check.tries) == (None, None, None, 1)
+    assert "At speed 4" in rushed.report.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +129,7 @@ def test_where_words_cannot_be_judged_or_timed_both_say_why(
     handler, _ = scripted(lambda text: speech(len(text)), **settings)
     reply = handler({"inputs": text, "parameters": parameters | {"verify": 1, "timestamps": 1}})
     assert reply["verification"][0]["method"] == "sound"
+    assert reply["verification"][0]["score"] is None and not reply["verification"][0]["passed"]
     assert (reply["timestamps"]["granularity"], reply["timestamps"]["words"]) == ("sentence", [])
     assert " ".join(each["text"] for each in reply["timestamps"]["sentences"]) == text
     assert sum(reason in warning for warning in reply["warnings"]) == 2
@@ -210,6 +222,7 @@ def test_the_server_offers_both(piper):
             return server.post("/v1/audio/speech", json=body | more)
 
         assert post().headers["x-speechkit-verification"] == "1.00/1"
+        assert post(language="ig").headers["x-speechkit-verification"] == "null/1"
         whole = post(timestamps="srt", sample_rate=16000).json()
         lines = post(timestamps=True, stream_format="sse").text.splitlines()
         assert post(timestamps=True, stream=True).json()["error"]["param"] == "stream"

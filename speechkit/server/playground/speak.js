@@ -14,11 +14,11 @@ export const summary = "Type something, and hear it while the rest is still bein
 
 const SIZED_FORMATS = ["wav", "flac"]; // Their headers are exact only in a whole file.
 
-function scoreChip({ text, score, tries, passed, method }) {
+function scoreChip({ text, score, tries, passed }) {
   const takes = tries === 1 ? "1 take" : `${tries} takes`;
-  const ofSound = passed ? "Only the sound was checked" : "Doubtful: only the sound was checked";
+  const ofSound = passed === false ? "Doubtful: the sound is faulty" : "Words not checked";
   const ofWords = `${passed ? "Passed" : "Doubtful"}: ${Math.round(score * 100)}%`;
-  return h("li", { title: text }, `${method === "sound" ? ofSound : ofWords}, ${takes}`);
+  return h("li", { title: text }, `${score === null ? ofSound : ofWords}, ${takes}`);
 }
 
 export function build() {

@@ -35,9 +35,14 @@ def check_speech(
 ) -> Check:
     """`audio` is at RECOGNITION_RATE."""
     faults = _sound_faults(text, audio, result, is_translated) if is_speakable(text) else []
-    sound_score = 1 - len(faults) / SOUND_CHECKS
     if heard is None:
-        return Check("sound", sound_score, tuple(faults))
+        return Check("sound", None, tuple(faults))
+    score, slips = compare_words(text, heard)
+    return Check("words", score * (1 - len(faults) / SOUND_CHECKS), (*slips, *faults), heard.text)
+
+
+def compare_words(text: str, heard: Transcript) -> tuple[float, list[str]]:
+    """The share that was heard right, and the slips."""
     has_tag, words = EMOTION_TAG.search(text), heard.text
     if has_tag:
         text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
@@ -45,7 +50,7 @@ def check_speech(
     mismatches = (compare(text, reading, heard.language) for reading in readings)
     mismatch = min(mismatches, key=lambda each: (len(each.slips), -each.score))
     slips = [str(slip) for slip in mismatch.slips if not (has_tag and _is_a_noise(slip))]
-    return Check("words", mismatch.score * sound_score, (*slips, *faults), heard.text)
+    return mismatch.score, slips
 
 
 def _is_a_noise(slip: Slip) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speechkit.audio.resample import resample
+from speechkit.audio.tempo import Tempo
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import SEED_RANGE, SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
@@ -16,10 +17,11 @@ from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Segment, Transcript
 from speechkit.speak.align import by_pauses, by_words
 from speechkit.speak.verify.flaws import is_sounding, pauses
-from speechkit.speak.verify.judge import check_speech
+from speechkit.speak.verify.judge import check_speech, compare_words
 from speechkit.speak.verify.mismatch import compare
 from speechkit.speak.verify.rewording import words_as_spoken
 from speechkit.text.languages import language_code, language_name, written_language
+from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.language import FEW_WORDS
 from speechkit.text.words import split_words
 from speechkit.transcribe.language.report import SURE_LANGUAGE
@@ -27,6 +29,7 @@ from speechkit.transcribe.transcriber import Transcriber
 
 SURE_MATCH = 0.8
 """A transcript this close to the text shows its language, however unsure the recognizer was."""
+OFF_SPEED = "At speed {speed:g}, the recognizer cannot follow words that it heard right at speed 1."
 
 
 @dataclass(frozen=True)
@@ -75,23 +78,44 @@ class Reviewer:
             take = await self._listen(text, np.concatenate(chunks), result, options)
             check = await asyncio.to_thread(_check, text, take, options) if options.verify else None
             takes.append((check, take))
-            if check is None or check.passed:
+            if check is None or not check.faults:
                 break
             if isinstance(take.heard, Transcript):
                 # Or babble that sounds like another language would escape the check of its words.
                 options = replace(options, language=take.heard.language or options.language)
         check, take = max(takes, key=lambda each: _merit(*each))
+        unchecked = take.heard if isinstance(take.heard, str) else None
         if check is not None:
-            yield take.samples
             check = replace(check, tries=len(takes))
+            if options.speed != 1 and isinstance(take.heard, Transcript):
+                own = replace(options, language=take.heard.language or options.language)
+                check = await self._at_speed(text, take, check, own)
+                unchecked = OFF_SPEED.format(speed=options.speed) if check.score is None else None
+            yield take.samples
         captions = await asyncio.to_thread(_captions, text, take) if options.timestamps else []
-        notes = _warnings(text, take, check, captions)
+        notes = _warnings(text, take, check, unchecked, captions)
         yield replace(
             take.result,
             check=check,
             captions=tuple(captions),
             warnings=(*take.result.warnings, *notes),
         )
+
+    async def _at_speed(
+        self, text: str, take: _Take, check: Check, options: SpeechOptions
+    ) -> Check:
+        """What the listener hears. Another take would not mend what the change of speed hides."""
+        tempo = Tempo(options.speed, self.sample_rate)
+        samples = await asyncio.to_thread(
+            lambda: np.concatenate([tempo.push(take.samples), tempo.flush()])
+        )
+        options = replace(options, timestamps=False)
+        heard = (await self._listen(text, samples, take.result, options)).heard
+        if isinstance(heard, Transcript):
+            score, slips = await asyncio.to_thread(compare_words, text, heard)
+            if check.faults or not slips:
+                return replace(check, score=min(score, check.score or 0), heard=heard.text)
+        return replace(check, method="sound", score=None, heard=None)
 
     async def _listen(
         self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
@@ -108,6 +132,8 @@ class Reviewer:
     ) -> Transcript | str:
         if options.translate_to is not None:
             return "In a translation the words are not those of the text."
+        if not is_speakable(EMOTION_TAG.sub("", text)):
+            return "The text has no words."
         language = language_code(options.language or "") or written_language(text) or self._language
         if language is None and len(split_words(text)) < FEW_WORDS:
             language = self._language_around
@@ -160,7 +186,8 @@ def _check(text: str, take: _Take, options: SpeechOptions) -> Check:
 def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
     if check is None:
         return True, True, True, 1.0
-    return check.passed, len(take.samples) > 0, check.method == "words", check.score
+    score = -len(check.faults) if check.score is None else check.score
+    return not check.faults, len(take.samples) > 0, check.method == "words", score
 
 
 def _captions(text: str, take: _Take) -> list[Segment]:
@@ -173,11 +200,14 @@ def _captions(text: str, take: _Take) -> list[Segment]:
     return by_pauses(text, quiet, len(take.audio) / RECOGNITION_RATE)
 
 
-def _warnings(text: str, take: _Take, check: Check | None, captions: list[Segment]) -> list[str]:
+def _warnings(
+    text: str, take: _Take, check: Check | None, unchecked: str | None, captions: list[Segment]
+) -> list[str]:
+    """`unchecked` says why the words were not checked."""
     notes, heard = [], take.heard
-    if check and isinstance(heard, str):
-        notes.append(f"Speech was verified only for its length, loops and silence. {heard}")
-    if check and not check.passed:
+    if check and unchecked:
+        notes.append(f"Speech was verified only for its length, loops and silence. {unchecked}")
+    if check and check.faults:
         notes.append(
             f"The speech for {text!r} is the best of {check.tries}, and may be wrong: it "
             f"{', '.join(check.faults)}."

@@ -170,7 +170,7 @@ def test_verifies_words_and_says_when_it_checked_only_the_sound(cpu_server, page
     assert "children" in saved(panel, "Download VTT").read_text()
 
     speak(panel, '<speak><lang xml:lang="yo">Ẹ káàárọ̀, ṣé dáadáa ni?</lang> Good.</speak>')
-    expect(panel.locator(".chips li").first).to_contain_text("Only the sound was")
+    expect(panel.locator(".chips li").first).to_contain_text("Words not checked")
     expect(panel.locator(".chips li").first).not_to_contain_text("%")
 
 
