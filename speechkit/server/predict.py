@@ -16,7 +16,7 @@ from speechkit.endpoint.reply import error_reply
 from speechkit.endpoint.request import SpeakRequest, parse_request
 from speechkit.endpoint.schema import HandlerBody
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, starts_as_json
-from speechkit.server.replies import speech_headers
+from speechkit.server.replies import require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
 
 router = APIRouter(tags=["Inference Endpoints"])
@@ -110,6 +110,7 @@ async def _audio(parsed: SpeakRequest, format: str, service: Service) -> Respons
         )
     _, (speech,) = await service.kit.bridge.acall(speak_each(service.kit.runtime, parsed))
     assert not isinstance(speech, Exception)  # Only a batch keeps its failures.
+    require_all_words(speech.report)
     return Response(
         await asyncio.to_thread(speech.encode, format),
         media_type=FORMATS[format].media_type,

@@ -9,11 +9,20 @@ import orjson
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from speechkit.core.errors import EngineError
+from speechkit.core.speech import Check
 from speechkit.server.error_replies import openai_error
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 
 MAX_WARNING_HEADER = 2000
+
+
+def require_all_words(report: SpeechReport) -> None:
+    """Many clients show only a reply's audio, so one that lost words must fail."""
+    if report.lost_words:
+        told = " ".join(report.warnings)[-MAX_WARNING_HEADER:]
+        raise EngineError("Part of the text was not spoken", quoting=told)
 
 
 def outcome_headers(warnings: Sequence[str], finish_reason: str | None = None) -> dict[str, str]:
@@ -34,11 +43,15 @@ def speech_headers(warnings: Sequence[str], report: SpeechReport) -> dict[str, s
     """For a whole audio file."""
     headers = outcome_headers([*warnings, *report.warnings], report.finish_reason)
     if checks := [part.check for part in report.checked_parts if part.check]:
-        listed = ",".join(f"{check.score:.2f}/{check.tries}" for check in checks)
+        listed = ",".join(f"{_score(check)}/{check.tries}" for check in checks)
         if len(listed) > MAX_WARNING_HEADER:
             listed = listed[:MAX_WARNING_HEADER].rpartition(",")[0] + ",..."
         headers["x-speechkit-verification"] = listed
     return headers
+
+
+def _score(check: Check) -> str:
+    return "null" if check.score is None else f"{check.score:.2f}"
 
 
 def event(data: dict[str, Any]) -> bytes:
@@ -70,14 +83,20 @@ class Streamed(StreamingResponse):
 
 
 async def with_error_event(
-    events: AsyncGenerator[bytes, None], service: Service
+    events: AsyncGenerator[bytes, None], service: Service, breaks: bool = False
 ) -> AsyncGenerator[bytes, None]:
-    """A failure before the first event is raised, to become a status. A later one is an event."""
+    """A failure before the first event is raised, to become a status. A later one is an event.
+
+    With `breaks` it is raised after its event too, which breaks the connection.
+    """
     async with aclosing(events):
         yield await anext(events)
         try:
             async for item in events:
                 yield item
         except Exception as error:
-            service.metrics.failed(error)
+            if not breaks:  # Otherwise the guards count it.
+                service.metrics.failed(error)
             yield event({"type": "error", **openai_error(error)})
+            if breaks:
+                raise

@@ -14,7 +14,7 @@ from speechkit.core.tasks import cancel_and_wait
 from speechkit.server.bodies import parse_json
 from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.elevenlabs.context import Context, Terms
-from speechkit.server.error_replies import RefusedError
+from speechkit.server.error_replies import RefusedError, status_of
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
@@ -25,7 +25,10 @@ UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flus
 
 
 class Connection:
-    """With one context, any failure ends the socket. With several, it ends only its own context."""
+    """With one context, any failure ends the socket. With several, it ends only its own context.
+
+    Pipecat reads no error message, so a fault of the server's also ends the socket, once idle.
+    """
 
     def __init__(self, socket: WebSocket, service: Service, terms: Terms, is_multi: bool) -> None:
         self._socket = socket
@@ -38,6 +41,7 @@ class Connection:
         self._credential: Credential = socket.auth
         self._is_closing = False
         self._farewell: RefusedError | None = None
+        self._fault: Exception | None = None
         self._active_at = time.monotonic()
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
 
@@ -53,6 +57,8 @@ class Connection:
             error = await self._ended
         finally:
             await cancel_and_wait([listener, *self._tasks.values()])
+        if self._fault is not None and error is not self._fault:
+            self._service.metrics.failed(self._fault)
         if error is not None and not isinstance(error, ConnectionError):
             raise error
 
@@ -180,7 +186,10 @@ class Connection:
             await self._send(context.message())
             raise error
         if error is not None:
-            self._service.metrics.failed(error)
+            if self._fault is None and status_of(error) == 500:
+                self._fault = error  # It is counted when it ends the socket.
+            else:
+                self._service.metrics.failed(error)
             await self._send(context.message(**error_message(error)))
         await self._send(context.message(isFinal=True))
         del self._tasks[context]
@@ -207,8 +216,8 @@ class Connection:
         )
 
     def _end_if_done(self) -> None:
-        if self._is_closing and not self._tasks and not self._ended.done():
-            self._ended.set_result(self._farewell)
+        if (self._is_closing or self._fault) and not self._tasks and not self._ended.done():
+            self._ended.set_result(self._fault or self._farewell)
 
     def _note_end(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self._ended.done():

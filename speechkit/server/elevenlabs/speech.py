@@ -5,12 +5,12 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from speechkit.core.bridge import pulled
-from speechkit.core.errors import EngineError
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.kit import SpeechKit
 from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.tags import with_tags_read
+from speechkit.server.replies import require_all_words
 from speechkit.speak.reader import PauseAllowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Script
@@ -66,5 +66,4 @@ async def packets(
                 yield Packet(audio, times)
     if audio := encoder.finish():
         yield Packet(audio)
-    if report.lost_words:
-        raise EngineError("Part of the text was not spoken.")
+    require_all_words(report)

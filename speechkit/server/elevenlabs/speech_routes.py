@@ -20,7 +20,7 @@ from speechkit.server.elevenlabs import request as asking
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
 from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
-from speechkit.server.replies import Streamed, outcome_headers, speech_headers
+from speechkit.server.replies import Streamed, outcome_headers, require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import from_deltas, from_text
@@ -111,6 +111,7 @@ async def _once(text: str) -> AsyncGenerator[str, None]:
 async def _collect(speech: _Speech) -> tuple[bytes, list[TimedChunk]]:
     async with aclosing(speech.chunks):
         chunks = [chunk async for chunk in speech.chunks]
+    require_all_words(speech.report)
     format = speech.format
 
     def as_file() -> bytes:

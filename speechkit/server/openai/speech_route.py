@@ -12,7 +12,7 @@ from fastapi import APIRouter, Request, Response
 from speechkit.audio.resample import resample
 from speechkit.audio.write.encode import encode
 from speechkit.audio.write.formats import FORMATS
-from speechkit.core.errors import EngineError, spelled
+from speechkit.core.errors import spelled
 from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
@@ -24,6 +24,7 @@ from speechkit.server.replies import (
     Streamed,
     event,
     outcome_headers,
+    require_all_words,
     speech_headers,
     with_error_event,
 )
@@ -33,22 +34,28 @@ from speechkit.speak.script import Say, Script
 
 router = APIRouter(tags=["OpenAI"])
 
+ONLY_AUDIO = "application/octet-stream"
+"""What OpenAI's SDKs accept. They do not read events, and LiveKit takes only their audio."""
+
 
 @router.post("/v1/audio/speech", openapi_extra=openapi_body(SpeechBody))
 async def create_speech(request: Request, service: ServiceDependency) -> Response:
     """Speak a text, streaming the audio as it is generated."""
     asked = await read_speech_request(request, service)
     with spelled(asked.parameters.spellings):
-        return await (_stream if asked.is_streamed else _whole_file)(asked, service)
+        if not asked.is_streamed:
+            return await _whole_file(asked, service)
+        return await _stream(asked, service, request.headers.get("accept") == ONLY_AUDIO)
 
 
-async def _stream(asked: SpeechRequest, service: Service) -> Response:
+async def _stream(asked: SpeechRequest, service: Service, wants_only_audio: bool) -> Response:
     report = SpeechReport()
     chunks = _encoded(asked, report, service)
+    body = _events(chunks, asked, report) if asked.as_events else chunks
+    if wants_only_audio or not asked.as_events:
+        body = _whole_or_broken(body, asked, report)
     if asked.as_events:
-        body = with_error_event(_events(chunks, asked, report), service)
-    else:
-        body = _whole_or_broken(chunks, asked, report)
+        body = with_error_event(body, service, breaks=wants_only_audio)
     first = await anext(body)  # Until here, a failure can still be a status.
     media_type = "text/event-stream" if asked.as_events else FORMATS[asked.format].media_type
     headers = outcome_headers([*asked.parameters.warnings, *report.warnings])
@@ -71,6 +78,8 @@ async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
     work = service.kit.runtime.speak(_script(asked, service), resolved=True)
     speech = await service.kit.bridge.acall(work)
     report, rate = speech.report, asked.sample_rate
+    if not asked.parameters.captions:
+        _require_words(asked, report)
     data = await asyncio.to_thread(
         lambda: encode(resample(speech.samples, speech.sample_rate, rate), rate, asked.format)
     )
@@ -101,9 +110,13 @@ async def _whole_or_broken(
     async with aclosing(chunks):
         async for chunk in chunks:
             yield chunk
-    is_asked_for = asked.parameters.options.sampling.max_new_tokens < MAX_NEW_TOKENS
-    if report.lost_words and not is_asked_for:
-        raise EngineError("Part of the text was not spoken.")
+    _require_words(asked, report)
+
+
+def _require_words(asked: SpeechRequest, report: SpeechReport) -> None:
+    """A request that lowers max_new_tokens has asked for the cut."""
+    if asked.parameters.options.sampling.max_new_tokens >= MAX_NEW_TOKENS:
+        require_all_words(report)
 
 
 async def _events(
