@@ -19,9 +19,10 @@ import regex
 from scripts.piper_words import AlignedPiper
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
-from speechkit.speak.phrases import PhraseCutter, without_markdown
+from speechkit.speak.phrases import PhraseCutter
 from speechkit.speak.result import SpokenPart
 from speechkit.speak.script import Mark, PartMark
+from speechkit.speak.streamed_markdown import StreamedMarkdown
 from speechkit.speak.timed_speech import with_times
 from speechkit.text.length import is_speakable
 from speechkit.text.spoken.normalizer import Normalizer
@@ -34,9 +35,9 @@ Phrase = tuple[Wording, Samples, list[int]]
 
 
 def spoken_phrases(piper: AlignedPiper, text: str) -> list[Phrase]:
-    cutter, phrases = PhraseCutter(), []
+    cutter, markdown, phrases = PhraseCutter(), StreamedMarkdown(), []
     for phrase in [*cutter.push(text), *cutter.flush()]:
-        wording = Normalizer()(without_markdown(phrase).strip(), "en")
+        wording = Normalizer()(markdown.read(phrase), "en")
         if wording.spoken and all(map(is_speakable, wording.spoken.split())):
             phrases.append((wording, *piper.speak(wording.spoken)))
     return phrases

@@ -24,7 +24,7 @@ from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.runtime.text_feed import TextFeed
 from speechkit.speak.journal import Journal
 from speechkit.speak.result import Speech, SpeechReport
-from speechkit.speak.script import Script, from_deltas, from_text
+from speechkit.speak.script import Script, from_text
 from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import refusing
 
@@ -155,8 +155,8 @@ class SpeechKit:
         if isinstance(text, str):
             script = _script(text, arguments)
         else:
-            feed, early = TextFeed(text), self.settings.early_start_characters
-            script = from_deltas(feed.deltas(), SpeechOptions.of(arguments), early)
+            feed, early = TextFeed(text), self.runtime.early_start()
+            script = feed.script(SpeechOptions.of(arguments), early, self.settings)
         source = self.runtime.stream(script, report, live=live)
         return SpeechStream(self.bridge, source, report, feed)
 

@@ -47,7 +47,9 @@ class Conversation:
         chat: ChatModel | None,
         observer: Observer,
         settings: Settings,
+        early_characters: int | None,
     ) -> None:
+        self._early_characters = early_characters
         self.rules: TurnRules | None = TurnRules()
         self.recognizer = recognizer
         self.defaults = ResponseOptions()
@@ -149,7 +151,12 @@ class Conversation:
         self._owes_response &= not options.joins_history
         trace, self._unanswered = self._unanswered or TurnTrace(self._span), None
         responder = Responder(
-            Response(options), self.history, self._observer, self._settings, trace
+            Response(options),
+            self.history,
+            self._observer,
+            self._settings,
+            trace,
+            self._early_characters,
         )
         self._observer.response_started(responder.response)
         work = self._respond(responder, list(self._waiting))

@@ -39,13 +39,14 @@ class Responder:
         observer: Observer,
         settings: Settings,
         trace: TurnTrace,
+        early_characters: int | None,
     ) -> None:
         self.response = response
         self.trace = trace
         self._history = history
         self._observer = observer
         self._max_characters = settings.max_text_characters
-        self._early_characters = settings.early_start_characters
+        self._early_characters = early_characters
         self._message: Item | None = None
         self._report = SpeechReport()
         self._after: Item | None = None

@@ -344,11 +344,16 @@ class Runtime:
                 async for samples in speech:
                     yield samples
 
+    def early_start(self, asked: int | None = None) -> int | None:
+        """For `from_deltas`. None if a cut in mid-clause could part an entry of the lexicon."""
+        return None if self._lexicon.has_phrases else asked or self.settings.early_start_characters
+
     def conversation(self, observer: Observer) -> Conversation:
         chat = self._chat_client()
         speak = partial(self.stream, live=True, resolved=True, live_window=CONVERSATION_WINDOW)
+        recognizer, early = self._live_recognizer(), self.early_start()
         return Conversation(
-            self._live_recognizer(), self.resolve_voice, speak, chat, observer, self.settings
+            recognizer, self.resolve_voice, speak, chat, observer, self.settings, early
         )
 
     async def warm_up(self) -> None:

@@ -7,12 +7,19 @@ from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, 
 from concurrent.futures import Future
 from contextlib import aclosing, closing, nullcontext
 
+import regex
+
 from speechkit.core.bridge import Bridge, OtherLoop, pulled
 from speechkit.core.declaration import show
 from speechkit.core.errors import MissingTextError, WrongTypeError
+from speechkit.core.options import SpeechOptions
+from speechkit.core.settings import Settings
+from speechkit.speak.script import Script, from_deltas, from_text
 from speechkit.text.length import is_speakable
+from speechkit.text.validation import check_text_length
 
 _END = object()
+_SSML_START = regex.compile(r"<(?:speak[\s/>]|\?xml|!--|!DOCTYPE)")
 
 
 class TextFeed:
@@ -25,7 +32,27 @@ class TextFeed:
         self.loop: asyncio.AbstractEventLoop | None = None
         """That of whoever reads the speech. An async iterator's connections belong to it."""
 
-    async def deltas(self) -> AsyncGenerator[str, None]:
+    async def script(
+        self, options: SpeechOptions, early_characters: int | None, settings: Settings
+    ) -> Script:
+        """SSML can only be parsed whole, so a text that starts like it is gathered first."""
+        async with aclosing(self._deltas()) as deltas:
+            pieces, length, start = [], 0, ""
+            async for piece in deltas:
+                pieces.append(piece)
+                check_text_length(length := length + len(piece), settings, "max_stream_characters")
+                start = (start + piece).lstrip("\ufeff \t\r\n")[:20]
+                if not (options.ssml and _SSML_START.match(start, partial=True)):
+                    break
+            if options.ssml and _SSML_START.match(start):
+                script = from_text("".join(pieces), options)
+            else:
+                script = from_deltas(_after("".join(pieces), deltas), options, early_characters)
+            async with aclosing(script):
+                async for entry in script:
+                    yield entry
+
+    async def _deltas(self) -> AsyncGenerator[str, None]:
         pieces, has_words = self._pieces, False
         source = self._on_loop(pieces) if isinstance(pieces, AsyncIterable) else _on_thread(pieces)
         async with aclosing(source):
@@ -51,6 +78,12 @@ class TextFeed:
         finally:
             if isinstance(home, Bridge):  # Closing waits for the iterator, which may be blocked.
                 threading.Thread(target=home.close, daemon=True).start()
+
+
+async def _after(first: str, rest: AsyncGenerator[str, None]) -> AsyncGenerator[str, None]:
+    yield first
+    async for piece in rest:
+        yield piece
 
 
 async def _on_thread(pieces: Iterable[object]) -> AsyncGenerator[object, None]:

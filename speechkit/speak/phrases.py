@@ -2,6 +2,7 @@
 
 import regex
 
+from speechkit.speak.streamed_markdown import is_inside_markup, without_marks
 from speechkit.text.boundaries import CLAUSE, LINE, SENTENCE
 from speechkit.text.cuts import joints, may_cut
 from speechkit.text.length import is_speakable
@@ -11,15 +12,9 @@ LONGEST_PHRASE = 300
 OPENING_CHARACTERS = 40
 """After an early start, phrases stay short until this much covers the wait for a sentence."""
 
-# Unlike a full stop, or a comma after a digit or in a URL, these surely end a phrase.
-_SURE_END = regex.compile(r"(?r)(?<!://\S*)\D[,;!?]\Z")
+# Unlike a full stop, or a comma after a digit, these end a phrase with no need to wait.
+_SURE_END = regex.compile(r"(?r)\D[,;!?]\Z")
 _BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{2,}(?= \p{Ll}{2})")
-_MARKDOWN = regex.compile(
-    r"(?m)^\s*(?:#{1,6}|[-*•>])\s+|(?<![\w*])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w*])|`+"
-)
-# A link or an emphasis that is cut in two could not be taken out.
-_OPEN = regex.compile(r"(?:\[[^]\n]{0,100}|(?<!\w)_{1,2}[^\s_][^_\n]{0,100})\Z")
-_WRAPPED = regex.compile(r"(?|\[([^]]*)\]\([^)\s]*\)|(?<!\w)_{1,2}([^_]+)_{1,2}(?!\w))")
 
 
 class Fragment(str):
@@ -71,9 +66,8 @@ class PhraseCutter:
         probe = text + expected * (len(text) == len(self._text))
         boundaries = (SENTENCE, LINE, *[CLAUSE] * is_opening)
         for end in sorted(found.end() for each in boundaries for found in each.finditer(probe)):
-            before = text[:end]
-            if is_speakable(before) and may_cut(before, text[end:]) and not _OPEN.search(before):
-                return before
+            if _may_cut(text, end):
+                return text[:end]
         is_long = len(text) > LONGEST_PHRASE
         may_be_whole = not expected and text.endswith(".")  # A lull will show.
         if is_long or (early is not None and is_opening and not may_be_whole):
@@ -84,12 +78,15 @@ class PhraseCutter:
             return ""
         for boundary in (CLAUSE, _BETWEEN_WORDS):
             for found in boundary.finditer(text, LONGEST_PHRASE // 3, LONGEST_PHRASE):
-                if may_cut(text[: found.end()], text[found.end() :]):
+                if _may_cut(text, found.end()):
                     return text[: found.end()]
         first = next(iter(split_text(text, LONGEST_PHRASE // 2)), text)
         return text[: text.index(first) + len(first)]
 
 
-def without_markdown(text: str) -> str:
-    """Chat models write emphasis and bullets however they are told not to."""
-    return _MARKDOWN.sub("", _WRAPPED.sub(r"\1", text))
+def _may_cut(text: str, end: int) -> bool:
+    before, after = text[:end], text[end:]
+    if is_inside_markup(before, after):
+        return False
+    words = without_marks(before)
+    return is_speakable(words) and may_cut(words, without_marks(after))

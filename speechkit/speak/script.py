@@ -11,7 +11,8 @@ from typing import TypeAlias
 from speechkit.core.options import SpeechOptions
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.formats.blocks import Role
-from speechkit.speak.phrases import Fragment, PhraseCutter, without_markdown
+from speechkit.speak.phrases import Fragment, PhraseCutter
+from speechkit.speak.streamed_markdown import StreamedMarkdown
 from speechkit.text.length import is_speakable
 from speechkit.text.spoken.normalizer import Hint
 from speechkit.text.spoken.wording import Wording
@@ -82,10 +83,11 @@ async def from_deltas(
     """
     # A lexicon's entry may be several words, and a cut in mid-clause could part them.
     cutter = PhraseCutter(None if options.lexicon else early_characters)
+    markdown = StreamedMarkdown()
     async with aclosing(_phrases(deltas, cutter)) as phrases:
         async for phrase in phrases:
             yield Mark(phrase)
-            if is_speakable(text := without_markdown(phrase) if options.normalize else phrase):
+            if is_speakable(text := markdown.read(phrase) if options.normalize else phrase):
                 # The comma keeps the voice from ending its sentence there.
                 yield Say(text + "," * isinstance(phrase, Fragment), options, "phrase", whole=whole)
             yield Mark()

@@ -18,11 +18,16 @@ _LAST_WORD = pattern(
     (?P<gap>[ ]?) (?P<mark>[^\p{L}\p{M}\p{N}\s]*) \Z"""
 )
 _UNLIKE_A_WORD = pattern(r"\X | [b-df-hj-np-tv-xzB-DF-HJ-NP-TV-XZ]++ | [IVXLC]++")
-_IN_A_CODE = pattern(r"(?r) (?: [\d@/.][^\s.]* | \bwww | \bhttps? | (?<!\S) ) [.:] \Z")
+_IN_A_CODE = pattern(
+    r"""(?r) (?: (?: [\d@/.][^\s.]* | \bwww | \bhttps? | (?<!\S)\W{0,3} | \p{Pd} ) [.:]
+    | (?: :// | \.\p{L}+/ ) \S* [,;!?] ) \Z"""
+)
 _SMALL_NUMBER = pattern(r"(?r) (?<![\w.,:\p{Sc}]) \d\d? \. \Z")
 _NEW_LINE = pattern(r"[^\S\n]*+ \n")
 _NEW_SENTENCE = pattern(rf"{abbreviations.OPENS_SENTENCE} (?=\W)")
 _LETTER_NEXT = pattern(r"""\s*+ ["'“‘(*_]*+ \p{L}""")
+_MAY_OPEN_RANGE = pattern(r"(?r) \d \S* (?:[ ]\S+){0,3} [ ][\-–] \Z")
+_PLAIN_WORD_NEXT = pattern(r"\s*+ \p{Ll}++ [ ]")
 
 _JOINTS = """and but or because so that which who when where while if although since unless until
     to for with from in on at by about into through after before during is are was were has have had
@@ -53,8 +58,10 @@ def may_cut(before: str, after: str) -> bool:
         if is_unit or _is_short_form(word) or _SMALL_NUMBER.search(before[-5:]):
             return _NEW_SENTENCE.match(after) is not None
         return not _expects_figure(before) or _LETTER_NEXT.match(after) is not None
-    if regex.search(r"\p{Sentence_Terminal}", mark):
+    if regex.search(r"\p{Sentence_Terminal}(?!,)", mark):
         return True
+    if _MAY_OPEN_RANGE.search(before[-100:]):
+        return _PLAIN_WORD_NEXT.match(after) is not None
     if word in dates.SHORT_FORMS or regex.fullmatch("[IVX]+", word):
         return False
     is_plain = word and not last["gap"] and not last["figure"] and word not in dates.MONTHS

@@ -60,6 +60,25 @@ def test_elevenlabs_sdk_streams_text_in_without_tls_when_told_to(client, serve):
     assert is_about(client.heard("realtime.mp3"), TEXT)
 
 
+def test_elevenlabs_sdk_never_has_two_numbers_joined(client, serve, sent):
+    """The program ends a piece at each bar."""
+    text = (
+        "Your balance is N500. |2 payments are due. |Press 1. |2 is for| $|5|,|000|.| See| www|."
+        "example|.com| at| 9|:|00| a|.m|.| Rooms 101, |102 are free."
+    )
+    client.run(serve(), "elevenlabs elevenlabs-plain", "on_elevenlabs", "socket", text)
+    times = filter(None, (each.get("normalizedAlignment") for each in sent))
+    said = "".join(character for each in times for character in each["chars"])
+    assert re.findall(r"\w+", said) == re.findall(
+        r"\w+",
+        "Your balance is five hundred naira two payments are due Press one two is for five "
+        "thousand dollars See WWW dot example dot com at nine AM Rooms one hundred one one hundred "
+        "two are free",
+    )
+    (warning,) = (warning for each in sent for warning in each.pop("warnings", ()))
+    assert "was read as two" in warning
+
+
 def test_livekit_lists_voices_and_speaks_whole_and_streamed_text(client, serve):
     report = client.run(serve(), "livekit", "on_livekit_tts", TEXT)
     assert report["voices"]

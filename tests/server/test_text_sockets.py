@@ -5,6 +5,7 @@ import io
 import json
 import time
 from contextlib import ExitStack
+from itertools import product
 
 import av
 import numpy as np
@@ -83,9 +84,9 @@ def test_with_auto_mode_a_sentence_is_spoken_whole_and_at_once(live, monkeypatch
         client.until("audio")
         client.say()
     with text_socket(live, auto_mode=True) as client:
-        client.say("It is 3.", "5.", "Go.")
+        client.say("It is 3.", "5 are left.", "Go.")
     assert live.engine.started[0] == "The children walked home from the market."
-    assert client.text() == "It is 3.5. Go."
+    assert client.text() == "It is 3. 5 are left. Go."
 
 
 def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
@@ -105,18 +106,47 @@ def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
 @pytest.mark.parametrize(
     ("pieces", "is_padded", "whole"),
     [
-        (["$1, ", "250 ", "or ", "3. ", "5 ", "at ", "9: ", "30 "], True, "$1,250 or 3.5 at 9:30 "),
+        (["$1, ", "000, ", "000. ", "00 ", "at ", "9: ", "00 "], True, "$1,000,000.00 at 9:00 "),
+        (["https: ", "//a. ", "example/b? ", "c. ", "Go"], True, "https://a.example/b?c. Go"),
+        (["[ ", "it] ", "( ", "a. ", "com) "], True, "[ it]( a.com) "),
+        (['<break time="1. ', '5s"/> '], True, '<break time="1.5s"/> '),
         (["9 ", "a. ", "m. ", " ", "May ", "5, ", "2024 "], True, "9 a.m.  May 5, 2024 "),
-        (["Steps:\n1. ", "2 cups. "], True, "Steps:\n1. 2 cups. "),
+        (["Steps:\n1. ", "2 cups "], True, "Steps:\n1. 2 cups "),
         (["It ", "is ", "3. ", " ", "5 ", "left "], True, "It is 3.  5 left "),
         (["It is 3.", "Go now.", "5 are left!", "ok"], False, "It is 3. Go now. 5 are left! ok"),
-        (["The U.", "S. has 3.", "5 of $1,", "250."], False, "The U.S. has 3.5 of $1,250."),
+        (["U.", "S. has 3", ".", "5 of $1,", "25", "0."], False, "U.S. has 3.5 of $1,250."),
         (["In 2020.", "2. Next"], False, "In 2020. 2. Next"),
     ],
 )
 def test_spaces_that_clients_add_or_drop_are_mended(pieces, is_padded, whole):
     spacing = Spacing(has_sentences=not is_padded)
     assert "".join(spacing.mend(piece, is_padded) for piece in pieces) == whole
+
+
+@pytest.mark.parametrize("mark", ".,:-")
+def test_two_numbers_are_never_joined_where_a_client_pads_its_messages(mark):
+    for left, right in product(("1", "N500", "$25", "2020"), ("2", "05", "30", "250", "0803")):
+        spacing, pieces = Spacing(has_sentences=False), [f"It is {left}{mark} ", f"{right} "]
+        assert [spacing.mend(piece, is_padded=True) for piece in pieces][1] == f" {right} "
+
+
+@pytest.mark.parametrize(
+    ("first", "query", "fields"),
+    [
+        ("Your balance is N500. ", {}, {"try_trigger_generation": True}),
+        ("Your balance is N500.", {"auto_mode": True}, {}),
+        ("Your balance is N500", {"auto_mode": True}, {}),
+    ],
+    ids=["ElevenLabs' SDK", "Pipecat", "Pipecat, with no full stop"],
+)
+def test_an_amount_does_not_run_into_the_next_sentence(live, first, query, fields):
+    with text_socket(live, **query) as client:
+        for piece in (first, "2 payments are due. "):
+            client.send(piece, **fields)
+        client.say()
+    said = " ".join(live.engine.started).replace(".", "")
+    assert said == "Your balance is five hundred naira two payments are due"
+    assert ("was read as two" in client.warnings()) == bool(fields)
 
 
 @pytest.mark.parametrize("from_start", [False, True])

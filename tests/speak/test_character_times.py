@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechkit.speak.phrases import without_markdown
 from speechkit.speak.result import SpokenPart
 from speechkit.speak.script import Mark, PartMark
+from speechkit.speak.streamed_markdown import StreamedMarkdown
 from speechkit.speak.timed_speech import with_times
 from speechkit.text.spoken.normalizer import Normalizer
 
@@ -34,7 +34,7 @@ def sound(seconds):
 
 def timed(text, chunks, is_real_time):
     """The wording, and each `Times` with the seconds of audio that had been given by then."""
-    wording, position = Normalizer()(without_markdown(text).strip(), "en"), 0
+    wording, position = Normalizer()(StreamedMarkdown().read(text), "en"), 0
 
     async def source():
         nonlocal position

@@ -3,7 +3,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.speak.phrases import LONGEST_PHRASE, PhraseCutter, without_markdown
+from speechkit.speak.phrases import LONGEST_PHRASE, PhraseCutter
 from speechkit.text.spoken.normalizer import Normalizer
 
 
@@ -38,11 +38,6 @@ def test_nothing_is_lost(pieces):
 
 def test_text_without_punctuation_does_not_wait_for_ever():
     assert max(map(len, cut(["word "] * 500))) <= LONGEST_PHRASE
-
-
-def test_markdown_is_not_spoken_but_arithmetic_is():
-    assert without_markdown("## A\n- **b** *c* `d` 2*3, 2 * 3, C#") == "A\nb c d 2*3, 2 * 3, C#"
-    assert without_markdown("[the docs](https://a.example) _a_ b_c_d") == "the docs a b_c_d"
 
 
 FIGURES = [

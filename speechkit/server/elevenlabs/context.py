@@ -14,7 +14,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
 from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.request import unread, with_voice_settings
-from speechkit.server.elevenlabs.spacing import Spacing
+from speechkit.server.elevenlabs.spacing import IN_DOUBT, Spacing
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
@@ -67,6 +67,8 @@ class Context:
             self.is_flushed &= text.isspace()
             self.queued_characters += len(text := self._spacing.mend(text, is_padded))
             self._deltas.put_nowait(text)
+            if self._spacing.is_in_doubt:
+                self.warn(IN_DOUBT)
             if self._terms.has_sentences:
                 self._deltas.put_nowait(Cue.LULL)
         if asks_flush and not self.is_flushed:
@@ -94,7 +96,7 @@ class Context:
             return
         service, options = self._service, self._options
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
-        early = self._early_characters or service.settings.early_start_characters
+        early = service.kit.runtime.early_start(self._early_characters)
         alignment = SocketAlignment(self._terms.times_from_start)
         with service.place_of_request():
             script = from_deltas(deltas, options, early)

@@ -25,6 +25,7 @@ class Lexicon:
         """Of two entries for one word, the later holds."""
         self._root = _Node()
         entries = [(clean_text(word).strip(), clean_text(said).strip()) for word, said in pairs]
+        self.has_phrases = any(len(word.split()) > 1 for word, _ in entries)
         for form in (str.upper, lambda word: word[:1].upper() + word[1:], str):
             for word, respelling in entries:
                 node = self._root

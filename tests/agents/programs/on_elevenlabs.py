@@ -30,7 +30,7 @@ def over_http(text):
 
 
 def over_a_socket(text):
-    tokens = iter(re.findall(r"\s*\S{1,4}", text))
+    tokens = iter(text.split("|") if "|" in text else re.findall(r"\s*\S{1,4}", text))
     save(client.text_to_speech.convert_realtime("alloy", text=tokens), "realtime.mp3")
     report()
 

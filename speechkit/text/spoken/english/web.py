@@ -8,7 +8,7 @@ from speechkit.text.spoken.english.numbers import amount, digits
 # Without "www" or a scheme, only these endings make an address: "Done.It works" is none.
 _ENDINGS = "com org net edu gov int io ai co app dev info biz tv xyz africa ng gh ke za tz ug rw uk"
 _HOST = r"(?: [\p{L}\d] [\p{L}\p{M}\d\-]{0,62}+ \. ){1,8}"
-_PATH = r"""(?: :\d{1,5} )? (?: [/?\#] [^\s<>"“”\ufdd0\ufdd1]* (?<![.,;:!?)\]'’]) )?"""
+_PATH = r"""(?: :\d{1,5} )? (?: [/?\#] [^\s<>"“”—\ufdd0\ufdd1]* (?<![.,;:!?)\]'’]) )?"""
 _SIGNS = {
     ".": "dot", "/": "slash", "@": "at", "-": "dash", "_": "underscore", ":": "colon",
     "?": "question mark", "=": "equals", "&": "and", "#": "hash", "+": "plus", "%": "percent",
