@@ -24,6 +24,7 @@ GRAPHS_GIB = 0.25
 """An estimate. With LoRA on, vLLM records its CUDA graphs both with adapters and without."""
 DAMAGE_ADVICE = "Save it or download it again."
 BASE_ADVICE = "Serve it on the model that it was trained on."
+NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The models that the settings name, and the engines that run them. Every call may block."""
 
-import logging
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,8 +16,6 @@ from speechkit.models.memory import GpuNeed, plan_memory
 from speechkit.models.piper.loader import SPARE_PIPER_VOICES, named_abilities
 from speechkit.runtime import registry
 from speechkit.runtime.registry import Choice
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -190,16 +187,6 @@ def _is_base(default: Host, adapter: Adapter) -> bool:
     """The default serves where no other model could, unless its back end then refuses."""
     if default.backend.family != adapter.family:
         return False
-    named = Model(adapter.base) if adapter.base else None
     if adapter.family in registry.ONLY_AS_DEFAULT:
         return True
-    if named and named.identity == default.model.identity:
-        return True
-    if named and (named.is_on_hub or named.path.is_dir()):
-        return False
-    logger.warning(
-        "The LoRA adapter %s was trained on %s, and is applied to %s. It is right only if those "
-        "have the same weights.",
-        *(adapter.source, adapter.base or "a model that it does not name", default.model.name),
-    )
-    return True
+    return adapter.base is not None and Model(adapter.base).identity == default.model.identity

@@ -42,15 +42,15 @@ def test_whisper_s_adapters_share_their_base_s_engine_only_on_vllm(whisper_adapt
     ("base", "profile", "outcome"),
     [
         ("unsloth/orpheus-3b-0.1-ft-unsloth-bnb-4bit", "canopy", "served"),
-        ("ada/orpheus-3b-0.1-ft", "canopy", "doubted"),
-        ("/gone", None, "doubted"),
+        ("ada/orpheus-3b-0.1-ft", "canopy", "refused"),
+        ("/gone", None, "refused"),
         ("unsloth/orpheus-3b-0.1-ft", "hypa", "refused"),
         ("unsloth/orpheus-3b-0.1-pretrained", "canopy", "refused"),
         ("someone/orpheus-copy", None, "refused"),
     ],
 )
 def test_an_adapter_for_another_base_is_refused(
-    base, profile, outcome, orpheus_adapters, tiny_orpheus, tmp_path, caplog
+    base, profile, outcome, orpheus_adapters, tiny_orpheus, tmp_path
 ):
     models = {"ada": with_base(orpheus_adapters["ada"], base, tmp_path)}
     planned = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile=profile, models=models)
@@ -59,7 +59,28 @@ def test_an_adapter_for_another_base_is_refused(
             planned.listed()
     else:
         assert planned.listed()["ada"].host.is_default
-        assert ("same weights" in caplog.text) == (outcome == "doubted")
+
+
+def test_a_base_that_is_gone_can_be_vouched_for(orpheus_adapters, tiny_orpheus, tmp_path):
+    (profile := tmp_path / "profile.json").write_text(
+        '{"extends": "canopy", "models": ["/content/base"]}'
+    )
+    models = {"ada": with_base(orpheus_adapters["ada"], "/content/base", tmp_path)}
+    planned = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile=str(profile), models=models)
+    assert planned.listed()["ada"].host.is_default
+
+
+@pytest.mark.parametrize("base", ["/gone", None])
+def test_an_adapter_of_an_unknown_base_is_not_put_on_the_default(
+    base, whisper_adapters, orpheus_adapters, tiny_orpheus, tmp_path
+):
+    for name, made in (("igbo", whisper_adapters["igbo"]), ("ada", orpheus_adapters["ada"])):
+        models = {name: with_base(made, base, tmp_path / name)}
+        planned = lineup(
+            tts_model=tiny_orpheus, tts_engine="vllm", asr_model=WHISPER, models=models
+        )
+        with pytest.raises(SetupError, match=r"adapter .* (base model|was trained on /gone)"):
+            planned.listed()
 
 
 def test_an_adapter_has_its_own_voices_and_never_its_base_s(
