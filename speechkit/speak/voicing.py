@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.speak.reader import ScriptReader
@@ -11,6 +12,8 @@ from speechkit.speak.script import Say
 from speechkit.text.identify import foreign_language
 from speechkit.text.languages import READ_AS_ENGLISH
 from speechkit.text.spoken.wording import Wording
+
+OPENING_CHARACTERS = 200
 
 
 class Voicing:
@@ -29,6 +32,7 @@ class Voicing:
         self._report = report
         self._is_resolved = is_resolved
         self._settled: dict[object, SpeechOptions] = {}
+        self._opening = ""
 
     async def options(self, say: Say, given: Say) -> SpeechOptions:
         """Those of `say`, which is a passage of `given`."""
@@ -43,9 +47,20 @@ class Voicing:
             self._settled[key], warnings = await self._for_language(asked, whole)
             self._report.warn(warnings)
         settled = self._settled[key]
+        if given.role == "phrase" and not (whole or asked.language or asked.translate_to):
+            await self._check_opening(say.text, settled)
         if (settled.voice, settled.model) == (say.options.voice, say.options.model):
             return say.options
         return replace(say.options, voice=settled.voice, model=settled.model)
+
+    async def _check_opening(self, phrase: str, settled: SpeechOptions) -> None:
+        """A streamed text has its voice before it shows its language, so this can only warn."""
+        if len(self._opening) < OPENING_CHARACTERS:
+            self._opening += f"{phrase} "
+            try:
+                self._report.warn((await self._for_language(settled, self._opening))[1])
+            except UnsupportedError as error:
+                self._report.warn([str(error)])
 
 
 async def worded(

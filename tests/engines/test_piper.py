@@ -105,6 +105,26 @@ def test_a_whole_text_that_no_voice_speaks_is_refused_in_every_way(cpu_kit, tmp_
     assert printed.out.strip() == YORUBA and "in Yoruba" in printed.err
 
 
+@pytest.mark.parametrize(
+    ("code", "name", "text"),
+    [("sw", "Swahili", "Habari za asubuhi."), ("fr", "French", "Bonjour à tous.")],
+)
+def test_a_language_that_the_voice_lacks_is_refused(cpu_kit, code, name, text):
+    for given in (text, iter([text])):
+        with pytest.raises(UnsupportedError, match=f"in {name}"):
+            list(cpu_kit.stream(given, language=code))
+
+
+def test_a_streamed_text_that_turns_out_to_be_foreign_gets_a_warning(cpu_kit):
+    list(stream := cpu_kit.stream(iter(SPANISH)))
+    assert any("in Spanish, which no voice" in warning for warning in stream.report.warnings)
+
+
+def test_one_yoruba_name_leaves_a_sentence_its_word_captions(cpu_kit):
+    speech = cpu_kit.speak("Good morning, Adébáyọ̀.", timestamps=True)
+    assert [word.text.strip() for word in speech.words] == ["Good", "morning,", "Adébáyọ̀."]
+
+
 def test_a_passage_of_it_is_spoken_and_so_is_the_text_if_the_caller_insists(cpu_kit):
     assert cpu_kit.speak(f"{YORUBA}\n\nThat is how they greet a friend in the morning.").duration
     assert "karo" in cpu_kit.speak("Ẹ kárọ̀ o", language="en").parts[0].spoken
