@@ -10,7 +10,7 @@ from speechkit.converse.history import History, Item, Phrase
 from speechkit.converse.response import Observer, Response
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
-from speechkit.core.errors import ChatError
+from speechkit.core.errors import ChatError, EngineError
 from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
@@ -92,7 +92,10 @@ class Responder:
         if cancelled or error or end is None:
             response.status = "cancelled" if cancelled else "failed"
             response.reason, response.error = cancelled, error
-        elif end.finish_reason != "stop" or self._report.lost_words:
+        elif self._report.lost_words:  # Clients take "incomplete" for a limit that they set.
+            response.status = "failed"
+            response.error = EngineError("Part of the text was not spoken.")
+        elif end.finish_reason != "stop":
             is_filtered = end.finish_reason == "content_filter"
             response.status = "incomplete"
             response.reason = "content_filter" if is_filtered else "max_output_tokens"

@@ -60,6 +60,21 @@ def test_elevenlabs_sdk_streams_text_in_without_tls_when_told_to(client, serve):
     assert is_about(client.heard("realtime.mp3"), TEXT)
 
 
+def said_in(sent):
+    times = filter(None, (each.get("normalizedAlignment") for each in sent))
+    return "".join(character for each in times for character in each["chars"])
+
+
+def test_elevenlabs_sdk_keeps_amounts_whole_if_it_is_given_whole_words(client, serve, sent):
+    text = "|".join("It is $1,250.50 at -3.5 degrees. 2 are due.")
+    recipes = "elevenlabs elevenlabs-plain elevenlabs-words"
+    client.run(serve(), recipes, "on_elevenlabs", "socket", text)
+    assert " ".join(said_in(sent).split()) == (
+        "It is one thousand two hundred fifty dollars and fifty cents at minus three point five "
+        "degrees. two are due."
+    )
+
+
 def test_elevenlabs_sdk_never_has_two_numbers_joined(client, serve, sent):
     """The program ends a piece at each bar."""
     text = (
@@ -67,13 +82,10 @@ def test_elevenlabs_sdk_never_has_two_numbers_joined(client, serve, sent):
         "example|.com| at| 9|:|00| a|.m|.| Rooms 101, |102 are free."
     )
     client.run(serve(), "elevenlabs elevenlabs-plain", "on_elevenlabs", "socket", text)
-    times = filter(None, (each.get("normalizedAlignment") for each in sent))
-    said = "".join(character for each in times for character in each["chars"])
-    assert re.findall(r"\w+", said) == re.findall(
-        r"\w+",
+    assert " ".join(re.findall(r"\w+", said_in(sent))) == (
         "Your balance is five hundred naira two payments are due Press one two is for five "
         "thousand dollars See WWW dot example dot com at nine AM Rooms one hundred one one hundred "
-        "two are free",
+        "two are free"
     )
     (warning,) = (warning for each in sent for warning in each.pop("warnings", ()))
     assert "was read as two" in warning

@@ -9,6 +9,9 @@ from huggingface_hub import InferenceClient
 from huggingface_hub.errors import HfHubHTTPError
 
 from speechkit.core.speech import PartResult
+from speechkit.server.elevenlabs import connection
+from tests.realtime.parts import calling, chat_server
+from tests.server.text_sockets import text_socket
 from tests.serving import with_tones
 
 TEXT = "Too long."
@@ -22,7 +25,8 @@ async def cut_short(text, options, priority):
 
 @pytest.fixture(scope="module")
 def live():
-    with with_tones() as live:
+    with chat_server() as chat, with_tones(chat_url=chat.url) as live:
+        chat.answer = lambda _: [TEXT]
         live.kit.runtime.synthesizer.loaded.synthesize = cut_short
         yield live
 
@@ -56,3 +60,38 @@ def test_events_for_openais_sdk_break_off_after_they_have_told_why(live):
     assert done["finish_reason"] == "length" and QUOTED in error["error"]["message"]
     assert live.metric(errors) == before + 1
     assert '"speech.audio.done"' in live.post("/v1/audio/speech", json=asked).text.splitlines()[-2]
+
+
+@pytest.mark.parametrize("route", ["", "/with-timestamps"])
+def test_elevenlabs_whole_file_that_lost_words_is_an_error(live, route):
+    reply = live.post(f"/v1/text-to-speech/low{route}", json={"text": TEXT})
+    assert reply.status_code == 500 and QUOTED in reply.json()["detail"]["message"]
+
+
+def test_lost_words_close_a_socket_once_its_other_contexts_have_ended(live, monkeypatch):
+    monkeypatch.setattr(connection, "FAULT_AFTER_SECONDS", 0.3)
+    with text_socket(live, multi=True) as client:
+        client.send(" ", context_id="other")
+        client.send(TEXT, context_id="cut", close_context=True)
+        assert QUOTED in client.until("error", "cut")["message"]
+        client.send(context_id="other", close_context=True)
+        client.until("isFinal", "other")
+        assert client.until_closed() == 1011
+
+
+def test_a_young_socket_goes_on_after_lost_words(live, monkeypatch):
+    monkeypatch.setattr(connection, "FAULT_AFTER_SECONDS", 600)
+    with text_socket(live, multi=True) as client:
+        for context in "ab":
+            client.send(TEXT, context_id=context, close_context=True)
+            client.until("isFinal", context)
+        client.send(close_socket=True)
+        assert client.until_closed() == 1011
+
+
+def test_a_realtime_response_that_lost_words_has_failed(live):
+    with calling(live) as caller:
+        caller.ask()
+        done = caller.until("response.done")
+    assert done["response"]["status"] == "failed" and QUOTED in done["warnings"][0]
+    assert done["response"]["status_details"]["error"]["code"] == "engine_error"

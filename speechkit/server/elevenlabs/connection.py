@@ -22,6 +22,8 @@ from speechkit.text.clean import require_unicode
 
 MAX_ID_CHARACTERS = 200
 UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
+FAULT_AFTER_SECONDS = 6
+"""Pipecat stops speaking for good after three sockets in a row have closed within 5 s."""
 
 
 class Connection:
@@ -42,7 +44,7 @@ class Connection:
         self._is_closing = False
         self._farewell: RefusedError | None = None
         self._fault: Exception | None = None
-        self._active_at = time.monotonic()
+        self._opened_at = self._active_at = time.monotonic()
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
 
     async def serve(self) -> None:
@@ -216,8 +218,13 @@ class Connection:
         )
 
     def _end_if_done(self) -> None:
-        if (self._is_closing or self._fault) and not self._tasks and not self._ended.done():
+        if self._tasks or self._ended.done():
+            return
+        wait = self._opened_at + FAULT_AFTER_SECONDS - time.monotonic()
+        if self._is_closing or (self._fault and wait <= 0):
             self._ended.set_result(self._fault or self._farewell)
+        elif self._fault:
+            asyncio.get_running_loop().call_later(wait, self._end_if_done)
 
     def _note_end(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self._ended.done():

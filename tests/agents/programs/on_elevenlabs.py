@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import recipe
 from caller import report
 from elevenlabs import save
 from recipe import client
@@ -31,6 +32,7 @@ def over_http(text):
 
 def over_a_socket(text):
     tokens = iter(text.split("|") if "|" in text else re.findall(r"\s*\S{1,4}", text))
+    tokens = getattr(recipe, "whole_words", iter)(tokens)
     save(client.text_to_speech.convert_realtime("alloy", text=tokens), "realtime.mp3")
     report()
 
