@@ -5,6 +5,7 @@ import regex
 from speechkit.speak.streamed_markdown import is_inside_markup, without_marks
 from speechkit.text.boundaries import CLAUSE, LINE, SENTENCE
 from speechkit.text.cuts import joints, may_cut
+from speechkit.text.languages import written_language
 from speechkit.text.length import is_speakable
 from speechkit.text.split import split_text
 
@@ -14,6 +15,7 @@ OPENING_CHARACTERS = 40
 
 # Unlike a full stop, or a comma after a digit, these end a phrase with no need to wait.
 _SURE_END = regex.compile(r"(?r)\D[,;!?]\Z")
+_DIGIT = regex.compile(r"\d")
 _BETWEEN_WORDS = regex.compile(r"(?<=[^\d\s] )\p{Ll}{2,}(?= \p{Ll}{2})")
 
 
@@ -29,10 +31,11 @@ class PhraseCutter:
     However the text arrives, a cut never parts a figure or a short form from what it is read with.
     """
 
-    def __init__(self, early_characters: int | None = None) -> None:
+    def __init__(self, early_characters: int | None = None, has_language: bool = True) -> None:
         """With `early_characters`, an opening that long need not wait for its clause to end."""
         self._text = ""
         self._early_characters = early_characters
+        self._has_language = has_language
         self._given = 0
 
     def push(self, text: str) -> list[str]:
@@ -58,21 +61,28 @@ class PhraseCutter:
             phrases.append(phrase)
             self._text = self._text[len(phrase) :]
             self._given += len(phrase)
+            self._has_language = self._has_language or written_language(phrase) is not None
         return phrases
+
+    def _can_be_read(self, clause: str) -> bool:
+        """A figure has no words until the text shows its language, as its sentence may yet do."""
+        return self._has_language or not _DIGIT.search(clause) or bool(written_language(clause))
 
     def _first_phrase(self, text: str, expected: str) -> str:
         early = self._early_characters
         is_opening = self._given < (1 if early is None else OPENING_CHARACTERS)
         probe = text + expected * (len(text) == len(self._text))
-        boundaries = (SENTENCE, LINE, *[CLAUSE] * is_opening)
-        for end in sorted(found.end() for each in boundaries for found in each.finditer(probe)):
-            if _may_cut(text, end):
+        ends = {found.end() for each in (SENTENCE, LINE) for found in each.finditer(probe)}
+        clauses = {found.end() for found in CLAUSE.finditer(probe)} if is_opening else set()
+        for end in sorted(ends | clauses):
+            if _may_cut(text, end) and (end in ends or self._can_be_read(text[:end])):
                 return text[:end]
         is_long = len(text) > LONGEST_PHRASE
         may_be_whole = not expected and text.endswith(".")  # A lull will show.
         if is_long or (early is not None and is_opening and not may_be_whole):
             least = LONGEST_PHRASE // 3 if is_long else early or 0
-            if end := next((end for end in joints(text[:LONGEST_PHRASE]) if end >= least), 0):
+            end = next((end for end in joints(text[:LONGEST_PHRASE]) if end >= least), 0)
+            if end and (is_long or self._can_be_read(text[:end])):
                 return Fragment(text[:end])
         if not is_long:
             return ""

@@ -82,7 +82,7 @@ async def from_deltas(
     Each phrase stands between a mark that holds it as written, and a mark with no label.
     """
     # A lexicon's entry may be several words, and a cut in mid-clause could part them.
-    cutter = PhraseCutter(None if options.lexicon else early_characters)
+    cutter = PhraseCutter(None if options.lexicon else early_characters, bool(options.language))
     markdown = StreamedMarkdown()
     async with aclosing(_phrases(deltas, cutter)) as phrases:
         async for phrase in phrases:

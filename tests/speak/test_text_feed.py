@@ -32,6 +32,11 @@ def test_pieces_are_read_as_one_text(kit, kind):
     assert samples == 53 * 600
 
 
+def test_an_opening_figure_waits_until_its_sentence_shows_a_language(kit):
+    list(stream := kit.stream(iter("$5, and that is what it costs.")))
+    assert kit.engine.started[0].startswith("five dollars, and") and not stream.report.warnings
+
+
 def test_a_generator_that_blocks_holds_up_nothing_and_is_closed_with_the_stream(kit):
     may_go_on, closed = threading.Event(), threading.Event()
 
