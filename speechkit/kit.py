@@ -11,7 +11,8 @@ from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 from speechkit.audio.read.source import AudioSource
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.cloning import ClonedVoice, CloneMethod
-from speechkit.core.errors import WrongTypeError
+from speechkit.core.errors import InvalidRequestError, WrongTypeError
+from speechkit.core.file_identity import is_same_file
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.tracing import flush_spans, start_tracing
@@ -19,6 +20,7 @@ from speechkit.core.transcript import Abilities, Transcript
 from speechkit.dub.result import Dub
 from speechkit.dub.script import read_script
 from speechkit.runtime.catalog import ModelInfo
+from speechkit.runtime.fingerprints import Fingerprints, named_files
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.runtime.text_feed import TextFeed
@@ -248,7 +250,13 @@ class SpeechKit:
         options, dub = DubOptions.of(_with_clips(arguments)), Dub()
         lines = None if script is None else read_script(_source(script), self.settings)
         path = None if output is None else Path(output)
-        with Journal(Path(parts), self.settings) if parts else nullcontext() as journal:
+        clips = (arguments.get("known_speakers") or {}).values()
+        inputs = [_source(each) for each in (script, *clips) if each is not None]
+        for source in [*inputs, *named_files(self.settings)]:
+            if path and not isinstance(source, bytes) and is_same_file(path, source):
+                raise InvalidRequestError(f"The dub would overwrite {path}, which it reads.")
+        models = Fingerprints(self.settings, self.runtime.catalog.lineup)
+        with Journal(Path(parts), models) if parts else nullcontext() as journal:
             work = self.runtime.dub(_source(recording), path, lines, options, dub, journal)
             with Stream(self.bridge, work) as steps:
                 for _ in steps:

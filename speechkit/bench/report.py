@@ -68,12 +68,18 @@ class Report:
                 "never settled. Raise --duration."
             )
 
+    @property
+    def is_cut(self) -> bool:
+        """Some of the listed rates were not run. A search may end anywhere, and says "at least"."""
+        return bool(self.stopped_by and self.plan.rates)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "streams_held": self.best.playing_mean if self.best else 0,
             "rate_held": self.best.rate if self.best else None,
             "found_limit": self.found_limit,
             "stopped_by": self.stopped_by,
+            "finish_reason": "length" if self.is_cut else "stop",
             "warnings": list(self.warnings()),
             "criterion": asdict(self.criterion),
             "steps": [asdict(step) for step in self.steps],

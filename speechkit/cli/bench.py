@@ -1,19 +1,21 @@
 """speechkit bench"""
 
 import asyncio
+import io
 import json
 from pathlib import Path
 from typing import Annotated, Any
 
 from rich.table import Table
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from speechkit.bench.load_plan import SENTENCES, LoadPlan, read_texts
 from speechkit.bench.report import Report
 from speechkit.bench.statistics import Criterion, Step
 from speechkit.bench.target import Target
-from speechkit.cli.console import console, results_console, warn
+from speechkit.cli.console import EXIT_CUT, console, results_console, warn
 from speechkit.cli.flags import Values, field_flags, with_flags
+from speechkit.cli.outputs import Kind, Outputs, Overwrite
 from speechkit.core.errors import InvalidRequestError
 from speechkit.models.device import require
 
@@ -32,6 +34,7 @@ def bench(
     limits: Values,
     json_file: Annotated[Path | None, Option("--json", help="Write the figures here.")] = None,
     plot: Annotated[Path | None, Option(help="Draw them here: .png, .svg or .pdf.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find how many streams a speech server holds in real time."""
     target = Target(url, extra=_parse_extra(extra), **request)
@@ -39,9 +42,9 @@ def bench(
     listed = () if rates is None else _parse_rates(rates)
     plan = LoadPlan(listed, texts=read_texts(texts) if texts else SENTENCES, **load)
     # All that can be refused is refused now, not after minutes of load.
+    outputs = Outputs([texts], overwrite)
     for path in filter(None, (json_file, plot)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InvalidRequestError(f"{path} must be a file in a folder that exists.")
+        outputs.claim(path, Kind.FIGURES)
     require("aiohttp", "bench")
     from speechkit.bench.load_generator import run_bench
 
@@ -55,9 +58,13 @@ def bench(
     report = asyncio.run(run_bench(target, plan, criterion, _announce))
     _print(report)
     if json_file:
-        json_file.write_text(json.dumps(report.as_json(), indent=2) + "\n")
+        figures = json.dumps(report.as_json(), indent=2) + "\n"
+        outputs.write(json_file, Kind.FIGURES, figures.encode())
     if plot:
-        draw(report).savefig(plot)
+        draw(report).savefig(image := io.BytesIO(), format=plot.suffix[1:].lower())
+        outputs.write(plot, Kind.FIGURES, image.getvalue())
+    if report.is_cut:
+        raise Exit(EXIT_CUT)
 
 
 def _parse_extra(text: str) -> dict[str, Any]:

@@ -14,17 +14,21 @@ from speechkit.cli.flags import (
     Values,
     known_speakers,
     pairs,
+    speaker_files,
     with_options,
 )
+from speechkit.cli.outputs import Kind, Outputs, Overwrite, media_kind
 from speechkit.cli.resuming import resumable, settle
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import DubOptions
 from speechkit.core.settings import Settings
+from speechkit.core.writer import remove_dead_drafts
 from speechkit.dub.result import Dub
 from speechkit.dub.script import read_script
 from speechkit.formats.transcripts import SUBTITLE_FORMATS
 from speechkit.kit import SpeechKit
+from speechkit.runtime.fingerprints import named_files
 from speechkit.transcribe.abilities import known_code
 
 SCRIPTS = "Scripts and subtitles"
@@ -68,6 +72,7 @@ def dub(
         Option(help="An .srt or .vtt file. By default, talk.yo.srt.", rich_help_panel=SCRIPTS),
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Take nothing from an earlier run.")] = False,
+    overwrite: Overwrite = False,
     *,
     settings: Values,
     options: Values,
@@ -87,12 +92,14 @@ def dub(
         asked, loaded = DubOptions.of(options), Settings.load(**settings)
         if output is None and write_script is None:
             output = file.with_name(f"{file.stem}.{language}.{suffix_like(file.name)}")
-        subtitles = _check_paths(file, script, output, write_script, subtitles, language)
+        inputs = [file, script, *speaker_files(speaker).values(), *named_files(loaded)]
+        outputs = Outputs(inputs, overwrite)
+        subtitles = _claim(outputs, file, output, write_script, subtitles, language)
         given = read_script(script, loaded, encoding) if script else None
         result = Dub()
         with (
-            resumable(output or write_script or file, loaded, fresh) as journal,
             SpeechKit(loaded) as kit,
+            resumable(output or write_script or file, kit, fresh, is_kept=True) as journal,
             Stream(kit.bridge, kit.runtime.dub(file, output, given, asked, result, journal)) as run,
             progress_bar("Loading") as show,
         ):
@@ -102,19 +109,20 @@ def dub(
     if output:
         console.print(f"Wrote {result.duration:.1f} s to {output}")
     if write_script:
-        _write(write_script, result.script())
+        outputs.write(write_script, Kind.SCRIPT, result.script().encode())
     if subtitles and result.has_subtitles:
-        _write(subtitles, result.subtitles(subtitles.suffix.lower()[1:]))
+        cues = result.subtitles(subtitles.suffix.lower()[1:])
+        outputs.write(subtitles, Kind.SUBTITLES, cues.encode())
     elif subtitles:
         console.print("There are no subtitles, since Orpheus translates as it speaks.")
     is_whole = result.finish_reason == "stop" and result.passed
-    settle(journal, is_kept=True, is_whole=is_whole)
+    settle(journal, is_whole)
     raise Exit(0 if is_whole else EXIT_CUT)
 
 
-def _check_paths(
+def _claim(
+    outputs: Outputs,
     file: Path,
-    script: Path | None,
     output: Path | None,
     new_script: Path | None,
     subtitles: Path | None,
@@ -127,23 +135,19 @@ def _check_paths(
         raise InvalidRequestError("--write-script must name a .vtt file: SRT holds no languages.")
     if subtitles and subtitles.suffix.lower()[1:] not in SUBTITLE_FORMATS:
         raise InvalidRequestError("--subtitles must name an .srt or a .vtt file.")
-    inputs = [path.resolve() for path in (file, script) if path]
     if output:
-        container_for(output)
+        is_sound = file.is_file() and media_kind(file) == Kind.AUDIO  # A pipe is read only once.
+        has_picture = container_for(output).has_video and not is_sound
+        outputs.claim(output, Kind.VIDEO if has_picture else Kind.AUDIO)
+        remove_dead_drafts(output)
     if output and subtitles is None:
         beside = output.with_name(f"{output.stem.removesuffix(f'.{language}')}.{language}.srt")
-        subtitles = None if beside.resolve() in inputs else beside
-        if subtitles and subtitles.exists() and not output.exists():  # So they are not ours.
-            raise InvalidRequestError(
-                f"The subtitles would overwrite {subtitles}. Name that or another file with "
-                "--subtitles, or dub from it with --script."
-            )
-    written = [path for path in (output, new_script, subtitles) if path]
-    for path in written:
-        if not path.parent.is_dir() or path.is_dir():
-            raise InvalidRequestError(f"{path} cannot be written: it needs a folder to be in.")
-        if [*inputs, *map(Path.resolve, written)].count(path.resolve()) > 1:
-            raise InvalidRequestError(f"{path} would be overwritten. Give each file its own name.")
+        subtitles = None if outputs.is_input(beside) else beside
+    if new_script:
+        outputs.claim(new_script, Kind.SCRIPT, "Dub from it with --script, name another file")
+    if subtitles:
+        advice = "Dub from it with --script, name another file with --subtitles"
+        outputs.claim(subtitles, Kind.SUBTITLES, advice)
     return subtitles
 
 
@@ -160,8 +164,3 @@ def _report(result: Dub) -> None:
 def print_voices(result: Dub) -> None:
     for speaker, voice in result.voices.items():
         console.print(f"Voice{f' of {speaker}' if speaker else ''}: {voice}")
-
-
-def _write(path: Path, text: str) -> None:
-    path.write_bytes(text.encode())
-    console.print(f"Wrote {path}")

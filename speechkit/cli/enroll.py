@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from speechkit.cli.console import console, exclusive_output, warn
+from speechkit.cli.console import EXIT_CUT, console, exclusive_output, warn
 from speechkit.cli.flags import TTS_FLAGS, Values, with_flags
+from speechkit.cli.outputs import Kind, Outputs, Overwrite
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.loss import has_loss
+from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
-from speechkit.voices import StoredVoice
+from speechkit.runtime.fingerprints import named_files
 
 
 @with_flags(settings=TTS_FLAGS)
@@ -25,6 +28,7 @@ def enroll(
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
     ] = None,
     name: Annotated[str | None, Option(help="Store the voice under this name instead.")] = None,
+    overwrite: Overwrite = False,
     *,
     settings: Values,
 ) -> None:
@@ -36,18 +40,26 @@ def enroll(
         raise InvalidRequestError(
             f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
         )
-    with exclusive_output() as send, SpeechKit(**settings) as kit:
+    outputs = Outputs([*recordings, *named_files(loaded := Settings.load(**settings))], overwrite)
+    if output is None:
+        outputs.claim_standard_output()
+    else:
+        outputs.claim(output, Kind.FEATURES)
+    with exclusive_output() as send, SpeechKit(loaded) as kit:
         pairs = list(zip(texts, recordings, strict=True))
-        voice = kit.enroll(pairs) if name is None else kit.create_voice(name, pairs)
-        for path, heard in () if text else zip(recordings, voice.texts, strict=True):
-            console.print(f"Heard in {path}: {heard}")
-        if isinstance(voice, StoredVoice):
-            send(f"{voice.id}\n".encode())
-            return
-        warn(voice.warnings)
-        features = f"{kit.export_features(voice)}\n".encode()
-        if output is None:
-            send(features)
+        if name is None:
+            voice = kit.enroll(pairs)
+            said, notes, result = voice.texts, voice.warnings, kit.export_features(voice)
         else:
-            output.write_bytes(features)
-            console.print(f"Wrote the voice to {output}")
+            files = [(words, path.read_bytes()) for words, path in pairs]
+            stored, notes = kit.bridge.call(kit.runtime.create_voice(name, files, None))
+            said, result = stored.texts, stored.id
+        for path, heard in () if text else zip(recordings, said, strict=True):
+            console.print(f"Heard in {path}: {heard}")
+        warn(notes)
+        if output is None:
+            send(f"{result}\n".encode())
+        else:
+            outputs.write(output, Kind.FEATURES, f"{result}\n".encode())
+    if has_loss(notes):
+        raise Exit(EXIT_CUT)

@@ -82,9 +82,13 @@ def pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
     return values
 
 
-def known_speakers(given: list[str] | None) -> dict[str, bytes]:
+def speaker_files(given: list[str] | None) -> dict[str, Path]:
     files = pairs(given or [], "--speaker", "NAME=FILE")
-    return {name: Path(file).expanduser().read_bytes() for name, file in files.items()}
+    return {name: Path(file).expanduser() for name, file in files.items()}
+
+
+def known_speakers(given: list[str] | None) -> dict[str, bytes]:
+    return {name: file.read_bytes() for name, file in speaker_files(given).items()}
 
 
 def settle_model(setting: str, settings: Values, options: Values) -> None:

@@ -8,6 +8,7 @@ from speechkit.audio.read.live import live_samples
 from speechkit.audio.read.pipe import Pipe
 from speechkit.cli.console import warn
 from speechkit.core.bridge import Stream
+from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Segment
@@ -49,4 +50,5 @@ def print_live(
                 is_whole &= item.finish_reason == "stop"
     finally:
         finish_up()
-    return is_whole
+    warn(note for note in warnings if note not in shown)
+    return is_whole and not has_loss(warnings)

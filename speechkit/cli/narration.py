@@ -77,6 +77,12 @@ class Narration:
         return sum(len(block.text) for block in self.source.blocks())
 
     @property
+    def chapter_titles(self) -> list[str]:
+        if not isinstance(self.source, Book):
+            return [self.name]
+        return [chapter.title or self.name for chapter in self.source.chapters]
+
+    @property
     def chapter_count(self) -> int:
         return len(self.source.chapters) if isinstance(self.source, Book) else 1
 

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from speechkit.cli.console import console
-from speechkit.core.settings import Settings
+from speechkit.kit import SpeechKit
+from speechkit.runtime.fingerprints import Fingerprints
 from speechkit.speak.journal import Journal
 
 
 @contextmanager
-def resumable(output: Path, settings: Settings, fresh: bool) -> Iterator[Journal]:
-    with Journal(output.with_suffix(".parts"), settings, fresh) as journal:
+def resumable(output: Path, kit: SpeechKit, fresh: bool, is_kept: bool) -> Iterator[Journal]:
+    models = Fingerprints(kit.settings, kit.runtime.catalog.lineup)
+    with Journal(output.with_suffix(".parts"), models, fresh, is_kept) as journal:
         try:
             yield journal
         except BaseException:
@@ -20,12 +22,12 @@ def resumable(output: Path, settings: Settings, fresh: bool) -> Iterator[Journal
             raise
 
 
-def settle(journal: Journal, is_kept: bool, is_whole: bool) -> None:
+def settle(journal: Journal, is_whole: bool) -> None:
     """Parts that are kept serve the next edition. The faulty ones go, to be tried again."""
     if journal.reused:
         console.print(f"Made {journal.made} parts, and took {journal.reused} from an earlier run.")
-    if not is_kept:
-        journal.drop_used()
+    if not journal.is_kept:
+        journal.drop_temporary()
         return
     if not is_whole:
         journal.drop_faulty()

@@ -1,5 +1,6 @@
 """speechkit say"""
 
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from speechkit.audio.write.file_writer import is_device
 from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.audio.write.tagging import HOLD_CHAPTERS
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
@@ -22,17 +22,21 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.narration import LIMIT, Narration
+from speechkit.cli.outputs import Outputs, Overwrite
 from speechkit.cli.resuming import resumable, settle
 from speechkit.cli.speech_files import ChapterFiles, Encoding, OneFile, Output, Pipe
 from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.loss import has_loss
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.tags import Tags
+from speechkit.core.writer import is_device
 from speechkit.dub.result import Dub
 from speechkit.kit import SpeechKit
+from speechkit.runtime.fingerprints import named_files
 from speechkit.speak.journal import Journal
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
@@ -73,6 +77,7 @@ def say(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only print the words that would reach the voice.")
     ] = False,
+    overwrite: Overwrite = False,
     split_chapters: Annotated[
         bool, Option("--split-chapters", help="Write a file for each.", rich_help_panel=BOOKS)
     ] = False,
@@ -99,8 +104,8 @@ def say(
         raise InvalidRequestError("Give only one of --voice, --features and --reference-audio.")
     if reference_text is not None and reference_audio is None:
         raise InvalidRequestError("--reference-text needs --reference-audio.")
-    if timestamps:
-        _check_captions(timestamps, file)
+    if timestamps and timestamps.suffix.lower()[1:] not in CAPTION_FORMATS:
+        raise InvalidRequestError("--timestamps must name a .json, .srt or .vtt file.")
     piped = str(output) == STANDARD_STREAM
     if split_chapters and piped:
         raise InvalidRequestError("--split-chapters needs a file's name, as in -o book.mp3.")
@@ -113,34 +118,49 @@ def say(
     narration = Narration.read(text, file, encoding, speech, loaded := Settings.load(**settings))
     if split_chapters and isinstance(narration.source, Dub):
         raise InvalidRequestError("Subtitles have no chapters for --split-chapters.")
+    is_from_stdin = text in (None, STANDARD_STREAM) and str(file or "-") == STANDARD_STREAM
+    inputs = [sys.stdin if is_from_stdin else file, features, reference_audio, cover]
+    outputs = Outputs([*inputs, *named_files(loaded)], overwrite)
     if dry_run:
+        outputs.claim_standard_output()
         _print_words(narration, speech, loaded)
         return
     tags = narration.tags(title, author, cover)
     output = _in_its_folder(output, file, format) if split_chapters else output
-    files = narration.chapter_count if split_chapters else 0
     coding = _encoding(output, format, bit_rate)
-    warn([*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
+    sink: Output
+    if split_chapters:
+        titles = narration.chapter_titles
+        sink = ChapterFiles(outputs, coding, timestamps, output, tags or Tags(), titles)
+    elif piped:
+        sink = Pipe(outputs, coding, timestamps)
+    else:
+        sink = OneFile(outputs, coding, timestamps, output, tags)
+    warn(notes := [*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
     is_long = is_book or narration.characters > RESUMABLE_ABOVE_CHARACTERS
     is_resumable = is_long and not piped and not is_device(output)
     with (
-        resumable(output, loaded, fresh) if is_resumable else nullcontext() as journal,
         SpeechKit(loaded) as kit,
+        resumable(output, kit, fresh, is_book) if is_resumable else nullcontext() as journal,
     ):
-        with _output(output, coding, tags, files) as sink:
+        sink.journal = journal
+        with sink:
             if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
                 speech = replace(speech, voice=cloned)
+                notes += cloned.warnings
             if isinstance(timed := narration.source, Dub):
                 report = _speak_at_times(kit, timed, speech, sink, journal)
             else:
                 script = narration.script(speech, split_chapters or narration.chapter_count > 1)
                 report = _speak(kit, script, narration, sink, journal)
             _print_review(report)
-        if timestamps:
-            sink.write_captions(timestamps, report.captions)
+        report.warn(notes)
+        if has_loss(notes):
+            report.finish_reason = "length"
+        sink.write_captions(report)
         is_whole = report.finish_reason == "stop" and report.passed
         if journal:
-            settle(journal, is_book, is_whole)
+            settle(journal, is_whole)
     if not is_whole:
         raise Exit(EXIT_CUT)
 
@@ -217,12 +237,6 @@ def _lost_tags(coding: Encoding, tags: Tags | None, is_split: bool, piped: bool)
     return ["Only an .m4b or an .mp3 file holds chapters and a cover."]
 
 
-def _output(path: Path, coding: Encoding, tags: Tags | None, chapter_files: int) -> Output:
-    if chapter_files:
-        return ChapterFiles(path, coding, tags or Tags(), chapter_files)
-    return Pipe(coding) if str(path) == STANDARD_STREAM else OneFile(path, coding, tags)
-
-
 def _in_its_folder(folder: Path, file: Path | None, format: str | None) -> Path:
     """An output with no audio suffix is the folder for the chapters' files."""
     if any(folder.suffix.lower() in each.suffixes for each in FORMATS.values()):
@@ -230,16 +244,6 @@ def _in_its_folder(folder: Path, file: Path | None, format: str | None) -> Path:
     check_format(format := format or "mp3", OUTPUT_RATE)
     folder.mkdir(exist_ok=True)
     return folder / f"{file.stem if file else 'speech'}{FORMATS[format].suffixes[0]}"
-
-
-def _check_captions(path: Path, source: Path | None) -> None:
-    """Checked before the work."""
-    if path.suffix.lower().lstrip(".") not in CAPTION_FORMATS:
-        raise InvalidRequestError("--timestamps must name a .json, .srt or .vtt file.")
-    if not path.parent.is_dir() or path.is_dir():
-        raise InvalidRequestError(f"{path} cannot be written: it needs a folder to be in.")
-    if source is not None and path.resolve() == source.resolve():
-        raise InvalidRequestError("The captions would overwrite the text.")
 
 
 def _cloned_voice(

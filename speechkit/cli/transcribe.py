@@ -18,11 +18,14 @@ from speechkit.cli.flags import (
     Values,
     known_speakers,
     settle_model,
+    speaker_files,
     with_options,
 )
 from speechkit.cli.live_transcript import can_follow, print_live
+from speechkit.cli.outputs import KeptFileError, Kind, Outputs, Overwrite
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
 from speechkit.formats.transcripts import (
     SUBTITLE_FORMATS,
@@ -31,6 +34,7 @@ from speechkit.formats.transcripts import (
     render,
 )
 from speechkit.kit import SpeechKit
+from speechkit.runtime.fingerprints import named_files
 
 FORMAT_BY_SUFFIX = {".json": "verbose_json", ".srt": "srt", ".vtt": "vtt"}
 
@@ -55,6 +59,7 @@ def transcribe(
         bool | None,
         Option(help="Print the words of - as they are spoken. By default, if the pipe is live."),
     ] = None,
+    overwrite: Overwrite = False,
     *,
     settings: Values,
     options: Values,
@@ -69,11 +74,17 @@ def transcribe(
     if format == "json" and asked.names_speakers:
         format = "diarized_json"
     options["diarize"] |= format == "diarized_json"
-    targets, status = _targets(files, output, format), 0
     settle_model("asr_model", settings, options)
+    loaded = Settings.load(**settings)
+    sources = [sys.stdin if str(file) == STANDARD_STREAM else file for file in files]
+    outputs = Outputs([*sources, *speaker_files(speaker).values(), *named_files(loaded)], overwrite)
+    targets, status = _targets(files, output, format), 0
     is_followed = _may_follow(files, targets, format, asked, live)
+    is_batch = targets != [output]
+    if not (jobs := _claimed(files, targets, outputs, is_batch)):
+        return
     piping = Pipe(sys.stdin.fileno()) if is_followed else nullcontext()
-    with exclusive_output() as send, piping as pipe, SpeechKit(**settings) as kit:
+    with exclusive_output() as send, piping as pipe, SpeechKit(loaded) as kit:
         if pipe and (live or pipe.is_live()):
             is_whole = print_live(kit, pipe, replace(asked, model=options["model"]), send)
             raise Exit(0 if is_whole else EXIT_CUT)
@@ -82,21 +93,20 @@ def transcribe(
             chosen = replace(asked, model=options["model"])
             abilities = kit.bridge.call(kit.runtime.abilities(chosen))
             options["word_times"] |= abilities.word_times
-        for file, target in zip(files, targets, strict=True):
+        for file, target in jobs:
             try:
                 transcript = _transcribe(kit, file, stdin, options)
+                warn(f"{file}: {warning}" for warning in transcript.warnings)
+                if target is None:
+                    send(render(transcript, format).encode())
+                else:
+                    outputs.write(target, Kind.TRANSCRIPT, render(transcript, format).encode())
             except InvalidRequestError as error:  # One bad file must not cost the others.
                 console.print(f"error: {file}: {error}", style="red")
                 status = 1
                 continue
-            warn(f"{file}: {warning}" for warning in transcript.warnings)
             if transcript.finish_reason != "stop":
                 status = status or EXIT_CUT
-            if target is None:
-                send(render(transcript, format).encode())
-            else:
-                target.write_bytes(render(transcript, format).encode())
-                console.print(f"Wrote {target}")
     raise Exit(status)
 
 
@@ -125,22 +135,35 @@ def _transcribe(kit: SpeechKit, file: Path, stdin: BinaryIO | None, options: Val
 
 
 def _targets(files: list[Path], output: Path | None, format: str) -> list[Path | None]:
-    """Where each transcript goes, checked before the work. None is standard output."""
+    """Where each transcript goes. None is standard output."""
     if output is None or str(output) == STANDARD_STREAM:
         if len(files) > 1 and format in SUBTITLE_FORMATS:
             raise InvalidRequestError("Subtitles for several recordings need -o FOLDER.")
         return [None] * len(files)
     if len(files) == 1 and not output.is_dir():
-        targets = [output]
-    else:
-        if output.suffix.lower() in (*FORMAT_BY_SUFFIX, ".txt") and not output.is_dir():
-            raise InvalidRequestError("With several recordings, -o must name a folder.")
-        output.mkdir(parents=True, exist_ok=True)
-        suffix = format if format in SUBTITLE_FORMATS else "txt" if format == "text" else "json"
-        targets = [output / f"{file.stem}.{suffix}" for file in files]
-    if not targets[0].parent.is_dir():
-        raise InvalidRequestError(f"There is no folder {targets[0].parent}.")
-    written = {target.resolve() for target in targets}
-    if len(written) < len(files) or written & {file.resolve() for file in files}:
-        raise InvalidRequestError("A transcript would overwrite another, or a recording.")
-    return list(targets)
+        return [output]
+    is_named_as_file = output.suffix.lower() in (*FORMAT_BY_SUFFIX, ".txt")
+    if not output.is_dir() and (is_named_as_file or output.exists()):
+        raise InvalidRequestError("With several recordings, -o must name a folder.")
+    output.mkdir(parents=True, exist_ok=True)
+    suffix = format if format in SUBTITLE_FORMATS else "txt" if format == "text" else "json"
+    return [output / f"{file.stem}.{suffix}" for file in files]
+
+
+def _claimed(
+    files: list[Path], targets: list[Path | None], outputs: Outputs, is_batch: bool
+) -> list[tuple[Path, Path | None]]:
+    """The recordings to transcribe, each with its target."""
+    if None in targets:
+        outputs.claim_standard_output()
+    jobs = []
+    for file, target in zip(files, targets, strict=True):
+        try:
+            if target is not None:
+                outputs.claim(target, Kind.TRANSCRIPT)
+            jobs.append((file, target))
+        except KeptFileError:
+            if not is_batch:
+                raise
+            warn([f"Skipped {file}, since {target} is there already. --overwrite replaces it."])
+    return jobs

@@ -13,6 +13,7 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
+from speechkit.core.writer import reporting_write_errors, write_file
 from speechkit.deploy.model_profile import NewProfile, new_profile
 from speechkit.models.files import CONFIG_FILES, read_config
 from speechkit.models.gguf_files import are_only_ggufs
@@ -192,6 +193,8 @@ def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) 
 def read_folder(folder: Path) -> Contents:
     if folder.exists() and not folder.is_dir():
         raise SetupError(f"{folder} is not a folder.")
+    if (folder / PACKAGE.name).resolve() == PACKAGE.resolve():
+        raise SetupError(f"{folder} holds the speechkit that is being copied. Name another folder.")
     blobs = {file.name: "" for file in folder.glob("*")}  # Weights are too large to hash.
     for file in [*map(folder.joinpath, (*ROOT_FILES, MANIFEST)), *folder.glob("speechkit/**/*")]:
         if file.is_file():
@@ -213,5 +216,6 @@ def write_folder(folder: Path, changes: Changes) -> None:
     for path, content in changes.write.items():  # The manifest comes last.
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.unlink(missing_ok=True)  # Writing through a link would change the Hub's cache.
-        file.write_bytes(content)
+        with reporting_write_errors(file):
+            # Writing through a link would change the Hub's cache.
+            write_file(file, content, follows_link=False)

@@ -15,6 +15,8 @@ from speechkit.audio.loudness import SILENCE_LUFS, measure_loudness
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
 from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
+from speechkit.core.file_identity import is_same_file
+from speechkit.core.loss import has_loss
 from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
@@ -90,7 +92,7 @@ class Dubber:
             self._sound_seconds = soundtrack.reader.declared_seconds
         if output is None:
             return file, None
-        if isinstance(source, Path) and output.exists() and output.samefile(source):
+        if is_same_file(output, file):
             raise InvalidRequestError("The dub would overwrite the recording.")
         mix = Mix(file, self._track, output, self._options, self._settings.max_audio_seconds)
         return file, self._files.enter_context(closing(mix))
@@ -204,8 +206,8 @@ class Dubber:
         dub = self._dub
         dub.duration, dub.passed = mix.seconds, report.passed
         dub.warnings += [*report.warnings, *mix.warnings]
-        if report.finish_reason != "stop":
-            dub.finish_reason = report.finish_reason
+        if report.finish_reason != "stop" or has_loss(mix.warnings):
+            dub.finish_reason = "length"
         if (excess := mix.seconds - mix.original_seconds) > ON_TIME_SECONDS:
             dub.warnings.append(f"The speech runs on for {excess:.1f}s after the recording's end.")
 

@@ -33,6 +33,7 @@ class Memory:
 
     journal: Journal
     model: str
+    """Its fingerprint."""
 
     async def answer(self, facts: object, kind: object, ask: Callable[[], Awaitable[T]]) -> T:
         if (kept := await asyncio.to_thread(self.journal.recall, self.model, facts)) is not None:

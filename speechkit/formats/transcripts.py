@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, Protocol
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS
-from speechkit.core.transcript import Segment, Transcript, Word, joined_text
+from speechkit.core.transcript import FinishReason, Segment, Transcript, Word, joined_text
 from speechkit.formats.cues import make_cues
 from speechkit.formats.subtitles import to_srt, to_vtt
 
@@ -15,6 +15,13 @@ TRANSCRIPT_FORMATS = ("text", "json", "verbose_json", "diarized_json", "srt", "v
 SUBTITLE_FORMATS = ("srt", "vtt")
 STRUCTURE_PAUSE_SECONDS = 0.3
 SEEK_STEPS_PER_SECOND = 100
+
+
+class Outcome(Protocol):
+    """How a task ended."""
+
+    finish_reason: FinishReason
+    warnings: list[str]
 
 
 def check_transcript_format(format: str) -> None:
@@ -30,16 +37,24 @@ def render(transcript: Transcript, format: str) -> str:
         return (to_srt if format == "srt" else to_vtt)(make_cues(transcript.segments))
     if format == "text":
         return plain_text(transcript) + "\n"
-    return json.dumps(transcript_json(transcript, format), ensure_ascii=False) + "\n"
+    return _json_file(transcript_json(transcript, format), transcript)
 
 
-def render_captions(sentences: Sequence[Segment], format: str) -> str:
+def render_captions(
+    sentences: Sequence[Segment], format: str, outcome: Outcome | None = None
+) -> str:
     if format not in CAPTION_FORMATS:
         raise InvalidRequestError(f"Captions can be {', '.join(CAPTION_FORMATS)}.", param="format")
     if format == "json":
-        return json.dumps(captions_json(sentences), ensure_ascii=False) + "\n"
+        return _json_file(captions_json(sentences), outcome)
     cues = [cue for run in _between_pauses(sentences) for cue in make_cues(run)]
     return (to_srt if format == "srt" else to_vtt)(cues)
+
+
+def _json_file(body: dict[str, Any], outcome: Outcome | None) -> str:
+    if outcome is not None:
+        body |= {"finish_reason": outcome.finish_reason, "warnings": outcome.warnings}
+    return json.dumps(body, ensure_ascii=False) + "\n"
 
 
 def _between_pauses(sentences: Sequence[Segment]) -> Iterator[Sequence[Segment]]:

@@ -44,7 +44,7 @@ class DubStages:
 
     def translator(self, language: str) -> ChatTranslator | None:
         settings = self.settings
-        model = repr((settings.chat_model or settings.chat_url, settings.chat_extra_body))
+        model = repr((settings.chat_url, settings.chat_model, settings.chat_extra_body))
         recall = Memory(self.journal, model).text if self.journal else None
         return ChatTranslator(self.chat, language, recall) if self.chat else None
 

@@ -1,5 +1,6 @@
 """Which recognizers hear a request: the one that it names, or those made for its languages."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -39,16 +40,18 @@ class RecognizerRouter:
 
         async def load(entry: Entry | None) -> Recognizer:
             recognizer: Recognizer = await lease.engine("asr", entry)
+            if journal is None:
+                return recognizer
             model = entry.name if entry else await catalog.default_name("asr")
-            return Memory(journal, model).recognizer(recognizer) if journal else recognizer
+            key = await asyncio.to_thread(journal.models.recognizer, model)
+            return Memory(journal, key).recognizer(recognizer)
 
         async def load_encoder() -> SpeakerEncoder:
-            encoder, model = await self._speaker_encoder(), self._settings.speaker_model
-            return (
-                Memory(journal, model or "speakers").speaker_encoder(encoder)
-                if journal
-                else encoder
-            )
+            encoder = await self._speaker_encoder()
+            if journal is None:
+                return encoder
+            key = await asyncio.to_thread(journal.models.speaker_encoder)
+            return Memory(journal, key).speaker_encoder(encoder)
 
         entry, notes = await catalog.named("asr", options.model)
         warnings += notes

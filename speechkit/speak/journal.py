@@ -3,14 +3,12 @@
 import asyncio
 import hashlib
 import io
-import os
-import tempfile
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import soundfile
@@ -18,17 +16,28 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from speechkit.audio.write.encode import encode
-from speechkit.core.errors import ConflictError, InvalidRequestError
+from speechkit.core.errors import ConflictError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker
-from speechkit.core.settings import Settings
 from speechkit.core.speech import PartResult, Samples
+from speechkit.core.writer import reporting_write_errors, write_file
 
-FORMAT = 1
+FORMAT = 2
 """It is in every part's name, so a part of another format is made again and never misread."""
-_LOCK = "lock"
-_MODEL_FILES = (".onnx", ".safetensors", ".bin", ".gguf")
+_LOCK = "speechkit.lock"
+_KEPT, _TEMPORARY = ".part", ".temporary.part"
+_KEY = "[0-9a-f]" * 32
+
+
+class ModelKeys(Protocol):
+    """All that decides a model's answers, besides the request. A call may block."""
+
+    def speech(self, name: str, options: SpeechOptions) -> str: ...
+
+    def recognizer(self, name: str) -> str: ...
+
+    def speaker_encoder(self) -> str: ...
 
 
 class Journal:
@@ -38,26 +47,31 @@ class Journal:
     the first two. It takes its name only when it is whole.
     """
 
-    def __init__(self, folder: Path, settings: Settings, is_fresh: bool = False) -> None:
-        """If `is_fresh`, parts of earlier runs are made again."""
+    def __init__(
+        self, folder: Path, models: ModelKeys, is_fresh: bool = False, is_kept: bool = True
+    ) -> None:
+        """If `is_fresh`, parts of earlier runs are made again.
+
+        Unless `is_kept`, the parts that it makes are only for going on after a failure.
+        """
         self.folder = folder
+        self.models = models
+        self.is_kept = is_kept
         self.made = self.reused = 0
         self._is_fresh = is_fresh
-        self._used: set[str] = set()
+        self._used: dict[str, Path] = {}
         self._faulty: set[str] = set()
-        self._identity = cache(partial(_identity, settings))
         self._lock = FileLock(folder / _LOCK, timeout=0)
 
     def __enter__(self) -> Self:
-        try:
+        with reporting_write_errors(self.folder):
+            self._is_ours = not self.folder.exists() or self.has_parts
             self.folder.mkdir(exist_ok=True)
-            self._lock.acquire()
-            half_written = self.folder.glob(f"{'?' * 32}.part.*")
-            self._drop([path.name for path in half_written])
-        except Timeout:
-            raise ConflictError(f"Another run is using {self.folder}.") from None
-        except OSError as error:
-            raise self._unwritable(error) from None
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise ConflictError(f"Another run is using {self.folder}.") from None
+            _drop(self.folder.glob(f".{_KEY}.*.partial"))  # A killed run's drafts.
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,26 +80,29 @@ class Journal:
             with suppress(OSError):
                 (self.folder / _LOCK).unlink()
         self._lock.release()
-        if is_empty:
+        if is_empty and self._is_ours:
             with suppress(OSError):
                 self.folder.rmdir()
 
     @property
     def has_parts(self) -> bool:
-        return any(self.folder.glob("*.part"))
+        return any(self.folder.glob(f"{_KEY}*{_KEPT}"))
 
-    def keeping(self, speaker: PartSpeaker, model: str, fingerprint: str) -> PartSpeaker:
-        return _Keeper(self, speaker, self._identity(model) + fingerprint, speaker.sample_rate)
+    def keeping(self, speaker: PartSpeaker, model: str, facts: object) -> PartSpeaker:
+        """`facts` are whatever else decides what `speaker` gives."""
+        return _Keeper(self, speaker, model, facts, speaker.sample_rate)
 
     def drop_faulty(self) -> None:
         """Of this run's parts, so that the next run tries them again."""
-        self._drop(self._faulty)
+        _drop(self._used[name] for name in self._faulty)
 
-    def drop_used(self) -> None:
-        self._drop(self._used)
+    def drop_temporary(self) -> None:
+        """Of this run's parts. Those that it took from a run that keeps them stay."""
+        _drop(path for path in self._used.values() if path.name.endswith(_TEMPORARY))
 
     def read(self, name: str) -> tuple[Samples, PartResult] | None:
         """None if it is absent or damaged."""
+        is_new = name not in self._used
         if (contents := self._load(name)) is None:
             return None
         header, _, flac = contents.partition(b"\n")
@@ -95,7 +112,7 @@ class Journal:
             if flac
             else np.zeros(0, np.float32)
         )
-        self.reused += name not in self._used
+        self.reused += is_new
         self._note(name, samples, result)
         return samples, result
 
@@ -107,47 +124,31 @@ class Journal:
 
     def recall(self, model: str, facts: object) -> bytes | None:
         """What `remember` was given: a model's answer, by all that decides it."""
-        return self._load(self._answer_name(model, facts))
+        return self._load(_name(model, facts))
 
     def remember(self, model: str, facts: object, answer: bytes) -> None:
-        self._store(name := self._answer_name(model, facts), answer)
-        self._used.add(name)
-
-    def _answer_name(self, model: str, facts: object) -> str:
-        return f"{_digest(repr((FORMAT, self._identity(model), facts)).encode())}.part"
+        self._store(_name(model, facts), answer)
 
     def _load(self, name: str) -> bytes | None:
-        if self._is_fresh and name not in self._used:
-            return None
-        try:
-            checksum, _, contents = (self.folder / name).read_bytes().partition(b"\n")
-        except FileNotFoundError:
-            return None
-        return contents if checksum == _digest(contents).encode() else None
+        kept, temporary = (self.folder / f"{name}{suffix}" for suffix in (_KEPT, _TEMPORARY))
+        earlier = [] if self._is_fresh else [kept, temporary]
+        for path in [self._used[name]] if name in self._used else earlier:
+            with suppress(FileNotFoundError):
+                checksum, _, contents = path.read_bytes().partition(b"\n")
+                if checksum == _digest(contents).encode():
+                    self._used[name] = path.replace(kept) if self.is_kept and path != kept else path
+                    return contents
+        return None
 
     def _store(self, name: str, contents: bytes) -> None:
-        try:
-            with tempfile.NamedTemporaryFile(
-                dir=self.folder, prefix=f"{name}.", delete=False
-            ) as file:
-                file.write(_digest(contents).encode() + b"\n" + contents)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(self.folder / name)
-        except OSError as error:
-            raise self._unwritable(error) from None
+        path = self.folder / f"{name}{_KEPT if self.is_kept else _TEMPORARY}"
+        with reporting_write_errors(self.folder):
+            write_file(path, _digest(contents).encode() + b"\n" + contents)
+        self._used[name] = path
 
     def _note(self, name: str, samples: Samples, result: PartResult) -> None:
-        self._used.add(name)
         if result.ending != "stop" or not len(samples) or (result.check and result.check.faults):
             self._faulty.add(name)
-
-    def _drop(self, names: Iterable[str]) -> None:
-        for name in names:
-            (self.folder / name).unlink(missing_ok=True)
-
-    def _unwritable(self, error: OSError) -> InvalidRequestError:
-        return InvalidRequestError(f"Could not write {self.folder}: {error.strerror}.")
 
 
 @dataclass
@@ -155,12 +156,14 @@ class _Keeper:
     journal: Journal
     speaker: PartSpeaker
     model: str
+    facts: object
     sample_rate: int
 
     async def synthesize(
         self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
-        name = _name(self.model, text, options)
+        model = await asyncio.to_thread(self.journal.models.speech, self.model, options)
+        name = _name(model, (self.facts, text, _shaping(options)))
         if kept := await asyncio.to_thread(self.journal.read, name):
             yield kept[0]
             yield kept[1]
@@ -176,26 +179,24 @@ class _Keeper:
                 yield item
 
 
-def _name(model: str, text: str, options: SpeechOptions) -> str:
-    """Speed and loudness are applied afterwards, and the wording's options show in `text`."""
+def _shaping(options: SpeechOptions) -> object:
+    """Speed and loudness are applied afterwards, and the wording's options show in the text."""
     voice = options.voice
     if voice is not None and not isinstance(voice, str):
         voice = replace(voice, warnings=(), texts=())
     is_heard = options.verify or options.timestamps
     review = (options.verify, options.timestamps, options.language) if is_heard else None
-    facts = (FORMAT, model, text, voice, options.translate_to, options.sampling, review)
-    return f"{_digest(repr(facts).encode())}.part"
+    judged_speed = options.speed if options.verify else None
+    return voice, options.translate_to, options.sampling, review, judged_speed
 
 
-def _identity(settings: Settings, model: str) -> str:
-    """A model that is saved again under its old path is another model."""
-    path = Path(source := dict(settings.models).get(model, model)).expanduser()
-    if not path.exists():  # A folder may have a GGUF's quantization after it.
-        path = path.with_name(path.name.partition(":")[0] or path.name)
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    weights = [file for file in files if file.suffix in _MODEL_FILES and file.is_file()]
-    saved = [(file.name, file.stat().st_mtime_ns) for file in weights]
-    return repr((source, saved, settings.codec_model))
+def _name(model: str, facts: object) -> str:
+    return _digest(repr((FORMAT, model, facts)).encode())
+
+
+def _drop(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
 
 
 def _digest(data: bytes) -> str:

@@ -84,7 +84,7 @@ class Speech:
         """With `timestamps`: as json, srt or vtt."""
         if not self.report.captions:
             raise InvalidRequestError("There are no captions: speak words, with timestamps=True.")
-        return render_captions(self.report.captions, format)
+        return render_captions(self.report.captions, format, self.report)
 
     def encode(self, format: str = "wav") -> bytes:
         return encode(self.samples, self.sample_rate, format)

@@ -174,11 +174,12 @@ class Speaker:
         self, synthesizer: Synthesizer, model: str, options: SpeechOptions
     ) -> PartSpeaker:
         speaker: PartSpeaker = synthesizer
+        around = None
         if options.verify or options.timestamps:
             tries, around = self._settings.max_verify_tries, self._reader.latest_language
             speaker = Reviewer(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
-            speaker = self._journal.keeping(speaker, model, synthesizer.fingerprint)
+            speaker = self._journal.keeping(speaker, model, (synthesizer.fingerprint, around))
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)
 
     def _note(self, part: Part, result: PartResult, start: float, end: float) -> SpokenPart:

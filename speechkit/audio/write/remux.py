@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from fractions import Fraction
 from math import inf
 from pathlib import Path
@@ -18,7 +18,9 @@ from speechkit.audio.read.source import FileView, UnreadableAudioError
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.audio.write.containers import CONTAINERS, container_for
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.loss import LossWarning
 from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.writer import Draft, reporting_write_errors
 
 BITS_PER_CHANNEL = 80_000
 SURROUND = {6: "5.1", 8: "7.1"}
@@ -29,7 +31,7 @@ _MUXER_OPTIONS = {"wav": {"rf64": "auto"}} | {
 
 
 class Remux:
-    """Writes `<name>.partial<suffix>`, which `finish` renames and `close` would delete.
+    """Writes a draft, which `finish` renames and `close` would delete.
 
     Making one refuses a file that cannot be written, or that cannot hold the picture.
     """
@@ -61,8 +63,6 @@ class Remux:
         self._copies: dict[int, Stream] = {}
         self._packets: Iterator[av.Packet[Any]] = iter(())
         self._copied_to = -inf
-        self._target = Path(os.path.realpath(path))
-        self._partial = self._target.with_stem(f"{self._target.stem}.partial")
         self._stack = ExitStack()
         try:
             with self._reporting_errors():
@@ -88,7 +88,7 @@ class Remux:
             for stream in self._encoders:
                 self._output.mux(stream.encode(None))
             self._output.close()
-            self._partial.replace(self._target)
+            self._draft.commit()
 
     def close(self) -> None:
         with suppress(
@@ -97,12 +97,10 @@ class Remux:
             self._stack.close()
 
     def _open(self, source: BinaryIO, track: TrackChoice, language: str, twice: bool) -> None:
-        if self._target.exists() and not (self._target.is_file() and os.access(self._target, 2)):
-            raise InvalidRequestError(f"Could not write {self._path}: it is not a writable file.")
-        self._partial.touch()
-        self._stack.callback(self._partial.unlink, missing_ok=True)
+        self._draft = self._stack.enter_context(Draft(self._path))
         muxer, options = self._kind.muxer, _MUXER_OPTIONS.get(self._kind.muxer, {})
-        self._output = av.open(f"file:{self._partial}", "w", muxer, container_options=options)
+        # By name, since FFmpeg opens an MP4 again to move its index to the start.
+        self._output = av.open(f"file:{self._draft.path}", "w", muxer, container_options=options)
         self._stack.callback(self._output.close)
         given = None
         with suppress(UnreadableAudioError):  # Only libsndfile reads it, so it has no picture.
@@ -198,7 +196,8 @@ class Remux:
             try:
                 packet = next(self._packets, None)
             except DEMUX_ERRORS:
-                self.warnings.append(f"The picture is damaged after {self._copied_to:.1f}s.")
+                damage = f"The picture is damaged after {self._copied_to:.1f}s."
+                self.warnings.append(LossWarning(damage))
                 packet = None
             if packet is None:
                 self._copied_to = inf
@@ -228,13 +227,8 @@ class Remux:
         frame.pts = self._position
         return frame
 
-    @contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, av.FFmpegError) as error:
-            cause = error.strerror or error
-            raise InvalidRequestError(f"Could not write {self._path.name}: {cause}.") from error
+    def _reporting_errors(self) -> AbstractContextManager[None]:
+        return reporting_write_errors(self._path.name, av.FFmpegError)
 
 
 def _takes(muxer: str, stream: Stream) -> bool:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
-from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import OutputContainer
@@ -79,15 +79,13 @@ def set_chapters(
 
 
 def copy_mp3(
-    source: Path, target: Path, tags: Tags, chapters: Sequence[ChapterStart], seconds: float
+    source: BinaryIO, target: BinaryIO, tags: Tags, chapters: Sequence[ChapterStart], seconds: float
 ) -> None:
     """With a tag. It stands at the start, so the chapters cannot be added in place."""
     options = {"id3v2_version": "3"}  # Many players do not read version 4.
     with (
-        source.open("rb") as reading,
-        target.open("w+b") as writing,
-        av.open(reading, "r", format="mp3") as old,
-        av.open(writing, "w", format="mp3", container_options=options) as new,
+        av.open(source, "r", format="mp3") as old,
+        av.open(target, "w", format="mp3", container_options=options) as new,
     ):
         stream = new.add_stream_from_template(old.streams.audio[0])
         set_chapters(new, chapters, seconds)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import AsyncGenerator, Iterator
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import CANNOT_CLONE, OUTPUT_RATE, PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
+from speechkit.models.tensor_file import stamp
 from speechkit.text.length import NOISE_TAG
 from speechkit.text.numbers import with_currencies_after
 
@@ -50,6 +52,8 @@ class Piper(Synthesizer):
     def __init__(self, model: Path, abilities: SpeechAbilities) -> None:
         self.abilities = abilities
         config = _read_config(model)
+        # The voice may be in the Hub's cache, and the library holds its phonemizer.
+        self.fingerprint = repr((stamp(model), config, version("piper-tts")))
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Idle threads would take the cores that other work needs, such as a dub's encoder.
