@@ -115,7 +115,7 @@ def dub(
         outputs.write(subtitles, Kind.SUBTITLES, cues.encode())
     elif subtitles:
         console.print("There are no subtitles, since Orpheus translates as it speaks.")
-    is_whole = result.finish_reason == "stop" and result.passed
+    is_whole = result.finish_reason == "stop" and result.passed is not False
     settle(journal, is_whole)
     raise Exit(0 if is_whole else EXIT_CUT)
 

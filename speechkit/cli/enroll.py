@@ -1,7 +1,9 @@
 """speechkit enroll"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from typer import Argument, Exit, Option
 
@@ -13,6 +15,12 @@ from speechkit.core.loss import has_loss
 from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
+from speechkit.voices.enroll import CHECK_TRANSCRIPT_HELP, WrongTranscriptError, refusing
+
+FEATURES_MODE = 0o600
+"""Whoever can read them can speak in that voice."""
+
+CheckTranscript: TypeAlias = Annotated[bool, Option(help=CHECK_TRANSCRIPT_HELP)]
 
 
 @with_flags(settings=TTS_FLAGS)
@@ -28,6 +36,7 @@ def enroll(
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
     ] = None,
     name: Annotated[str | None, Option(help="Store the voice under this name instead.")] = None,
+    check_transcript: CheckTranscript = True,
     overwrite: Overwrite = False,
     *,
     settings: Values,
@@ -45,14 +54,15 @@ def enroll(
         outputs.claim_standard_output()
     else:
         outputs.claim(output, Kind.FEATURES)
-    with exclusive_output() as send, SpeechKit(loaded) as kit:
+    with exclusive_output() as send, SpeechKit(loaded) as kit, naming_transcript_flag():
         pairs = list(zip(texts, recordings, strict=True))
         if name is None:
-            voice = kit.enroll(pairs)
+            voice = kit.enroll(pairs, check_transcript=check_transcript)
             said, notes, result = voice.texts, voice.warnings, kit.export_features(voice)
         else:
             files = [(words, path.read_bytes()) for words, path in pairs]
-            stored, notes = kit.bridge.call(kit.runtime.create_voice(name, files, None))
+            work = kit.runtime.create_voice(name, files, None, refusing(check_transcript))
+            stored, notes = kit.bridge.call(work)
             said, result = stored.texts, stored.id
         for path, heard in () if text else zip(recordings, said, strict=True):
             console.print(f"Heard in {path}: {heard}")
@@ -60,6 +70,14 @@ def enroll(
         if output is None:
             send(f"{result}\n".encode())
         else:
-            outputs.write(output, Kind.FEATURES, f"{result}\n".encode())
+            outputs.write(output, Kind.FEATURES, f"{result}\n".encode(), FEATURES_MODE)
     if has_loss(notes):
         raise Exit(EXIT_CUT)
+
+
+@contextmanager
+def naming_transcript_flag() -> Iterator[None]:
+    try:
+        yield
+    except WrongTranscriptError as error:
+        raise WrongTranscriptError.because(error.mismatch, "give --no-check-transcript") from None

@@ -72,14 +72,14 @@ class Outputs:
                 f"This would overwrite {path}, which {reason}. {advice}, or give --overwrite."
             )
 
-    def write(self, path: Path, kind: Kind, contents: bytes) -> None:
+    def write(self, path: Path, kind: Kind, contents: bytes, mode: int | None = None) -> None:
         """To a path that was claimed."""
         with reporting_write_errors(path):
             self.check(path, kind)  # Someone may have saved it during the work.
-            write_file(path, contents)
-        # A transcript is nobody's by-product, and may be all that is left of its recording.
-        if kind != Kind.TRANSCRIPT and not is_device(path):
-            keep_receipt(path, kind)
+            # Even an unedited transcript stays, as it may be all that is left of its recording.
+            if kind != Kind.TRANSCRIPT and not is_device(path):
+                keep_receipt(path, kind, contents)  # First, so that no other run sees it without.
+            write_file(path, contents, mode=mode)
         console.print(f"Wrote {path}")
 
     def _claim(self, file: File, name: str) -> None:

@@ -13,6 +13,7 @@ from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.audio.write.tagging import HOLD_CHAPTERS
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
 from speechkit.cli.dub import print_voices
+from speechkit.cli.enroll import CheckTranscript, naming_transcript_flag
 from speechkit.cli.flags import (
     READING_FLAGS,
     SAY_FLAGS,
@@ -24,7 +25,7 @@ from speechkit.cli.flags import (
 from speechkit.cli.narration import LIMIT, Narration
 from speechkit.cli.outputs import Outputs, Overwrite
 from speechkit.cli.resuming import resumable, settle
-from speechkit.cli.speech_files import ChapterFiles, Encoding, OneFile, Output, Pipe
+from speechkit.cli.speech_files import ChapterFiles, Encoding, Job, OneFile, Output, Pipe
 from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
@@ -70,6 +71,7 @@ def say(
     reference_text: Annotated[
         str | None, Option(help="What it says. By default, transcribed.")
     ] = None,
+    check_transcript: CheckTranscript = True,
     method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
     timestamps: Annotated[
         Path | None, Option(help="Write the words' times to this .json, .srt or .vtt file.")
@@ -143,9 +145,11 @@ def say(
         SpeechKit(loaded) as kit,
         resumable(output, kit, fresh, is_book) if is_resumable else nullcontext() as journal,
     ):
-        sink.journal = journal
+        if journal:
+            sink.job = Job(journal, str(file.resolve() if file and is_book else narration.source))
         with sink:
-            if cloned := _cloned_voice(kit, features, reference_audio, reference_text, method):
+            reference = (reference_text, reference_audio)
+            if cloned := _cloned_voice(kit, features, reference, method, check_transcript):
                 speech = replace(speech, voice=cloned)
                 notes += cloned.warnings
             if isinstance(timed := narration.source, Dub):
@@ -158,7 +162,7 @@ def say(
         if has_loss(notes):
             report.finish_reason = "length"
         sink.write_captions(report)
-        is_whole = report.finish_reason == "stop" and report.passed
+        is_whole = report.finish_reason == "stop" and report.passed is not False
         if journal:
             settle(journal, is_whole)
     if not is_whole:
@@ -209,9 +213,9 @@ def _print_words(narration: Narration, options: SpeechOptions, settings: Setting
 def _print_review(report: SpeechReport) -> None:
     for part in report.checked_parts:
         if check := part.check:
+            score = "words not checked" if check.score is None else f"score {check.score:.2f}"
             console.print(
-                f"{part.start:7.1f} s  score {check.score:.2f}  tries {check.tries}",
-                shorten(part.text, 50),
+                f"{part.start:7.1f} s  {score}  tries {check.tries}", shorten(part.text, 50)
             )
     warn(report.warnings)
 
@@ -247,13 +251,20 @@ def _in_its_folder(folder: Path, file: Path | None, format: str | None) -> Path:
 
 
 def _cloned_voice(
-    kit: SpeechKit, features: Path | None, audio: Path | None, text: str | None, method: Any
+    kit: SpeechKit,
+    features: Path | None,
+    reference: tuple[str | None, Path | None],
+    method: Any,
+    check_transcript: bool,
 ) -> ClonedVoice | None:
+    text, audio = reference
     if features is not None:
         return kit.import_features(decode_text(features.read_bytes(), str(features)))
     if audio is None:
         return None
-    voice = kit.enroll([(text.strip() if text else None, audio)], method=method)
+    with naming_transcript_flag():
+        pair = (text.strip() if text else None, audio)
+        voice = kit.enroll([pair], method=method, check_transcript=check_transcript)
     if not text:
         console.print(f"Heard in {audio}: {voice.texts[0]}")
     warn(voice.warnings)

@@ -24,8 +24,6 @@ from speechkit.speak.journal import Journal
 from speechkit.speak.result import SpeechReport
 
 LONGEST_TITLE_BYTES = 100
-PARTIAL = "partial"
-"""The kind on the receipt of the speech so far."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,26 @@ class Encoding:
     """In bits a second."""
 
 
+@dataclass(frozen=True)
+class Job:
+    """A text that a later run can go on with."""
+
+    journal: Journal
+    source: str
+    """The path of its file, or else the text itself."""
+
+    @property
+    def receipt_kind(self) -> str:
+        """So the speech so far is only ever replaced by more of the same text."""
+        return f"the start of {self.source}"
+
+
 class Output:
     """Making one claims its files, and they are open inside a `with`."""
 
     def __init__(self, outputs: Outputs, encoding: Encoding, captions: Path | None = None) -> None:
         self.seconds = 0.0
-        self.journal: Journal | None = None
-        """The run's, if it can be resumed."""
+        self.job: Job | None = None
         self._outputs = outputs
         self._encoding = encoding
         self._captions = captions
@@ -134,14 +145,14 @@ class OneFile(Output):
 
     def _earlier_attempts(self) -> list[Path]:
         """The partial files of the runs that this one resumed, unless a person has used them."""
-        if not (self.journal and self.journal.reused):
+        if not (self.job and self.job.journal.reused):
             return []
         return [
             path
             for path in partial_files(self.path)
             if path != self._writer.partial_path
             and not self._outputs.is_input(path)
-            and is_as_written(path, PARTIAL)
+            and is_as_written(path, self.job.receipt_kind)
         ]
 
     def _keep_furthest(self, own: Path | None) -> Path | None:
@@ -151,8 +162,8 @@ class OneFile(Output):
                     own.unlink()
                     return earlier
                 own = own.replace(earlier)
-        if own and self.journal:
-            keep_receipt(own, PARTIAL)
+        if own and self.job:
+            keep_receipt(own, self.job.receipt_kind)
         return own
 
 
@@ -195,7 +206,7 @@ class ChapterFiles(Output):
     def start_chapter(self, title: str) -> None:
         self._stack.close()
         self._file = self._files[len(self._starts)]
-        self._file.journal = self.journal
+        self._file.job = self.job
         self._stack.enter_context(self._file)
         self._starts.append(self.seconds)
 

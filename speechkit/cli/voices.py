@@ -21,7 +21,7 @@ def voices(
     *,
     settings: Values,
 ) -> None:
-    """List the stored voices, which `enroll --name` adds to."""
+    """List the stored voices, with their consents. `enroll --name` adds one."""
     with SpeechKit(**settings) as kit:
         if delete is not None:
             console.print(f"Deleted {kit.delete_voice(delete, owner).name}")
@@ -30,4 +30,6 @@ def voices(
             for name, languages in kit.voice_languages.items():
                 echo(f"built-in\t{name}\t{','.join(languages)}".rstrip("\t").encode())
         for voice in kit.stored_voices(owner):
-            echo(f"{voice.id}\t{voice.name}".encode())
+            # A consent may be any text that a caller sent, with tabs or a terminal's commands.
+            consent = "".join(each if each.isprintable() else " " for each in voice.consent or "")
+            echo(f"{voice.id}\t{voice.name}\t{consent}".rstrip("\t").encode())

@@ -8,6 +8,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -35,25 +36,18 @@ class Draft:
         A link stays, and its file is replaced. Without `follows_link`, the link itself is.
         """
         self.target = Path(os.path.realpath(target)) if follows_link else target
-        self.path = self.target.with_name(_draft_name(self.target, secrets.token_hex(_TOKEN_BYTES)))
         old = _replaced(self.target)
         if mode is None and old:
             mode = stat.S_IMODE(old.st_mode)
-
-        def create(path: str, flags: int) -> int:
-            return os.open(path, flags, 0o666 if mode is None else 0o600)
-
+        self.path, self.file = _new_draft(self.target, 0o666 if mode is None else 0o600)
         with ExitStack() as stack:
-            self.file: BinaryIO = stack.enter_context(open(self.path, "x+b", opener=create))
             stack.callback(self.path.unlink, missing_ok=True)
             stack.callback(self.file.close)  # Windows deletes no open file.
-            # Some file systems have no locks, owners or modes.
             if sys.platform != "win32":
+                # This keeps the lock from the file's closing until its renaming.
                 stack.callback(os.close, holder := os.dup(self.file.fileno()))
-                with suppress(OSError):
-                    fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if old:
-                    with suppress(OSError):
+                    with suppress(OSError):  # Some file systems have no owners or modes.
                         os.fchown(holder, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
             if mode is not None:
                 with suppress(OSError):
@@ -107,12 +101,10 @@ def remove_dead_drafts(target: Path) -> None:
     target = Path(os.path.realpath(target))
     pattern = glob.escape(_draft_name(target, "\0")).replace("\0", "[0-9a-f]" * 2 * _TOKEN_BYTES)
     for path in target.parent.glob(pattern):
-        with suppress(OSError):
-            if path.stat().st_size:  # An empty one may be about to be locked.
-                if sys.platform != "win32":
-                    with path.open("r+b") as file:
-                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path.unlink()
+        with suppress(OSError), ExitStack() as stack:
+            if sys.platform != "win32":
+                fcntl.flock(stack.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink()
 
 
 @contextmanager
@@ -124,6 +116,26 @@ def reporting_write_errors(name: Path | str, *others: type[Exception]) -> Iterat
     except caught as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidRequestError(f"Could not write {name}: {cause}.") from error
+
+
+def _new_draft(target: Path, mode: int) -> tuple[Path, BinaryIO]:
+    """Locked. Until it is, another run may take it for a dead one, and then another is made."""
+    while True:
+        path = target.with_name(_draft_name(target, secrets.token_hex(_TOKEN_BYTES)))
+        file = open(path, "x+b", opener=partial(os.open, mode=mode))  # noqa: SIM115
+        if _lock(file) and path.exists():
+            return path, file
+        file.close()
+
+
+def _lock(file: BinaryIO) -> bool:
+    """False if another holds it. Some file systems have no locks."""
+    try:
+        if sys.platform != "win32":
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def _draft_name(target: Path, token: str) -> str:

@@ -57,8 +57,8 @@ class Dub:
     """The share of the stage that is done, if that is known."""
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
-    passed: bool = True
-    """No line that was verified is still faulty."""
+    passed: bool | None = None
+    """False if a line failed `verify`. Otherwise None, unless every line's words were checked."""
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -50,9 +50,12 @@ class SpeechReport:
         self.warnings += [text for text in warnings if text not in self.warnings]
 
     @property
-    def passed(self) -> bool:
-        """No part that was verified is still faulty."""
-        return all(part.check.passed for part in self.checked_parts if part.check)
+    def passed(self) -> bool | None:
+        """False if a part failed `verify`. Else None, unless every part's words were checked."""
+        verdicts = {part.check.passed if part.check else None for part in self.checked_parts}
+        if False in verdicts:
+            return False
+        return True if verdicts == {True} else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,14 @@ class DoubtfulTranscriptError(InvalidRequestError):
 class WrongTranscriptError(InvalidRequestError):
     """The recording plainly says something else."""
 
+    mismatch = ""
+
+    @classmethod
+    def because(cls, mismatch: str, insist: str = "switch off check_transcript") -> Self:
+        error = cls(f"{mismatch} Correct it, or {insist} if it is right.")
+        error.mismatch = mismatch
+        return error
+
 
 def refusing(check_transcript: bool) -> OnMismatch:
     return "refuse" if check_transcript else "ignore"
@@ -113,9 +121,7 @@ class Enroller:
                 *filter(None, await gather_or_cancel(self._mismatch(clips, n) for n in given))
             ]
             if faults and on_mismatch == "refuse":
-                raise WrongTranscriptError(
-                    f"{faults[0]} Correct it, or switch off check_transcript if it is right."
-                )
+                raise WrongTranscriptError.because(faults[0])
             voice = await encoding
         finally:
             await cancel_and_wait([encoding])

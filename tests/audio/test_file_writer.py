@@ -20,7 +20,7 @@ def test_pieces_make_the_whole_file(format, tmp_path):
     with AudioFileWriter(path, 24000) as writer:
         for piece in np.array_split(tone(1), 7):
             writer.write(piece)
-        assert [file.name for file in tmp_path.iterdir()] == [f"book.partial.{format}"]
+        assert not path.exists()
     assert list(tmp_path.iterdir()) == [path]
     assert writer.partial_path is None
     whole = encode(tone(1), 24000, format)

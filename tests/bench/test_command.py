@@ -54,10 +54,10 @@ def peer(behave=Peer.answer):
 def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def invoke(url, *options):
+    def invoke(url, *options, status=0):
         arguments = ["bench", url, "--json", "out.json", "--duration", 0.2, *options]
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+        assert result.exit_code == status, result.output
         return json.loads((tmp_path / "out.json").read_text()) | {"output": result.output}
 
     return invoke
@@ -165,6 +165,14 @@ def test_the_request_budget_is_never_passed(bench):
         assert "stopped early" in found["output"]
         with pytest.raises(InvalidRequestError, match="first step"):
             bench(url, "--rates", 1e12)
+
+
+def test_a_list_of_rates_that_was_not_finished_is_exit_status_3(bench):
+    with peer() as (url, _):
+        whole = bench(url, "--rates", 20, *PATIENT)
+        cut = bench(url, "--rates", "20,1000", "--max-requests", 25, *PATIENT, status=3)
+    assert (whole["finish_reason"], cut["finish_reason"]) == ("stop", "length")
+    assert len(cut["steps"]) == 1 and "stopped early" in "".join(cut["warnings"])
 
 
 def test_a_blocked_generator_owns_up(bench, monkeypatch):

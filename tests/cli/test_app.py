@@ -78,6 +78,15 @@ def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
     assert run(*command, "--all", "--engine", "none").stdout.splitlines() == stored
 
 
+def test_each_voice_is_listed_with_its_consent(tmp_path):
+    store, clip = VoiceStore(str(tmp_path)), [("Hi", (REFERENCE / "hello.wav").read_bytes())]
+    for name, consent in {"Ada": "cons_" + "0" * 32, "Bo": "By letter,\n\x1b[2Jtoday"}.items():
+        store.create(name, clip, consent)
+    lines = run("voices", "--voice-store", tmp_path).stdout.splitlines()
+    listed = dict(line.split("\t")[1:] for line in lines)
+    assert listed == {"Ada": "cons_" + "0" * 32, "Bo": "By letter,  [2Jtoday"}
+
+
 def test_all_lists_piper_s_voice(tmp_path):
     result = run("voices", "--all", "--voice-store", tmp_path)
     assert result.stdout == "built-in\ten_US-ljspeech-medium\ten\n"

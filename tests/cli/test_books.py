@@ -10,7 +10,6 @@ import soundfile
 from speechkit.audio.loudness import measure_loudness
 from speechkit.cli import app
 from speechkit.core.errors import ConflictError, InvalidRequestError
-from speechkit.core.settings import Settings
 from speechkit.speak.journal import Journal
 from tests import tones
 from tests.books import CHAPTERS, epub, picture
@@ -127,6 +126,22 @@ def test_a_failed_run_keeps_its_parts_and_a_shorter_one_keeps_its_partial_file(s
     assert listing() == ["book.md", "book.parts", "book.wav"]
 
 
+def test_the_speech_so_far_is_kept_if_it_was_edited_or_is_of_another_text(say, tmp_path):
+    (tmp_path / "other.md").write_text(BOOK.format("More."))
+    (book := tmp_path / "book.md").write_text(BOOK.format("Fail."))
+    with pytest.raises(RuntimeError, match="broke"):
+        say("--file", book, "-o", "book.wav")
+    partial = tmp_path / "book.partial.wav"
+    assert "The second." not in say("--file", "other.md", "-o", "book.wav") and partial.exists()
+    partial.write_bytes(edited := partial.read_bytes()[:-100])
+    with pytest.raises(RuntimeError, match="broke"):
+        say("--file", book, "-o", "book.wav")
+    assert soundfile.info("book.partial-2.wav").duration > 3
+    book.write_text(BOOK.format("More."))
+    say("--file", book, "-o", "book.wav")
+    assert [*tmp_path.glob("*.partial*")] == [partial] and partial.read_bytes() == edited
+
+
 def test_a_typed_text_leaves_only_its_audio(say):
     say("Hello there. " * 200, "-o", "long.wav")
     assert say("Hello.", "-o", "a.wav") == say("Hello.", "-o", "a.wav") == ["Hello."]
@@ -150,7 +165,7 @@ def test_the_file_of_a_chapter_that_is_gone_is_pointed_out(say, tmp_path, capsys
 
 def test_two_runs_do_not_share_an_output(say, tmp_path):
     (tmp_path / "book.txt").write_text("Hello.")
-    with Journal(tmp_path / "book.parts", Settings()), pytest.raises(ConflictError):
+    with Journal(tmp_path / "book.parts", None), pytest.raises(ConflictError):
         say("--file", "book.txt", "-o", "book.wav")
 
 

@@ -4,7 +4,8 @@ import pytest
 import soundfile
 
 from speechkit.cli import app
-from tests.helpers import REFERENCE
+from speechkit.core.errors import InvalidRequestError
+from tests.helpers import REFERENCE, STORY, wav16
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +54,33 @@ def test_an_enrolled_voice_speaks(on_orpheus, tmp_path):
     say = ["say", "Hi there", "--features", "voice.b64", "--temperature", "0"]
     assert "cut short" in on_orpheus(*say, "--max-new-tokens", "21", status=3).err
     assert soundfile.info(tmp_path / "speech.wav").frames == 3 * 2048
+    assert (tmp_path / "voice.b64").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "enroll a.wav -o voice.b64 --text",
+        "enroll a.wav --name Ada --voice-store store --text",
+        "say Hi --top-k 1 --method m1 --reference-audio a.wav --reference-text",
+    ],
+)
+def test_a_wrong_transcript_is_refused_unless_the_user_insists(line, on_orpheus, spoken, tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav16(spoken(STORY[0])))
+    with pytest.raises(InvalidRequestError, match=r"children.* give --no-check-transcript if"):
+        on_orpheus(*line.split(), "Hi")
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["a.wav"]
+    assert "sounds like" not in on_orpheus(*line.split(), "Hi", "--no-check-transcript").err
+
+
+def test_a_voice_from_a_cut_recording_is_exit_status_3(on_orpheus, spoken, tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav16(spoken(STORY[0]))[:32_000])
+    for line in (
+        "enroll a.wav --text",
+        "say Hi --top-k 1 --method m1 --reference-audio a.wav --reference-text",
+    ):
+        done = on_orpheus(*line.split(), "The children", "--no-check-transcript", status=3)
+        assert "the file may be cut short" in done.err
 
 
 def test_a_stored_voice_is_made_used_listed_and_deleted(speechkit, on_orpheus):

@@ -50,6 +50,12 @@ def test_the_handler_imports_from_the_bundle(tmp_path):
     assert not deploy_to(tmp_path)
 
 
+def test_the_running_package_is_not_deployed_onto_itself(tmp_path):
+    (tmp_path / "speechkit").symlink_to(ROOT / "speechkit")
+    with pytest.raises(SetupError, match="is being copied"):
+        read_folder(tmp_path)
+
+
 def test_only_our_unedited_stale_files_are_removed(tmp_path):
     folder = tmp_path / "model"
     (folder / "speechkit").mkdir(parents=True)

@@ -287,12 +287,12 @@ def test_the_cleanest_seconds_are_cloned_and_a_doubtful_speaker_is_not(
 @pytest.mark.slow
 def test_a_stored_voice_can_be_assigned(orpheus, humming, spoken, tmp_path):
     handler, engine = orpheus(voice_store=tmp_path / "voices")
-    handler.kit.create_voice("grandmother", [("Once upon a time.", wav16(spoken(STORY[0])))])
+    handler.kit.create_voice("grandmother", [(STORY[0], wav16(spoken(STORY[0])))])
     voices = {"Ada": "grandmother"}
     dub = handler.kit.dub(humming, tmp_path / "a.mp4", script=TWO, to_language="ha", voices=voices)
     assert dub.voices == {"Ada": "grandmother", "Ben": "Juliet"}
     first = next(call for call in engine.calls if call.text == "Hausa: Hola.")
-    assert reference_text(first.prompt) == "Once upon a time."
+    assert reference_text(first.prompt) == STORY[0]
 
 
 def reference_text(prompt):
