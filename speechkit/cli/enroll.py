@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, warn
 from speechkit.cli.flags import TTS_FLAGS, Values, with_flags
-from speechkit.cli.outputs import Kind, Outputs, Overwrite
+from speechkit.cli.outputs import Kind, Outputs, Overwrite, named_file
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.loss import has_loss
 from speechkit.core.settings import Settings
@@ -50,7 +50,7 @@ def enroll(
             f"Give one --text for each recording: there are {len(texts)} for {len(recordings)}."
         )
     outputs = Outputs([*recordings, *named_files(loaded := Settings.load(**settings))], overwrite)
-    if output is None:
+    if (output := named_file(output)) is None:
         outputs.claim_standard_output()
     else:
         outputs.claim(output, Kind.FEATURES)

@@ -16,6 +16,7 @@ from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.read.source import FileView, UnreadableAudioError
 from speechkit.audio.write.formats import FORMATS
 from speechkit.cli.console import console
+from speechkit.cli.flags import STANDARD_STREAM
 from speechkit.cli.receipts import is_as_written, keep_receipt
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.file_identity import File, file_identity
@@ -96,6 +97,11 @@ class Outputs:
                 f"{name} would be overwritten by another output. Give each its own name."
             )
         self._claimed.add(identity)
+
+
+def named_file(output: Path | None) -> Path | None:
+    """None for standard output, whose names lead to standard error while engines run."""
+    return None if str(output) in (STANDARD_STREAM, "/dev/stdout", "/dev/fd/1") else output
 
 
 def media_kind(path: Path) -> Kind | None:

@@ -22,7 +22,7 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.live_transcript import can_follow, print_live
-from speechkit.cli.outputs import KeptFileError, Kind, Outputs, Overwrite
+from speechkit.cli.outputs import KeptFileError, Kind, Outputs, Overwrite, named_file
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings
@@ -65,6 +65,7 @@ def transcribe(
     options: Values,
 ) -> None:
     """Write down what recordings say."""
+    output = named_file(output)
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
     options["keywords"] = ",".join(keywords or ())
@@ -136,7 +137,7 @@ def _transcribe(kit: SpeechKit, file: Path, stdin: BinaryIO | None, options: Val
 
 def _targets(files: list[Path], output: Path | None, format: str) -> list[Path | None]:
     """Where each transcript goes. None is standard output."""
-    if output is None or str(output) == STANDARD_STREAM:
+    if output is None:
         if len(files) > 1 and format in SUBTITLE_FORMATS:
             raise InvalidRequestError("Subtitles for several recordings need -o FOLDER.")
         return [None] * len(files)

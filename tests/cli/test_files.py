@@ -133,6 +133,12 @@ def test_a_redirected_stream_counts_as_its_file(line, run):
     assert files() == before
 
 
+@pytest.mark.slow
+def test_a_transcript_that_is_sent_to_standard_output_by_name_arrives_there(run):
+    assert in_a_shell("transcribe a.wav -o /dev/stdout >> ms.txt").returncode == 0
+    assert Path("ms.txt").read_text() == "My only manuscript.Hello\n"
+
+
 @pytest.mark.parametrize(
     "line",
     [
