@@ -107,8 +107,9 @@ def test_what_is_neither_a_url_nor_a_model_is_refused():
         check("localhost:8000")
 
 
-def test_an_asr_endpoint_passes_with_its_key_only(capsys):
-    with SpeechKit(tts_engine="none", api_key="key") as kit, in_thread(kit) as server:
+@pytest.mark.parametrize("keys", [{"api_key": "key"}, {"api_keys": "acme=key"}])
+def test_an_asr_endpoint_passes_with_its_key_only(keys, capsys):
+    with SpeechKit(tts_engine="none", **keys) as kit, in_thread(kit) as server:
         assert run_check(server.url, "key")
         assert not run_check(server.url, None)
     output = capsys.readouterr().out

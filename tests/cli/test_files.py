@@ -272,6 +272,15 @@ def test_a_full_disk_leaves_the_old_text(line, run):
     assert files() == before
 
 
+@pytest.mark.slow
+def test_a_full_disk_leaves_the_old_audio_and_is_one_line(run):
+    run("say Hello -o old.mp3")
+    old, text = Path("old.mp3").read_bytes(), "Hello there. " * 40
+    done = in_a_shell(f"say '{text}' -o old.mp3", most_bytes=50_000)
+    assert done.returncode == 1 and Path("old.mp3").read_bytes() == old
+    assert b"old.mp3: File too large" in done.stderr and b"Traceback" not in done.stderr
+
+
 def test_a_piped_text_deletes_none_of_a_book_s_parts(run, monkeypatch):
     Path("b.txt").write_text("The first part.\n\nThe second.\n\n" * 80)
     run("say --file b.txt -o b.wav --no-loudness")

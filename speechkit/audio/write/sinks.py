@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
-from typing import BinaryIO, Protocol, cast
+from typing import Any, BinaryIO, Protocol, cast
 
 import av
 import numpy as np
@@ -126,6 +126,23 @@ class _WavSink:
             self._file.write(piece)
 
 
+def _failing_once(file: BinaryIO, methods: Sequence[str]) -> BinaryIO:
+    """After an error it does nothing. FFmpeg would try again, and PyAV print a traceback."""
+    has_failed = False
+
+    def call(name: str, *arguments: Any) -> Any:
+        nonlocal has_failed
+        if has_failed:
+            return len(arguments[0]) if name == "write" else 0
+        try:
+            return getattr(file, name)(*arguments)
+        except OSError:
+            has_failed = True
+            raise
+
+    return cast(BinaryIO, SimpleNamespace(**{name: partial(call, name) for name in methods}))
+
+
 class _CodecSink:
     def __init__(
         self,
@@ -156,7 +173,7 @@ class _CodecSink:
         }.get(muxer, {})
         if not seekable:
             options |= {"flush_packets": "1", **_STREAMING_OPTIONS.get(muxer, {})}
-            file = cast(BinaryIO, SimpleNamespace(write=file.write))
+        file = _failing_once(file, ("write", "seek", "tell") if seekable else ("write",))
         has_cover = muxer == "ipod" and seekable and tags.cover is not None
         if has_cover:  # PyAV lets no picture into that muxer, and this one writes the same boxes.
             muxer, options = "mp4", options | {"brand": "M4A "}
