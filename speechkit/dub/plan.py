@@ -13,6 +13,7 @@ from speechkit.dub.result import Dub
 from speechkit.dub.script import script_lines
 from speechkit.dub.stages import Stages, Voice
 from speechkit.formats.subtitle_reader import Subtitles
+from speechkit.text.identify import foreign_language
 from speechkit.text.languages import TRANSLATION_CODES, language_name
 from speechkit.transcribe.abilities import known_code, translates_to
 
@@ -104,16 +105,18 @@ async def dub_languages(stages: Stages, settings: Settings) -> list[str]:
 def _take_script(script: Subtitles, spoken: list[str], dub: Dub, settings: Settings) -> None:
     dub.lines, is_marked = script_lines(script, settings), any(c.language for c in script.cues)
     dub.warnings += script.warnings
+    if not (is_marked or spoken):
+        found = foreign_language("\n".join(line.text for line in dub.lines), dub.language)
+        spoken = [found] if found else []
+        dub.warnings.append(
+            "The script does not name its language, so it was taken to be "
+            f"{language_name(found or dub.language)}. If it is not, give its language."
+        )
     given = spoken[0] if len(spoken) == 1 else None
     for line in dub.lines:
         line.original_language = given
         if not is_marked:
             line.language = given if spoken else dub.language
-    if not (is_marked or spoken):
-        dub.warnings.append(
-            f"The script does not name its language, so it was taken to be "
-            f"{language_name(dub.language)} already. To have it translated, give its language."
-        )
 
 
 async def _find_voices(casting: Casting, options: DubOptions) -> None:

@@ -42,6 +42,15 @@ def test_write_a_script_correct_it_and_dub_from_it(run, tmp_path):
     assert "Hello." in (tmp_path / "talk.en.srt").read_text()
 
 
+def test_subtitles_that_are_plainly_in_another_language_are_translated(run, tmp_path):
+    words = "Los niños fueron al mercado muy temprano por la mañana para comprar pan y naranjas."
+    (tmp_path / "a.srt").write_text(f"1\n00:00:01,000 --> 00:00:09,000\n{words}\n")
+    assert "taken to be Spanish" in run("dub talk.mp4 --to en --script a.srt --write-script a.vtt")
+    assert words.upper() in (tmp_path / "a.vtt").read_text()
+    run("dub talk.mp4 --to en --script a.srt --write-script a.vtt --language en")
+    assert words in (tmp_path / "a.vtt").read_text()
+
+
 def test_an_untranslated_line_is_exit_status_3_and_is_asked_for_again(run, chat):
     usual, chat.answer = chat.answer, lambda _: ["..."]
     assert "not dubbed" in run("dub talk.mp4 --to en --script es.vtt", status=3)
