@@ -4,8 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from speechkit import SpeechKitError
+from speechkit import SpeechKit, SpeechKitError
 from speechkit.cli import app
+from speechkit.speak.verify import judge
 from tests.dub.parts import lasting, packets, script, sound_of, spans_of
 from tests.tones import PITCHES, SETTINGS, tone_backends
 
@@ -90,6 +91,21 @@ def test_say_speaks_subtitles_at_their_times_in_their_speakers_voices(run, tmp_p
     assert spans_of(sound, LOW) == pytest.approx(np.array([[3, 3.5]]), abs=0.04)
     assert len(sound) == 8 * 48_000
     assert run("say --file cues.srt --dry-run").split() == [lasting(1), lasting(0.5), lasting(1)]
+
+
+def test_words_that_nobody_checked_have_no_score_and_have_not_passed(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("SPEECHKIT_ASR_ENGINE", "none")
+    monkeypatch.setattr(judge, "_sound_faults", lambda *_: [])  # A tone sounds like a loop.
+    (tmp_path / "a.txt").write_text("Good morning.")
+    for _ in ("made", "reused"):
+        said = run("say --file a.txt --verify")
+        assert "words not checked" in said and "score" not in said
+    run("dub talk.mp4 --to en --script es.vtt --verify")
+    with SpeechKit() as kit:
+        for verify in (False, True):
+            assert kit.speak("Good morning.", verify=verify).report.passed is None
+            dub = kit.dub("talk.mp4", "a.mp4", script="es.vtt", to_language="en", verify=verify)
+            assert dub.json()["passed"] is None
 
 
 def test_say_gives_subtitles_with_no_speakers_its_own_voice(run, tmp_path):
