@@ -4,8 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from speechkit import SpeechKitError
+from speechkit import SpeechKit, SpeechKitError
 from speechkit.cli import app
+from speechkit.speak.verify import judge
 from tests.dub.parts import lasting, packets, script, sound_of, spans_of
 from tests.tones import PITCHES, SETTINGS, tone_backends
 
@@ -40,6 +41,15 @@ def test_write_a_script_correct_it_and_dub_from_it(run, tmp_path):
     (tmp_path / "a.vtt").write_text((tmp_path / "a.vtt").read_text().replace("HOLA", "Hello"))
     assert "Made 1 parts, and took 1" in run("dub talk.mp4 --to en --script a.vtt --voice A=high")
     assert "Hello." in (tmp_path / "talk.en.srt").read_text()
+
+
+def test_subtitles_that_are_plainly_in_another_language_are_translated(run, tmp_path):
+    words = "Los niños fueron al mercado muy temprano por la mañana para comprar pan y naranjas."
+    (tmp_path / "a.srt").write_text(f"1\n00:00:01,000 --> 00:00:09,000\n{words}\n")
+    assert "taken to be Spanish" in run("dub talk.mp4 --to en --script a.srt --write-script a.vtt")
+    assert words.upper() in (tmp_path / "a.vtt").read_text()
+    run("dub talk.mp4 --to en --script a.srt --write-script a.vtt --language en")
+    assert words in (tmp_path / "a.vtt").read_text()
 
 
 def test_an_untranslated_line_is_exit_status_3_and_is_asked_for_again(run, chat):
@@ -81,6 +91,21 @@ def test_say_speaks_subtitles_at_their_times_in_their_speakers_voices(run, tmp_p
     assert spans_of(sound, LOW) == pytest.approx(np.array([[3, 3.5]]), abs=0.04)
     assert len(sound) == 8 * 48_000
     assert run("say --file cues.srt --dry-run").split() == [lasting(1), lasting(0.5), lasting(1)]
+
+
+def test_words_that_nobody_checked_have_no_score_and_have_not_passed(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("SPEECHKIT_ASR_ENGINE", "none")
+    monkeypatch.setattr(judge, "_sound_faults", lambda *_: [])  # A tone sounds like a loop.
+    (tmp_path / "a.txt").write_text("Good morning.")
+    for _ in ("made", "reused"):
+        said = run("say --file a.txt --verify")
+        assert "words not checked" in said and "score" not in said
+    run("dub talk.mp4 --to en --script es.vtt --verify")
+    with SpeechKit() as kit:
+        for verify in (False, True):
+            assert kit.speak("Good morning.", verify=verify).report.passed is None
+            dub = kit.dub("talk.mp4", "a.mp4", script="es.vtt", to_language="en", verify=verify)
+            assert dub.json()["passed"] is None
 
 
 def test_say_gives_subtitles_with_no_speakers_its_own_voice(run, tmp_path):
