@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import time
+import tracemalloc
 from contextlib import ExitStack
 from itertools import product
 
@@ -365,6 +366,35 @@ def test_idleness_speaks_what_is_held_and_then_closes(live):
     with text_socket(live, multi=True, inactivity_timeout=0.2) as client:
         assert client.until_closed() == 1000
     assert client.seen[-1]["error"] == "timeout"
+
+
+def test_the_tail_of_a_text_whose_start_was_refused_is_not_spoken():
+    with with_tones(max_requests=1) as live, text_socket(live, multi=True) as client:
+        client.send("First answer.", context_id="a", flush=True)
+        client.until("audio", "a")
+        client.send("Do not ", context_id="b")
+        client.until("isFinal", "b")
+        client.send(context_id="a", close_context=True)
+        client.until("isFinal", "a")
+        for piece, more in (("send ", {}), ("the money.", {"flush": True})):
+            client.send(piece, context_id="b", **more)
+            assert "its start failed" in client.until("error", "b")["message"]
+        client.send("Do not send the money.", context_id="b", close_context=True)
+        client.until("isFinal", "b")
+    assert client.text("b") == "Do not send the money."
+
+
+def test_a_socket_keeps_nothing_of_its_messages_bulk(live):
+    tracemalloc.start()
+    try:
+        with text_socket(live, multi=True) as client:
+            for name in "abcd":
+                client.send(" ", context_id=name, voice_settings={"x": "a" * 4_000_000})
+            client.send("Hi.", context_id="d", close_context=True)
+            client.until("isFinal", "d")
+            assert tracemalloc.get_traced_memory()[0] < 8_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_each_limit_is_named():

@@ -21,6 +21,8 @@ from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
 
 MAX_ID_CHARACTERS = 200
+MAX_HOLES = 1000
+AFTER_HOLE = "was not spoken, since its start failed. Flush or close the context, and send it all."
 UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
 FAULT_AFTER_SECONDS = 6
 """Pipecat stops speaking for good after three sockets in a row have closed within 5 s."""
@@ -40,6 +42,7 @@ class Connection:
         self._is_multi = is_multi
         self._tasks: dict[Context, asyncio.Task[None]] = {}
         self._latest: dict[str | None, Context] = {}
+        self._with_holes: dict[str | None, None] = {}
         self._credential: Credential = socket.auth
         self._is_closing = False
         self._farewell: RefusedError | None = None
@@ -66,22 +69,33 @@ class Connection:
 
     async def _listen(self) -> None:
         while True:
-            data, id, fields = await self._receive(), None, None
-            try:
-                fields = Fields(await parse_json(data, self._settings, "message"))
-                fields.skip(*KEY_FIELDS)
-                id = _context_id(fields) if self._is_multi else None
-                await self._obey(fields, id)
-            except SpeechKitError as error:
-                if not self._is_multi or isinstance(error, _StalledError):
-                    raise
-                context = self._latest.get(id) if fields else None
-                if context is not None and not context.is_closed:  # Its text now has a hole.
-                    await cancel_and_wait([self._tasks[context]])
-                    await self._finish(context, error)
-                else:
-                    self._service.metrics.failed(error)
-                    await self._send(error_message(error) | {"contextId": id})
+            await self._handle(await self._receive())
+
+    async def _handle(self, data: bytes) -> None:
+        id, fields = None, None
+        try:
+            fields = Fields(await parse_json(data, self._settings, "message"))
+            fields.skip(*KEY_FIELDS)
+            id = _context_id(fields) if self._is_multi else None
+            await self._obey(fields, id)
+        except SpeechKitError as error:
+            if not self._is_multi or isinstance(error, _StalledError):
+                raise
+            if fields and fields.is_set("text") and not _ends_text(fields):
+                self._note_hole(id)
+            context = self._latest.get(id) if fields else None
+            if context is not None and not context.is_closed:  # Its text now has a hole.
+                await cancel_and_wait([self._tasks[context]])
+                await self._finish(context, error)
+            else:
+                self._service.metrics.failed(error)
+                await self._send(error_message(error) | {"contextId": id})
+
+    def _note_hole(self, id: str | None) -> None:
+        """The rest of that text is refused too, since alone it may say the opposite."""
+        self._with_holes[id] = None
+        if len(self._with_holes) > MAX_HOLES:
+            del self._with_holes[next(iter(self._with_holes))]
 
     async def _receive(self) -> bytes:
         idle = self._terms.idle_seconds
@@ -100,6 +114,11 @@ class Connection:
         text, context = fields.text("text"), self._latest.get(id)
         closes_socket = fields.flag("close_socket") or (text == "" and not self._is_multi)
         closes_context = fields.flag("close_context")
+        if id in self._with_holes:
+            if _ends_text(fields):
+                del self._with_holes[id]
+            if text and text.strip():
+                raise InvalidRequestError.about("text", AFTER_HOLE)
         is_open = context is not None and not context.is_closed
         is_under_way = context is not None and is_open and not context.is_flushed
         if text and text.strip() and not is_under_way and self._credential.seconds_left <= 0:
@@ -172,6 +191,8 @@ class Connection:
         except Exception as error:
             if isinstance(error, ConnectionError | _StalledError):
                 raise
+            if not (context.is_closed or context.is_flushed):
+                self._note_hole(context.id)
             await self._finish(context, error)
         else:
             await self._finish(context)
@@ -233,6 +254,10 @@ class Connection:
 
 class _StalledError(RefusedError):
     """The client has stopped reading, so no context can go on."""
+
+
+def _ends_text(fields: Fields) -> bool:
+    return fields.is_set("flush") or fields.is_set("close_context")
 
 
 def _context_id(fields: Fields) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
@@ -48,7 +49,7 @@ class Context:
         self._terms = terms
         self._service = service
         self._warnings = [*terms.warnings]
-        self._opening = {name: opening.get(name) for name in OPENING_FIELDS}
+        self._opening = {name: _digest(opening.get(name)) for name in OPENING_FIELDS}
         self._options = with_voice_settings(terms.options, opening, self._warnings)
         self._early_characters = _first_chunk_length(opening, self._warnings)
         self._report = SpeechReport()
@@ -75,7 +76,7 @@ class Context:
             self.is_flushed = True
             self._deltas.put_nowait(Cue.FLUSH)
         for name, first in self._opening.items():
-            if fields.get(name) not in (None, first):
+            if (value := fields.get(name)) is not None and _digest(value) != first:
                 self.warn(f"{name} was ignored: only a context's first message can set it.")
         for warning in unread(fields):
             self.warn(warning)
@@ -131,6 +132,11 @@ class Context:
                 async with asyncio.timeout(left):
                     return await self._deltas.get()
         return self._deltas.get_nowait()
+
+
+def _digest(value: object) -> int:
+    """A context that has no text holds no place, so it must keep nothing large."""
+    return hash(json.dumps(value, sort_keys=True))
 
 
 def _first_chunk_length(fields: Fields, warnings: list[str]) -> int | None:
