@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from speechkit.core.errors import EngineError
+from speechkit.core.request_work import CountedThreads, count_work
 from speechkit.core.tasks import Signal
 
 if sys.platform == "win32":
@@ -31,6 +32,7 @@ class Bridge:
 
     def __init__(self) -> None:
         self.loop: asyncio.AbstractEventLoop = new_event_loop()
+        self.loop.set_default_executor(CountedThreads(thread_name_prefix="speechkit"))
         self._closed = False
         self._lock = threading.Lock()
         self._thread = threading.Thread(
@@ -67,11 +69,22 @@ class Bridge:
         self.loop.close()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        # A cancelled result is done at once, though its task has yet to clean up.
+        ended: concurrent.futures.Future[None] = concurrent.futures.Future()
+
+        async def run() -> T:
+            try:
+                return await work
+            finally:
+                ended.set_result(None)
+
         with self._lock:
             if self._closed:
                 work.close()
                 raise EngineError(CLOSED)
-            return asyncio.run_coroutine_threadsafe(work, self.loop)
+            result = asyncio.run_coroutine_threadsafe(run(), self.loop)
+        count_work(ended, result.cancel)
+        return result
 
     async def _cancel_all(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}

@@ -1,6 +1,6 @@
 """Request bodies, read by their content and not by their label."""
 
-import asyncio
+import io
 import json
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -9,20 +9,30 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
-from speechkit.core.errors import InvalidRequestError
-from speechkit.core.settings import Settings
+from speechkit.core.errors import InvalidRequestError, TooLargeError
+from speechkit.core.request_work import outlasting_work
+from speechkit.core.settings import Settings, variable
+from speechkit.core.threads import on_thread
 from speechkit.server.json_size import check_json_size
 
 THREAD_ABOVE_BYTES = 2**16
 MAX_FIELD_BYTES = 16 * 2**20
 """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
+BYTES_PER_CHARACTER = 12
+"""JSON may write one as two escapes."""
+OTHER_FIELDS_BYTES = 2**20
 
 T = TypeVar("T")
 
 
 class UploadRoute(APIRoute):
     """For the routes whose form has a file."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with outlasting_work():  # The form's files are closed next.
+            await super().handle(scope, receive, send)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -41,13 +51,30 @@ class UploadRoute(APIRoute):
 async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
     """On a thread if the input is large, so that it holds up no other request."""
     if size > THREAD_ABOVE_BYTES:
-        return await asyncio.to_thread(parser, *arguments)
+        return await on_thread(parser, *arguments)
     return parser(*arguments)
 
 
 async def read_body(request: Request) -> bytes:
     # Not `request.body()`, which would keep a copy for as long as the reply streams.
-    return b"".join([chunk async for chunk in request.stream()])
+    body = io.BytesIO()  # Its value is not a copy, as joined chunks would be.
+    async for chunk in request.stream():
+        body.write(chunk)
+    return body.getvalue()
+
+
+async def read_text_body(request: Request, settings: Settings) -> bytes:
+    """For JSON that can hold no audio, and so need not be as large as an upload."""
+    most = BYTES_PER_CHARACTER * max(settings.max_stream_characters, settings.max_text_characters)
+    body = io.BytesIO()
+    async for chunk in request.stream():
+        body.write(chunk)
+        if body.tell() > most + OTHER_FIELDS_BYTES:
+            raise TooLargeError(
+                f"The body is over {most:,} bytes, which no text needs "
+                f"({variable('max_stream_characters')})."
+            )
+    return body.getvalue()
 
 
 def starts_as_json(body: bytes) -> bool:

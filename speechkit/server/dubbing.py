@@ -19,7 +19,9 @@ from speechkit.core.declaration import KINDS, body_model
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.fields import Fields
 from speechkit.core.options import DubOptions
+from speechkit.core.request_work import outlasting_work
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.core.threads import on_thread
 from speechkit.dub.result import Dub
 from speechkit.dub.script import read_script
 from speechkit.parameters.transcribing import SPEAKER_SPELLING, known_speakers
@@ -102,18 +104,19 @@ class _Job:
         script = None
         if given := form.script:
             data = given.encode(errors="replace") if isinstance(given, str) else given.file
-            script = await asyncio.to_thread(read_script, data, kit.settings)
+            script = await on_thread(read_script, data, kit.settings)
         with self._service.place_of_dub(), TemporaryDirectory(prefix="speechkit-") as folder:
             output = Path(folder, f"dub.{self._suffix}")
             wanted = None if form.response_format == "script" else output
             work = kit.runtime.dub(form.file.file, wanted, script, options, dub)
-            with Stream(kit.bridge, work) as run:
-                async for _ in run:
-                    yield None
-            reply = await asyncio.to_thread(self._packed, output)
+            async with outlasting_work():  # Until then it needs its folder and its place.
+                with Stream(kit.bridge, work) as run:
+                    async for _ in run:
+                        yield None
+            reply = await on_thread(self._packed, output)
             with reply.open("rb") as file:
-                chunk = await asyncio.to_thread(file.read, CHUNK_BYTES)
-                while following := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                chunk = await on_thread(file.read, CHUNK_BYTES)
+                while following := await on_thread(file.read, CHUNK_BYTES):
                     yield chunk
                     chunk = following
         yield chunk  # Only now, so that a caller's next dub finds this one's place free.

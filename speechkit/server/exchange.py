@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from speechkit.core.request_work import new_request, outlasting_work
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.server.error_replies import RefusedError
 
@@ -52,7 +53,15 @@ class Exchange(Reply):
         self._send_deadline = math.inf  # `run` checks it: a timer for each chunk would cost more.
 
     async def run(self, app: ASGIApp, scope: Scope) -> None:
-        """Run the app, and cancel it if the client leaves or breaks a limit."""
+        """Run the app, and cancel it if the client leaves or breaks a limit.
+
+        It returns, and the request's place comes free, only when all its work has ended.
+        """
+        with new_request():
+            async with outlasting_work():
+                await self._run(app, scope)
+
+    async def _run(self, app: ASGIApp, scope: Scope) -> None:
         work = asyncio.ensure_future(app(scope, self._receive_body, self.send))
         watcher = asyncio.create_task(self._watch())
         stopped = asyncio.create_task(self._hung_up.wait())

@@ -2,6 +2,7 @@
 
 from speechkit.core.errors import TooLargeError
 from speechkit.core.settings import variable
+from speechkit.core.threads import checked
 
 BLOCK_CHARACTERS = 2**18
 """Other threads run between blocks, and a refusal need not read the rest."""
@@ -15,7 +16,7 @@ def check_json_size(text: str, max_values: int) -> None:
         return
     values = characters = 0
     in_string, escape = False, ""
-    for start in range(0, len(text), BLOCK_CHARACTERS):
+    for start in checked(range(0, len(text), BLOCK_CHARACTERS)):
         block, escape = escape + text[start : start + BLOCK_CHARACTERS], ""
         if "\\" in block:
             block = block.replace("\\\\", "").replace('\\"', "")
