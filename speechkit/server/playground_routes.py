@@ -1,29 +1,31 @@
 """The playground's files, and the routes that only its page calls."""
 
-import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.pcm import from_pcm16
 from speechkit.audio.write.containers import CONTAINERS, FALLBACK_SUFFIX
-from speechkit.audio.write.encode import encode
 from speechkit.audio.write.formats import FORMATS, check_format
 from speechkit.core.errors import (
     InvalidRequestError,
+    LimitError,
     NotFoundError,
     SpeechKitError,
     StoreError,
     describe,
     spelled,
 )
-from speechkit.core.speech import OUTPUT_RATE
+from speechkit.core.settings import variable
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.threads import on_thread
 from speechkit.runtime.capabilities import recognizer_skills, speech_models
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.bodies import read_body
+from speechkit.server.audio_reply import CHUNK_BYTES, encoded_file, file_reply, spooled_file
 from speechkit.server.openai.speech_route import read_speech_request
 from speechkit.server.openai.voice_routes import stored_voices
 from speechkit.server.service import ServiceDependency
@@ -103,13 +105,28 @@ async def words(request: Request, service: ServiceDependency) -> dict[str, Any]:
 
 
 @router.post("/v1/playground/encode")
-async def encode_speech(format: str, request: Request) -> Response:
+async def encode_speech(format: str, request: Request, service: ServiceDependency) -> Response:
     """Takes the PCM that the page has played, since speaking again would give another take."""
     check_format(format, OUTPUT_RATE)
-    if not (pcm := await read_body(request)):
-        raise InvalidRequestError("There is no speech to encode.")
-    data = await asyncio.to_thread(lambda: encode(from_pcm16(pcm), OUTPUT_RATE, format))
-    return Response(data, media_type=FORMATS[format].media_type)
+    longest = service.settings.max_encode_seconds
+    with spooled_file() as pcm:
+        async for chunk in request.stream():
+            await on_thread(pcm.write, chunk)
+            if pcm.tell() > 2 * OUTPUT_RATE * longest:
+                raise LimitError(
+                    f"Download it as WAV: only {longest:,g} s of speech can be converted "
+                    f"({variable('max_encode_seconds')})."
+                )
+        if not pcm.tell():
+            raise InvalidRequestError("There is no speech to encode.")
+        file = await encoded_file(_samples(pcm), format, OUTPUT_RATE)
+    return file_reply(file, FORMATS[format].media_type, {})
+
+
+async def _samples(pcm: IO[bytes]) -> AsyncGenerator[Samples, None]:
+    pcm.seek(0)
+    while chunk := await on_thread(pcm.read, CHUNK_BYTES):
+        yield from_pcm16(chunk)
 
 
 async def _models(runtime: Runtime) -> dict[str, Any]:

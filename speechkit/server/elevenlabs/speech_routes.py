@@ -1,21 +1,20 @@
 """POST /v1/text-to-speech/{voice}, and its forms that stream or give times."""
 
-import asyncio
 import base64
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import IO
 
-import numpy as np
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from speechkit.audio.resample import resample
-from speechkit.audio.write.encode import encode
 from speechkit.core.errors import MissingTextError
 from speechkit.core.fields import Fields
-from speechkit.core.speech import OUTPUT_RATE
-from speechkit.server.bodies import openapi_body, parse_json, read_body
+from speechkit.core.speech import Samples
+from speechkit.core.threads import on_thread
+from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
+from speechkit.server.bodies import openapi_body, parse_json, read_text_body
 from speechkit.server.elevenlabs import request as asking
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
 from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
@@ -24,7 +23,7 @@ from speechkit.server.replies import Streamed, outcome_headers, require_all_word
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import from_deltas, from_text
-from speechkit.speak.timed_speech import TimedChunk
+from speechkit.speak.timed_speech import TimedChunk, Times
 from speechkit.text.clean import require_unicode
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
@@ -48,24 +47,17 @@ class _Speech:
 async def convert(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, as a whole file."""
     speech = await _start(voice, request, service, is_timed=False, is_whole=True)
-    audio, _ = await _collect(speech)
-    headers = speech_headers((), speech.report)
-    return Response(audio, media_type=speech.format.media_type, headers=headers)
+    file, _ = await _collect(speech)
+    return file_reply(file, speech.format.media_type, speech_headers((), speech.report))
 
 
 @router.post("/with-timestamps", openapi_extra=OPENAPI)
 async def convert_with_times(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, as JSON with the whole file and each character's time."""
     speech = await _start(voice, request, service, is_timed=True, is_whole=True)
-    audio, chunks = await _collect(speech)
-
-    def render() -> bytes:
-        times = ReplyAlignment().fields(chunk.times for chunk in chunks if chunk.times)
-        body = {"audio_base64": base64.b64encode(audio).decode(), **times}
-        return orjson.dumps(body | {"warnings": speech.report.warnings})
-
-    headers = speech_headers((), speech.report)
-    return Response(await asyncio.to_thread(render), media_type="application/json", headers=headers)
+    file, times = await _collect(speech)
+    fields = await on_thread(ReplyAlignment().fields, times) | {"warnings": speech.report.warnings}
+    return await json_reply(file, "audio_base64", fields, speech_headers((), speech.report))
 
 
 @router.post("/stream", openapi_extra=OPENAPI)
@@ -89,7 +81,7 @@ async def _start(
 ) -> _Speech:
     kit, warnings = service.kit, list[str]()
     format = asking.read_format(query := Fields(request.query_params))
-    fields = Fields(await parse_json(await read_body(request), service.settings))
+    fields = Fields(await parse_json(await read_text_body(request, kit.settings), kit.settings))
     text = fields.text("text") or ""
     check_text_length(len(text), service.settings, text_limit(is_whole))
     require_unicode(text, "text")
@@ -108,18 +100,18 @@ async def _once(text: str) -> AsyncGenerator[str, None]:
     yield text
 
 
-async def _collect(speech: _Speech) -> tuple[bytes, list[TimedChunk]]:
+async def _collect(speech: _Speech) -> tuple[IO[bytes], list[Times]]:
+    format, times = speech.format, list[Times]()
+
+    async def samples() -> AsyncGenerator[Samples, None]:
+        async for chunk in speech.chunks:
+            times.extend(filter(None, [chunk.times]))
+            yield chunk.samples
+        require_all_words(speech.report)
+
     async with aclosing(speech.chunks):
-        chunks = [chunk async for chunk in speech.chunks]
-    require_all_words(speech.report)
-    format = speech.format
-
-    def as_file() -> bytes:
-        samples = np.concatenate([chunk.samples for chunk in (TimedChunk(), *chunks)])
-        samples = resample(samples, OUTPUT_RATE, format.sample_rate)
-        return encode(samples, format.sample_rate, format.codec, format.bit_rate)
-
-    return await asyncio.to_thread(as_file), chunks
+        file = await encoded_file(samples(), format.codec, format.sample_rate, format.bit_rate)
+    return file, times
 
 
 async def _streamed(

@@ -1,0 +1,76 @@
+"""A reply that holds a whole audio file, which is made on disk so that memory stays flat."""
+
+import base64
+import io
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import ExitStack, closing
+from typing import IO, Any, BinaryIO, cast
+
+import orjson
+from starlette.responses import Response
+
+from speechkit.audio.resample import Resampler
+from speechkit.audio.write.sinks import open_sink
+from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.threads import on_thread
+from speechkit.server.replies import Streamed
+
+BLOCK_SAMPLES = 10 * OUTPUT_RATE
+"""A hang-up stops the encoding between two blocks."""
+CHUNK_BYTES = 3 * 2**18
+"""A multiple of three, so that the pieces of base64 can be joined."""
+
+
+def spooled_file() -> IO[bytes]:
+    """A short one stays in memory."""
+    return tempfile.SpooledTemporaryFile(8 * CHUNK_BYTES)
+
+
+async def encoded_file(
+    chunks: AsyncIterable[Samples], format: str, sample_rate: int, bit_rate: int | None = None
+) -> IO[bytes]:
+    """Of speech at OUTPUT_RATE. A reply that is made of it closes it."""
+    resampler = Resampler(OUTPUT_RATE, sample_rate)
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(spooled_file())
+        sink = open_sink(
+            cast(BinaryIO, file), format, sample_rate, seekable=True, bit_rate=bit_rate
+        )
+        with closing(sink):
+            async for chunk in chunks:
+                for start in range(0, len(chunk), BLOCK_SAMPLES):
+                    block = chunk[start : start + BLOCK_SAMPLES]
+                    await on_thread(lambda block: sink.write(resampler.push(block)), block)
+            sink.write(resampler.flush())
+        on_failure.pop_all()
+    return file
+
+
+def file_reply(file: IO[bytes], media_type: str, headers: dict[str, str]) -> Response:
+    size = {"content-length": str(file.seek(0, io.SEEK_END))}
+    return Streamed(b"", _contents(file), media_type, headers | size)
+
+
+async def json_reply(
+    file: IO[bytes], field: str, others: dict[str, Any], headers: dict[str, str]
+) -> Response:
+    """An object with the file in base64 as its `field`, and at least one other."""
+    start = b'{%b:"' % orjson.dumps(field)
+    end = b'",' + (await on_thread(orjson.dumps, others))[1:]
+    size = len(start) + (file.seek(0, io.SEEK_END) + 2) // 3 * 4 + len(end)
+
+    async def rest() -> AsyncGenerator[bytes, None]:
+        with file:
+            async for chunk in _contents(file):
+                yield base64.b64encode(chunk)
+        yield end
+
+    return Streamed(start, rest(), "application/json", headers | {"content-length": str(size)})
+
+
+async def _contents(file: IO[bytes]) -> AsyncGenerator[bytes, None]:
+    with file:
+        file.seek(0)
+        while chunk := await on_thread(file.read, CHUNK_BYTES):
+            yield chunk
