@@ -7,6 +7,7 @@ from typing import Self
 from speechkit.core.errors import InvalidRequestError, WrongTypeError
 
 LONGEST_ENTRY = 200
+SHAPE = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,15 @@ class Respellings:
         if isinstance(value, cls):
             return value
         entries = list(value.items()) if isinstance(value, Mapping) else value
-        shape = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
         if not isinstance(entries, list | tuple):
-            raise WrongTypeError.about(name, shape)
+            raise WrongTypeError.about(name, SHAPE)
         pairs = []
         for entry in entries:
             match entry:
                 case (str() as word, str() as respelling):
                     pairs.append((word, respelling))
                 case _:
-                    raise WrongTypeError.about(name, shape)
+                    raise WrongTypeError.about(name, SHAPE)
             if not all(0 < len(text.strip()) <= LONGEST_ENTRY for text in entry):
                 raise InvalidRequestError.about(
                     name,

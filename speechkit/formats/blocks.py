@@ -7,11 +7,11 @@ Role: TypeAlias = Literal["phrase", "line", "item", "paragraph", "section", "hea
 """A `section` is the paragraph after a rule or a row of stars. A `phrase` runs on."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Block:
     text: str
     role: Role = "paragraph"
     level: int = 0
     """Of a heading, from 1."""
-    anchors: frozenset[str] = field(default=frozenset(), compare=False)
+    anchors: tuple[str, ...] = field(default=(), compare=False)
     """The ids in HTML that lead here."""

@@ -58,15 +58,12 @@ def into_chapters(blocks: Sequence[Block], starts: Mapping[int, str]) -> tuple[C
     """A title page, which is only a heading, opens the chapter that follows it."""
     edges = sorted({0, *starts, len(blocks)})
     chapters: list[Chapter] = []
-    opening: list[Block] = []
+    opening, words = 0, list[Block]()
     for first, end in pairwise(edges):
-        own = [*opening, *blocks[first:end]]
-        words = [block for block in own if is_speakable(block.text)]
+        words += (block for block in blocks[first:end] if is_speakable(block.text))
         is_title_page = first == 0 and [block.text for block in words] == [sole_title(blocks)]
-        if end < len(blocks) and (not words or is_title_page):
-            opening = own
-        elif words:
+        if words and not (is_title_page and end < len(blocks)):
             heading = words[0].text if words[0].role == "heading" else None
-            chapters.append(Chapter(starts.get(first) or heading, own))
-            opening = []
+            chapters.append(Chapter(starts.get(first) or heading, blocks[opening:end]))
+            opening, words = end, []
     return tuple(chapters)

@@ -17,6 +17,7 @@ from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters, sole_title
 from speechkit.formats.epub import CONTAINER, read_epub
 from speechkit.formats.html import blocks_of, decode_html, parse_html, text_of
+from speechkit.formats.limits import MAX_ELEMENTS, check_characters, check_elements
 from speechkit.formats.markdown import FRONT_MATTER, markdown_blocks
 from speechkit.text.encoding import MARKED_ENCODINGS, decode_text
 
@@ -33,6 +34,8 @@ _TEXT_SUFFIXES = (
     *MARKDOWN_SUFFIXES,
     *HTML_SUFFIXES,
 )
+MAX_FRONT_MATTER_CHARACTERS = 20_000
+"""PyYAML is slow."""
 _WRITTEN_IN_ASCII = ("pdf", "rtf", "ps")
 _HTML_START = regex.compile(
     rb"(?is)(?:\xef\xbb\xbf)?\s*+(?:(?:<\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html)\b"
@@ -69,26 +72,35 @@ def read_document(data: bytes, name: str, encoding: str | None, settings: Settin
     if suffix == ".epub":
         raise InvalidRequestError(f"{name} is not an EPUB, which is a zip file.")
     if suffix in HTML_SUFFIXES or _HTML_START.match(data):
-        return _html_book(decode_html(data, name, encoding))
+        check_elements(data.count(b"<"), settings.max_markup_elements, name)
+        book = _html_book(decode_html(data, name, encoding))
+        check_characters(sum(len(block.text) for block in book.blocks()), settings, name)
+        return book
     text = decode_text(data, name, encoding)
-    if len(text) > (limit := settings.max_book_characters):
-        raise LimitError(
-            f"{name} has {len(text):,} characters; max is {limit:,} "
-            f"({variable('max_book_characters')})."
-        )
+    check_characters(len(text), settings, name)
     return text
 
 
-def text_book(text: str, name: str) -> Book:
+def text_book(text: str, name: str, max_elements: int = MAX_ELEMENTS) -> Book:
     """In plain text, a line such as "Chapter 1" after a blank one is a heading."""
-    is_markdown = PurePath(name).suffix.lower() in MARKDOWN_SUFFIXES
+    is_markdown, warnings = PurePath(name).suffix.lower() in MARKDOWN_SUFFIXES, list[str]()
+    check_elements(text.count("\n"), max_elements, name)
     marked = text if is_markdown else _with_chapters_marked(text)
-    blocks = markdown_blocks(marked, has_html=is_markdown)
-    try:
-        return _book(blocks, _front_matter_tags(text))
-    except yaml.YAMLError:
-        warning = f"The front matter of {name} is not YAML, so it gave no title or author."
-        return replace(_book(blocks, Tags()), warnings=(warning,))
+    blocks = markdown_blocks(marked, is_markdown, max_elements, warnings)
+    tags, fault = Tags(), None
+    if (found := FRONT_MATTER.match(text)) and (source := found["yaml"]):
+        try:
+            if len(source) > MAX_FRONT_MATTER_CHARACTERS:
+                fault = f"over {MAX_FRONT_MATTER_CHARACTERS:,} characters"
+            else:
+                tags = _front_matter_tags(source)
+        except RecursionError:
+            fault = "nested too deeply"
+        except (yaml.YAMLError, ValueError, OverflowError):  # An escape may name no character.
+            fault = "not YAML"
+    if fault:
+        warnings.append(f"The front matter of {name} is {fault}, so it gave no title or author.")
+    return replace(_book(blocks, tags), warnings=tuple(warnings))
 
 
 def _with_chapters_marked(text: str) -> str:
@@ -118,14 +130,14 @@ def _html_book(html: str) -> Book:
     )
 
 
-def _front_matter_tags(text: str) -> Tags:
-    found = FRONT_MATTER.match(text)
-    fields = yaml.load(found["yaml"], yaml.BaseLoader) if found and found["yaml"] else None
+def _front_matter_tags(source: str) -> Tags:
+    fields = yaml.load(source, yaml.BaseLoader)
 
     def field(key: str) -> str | None:
         value = fields.get(key) if isinstance(fields, dict) else None
         values = value if isinstance(value, list) else [value]
-        return ", ".join(each for each in values if isinstance(each, str)) or None
+        # Aliases could repeat a long one thousands of times.
+        return ", ".join(dict.fromkeys(each for each in values if isinstance(each, str))) or None
 
     return Tags(field("title"), field("author") or field("authors"))
 
@@ -134,8 +146,8 @@ def _as_epub(data: bytes, name: str, settings: Settings) -> Book | None:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             is_epub = CONTAINER in archive.namelist() or name.lower().endswith(".epub")
-            return read_epub(archive, name, settings.max_book_bytes) if is_epub else None
-    except zipfile.BadZipFile:
+            return read_epub(archive, name, settings) if is_epub else None
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
         raise InvalidRequestError(f"{name} is a damaged or unfinished zip file.") from None
 
 

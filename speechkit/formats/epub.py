@@ -1,38 +1,47 @@
 """EPUB 2 and 3: a zip of HTML files, with their order, a table of contents and a cover."""
 
+import io
 import posixpath
+import re
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from urllib.parse import unquote, urldefrag
+from urllib.parse import unquote
 
 from lxml import etree
 
 from speechkit.core.errors import InvalidRequestError, LimitError
-from speechkit.core.settings import variable
+from speechkit.core.settings import Settings, variable
 from speechkit.core.tags import Tags
 from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters
 from speechkit.formats.html import decode_html, html_blocks, parse_html, text_of
+from speechkit.formats.limits import check_characters, check_elements
 
 CONTAINER = "META-INF/container.xml"
 ENCRYPTION = "META-INF/encryption.xml"
 NCX_TYPE = "application/x-dtbncx+xml"
 CONTENTS_DEPTH = 2
 """Parts and their chapters. Deeper entries are sections."""
+CHUNK_BYTES = 2**20
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""EPUB allows no other, and zipfile unpacks the others without a bound."""
+_DECLARATION = re.compile(r"<!(?:ENTITY|ATTLIST)\s")
 
 
-def read_epub(archive: zipfile.ZipFile, name: str, max_bytes: int) -> Book:
-    return _Epub(archive, name, max_bytes).read()
+def read_epub(archive: zipfile.ZipFile, name: str, settings: Settings) -> Book:
+    return _Epub(archive, name, settings).read()
 
 
 class _Epub:
-    def __init__(self, archive: zipfile.ZipFile, name: str, max_bytes: int) -> None:
+    def __init__(self, archive: zipfile.ZipFile, name: str, settings: Settings) -> None:
         self._archive = archive
         self._name = name
-        self._max_bytes = self._room = max_bytes
+        self._settings = settings
+        self._unpacked = {"max_book_bytes": 0, "max_epub_markup_bytes": 0}
+        self._tags = 0
         self._members = {_folded(info.filename): info for info in archive.infolist()}
         self._warnings: list[str] = []
         rootfile = self._xml(CONTAINER).find(".//{*}rootfile")
@@ -48,56 +57,64 @@ class _Epub:
             for block in own:
                 for anchor in block.anchors:
                     places.setdefault((_folded(path), anchor), len(blocks))
-                blocks.append(replace(block, anchors=frozenset()))
+                blocks.append(replace(block, anchors=()))
         starts: dict[int, str] = {}
         for title, (path, anchor) in self._contents():
             place = places.get((_folded(path), anchor), places.get((_folded(path), "")))
             if place is not None and place not in starts and title:
                 starts[place] = title
-        metadata = self._package.iterfind(".//{*}metadata//{*}creator")
+        metadata = self._package.find(".//{*}metadata")
         title = text_of(self._package.find(".//{*}metadata//{*}title"))
-        tags = Tags(
-            title or None, ", ".join(filter(None, map(text_of, metadata))) or None, self._cover()
-        )
+        creators = () if metadata is None else _outermost(metadata, "{*}creator")
+        authors = ", ".join(filter(None, map(text_of, creators)))
+        tags = Tags(title or None, authors or None, self._cover())
         chapters = into_chapters(blocks, starts if len(starts) > 1 else by_headings(blocks))
         return Book(chapters, tags, tuple(self._warnings))
 
     def _documents(self) -> Iterator[tuple[str, list[Block]]]:
-        """In reading order. Notes and other pages outside it come last."""
+        """All are unpacked before any is parsed, so that too large a book is refused at once."""
+        pages = [
+            (
+                path,
+                kind,
+                b"" if kind.startswith("image/") and "svg" not in kind else self._markup(path),
+            )
+            for path, kind in self._spine()
+        ]
+        characters = 0
+        for path, kind, data in pages:
+            blocks = html_blocks(self._decoded(data, path))
+            characters += sum(len(block.text) for block in blocks)
+            check_characters(characters, self._settings, self._name)
+            if kind.startswith("image/") and not blocks:
+                self._warn_of_pictures()
+            yield path, blocks
+
+    def _spine(self) -> Iterator[tuple[str, str]]:
+        """Each page's path and type, once, in reading order. Notes and the like come last."""
         references = self._package.iterfind(".//{*}spine/{*}itemref")
+        in_order = sorted(references, key=lambda each: each.get("linear") == "no")
         locked, seen = self._encrypted(), set()
-        for reference in sorted(references, key=lambda each: each.get("linear") == "no"):
-            if (item := self._items.get(reference.get("idref"))) is None:
-                raise self._damaged(f"it lacks the page {reference.get('idref')!r}")
+        for id in dict.fromkeys(reference.get("idref") for reference in in_order):
+            if (item := self._items.get(id)) is None:
+                raise self._damaged(f"it lacks the page {id!r}")
             path, _ = _resolve(self._path, item.get("href", ""))
             if _folded(path) in locked:
                 raise InvalidRequestError(f"{self._name} is locked with DRM, and cannot be read.")
-            if path in seen or "nav" in item.get("properties", "").split():
-                continue
-            seen.add(path)
-            kind = item.get("media-type", "")
-            is_picture = kind.startswith("image/")
-            blocks = [] if is_picture and "svg" not in kind else html_blocks(self._html(path))
-            if is_picture and not blocks:
-                self._warn_of_pictures()
-            yield path, blocks
+            if _folded(path) not in seen and "nav" not in item.get("properties", "").split():
+                seen.add(_folded(path))
+                yield path, item.get("media-type", "")
 
     def _contents(self) -> Iterator[tuple[str, tuple[str, str]]]:
         """Each entry's title, and the file and the anchor that it leads to."""
         if (path := self._item_path("properties", "nav")) and self._has(path):
-            root = parse_html(self._html(path))
+            root = parse_html(self._decoded(self._markup(path), path))
             lists = sorted(root.iter("nav"), key=lambda nav: "toc" not in nav.get("epub:type", ""))
-            for link in lists[0].iter("a") if lists else ():
-                entries = [item for item in link.iterancestors("li") if item.find("a") is not None]
-                if len(entries) <= CONTENTS_DEPTH:
-                    yield text_of(link), _resolve(path, link.get("href", ""))
+            for link in _links(lists[0]) if lists else ():
+                yield text_of(link), _resolve(path, link.get("href", ""))
         elif (path := self._item_path("media-type", NCX_TYPE)) and self._has(path):
-            for point in self._xml(path).iterfind(".//{*}navPoint"):
-                content = point.find("{*}content")
-                if (
-                    content is not None
-                    and len(list(point.iterancestors(point.tag))) < CONTENTS_DEPTH
-                ):
+            for point in _points(self._xml(path), CONTENTS_DEPTH):
+                if (content := point.find("{*}content")) is not None:
                     yield text_of(point.find("{*}navLabel")), _resolve(path, content.get("src", ""))
 
     def _cover(self) -> bytes | None:
@@ -124,29 +141,46 @@ class _Epub:
     def _has(self, path: str) -> bool:
         return _folded(path) in self._members
 
-    def _html(self, path: str) -> str:
-        return decode_html(self._bytes(path), f"{path} in {self._name}")
+    def _decoded(self, data: bytes, path: str) -> str:
+        return decode_html(data, f"{path} in {self._name}")
 
     def _xml(self, path: str) -> etree._Element:
-        parser = etree.XMLParser(resolve_entities=False, no_network=True)
+        text = self._decoded(self._markup(path), path)
+        if _DECLARATION.search(text):  # Entities and attributes' defaults could multiply the text.
+            raise InvalidRequestError(f"{path} in {self._name} has its own DTD, which is not read.")
+        parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True)
         try:
-            return etree.fromstring(self._bytes(path).lstrip(), parser)
+            return etree.fromstring(text.lstrip().encode(), parser)
         except etree.XMLSyntaxError as error:
             raise self._damaged(f"{path} is not XML ({error.msg})") from None
 
-    def _bytes(self, path: str) -> bytes:
+    def _markup(self, path: str) -> bytes:
+        return self._bytes(path, is_markup=True)
+
+    def _bytes(self, path: str, is_markup: bool = False) -> bytes:
+        """They are counted as they come, since the zip's own sizes may be false."""
         if (member := self._members.get(_folded(path))) is None:
             raise self._damaged(f"it lacks {path or 'its package file'}")
-        self._room -= member.file_size
-        if self._room < 0:
-            raise LimitError(
-                f"{self._name} unpacks to over {self._max_bytes:,} bytes "
-                f"({variable('max_book_bytes')})."
-            )
+        if member.compress_type not in _METHODS:
+            raise self._damaged(f"{path} is compressed in a way that EPUB does not allow")
+        data = io.BytesIO()
         try:
-            return self._archive.read(member)
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            with self._archive.open(member) as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    self._count("max_book_bytes", len(chunk))
+                    if is_markup:
+                        self._tags += chunk.count(b"<")
+                        check_elements(self._tags, self._settings.max_markup_elements, self._name)
+                        self._count("max_epub_markup_bytes", len(chunk))
+                    data.write(chunk)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
             raise self._damaged(f"{path} cannot be unpacked ({error})") from None
+        return data.getvalue()
+
+    def _count(self, setting: str, size: int) -> None:
+        self._unpacked[setting] += size
+        if self._unpacked[setting] > (limit := getattr(self._settings, setting)):
+            raise LimitError(f"{self._name} unpacks to over {limit:,} bytes ({variable(setting)}).")
 
     def _warn_of_pictures(self) -> None:
         if (warning := f"{self._name} has pages that are only pictures.") not in self._warnings:
@@ -156,9 +190,36 @@ class _Epub:
         return InvalidRequestError(f"{self._name} is a damaged EPUB: {fault}.")
 
 
+def _outermost(root: etree._Element, tag: str) -> Iterator[etree._Element]:
+    """Those below `root` that are within no other, so that no text is read twice."""
+    walk = etree.iterwalk(root, events=("start",), tag=tag)
+    for _, element in walk:
+        if element is not root:
+            walk.skip_subtree()
+            yield element
+
+
+def _points(root: etree._Element, depth: int) -> Iterator[etree._Element]:
+    for point in _outermost(root, "{*}navPoint") if depth else ():
+        yield point
+        yield from _points(point, depth - 1)
+
+
+def _links(nav: etree._Element) -> Iterator[etree._Element]:
+    """Down to CONTENTS_DEPTH. An entry that only groups others, with no link, adds no depth."""
+    depth = 0
+    walk = etree.iterwalk(nav, events=("start", "end"), tag=("li", "a"))
+    for event, element in walk:
+        if element.tag == "li" and element.find("a") is not None:
+            depth += 1 if event == "start" else -1
+        elif element.tag == "a" and event == "start":
+            walk.skip_subtree()
+            yield from [element] * (depth <= CONTENTS_DEPTH)
+
+
 def _resolve(source: str, link: str) -> tuple[str, str]:
     """A link's file in the zip, and its anchor."""
-    path, anchor = urldefrag(link)
+    path, _, anchor = link.partition("#")
     joined = posixpath.join(posixpath.dirname(source), unquote(path)) if path else source
     return posixpath.normpath(joined), unquote(anchor)
 

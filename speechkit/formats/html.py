@@ -1,13 +1,15 @@
 """HTML as blocks of words, in the order in which they stand."""
 
+import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 
 import regex
 from lxml import etree
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.formats.blocks import Block, Role
+from speechkit.formats.unclosed import closed_html
 from speechkit.text.encoding import decode_text
 from speechkit.text.length import EMOTION_TAG
 
@@ -28,13 +30,16 @@ _UNSEEN = {
     "select", "annotation",
 }  # fmt: skip
 _PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
+_LONGEST_FURNITURE = 20
+"""In characters, and in elements. A longer one is text that a careless tool has wrapped."""
 _HIDDEN = regex.compile(r"(?i)display\s*:\s*none")
 _NO_DESCRIPTION = regex.compile(
-    r"(?i)\s*(?:(?:cover|image|picture|img|logo)\W*\d*|cover image|\S+\.\w{3,4})?\s*"
+    r"(?i)(?:(?:cover|image|picture|img|logo)\W*+\d*+|cover image|\S+\.\w{3,4})?"
 )
 _DECLARED_ENCODING = regex.compile(
     rb"""(?i)<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)"""
 )
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
 _END_OF_DOCUMENT = regex.compile(r"(?i)</(?:body|html)\s*>")
 
 
@@ -55,7 +60,7 @@ def parse_html(html: str) -> etree._Element:
     parser = etree.HTMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True
     )
-    html = EMOTION_TAG.sub(lambda tag: f"&lt;{tag[0][1:]}", html)
+    html = EMOTION_TAG.sub(lambda tag: f"&lt;{tag[0][1:]}", closed_html(html))
     # The parser would drop whatever follows the end tags.
     root = etree.fromstring(_END_OF_DOCUMENT.sub("", html).encode() or b" ", parser)
     for fault in parser.error_log.filter_from_fatals():
@@ -66,21 +71,30 @@ def parse_html(html: str) -> etree._Element:
 def blocks_of(root: etree._Element) -> list[Block]:
     collector = _Collector()
     walk = etree.iterwalk(root, events=("start", "end"))
+    unseen = None
     for event, element in walk:
-        is_seen = not _is_unseen(element)
-        if event == "start":
-            collector.anchors.update(filter(None, map(element.get, ("id", "name"))))
-            collector.open(element) if is_seen else walk.skip_subtree()
+        if event == "end":
+            if element is not unseen:
+                collector.close(element)
+            collector.add(element.tail)
             continue
-        if is_seen:
-            collector.close(element)
-        collector.add(element.tail)
+        collector.anchors += filter(None, map(element.get, ("id", "name")))
+        if _is_unseen(element):
+            unseen = element
+            walk.skip_subtree()
+        else:
+            collector.open(element)
     collector.end_block()
     return collector.blocks
 
 
 def text_of(element: etree._Element | None) -> str:
-    return "" if element is None else " ".join("".join(map(str, element.itertext())).split())
+    return "" if element is None else _one_line("".join(map(str, element.itertext())))
+
+
+def _one_line(text: str) -> str:
+    """Splitting a long text into its words would take twenty times its memory."""
+    return _SPACES.sub(" ", text).strip()
 
 
 def _is_unseen(element: etree._Element) -> bool:
@@ -89,15 +103,19 @@ def _is_unseen(element: etree._Element) -> bool:
         element.tag in _UNSEEN
         or element.get("hidden") is not None
         or bool(_HIDDEN.search(element.get("style", "")))
-        # A long one is text that a careless tool has wrapped.
-        or (bool(_PAGE_FURNITURE.search(kinds)) and len(text_of(element)) < 20)
+        or (bool(_PAGE_FURNITURE.search(kinds)) and _is_short(element))
     )
+
+
+def _is_short(element: etree._Element) -> bool:
+    has_many = any(True for _ in islice(element.iter(), _LONGEST_FURNITURE, None))
+    return not has_many and len(text_of(element)) < _LONGEST_FURNITURE
 
 
 class _Collector:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
-        self.anchors: set[str] = set()
+        self.anchors: list[str] = []
         self._pieces: list[str] = []
         self._role: Role = "paragraph"
         self._heading_level = 0
@@ -131,7 +149,9 @@ class _Collector:
             self.add(" ")
         elif tag in ("td", "th") and self._pieces:
             self._pieces[-1] = self._pieces[-1].rstrip() + ", "
-        elif tag == "img" and not _NO_DESCRIPTION.fullmatch(alt := element.get("alt", "")):
+        elif tag == "img" and not _NO_DESCRIPTION.fullmatch(
+            (alt := element.get("alt", "")).strip()
+        ):
             self.add(alt if len(alt) == 1 else f" {alt} ")  # One letter is a drop capital.
         self.add(element.text)
 
@@ -151,11 +171,11 @@ class _Collector:
         self._is_after_break = True
 
     def end_block(self) -> None:
-        if text := " ".join("".join(self._pieces).split()):
+        if text := _one_line("".join(self._pieces)):
             role = "heading" if self._heading_level else self._role
-            anchors = frozenset(self.anchors)
+            anchors = tuple(self.anchors)
             self.blocks.append(Block(self._label + text, role, self._heading_level, anchors))
-            self._role, self._label, self.anchors = "paragraph", "", set()
+            self._role, self._label, self.anchors = "paragraph", "", []
         self._pieces = []
 
     @staticmethod

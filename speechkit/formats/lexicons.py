@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from speechkit.core.errors import InvalidRequestError, SetupError
-from speechkit.core.respellings import Respellings
+from speechkit.core.respellings import SHAPE, Respellings
 from speechkit.text.encoding import decode_text
 
 SEPARATORS = "\t=;,"
@@ -19,6 +19,8 @@ def read_lexicon(path: Path) -> Respellings:
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return Respellings.of(json.loads(text))
         return Respellings.of(_pairs(text))
+    except RecursionError:
+        raise SetupError(f"The lexicon {path} is nested too deeply. It {SHAPE}") from None
     except (OSError, ValueError, csv.Error, InvalidRequestError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SetupError(f"The lexicon {path} cannot be read. {cause}") from None

@@ -3,23 +3,23 @@
 Most text is not meant as Markdown, so whatever would hide an ordinary word is switched off.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
 import regex
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from speechkit.core.errors import LimitError
+from speechkit.core.threads import checked
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.html import INLINE_TAG, html_blocks
+from speechkit.formats.limits import MAX_ELEMENTS, check_elements
+from speechkit.formats.markdown_parser import markdown_tokens
+from speechkit.formats.unclosed import closed_markdown
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.length import EMOTION_TAG, is_speakable
 
 SHORT_LINE = 40
 """Prose that was wrapped has longer lines."""
-MAX_NESTING = 40
 
 FRONT_MATTER = regex.compile(
     r"""(?x)\A\s*+ (?:
@@ -56,36 +56,39 @@ _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
 
-def markdown_blocks(text: str, has_html: bool = False) -> list[Block]:
+def markdown_blocks(
+    text: str,
+    has_html: bool = False,
+    max_elements: int = MAX_ELEMENTS,
+    warnings: list[str] | None = None,
+) -> list[Block]:
     """Without `has_html`, whatever stands in angle brackets is text."""
     if not text.strip() or not (has_html or _MAY_BE_MARKED.search(text)):
         return [Block(text.strip())]
-    text = FRONT_MATTER.sub("", regex.sub(r"\r\n?", "\n", text))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    check_elements(text.count("\n") + has_html * text.count("<"), max_elements)
+    text = FRONT_MATTER.sub("", text)
     text = text.replace("\0", " ")  # The parser would make it U+FFFD, which a voice may name.
     text = _TABLE.sub(_as_list, _BULLET.sub(r"\1- ", text))
     text = _FOOTNOTE_MARK.sub("", text)
     for literal in (_NOT_MARKUP, EMOTION_TAG):
         text = literal.sub(lambda found: found[0].translate(_HIDE), text)
-    tokens = _parser(has_html).parse(text)
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):  # The parser drops what is deeper.
-        raise LimitError.about("text", f"is nested deeper than {MAX_NESTING // 2 - 2} lists.")
+    if has_html:
+        text = closed_markdown(text, "<".translate(_HIDE), [] if warnings is None else warnings)
+    tokens = markdown_tokens(text, has_html, max_elements)
     blocks = (block for block in _blocks(tokens) if block.text)
     return [replace(block, text=block.text.translate(_SHOW)) for block in blocks]
 
 
 def _as_list(table: regex.Match[str]) -> str:
     """The parser's own tables drop the cells that have no heading."""
-    rows = (map(str.strip, regex.split(r"(?<!\\)\|", row)) for row in table.captures("row"))
+    rows = (
+        map(str.strip, regex.split(r"(?<!\\)\|", row)) for row in checked(table.captures("row"))
+    )
     return "".join(f"\n- {', '.join(filter(None, cells))}" for cells in rows) + "\n"
 
 
-@cache
-def _parser(has_html: bool) -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": has_html, "maxNesting": MAX_NESTING})
-    return parser.enable("strikethrough").disable("code")  # An indent is no code.
-
-
-def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:
+def _blocks(tokens: Iterable[Token]) -> Iterator[Block]:
     role: Role = "paragraph"
     level, number = 0, ""
     for token in tokens:
@@ -130,8 +133,8 @@ def _lines(text: str, role: Role) -> Iterator[Block]:
     """A paragraph, cut where its writer, and not the margin, ended a line."""
     start = line_start = 0
     if "\n" in text and not _WRAPPED_LINE.search(text):
-        sentence_ends = {found.end() for found in SENTENCE.finditer(text)}
-        for gap in regex.finditer(r"(?<=\S)[ \t]*+\n\s*+", text):
+        sentence_ends = {found.end() for found in checked(SENTENCE.finditer(text))}
+        for gap in checked(regex.finditer(r"(?<=\S)[ \t]*+\n\s*+", text)):
             line, line_start = text[line_start : gap.start()], gap.end()
             is_ended = gap.start() in sentence_ends or line.endswith(":")
             if is_ended or (len(line) < SHORT_LINE and is_speakable(line[-1])):

@@ -6,6 +6,8 @@ from xml.parsers import expat
 import regex
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.threads import checkpoint
+from speechkit.formats.limits import MAX_ELEMENTS, check_elements
 from speechkit.text.languages import language_code
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.draft import any_of
@@ -77,8 +79,11 @@ def is_ssml(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def read_ssml(text: str) -> tuple[list[Utterance | Break], list[str]]:
+def read_ssml(
+    text: str, max_elements: int = MAX_ELEMENTS
+) -> tuple[list[Utterance | Break], list[str]]:
     """And warnings."""
+    check_elements(text.count("<"), max_elements)
     reader = _Reader()
     return reader.read(text), list(reader.warnings.values())
 
@@ -89,6 +94,7 @@ class _Reader:
         self._entries: list[Utterance | Break] = []
         self._open: list[tuple[str, Style]] = [("", Style())]
         self._hinted: Phrase | None = None
+        self._hinted_texts: list[str] = []
         self._hint_depth = self._unspoken_depth = 0
         self._is_gap_due = False
         self._blank = ""
@@ -97,7 +103,7 @@ class _Reader:
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
-        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
+        parser.StartDoctypeDeclHandler = self._refuse_dtd
 
     def read(self, text: str) -> list[Utterance | Break]:
         markup = text.lstrip("\ufeff \t\r\n")
@@ -111,6 +117,7 @@ class _Reader:
         return self._entries
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
+        checkpoint()
         style = self._open[-1][1]
         if self._unspoken_depth:
             pass
@@ -158,14 +165,15 @@ class _Reader:
             self._unspoken_depth = 0
         elif self._hinted is not None and len(self._open) == self._hint_depth:
             phrase, self._hinted = self._hinted, None
-            self._add(replace(phrase, text=phrase.text or phrase.alias or ""))
+            self._add(replace(phrase, text="".join(self._hinted_texts) or phrase.alias or ""))
+            self._hinted_texts.clear()
         self._open.pop()
         self._part_words(name)
         self._imply_break(name)
 
     def _text(self, text: str) -> None:
         if self._hinted is not None:
-            self._hinted = replace(self._hinted, text=self._hinted.text + text)
+            self._hinted_texts.append(text)
         elif not self._unspoken_depth:
             is_joined, self._is_gap_due = self._is_gap_due and text[0].isalnum(), False
             self._add(Phrase(" " * is_joined + text))
@@ -235,13 +243,16 @@ class _Reader:
                 return around * factor
         raise self._fault(f"a rate must be like 80%, +10% or 1.2, or one of {', '.join(RATES)}")
 
-    def _refuse_entity(self, name: str, *_: object) -> None:
-        raise self._fault(f"it has the entity {name[:40]!r}, and only XML's own five are read")
+    def _refuse_dtd(self, *_: object) -> None:
+        """Its entities and its attributes' defaults could multiply the text."""
+        raise self._fault("it has a DTD, which is not read. Take out the <!DOCTYPE ...>")
 
     def _describe(self, error: expat.ExpatError) -> str:
         fault, innermost = expat.errors.messages[error.code], self._open[-1][0]
         if fault == expat.errors.XML_ERROR_INVALID_TOKEN:
             return f"{fault}. In text, write & as &amp; and < as &lt;"
+        if fault == expat.errors.XML_ERROR_UNDEFINED_ENTITY:
+            return f"{fault}. Only XML's own five are read, so write the character itself"
         if fault in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS):
             is_empty = innermost == "break" or EMOTION_TAG.fullmatch(f"<{innermost}>")
             return f"<{innermost[:40]}> is not closed" + f". Write <{innermost}/>" * bool(is_empty)
@@ -257,9 +268,9 @@ class _Reader:
         return InvalidRequestError(f"The SSML is wrong at {self._place()}: {fault}.", param="text")
 
     def _warn(self, subject: str, outcome: str) -> None:
+        if subject in self.warnings:
+            return
         if len(self.warnings) < MAX_WARNINGS:
-            self.warnings.setdefault(
-                subject, f"In the SSML, {subject} ({self._place()}) {outcome}."
-            )
-        elif subject not in self.warnings:
+            self.warnings[subject] = f"In the SSML, {subject} ({self._place()}) {outcome}."
+        else:
             self.warnings[""] = "More of the SSML is not supported."

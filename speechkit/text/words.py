@@ -28,6 +28,8 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE | regex.VERSION1,
 )
+_ENDING_CHARACTERS = 200
+"""These tell the script of a text's end. Reading back further for each piece would be quadratic."""
 _UNSPACED_END = regex.compile(rf"(?V1r)(?:{UNSPACED_LETTER}\P{{L}}*|[。、，！？；：」』]\s*)\Z")
 _UNSPACED_START = regex.compile(rf"(?V1)\P{{L}}*?{UNSPACED_LETTER}|\P{{L}}*\Z")
 
@@ -49,7 +51,8 @@ def needs_space(before: str, after: str) -> bool:
 
 def join_texts(texts: Iterable[str]) -> str:
     """Stripped, with a space between them where their script has one."""
-    joined = ""
-    for text in texts:
-        joined += (" " if needs_space(joined, text) else "") + text.strip()
-    return joined
+    pieces, ending = [], ""
+    for text in filter(None, map(str.strip, texts)):
+        pieces.append(" " * needs_space(ending, text) + text)
+        ending = (ending + pieces[-1])[-_ENDING_CHARACTERS:]
+    return "".join(pieces)

@@ -72,12 +72,15 @@ def test_limits_are_named():
 
 def test_an_epub_reads_no_file_that_it_names(tmp_path):
     (secret := tmp_path / "secret").write_text("hidden")
-    doctype = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]>'
+    (dtd := tmp_path / "a.dtd").write_text(entity := f'<!ENTITY x SYSTEM "{secret.as_uri()}">')
+    plain, own = f'<!DOCTYPE a SYSTEM "{dtd.as_uri()}">', f"<!DOCTYPE a [{entity}]>"
     package = """<package><metadata><title>A &x;</title></metadata>
     <item id="a" href="text/a.xhtml"/><spine><itemref idref="a"/></spine></package>"""
-    files = {"OEBPS/book.opf": doctype + package, "OEBPS/text/a.xhtml": doctype + "<p>B &x;</p>"}
+    files = {"OEBPS/book.opf": plain + package, "OEBPS/text/a.xhtml": own + "<p>B &x;</p>"}
     book = read(epub(3, files), "a.epub")
     assert book.tags.title.startswith("A") and "hidden" not in repr(book)
+    with pytest.raises(InvalidRequestError, match="has its own DTD"):
+        read(epub(3, files | {"OEBPS/book.opf": (own + package).encode("utf-16")}), "a.epub")
 
 
 def test_html_is_read_as_a_browser_shows_it():

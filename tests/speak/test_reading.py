@@ -181,8 +181,9 @@ def test_other_ssml_is_a_warning_and_its_words_are_spoken(kit, body, warning):
         ('<speak><prosody rate="-100%">Hi</prosody></speak>', "a rate must"),
         ("<speak><sub>Hi</sub></speak>", "needs alias"),
         ('<speak xml:lang="zzzz">Hi</speak>', "not a language"),
-        ('<!DOCTYPE speak [<!ENTITY a SYSTEM "a.txt">]><speak>&a;</speak>', "entity 'a'"),
-        ('<?xml version="1.0"?><!DOCTYPE speak SYSTEM "a.dtd"><speak>&a;</speak>', "entity 'a'"),
+        ('<!DOCTYPE speak [<!ENTITY a SYSTEM "a.txt">]><speak>&a;</speak>', "has a DTD"),
+        ('<?xml version="1.0"?><!DOCTYPE speak SYSTEM "a.dtd"><speak>Hi</speak>', "has a DTD"),
+        ("<speak>A&nbsp;B</speak>", "column 9: undefined entity"),
     ],
 )
 def test_bad_ssml_is_an_error_with_its_place(kit, text, fault):

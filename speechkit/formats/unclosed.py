@@ -1,0 +1,76 @@
+"""Disarms markup that is opened and never closed, which would hide all the text after it."""
+
+import re
+from collections.abc import Callable
+
+_FLAGS = re.IGNORECASE | re.ASCII
+_HIDING = "script|style|title|template|noscript|nav|select|metadata|desc|annotation"
+_OPEN_TAG_END = r"(?![^\s/>])(?![^<>]*+(?<=/)>)"
+_IN_HTML = re.compile(rf"<(?:(!--)|({_HIDING}){_OPEN_TAG_END})", _FLAGS)
+# Markdown takes everything up to the closers of these others for HTML, too.
+_IN_MARKDOWN = re.compile(
+    rf"<(?:(!--|!\[CDATA\[|!(?=[a-z])|\?)|({_HIDING}|pre|textarea){_OPEN_TAG_END})", _FLAGS
+)
+_CLOSERS = {"!--": "-->", "![cdata[": r"\]\]>", "!": ">", "?": r"\?>"}
+_BLANK_LINE = r"\n[ \t]*+\n"
+_HEADING = rf"{_BLANK_LINE}(?:#{{1,6}}[ \t]|.++\n(?:===|---))"
+
+
+def closed_html(html: str) -> str:
+    """Such an element hides nothing, and such a comment or tag is text."""
+    find = _finder(html)
+
+    def replaced(opener: re.Match[str]) -> str:
+        if find(_closer(opener), opener.start()) < len(html):
+            return opener[0]
+        return "&lt;!--" if opener[1] else "<span"
+
+    closed = _IN_HTML.sub(replaced, html)
+    if closed.find("<", end := closed.rfind(">") + 1) < 0:
+        return closed
+    return closed[:end] + closed[end:].replace("<", "&lt;")
+
+
+def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
+    """The `<` of each such opener becomes `sign`.
+
+    A writer may only be naming a tag, and the next closer may be another's, chapters later.
+    """
+    find, with_headings = _finder(text), list[int]()
+
+    def replaced(opener: re.Match[str]) -> str:
+        start = opener.start()
+        end = find(f"(?<!`){_closer(opener)}", start)
+        again = find(re.escape(opener[0].lower()), start + 1)
+        is_another_s = max(again, find(_BLANK_LINE, start)) < end
+        has_heading = find(_HEADING, start) < end
+        if end == len(text) or is_another_s or (has_heading and opener[1] != "!--"):
+            return sign + opener[0][1:]
+        with_headings.extend([start] * has_heading)
+        return opener[0]
+
+    closed = _IN_MARKDOWN.sub(replaced, text)
+    for start in with_headings[:1]:
+        opening = " ".join(text[start : start + 40].split())
+        warnings.append(f"A comment holds a heading, and none of it was spoken: {opening!r}.")
+    return closed
+
+
+def _closer(opener: re.Match[str]) -> str:
+    return _CLOSERS[opener[1].lower()] if opener[1] else rf"</{opener[2].lower()}\s*+>"
+
+
+def _finder(text: str) -> Callable[[str, int], int]:
+    """Gives the place of a pattern's next match, or the text's length.
+
+    Each stretch is searched once for each pattern, so places must be asked for in order.
+    """
+    places: dict[str, int] = {}
+
+    def find(pattern: str, start: int) -> int:
+        if places.get(pattern, -1) < start:
+            found = re.compile(pattern, _FLAGS).search(text, start)
+            places[pattern] = found.start() if found else len(text)
+        return places[pattern]
+
+    return find
