@@ -59,7 +59,7 @@ class Narration:
                 timed = Dub(lines=script_lines(subtitles, settings))
                 return cls(timed, Path(name).stem if is_named else "Speech", subtitles.warnings)
             if isinstance(source, str) and options.normalize and not is_ssml(source):
-                book = text_book(without_colours(source), name)
+                book = text_book(without_colours(source), name, settings.max_markup_elements)
                 source = book if book.chapters else source
         if not (source.strip() if isinstance(source, str) else source.chapters):
             raise InvalidRequestError("There is no text to speak.")

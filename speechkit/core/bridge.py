@@ -69,22 +69,45 @@ class Bridge:
         self.loop.close()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        result: concurrent.futures.Future[T] = concurrent.futures.Future()
         # A cancelled result is done at once, though its task has yet to clean up.
         ended: concurrent.futures.Future[None] = concurrent.futures.Future()
-
-        async def run() -> T:
-            try:
-                return await work
-            finally:
-                ended.set_result(None)
-
         with self._lock:
             if self._closed:
                 work.close()
                 raise EngineError(CLOSED)
-            result = asyncio.run_coroutine_threadsafe(run(), self.loop)
+            self.loop.call_soon_threadsafe(self._start, work, result, ended)
         count_work(ended, result.cancel)
         return result
+
+    def _start(
+        self,
+        work: Coroutine[Any, Any, T],
+        result: concurrent.futures.Future[T],
+        ended: concurrent.futures.Future[None],
+    ) -> None:
+        """As `run_coroutine_threadsafe` does, which gives no way to wait for the task itself."""
+
+        def finish(task: asyncio.Task[T]) -> None:
+            ended.set_result(None)
+            if task.cancelled():
+                result.cancel()
+            error = None if task.cancelled() else task.exception()
+            if not result.set_running_or_notify_cancel():
+                return
+            if error is None:
+                result.set_result(task.result())
+            else:
+                result.set_exception(error)
+
+        def pass_on_cancel(done: concurrent.futures.Future[T]) -> None:
+            if done.cancelled() and not task.done():
+                with suppress(RuntimeError):  # The loop has closed.
+                    self.loop.call_soon_threadsafe(task.cancel)
+
+        task = self.loop.create_task(work)
+        task.add_done_callback(finish)
+        result.add_done_callback(pass_on_cancel)
 
     async def _cancel_all(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}

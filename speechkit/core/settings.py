@@ -123,7 +123,8 @@ class Settings(BaseSettings):
     max_epub_markup_bytes: PositiveInt = 40 * MIB
     max_markup_elements: PositiveInt = 500_000
     max_lexicon_characters: PositiveInt = 200_000
-    max_pause_seconds: PositiveFloat = 300
+    max_pause_seconds: PositiveFloat = 1800
+    max_extra_pause_seconds: PositiveFloat = 300
     max_encode_seconds: PositiveFloat = 1800
     max_batch_items: PositiveInt = 64
     max_model_len: PositiveInt = 4096

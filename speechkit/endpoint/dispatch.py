@@ -13,7 +13,7 @@ from speechkit.endpoint.request import MISSING_TEXT, EnrollRequest, Request, Spe
 from speechkit.endpoint.transcription import TranscribeRequest, transcript_reply
 from speechkit.parameters.transcribing import without_unusable
 from speechkit.runtime.runtime import Runtime
-from speechkit.speak.reader import PauseAllowance
+from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import Speech
 from speechkit.speak.script import from_text
 
@@ -42,14 +42,15 @@ async def speak_each(
     if (await runtime.voices.abilities(options)).has_legacy_prompts:
         texts = (text for text in request.texts if isinstance(text, str))
         options = request.parameters.keep_legacy_prompts(options, texts)
-    pauses = PauseAllowance(runtime.settings, is_whole=True)
+    allowance = Allowance(runtime.settings, is_whole=True)
 
     async def speak(text: str | InvalidRequestError) -> Speech:
         if isinstance(text, InvalidRequestError):
             raise text
         try:
             with spelled(request.parameters.spellings):
-                return await runtime.speak(from_text(text, options), resolved=True, pauses=pauses)
+                script = from_text(text, options)
+                return await runtime.speak(script, resolved=True, allowance=allowance)
         except MissingTextError:
             raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
 

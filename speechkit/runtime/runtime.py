@@ -44,9 +44,10 @@ from speechkit.runtime.registry import check_engines
 from speechkit.runtime.turn_model import OptionalTurnModel
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.runtime.warm_up import warm_up_recognition, warm_up_speech
+from speechkit.speak.allowance import Allowance
 from speechkit.speak.journal import Journal
 from speechkit.speak.playback import Playback
-from speechkit.speak.reader import PauseAllowance, Reading, ScriptReader
+from speechkit.speak.reader import Reading, ScriptReader
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.speaker import Speaker
@@ -104,10 +105,10 @@ class Runtime:
         return self._speaking + self._transcribing
 
     async def speak(
-        self, script: Script, *, resolved: bool = False, pauses: PauseAllowance | None = None
+        self, script: Script, *, resolved: bool = False, allowance: Allowance | None = None
     ) -> Speech:
         """The whole speech, in memory."""
-        pauses = pauses or PauseAllowance(self.settings, is_whole=True)
+        allowance = allowance or Allowance(self.settings, is_whole=True)
         chunks, parts, report = [np.zeros(0, np.float32)], [], SpeechReport()
         source = self.stream(
             script,
@@ -115,7 +116,7 @@ class Runtime:
             live=False,
             resolved=resolved,
             limit="max_text_characters",
-            pauses=pauses,
+            allowance=allowance,
         )
         async with aclosing(source):
             async for item in source:
@@ -134,11 +135,11 @@ class Runtime:
         resolved: bool = False,
         live_window: int | None = None,
         limit: str = "max_stream_characters",
-        pauses: PauseAllowance | None = None,
+        allowance: Allowance | None = None,
         journal: Journal | None = None,
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
         """See `Speaker.stream`, and `Voicing` for `resolved`. `limit` names a setting."""
-        reader = self._reader(report, limit, pauses)
+        reader = self._reader(report, limit, allowance)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         # A conversation was admitted when it opened, so its answers wait and are not refused.
         caller = Listener.WAITING if live_window else Listener.NEW
@@ -384,10 +385,10 @@ class Runtime:
         self.catalog.close()
 
     def _reader(
-        self, report: SpeechReport, limit: str, pauses: PauseAllowance | None = None
+        self, report: SpeechReport, limit: str, allowance: Allowance | None = None
     ) -> ScriptReader:
-        pauses = pauses or PauseAllowance(self.settings, is_whole=False)
-        return ScriptReader(self.settings, report, limit, pauses, self._lexicon)
+        allowance = allowance or Allowance(self.settings, is_whole=False)
+        return ScriptReader(self.settings, report, limit, allowance, self._lexicon)
 
     async def _segments(
         self,

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from speechkit.core.collector import short_pauses
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.request_work import CountedThreads
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.kit import SpeechKit
 from speechkit.server import dubbing, playground_routes, predict, status
@@ -39,6 +40,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(CountedThreads())
         supervisor = asyncio.create_task(supervise())
         try:
             with short_pauses(kit.runtime.open_streams):

@@ -1,6 +1,5 @@
 """Reads a script up to the words that reach a voice: its markup, its limits and its wording."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from typing import TypeVar
 
 import regex
 
-from speechkit.core.errors import InvalidRequestError, LimitError, MissingTextError
+from speechkit.core.errors import LimitError, MissingTextError
 from speechkit.core.respellings import Respellings
 from speechkit.core.settings import Settings, variable
+from speechkit.core.threads import checked, on_thread
 from speechkit.formats.blocks import Role
 from speechkit.formats.markdown import markdown_blocks
 from speechkit.formats.ssml import is_ssml
+from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Mark, Pause, Say, Script
 from speechkit.speak.structure import PAUSES, from_blocks, from_ssml, pause_between
@@ -30,8 +31,6 @@ T = TypeVar("T")
 THREAD_ABOVE_CHARACTERS = 2000
 """Preparing more text than this on the loop would hold up other streams."""
 OPENING_CHARACTERS = 2000
-MAX_GROWTH = 10
-"""The words may be this many times as long as the limit on the text. Digits come close."""
 
 _UNENDED = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]\Z")
 
@@ -44,24 +43,6 @@ class Reading:
     entries: list[Say | Pause]
 
 
-class PauseAllowance:
-    """The silence that a request may ask for. The texts of a list share one."""
-
-    def __init__(self, settings: Settings, is_whole: bool) -> None:
-        """A reply that `is_whole` holds its silence in memory."""
-        names = ["max_audio_seconds", *["max_pause_seconds"] * is_whole]
-        self._limit, self._setting = min((getattr(settings, name), name) for name in names)
-        self._used = 0.0
-
-    def spend(self, seconds: float) -> None:
-        InvalidRequestError.unless([("A pause", seconds >= 0, "0 s or longer")])
-        if self._used + seconds > self._limit:
-            raise LimitError(
-                f"The pauses come to over {self._limit:g} s ({variable(self._setting)})."
-            )
-        self._used += seconds
-
-
 class ScriptReader:
     """For one script. Its warnings go into `report`."""
 
@@ -70,7 +51,7 @@ class ScriptReader:
         settings: Settings,
         report: SpeechReport,
         limit: str,
-        pauses: PauseAllowance,
+        allowance: Allowance,
         lexicon: Lexicon,
     ) -> None:
         """`limit` names the setting for its characters. `lexicon` is the settings' own."""
@@ -81,38 +62,36 @@ class ScriptReader:
         self._settings = settings
         self._report = report
         self._limit = limit
-        self._pauses = pauses
+        self._allowance = allowance
+        self._role: Role | None = None
         self._lexicon = lexicon
         self._asked_lexicon = (Respellings(), Lexicon())
         self.clean = partial(as_clean_text, field="text", settings=settings)
-        room = MAX_GROWTH * getattr(settings, limit)
-        self._normalizer = Normalizer(settings.date_order, room, variable(limit))
+        self._count_words = partial(allowance.spend_characters, setting=limit)
+        self._normalizer = Normalizer(settings.date_order, self._count_words)
 
     @property
     def latest_language(self) -> str | None:
         return self._normalizer.latest_language
 
     async def entries(self, script: Script) -> AsyncGenerator[Reading | Pause | Mark, None]:
-        role: Role | None = None
         async with aclosing(script):
             async for given in script:
                 if not isinstance(given, Say):
                     if isinstance(given, Pause):
-                        self._pauses.spend(given.seconds)
-                        role = None
+                        self._allowance.spend_pause(given.seconds)
+                        self._role = None
                     yield given
                     continue
                 self.characters += len(require_text(given.text, "text"))
                 check_text_length(self.characters, self._settings, self._limit)
-                role = role if given.role else None
-                entries: list[Say | Pause] = []
-                for entry in await self._unmarked(given):
-                    if isinstance(entry, Say):
-                        if seconds := pause_between(role, entry.role):
-                            entries.append(Pause(seconds / entry.options.speed))
-                        role = entry.role
-                    entries.append(entry)
-                yield Reading(given, entries)
+                entries, warnings = await sized(len(given.text), partial(self._parse, given))
+                self._report.warn(warnings)
+                if not entries:
+                    raise MissingTextError.about("text", "holds nothing to speak.")
+                yield Reading(
+                    given, await sized(len(entries), partial(self._paced, given, entries))
+                )
 
     async def wording(
         self, say: Say, voice_language: str | None, *, own_letters: bool = False
@@ -120,31 +99,40 @@ class ScriptReader:
         """With `own_letters`, the words get letters that espeak-ng can say in `voice_language`."""
         if say.options.lexicon is not self._asked_lexicon[0]:
             entries = say.options.lexicon
-            lexicon = await asyncio.to_thread(self._compile, entries) if entries else Lexicon()
+            lexicon = await on_thread(self._compile, entries) if entries else Lexicon()
             self._asked_lexicon = entries, lexicon
-        wording = await sized(len(say.text), partial(self._word, say, voice_language, own_letters))
+        size = len(say.text) + sum(len(hint.alias or "") for hint in say.hints)
+        wording = await sized(size, partial(self._word, say, voice_language, own_letters))
         self._report.warn(self._normalizer.warnings)
         return wording
 
-    async def _unmarked(self, say: Say) -> list[Say | Pause]:
-        entries, warnings = await sized(len(say.text), partial(self._parse, say))
-        self._report.warn(warnings)
-        for entry in entries:
-            if isinstance(entry, Pause):
-                self._pauses.spend(entry.seconds)
-            else:
+    def _paced(self, given: Say, entries: list[Say | Pause]) -> list[Say | Pause]:
+        """With the pauses between its blocks. It counts the words first, since they earn pauses."""
+        for entry in checked(entries):
+            if isinstance(entry, Say):
                 self.characters_to_say += len(entry.text)
-        if not entries:
-            raise MissingTextError.about("text", "holds nothing to speak.")
-        return entries
+                self._allowance.earn_pauses(entry.text)
+        self._role = self._role if given.role else None
+        paced: list[Say | Pause] = []
+        for entry in checked(entries):
+            if isinstance(entry, Pause):
+                self._allowance.spend_pause(entry.seconds)
+            else:
+                if seconds := pause_between(self._role, entry.role) / entry.options.speed:
+                    self._allowance.spend_pause(seconds, is_implied=True)
+                    paced.append(Pause(seconds))
+                self._role = entry.role
+            paced.append(entry)
+        return paced
 
     def _parse(self, say: Say) -> tuple[list[Say | Pause], list[str]]:
         require_unicode(say.text, "text")
+        max_elements = self._settings.max_markup_elements
         if say.role is None and say.options.ssml and is_ssml(say.text):
-            return from_ssml(say.text, say.options, self.clean)
+            return from_ssml(say.text, say.options, self.clean, max_elements)
         if say.role is None and say.options.normalize:
             text = without_colours(say.text).removeprefix("\ufeff")
-            blocks = markdown_blocks(text)
+            blocks = markdown_blocks(text, max_elements=max_elements)
             if len(blocks) > 1:  # Its first heading may show nothing.
                 self._normalizer.expect(text[:OPENING_CHARACTERS])
             if says := from_blocks(blocks, say.options):
@@ -158,6 +146,7 @@ class ScriptReader:
         options = say.options
         if not (text := say.text if say.hints else self.clean(say.text).strip()):
             raise MissingTextError.about("text", "holds nothing to speak.")
+        self._count_words(len(text))
         may_change_letters = own_letters and not text.isascii()
         if not (options.normalize or options.lexicon or say.hints or may_change_letters):
             return Wording.unchanged(text)
@@ -198,4 +187,4 @@ def _compiled(entries: Respellings) -> Lexicon:
 
 async def sized(characters: int, work: Callable[[], T]) -> T:
     """On the loop if it is short, which is quicker, and otherwise on a thread."""
-    return await asyncio.to_thread(work) if characters > THREAD_ABOVE_CHARACTERS else work()
+    return await on_thread(work) if characters > THREAD_ABOVE_CHARACTERS else work()

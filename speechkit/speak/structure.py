@@ -6,6 +6,7 @@ from dataclasses import replace
 import regex
 
 from speechkit.core.options import MAX_SPEED, MIN_SPEED, SpeechOptions
+from speechkit.core.threads import checked
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.ssml import Break, Phrase, Utterance, read_ssml
 from speechkit.speak.script import Pause, Say
@@ -33,7 +34,7 @@ def from_blocks(blocks: Iterable[Block], options: SpeechOptions) -> list[Say]:
     """A block with no words is a break between sections, or emoji that go with a neighbour."""
     says: list[Say] = []
     stray, is_after_break = "", False
-    for block in blocks:
+    for block in checked(blocks):
         if is_speakable(block.text):
             role = "section" if is_after_break and block.role == "paragraph" else block.role
             says.append(Say(stray + block.text, options, role, () if stray else _hints(block)))
@@ -54,16 +55,16 @@ def _hints(block: Block) -> tuple[Hint, ...]:
 
 
 def from_ssml(
-    text: str, options: SpeechOptions, clean: Callable[[str], str]
+    text: str, options: SpeechOptions, clean: Callable[[str], str], max_elements: int
 ) -> tuple[list[Say | Pause], list[str]]:
     """And warnings."""
-    entries, warnings = read_ssml(text)
+    entries, warnings = read_ssml(text, max_elements)
     speeds = [options.speed * each.style.rate for each in entries if isinstance(each, Utterance)]
     if not all(MIN_SPEED <= speed <= MAX_SPEED for speed in speeds):
         warnings.append(f"A rate in the SSML was held to between {MIN_SPEED} and {MAX_SPEED:g}.")
     return [
         Pause(each.seconds) if isinstance(each, Break) else _say(each, options, clean)
-        for each in entries
+        for each in checked(entries)
     ], warnings
 
 
@@ -87,7 +88,7 @@ def _say(utterance: Utterance, options: SpeechOptions, clean: Callable[[str], st
 def _spaced(phrases: list[Phrase], clean: Callable[[str], str]) -> Iterator[tuple[str, Phrase]]:
     """Each phrase's words, and one space wherever the markup has any between them."""
     is_due = has_words = False
-    for phrase in phrases:
+    for phrase in checked(phrases):
         text = regex.sub(r"\s+", " ", clean(phrase.text))
         if words := text.strip():
             if has_words and (is_due or text[0] == " "):

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from speechkit.core.threads import checked
 from speechkit.core.transcript import Segment, Word
 from speechkit.speak.align import shown
 from speechkit.text.clean import without_colours
@@ -18,7 +19,7 @@ class Spelling:
 
     def __init__(self, typed: str, clean: Callable[[str], str]) -> None:
         self._typed: dict[str, deque[str]] = defaultdict(deque)
-        for word in split_words(typed) if clean(typed) != typed else ():
+        for word in checked(split_words(typed)) if clean(typed) != typed else ():
             self._typed[clean(word).strip()].append(without_colours(word).strip())
 
     def __call__(self, word: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import regex
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.threads import checked
 from speechkit.text.boundaries import CLAUSE, CLINGING, LINE, SENTENCE, SPACE, UNITS, WORD
 from speechkit.text.length import SPEAKABLE, character_weights, is_speakable, spoken_length
 
@@ -36,7 +37,7 @@ def split_text(text: str, size: float, groups: Spans = ()) -> list[str]:
     if not size > 0:
         raise InvalidRequestError(f"'size' must be above 0, not {size}.", param="size")
     cutter = _Cutter(text, max(size, LONGEST_WORD), groups)
-    return [cutter.stripped[start:end] for start, end in cutter.spans(size)]
+    return [cutter.stripped[start:end] for start, end in checked(cutter.spans(size))]
 
 
 def split_sentences(text: str) -> list[str]:
@@ -154,7 +155,8 @@ class _Cutter:
 
     def _cuts(self, boundary: regex.Pattern[str]) -> list[int]:
         if boundary not in self._matched:
-            self._matched[boundary] = [match.end() for match in boundary.finditer(self._text)]
+            matches = checked(boundary.finditer(self._text))
+            self._matched[boundary] = [match.end() for match in matches]
         return self._matched[boundary]
 
     @cached_property
@@ -169,7 +171,7 @@ class _Cutter:
 
     def _divide(self, start: int, end: int, depth: int) -> list[int]:
         cuts: list[int] = []
-        for unit in UNITS[depth].finditer(self._text[start:end]):
+        for unit in checked(UNITS[depth].finditer(self._text[start:end])):
             left, right = start + unit.start(), start + unit.end()
             if self._before[right] - self._before[left] > self._longest_word:
                 cuts += self._divide(left, right, depth + 1)
@@ -181,7 +183,7 @@ class _Cutter:
 def _glued(text: str, groups: Spans, longest: float) -> str:
     """With letters in place of the spaces and marks inside each group, so that none is cut."""
     pieces, done = [], 0
-    for start, end in groups:
+    for start, end in checked(groups):
         if spoken_length(group := text[start:end]) <= longest:
             pieces += [text[done:start], _INNER_GAP.sub(lambda gap: "x" * len(gap[0]), group)]
             done = end

@@ -6,7 +6,8 @@ import pytest
 
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
-from speechkit.speak.reader import PauseAllowance, ScriptReader
+from speechkit.speak.allowance import Allowance
+from speechkit.speak.reader import ScriptReader
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say
 from speechkit.text.spoken.letters import ESPEAK_LANGUAGES
@@ -74,8 +75,8 @@ def test_respellings_and_aliases_get_them_too():
 @pytest.mark.parametrize(("normalize", "amount"), [(True, "five naira"), (False, "₦5")])
 def test_a_reader_changes_letters_only_if_asked_and_warns_once(normalize, amount):
     settings, report = Settings(), SpeechReport()
-    pauses = PauseAllowance(settings, True)
-    reader = ScriptReader(settings, report, "max_text_characters", pauses, Lexicon())
+    allowance = Allowance(settings, True)
+    reader = ScriptReader(settings, report, "max_text_characters", allowance, Lexicon())
     say = Say("Adébáyọ̀ paid Ọlá ₦5", SpeechOptions(normalize=normalize))
     assert asyncio.run(reader.wording(say, "en")).spoken == f"Adébáyọ̀ paid Ọlá {amount}"
     assert not report.warnings

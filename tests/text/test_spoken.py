@@ -1,10 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.core.errors import LimitError
 from speechkit.text.spoken.lexicon import Lexicon
-from speechkit.text.spoken.normalizer import Normalizer
+from speechkit.text.spoken.normalizer import Hint, Normalizer
 from tests.helpers import STORY
 
 ENGLISH = """
@@ -213,9 +214,22 @@ def test_a_lexicon_respells_whole_words_by_their_tone_marks():
     assert spoken("Ade has 5", lexicons=lexicons, uses_rules=False) == "ah-day has 5"
 
 
-def test_growth_past_the_limit_is_refused():
-    with pytest.raises(LimitError, match="THE_LIMIT"):
-        Normalizer(room=1000, limit="THE_LIMIT")("a " * 20, lexicons=[Lexicon([("a", "b" * 100)])])
+def test_each_added_character_is_counted_once():
+    added, text, hints = list[int](), "a b and 5", [Hint(2, 3, "$25")]
+    wording = Normalizer(grow=added.append)(
+        text, "en", lexicons=[Lexicon([("a", "b" * 100)])], hints=hints
+    )
+    assert sum(added) == len(wording.spoken) - len(text) > 100
+
+
+SIGNS = st.text("!?%", min_size=1, max_size=5)
+
+
+@given(st.dictionaries(SIGNS, st.uuids().map(str)), st.text("!?%", max_size=40))
+def test_the_first_and_then_the_longest_entry_wins(entries, text):
+    in_order = "|".join(map(re.escape, sorted(entries, key=len, reverse=True))) or "x"
+    expected = [(*found.span(), entries[found[0]]) for found in re.finditer(in_order, text)]
+    assert list(Lexicon(entries.items()).find(text)) == expected
 
 
 def test_a_number_is_not_cut_unless_it_cannot_fit():

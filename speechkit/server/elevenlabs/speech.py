@@ -11,7 +11,7 @@ from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.tags import with_tags_read
 from speechkit.server.replies import require_all_words
-from speechkit.speak.reader import PauseAllowance
+from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
@@ -41,7 +41,7 @@ def speak(
         live=not is_whole,
         resolved=True,
         limit=text_limit(is_whole),
-        pauses=PauseAllowance(kit.settings, is_whole),
+        allowance=Allowance(kit.settings, is_whole),
     )
     return pulled(kit.bridge, with_times(source, speed))
 

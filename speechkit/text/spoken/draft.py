@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import regex
 
+from speechkit.core.threads import checked, checkpoint
 from speechkit.text.spoken.wording import Change, Wording
 from speechkit.text.words import SPACED_LETTER
 
@@ -67,15 +68,16 @@ class Draft:
     def apply(self, rule: Rule, applies_at: Callable[[int], bool] = lambda _: True) -> None:
         spans = (
             (*found.span(), words)
-            for found in rule.pattern.finditer(self.text)
+            for found in checked(rule.pattern.finditer(self.text))
             if applies_at(found.start()) and (words := rule.read(found)) is not None
         )
         self.rewrite(spans, rule.mask)
 
     def rewrite(self, spans: Iterable[tuple[int, int, str]], mask: str = WORDS) -> None:
         """Each is a start, an end and the words for it. They are in order."""
+        checkpoint()
         pieces, done = [], 0
-        for start, end, words in spans:
+        for start, end, words in checked(spans):
             if _MASKED.search(self.text, start, end):
                 continue
             self._grow(len(words) - (end - start))
@@ -87,7 +89,7 @@ class Draft:
 
     def apply_throughout(self, rule: Rule) -> None:
         """Also to the words that earlier rules gave. The rule must leave ASCII as it is."""
-        for index, (start, end, words) in enumerate(self._rewrites):
+        for index, (start, end, words) in enumerate(checked(self._rewrites)):
             if not words.isascii():
                 inner = Draft(words, words, self._grow)
                 inner.apply(rule)
@@ -98,7 +100,7 @@ class Draft:
     def finish(self) -> Wording:
         pieces, changes, done, length, last = [], [], 0, 0, ""
         rewrites = sorted(self._rewrites)
-        for index, (start, end, words) in enumerate(rewrites):
+        for index, (start, end, words) in enumerate(checked(rewrites)):
             kept = self._plain[done:start]
             last = kept[-1:] or last
             is_joined = index + 1 < len(rewrites) and rewrites[index + 1][0] == end

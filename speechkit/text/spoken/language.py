@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from speechkit.core.threads import checked
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.common_words import english_evidence
 from speechkit.text.languages import READ_AS_ENGLISH, telling_words, written_language
@@ -33,12 +34,12 @@ def find_languages(
     """
     if asked or (voice and text.isascii()):
         return Languages([0], [asked or voice])
-    starts = [0, *(found.end() for found in SENTENCE.finditer(text))]
+    starts = [0, *(found.end() for found in checked(SENTENCE.finditer(text)))]
     codes, ends = [], [*starts[1:], len(text)]
     sentences = [text[a:b] for a, b in zip(starts, ends, strict=True)]
-    shown = [written_language(sentence) for sentence in sentences]
+    shown = [written_language(sentence) for sentence in checked(sentences)]
     latest = next(filter(None, shown), around)
-    for sentence, own in zip(sentences, shown, strict=True):
+    for sentence, own in zip(checked(sentences), shown, strict=True):
         latest = own or latest
         goes_on = own or latest not in READ_AS_ENGLISH or _may_be_english(sentence)
         code = latest if goes_on else None

@@ -1,53 +1,86 @@
 """A pronunciation lexicon: words, each with a spelling that makes a voice say it rightly."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import regex
 
+from speechkit.core.threads import checked
 from speechkit.text.clean import clean_text
 from speechkit.text.words import SPACED_LETTER
 
 # A tone mark is part of its word, so "Ọyọ" is not found in "Ọyọ́".
 _TOKEN = regex.compile(rf"(?V1){SPACED_LETTER}++|\S")
-
-
-@dataclass
-class _Node:
-    respelling: str | None = None
-    following: dict[str, "_Node"] = field(default_factory=dict)
+_ROOT = 0
 
 
 class Lexicon:
-    """An entry matches whole words: as written, with a capital first, or all in capitals."""
+    """An entry matches whole words: as written, with a capital first, or all in capitals.
+
+    It is an Aho-Corasick automaton that reads tokens backwards, so that one pass gives the longest
+    entry that starts at each. Trying the entries at each place would be 200 times as slow at worst.
+    """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         """Of two entries for one word, the later holds."""
-        self._root = _Node()
+        self._steps: dict[str, dict[int, int]] = defaultdict(dict)
+        """For each token, the state that it leads to from each state."""
+        self._fallbacks = [_ROOT]
+        self._longest: list[tuple[int, str] | None] = [None]
+        """For each state, an entry's number of tokens and its respelling."""
         entries = [(clean_text(word).strip(), clean_text(said).strip()) for word, said in pairs]
         self.has_phrases = any(len(word.split()) > 1 for word, _ in entries)
-        for form in (str.upper, lambda word: word[:1].upper() + word[1:], str):
-            for word, respelling in entries:
-                node = self._root
-                for token in _TOKEN.findall(clean_text(form(word))):
-                    node = node.following.setdefault(_key(token), _Node())
-                node.respelling = respelling
+        forms = {
+            tuple(_tokens(clean_text(form(word)))): respelling
+            for form in (str.upper, lambda word: word[:1].upper() + word[1:], str)
+            for word, respelling in checked(entries)
+        }
+        # A state falls back on a shallower one, so they are made one depth at a time.
+        unfinished = [(tokens, said, _ROOT) for tokens, said in forms.items() if tokens]
+        depth = 0
+        while unfinished:
+            depth += 1
+            deeper = []
+            for tokens, respelling, state in checked(unfinished):
+                state = self._extended(state, tokens[-depth])
+                if len(tokens) == depth:
+                    self._longest[state] = depth, respelling
+                else:
+                    deeper.append((tokens, respelling, state))
+            unfinished = deeper
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start, the end and the respelling of each match. The longest entry wins."""
-        place = 0
-        while self._root.following and (first := _TOKEN.search(text, place)):
-            place, respelling = first.end(), None
-            node = self._root
-            token: regex.Match[str] | None = first
-            while token and (following := node.following.get(_key(token[0]))):
-                node = following
-                if node.respelling is not None:
-                    place, respelling = token.end(), node.respelling
-                token = _TOKEN.search(text, token.end())
-            if respelling is not None:
-                yield first.start(), place, respelling
+        if not self._steps:
+            return
+        state, longest = _ROOT, []
+        for token in checked(reversed(_tokens(text))):
+            state = self._after(state, token)
+            longest.append(self._longest[state])
+        tokens = _TOKEN.finditer(text) if any(longest) else iter(())
+        for first in checked(tokens):
+            if entry := longest.pop():
+                last, (length, respelling) = first, entry
+                for _ in range(length - 1):
+                    last = next(tokens)
+                    longest.pop()
+                yield first.start(), last.end(), respelling
+
+    def _extended(self, state: int, token: str) -> int:
+        if state not in self._steps[token]:
+            fallback = _ROOT if state == _ROOT else self._after(self._fallbacks[state], token)
+            self._steps[token][state] = len(self._fallbacks)
+            self._fallbacks.append(fallback)
+            self._longest.append(self._longest[fallback])
+        return self._steps[token][state]
+
+    def _after(self, state: int, token: str) -> int:
+        if (steps := self._steps.get(token)) is None:
+            return _ROOT
+        while state != _ROOT and state not in steps:
+            state = self._fallbacks[state]
+        return steps.get(state, _ROOT)
 
 
-def _key(token: str) -> str:
-    return "'" if token == "’" else token
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text.replace("’", "'"))

@@ -1,13 +1,12 @@
 """The one step from typed words to spoken ones."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import regex
 
-from speechkit.core.errors import LimitError
+from speechkit.core.threads import checked
 from speechkit.text.clean import normalized
 from speechkit.text.languages import READ_AS_ENGLISH, language_name
 from speechkit.text.length import EMOTION_TAG, is_speakable
@@ -46,10 +45,12 @@ class Hint:
 class Normalizer:
     """For the texts of one request, in order. Each kind of warning is given once."""
 
-    def __init__(self, date_order: str = "dmy", room: float = math.inf, limit: str = "") -> None:
-        """It may add `room` characters in all. `limit` names the setting behind that."""
+    def __init__(
+        self, date_order: str = "dmy", grow: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """`grow` is told of the characters that it adds, and may refuse them."""
         self._date_order = date_order
-        self._room, self._limit = room, limit
+        self._grow = grow
         self._warnings: dict[str, str] = {}
         self.latest_language: str | None = None
 
@@ -80,7 +81,9 @@ class Normalizer:
         draft = Draft(text, typography.without_styles(text) if uses_rules else text, self._grow)
         languages = find_languages(draft.text, language, voice_language, self.latest_language)
         self.latest_language = languages.codes[-1] or self.latest_language
-        hinted = ((hint, self._hinted(text, hint, languages.at(hint.start))) for hint in hints)
+        hinted = (
+            (hint, self._hinted(text, hint, languages.at(hint.start))) for hint in checked(hints)
+        )
         draft.rewrite((hint.start, hint.end, said) for hint, said in hinted if said is not None)
         draft.apply(_KEEP_TAGS)
         for lexicon in lexicons:
@@ -117,12 +120,14 @@ class Normalizer:
             return
         for rule in (_KEEP_ADDRESSES, *(rules_for(language) if language else ())):
             draft.apply(rule, is_its_own)
-        if any(is_its_own(digit.start()) for digit in _DIGIT.finditer(draft.text)):
+        if any(is_its_own(digit.start()) for digit in checked(_DIGIT.finditer(draft.text))):
             self._warn(f"digits {language}", _why_digits_stay(language))
 
     def _hinted(self, text: str, hint: Hint, language: str | None) -> str | None:
         if hint.alias is not None:
-            return self(hint.alias, language).spoken
+            spoken = self(hint.alias, language).spoken
+            self._grow(len(hint.alias) - len(spoken))  # The caller's draft counts all of it.
+            return spoken
         is_number_s_kind = hint.kind == "number" and hint.format in say_as.READINGS
         kind = hint.format if is_number_s_kind else hint.kind
         written, reading = text[hint.start : hint.end].strip(), say_as.READINGS.get(kind)
@@ -161,11 +166,6 @@ class Normalizer:
                 "A lexicon can give a better spelling.",
             )
         return None if nearest == found[0] else nearest
-
-    def _grow(self, characters: int) -> None:
-        self._room -= characters
-        if self._room < 0:
-            raise LimitError.about("text", f"is too long once it is written out ({self._limit}).")
 
     def _warn(self, kind: str, warning: str) -> None:
         self._warnings.setdefault(kind, warning)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from speechkit.core.threads import checked
 from speechkit.text.split import halve, split_text
 
 
@@ -47,7 +48,7 @@ class Wording:
         """Stripped pieces. `starts` are the places in `spoken` of all but the first."""
         inner = ((self.typed_place(start), start) for start in starts)
         edges = [(0, 0), *inner, (len(self.typed), len(self.spoken))]
-        return [self._piece(*first, *last) for first, last in pairwise(edges)]
+        return [self._piece(*first, *last) for first, last in checked(pairwise(edges))]
 
     def typed_place(self, spoken_place: int) -> int:
         """Within a change it is in proportion. What is left unspoken goes with what precedes it."""

@@ -1,0 +1,91 @@
+"""A request that is made to cost much gets its result, or a refusal, within the caps."""
+
+import base64
+import io
+
+import pytest
+import soundfile
+
+from tests.limits.caps import needs_caps, server
+
+pytestmark = needs_caps
+SPEECH, WORDS, ENCODE = "/v1/audio/speech", "/v1/playground/words", "/v1/playground/encode"
+ELEVEN = "/v1/text-to-speech/low"
+TIMED = f"{ELEVEN}/with-timestamps"
+LONG_WORD = {"a": "word " * 39}
+DEFAULTS = f'<!DOCTYPE speak [<!ATTLIST sub alias CDATA "{"cat " * 25_000}">]>'
+
+REFUSED = {
+    "a DTD": (SPEECH, {"input": f"{DEFAULTS}<speak>{'<sub/>' * 16_000}</speak>"}, "DTD"),
+    "a long break": (TIMED, {"text": 'a <break time="1799s"/> b'}, "MAX_PAUSE_SECONDS"),
+    "the pauses of headings": (
+        "/predict",
+        {"inputs": "# a\n" * 4000, "parameters": {"speed": 0.25, "response_format": "wav"}},
+        "MAX_PAUSE_SECONDS",
+    ),
+    "a lexicon": (
+        SPEECH,
+        {"input": "a " * 1000, "lexicon": LONG_WORD, "stream": False},
+        "MAX_TEXT_CHARACTERS",
+    ),
+    "a lexicon in a stream": (
+        SPEECH,
+        {"input": "a " * 100_000, "lexicon": LONG_WORD},
+        "MAX_STREAM_CHARACTERS",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_would_expand_too_far_is_refused(case):
+    path, body, cause = REFUSED[case]
+    with server() as live:
+        reply = live.post(path, json=body)
+    assert 400 <= reply.status_code < 500 and cause in reply.text
+
+
+SLOW_TEXTS = {
+    "brackets": ({"input": "Go " + "![" * 100_000}, "Go " + "![" * 100_000),
+    "nearly an entry": ({"input": "!" * 50_000 + "a", "lexicon": {"!" * 199 + "b": "c"}}, None),
+    "warnings": ({"input": "\n" * 300_000 + f"<speak>{'<x/>' * 50_000}Hi</speak>"}, "Hi"),
+    "a long hint": (
+        {"input": f"<speak><sub alias='Hi'>{'𝔞bcdef<x/>' * 90_000}</sub></speak>"},
+        "Hi",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SLOW_TEXTS)
+def test_repeated_markup_is_read(case):
+    body, words = SLOW_TEXTS[case]
+    with server() as live:
+        assert live.post(WORDS, json=body).json()["lines"] == [words or body["input"]]
+
+
+@pytest.mark.parametrize("format", ["mp3_44100_128", "wav_48000"])
+def test_the_longest_break_is_given(format):
+    with server() as live:
+        body = {"text": 'a <break time="300s"/> b'}
+        reply = live.post(f"{TIMED}?output_format={format}", json=body).json()
+    audio = soundfile.info(io.BytesIO(base64.b64decode(reply["audio_base64"])))
+    assert audio.duration == pytest.approx(300.1, abs=0.2)
+    assert reply["alignment"]["character_start_times_seconds"][-1] == pytest.approx(300, abs=0.2)
+
+
+def megabytes(count, piece=b"\0"):
+    return (piece * 10**6 for _ in range(count))
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [(f"{ENCODE}?format=mp3", "MAX_ENCODE_SECONDS"), (ELEVEN, "no text needs")]
+)
+def test_a_large_body_is_refused(path, cause):
+    with server() as live:
+        reply = live.post(path, data=megabytes(199))
+    assert 400 <= reply.status_code < 500 and cause in reply.text
+
+
+def test_the_longest_speech_is_converted():
+    with server() as live:
+        reply = live.post(f"{ENCODE}?format=flac", data=megabytes(86))
+    assert soundfile.info(io.BytesIO(reply.content)).frames == 43 * 10**6
