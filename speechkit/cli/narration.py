@@ -55,7 +55,7 @@ class Narration:
             )
             has_suffix = Path(name).suffix.lower() in SUBTITLE_SUFFIXES
             if isinstance(source, str) and (has_suffix or is_subtitles(source)):
-                subtitles = read_subtitles(source, name)
+                subtitles = read_subtitles(source, name, settings.max_markup_elements)
                 timed = Dub(lines=script_lines(subtitles, settings))
                 return cls(timed, Path(name).stem if is_named else "Speech", subtitles.warnings)
             if isinstance(source, str) and options.normalize and not is_ssml(source):

@@ -50,7 +50,7 @@ def read_script(
         data = open_seekable(source, stack).read(longest + 1)
     if len(data) > longest:
         raise LimitError(f"{name} is over {longest:,} bytes ({variable(LIMIT)}).")
-    return read_subtitles(decode_text(data, name, encoding), name)
+    return read_subtitles(decode_text(data, name, encoding), name, settings.max_markup_elements)
 
 
 def script_lines(subtitles: Subtitles, settings: Settings) -> list[Line]:

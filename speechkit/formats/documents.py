@@ -16,8 +16,8 @@ from speechkit.core.tags import Tags
 from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters, sole_title
 from speechkit.formats.epub import CONTAINER, read_epub
-from speechkit.formats.html import blocks_of, decode_html, parse_html, text_of
-from speechkit.formats.limits import MAX_ELEMENTS, check_characters, check_elements
+from speechkit.formats.html import decode_html, read_html, text_of
+from speechkit.formats.limits import MAX_ELEMENTS, check_characters, check_elements, count_tags
 from speechkit.formats.markdown import FRONT_MATTER, markdown_blocks
 from speechkit.text.encoding import MARKED_ENCODINGS, decode_text
 
@@ -72,8 +72,8 @@ def read_document(data: bytes, name: str, encoding: str | None, settings: Settin
     if suffix == ".epub":
         raise InvalidRequestError(f"{name} is not an EPUB, which is a zip file.")
     if suffix in HTML_SUFFIXES or _HTML_START.match(data):
-        check_elements(data.count(b"<"), settings.max_markup_elements, name)
-        book = _html_book(decode_html(data, name, encoding))
+        check_elements(count_tags(data), settings.max_markup_elements, name)
+        book = _html_book(decode_html(data, name, encoding), name)
         check_characters(sum(len(block.text) for block in book.blocks()), settings, name)
         return book
     text = decode_text(data, name, encoding)
@@ -100,7 +100,7 @@ def text_book(text: str, name: str, max_elements: int = MAX_ELEMENTS) -> Book:
             fault = "not YAML"
     if fault:
         warnings.append(f"The front matter of {name} is {fault}, so it gave no title or author.")
-    return replace(_book(blocks, tags), warnings=tuple(warnings))
+    return replace(_book(blocks, tags), warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _with_chapters_marked(text: str) -> str:
@@ -122,12 +122,11 @@ def _book(blocks: list[Block], tags: Tags) -> Book:
     return Book(into_chapters(blocks, by_headings(blocks)), tags)
 
 
-def _html_book(html: str) -> Book:
-    root = parse_html(html)
+def _html_book(html: str, name: str) -> Book:
+    root, blocks = read_html(html, name, warnings := list[str]())
     authors = (m.get("content") for m in root.iter("meta") if m.get("name", "").lower() == "author")
-    return _book(
-        blocks_of(root), Tags(text_of(root.find(".//head/title")) or None, next(authors, None))
-    )
+    tags = Tags(text_of(root.find(".//head/title")) or None, next(authors, None))
+    return replace(_book(blocks, tags), warnings=tuple(warnings))
 
 
 def _front_matter_tags(source: str) -> Tags:

@@ -3,7 +3,6 @@
 import io
 import posixpath
 import re
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,7 +17,8 @@ from speechkit.core.tags import Tags
 from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters
 from speechkit.formats.html import decode_html, html_blocks, parse_html, text_of
-from speechkit.formats.limits import check_characters, check_elements
+from speechkit.formats.limits import check_characters, check_elements, count_tags
+from speechkit.text.clean import normalized
 
 CONTAINER = "META-INF/container.xml"
 ENCRYPTION = "META-INF/encryption.xml"
@@ -26,6 +26,8 @@ NCX_TYPE = "application/x-dtbncx+xml"
 CONTENTS_DEPTH = 2
 """Parts and their chapters. Deeper entries are sections."""
 CHUNK_BYTES = 2**20
+LONGEST_PATH = 1000
+"""Each link in a file is joined to its path. Few file systems could hold a longer one."""
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """EPUB allows no other, and zipfile unpacks the others without a bound."""
 _DECLARATION = re.compile(r"<!(?:ENTITY|ATTLIST)\s")
@@ -53,10 +55,10 @@ class _Epub:
         blocks: list[Block] = []
         places: dict[tuple[str, str], int] = {}
         for path, own in self._documents():
-            places.setdefault((_folded(path), ""), len(blocks))
+            places.setdefault((page := _folded(path), ""), len(blocks))
             for block in own:
                 for anchor in block.anchors:
-                    places.setdefault((_folded(path), anchor), len(blocks))
+                    places.setdefault((page, anchor), len(blocks))
                 blocks.append(replace(block, anchors=()))
         starts: dict[int, str] = {}
         for title, (path, anchor) in self._contents():
@@ -83,7 +85,9 @@ class _Epub:
         ]
         characters = 0
         for path, kind, data in pages:
-            blocks = html_blocks(self._decoded(data, path))
+            blocks = html_blocks(
+                self._decoded(data, path), f"{path} in {self._name}", self._warnings
+            )
             characters += sum(len(block.text) for block in blocks)
             check_characters(characters, self._settings, self._name)
             if kind.startswith("image/") and not blocks:
@@ -161,6 +165,8 @@ class _Epub:
         """They are counted as they come, since the zip's own sizes may be false."""
         if (member := self._members.get(_folded(path))) is None:
             raise self._damaged(f"it lacks {path or 'its package file'}")
+        if len(path) > LONGEST_PATH:
+            raise self._damaged(f"a file's path is over {LONGEST_PATH:,} characters")
         if member.compress_type not in _METHODS:
             raise self._damaged(f"{path} is compressed in a way that EPUB does not allow")
         data = io.BytesIO()
@@ -169,7 +175,7 @@ class _Epub:
                 while chunk := file.read(CHUNK_BYTES):
                     self._count("max_book_bytes", len(chunk))
                     if is_markup:
-                        self._tags += chunk.count(b"<")
+                        self._tags += count_tags(chunk)
                         check_elements(self._tags, self._settings.max_markup_elements, self._name)
                         self._count("max_epub_markup_bytes", len(chunk))
                     data.write(chunk)
@@ -226,4 +232,4 @@ def _resolve(source: str, link: str) -> tuple[str, str]:
 
 def _folded(path: str) -> str:
     """Books are made on file systems that do not tell these apart."""
-    return unicodedata.normalize("NFC", path).lstrip("/").casefold()
+    return normalized("NFC", path).lstrip("/").casefold()

@@ -11,7 +11,7 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.unclosed import closed_html
 from speechkit.text.encoding import decode_text
-from speechkit.text.length import EMOTION_TAG
+from speechkit.text.length import EMOTION_TAG, is_speakable
 
 INLINE_TAG = regex.compile(
     r"""(?ix) <!-- | </? (?: (?P<gap>br|p|div|li|ul|ol|hr|img) | a|abbr|b|big|cite|code|del|em|font
@@ -40,6 +40,8 @@ _DECLARED_ENCODING = regex.compile(
     rb"""(?i)<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)"""
 )
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
+_END_MARK = "\ufdd6"
+"""A noncharacter. It is put after the text, to show whether the parser got there."""
 _END_OF_DOCUMENT = regex.compile(r"(?i)</(?:body|html)\s*>")
 
 
@@ -51,8 +53,20 @@ def decode_html(data: bytes, name: str, encoding: str | None = None) -> str:
     return decode_text(data, name, encoding)
 
 
-def html_blocks(html: str) -> list[Block]:
-    return blocks_of(parse_html(html))
+def html_blocks(html: str, name: str, warnings: list[str]) -> list[Block]:
+    return read_html(html, name, warnings)[1]
+
+
+def read_html(html: str, name: str, warnings: list[str]) -> tuple[etree._Element, list[Block]]:
+    """Its tree, and its words. It warns if something is left open that hides all the rest."""
+    root = parse_html(html.replace(_END_MARK, "") + _END_MARK)
+    collector = _collected(root)
+    if not collector.has_ended and _hides_words(root):
+        warnings.append(
+            f"{name} has a tag, a quote or a hidden element that is never closed, "
+            "so the text after it was not spoken."
+        )
+    return root, collector.blocks
 
 
 def parse_html(html: str) -> etree._Element:
@@ -68,7 +82,7 @@ def parse_html(html: str) -> etree._Element:
     return etree.Element("html") if root is None else root
 
 
-def blocks_of(root: etree._Element) -> list[Block]:
+def _collected(root: etree._Element) -> "_Collector":
     collector = _Collector()
     walk = etree.iterwalk(root, events=("start", "end"))
     unseen = None
@@ -85,7 +99,16 @@ def blocks_of(root: etree._Element) -> list[Block]:
         else:
             collector.open(element)
     collector.end_block()
-    return collector.blocks
+    return collector
+
+
+def _hides_words(root: etree._Element) -> bool:
+    """Whether the hidden element that holds the end has any. With none, the end is in a tag."""
+    last = root
+    while not _is_unseen(last) and len(last):
+        last = last[-1]
+    text = "".join(map(str, last.itertext()))
+    return not text.endswith(_END_MARK) or is_speakable(text)
 
 
 def text_of(element: etree._Element | None) -> str:
@@ -94,7 +117,7 @@ def text_of(element: etree._Element | None) -> str:
 
 def _one_line(text: str) -> str:
     """Splitting a long text into its words would take twenty times its memory."""
-    return _SPACES.sub(" ", text).strip()
+    return _SPACES.sub(" ", text.replace(_END_MARK, "")).strip()
 
 
 def _is_unseen(element: etree._Element) -> bool:
@@ -116,6 +139,7 @@ class _Collector:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self.anchors: list[str] = []
+        self.has_ended = False
         self._pieces: list[str] = []
         self._role: Role = "paragraph"
         self._heading_level = 0
@@ -124,6 +148,8 @@ class _Collector:
         self._is_after_break = False
 
     def add(self, text: str | None) -> None:
+        if text and text[-1] == _END_MARK:
+            text, self.has_ended = text[:-1], True
         if text and (self._pieces or text.strip()):
             self._pieces.append(text)
             self._is_after_break &= text.isspace()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from speechkit.core.errors import InvalidRequestError, SetupError
 from speechkit.core.respellings import SHAPE, Respellings
+from speechkit.text.clean import require_unicode
 from speechkit.text.encoding import decode_text
 
 SEPARATORS = "\t=;,"
@@ -17,7 +18,9 @@ def read_lexicon(path: Path) -> Respellings:
     try:
         text = decode_text(path.read_bytes(), "It")
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-            return Respellings.of(json.loads(text))
+            entries = Respellings.of(json.loads(text))
+            require_unicode("".join(map("".join, entries.pairs)), "It")
+            return entries
         return Respellings.of(_pairs(text))
     except RecursionError:
         raise SetupError(f"The lexicon {path} is nested too deeply. It {SHAPE}") from None

@@ -6,6 +6,13 @@ from speechkit.core.settings import Settings, variable
 MAX_ELEMENTS: int = Settings.model_fields["max_markup_elements"].default
 
 
+def count_tags(markup: str | bytes) -> int:
+    """Those that open an element, near enough, and without parsing."""
+    if isinstance(markup, str):
+        return markup.count("<") - markup.count("</")
+    return markup.count(b"<") - markup.count(b"</")
+
+
 def check_elements(count: int, limit: int, name: str = "The text") -> None:
     if count > limit:
         raise LimitError(

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import regex
+from markdown_it.common.html_blocks import block_names
 from markdown_it.token import Token
 
 from speechkit.core.threads import checked
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.html import INLINE_TAG, html_blocks
-from speechkit.formats.limits import MAX_ELEMENTS, check_elements
+from speechkit.formats.limits import MAX_ELEMENTS, check_elements, count_tags
 from speechkit.formats.markdown_parser import markdown_tokens
 from speechkit.formats.unclosed import closed_markdown
 from speechkit.text.boundaries import SENTENCE
@@ -52,6 +53,8 @@ _TABLE = regex.compile(
     r"""(?mx) ^(?P<row> (?=.*\|) .++ ) \n (?=.*\|) (?=.*-) [ \t|:\-]++ $
     (?: \n (?P<row> (?=.*\|) .++ ) )*+"""
 )
+_LONE_TAG = regex.compile(r"(?m)<([A-Za-z][\w-]*+)[\w .:-]*+>(?=[ \t]*+$)")
+_CLOSED = regex.compile(r"</([\w-]++)")
 _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
@@ -66,18 +69,31 @@ def markdown_blocks(
     if not text.strip() or not (has_html or _MAY_BE_MARKED.search(text)):
         return [Block(text.strip())]
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_elements(text.count("\n") + has_html * text.count("<"), max_elements)
+    check_elements(text.count("\n") + has_html * count_tags(text), max_elements)
     text = FRONT_MATTER.sub("", text)
     text = text.replace("\0", " ")  # The parser would make it U+FFFD, which a voice may name.
     text = _TABLE.sub(_as_list, _BULLET.sub(r"\1- ", text))
     text = _FOOTNOTE_MARK.sub("", text)
     for literal in (_NOT_MARKUP, EMOTION_TAG):
         text = literal.sub(lambda found: found[0].translate(_HIDE), text)
+    warnings = [] if warnings is None else warnings
     if has_html:
-        text = closed_markdown(text, "<".translate(_HIDE), [] if warnings is None else warnings)
+        text = _with_lone_tags_hidden(text)
+        text = closed_markdown(text, "<".translate(_HIDE), warnings)
     tokens = markdown_tokens(text, has_html, max_elements)
-    blocks = (block for block in _blocks(tokens) if block.text)
+    blocks = (block for block in _blocks(tokens, warnings) if block.text)
     return [replace(block, text=block.text.translate(_SHOW)) for block in blocks]
+
+
+def _with_lone_tags_hidden(text: str) -> str:
+    """A line such as `<Applause>` is words, as it is within a paragraph."""
+    elements = {*block_names, *_CLOSED.findall(text.lower())}
+
+    def hidden(found: regex.Match[str]) -> str:
+        is_html = found[1].lower() in elements or INLINE_TAG.match(found[0])
+        return found[0] if is_html else found[0].translate(_HIDE)
+
+    return _LONE_TAG.sub(hidden, text)
 
 
 def _as_list(table: regex.Match[str]) -> str:
@@ -88,7 +104,7 @@ def _as_list(table: regex.Match[str]) -> str:
     return "".join(f"\n- {', '.join(filter(None, cells))}" for cells in rows) + "\n"
 
 
-def _blocks(tokens: Iterable[Token]) -> Iterator[Block]:
+def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
     role: Role = "paragraph"
     level, number = 0, ""
     for token in tokens:
@@ -110,7 +126,7 @@ def _blocks(tokens: Iterable[Token]) -> Iterator[Block]:
                     yield from _lines(words, role)
                 role, number = "paragraph", ""
             case "html_block":
-                yield from html_blocks(token.content)
+                yield from html_blocks(token.content, "A block of HTML", warnings)
     if number:
         yield Block(number.strip(), "item")
 

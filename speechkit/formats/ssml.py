@@ -7,7 +7,7 @@ import regex
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.threads import checkpoint
-from speechkit.formats.limits import MAX_ELEMENTS, check_elements
+from speechkit.formats.limits import MAX_ELEMENTS, check_elements, count_tags
 from speechkit.text.languages import language_code
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.draft import any_of
@@ -83,7 +83,7 @@ def read_ssml(
     text: str, max_elements: int = MAX_ELEMENTS
 ) -> tuple[list[Utterance | Break], list[str]]:
     """And warnings."""
-    check_elements(text.count("<"), max_elements)
+    check_elements(count_tags(text), max_elements)
     reader = _Reader()
     return reader.read(text), list(reader.warnings.values())
 

@@ -6,15 +6,17 @@ FFmpeg and the subtitle libraries skip a cue that they cannot parse, or drop its
 import html
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 
 import regex
 
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.threads import checked
 from speechkit.core.transcript import Segment
 from speechkit.formats.cues import one_line
+from speechkit.formats.limits import MAX_ELEMENTS, check_elements, count_tags
 from speechkit.text.clean import normalized, without_colours
 from speechkit.text.languages import language_code
 from speechkit.text.length import is_speakable, spoken_length
@@ -66,7 +68,8 @@ def is_subtitles(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def read_subtitles(text: str, name: str) -> Subtitles:
+def read_subtitles(text: str, name: str, max_elements: int = MAX_ELEMENTS) -> Subtitles:
+    check_elements(max(map(text.count, "\r\n")) + count_tags(text), max_elements, name)
     text = normalized("NFC", without_colours(text))
     rows = [row.strip().strip("\ufeff\x1a") for row in regex.split(r"\r\n?|\n", text)]
     blocks, header = _blocks(rows, name)
@@ -83,7 +86,7 @@ def read_subtitles(text: str, name: str) -> Subtitles:
         _read_labels(turns)
     cues, described = list[Segment](), list[str]()
     for block, own in zip(blocks, turns, strict=True):
-        for turn in own:
+        for turn in checked(own):
             described += _DESCRIPTION.findall(turn.text)
             turn.text = one_line(_DESCRIPTION.sub(" ", turn.text))
             turn.language = turn.language or language
@@ -99,7 +102,7 @@ def _blocks(rows: list[str], name: str) -> tuple[list[_Block], list[str]]:
     if not (filled := [(index, row) for index, row in enumerate(rows) if row]):
         return blocks, asides
     is_vtt, is_numbered = filled[0][1].startswith("WEBVTT"), filled[0][1].isdecimal()
-    for (index, row), (next_index, after) in pairwise([*filled, (0, "")]):
+    for (index, row), (next_index, after) in checked(pairwise([*filled, (0, "")])):
         place, is_first = f"{name}, line {index + 1}", not (index and rows[index - 1])
         is_aside = bool(is_vtt and _ASIDE.match(row)) if is_first else is_aside
         is_identifier = (is_numbered and row.isdecimal()) or (
@@ -143,7 +146,7 @@ def _language(given: str | None, name: str) -> str | None:
 def _drop_rolled_up(blocks: list[_Block]) -> None:
     """Automatic captions show each row again above the next."""
     last = ""
-    for block in blocks:
+    for block in checked(blocks):
         rows, plain = block.rows, [one_line(_MARKUP.sub("", row)) for row in block.rows]
         if rows and plain[0] == last and not _WORD_TIME.search(rows[0]):
             block.rows = rows[1:]
@@ -155,7 +158,7 @@ def _turns(block: _Block, name: str) -> Iterator[_Turn]:
     speaker = language = None
     texts: list[str] = []
     for row in block.rows:
-        for index, piece in enumerate(_VOICE.split(row)):
+        for index, piece in enumerate(checked(_VOICE.split(row))):
             text = "" if index % 2 else _plain(piece)
             starts_turn = index % 2 or _NEW_TURN.match(text) or _LABEL.match(text)
             if starts_turn and texts:
@@ -179,7 +182,7 @@ def _plain(text: str) -> str:
 def _read_labels(blocks: list[list[_Turn]]) -> None:
     """ "Note: ..." looks like "Ada: ...", so a name must recur, or most cues must have one."""
     turns = [turn for own in blocks for turn in own]
-    labels = [_LABEL.match(turn.text) for turn in turns]
+    labels = [_LABEL.match(turn.text) for turn in checked(turns)]
     found = list(filter(None, labels))
     counts = Counter(label[1] for label in found if ":" in label[0])
     is_labelled = len(found) > len(turns) / 2 and len(turns) > 1
@@ -194,14 +197,12 @@ def _read_labels(blocks: list[list[_Turn]]) -> None:
 
 def _timed(block: _Block, turns: list[_Turn]) -> Iterator[Segment]:
     """The speakers of one cue share its time by their words."""
-    merged: list[_Turn] = []
-    for turn in turns:
-        if merged and (turn.speaker, turn.language) == (merged[-1].speaker, merged[-1].language):
-            merged[-1] = replace(turn, text=join_texts([merged[-1].text, turn.text]))
-        else:
-            merged.append(turn)
+    merged = [
+        _Turn(join_texts(turn.text for turn in checked(run)), *voice)
+        for voice, run in groupby(turns, lambda turn: (turn.speaker, turn.language))
+    ]
     marks = [0.0]
-    for turn in merged:
+    for turn in checked(merged):
         marks.append(marks[-1] + spoken_length(turn.text))
     for turn, span in zip(merged, pairwise(marks), strict=True):
         start, end = (block.start + (block.end - block.start) * at / marks[-1] for at in span)

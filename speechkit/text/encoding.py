@@ -3,6 +3,7 @@
 import codecs
 
 from speechkit.core.errors import InvalidRequestError
+from speechkit.text.clean import require_unicode
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 MARKED_ENCODINGS = (
@@ -11,6 +12,8 @@ MARKED_ENCODINGS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "undefined")
+"""Python has these too. A page may name one, and punycode takes quadratic time."""
 
 
 def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
@@ -19,6 +22,8 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
     encoding = encoding or next(marked, "utf-8")
     fix = "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
     try:
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError
         text = data.decode(encoding)
     except LookupError:
         raise InvalidRequestError(f"{encoding!r} is not a known text encoding.") from None
@@ -27,4 +32,5 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
         raise InvalidRequestError(f"{name} is not {encoding} text (line {line}). {fix}") from None
     if "\0" in text:
         raise InvalidRequestError(f"{name} is not {encoding} text: it holds NUL bytes. {fix}")
+    require_unicode(text, name)  # UTF-7 can hold half a character.
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
