@@ -40,8 +40,11 @@ class _Job:
         with self._held:
             return work(*arguments)
 
-    def wait_for_turn(self) -> None:
+    def end_turn(self) -> None:
         self._held.close()
+
+    def wait_for_turn(self) -> None:
+        self.end_turn()
         time.sleep(HANDOVER_SECONDS)
         self._held.enter_context(_turn_of_key[current_caller.get().key_name])
         self._held.enter_context(_turn)
@@ -69,6 +72,7 @@ def checkpoint() -> None:
         if not job.is_abandoned and time.monotonic() > job.turn_ends:
             job.wait_for_turn()
         if job.is_abandoned:
+            job.end_turn()
             raise asyncio.CancelledError
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +17,7 @@ from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
 from speechkit.core.file_identity import is_same_file
 from speechkit.core.loss import has_loss
 from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions, TranscribeOptions
+from speechkit.core.request_work import CountedThreads
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.transcript import Segment, Transcript
@@ -57,7 +57,7 @@ class Dubber:
         self._track = track_choice(options.transcribing)
         self._sound_seconds: float | None = None
         # One thread does all that touches the files, so none is closed under a step.
-        self._thread = ThreadPoolExecutor(1, "speechkit-dub")
+        self._thread = CountedThreads(1, "speechkit-dub")
         self._files = ExitStack()
 
     async def run(

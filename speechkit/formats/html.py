@@ -1,13 +1,13 @@
 """HTML as blocks of words, in the order in which they stand."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from itertools import count, islice
 
 import regex
 from lxml import etree
 
-from speechkit.core.errors import InvalidRequestError
+from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.unclosed import closed_html
 from speechkit.text.encoding import decode_text
@@ -17,6 +17,7 @@ INLINE_TAG = regex.compile(
     r"""(?ix) <!-- | </? (?: (?P<gap>br|p|div|li|ul|ol|hr|img) | a|abbr|b|big|cite|code|del|em|font
     |i|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt|u ) (?= \s*/?> | \s[^>]*= )"""
 )
+MAX_ATTRIBUTES = 1000
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _ITEMS = frozenset(("li", "dt", "dd", "tr"))
@@ -71,15 +72,29 @@ def read_html(html: str, name: str, warnings: list[str]) -> tuple[etree._Element
 
 def parse_html(html: str) -> etree._Element:
     """Nothing is fetched, and no entity but HTML's own is expanded."""
-    parser = etree.HTMLParser(
-        encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True
-    )
     html = EMOTION_TAG.sub(lambda tag: f"&lt;{tag[0][1:]}", closed_html(html))
     # The parser would drop whatever follows the end tags.
-    root = etree.fromstring(_END_OF_DOCUMENT.sub("", html).encode() or b" ", parser)
+    data = _END_OF_DOCUMENT.sub("", html).encode() or b" "
+    options = {"encoding": "utf-8", "huge_tree": True, "remove_comments": True, "remove_pis": True}
+    etree.fromstring(data, etree.HTMLParser(target=_AttributeCheck(), **options))
+    root = etree.fromstring(data, parser := etree.HTMLParser(**options))
     for fault in parser.error_log.filter_from_fatals():
         raise InvalidRequestError(f"The HTML cannot be read at line {fault.line}: {fault.message}.")
     return etree.Element("html") if root is None else root
+
+
+class _AttributeCheck:
+    """A parser's target. Building a tree takes quadratic time in a tag's attributes."""
+
+    def start(self, tag: str, attributes: Sized) -> None:
+        if len(attributes) > MAX_ATTRIBUTES:
+            raise LimitError(
+                f"The HTML has a tag, <{tag[:40]}, with over {MAX_ATTRIBUTES:,} attributes. "
+                "In text, write < as &lt;."
+            )
+
+    def close(self) -> None:
+        pass
 
 
 def _collected(root: etree._Element) -> "_Collector":

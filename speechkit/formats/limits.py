@@ -7,10 +7,12 @@ MAX_ELEMENTS: int = Settings.model_fields["max_markup_elements"].default
 
 
 def count_tags(markup: str | bytes) -> int:
-    """Those that open an element, near enough, and without parsing."""
+    """An element's two count as one. This is near enough, and needs no parsing."""
     if isinstance(markup, str):
-        return markup.count("<") - markup.count("</")
-    return markup.count(b"<") - markup.count(b"</")
+        tags, ends = markup.count("<"), markup.count("</")
+    else:
+        tags, ends = markup.count(b"<"), markup.count(b"</")
+    return max(tags - ends, ends)
 
 
 def check_elements(count: int, limit: int, name: str = "The text") -> None:

@@ -55,6 +55,7 @@ _TABLE = regex.compile(
 )
 _LONE_TAG = regex.compile(r"(?m)<([A-Za-z][\w-]*+)[\w .:-]*+>(?=[ \t]*+$)")
 _CLOSED = regex.compile(r"</([\w-]++)")
+_CODE_LANGUAGE = regex.compile(r"(?:\s++(?![A-Z]))?[\w+#.:/,-]*+(?:[^={]*+[={].*)?")
 _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
@@ -118,7 +119,7 @@ def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
             case "hr":
                 role = "section"
             case "inline" | "fence":
-                words = _words(token) if token.type == "inline" else token.content.strip()
+                words = _words(token) if token.type == "inline" else _fenced(token)
                 words = number + _CHECK_BOX.sub("", words)
                 if role == "heading":
                     yield Block(" ".join(words.split()), role, level)
@@ -129,6 +130,12 @@ def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
                 yield from html_blocks(token.content, "A block of HTML", warnings)
     if number:
         yield Block(number.strip(), "item")
+
+
+def _fenced(fence: Token) -> str:
+    """What follows the marks names the code's language, unless it is as in `~~~ The End ~~~`."""
+    opening = "" if _CODE_LANGUAGE.fullmatch(fence.info.rstrip()) else fence.info.strip("~ \t")
+    return f"{opening}\n{fence.content}".strip()
 
 
 def _words(inline: Token) -> str:

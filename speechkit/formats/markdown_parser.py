@@ -5,16 +5,20 @@ from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.parser_block import ParserBlock
 from markdown_it.parser_inline import ParserInline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from speechkit.core.errors import LimitError
+from speechkit.core.settings import variable
 from speechkit.core.threads import checkpoint
 from speechkit.formats.limits import check_elements
 
 MAX_NESTING = 40
+VISITS_PER_LINE = 6
+"""On average. Some blocks look ahead to the next blank line, which could be quadratic."""
 INLINE_MARKS = "*_~`[<&\\\n"
 """Each may make a token, and so may the text after it."""
 
@@ -23,6 +27,7 @@ def markdown_tokens(text: str, has_html: bool, max_elements: int) -> Iterator[To
     """Only the latest has its children, so a book's are never all in memory."""
     parser = _parser(has_html)
     env: dict[str, Any] = {"max_elements": max_elements}
+    env["line_visits"] = VISITS_PER_LINE * text.count("\n") + max_elements // VISITS_PER_LINE
     for token in parser.parse(text, env):
         checkpoint()
         if token.type == "inline":
@@ -36,6 +41,7 @@ def markdown_tokens(text: str, has_html: bool, max_elements: int) -> Iterator[To
 @cache
 def _parser(has_html: bool) -> MarkdownIt:
     parser = MarkdownIt()
+    parser.block = _BlockParser()
     parser.inline = _InlineParser()
     parser.configure("commonmark", {"html": has_html, "maxNesting": MAX_NESTING})
     parser.enable("strikethrough").disable("code")  # An indent is no code.
@@ -51,12 +57,29 @@ def _before_block(state: StateBlock, *_: object) -> bool:
     if state.level >= MAX_NESTING - 2:  # The parser drops what is deeper.
         raise LimitError.about("text", f"is nested deeper than {MAX_NESTING // 2 - 2} lists.")
     check_elements(len(state.tokens), state.env["max_elements"])
+    _visit_lines(state, 1)
     return False
+
+
+def _visit_lines(state: StateBlock, count: int) -> None:
+    state.env["line_visits"] -= count
+    if state.env["line_visits"] < 0:
+        raise LimitError(
+            "The text's quotations and references run into each other too often to be read "
+            f"({variable('max_markup_elements')}). Put a blank line after each."
+        )
 
 
 def _before_mark(*_: object) -> bool:
     checkpoint()
     return False
+
+
+class _BlockParser(ParserBlock):
+    def tokenize(self, state: StateBlock, startLine: int, endLine: int) -> None:  # noqa: N803
+        if state.parentType == "blockquote":  # It has read that far, though it may end sooner.
+            _visit_lines(state, endLine - startLine)
+        super().tokenize(state, startLine, endLine)
 
 
 class _InlineParser(ParserInline):

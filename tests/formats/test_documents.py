@@ -121,3 +121,43 @@ def test_a_table_of_contents_and_a_title_are_no_chapters():
     ]
     book = read("# My Book\n## One\nA.\n## Two\nB.\n# Appendix\nC.", "a.md")
     assert list(chapters(book))[-3:] == ["One", "Two", "Appendix"]
+
+
+OPENERS = ["<script>", "<style>", "<!-- to do", "<pre>", "<?", "<![CDATA[", "<!A", "<Applause>"]
+
+
+@pytest.mark.parametrize("opener", OPENERS)
+def test_markup_that_is_never_closed_hides_no_chapter(opener):
+    book = read(f"# One\n\n{opener}\n\nA.\n\n# Two\n\nB.\n\n<script>c</script>", "a.md")
+    assert chapters(book) == {"One": ["One", opener, "A."], "Two": ["Two", "B."]}
+    assert not book.warnings
+
+
+def test_a_chapter_in_a_comment_is_left_out_with_a_warning():
+    book = read("# One\n\n<!--\n\n# Two\n\n-->\n\n# Three", "a.md")
+    assert list(chapters(book)) == ["One", "Three"] and "A comment holds" in book.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("opener", "is_lost"),
+    {"<script>": False, "<!--": False, "<div hidden>": True, '<a href="b>': True}.items(),
+)
+def test_html_that_is_never_closed_is_read_or_gives_a_warning(opener, is_lost):
+    html = page(f"<p>One</p>{opener}<p>Two</p>")
+    for book in (read(html, "a.html"), read(epub(3, {"OEBPS/text/a.xhtml": html}), "a.epub")):
+        assert any("Two" in block.text for block in book.blocks()) != is_lost
+        assert any("never closed" in warning for warning in book.warnings) == is_lost
+
+
+@pytest.mark.parametrize("encoding", ["punycode", "idna", "unicode_escape", "undefined", "utf-7"])
+def test_a_page_cannot_name_a_codec_that_gives_no_text(encoding):
+    with pytest.raises(InvalidRequestError, match=r"known text encoding|lone surrogate"):
+        read(f'<meta charset="{encoding}">+2AA- \\ud800', "a.html")
+
+
+def test_the_doctypes_of_real_books_are_read():
+    files = {
+        "OEBPS/toc": '<!DOCTYPE ncx PUBLIC "-//NISO//DTD ncx 2005-1//EN" "ncx-2005-1.dtd"><ncx/>',
+        "OEBPS/text/a.xhtml": '<!DOCTYPE html PUBLIC "-//W3C//DTD XHTML 1.1//EN" ""><p>A&nbsp;b',
+    }
+    assert "A b" in [block.text for block in read(epub(2, files), "a.epub").blocks()]

@@ -72,6 +72,8 @@ def test_what_only_looks_like_markdown_stays(text):
             ["Dose, mg", ">40 kg, 75, with food", "Next"],
         ),
         ("    An indented *paragraph*.", ["An indented paragraph."]),
+        ("~~~ The End ~~~\nGo.\n~~~\n```Python\na\n```", ["The End", "Go.", "a"]),
+        ("``` js\na\n```\n```py title=b\nc\n```\n```{r}\nd\n```", ["a", "c", "d"]),
         ("1984.\n\n2) Two", ["1984.", "2) Two"]),
         ("```\n2*3\n```\n\n[Ada](laughing) `4*5`", ["2*3", "[Ada](laughing) 4*5"]),
         (

@@ -3,6 +3,7 @@
 from speechkit.cli.narration import Narration
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
+from speechkit.dub.script import read_script
 from speechkit.formats.lexicons import read_lexicon
 
 
@@ -11,6 +12,10 @@ def narrated(path):
     narration = Narration.read(None, path, None, SpeechOptions(), Settings())
     book = narration.source
     return " ".join(block.text for block in book.blocks()), book.tags.author, narration.warnings
+
+
+def script(path):
+    return [cue.text for cue in read_script(path, Settings()).cues]
 
 
 def lexicon(path):

@@ -9,7 +9,7 @@ import pytest
 from speechkit.core.errors import InvalidRequestError, LimitError, SetupError
 from tests.books import CONTAINER
 from tests.limits.caps import needs_caps, outcome
-from tests.limits.readers import lexicon, narrated
+from tests.limits.readers import lexicon, narrated, script
 
 pytestmark = needs_caps
 MB = 10**6
@@ -100,11 +100,22 @@ def test_repeated_or_nested_markup_is_read(read, case):
 
 
 @pytest.mark.parametrize(
-    ("name", "piece"), [("a.html", "<p>a</p>"), ("a.md", "a\n\n"), ("a.txt", "- a\n")]
+    ("name", "piece"),
+    [("a.html", "<p>a</p>"), ("a.html", "</p>"), ("a.md", "a\n\n"), ("a.txt", "- a\n")],
 )
 def test_too_much_markup_is_refused(read, name, piece):
     error = read(name, piece * 2 * MB)
     assert isinstance(error, LimitError) and "SPEECHKIT_MAX_MARKUP_ELEMENTS" in str(error)
+
+
+def test_a_tag_of_too_many_attributes_is_refused(read):
+    error = read("a.html", f"<p {' '.join(f'a{n}=b' for n in range(100_000))}>Hi")
+    assert isinstance(error, LimitError) and "attributes" in str(error)
+
+
+def test_a_cue_of_many_turns_is_read(read):
+    cues = read("a.srt", "00:00:01,000 --> 00:00:02,000\n" + "- word\n" * 20_000, script)
+    assert cues == [" ".join(["word"] * 20_000)]
 
 
 @pytest.mark.parametrize("depth", [500, 5000, MB])

@@ -12,12 +12,15 @@ pytestmark = needs_caps
 SPEECH, WORDS, ENCODE = "/v1/audio/speech", "/v1/playground/words", "/v1/playground/encode"
 ELEVEN = "/v1/text-to-speech/low"
 TIMED = f"{ELEVEN}/with-timestamps"
+BREAK = '<speak>a <break time="300s"/> b</speak>'
 LONG_WORD = {"a": "word " * 39}
 DEFAULTS = f'<!DOCTYPE speak [<!ATTLIST sub alias CDATA "{"cat " * 25_000}">]>'
 
 REFUSED = {
     "a DTD": (SPEECH, {"input": f"{DEFAULTS}<speak>{'<sub/>' * 16_000}</speak>"}, "DTD"),
-    "a long break": (TIMED, {"text": 'a <break time="1799s"/> b'}, "MAX_PAUSE_SECONDS"),
+    "quotations": (SPEECH, {"input": "> # a\nb\n" * 5000}, "MAX_MARKUP_ELEMENTS"),
+    "a long break": (TIMED, {"text": 'a <break time="1799s"/> b'}, "MAX_EXTRA_PAUSE_SECONDS"),
+    "many breaks": (ELEVEN, {"text": 'a <break time="99s"/> ' * 18}, "MAX_EXTRA_PAUSE_SECONDS"),
     "the pauses of headings": (
         "/predict",
         {"inputs": "# a\n" * 4000, "parameters": {"speed": 0.25, "response_format": "wav"}},
@@ -70,6 +73,19 @@ def test_the_longest_break_is_given(format):
     audio = soundfile.info(io.BytesIO(base64.b64decode(reply["audio_base64"])))
     assert audio.duration == pytest.approx(300.1, abs=0.2)
     assert reply["alignment"]["character_start_times_seconds"][-1] == pytest.approx(300, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/", {"inputs": BREAK, "parameters": {"response_format": "wav"}}),
+        (SPEECH, {"input": BREAK, "response_format": "wav", "stream": False}),
+    ],
+)
+def test_the_other_routes_give_it_too(path, body):
+    with server() as live:
+        audio = live.post(path, json=body).content
+    assert soundfile.info(io.BytesIO(audio)).duration == pytest.approx(300.1, abs=0.2)
 
 
 def megabytes(count, piece=b"\0"):

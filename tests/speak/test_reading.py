@@ -218,6 +218,27 @@ def test_breaks_past_the_limit_are_refused_before_any_speech_and_a_list_shares_i
     assert sorted("error" in reply for reply in replies) == [False, True]
 
 
+def test_a_longer_text_may_have_longer_pauses():
+    step = 'Breathe in, and slowly out.<break time="15s"/>'
+    with tone_backends(), SpeechKit(**SETTINGS, max_extra_pause_seconds=1) as kit:
+        assert kit.speak(f"<speak>{step * 3}</speak>").duration > 45
+        with pytest.raises(LimitError, match="SPEECHKIT_MAX_EXTRA_PAUSE_SECONDS"):
+            kit.speak('<speak>In.<break time="15s"/></speak>')
+
+
+def test_the_pauses_between_a_stream_s_paragraphs_have_no_limit():
+    with tone_backends(), SpeechKit(**SETTINGS, max_audio_seconds=2) as kit:
+        assert len(np.concatenate(list(kit.stream("Go.\n\n" * 10)))) > 5 * RATE
+
+
+def test_the_texts_of_a_list_share_the_limit_on_their_words():
+    parameters = {"lexicon": {"a": "word " * 30}}
+    with tone_backends(), SpeechKit(**SETTINGS, max_text_characters=100) as kit:
+        replies = handler_of(kit)({"inputs": ["a", "a"], "parameters": parameters})
+    errors = [reply["error"] for reply in replies if "error" in reply]
+    assert len(errors) == 1 and "SPEECHKIT_MAX_TEXT_CHARACTERS" in errors[0]
+
+
 def test_the_handler_gives_orpheus_the_text_as_it_is_unless_asked(scripted):
     handler, engine = scripted()
 
