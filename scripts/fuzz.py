@@ -7,6 +7,7 @@ must be there, or warns. tests/formats/test_properties.py runs the same checks i
 """
 
 import argparse
+import gc
 import importlib
 import io
 import sys
@@ -16,6 +17,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import FunctionType
 from xml.etree import ElementTree
 
 from speechkit.core.errors import InvalidRequestError, SetupError
@@ -31,6 +33,7 @@ from speechkit.text.length import SPEAKABLE
 from speechkit.text.spoken.lexicon import Lexicon
 
 SETTINGS = Settings()
+INSTRUMENTED = ("speechkit.formats", "speechkit.text.spoken.lexicon", "markdown_it", "zipfile")
 LAST_WORD = "Finis"
 """It follows the input, which nothing that is left open there may hide."""
 TIMES = "00:00:01,000 --> 00:00:02,000\n"
@@ -160,7 +163,9 @@ def main() -> None:
     options.add_argument("--seconds", type=int, default=120)
     arguments = options.parse_args()
     atheris = importlib.import_module("atheris")
-    atheris.instrument_all()
+    for each in gc.get_objects():
+        if type(each) is FunctionType and (each.__module__ or "").startswith(INSTRUMENTED):
+            atheris.instrument_func(each)
     with tempfile.TemporaryDirectory() as folder:
         pieces = PARSERS[arguments.parser][1]
         escaped = ("".join(f"\\x{byte:02x}" for byte in piece.encode()) for piece in pieces)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from speechkit.audio.write.tagging import as_cover
+from speechkit.audio.write.tagging import MAX_COVER_MEGAPIXELS, as_cover
 from speechkit.cli.console import console
 from speechkit.cli.flags import STANDARD_STREAM
 from speechkit.core.errors import InvalidRequestError
@@ -92,7 +92,10 @@ class Narration:
         image = cover.read_bytes() if cover else own.cover
         readable = as_cover(image) if image else None
         if cover and not readable:
-            raise InvalidRequestError(f"{cover} is not a picture. Give a JPEG or a PNG.")
+            raise InvalidRequestError(
+                f"{cover} is not a picture. Give a JPEG or a PNG of up to "
+                f"{MAX_COVER_MEGAPIXELS} megapixels."
+            )
         if image and not readable:
             self.warnings.append("The book's cover cannot be read. Give another with --cover.")
         tags = Tags(title or own.title, author or own.author, readable)

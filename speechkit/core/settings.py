@@ -125,7 +125,7 @@ class Settings(BaseSettings):
     max_lexicon_characters: PositiveInt = 200_000
     max_pause_seconds: PositiveFloat = 1800
     max_extra_pause_seconds: PositiveFloat = 300
-    max_encode_seconds: PositiveFloat = 1800
+    max_encode_seconds: PositiveFloat = 3600
     max_batch_items: PositiveInt = 64
     max_model_len: PositiveInt = 4096
     max_reference_seconds: PositiveFloat = 30

@@ -18,5 +18,10 @@ def script(path):
     return [cue.text for cue in read_script(path, Settings()).cues]
 
 
+def cover(path):
+    narration = Narration.read(None, path, None, SpeechOptions(), Settings())
+    return narration.tags(None, None, None).cover, narration.warnings
+
+
 def lexicon(path):
     return read_lexicon(path).pairs

@@ -3,13 +3,14 @@
 import io
 import struct
 import zipfile
+import zlib
 
 import pytest
 
 from speechkit.core.errors import InvalidRequestError, LimitError, SetupError
-from tests.books import CONTAINER
+from tests.books import CONTAINER, epub
 from tests.limits.caps import needs_caps, outcome
-from tests.limits.readers import lexicon, narrated, script
+from tests.limits.readers import cover, lexicon, narrated, script
 
 pytestmark = needs_caps
 MB = 10**6
@@ -80,6 +81,18 @@ def test_creators_within_creators_are_named_once(read):
     nested = "<metadata>" * 100 + "<creator>" * 100 + name + "</creator>" * 100
     data = book({"a": (b"Hi", 1)}, metadata=nested + "</metadata>" * 100)
     assert read("a.epub", data)[:2] == ("Hi", name.strip())
+
+
+def test_a_cover_of_too_many_pixels_is_left_out_with_a_warning(read):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    side = 9000
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 1, 0, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress(bytes((side // 8 + 1) * side))
+    png = b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
+    picture, (warning,) = read("a.epub", epub(3, {"OEBPS/art.png": png}), cover)
+    assert picture is None and "cover" in warning
 
 
 PAGE_NUMBERS = '<span class="pagenum">' * 1000

@@ -101,7 +101,7 @@ def test_a_large_body_is_refused(path, cause):
     assert 400 <= reply.status_code < 500 and cause in reply.text
 
 
-def test_the_longest_speech_is_converted():
+def test_half_an_hour_is_converted():
     with server() as live:
         reply = live.post(f"{ENCODE}?format=flac", data=megabytes(86))
     assert soundfile.info(io.BytesIO(reply.content)).frames == 43 * 10**6

@@ -16,13 +16,17 @@ HOLD_CHAPTERS = ("m4a", "mp3")
 """The formats that have chapters and a cover."""
 _AUDIOBOOK = "2"
 """MP4's media type, by which players keep a listener's place."""
+MAX_COVER_MEGAPIXELS = 64
+"""A small PNG could unpack to gigabytes."""
 
 
 def as_cover(image: bytes) -> bytes | None:
     """As a JPEG or a PNG, the only kinds that players show. None if it cannot be read."""
+    limit = {"max_pixels": str(MAX_COVER_MEGAPIXELS * 10**6)}
     try:
-        with av.open(io.BytesIO(image), "r") as container:
+        with av.open(io.BytesIO(image), "r", options=limit) as container:
             stream = container.streams.video[0]
+            stream.codec_context.options = limit
             frame = next(container.decode(stream))
             if stream.codec_context.name in ("mjpeg", "png"):
                 return image
