@@ -55,7 +55,8 @@ _TABLE = regex.compile(
 )
 _LONE_TAG = regex.compile(r"(?m)<([A-Za-z][\w-]*+)[\w .:-]*+>(?=[ \t]*+$)")
 _CLOSED = regex.compile(r"</([\w-]++)")
-_CODE_LANGUAGE = regex.compile(r"(?:\s++(?![A-Z]))?[\w+#.:/,-]*+(?:[^={]*+[={].*)?")
+# A language's name is in ASCII, and has a capital only if it is one word right after the marks.
+_NO_CODE_LANGUAGE = regex.compile(r"(?:.*~|(?:\s++[A-Z]|[A-Z]\S*+\s|\s*+\P{ASCII})[^={]*+)\Z")
 _CHECK_BOX = regex.compile(r"\A\[[ xX]\] ")
 _WRAPPED_LINE = regex.compile(r"\n[ \t]*+\p{Ll}")
 
@@ -134,7 +135,7 @@ def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
 
 def _fenced(fence: Token) -> str:
     """What follows the marks names the code's language, unless it is as in `~~~ The End ~~~`."""
-    opening = "" if _CODE_LANGUAGE.fullmatch(fence.info.rstrip()) else fence.info.strip("~ \t")
+    opening = fence.info.strip("~ \t") if _NO_CODE_LANGUAGE.match(fence.info.rstrip()) else ""
     return f"{opening}\n{fence.content}".strip()
 
 

@@ -73,7 +73,8 @@ def test_what_only_looks_like_markdown_stays(text):
         ),
         ("    An indented *paragraph*.", ["An indented paragraph."]),
         ("~~~ The End ~~~\nGo.\n~~~\n```Python\na\n```", ["The End", "Go.", "a"]),
-        ("``` js\na\n```\n```py title=b\nc\n```\n```{r}\nd\n```", ["a", "c", "d"]),
+        ("``` js\na\n```\n```py title=b\nc\n```\n```rust ignore\nd\n```", ["a", "c", "d"]),
+        ("```Dear Ada,\nGo.\n```\n~~~ 第二章\n~~~", ["Dear Ada,\nGo.", "第二章"]),
         ("1984.\n\n2) Two", ["1984.", "2) Two"]),
         ("```\n2*3\n```\n\n[Ada](laughing) `4*5`", ["2*3", "[Ada](laughing) 4*5"]),
         (
