@@ -11,13 +11,12 @@ import orjson
 from starlette.responses import Response
 
 from speechkit.audio.resample import Resampler
+from speechkit.audio.write.encode import BLOCK_SAMPLES
 from speechkit.audio.write.sinks import open_sink
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.threads import on_thread
 from speechkit.server.replies import Streamed
 
-BLOCK_SAMPLES = 10 * OUTPUT_RATE
-"""A hang-up stops the encoding between two blocks."""
 CHUNK_BYTES = 3 * 2**18
 """A multiple of three, so that the pieces of base64 can be joined."""
 

@@ -88,6 +88,13 @@ def test_the_other_routes_give_it_too(path, body):
     assert soundfile.info(io.BytesIO(audio)).duration == pytest.approx(300.1, abs=0.2)
 
 
+def test_a_longer_text_s_long_pauses_are_not_held_in_memory():
+    text = f'<speak>{"Breathe in slowly. " * 100}<break time="1799s"/></speak>'
+    body = {"input": text, "response_format": "wav", "stream": False}
+    with server() as live:
+        assert soundfile.info(io.BytesIO(live.post(SPEECH, json=body).content)).duration > 1799
+
+
 def megabytes(count, piece=b"\0"):
     return (piece * 10**6 for _ in range(count))
 

@@ -8,13 +8,17 @@ from speechkit.audio.write.sinks import open_sink
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
 
+BLOCK_SAMPLES = 2**18
+"""Encoding makes several copies of what it is given at once."""
+
 
 def encode(samples: Samples, sample_rate: int, format: str, bit_rate: int | None = None) -> bytes:
     """A whole file, with its exact length in the header. Samples out of range clip."""
     check_format(format, sample_rate, bit_rate)
     buffer = io.BytesIO()
     with closing(open_sink(buffer, format, sample_rate, seekable=True, bit_rate=bit_rate)) as sink:
-        sink.write(samples)
+        for start in range(0, len(samples), BLOCK_SAMPLES):
+            sink.write(samples[start : start + BLOCK_SAMPLES])
     return buffer.getvalue()
 
 

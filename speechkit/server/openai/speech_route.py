@@ -6,16 +6,17 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-import orjson
+import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from speechkit.audio.resample import resample
-from speechkit.audio.write.encode import encode
 from speechkit.audio.write.formats import FORMATS
+from speechkit.core.bridge import Stream
 from speechkit.core.errors import spelled
 from speechkit.core.options import MAX_NEW_TOKENS
+from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
+from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
 from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
@@ -29,6 +30,7 @@ from speechkit.server.replies import (
     with_error_event,
 )
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
 
@@ -75,20 +77,30 @@ async def _script(asked: SpeechRequest, service: Service) -> Script:
 
 
 async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
-    work = service.kit.runtime.speak(_script(asked, service), resolved=True)
-    speech = await service.kit.bridge.acall(work)
-    report, rate = speech.report, asked.sample_rate
-    if not asked.parameters.captions:
-        _require_words(asked, report)
-    data = await asyncio.to_thread(
-        lambda: encode(resample(speech.samples, speech.sample_rate, rate), rate, asked.format)
+    report, rate = SpeechReport(), asked.sample_rate
+    source = service.kit.runtime.stream(
+        _script(asked, service),
+        report,
+        live=False,
+        resolved=True,
+        limit="max_text_characters",
+        allowance=Allowance(service.settings, is_whole=True),
     )
+
+    async def samples() -> AsyncGenerator[Samples, None]:
+        async for item in items:
+            if isinstance(item, np.ndarray):
+                yield item
+        if not asked.parameters.captions:
+            _require_words(asked, report)
+
+    with Stream(service.kit.bridge, source) as items:
+        file = await encoded_file(samples(), asked.format, rate)
     headers = speech_headers(asked.parameters.warnings, report)
     if asked.parameters.captions:
-        audio = {"audio": base64.b64encode(data).decode(), "format": asked.format}
-        body = audio | {"sample_rate": rate} | await _outcome(asked, report)
-        return Response(orjson.dumps(body), media_type="application/json", headers=headers)
-    return Response(data, media_type=FORMATS[asked.format].media_type, headers=headers)
+        fields = {"format": asked.format, "sample_rate": rate} | await _outcome(asked, report)
+        return await json_reply(file, "audio", fields, headers)
+    return file_reply(file, FORMATS[asked.format].media_type, headers)
 
 
 async def _encoded(
