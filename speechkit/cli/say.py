@@ -126,7 +126,7 @@ def say(
     if dry_run:
         outputs.claim_standard_output()
         _print_words(narration, speech, loaded)
-        return
+        raise Exit(EXIT_CUT if has_loss(narration.warnings) else 0)
     tags = narration.tags(title, author, cover)
     output = _in_its_folder(output, file, format) if split_chapters else output
     coding = _encoding(output, format, bit_rate)

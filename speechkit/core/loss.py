@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class LossWarning(str):
-    """A warning that a part of a recording could not be read."""
+    """A warning that a part of a recording or a document could not be read."""
 
     __slots__ = ()
 

@@ -60,11 +60,14 @@ class Draft:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def flush(self) -> None:
+        self.file.flush()
+        os.fsync(self.file.fileno())
+
     def commit(self, name: Path | None = None) -> None:
         """Gives it the target's name, or another in the same folder."""
         with self.file:
-            self.file.flush()
-            os.fsync(self.file.fileno())
+            self.flush()
         self.path.replace(name or self.target)
 
     def close(self) -> None:

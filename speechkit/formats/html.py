@@ -8,6 +8,7 @@ import regex
 from lxml import etree
 
 from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.loss import LossWarning
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.unclosed import closed_html
 from speechkit.text.encoding import decode_text
@@ -63,10 +64,8 @@ def read_html(html: str, name: str, warnings: list[str]) -> tuple[etree._Element
     root = parse_html(html.replace(_END_MARK, "") + _END_MARK)
     collector = _collected(root)
     if not collector.has_ended and _hides_words(root):
-        warnings.append(
-            f"{name} has a tag, a quote or a hidden element that is never closed, "
-            "so the text after it was not spoken."
-        )
+        fault = "has a tag, a quote or a hidden element that is never closed"
+        warnings.append(LossWarning(f"{name} {fault}, so the text after it was not spoken."))
     return root, collector.blocks
 
 

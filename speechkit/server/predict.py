@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError, code_of
+from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.core.settings import Settings
 from speechkit.endpoint.dispatch import answer, speak_each
 from speechkit.endpoint.reply import error_reply
@@ -42,8 +43,7 @@ class Caller:
 
 def negotiate(asked: object, request: Request, by_user_agent: bool) -> Caller:
     """First match wins: an explicit format, then Accept, then a Hugging Face client's name."""
-    is_hub = any(name in request.headers.get("user-agent", "") for name in HUB_CLIENTS)
-    is_hub = is_hub and by_user_agent
+    is_hub = by_user_agent and _is_hub_client(request)
     if asked is not None:
         if not isinstance(asked, str) or asked.lower() not in ("json", *FORMATS):
             raise InvalidRequestError(f"response_format must be json, {', '.join(FORMATS)}.")
@@ -60,6 +60,10 @@ def negotiate(asked: object, request: Request, by_user_agent: bool) -> Caller:
     return Caller("json", is_legacy=True)
 
 
+def _is_hub_client(request: Request) -> bool:
+    return any(name in request.headers.get("user-agent", "") for name in HUB_CLIENTS)
+
+
 @router.post("/", openapi_extra=PREDICT_BODY)
 @router.post("/predict", openapi_extra=PREDICT_BODY)
 async def predict(request: Request, service: ServiceDependency) -> Response:
@@ -74,7 +78,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
         parsed = await parse(size, parse_request, data, service.settings)
         if isinstance(parsed, SpeakRequest) and caller.format != "json":
             if not parsed.parameters.captions:
-                return await _audio(parsed, caller.format, service)
+                return await _audio(parsed, caller.format, _is_hub_client(request), service)
             if asked is not None:
                 raise InvalidRequestError(
                     "An audio file cannot hold timestamps. Set parameters.response_format to json."
@@ -103,14 +107,16 @@ async def _request_dict(request: Request, settings: Settings) -> tuple[Any, int]
     return data, len(body)
 
 
-async def _audio(parsed: SpeakRequest, format: str, service: Service) -> Response:
+async def _audio(parsed: SpeakRequest, format: str, is_hub: bool, service: Service) -> Response:
     if parsed.is_batch:
         raise InvalidRequestError(
             "A list of texts cannot be one audio file. Set parameters.response_format to json."
         )
     _, (speech,) = await service.kit.bridge.acall(speak_each(service.kit.runtime, parsed))
     assert not isinstance(speech, Exception)  # Only a batch keeps its failures.
-    require_all_words(speech.report)
+    # Hugging Face's clients hide the headers, which tell others of a cut that they asked for.
+    cap = MAX_NEW_TOKENS if is_hub else parsed.parameters.options.sampling.max_new_tokens
+    require_all_words(speech.report, cap)
     return Response(
         await asyncio.to_thread(speech.encode, format),
         media_type=FORMATS[format].media_type,

@@ -10,6 +10,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from speechkit.core.errors import EngineError
+from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.core.speech import Check
 from speechkit.server.error_replies import openai_error
 from speechkit.server.service import Service
@@ -18,9 +19,12 @@ from speechkit.speak.result import SpeechReport
 MAX_WARNING_HEADER = 2000
 
 
-def require_all_words(report: SpeechReport) -> None:
-    """Many clients show only a reply's audio, so one that lost words must fail."""
-    if report.lost_words:
+def require_all_words(report: SpeechReport, max_new_tokens: int = MAX_NEW_TOKENS) -> None:
+    """Many clients show only a reply's audio, so one that lost words must fail.
+
+    A request that lowers `max_new_tokens` has asked for the cut.
+    """
+    if report.lost_words and max_new_tokens >= MAX_NEW_TOKENS:
         told = " ".join(report.warnings)[-MAX_WARNING_HEADER:]
         raise EngineError("Part of the text was not spoken", quoting=told)
 

@@ -6,7 +6,6 @@ safe as its `pipe_file(mode="create")`.
 
 import os
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -17,6 +16,7 @@ from typing import Any
 
 from speechkit.core.errors import SpeechKitError, StoreError
 from speechkit.core.extras import STORE_PACKAGES, install_advice
+from speechkit.core.writer import Draft, write_file
 
 BACKEND_PACKAGES = {
     **dict.fromkeys(("s3", "s3a"), "s3fs"),
@@ -108,8 +108,7 @@ class VoiceFiles:
         with _backend_errors("write to"):
             filesystem, path = self._locate(key)
             if filesystem.protocol[0] == "file":
-                with _draft(Path(path), data) as draft:
-                    draft.replace(path)
+                write_file(Path(path), data, mode=PRIVATE_FILE, follows_link=False)
             else:
                 filesystem.pipe_file(path, data)
 
@@ -179,23 +178,12 @@ def _make_private(root: Path) -> None:
                 file.chmod(PRIVATE_FILE)
 
 
-@contextmanager
-def _draft(path: Path, data: bytes) -> Iterator[Path]:
-    draft = path.with_name(f".{secrets.token_hex(16)}.tmp")
-    try:
-        with open(draft, "xb", opener=partial(os.open, mode=PRIVATE_FILE)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _add_local_file(path: Path, data: bytes) -> None:
-    with _draft(path, data) as draft:
+    with Draft(path, mode=PRIVATE_FILE, follows_link=False) as draft:
+        draft.file.write(data)
+        draft.flush()
         try:
-            os.link(draft, path)
+            os.link(draft.path, path)
         except FileExistsError:
             raise
         except OSError:  # Some mounts have no hard links.
@@ -204,7 +192,7 @@ def _add_local_file(path: Path, data: bytes) -> None:
             with FileLock(path.with_name(".lock"), timeout=30):
                 if path.exists():
                     raise FileExistsError from None
-                draft.rename(path)
+                draft.commit()
 
 
 def _code(error: Exception) -> str | None:

@@ -391,6 +391,12 @@ def test_the_dub_of_a_cut_recording_is_exit_status_3(flags, run, cut):
     assert "cut short" in run(f"dub cut.wav --to en {flags}", status=3)
 
 
+@pytest.mark.parametrize("flags", ["-o page.wav", "--dry-run"])
+def test_a_page_that_hides_its_own_end_is_exit_status_3(flags, run):
+    Path("page.html").write_text('<p>One.</p><p title="a>Two.</p><p>Three.</p>')
+    assert "never closed" in run(f"say --file page.html {flags}", status=3)
+
+
 def test_a_warning_that_only_informs_is_no_cut(run):
     whole = bytearray(Path("a.wav").read_bytes())
     whole[40:44] = (len(whole) // 4 * 2).to_bytes(4, "little")

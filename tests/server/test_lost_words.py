@@ -37,6 +37,9 @@ def test_inference_client_gets_an_error_and_a_legacy_client_its_reply(live, aske
         InferenceClient(live.url).text_to_speech(TEXT, **asked)
     reply = live.post("/", json={"inputs": TEXT, "parameters": asked}).json()
     assert reply["finish_reason"] == "length" and reply["audio_b64"]
+    audio = live.post("/?response_format=wav", json={"inputs": TEXT, "parameters": asked})
+    assert audio.headers.get("x-speechkit-finish-reason") == ("length" if asked else None)
+    assert audio.status_code == (200 if asked else 500)
 
 
 def test_a_whole_file_fails_unless_the_cut_was_asked_for(live):

@@ -12,7 +12,6 @@ from fastapi import APIRouter, Request, Response
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import spelled
-from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
@@ -126,9 +125,7 @@ async def _whole_or_broken(
 
 
 def _require_words(asked: SpeechRequest, report: SpeechReport) -> None:
-    """A request that lowers max_new_tokens has asked for the cut."""
-    if asked.parameters.options.sampling.max_new_tokens >= MAX_NEW_TOKENS:
-        require_all_words(report)
+    require_all_words(report, asked.parameters.options.sampling.max_new_tokens)
 
 
 async def _events(
