@@ -123,7 +123,8 @@ def _reason_to_keep(path: Path, kind: Kind) -> str | None:
         return None if held == kind else "is not a video"
     if kind == Kind.AUDIO:
         suffixes = [suffix for name in HEADERLESS_FORMATS for suffix in FORMATS[name].suffixes]
-        if held is None and (path.suffix.lower() in suffixes or is_as_written(path, kind)):
+        is_named_as_audio = path.suffix.lower() in {*suffixes} - {".raw"}  # That may be a photo.
+        if held is None and (is_named_as_audio or is_as_written(path, kind)):
             return None
         return {Kind.AUDIO: None, Kind.VIDEO: "is a video", None: "is not audio"}[held]
     if held:

@@ -23,7 +23,7 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.narration import LIMIT, Narration
-from speechkit.cli.outputs import Outputs, Overwrite
+from speechkit.cli.outputs import Outputs, Overwrite, named_file
 from speechkit.cli.resuming import resumable, settle
 from speechkit.cli.speech_files import ChapterFiles, Encoding, Job, OneFile, Output, Pipe
 from speechkit.core.bridge import Stream
@@ -108,7 +108,8 @@ def say(
         raise InvalidRequestError("--reference-text needs --reference-audio.")
     if timestamps and timestamps.suffix.lower()[1:] not in CAPTION_FORMATS:
         raise InvalidRequestError("--timestamps must name a .json, .srt or .vtt file.")
-    piped = str(output) == STANDARD_STREAM
+    if piped := named_file(output) is None:
+        output = Path(STANDARD_STREAM)
     if split_chapters and piped:
         raise InvalidRequestError("--split-chapters needs a file's name, as in -o book.mp3.")
     is_book = file is not None and str(file) != STANDARD_STREAM and not piped

@@ -67,7 +67,10 @@ async def on_thread(work: Callable[..., T], *arguments: object) -> T:
 
 
 def checkpoint() -> None:
-    """For each step of a long loop. It does nothing outside `on_thread`."""
+    """For each step of a long loop. It does nothing outside `on_thread`.
+
+    It may wait for another job, so hold no lock here. Python 3.11's `cached_property` holds one.
+    """
     if (job := _job.get()) is not None:
         if not job.is_abandoned and time.monotonic() > job.turn_ends:
             job.wait_for_turn()

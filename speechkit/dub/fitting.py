@@ -22,6 +22,7 @@ from speechkit.speak.script import Mark, Say, Script
 MAX_SPEED = 1.35
 LEAST_SPEED_UP = 1.001
 MOST_LISTED = 10
+TOO_FAST = "Some lines were sped up to fit after they were verified, so they count as unchecked."
 
 Timed = TypeVar("Timed", Segment, Word, SpokenPart)
 
@@ -56,6 +57,8 @@ async def fitted(
                 free_from = start + len(samples)
                 line.start, line.end = start / OUTPUT_RATE, free_from / OUTPUT_RATE
                 _retime(report, captions, checks, line, (made + part.start) / OUTPUT_RATE)
+                if line.speed > 1 and line.speed * options(line).speed > MAX_SPEED:
+                    _withdraw_scores(report, checks)
                 captions, checks = len(report.captions), len(report.checked_parts)
                 made += len(raw)
                 yield line, samples
@@ -84,6 +87,15 @@ def _retime(report: SpeechReport, captions: int, checks: int, line: Line, origin
         for each in report.captions[captions:]
     ]
     report.checked_parts[checks:] = map(moved, report.checked_parts[checks:])
+
+
+def _withdraw_scores(report: SpeechReport, first: int) -> None:
+    """Fitting has made these parts faster than they were heard, and than is known to be clear."""
+    for index, part in enumerate(report.checked_parts[first:], first):
+        if part.check and part.check.score is not None:
+            unheard = replace(part.check, method="sound", score=None, heard=None)
+            report.checked_parts[index] = replace(part, check=unheard)
+            report.warn([TOO_FAST])
 
 
 def _lateness(lines: Sequence[Line]) -> list[str]:

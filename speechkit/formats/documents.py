@@ -72,8 +72,9 @@ def read_document(data: bytes, name: str, encoding: str | None, settings: Settin
     if suffix == ".epub":
         raise InvalidRequestError(f"{name} is not an EPUB, which is a zip file.")
     if suffix in HTML_SUFFIXES or _HTML_START.match(data):
-        check_elements(count_tags(data), settings.max_markup_elements, name)
-        book = _html_book(decode_html(data, name, encoding), name)
+        html = decode_html(data, name, encoding)
+        check_elements(count_tags(html), settings.max_markup_elements, name)
+        book = _html_book(html, name)
         check_characters(sum(len(block.text) for block in book.blocks()), settings, name)
         return book
     text = decode_text(data, name, encoding)

@@ -43,7 +43,7 @@ class _Epub:
         self._name = name
         self._settings = settings
         self._unpacked = {"max_book_bytes": 0, "max_epub_markup_bytes": 0}
-        self._tags = 0
+        self._elements = 0
         self._members = {_folded(info.filename): info for info in archive.infolist()}
         self._warnings: list[str] = []
         rootfile = self._xml(CONTAINER).find(".//{*}rootfile")
@@ -79,15 +79,13 @@ class _Epub:
             (
                 path,
                 kind,
-                b"" if kind.startswith("image/") and "svg" not in kind else self._markup(path),
+                "" if kind.startswith("image/") and "svg" not in kind else self._markup(path),
             )
             for path, kind in self._spine()
         ]
         characters = 0
-        for path, kind, data in pages:
-            blocks = html_blocks(
-                self._decoded(data, path), f"{path} in {self._name}", self._warnings
-            )
+        for path, kind, html in pages:
+            blocks = html_blocks(html, f"{path} in {self._name}", self._warnings)
             characters += sum(len(block.text) for block in blocks)
             check_characters(characters, self._settings, self._name)
             if kind.startswith("image/") and not blocks:
@@ -112,7 +110,7 @@ class _Epub:
     def _contents(self) -> Iterator[tuple[str, tuple[str, str]]]:
         """Each entry's title, and the file and the anchor that it leads to."""
         if (path := self._item_path("properties", "nav")) and self._has(path):
-            root = parse_html(self._decoded(self._markup(path), path))
+            root = parse_html(self._markup(path))
             lists = sorted(root.iter("nav"), key=lambda nav: "toc" not in nav.get("epub:type", ""))
             for link in _links(lists[0]) if lists else ():
                 yield text_of(link), _resolve(path, link.get("href", ""))
@@ -145,11 +143,8 @@ class _Epub:
     def _has(self, path: str) -> bool:
         return _folded(path) in self._members
 
-    def _decoded(self, data: bytes, path: str) -> str:
-        return decode_html(data, f"{path} in {self._name}")
-
     def _xml(self, path: str) -> etree._Element:
-        text = self._decoded(self._markup(path), path)
+        self._count_elements((text := self._markup(path)).count("="))  # Each attribute is a node.
         if _DECLARATION.search(text):  # Entities and attributes' defaults could multiply the text.
             raise InvalidRequestError(f"{path} in {self._name} has its own DTD, which is not read.")
         parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True)
@@ -158,8 +153,14 @@ class _Epub:
         except etree.XMLSyntaxError as error:
             raise self._damaged(f"{path} is not XML ({error.msg})") from None
 
-    def _markup(self, path: str) -> bytes:
-        return self._bytes(path, is_markup=True)
+    def _markup(self, path: str) -> str:
+        text = decode_html(self._bytes(path, is_markup=True), f"{path} in {self._name}")
+        self._count_elements(count_tags(text))
+        return text
+
+    def _count_elements(self, count: int) -> None:
+        self._elements += count
+        check_elements(self._elements, self._settings.max_markup_elements, self._name)
 
     def _bytes(self, path: str, is_markup: bool = False) -> bytes:
         """They are counted as they come, since the zip's own sizes may be false."""
@@ -175,8 +176,6 @@ class _Epub:
                 while chunk := file.read(CHUNK_BYTES):
                     self._count("max_book_bytes", len(chunk))
                     if is_markup:
-                        self._tags += count_tags(chunk)
-                        check_elements(self._tags, self._settings.max_markup_elements, self._name)
                         self._count("max_epub_markup_bytes", len(chunk))
                     data.write(chunk)
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:

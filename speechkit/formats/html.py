@@ -19,6 +19,7 @@ INLINE_TAG = regex.compile(
     |i|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt|u ) (?= \s*/?> | \s[^>]*= )"""
 )
 MAX_ATTRIBUTES = 1000
+MAX_PAGE_ATTRIBUTES = 800_000
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _ITEMS = frozenset(("li", "dt", "dd", "tr"))
@@ -41,7 +42,7 @@ _NO_DESCRIPTION = regex.compile(
 _DECLARED_ENCODING = regex.compile(
     rb"""(?i)<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)"""
 )
-_SPACES = re.compile(r"\s{2,}|[^\S ]")
+_STRETCH = re.compile(r".{1,65536}+\S*+", re.DOTALL)
 _END_MARK = "\ufdd6"
 """A noncharacter. It is put after the text, to show whether the parser got there."""
 _END_OF_DOCUMENT = regex.compile(r"(?i)</(?:body|html)\s*>")
@@ -85,7 +86,13 @@ def parse_html(html: str) -> etree._Element:
 class _AttributeCheck:
     """A parser's target. Building a tree takes quadratic time in a tag's attributes."""
 
+    def __init__(self) -> None:
+        self._count = 0
+
     def start(self, tag: str, attributes: Sized) -> None:
+        self._count += len(attributes)
+        if self._count > MAX_PAGE_ATTRIBUTES:
+            raise LimitError(f"The HTML has over {MAX_PAGE_ATTRIBUTES:,} attributes on one page.")
         if len(attributes) > MAX_ATTRIBUTES:
             raise LimitError(
                 f"The HTML has a tag, <{tag[:40]}, with over {MAX_ATTRIBUTES:,} attributes. "
@@ -130,8 +137,9 @@ def text_of(element: etree._Element | None) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Splitting a long text into its words would take twenty times its memory."""
-    return _SPACES.sub(" ", text.replace(_END_MARK, "")).strip()
+    """Splitting all of a long text into its words would take twenty times its memory."""
+    stretches = _STRETCH.finditer(text.replace(_END_MARK, ""))
+    return " ".join(filter(None, (" ".join(each[0].split()) for each in stretches)))
 
 
 def _is_unseen(element: etree._Element) -> bool:

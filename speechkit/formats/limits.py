@@ -6,12 +6,9 @@ from speechkit.core.settings import Settings, variable
 MAX_ELEMENTS: int = Settings.model_fields["max_markup_elements"].default
 
 
-def count_tags(markup: str | bytes) -> int:
+def count_tags(markup: str) -> int:
     """An element's two count as one. This is near enough, and needs no parsing."""
-    if isinstance(markup, str):
-        tags, ends = markup.count("<"), markup.count("</")
-    else:
-        tags, ends = markup.count(b"<"), markup.count(b"</")
+    tags, ends = markup.count("<"), markup.count("</")
     return max(tags - ends, ends)
 
 

@@ -13,6 +13,8 @@ _IN_MARKDOWN = re.compile(
 )
 _CLOSERS = {"!--": "-->", "![cdata[": r"\]\]>", "!": ">", "?": r"\?>"}
 _BLANK_LINE = r"\n[ \t]*+\n"
+_END_OF_PROSE = r"</(?:p|h[1-6])>"
+_ARROW = re.compile(r"-->[ \t]*+\S")
 _HEADING = rf"{_BLANK_LINE}(?:#{{1,6}}[ \t]|.++\n(?:===|---))"
 
 
@@ -21,7 +23,12 @@ def closed_html(html: str) -> str:
     find = _finder(html)
 
     def replaced(opener: re.Match[str]) -> str:
-        if find(_closer(opener), opener.start()) < len(html):
+        start = opener.start()
+        end = find(_closer(opener), start)
+        # These cannot nest, so after a paragraph and a second opener, the closer is the second's.
+        may_be_another_s = opener[0].lower() in ("<!--", "<script", "<style", "<title")
+        again = find(re.escape(opener[0].lower()), start + 1) if may_be_another_s else end
+        if end < len(html) and not find(_END_OF_PROSE, start) < again < end:
             return opener[0]
         return "&lt;!--" if opener[1] else "<span"
 
@@ -40,10 +47,13 @@ def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
 
     def replaced(opener: re.Match[str]) -> str:
         start = opener.start()
-        end = find(f"(?<!`){_closer(opener)}", start)
+        end = find(f"(?<!`){_closer(opener)}|{_closer(opener)}(?!`)", start)  # Not one in code.
         again = find(re.escape(opener[0].lower()), start + 1)
-        is_another_s = max(again, find(_BLANK_LINE, start)) < end
-        has_heading = find(_HEADING, start) < end
+        # A comment of several paragraphs ends a line, where an arrow in prose does not.
+        is_doubtful = again < end or _ARROW.match(text, end) is not None
+        is_another_s = is_doubtful and find(rf"{_BLANK_LINE}|\n#", start) < end
+        may_hold_one = (opener[2] or "").lower() in ("pre", "nav", "textarea")
+        has_heading = not may_hold_one and find(_HEADING, start) < end
         if end == len(text) or is_another_s or (has_heading and opener[1] != "!--"):
             return sign + opener[0][1:]
         with_headings.extend([start] * has_heading)

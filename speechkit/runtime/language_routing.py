@@ -35,7 +35,14 @@ async def for_language(
     abilities = await catalog.speech_abilities(entry)
     language = language_code(options.translate_to or options.language or "")
     if abilities.is_monolingual:
-        language = _unspoken(language, text, abilities.languages[0])
+        own_language, asked = abilities.languages[0], language
+        language = _unspoken(asked, text, own_language)
+        if asked and language and written_language(text[:OPENING_CHARACTERS]) == own_language:
+            name, written = language_name(language), language_name(own_language)
+            return options, [
+                f"This voice does not speak {name}. The text looks like {written}, so it is "
+                f"spoken, but any numbers get their names in {name}."
+            ]
     elif not may_choose:
         return options, []
     spoken = abilities.languages_of(options.voice)
@@ -63,7 +70,7 @@ def _unspoken(asked: str | None, text: str, own: str) -> str | None:
     language = asked or (foreign_language(text, own) if text else None)
     if language == own or any({language, own} <= {*group} for group in ONE_VOICE):
         return None
-    return None if asked and written_language(text[:OPENING_CHARACTERS]) == own else language
+    return language
 
 
 def _refusal(language: str, own: str) -> UnsupportedError:

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -72,7 +71,7 @@ class _Cutter:
         self._text = _SEPARATOR_CONTROLS.sub(" ", _glued(text, groups, longest_word)).strip()
         text = self.stripped
         self._longest_word = longest_word
-        self._matched: dict[regex.Pattern[str], list[int]] = {}
+        self._matched: dict[regex.Pattern[str] | str, list[int]] = {}
         # The spoken length of the text before each index.
         self._before = np.append(0.0, character_weights(text)).cumsum().data
         last = _LAST_SPEAKABLE.search(text)
@@ -159,15 +158,19 @@ class _Cutter:
             self._matched[boundary] = [match.end() for match in matches]
         return self._matched[boundary]
 
-    @cached_property
+    @property
     def _unspaced_cuts(self) -> list[int]:
-        clinging = set(self._cuts(CLINGING))
-        return [cut for cut in self._unit_ends if cut not in clinging]
+        if "unspaced" not in self._matched:
+            clinging = set(self._cuts(CLINGING))
+            self._matched["unspaced"] = [cut for cut in self._unit_ends if cut not in clinging]
+        return self._matched["unspaced"]
 
-    @cached_property
+    @property
     def _unit_ends(self) -> list[int]:
         """Every cut that is permitted at all."""
-        return self._divide(0, len(self._text), depth=0)
+        if "units" not in self._matched:
+            self._matched["units"] = self._divide(0, len(self._text), depth=0)
+        return self._matched["units"]
 
     def _divide(self, start: int, end: int, depth: int) -> list[int]:
         cuts: list[int] = []

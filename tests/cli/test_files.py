@@ -397,6 +397,13 @@ def test_a_page_that_hides_its_own_end_is_exit_status_3(flags, run):
     assert "never closed" in run(f"say --file page.html {flags}", status=3)
 
 
+def test_a_raw_file_is_audio_only_if_a_run_wrote_it(run):
+    Path("photo.raw").write_bytes(b"A camera's own")
+    assert_refused(run, "say Hello -o photo.raw", "is not audio")
+    for _ in range(2):
+        run("say Hello -o speech.raw")
+
+
 def test_a_warning_that_only_informs_is_no_cut(run):
     whole = bytearray(Path("a.wav").read_bytes())
     whole[40:44] = (len(whole) // 4 * 2).to_bytes(4, "little")

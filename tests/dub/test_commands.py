@@ -115,6 +115,15 @@ def test_say_gives_subtitles_with_no_speakers_its_own_voice(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_line_that_fitting_makes_too_fast_has_no_score(run, tmp_path, monkeypatch):
+    for name in SETTINGS:
+        monkeypatch.delenv(f"SPEECHKIT_{name.upper()}")
+    (tmp_path / "a.vtt").write_bytes(script((1, 1.3, "Good morning."), (1.3, 8, "Welcome home.")))
+    said = run("say --file a.vtt -o a.wav --verify --speed 1.2")
+    assert (said.count("words not checked"), said.count("score")) == (1, 1)
+
+
+@pytest.mark.slow
 def test_the_captions_of_subtitles_have_the_fitted_times(run, tmp_path, monkeypatch):
     for name in SETTINGS:
         monkeypatch.delenv(f"SPEECHKIT_{name.upper()}")

@@ -115,6 +115,11 @@ def test_a_language_that_the_voice_lacks_is_refused(cpu_kit, code, name, text):
             list(cpu_kit.stream(given, language=code))
 
 
+def test_a_language_that_only_the_request_names_gets_a_warning(cpu_kit):
+    speech = cpu_kit.speak("Good morning, it is the 25 that we want.", language="fr")
+    assert "does not speak French" in " ".join(speech.report.warnings)
+
+
 def test_a_streamed_text_that_turns_out_to_be_foreign_gets_a_warning(cpu_kit):
     list(stream := cpu_kit.stream(iter(SPANISH)))
     assert any("in Spanish, which no voice" in warning for warning in stream.report.warnings)

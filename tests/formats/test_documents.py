@@ -133,6 +133,27 @@ def test_markup_that_is_never_closed_hides_no_chapter(opener):
     assert not book.warnings
 
 
+@pytest.mark.parametrize(("opener", "later"), [("<script>", "</script>"), ("<!--", "-->")])
+def test_a_later_element_s_closer_closes_no_earlier_opener(opener, later):
+    html = f"<h1>One</h1><p>Use {opener} here.</p><h1>Two</h1><p>B.</p>{opener}c{later}"
+    markdown = f"# One\n\n{opener} here.\n# Two\nB.\n\n{opener}c{later}"
+    for book in (read(html, "a.html"), read(markdown, "a.md")):
+        assert chapters(book)["Two"] == ["Two", "B."]
+
+
+@pytest.mark.parametrize(
+    ("markup", "words"),
+    [("<!-- mend `this`-->", []), ("<pre>\n\n# Not a chapter\n</pre>", ["# Not a chapter"])],
+)
+def test_markup_that_is_closed_is_not_spoken(markup, words):
+    assert chapters(read(f"# One\n\n{markup}\n\nA.", "a.md")) == {"One": ["One", *words, "A."]}
+
+
+def test_an_arrow_in_a_later_paragraph_closes_no_comment():
+    book = read("# One\n\n<!-- to do\n\nA.\n\n# Two\n\nLagos --> Abuja", "a.md")
+    assert chapters(book) == {"One": ["One", "<!-- to do", "A."], "Two": ["Two", "Lagos --> Abuja"]}
+
+
 def test_a_chapter_in_a_comment_is_left_out_with_a_warning():
     book = read("# One\n\n<!--\n\n# Two\n\n-->\n\n# Three", "a.md")
     assert list(chapters(book)) == ["One", "Three"] and "A comment holds" in book.warnings[0]

@@ -49,15 +49,26 @@ def read(tmp_path):
 
 
 PARAGRAPHS, WORDS = b"<p>a</p>" * (MB // 8), b"ab " * (MB // 3)
+ATTRIBUTES = " ".join(f'a{n}=""' for n in range(100))
 DEFAULTS = f'<!DOCTYPE package [<!ATTLIST item properties CDATA "{"a " * 100_000}">]>'
 BOOKS = {
-    "one page of paragraphs": (lambda: book({"a": (PARAGRAPHS, 190)}), "MAX_MARKUP_ELEMENTS"),
+    "one page of paragraphs": (lambda: book({"a": (PARAGRAPHS, 190)}), "MAX_EPUB_MARKUP_BYTES"),
     "many such pages": (
         lambda: book({f"p{n}": (PARAGRAPHS, 1) for n in range(30)}),
         "MAX_MARKUP_ELEMENTS",
     ),
     "words with no tags": (lambda: book({"a": (WORDS, 190)}), "MAX_EPUB_MARKUP_BYTES"),
     "fewer words": (lambda: book({"a": (WORDS, 20)}), "MAX_BOOK_CHARACTERS"),
+    "short lines": (lambda: book({"a": (b"ab\n" * (MB // 3), 20)}), "MAX_BOOK_CHARACTERS"),
+    "tags in UTF-7": (
+        lambda: book({"a": (b'<meta charset="utf-7">' + b"+ADw-p>a" * 125_000, 12)}),
+        "MAX_MARKUP_ELEMENTS",
+    ),
+    "attributes": (lambda: book({"a": (f"<p {ATTRIBUTES}>".encode(), 20_000)}), "attributes"),
+    "the package's attributes": (
+        lambda: book({"a": (b"Hi", 1)}, metadata=f"<m {ATTRIBUTES}/>" * 20_000),
+        "MAX_MARKUP_ELEMENTS",
+    ),
     "an understated member": (lambda: understated(book({"a": (bytes(MB), 400)})), "damaged"),
     "bzip2": (lambda: book({"a": (WORDS, 1)}, method=zipfile.ZIP_BZIP2), "compressed"),
     "a DTD": (lambda: book({"a": (b"Hi", 1)}, ["a"] * 5000, before=DEFAULTS), "DTD"),

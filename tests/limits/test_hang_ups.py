@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from speechkit.audio.read.source import FileView
-from speechkit.core import tasks
+from speechkit.core import tasks, threads
 from speechkit.core.bridge import Bridge
 from speechkit.core.request_work import new_request, outlasting_work
 from speechkit.core.threads import checkpoint, on_thread
@@ -36,6 +36,20 @@ def calling(live, path, **options):
     with closing(socket.create_connection((address.hostname, address.port))) as caller:
         caller.sendall(f"POST {path} HTTP/1.1\r\nhost: x\r\n{headers}\r\n".encode() + request.body)
         yield
+
+
+def test_jobs_that_take_turns_never_wait_for_each_other_s_locks(monkeypatch):
+    monkeypatch.setattr(threads, "TURN_SECONDS", 0)
+    text, parts = "今天天气很好我们一起去公园散步" * 20, []
+
+    def job():
+        parts.append(threads._Job().run(split_text, text, 50))
+
+    jobs = [threading.Thread(target=job, daemon=True) for _ in range(4)]
+    for each in jobs:
+        each.start()
+    eventually(lambda: len(parts) == len(jobs))
+    assert parts == [split_text(text, 50)] * len(jobs)
 
 
 def is_told_to_stop():

@@ -7,9 +7,11 @@ import pytest
 import soundfile
 
 from tests.limits.caps import needs_caps, server
+from tests.serving import bearer
 
 pytestmark = needs_caps
 SPEECH, WORDS, ENCODE = "/v1/audio/speech", "/v1/playground/words", "/v1/playground/encode"
+SECRETS = "/v1/realtime/client_secrets"
 ELEVEN = "/v1/text-to-speech/low"
 TIMED = f"{ELEVEN}/with-timestamps"
 BREAK = '<speak>a <break time="300s"/> b</speak>'
@@ -100,12 +102,23 @@ def megabytes(count, piece=b"\0"):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [(f"{ENCODE}?format=mp3", "MAX_ENCODE_SECONDS"), (ELEVEN, "no text needs")]
+    ("path", "cause"),
+    [
+        (f"{ENCODE}?format=mp3", "MAX_ENCODE_SECONDS"),
+        (ELEVEN, "no text needs"),
+        (SECRETS, "no text needs"),
+    ],
 )
 def test_a_large_body_is_refused(path, cause):
     with server() as live:
         reply = live.post(path, data=megabytes(199))
     assert 400 <= reply.status_code < 500 and cause in reply.text
+
+
+def test_a_client_secret_s_text_to_speak_is_not_as_large_as_an_upload():
+    with server() as live:
+        headers = bearer(live.post(SECRETS).json()["value"])
+        assert live.post(SPEECH, data=megabytes(199), headers=headers).status_code == 413
 
 
 def test_half_an_hour_is_converted():

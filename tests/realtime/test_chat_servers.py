@@ -39,6 +39,8 @@ def filtered(text, cuts, is_in_doubt):
         ("So. <thought>Hm.</thought>Hi.", "So. Hi."),
         ("<think>Use <thought>x</thought> tags.</think>Hi.", "Hi."),
         ("<think>It never ends", ""),
+        ("Sure. <think>They may be a fraud", "Sure. "),
+        ("<seed:think>Hm.</seed:think>Hi.", "Hi."),
         ("Models write <think> first.", "Models write <think> first."),
         ("1 <2 [Th] <laugh> <thin", "1 <2 [Th] <laugh> <thin"),
     ],
@@ -51,7 +53,20 @@ def test_thinking_is_taken_out_wherever_the_text_is_split(text, answer, cuts, is
 @given(cuts=CUTS, closing=st.sampled_from([*TAGS.values()]))
 def test_any_lone_closing_tag_ends_a_thought_while_that_is_in_doubt(cuts, closing):
     assert filtered(f"Is 1 < 2?{closing}Yes.", cuts, is_in_doubt=True) == "Yes."
-    assert filtered("Close it with </thought>.", cuts, False) == "Close it with </thought>."
+
+
+@pytest.mark.parametrize("closing", TAGS.values())
+def test_any_lone_closing_tag_shows_the_habit(closing):
+    thinking = ThinkingFilter()
+    assert closing not in thinking.push(f"Plan.{closing}Hi.")
+    assert thinking.lacked_opening and thinking.gave_thinking
+
+
+def test_an_answer_that_may_have_been_taken_for_thinking_brings_a_warning(serve, chat):
+    chat.scripts = [["It is N500. <think>Check.</think> Anything else?"]]
+    with calling(serve(is_new=True)) as caller:
+        caller.ask()
+        assert "left out as thinking" in caller.until("response.done")["warnings"][0]
 
 
 def test_thinking_is_neither_spoken_nor_remembered(caller, chat, cpu_kit):

@@ -112,6 +112,7 @@ def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
         (["[ ", "it] ", "( ", "a. ", "com) "], True, "[ it]( a.com) "),
         (['<break time="1. ', '5s"/> '], True, '<break time="1.5s"/> '),
         (["9 ", "a. ", "m. ", " ", "May ", "5, ", "2024 "], True, "9 a.m.  May 5, 2024 "),
+        (["Take ", ". ", "5 ", "at 9. ", "00: ", "30 "], True, "Take .5 at 9. 00: 30 "),
         (["Steps:\n1. ", "2 cups "], True, "Steps:\n1. 2 cups "),
         (["It ", "is ", "3. ", " ", "5 ", "left "], True, "It is 3.  5 left "),
         (["It is 3.", "Go now.", "5 are left!", "ok"], False, "It is 3. Go now. 5 are left! ok"),
@@ -122,6 +123,14 @@ def test_a_figure_or_a_short_form_is_whole_whatever_the_delay(live):
 def test_spaces_that_clients_add_or_drop_are_mended(pieces, is_padded, whole):
     spacing = Spacing(has_sentences=not is_padded)
     assert "".join(spacing.mend(piece, is_padded) for piece in pieces) == whole
+
+
+@pytest.mark.parametrize("pieces", [("It is ", "- ", "500 "), ("Rs 1, ", "25, ", "000 ")])
+def test_a_space_that_may_have_changed_an_amount_is_reported(pieces):
+    spacing = Spacing(has_sentences=False)
+    for piece in pieces:
+        spacing.mend(piece, is_padded=True)
+    assert spacing.is_in_doubt
 
 
 @pytest.mark.parametrize("mark", ".,:-")

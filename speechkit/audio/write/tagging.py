@@ -16,7 +16,7 @@ HOLD_CHAPTERS = ("m4a", "mp3")
 """The formats that have chapters and a cover."""
 _AUDIOBOOK = "2"
 """MP4's media type, by which players keep a listener's place."""
-MAX_COVER_MEGAPIXELS = 64
+MAX_COVER_MEGAPIXELS = 36
 """A small PNG could unpack to gigabytes."""
 
 

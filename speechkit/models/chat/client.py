@@ -31,6 +31,7 @@ MAX_EFFORTS = 32
 PROBE = (ChatMessage("user", "Reply with the one word: OK"),)
 PROBE_AFTER_CHARACTERS = 300
 ONE_CALL = "The chat model made {count} tool calls despite parallel_tool_calls. The first was kept."
+LEFT_OUT = "Part of the chat model's reply was left out as thinking, though its tags were unclear."
 THOUGHT_ALOUD = (
     "The chat model's thinking had no opening tag, so it was taken for the answer. Later replies "
     "wait for the closing tag. A reasoning parser on the chat server prevents this."
@@ -108,6 +109,7 @@ class ChatClient:
         if options.parallel_calls is False and len(end.calls) > 1:
             warnings.append(ONE_CALL.format(count=len(end.calls)))
             end = replace(end, calls=end.calls[:1])
+        warnings += [LEFT_OUT] * thinking.may_have_dropped_answer
         yield replace(end, warnings=(*warnings, *[THOUGHT_ALOUD] * end.gave_thinking))
 
     async def aclose(self) -> None:

@@ -9,11 +9,15 @@ TAGS = {
     "<reasoning>": "</reasoning>",
     "<|channel>thought": "<channel|>",
     "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
+    "◁think▷": "◁/think▷",
 }
 LONE_CLOSING = "</think>"
 _OPENINGS = {closing: opening for opening, closing in TAGS.items()}
 _ALL = (*TAGS, *TAGS.values())
 _TAG = re.compile("|".join(map(re.escape, _ALL)))
+_AS_A_WORD = re.compile(r" [a-z]|[`\"'.,;:)]|\s*\Z")
+"""What follows a tag that a sentence only names."""
 _LONGEST = max(map(len, _ALL))
 
 
@@ -29,6 +33,7 @@ class ThinkingFilter:
         self.held = ""
         self.lacked_opening = False
         self.gave_thinking = False
+        self.may_have_dropped_answer = False
         self._closing: str | None = None
         self._thought: list[str] = []
         self._has_answered = False
@@ -44,11 +49,14 @@ class ThinkingFilter:
         return self._filter(held)
 
     def flush(self, is_whole: bool) -> str:
-        """In a whole reply, a tag that is never closed was only mentioned."""
+        """In a whole answer, a tag that is never closed may only have been mentioned."""
         answer = self.release() if is_whole else ""
         answer, self._rest = answer + self._take(self._rest), ""
-        was_mentioned = self._closing is not None and self._has_answered and is_whole
-        return answer + "".join(self._thought) * was_mentioned
+        if self._closing is not None and self._has_answered and is_whole:
+            if _AS_A_WORD.match("".join(self._thought[1:])):
+                return answer + "".join(self._thought)
+            self.may_have_dropped_answer = True
+        return answer
 
     def _hold(self, piece: str) -> str:
         searched, self.held = max(0, len(self.held) - _LONGEST), self.held + piece
@@ -58,6 +66,7 @@ class ThinkingFilter:
                 if not before.strip():
                     return self.release()
             elif tag[0] == LONE_CLOSING or _OPENINGS[tag[0]] not in before:
+                self.may_have_dropped_answer = _OPENINGS[tag[0]] in before
                 self.held, self.lacked_opening = self.held[tag.end() :], True
                 return self.release()
         return ""
@@ -73,7 +82,7 @@ class ThinkingFilter:
             elif tag[0] in TAGS and self._closing is None:
                 self._closing = TAGS[tag[0]]
                 self._thought.append(tag[0])
-            elif tag[0] == LONE_CLOSING and self._closing is None:
+            elif self._closing is None:
                 self.lacked_opening = True
                 self.gave_thinking |= self._has_answered
             else:

@@ -1,23 +1,24 @@
-"""Mends the spaces that clients add or drop between their messages. It never joins two numbers."""
+"""Mends the spaces that clients add or drop between their messages, keeping numbers apart."""
 
 from speechkit.text.spoken.draft import pattern
 
 SEAM_CHARACTERS = 60
 IN_DOUBT = (
     "A number may have been split between messages, where the client adds a space, and was read "
-    "as two. Send whole words."
+    "as two, or without its sign. Send whole words."
 )
 
 # In these, a NUL stands where two messages meet.
 _MAY_BE_PADDED = pattern(r"(?r) (?<!\n\d\d?\.[ ]) [,.:?\-\]] [ ] \Z")
 _PADDED = pattern(
-    r"""\d , \x00 000 (?!\d) | \d [.:] \x00 00 (?!\d)  # Zeros alone are no number.
+    r"""\d , \x00 000 (?!\d) | \d (?: : \x00 00 | \. \x00 00 (?!:) ) (?!\d)  # Zeros are no amount.
+    | (?<!\S) \. \x00 \d  # .5
     | (?<![\p{L}'’]) \p{L} \. \x00 \p{L} \.  # a.m.
     | \bhttps?: \x00 / | \p{L} \. \x00 (?:com|org|edu|gov) \b
     | (?: :// | \bwww | \w@ ) \S* (?<=[.?\-]) \x00 \p{Ll}
     | \] \x00 \( | <break [ ] [^<>\x00]* \x00"""
 )
-_DOUBTFUL = pattern(r"\d (?: [.:\-] \x00 \d | , \x00 \d{3} (?!\d) )")
+_DOUBTFUL = pattern(r"(?: \d [.:\-] | \S [ ]+ - ) \x00 \d | \d , \x00 \d{2,3} (?!\d)")
 _GLUED = pattern(
     r"""(?: [!?…] | (?<!\d|(?<!\p{L})\p{L}|[@/.]\S*|www) \. ) ["'”’)*]* \x00 [^\s\p{P}]
     | \p{Terminal_Punctuation} ["'”’)*]* \x00 (?: ["“*]*\p{Lu}(?!\.) | \d+[.)][ ]\S | [\-*•][ ] )"""

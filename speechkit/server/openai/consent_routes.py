@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from speechkit.core.errors import NotFoundError
 from speechkit.core.fields import Fields
 from speechkit.parameters.uploads import check_upload_size
-from speechkit.server.bodies import UploadRoute, openapi_body, parse_json, read_body
+from speechkit.server.bodies import UploadRoute, openapi_body, parse_json, read_text_body
 from speechkit.server.service import ServiceDependency
 from speechkit.voices.consents import Consent
 
@@ -69,7 +69,8 @@ async def rename_consent(
     consent: str, request: Request, service: ServiceDependency
 ) -> dict[str, Any]:
     """Change a consent's name."""
-    name = Fields(await parse_json(await read_body(request), service.settings)).text("name")
+    body = await read_text_body(request, service.settings)
+    name = Fields(await parse_json(body, service.settings)).text("name")
     rename = service.kit.runtime.library.rename_consent
     return _described(await asyncio.to_thread(rename, consent, name or ""))
 

@@ -16,7 +16,7 @@ from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
-from speechkit.server.bodies import openapi_body, parse, parse_json, read_body
+from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, read_text_body
 from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
 from speechkit.server.openai.voice_names import as_own_voice
@@ -64,7 +64,10 @@ async def _stream(asked: SpeechRequest, service: Service, wants_only_audio: bool
 
 
 async def read_speech_request(request: Request, service: Service) -> SpeechRequest:
-    data = await parse_json(body := await read_body(request), service.settings)
+    # Only a recording to clone can be larger than a text, and a client secret may send none.
+    is_text = request.auth.is_token
+    body = await (read_text_body(request, service.settings) if is_text else read_body(request))
+    data = await parse_json(body, service.settings)
     return await parse(len(body), parse_speech_request, data, service.settings)
 
 

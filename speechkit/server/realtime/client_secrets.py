@@ -12,7 +12,7 @@ from speechkit.core.fields import Fields
 from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.bodies import parse_json, read_body
+from speechkit.server.bodies import parse_json, read_text_body
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.connection import require_sendable
 from speechkit.server.realtime.session import Session, checked
@@ -33,7 +33,7 @@ class Expiry(BaseModel):
 async def create_client_secret(request: Request, service: ServiceDependency) -> dict[str, Any]:
     """A token that can speak, transcribe and converse as this key. The body, which is optional, has
     `expires_after` and the `session` that its conversations start with."""
-    body = (await read_body(request)).strip() or b"{}"
+    body = (await read_text_body(request, service.settings)).strip() or b"{}"
     fields = Fields(await parse_json(body, service.settings))
     require_sendable(fields.get("session"), len(body))
     expiry = checked(Expiry, fields.get("expires_after") or {}, "expires_after")
