@@ -128,7 +128,8 @@ def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
                     yield from _lines(words, role)
                 role, number = "paragraph", ""
             case "html_block":
-                yield from html_blocks(token.content, "A block of HTML", warnings)
+                yield from html_blocks(token.content, "A block of HTML", notes := list[str]())
+                warnings += map(str, notes)  # They mark no loss: a later block may close it.
     if number:
         yield Block(number.strip(), "item")
 

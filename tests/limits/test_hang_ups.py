@@ -40,7 +40,7 @@ def calling(live, path, **options):
 
 def test_jobs_that_take_turns_never_wait_for_each_other_s_locks(monkeypatch):
     monkeypatch.setattr(threads, "TURN_SECONDS", 0)
-    text, parts = "今天天气很好我们一起去公园散步" * 20, []
+    text, parts = ("今天天气很好我们一起去公园散步" * 5 + "。") * 4, []
 
     def job():
         parts.append(threads._Job().run(split_text, text, 50))
