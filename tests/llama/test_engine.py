@@ -248,7 +248,7 @@ def test_a_seed_repeats_on_quantized_weights_whatever_is_cached(names, quantized
 
 
 def test_it_speaks_as_transformers_does(kit, orpheus_settings):
-    pairs = [("Hello there, how are you?", (REFERENCE / "hello.wav").read_bytes())]
+    pairs = [("Hello world", (REFERENCE / "hello.wav").read_bytes())]
 
     def speeches(kit):
         stored = kit.create_voice("Ada", pairs)

@@ -13,10 +13,10 @@ from speechkit.core.errors import SetupError
 from speechkit.deploy.bundle import BundleOptions, Contents, Manifest, plan_changes
 from speechkit.models import device
 from speechkit.models.backend import Model
+from speechkit.models.fingerprint import files_fingerprint
 from speechkit.models.gguf_files import find_gguf
 from speechkit.models.orpheus.sizes import llama_cache_tokens
 from speechkit.runtime.registry import choose
-from speechkit.speak import journal
 from tests.deploy.mock_hub import mock_hub
 
 QUANTIZATIONS = ("Q4_K_M", "Q4_K_S", "Q8_0", "BF16", "F16", "UD-Q6_K_XL")
@@ -100,9 +100,9 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_a_book_does_not_resume_on_another_file_of_the_same_name(tmp_path):
     (file := tmp_path / "a-Q8_0.gguf").write_bytes(b"GGUF")
-    before = journal._identity(Settings(), name := f"{tmp_path}:Q8_0")
+    before = files_fingerprint(name := f"{tmp_path}:Q8_0")
     os.utime(file, (0, 0))
-    assert journal._identity(Settings(), name) != before
+    assert files_fingerprint(name) != before
 
 
 def test_a_deploy_says_that_it_cannot_run_one():

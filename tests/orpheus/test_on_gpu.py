@@ -172,5 +172,5 @@ def test_orpheus_on_transformers_speaks_as_on_a_cpu(tuned, settings, monkeypatch
 
 def test_orpheus_on_transformers_clones_in_the_card_s_own_type(settings):
     with SpeechKit(**settings | {"dtype": "auto"}) as kit:
-        voice = kit.enroll([("Hello there.", REFERENCE / "hello.wav")])
+        voice = kit.enroll([("Hello world", REFERENCE / "hello.wav")])
         assert kit.speak("Good morning to all of you out there.", voice=voice).duration > 0

@@ -114,13 +114,16 @@ def test_only_a_fine_tune_that_may_be_hypa_s_has_the_legacy_default(base, prompt
 
 
 def test_cloning_follows_the_profile(scripted):
-    voice = scripted()[0].kit.enroll([("Hello", CLIP)])
+    voice = scripted()[0].kit.enroll([("Hello world", CLIP)])
     kit = scripted(profile="maya1")[0].kit
-    for attempt in (lambda: kit.enroll([("Hello", CLIP)]), lambda: kit.speak("Hi", voice=voice)):
+    for attempt in (
+        lambda: kit.enroll([("Hello world", CLIP)]),
+        lambda: kit.speak("Hi", voice=voice),
+    ):
         with pytest.raises(UnsupportedError, match="cannot clone"):
             attempt()
     svara = scripted(profile="svara")[0].kit
-    assert svara.enroll([("Hello", CLIP)], method="m2").method == "m1"
+    assert svara.enroll([("Hello world", CLIP)], method="m2").method == "m1"
 
 
 def test_their_clients_names_stand_for_voices_of_the_language(scripted):
@@ -170,7 +173,7 @@ def test_a_deleted_voice_and_another_tenant_s_are_not_found(scripted, tmp_path):
             body = {"input": "Hi", "voice": "Ngozi"}
             return server.post("/v1/audio/speech", json=body, headers=bearer(key)).status_code
 
-        form, files = {"name": "Ngozi", "transcript": "Hello"}, {"audio_sample": CLIP}
+        form, files = {"name": "Ngozi", "transcript": "Hello world"}, {"audio_sample": CLIP}
         assert server.post("/v1/audio/voices", data=form, files=files, headers=bearer("key-a")).ok
         assert (status("key-a"), status("key-b")) == (200, 404)
         server.as_key("key-a").delete("/audio/voices/Ngozi", cast_to=object)
@@ -178,7 +181,9 @@ def test_a_deleted_voice_and_another_tenant_s_are_not_found(scripted, tmp_path):
 
 
 def test_a_stored_voice_keeps_a_name_that_a_profile_has_since_listed(scripted, tmp_path):
-    scripted(profile="orpheus", voice_store=tmp_path)[0].kit.create_voice("Mercy", [("Yes", CLIP)])
+    scripted(profile="orpheus", voice_store=tmp_path)[0].kit.create_voice(
+        "Mercy", [("Hello world", CLIP)]
+    )
     handler, engine = scripted(voice_store=tmp_path)
     assert handler({"inputs": "Hi", "parameters": {"voice": "Mercy"}})["task"] == "vc"
     with in_thread(handler.kit) as server:
@@ -188,7 +193,9 @@ def test_a_stored_voice_keeps_a_name_that_a_profile_has_since_listed(scripted, t
 
 
 def test_openai_s_names_never_stand_for_a_stored_voice(scripted, tmp_path):
-    scripted(profile="orpheus", voice_store=tmp_path)[0].kit.create_voice("Dan", [("Yes", CLIP)])
+    scripted(profile="orpheus", voice_store=tmp_path)[0].kit.create_voice(
+        "Dan", [("Hello world", CLIP)]
+    )
     handler, engine = scripted(voice_store=tmp_path)
     with in_thread(handler.kit) as server:
         server.openai.audio.speech.create(model="tts-1", voice="ash", input="Hi")
