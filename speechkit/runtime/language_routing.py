@@ -41,7 +41,7 @@ async def for_language(
             name, written = language_name(language), language_name(own_language)
             return options, [
                 f"This voice does not speak {name}. The text looks like {written}, so it is "
-                f"spoken, but any numbers get their names in {name}."
+                f"spoken. To have its numbers read in {written} too, set language to that."
             ]
     elif not may_choose:
         return options, []

@@ -99,11 +99,11 @@ def test_an_untrusted_language_is_judged_by_its_sound_and_says_so(piper, damage,
         mended = kit.speak(STORY[0], verify=True, language="Igbo")
     check = mended.parts[0].check
     assert (check.method, check.tries, check.score, check.passed) == ("sound", 2, None, None)
-    assert "not trusted with Igbo" in mended.report.warnings[0]
+    assert "not trusted with Igbo" in mended.report.warnings[-1]
     if len(damage(good)):
         with speaking(piper, piper, STORY[0], damage(good)) as kit:
             faulty = kit.speak(STORY[0], verify=True, language="ig")
-        assert fault in faulty.report.warnings[1]
+        assert fault in faulty.report.warnings[-1]
         assert (faulty.parts[0].check.score, faulty.parts[0].check.passed) == (None, False)
 
 
