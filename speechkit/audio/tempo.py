@@ -114,3 +114,9 @@ def _drain(graph: av.filter.Graph) -> list[Samples]:
             return pieces
         assert isinstance(frame, av.AudioFrame)
         pieces.append(np.asarray(frame.to_ndarray()[0], dtype=np.float32))
+
+
+def change_speed(samples: Samples, speed: float, sample_rate: int) -> Samples:
+    """Of audio that is all there."""
+    tempo = Tempo(speed, sample_rate)
+    return np.concatenate([tempo.push(samples), tempo.flush()])

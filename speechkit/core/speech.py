@@ -1,7 +1,7 @@
 """The values that speaking passes around."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,10 @@ class Check:
     def passed(self) -> bool | None:
         """None if no fault was found, but the words were not checked."""
         return False if self.faults else True if self.method == "words" else None
+
+    def unheard(self) -> Self:
+        """For audio that is no longer what the recognizer heard. Its faults stay."""
+        return replace(self, method="sound", score=None, heard=None)
 
 
 @dataclass(frozen=True)

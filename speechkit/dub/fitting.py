@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from speechkit.audio.levels import audible_part
-from speechkit.audio.tempo import Tempo
+from speechkit.audio.tempo import change_speed
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.transcript import Segment, Word
@@ -70,8 +70,7 @@ def _fit(raw: Samples, room: float) -> tuple[slice, float, Samples]:
     speed = min(len(samples) / room if room > 0 else inf, MAX_SPEED)
     if speed < LEAST_SPEED_UP or not len(samples):
         return part, 1.0, samples
-    tempo = Tempo(speed, OUTPUT_RATE)
-    return part, speed, np.concatenate([tempo.push(samples), tempo.flush()])
+    return part, speed, change_speed(samples, speed, OUTPUT_RATE)
 
 
 def _retime(report: SpeechReport, captions: int, checks: int, line: Line, origin: float) -> None:
@@ -93,8 +92,7 @@ def _withdraw_scores(report: SpeechReport, first: int) -> None:
     """Fitting has made these parts faster than they were heard, and than is known to be clear."""
     for index, part in enumerate(report.checked_parts[first:], first):
         if part.check and part.check.score is not None:
-            unheard = replace(part.check, method="sound", score=None, heard=None)
-            report.checked_parts[index] = replace(part, check=unheard)
+            report.checked_parts[index] = replace(part, check=part.check.unheard())
             report.warn([TOO_FAST])
 
 

@@ -115,3 +115,9 @@ def _read(name: str, source: str, folder: Path) -> Adapter:
 def _refusal(name: str, source: str, reason: str, advice: str) -> SetupError:
     which = source if name == source else f"{name} ({source})"
     return SetupError(f"The adapter {which} cannot be served: {reason}. {advice}")
+
+
+def named_base(adapter: Adapter) -> str:
+    if not adapter.base:
+        raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
+    return adapter.base

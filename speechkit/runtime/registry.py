@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.settings import Settings, variable
-from speechkit.models.adapter import NAME_THE_BASE, Adapter, read_adapter
+from speechkit.models.adapter import NAME_THE_BASE, Adapter, named_base, read_adapter
 from speechkit.models.backend import Backend, Model, Task
 from speechkit.models.files import MERGE_ADVICE, find_folder
 from speechkit.models.nemo import loader as nemo
@@ -109,10 +109,9 @@ def further_backend(rows: list[Backend], settings: Settings) -> Backend:
 
 
 def base_of(adapter: Adapter) -> tuple[Model, list[Backend]]:
-    if not adapter.base:
-        raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
+    base = named_base(adapter)
     try:
-        return (model := Model(adapter.base)), backends_for(model)
+        return (model := Model(base)), backends_for(model)
     except SetupError as error:
         fault = f"The LoRA adapter {adapter.source} needs its base model. {error} {NAME_THE_BASE}"
         raise SetupError(fault) from None

@@ -108,16 +108,8 @@ class Runtime:
         self, script: Script, *, resolved: bool = False, allowance: Allowance | None = None
     ) -> Speech:
         """The whole speech, in memory."""
-        allowance = allowance or Allowance(self.settings, is_whole=True)
         chunks, parts, report = [np.zeros(0, np.float32)], [], SpeechReport()
-        source = self.stream(
-            script,
-            report,
-            live=False,
-            resolved=resolved,
-            limit="max_text_characters",
-            allowance=allowance,
-        )
+        source = self.stream_whole(script, report, resolved=resolved, allowance=allowance)
         async with aclosing(source):
             async for item in source:
                 if isinstance(item, SpokenPart):
@@ -125,6 +117,24 @@ class Runtime:
                 elif not isinstance(item, Mark):
                     chunks.append(item)
         return Speech(np.concatenate(chunks), tuple(parts), report)
+
+    def stream_whole(
+        self,
+        script: Script,
+        report: SpeechReport,
+        *,
+        resolved: bool = False,
+        allowance: Allowance | None = None,
+    ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
+        """The audio of a reply that is sent only at its end, under the limits on such a one."""
+        return self.stream(
+            script,
+            report,
+            live=False,
+            resolved=resolved,
+            limit="max_text_characters",
+            allowance=allowance or Allowance(self.settings, is_whole=True),
+        )
 
     async def stream(
         self,

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -55,26 +56,27 @@ async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
     return parser(*arguments)
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Request, most: float = math.inf) -> bytes:
+    """It stops reading once it has more than `most` bytes."""
     # Not `request.body()`, which would keep a copy for as long as the reply streams.
     body = io.BytesIO()  # Its value is not a copy, as joined chunks would be.
     async for chunk in request.stream():
         body.write(chunk)
+        if body.tell() > most:
+            break
     return body.getvalue()
 
 
 async def read_text_body(request: Request, settings: Settings) -> bytes:
     """For JSON that can hold no audio, and so need not be as large as an upload."""
     most = BYTES_PER_CHARACTER * max(settings.max_stream_characters, settings.max_text_characters)
-    body = io.BytesIO()
-    async for chunk in request.stream():
-        body.write(chunk)
-        if body.tell() > most + OTHER_FIELDS_BYTES:
-            raise TooLargeError(
-                f"The body is over {most:,} bytes, which no text needs "
-                f"({variable('max_stream_characters')})."
-            )
-    return body.getvalue()
+    room = most + OTHER_FIELDS_BYTES
+    if len(body := await read_body(request, room)) > room:
+        raise TooLargeError(
+            f"The body is over {most:,} bytes, which no text needs "
+            f"({variable('max_stream_characters')})."
+        )
+    return body
 
 
 def starts_as_json(body: bytes) -> bool:

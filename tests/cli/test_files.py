@@ -119,7 +119,7 @@ def test_no_output_is_an_input_even_with_overwrite(line, name, way, run):
     if way.endswith("link"):
         (path.symlink_to if way == "symbolic link" else path.hardlink_to)(name)
     else:
-        path = name if way == "name" else f"../work/{name}"
+        path = name if way == "name" else f"../{Path.cwd().name}/{name}"
     assert_refused(run, f"{line} {path} --overwrite", "this run reads it")
 
 

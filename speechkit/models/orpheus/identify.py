@@ -12,7 +12,7 @@ from typing import Self
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
-from speechkit.models.adapter import NAME_THE_BASE, QUANTIZED_SUFFIX, Adapter
+from speechkit.models.adapter import QUANTIZED_SUFFIX, Adapter, named_base
 from speechkit.models.backend import Model
 from speechkit.models.files import HUB_ID, card_metadata, find_folder, read_config
 from speechkit.models.gguf_files import choose_gguf, holds_only_gguf
@@ -110,14 +110,12 @@ def check_base(adapter: Adapter, model: Model, settings: Settings) -> None:
 
     A name proves nothing, since a fine-tune often keeps that of its base.
     """
-    base = Model(adapter.base or "")
-    if adapter.base and base.identity == model.identity:
+    base = Model(named_base(adapter))
+    if base.identity == model.identity:
         return
     own = {model.name, hub_id(model.name) or "", *find_profile(model, settings).profile.models}
-    if adapter.base and (hub_id(base.name) or base.name).lower() in map(str.lower, own):
+    if (hub_id(base.name) or base.name).lower() in map(str.lower, own):
         return
-    if not adapter.base:
-        raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
     raise SetupError(
         f"The LoRA adapter {adapter.source} was trained on {adapter.base}, and the model is "
         f"{model.name}. Set {variable('tts_model')} to its base. If both have the same "

@@ -11,7 +11,6 @@ from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.tags import with_tags_read
 from speechkit.server.replies import require_all_words
-from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
@@ -35,14 +34,11 @@ def speak(
     is_timed: bool = True,
     is_whole: bool = False,
 ) -> AsyncGenerator[TimedChunk, None]:
-    source = kit.runtime.stream(
-        with_tags_read(script, report, is_timed),
-        report,
-        live=not is_whole,
-        resolved=True,
-        limit=text_limit(is_whole),
-        allowance=Allowance(kit.settings, is_whole),
-    )
+    script = with_tags_read(script, report, is_timed)
+    if is_whole:
+        source = kit.runtime.stream_whole(script, report, resolved=True)
+    else:
+        source = kit.runtime.stream(script, report, live=True, resolved=True)
     return pulled(kit.bridge, with_times(source, speed))
 
 

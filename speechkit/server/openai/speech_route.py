@@ -29,7 +29,6 @@ from speechkit.server.replies import (
     with_error_event,
 )
 from speechkit.server.service import Service, ServiceDependency
-from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
 
@@ -80,14 +79,7 @@ async def _script(asked: SpeechRequest, service: Service) -> Script:
 
 async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
     report, rate = SpeechReport(), asked.sample_rate
-    source = service.kit.runtime.stream(
-        _script(asked, service),
-        report,
-        live=False,
-        resolved=True,
-        limit="max_text_characters",
-        allowance=Allowance(service.settings, is_whole=True),
-    )
+    source = service.kit.runtime.stream_whole(_script(asked, service), report, resolved=True)
 
     async def samples() -> AsyncGenerator[Samples, None]:
         async for item in items:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speechkit.audio.resample import resample
-from speechkit.audio.tempo import Tempo
+from speechkit.audio.tempo import change_speed
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import SEED_RANGE, SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
@@ -105,9 +105,8 @@ class Reviewer:
         self, text: str, take: _Take, check: Check, options: SpeechOptions
     ) -> Check:
         """What the listener hears. Another take would not mend what the change of speed hides."""
-        tempo = Tempo(options.speed, self.sample_rate)
         samples = await asyncio.to_thread(
-            lambda: np.concatenate([tempo.push(take.samples), tempo.flush()])
+            change_speed, take.samples, options.speed, self.sample_rate
         )
         options = replace(options, timestamps=False)
         heard = (await self._listen(text, samples, take.result, options)).heard
@@ -115,7 +114,7 @@ class Reviewer:
             score, slips = await asyncio.to_thread(compare_words, text, heard)
             if check.faults or not slips:
                 return replace(check, score=min(score, check.score or 0), heard=heard.text)
-        return replace(check, method="sound", score=None, heard=None)
+        return check.unheard()
 
     async def _listen(
         self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
