@@ -8,11 +8,11 @@ from typing import Any
 
 from speechkit.core.collector import short_pauses
 from speechkit.core.settings import Settings
-from speechkit.endpoint.dispatch import answer
-from speechkit.endpoint.reply import error_reply
-from speechkit.endpoint.request import parse_request
 from speechkit.kit import SpeechKit
 from speechkit.runtime.repository import settings_for_repository
+from speechkit.wire.handler.dispatch import answer
+from speechkit.wire.handler.reply import error_reply
+from speechkit.wire.handler.request import parse_request
 
 
 class EndpointHandler:

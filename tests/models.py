@@ -50,7 +50,7 @@ def _without_noise(config):
 @pytest.fixture(scope="session")
 def tiny_orpheus(tmp_path_factory):
     """Speaks one frame for each byte of text, less the frames already in the prompt."""
-    from scripts.make_tiny import write_orpheus
+    from scripts.test_models.orpheus import write_orpheus
 
     write_orpheus(folder := tmp_path_factory.mktemp("orpheus"))
     return folder
@@ -58,7 +58,7 @@ def tiny_orpheus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def random_orpheus(tmp_path_factory):
-    from scripts.make_tiny import write_orpheus
+    from scripts.test_models.orpheus import write_orpheus
 
     write_orpheus(folder := tmp_path_factory.mktemp("random"), random=True)
     return folder
@@ -67,7 +67,7 @@ def random_orpheus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def narrow_codec(tmp_path_factory):
     """Its encoder is the one that made the reference's cloning features."""
-    from scripts.make_tiny import write_codec
+    from scripts.test_models.orpheus import write_codec
 
     write_codec(folder := tmp_path_factory.mktemp("snac"), decoder_dim=32)
     return folder
@@ -126,7 +126,7 @@ def new_codec(tmp_path_factory):
     """Hundreds of tests make one, so they share its weights. By default its encoder is narrow."""
     from snac import SNAC
 
-    from scripts.make_tiny import write_codec
+    from scripts.test_models.orpheus import write_codec
     from speechkit.models.orpheus.codec.stream import Codec
 
     write_codec(smallest := tmp_path_factory.mktemp("snac"), decoder_dim=32, encoder_dim=4)

@@ -19,7 +19,7 @@ def tiny_nemo(tmp_path_factory, pytestconfig):
 
     A clip has `samples` at 16 kHz, `text`, timed `words` and `padded(before, after)`.
     """
-    from scripts.make_tiny_nemo import SENTENCES, speak, train
+    from scripts.test_models.nemo import SENTENCES, speak, train
 
     with SpeechKit() as kit:
         clips = [speak(kit, sentence) for sentence in SENTENCES]
@@ -35,7 +35,7 @@ def tiny_nemo(tmp_path_factory, pytestconfig):
 
 def _digest(clips):
     """Of all that training depends on: the clips, the script, its constants and the libraries."""
-    from scripts import make_tiny_nemo as script
+    from scripts.test_models import nemo as script
 
     libraries = sorted(f"{each.name} {each.version}" for each in metadata.distributions())
     system = platform.machine(), platform.python_version(), libraries

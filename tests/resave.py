@@ -11,7 +11,7 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
-from scripts.make_tiny import AUDIO, CODE
+from scripts.test_models.orpheus import AUDIO, CODE
 
 MERGED_ROWS = 156_939
 

@@ -2,20 +2,20 @@
 
 import pytest
 
-from scripts import measure_wer
+from scripts.accuracy import wer
 
 pytestmark = [pytest.mark.slow, pytest.mark.full]
 
 
 @pytest.fixture(scope="module")
 def corpus(corpora):
-    clips, texts = measure_wer.read_corpus(corpora / "speech")
-    heard = measure_wer.transformers_texts("openai/whisper-base", clips)
-    return clips, texts, measure_wer.percent(texts, heard)
+    clips, texts = wer.read_corpus(corpora / "speech")
+    heard = wer.transformers_texts("openai/whisper-base", clips)
+    return clips, texts, wer.percent(texts, heard)
 
 
 def test_we_hear_as_well_as_transformers_in_clips_and_in_long_files(whisper_kit, corpus):
     clips, texts, baseline = corpus
-    alone, joined = measure_wer.measure(whisper_kit, clips, texts)
+    alone, joined = wer.measure(whisper_kit, clips, texts)
     assert alone <= baseline + 1
     assert max(joined) <= alone + 1.5

@@ -73,7 +73,7 @@ def report(work: str, ours: float, theirs: float, unit: str, ratio: float, targe
 @contextmanager
 def tiny_models(decoder_dim: int = 1024) -> Iterator[tuple[Path, Path]]:
     """Folders of the tiny Orpheus, and of SNAC with random weights."""
-    from scripts.make_tiny import write_codec, write_orpheus
+    from scripts.test_models.orpheus import write_codec, write_orpheus
 
     with TemporaryDirectory() as folder:
         write_orpheus(model := Path(folder, "orpheus"))

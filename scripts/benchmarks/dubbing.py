@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from scripts import videos
 from scripts.benchmarks.common import in_turn, timed
-from scripts.corpus import read_clips, trimmed
+from scripts.test_data import videos
+from scripts.test_data.corpus import read_clips, trimmed
 from speechkit import Dub, SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples

@@ -30,7 +30,7 @@ from snac import SNAC
 
 from scripts.benchmarks.common import SEARCH, TRUE_SHAPE, bench, in_own_process
 from scripts.benchmarks.simulated import frames_left
-from scripts.make_tiny import CONFIG, write_codec, write_tokenizer
+from scripts.test_models.orpheus import CONFIG, write_codec, write_tokenizer
 from speechkit import SpeechKit
 from speechkit.core.errors import describe
 from speechkit.core.options import Sampling

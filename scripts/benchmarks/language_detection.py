@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 from scripts.benchmarks.common import in_turn, report, timed
-from scripts.corpus import joined, read_clips
+from scripts.test_data.corpus import joined, read_clips
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.transcript import RECOGNITION_RATE as RATE

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scripts.corpus import Clip, read_clips
 from scripts.realtime_call import HEARD, WORDS, call, first, reconfigure
+from scripts.test_data.corpus import Clip, read_clips
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.options import TranscribeOptions

@@ -33,7 +33,7 @@ from scripts.benchmarks.orpheus import (
     rate,
     shortened_handler,
 )
-from scripts.make_gguf import write_q4_k_m
+from scripts.test_models.gguf import write_q4_k_m
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS
 
 TOKENS = 245

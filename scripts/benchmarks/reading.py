@@ -25,7 +25,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import from_text
 
-PROSE = (Path(__file__).parents[1] / "sentences.txt").read_text("utf-8").splitlines()
+PROSE = (Path(__file__).parents[1] / "test_data/sentences.txt").read_text("utf-8").splitlines()
 FIGURES = [
     "Mr. Okafor paid **₦2.5bn** on 25/12/2025, at 9:00.",
     "Take 6–8 tablets of 500mg for 5-7 days, or call 0803 555 0142.",

@@ -19,9 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from scripts.accuracy.wer import percent, read_corpus
 from scripts.benchmarks.common import in_turn, own_process, report, timed
-from scripts.corpus import joined
-from scripts.measure_wer import percent, read_corpus
+from scripts.test_data.corpus import joined
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import requests
 
+from scripts.accuracy.wer import percent, read_corpus
 from scripts.benchmarks.common import in_turn, report, timed
-from scripts.measure_wer import percent, read_corpus
 from scripts.servers import serving
 from speechkit.audio.write.encode import encode
 from speechkit.core.settings import variable

@@ -15,10 +15,10 @@ from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
 from speechkit.core.writer import reporting_write_errors, write_file
 from speechkit.deploy.model_profile import NewProfile, new_profile
-from speechkit.models.files import CONFIG_FILES, read_config
-from speechkit.models.gguf_files import are_only_ggufs
+from speechkit.models.checkpoints.files import CONFIG_FILES, read_config
+from speechkit.models.checkpoints.gguf_files import are_only_ggufs
 from speechkit.models.orpheus.profile import PROFILE_FILE
-from speechkit.models.speech_llm.architectures import NAMES, NOT_IN_VLLM_019, architectures
+from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, architectures
 from speechkit.voices.filesystem import backend_packages
 
 PACKAGE = Path(__file__).parents[1]
@@ -69,7 +69,7 @@ class Contents:
 
     blobs: Mapping[str, str]
     manifest: Manifest
-    speech_llm: str | None
+    vllm_asr: str | None
     """Its architecture, if it is one of vLLM's speech models."""
     new_profile: NewProfile | None
 
@@ -92,7 +92,7 @@ class Contents:
     @property
     def has_recognizer(self) -> bool:
         has_processor = any(name in self.blobs for name in PROCESSOR_FILES)
-        return self.has_nemo_model or has_processor or self.speech_llm is not None
+        return self.has_nemo_model or has_processor or self.vllm_asr is not None
 
 
 @dataclass
@@ -153,9 +153,9 @@ def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) 
     if contents.has_recognizer or contents.has_adapter or contents.would_lose(CARD, files[CARD]):
         files[CARD_BESIDE] = files.pop(CARD)
         changes.notes.append(f"{CARD} is left to you; speechkit's model card is {CARD_BESIDE}.")
-    if contents.speech_llm in NOT_IN_VLLM_019:
+    if contents.vllm_asr in NOT_IN_VLLM_019:
         changes.notes.append(
-            f"The default container's vLLM 0.19.1 cannot load {NAMES[contents.speech_llm]}. "
+            f"The default container's vLLM 0.19.1 cannot load {NAMES[contents.vllm_asr]}. "
             "Use speechkit's own image."
         )
     if are_only_ggufs([path for path in contents.blobs if "/" not in path]):
@@ -200,10 +200,10 @@ def read_folder(folder: Path) -> Contents:
         if file.is_file():
             blobs[file.relative_to(folder).as_posix()] = blob_id(file.read_bytes())
     manifest = Manifest.parse((folder / MANIFEST).read_bytes()) if MANIFEST in blobs else Manifest()
-    return Contents(blobs, manifest, find_speech_llm(folder), new_profile(str(folder), folder))
+    return Contents(blobs, manifest, find_vllm_asr(folder), new_profile(str(folder), folder))
 
 
-def find_speech_llm(folder: Path) -> str | None:
+def find_vllm_asr(folder: Path) -> str | None:
     with suppress(SetupError):  # The handler will say what is wrong with the config.
         names = architectures(*(read_config(folder, name) for name in CONFIG_FILES))
         return next((name for name in names if name in NAMES), None)

@@ -8,10 +8,10 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import RevisionNotFoundError
 
 from speechkit.core.errors import NotFoundError, SetupError
-from speechkit.deploy.bundle import MANIFEST, Changes, Contents, Manifest, find_speech_llm
+from speechkit.deploy.bundle import MANIFEST, Changes, Contents, Manifest, find_vllm_asr
 from speechkit.deploy.hub_client import hub_errors
 from speechkit.deploy.model_profile import new_profile
-from speechkit.models.files import CONFIG_FILES
+from speechkit.models.checkpoints.files import CONFIG_FILES
 from speechkit.models.orpheus.identify import DESCRIBING_FILES
 
 
@@ -37,7 +37,7 @@ class Repository:
             with TemporaryDirectory() as files:
                 for name in blobs.keys() & {*CONFIG_FILES, *DESCRIBING_FILES}:
                     self.api.hf_hub_download(self.name, name, revision=info.sha, local_dir=files)
-                about = find_speech_llm(Path(files)), new_profile(self.name, Path(files))
+                about = find_vllm_asr(Path(files)), new_profile(self.name, Path(files))
         return Revision(blobs, manifest, *about, str(info.sha))
 
     def commit(self, parent: str, changes: Changes, pull_request: bool) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from speechkit.core.errors import SetupError
-from speechkit.models.files import read_config
+from speechkit.models.checkpoints.files import read_config
 from speechkit.models.orpheus.identify import hub_id, identify
 from speechkit.models.orpheus.profile import PROFILE_FILE, read_profile, shipped
 

@@ -9,7 +9,7 @@ from speechkit.core.setting_lists import read_models
 from speechkit.core.settings import MOUNTED_REPOSITORY, variable
 from speechkit.deploy.bundle import Contents
 from speechkit.deploy.hub_repository import Repository
-from speechkit.models.files import HUB_ID
+from speechkit.models.checkpoints.files import HUB_ID
 from speechkit.models.piper.loader import PIPER_NAME
 from speechkit.runtime.registry import BACKENDS
 

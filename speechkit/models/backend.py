@@ -9,9 +9,15 @@ from typing import Any, Literal, TypeAlias
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.models.adapter import Adapter
+from speechkit.models.checkpoints.files import (
+    CONFIG_FILES,
+    HUB_ID,
+    file_sizes,
+    find_folder,
+    read_config,
+)
 from speechkit.models.device import require
-from speechkit.models.files import CONFIG_FILES, HUB_ID, file_sizes, find_folder, read_config
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed
 
 Task: TypeAlias = Literal["tts", "asr"]

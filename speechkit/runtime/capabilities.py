@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from speechkit.core.options import TranscribeOptions
-from speechkit.models.speaker_encoders import has_speaker_encoder
+from speechkit.models.speakers.loader import has_speaker_encoder
 from speechkit.runtime.runtime import Runtime
 from speechkit.transcribe.abilities import translates_to
 

@@ -10,7 +10,7 @@ from speechkit.core.errors import SpeechKitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Task
-from speechkit.models.fingerprint import files_fingerprint, local_files
+from speechkit.models.checkpoints.fingerprint import files_fingerprint, local_files
 from speechkit.runtime.lineup import Entry, Lineup
 
 SHAPING_SETTINGS = {

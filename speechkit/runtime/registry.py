@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.settings import Settings, variable
-from speechkit.models.adapter import NAME_THE_BASE, Adapter, named_base, read_adapter
 from speechkit.models.backend import Backend, Model, Task
-from speechkit.models.files import MERGE_ADVICE, find_folder
+from speechkit.models.checkpoints.files import MERGE_ADVICE, find_folder
+from speechkit.models.lora.adapter import NAME_THE_BASE, Adapter, named_base, read_adapter
 from speechkit.models.nemo import loader as nemo
 from speechkit.models.orpheus import loader as orpheus
 from speechkit.models.piper import loader as piper
-from speechkit.models.speech_llm import loader as speech_llm
+from speechkit.models.vllm_asr import loader as vllm_asr
 from speechkit.models.whisper import loader as whisper
 
 BACKENDS = [
@@ -20,9 +20,9 @@ BACKENDS = [
     orpheus.ON_LLAMA_CPP,
     whisper.ON_VLLM,
     whisper.ON_CTRANSLATE2,
-    speech_llm.ON_VLLM,
+    vllm_asr.ON_VLLM,
     nemo.ON_NEMO,
-    speech_llm.UNLISTED_ON_VLLM,
+    vllm_asr.UNLISTED_ON_VLLM,
 ]
 
 TASKS: tuple[Task, ...] = ("tts", "asr")

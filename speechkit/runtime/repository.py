@@ -4,7 +4,7 @@ import logging
 
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
-from speechkit.models.files import holds_no_model
+from speechkit.models.checkpoints.files import holds_no_model
 from speechkit.runtime.registry import task_of
 
 logger = logging.getLogger(__name__)

@@ -33,7 +33,7 @@ from speechkit.dub.script import LIMIT as DUB_LIMIT
 from speechkit.dub.timed_reading import read_at_times
 from speechkit.formats.lexicons import read_lexicon
 from speechkit.formats.subtitle_reader import Subtitles
-from speechkit.models.speaker_encoders import load_speaker_encoder
+from speechkit.models.speakers.loader import load_speaker_encoder
 from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.dub_stages import DubStages
 from speechkit.runtime.language_routing import for_language

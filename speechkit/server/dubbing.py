@@ -17,18 +17,18 @@ from speechkit.audio.write.containers import CONTAINERS, suffix_like
 from speechkit.core.bridge import Stream
 from speechkit.core.declaration import KINDS, body_model
 from speechkit.core.errors import InvalidRequestError, spelled
-from speechkit.core.fields import Fields
 from speechkit.core.options import DubOptions
 from speechkit.core.request_work import outlasting_work
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.core.threads import on_thread
 from speechkit.dub.result import Dub
 from speechkit.dub.script import read_script
-from speechkit.parameters.transcribing import SPEAKER_SPELLING, known_speakers
-from speechkit.parameters.uploads import check_upload_size
 from speechkit.server.bodies import UploadRoute, parse_json
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.wire.fields import Fields
+from speechkit.wire.transcribing import SPEAKER_SPELLING, known_speakers
+from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
 

@@ -17,7 +17,6 @@ from speechkit.core.caller import Caller, current_caller, request_id
 from speechkit.core.errors import code_of, log_unexpected
 from speechkit.core.settings import variable
 from speechkit.core.tracing import Span, server_span
-from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.metrics import arrival
 from speechkit.server import sockets
 from speechkit.server.access import Access
@@ -28,6 +27,7 @@ from speechkit.server.late_key import LateKey
 from speechkit.server.places import Holder, overloaded
 from speechkit.server.playground_routes import STATE_PATH
 from speechkit.server.service import Service
+from speechkit.wire.uploads import check_upload_size
 
 logger = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.core.settings import Settings
-from speechkit.endpoint.dispatch import answer, speak_each
-from speechkit.endpoint.reply import error_reply
-from speechkit.endpoint.request import SpeakRequest, parse_request
-from speechkit.endpoint.schema import HandlerBody
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, starts_as_json
 from speechkit.server.replies import require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.wire.handler.dispatch import answer, speak_each
+from speechkit.wire.handler.reply import error_reply
+from speechkit.wire.handler.request import SpeakRequest, parse_request
+from speechkit.wire.handler.schema import HandlerBody
 
 router = APIRouter(tags=["Inference Endpoints"])
 

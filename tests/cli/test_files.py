@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from scripts.videos import write_video
+from scripts.test_data.videos import write_video
 from speechkit import SpeechKit, SpeechKitError
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.write.formats import FORMATS

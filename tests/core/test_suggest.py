@@ -1,8 +1,8 @@
 import pytest
 
-from speechkit.core.fields import Fields
 from speechkit.core.suggest import near_miss
 from speechkit.models.orpheus.profile import shipped
+from speechkit.wire.fields import Fields
 
 FIELDS = [
     "inputs", "parameters", "clone", "enrollments", "cloning_features", "voice", "speaker", "task",

@@ -17,7 +17,7 @@ from speechkit.deploy.bundle import (
     read_folder,
     write_folder,
 )
-from speechkit.models.files import card_languages
+from speechkit.models.checkpoints.files import card_languages
 from speechkit.models.orpheus.profile import shipped
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
 from speechkit.voices import VoiceStore

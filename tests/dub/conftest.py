@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from scripts.videos import in_turn, write_video
+from scripts.test_data.videos import in_turn, write_video
 from speechkit import SpeechKit
 from tests.dub.parts import RATE, hum, in_capitals
 from tests.helpers import STORY

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scripts.videos import in_turn, write_video
+from scripts.test_data.videos import in_turn, write_video
 from speechkit import SpeechKitError
 from speechkit.audio.pitch import median_pitch
 from speechkit.audio.read.reference import read_reference

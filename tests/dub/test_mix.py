@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from av.stream import Disposition
 
-from scripts.videos import write_video
+from scripts.test_data.videos import write_video
 from speechkit import SpeechKitError
 from speechkit.audio.write.containers import CONTAINERS
 from speechkit.dub.fitting import MAX_SPEED

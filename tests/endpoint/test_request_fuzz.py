@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechkit import Settings, SpeechKitError
-from speechkit.endpoint.request import PARAMETERS, TOP_FIELDS, parse_request
+from speechkit.wire.handler.request import PARAMETERS, TOP_FIELDS, parse_request
 
 WORDS = st.sampled_from(["vc", "tts", "asr", "translate", "m1", "true", "1e999", "²", "9" * 5000])
 LEAVES = st.one_of(

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from speechkit import EndpointHandler
 from speechkit.audio.write.encode import encode
-from speechkit.parameters.uploads import is_audio
 from speechkit.text.scoring import comparable_words
+from speechkit.wire.uploads import is_audio
 from tests.helpers import STORY, b64, hiss, wav, wav16
 
 pytestmark = pytest.mark.slow

@@ -14,10 +14,10 @@ from safetensors.torch import load_file, save_file
 
 from speechkit import Settings, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.adapter import GRAPHS_GIB, adapters_gib, read_adapter
 from speechkit.models.backend import LoadRequest, Model
-from speechkit.models.files import SMALL_FILES, find_checkpoint, find_folder
+from speechkit.models.checkpoints.files import SMALL_FILES, find_checkpoint, find_folder
 from speechkit.models.lora import source
+from speechkit.models.lora.adapter import GRAPHS_GIB, adapters_gib, read_adapter
 from speechkit.models.lora.restate import read_restated, restated
 from speechkit.models.orpheus import loader as orpheus
 from speechkit.models.vllm.lora import LoraRequests
@@ -114,7 +114,7 @@ def test_a_merge_on_the_hub_is_told_by_its_list_of_files(folder, hub):
 
 def test_reading_needs_no_torch(orpheus_adapters):
     script = (
-        "import sys; from speechkit.models.adapter import read_adapter\n"
+        "import sys; from speechkit.models.lora.adapter import read_adapter\n"
         "for p in sys.argv[1:]: [u.factors() for u in read_adapter('a', p).updates.values()]\n"
         "assert 'torch' not in sys.modules"
     )

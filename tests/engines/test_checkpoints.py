@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.files import read_config
+from speechkit.models.checkpoints.files import read_config
 from speechkit.models.orpheus.checkpoint import EMBEDDING, HEAD, orpheus_view
 from speechkit.models.orpheus.prompts import build_prompt
 from speechkit.models.whisper.loader import whisper_view

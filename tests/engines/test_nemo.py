@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from scripts.make_tiny_nemo import SENTENCES, build
+from scripts.test_models.nemo import SENTENCES, build
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
 from speechkit.models.nemo.recognizer import NemoRecognizer, Token, spell_words, split_sentences

@@ -6,7 +6,7 @@ import pytest
 
 from speechkit import SpeechKit
 from speechkit.core.errors import EngineError
-from speechkit.models.adapter import read_adapter
+from speechkit.models.lora.adapter import read_adapter
 from speechkit.models.lora.restate import restated
 from speechkit.models.orpheus.prompts import build_prompt
 from tests.adapters import folders

@@ -11,7 +11,7 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_gguf(tiny_orpheus, tmp_path_factory):
-    from scripts.make_gguf import write_float32
+    from scripts.test_models.gguf import write_float32
 
     write_float32(tiny_orpheus, path := tmp_path_factory.mktemp("gguf") / "tiny.gguf")
     return path
@@ -20,7 +20,7 @@ def tiny_gguf(tiny_orpheus, tmp_path_factory):
 @pytest.fixture(scope="session")
 def quantized_gguf(tiny_orpheus, tmp_path_factory):
     """Random weights in Q4_K_M. As with real ones, any change of rounding changes its tokens."""
-    from scripts.make_gguf import write_q4_k_m
+    from scripts.test_models.gguf import write_q4_k_m
 
     path = tmp_path_factory.mktemp("gguf") / "quantized.gguf"
     shape = {"hidden_size": 512, "intermediate_size": 512, "num_hidden_layers": 4, "head_dim": 128}

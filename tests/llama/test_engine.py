@@ -215,7 +215,7 @@ def test_a_vocabulary_longer_than_the_weights_changes_nothing(
     tuned, tiny_orpheus, tiny_gguf, tmp_path
 ):
     """As after raising `vocab_size` to get a fine-tune through llama.cpp's converter."""
-    from scripts.make_gguf import write_float32
+    from scripts.test_models.gguf import write_float32
 
     fields = gguf.GGUFReader(tiny_gguf).fields
     tokens, kinds = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"

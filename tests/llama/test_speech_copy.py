@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from tokenizers.pre_tokenizers import ByteLevel
 
-from scripts.make_gguf import write_float32
+from scripts.test_models.gguf import write_float32
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.models.orpheus.on_llama_cpp.convert import try_on_llama_cpp, write_speech_copy

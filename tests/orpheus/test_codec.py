@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from snac import SNAC
 
-from scripts.make_tiny import SNAC_CONFIG
+from scripts.test_models.orpheus import SNAC_CONFIG
 from speechkit.core.errors import SetupError
 from speechkit.core.priority import Priority
 from speechkit.core.tasks import cancel_and_wait

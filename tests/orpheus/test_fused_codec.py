@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 
-from scripts.make_tiny import write_codec
+from scripts.test_models.orpheus import write_codec
 from speechkit import EndpointHandler
 from speechkit.audio.pcm import from_pcm16
 from speechkit.models.orpheus.codec import variants

@@ -103,7 +103,7 @@ def test_on_vllm_too(name, model_named, settings):
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["Veena", "maya1", "svara-tts-v1"])
 def test_and_on_llama_cpp(name, wider_orpheus, settings, tmp_path, monkeypatch):
-    from scripts.make_gguf import write_float32
+    from scripts.test_models.gguf import write_float32
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     write_float32(wider_orpheus, file := tmp_path / f"{name}.F32.gguf")

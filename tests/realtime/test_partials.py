@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from scripts.corpus import trimmed
+from scripts.test_data.corpus import trimmed
 from speechkit.core.priority import SPARE
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.text.scoring import word_error_rate

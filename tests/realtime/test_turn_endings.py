@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scripts.corpus import trimmed
+from scripts.test_data.corpus import trimmed
 from speechkit.core.errors import SetupError
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.models.smart_turn.model import HUB_FILE, SmartTurn

@@ -24,8 +24,8 @@ from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.options import OptionalTiming
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.models.backend import Backend
+from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.device import Device
-from speechkit.models.files import find_checkpoint
 from speechkit.models.memory import GpuNeed
 from speechkit.runtime import registry
 from speechkit.runtime.lineup import Lineup

@@ -2,7 +2,7 @@
 
 import pytest
 
-from speechkit.models import speaker_encoders
+from speechkit.models.speakers import loader as speaker_encoders
 from tests.serving import bearer, with_tones
 
 STATE, WORDS, ENCODE = (f"/v1/playground/{name}" for name in ("state", "words", "encode"))

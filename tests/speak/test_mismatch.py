@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scripts.measure_verify import SENTENCES
+from scripts.accuracy.verify import SENTENCES
 from speechkit.core.speech import PartResult
 from speechkit.core.transcript import Segment, Transcript, Word
 from speechkit.speak.align import by_pauses, by_words

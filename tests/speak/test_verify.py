@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 
-from scripts.measure_verify import SENTENCES, Prepared, as_given, run
-from scripts.piper_words import AlignedPiper
+from scripts.accuracy.verify import SENTENCES, Prepared, as_given, run
+from scripts.test_data.piper_words import AlignedPiper
 from speechkit.core.errors import InvalidRequestError
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
@@ -47,7 +47,7 @@ def test_damaged_parts_are_caught_and_good_ones_left_alone(piper):
     def share_redone(*sizes):
         return np.mean([c.tries > 1 for trial, c in results if len(trial.words.split()) in sizes])
 
-    # 20 damaged parts are too few to show 95%; scripts/measure_verify.py has 120.
+    # 20 damaged parts are too few to show 95%; scripts/accuracy/verify.py has 120.
     assert share_redone(2, 3) == 1
     assert share_redone(1) > 0.5
     assert share_redone(0) <= 0.05

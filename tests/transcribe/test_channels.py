@@ -5,8 +5,8 @@ import asyncio
 import numpy as np
 import pytest
 
-from scripts.channel_scenes import CALLS, ORDINARY, Stage
-from scripts.measure_channels import all_windows, score
+from scripts.accuracy.channels import all_windows, score
+from scripts.test_data.channel_scenes import CALLS, ORDINARY, Stage
 from speechkit import Settings
 from speechkit.core.errors import LimitError
 from speechkit.formats.transcripts import render

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scripts.conversations import by_telephone, read_labelled, read_speakers, short_turns
-from scripts.measure_speakers import measure, score
+from scripts.accuracy.speakers import measure, score
+from scripts.test_data.conversations import by_telephone, read_labelled, read_speakers, short_turns
 from speechkit import SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError

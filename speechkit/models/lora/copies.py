@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from speechkit.models.checkpoints.tensor_file import FLOATS, StoredTensor, index_checkpoint
+from speechkit.models.checkpoints.torch_archive import numpy_dtype
 from speechkit.models.lora.updates import EMBEDDINGS
-from speechkit.models.tensor_file import FLOATS, StoredTensor, index_checkpoint
-from speechkit.models.torch_archive import numpy_dtype
 
 COMPARED_ROWS = 8192
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from speechkit.models.cache import cached_folder
+from speechkit.models.checkpoints.cache import cached_folder
+from speechkit.models.checkpoints.tensor_file import Array
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES
 from speechkit.models.lora.updates import PEFT_PREFIX, Updates, identity_of
-from speechkit.models.tensor_file import Array
 
 _REVISION = 1  # Raise it when the same adapter would be written differently.
 _PREFIX = f"{PEFT_PREFIX}model."

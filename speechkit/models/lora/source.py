@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import model_info, try_to_load_from_cache
 
-from speechkit.models.files import ADAPTER_FILES, HUB_ID, find_folder
+from speechkit.models.checkpoints.files import ADAPTER_FILES, HUB_ID, find_folder
 
 CONFIG_FILE = "adapter_config.json"
 WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")

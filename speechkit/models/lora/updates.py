@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from speechkit.core.errors import SetupError
+from speechkit.models.checkpoints.tensor_file import Array, StoredTensor, stamp
 from speechkit.models.lora.config import DamagedError, LoraConfig, UnservableError
-from speechkit.models.tensor_file import Array, StoredTensor, stamp
 
 PEFT_PREFIX = "base_model.model."
 FACTOR = re.compile(r"(?P<module>.+)\.lora_(?P<factor>[AB])(\.default)?\.weight")

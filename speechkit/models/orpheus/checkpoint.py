@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from speechkit.core.errors import SetupError
-from speechkit.models.files import read_config
+from speechkit.models.checkpoints.files import read_config
+from speechkit.models.checkpoints.view import view_of
+from speechkit.models.checkpoints.weight_index import WeightIndex
 from speechkit.models.orpheus.sizes import layer_matrices
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
-from speechkit.models.view import view_of
-from speechkit.models.weight_index import WeightIndex
 
 Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]

@@ -10,14 +10,14 @@ from itertools import cycle, repeat
 
 from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
-from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, FRAME_TOKENS, slot_ids
-from speechkit.models.plain_pickle import (
+from speechkit.models.checkpoints.plain_pickle import (
     Budget,
     DamagedError,
     ForeignError,
     TooLargeError,
 )
-from speechkit.models.torch_archive import Tensor, read_archive
+from speechkit.models.checkpoints.torch_archive import Tensor, read_archive
+from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, FRAME_TOKENS, slot_ids
 
 _PARAM = "cloning_features"
 _TEXT_IDS = range(BEGIN_OF_TEXT + 1)  # Older handlers may have stored BEGIN_OF_TEXT itself.

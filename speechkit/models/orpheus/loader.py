@@ -13,11 +13,16 @@ from typing import TYPE_CHECKING, TypeAlias
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
-from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.checkpoints.files import find_checkpoint, find_folder, read_config
+from speechkit.models.checkpoints.gguf_files import (
+    find_gguf,
+    gguf_bytes,
+    holds_gguf,
+    holds_only_gguf,
+)
 from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
-from speechkit.models.files import find_checkpoint, find_folder, read_config
-from speechkit.models.gguf_files import find_gguf, gguf_bytes, holds_gguf, holds_only_gguf
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.capacity import default_permits, guess_step_time, plan_admission

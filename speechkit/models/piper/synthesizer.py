@@ -23,7 +23,7 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import CANNOT_CLONE, OUTPUT_RATE, PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.models.tensor_file import stamp
+from speechkit.models.checkpoints.tensor_file import stamp
 from speechkit.text.length import NOISE_TAG
 from speechkit.text.numbers import with_currencies_after
 

@@ -9,7 +9,7 @@ from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
-from speechkit.models.files import find_folder
+from speechkit.models.checkpoints.files import find_folder
 from speechkit.models.whisper.log_mel import log_mel
 
 HUB_FILE = "smart-turn-v3.2-cpu.onnx"

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from speechkit.core.errors import EngineError, SetupError
-from speechkit.models.adapter import Adapter
-from speechkit.models.files import MERGE_ADVICE
+from speechkit.models.checkpoints.files import MERGE_ADVICE
 from speechkit.models.lora import slots
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.lora.restate import restated, restated_as_nothing
 from speechkit.models.vllm.engine import EmbeddedEngine, prepare_environment
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Chances
-from speechkit.models.adapter import Adapter
-from speechkit.models.files import card_languages, find_folder, read_config
+from speechkit.models.checkpoints.files import card_languages, find_folder, read_config
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.languages import language_code
 

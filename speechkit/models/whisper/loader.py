@@ -7,12 +7,17 @@ from typing import Any
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import Settings
-from speechkit.models.adapter import Adapter
 from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.checkpoints.files import (
+    SMALL_FILES,
+    find_checkpoint,
+    find_folder,
+    read_config,
+)
+from speechkit.models.checkpoints.view import view_of
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
-from speechkit.models.files import SMALL_FILES, find_checkpoint, find_folder, read_config
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
-from speechkit.models.view import view_of
 from speechkit.models.whisper.checkpoint import Checkpoint
 from speechkit.text.languages import language_code
 
@@ -21,7 +26,7 @@ EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
 CPU_WINDOWS = 2
 """In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
-"""Only where scripts/measure_wer.py has shown that a shorter window costs no accuracy."""
+"""Only where scripts/accuracy/wer.py has shown that a shorter window costs no accuracy."""
 
 
 def default_model(settings: Settings) -> str:
@@ -34,7 +39,7 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 def whisper_view(folder: Path) -> Path:
     """For vLLM. CTranslate2's conversion reads the files itself."""
-    from speechkit.models.weight_index import WeightIndex
+    from speechkit.models.checkpoints.weight_index import WeightIndex
 
     weights = WeightIndex(folder)
     if weights.differ(EMBEDDING, HEAD):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError
-from speechkit.core.fields import Fields
 from speechkit.core.settings import variable
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.server.bodies import parse_json
@@ -19,6 +18,7 @@ from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
+from speechkit.wire.fields import Fields
 
 MAX_ID_CHARACTERS = 200
 MAX_HOLES = 1000

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from speechkit.core.bridge import OtherLoop, pulled
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
 from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
 from speechkit.server.elevenlabs.output_format import OutputFormat
@@ -21,6 +20,7 @@ from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Cue, from_deltas
 from speechkit.text.length import is_speakable
+from speechkit.wire.fields import Fields
 
 MAX_FIELD_WARNINGS = 50
 EMPTY: Json = dict.fromkeys(("audio", "alignment", "normalizedAlignment", "isFinal"))

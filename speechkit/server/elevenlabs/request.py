@@ -7,13 +7,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from speechkit.core.errors import spelled
-from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import variable
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.text.validation import as_clean_options
+from speechkit.wire.fields import Fields
 
 SPELLINGS = {
     "model": "model_id", "voice": "voice_id", "language": "language_code",

@@ -6,7 +6,6 @@ from contextlib import suppress
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import spelled
-from speechkit.core.fields import Fields
 from speechkit.core.settings import variable
 from speechkit.server import sockets
 from speechkit.server.elevenlabs import request
@@ -15,6 +14,7 @@ from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
 from speechkit.server.places import Holder
 from speechkit.server.service import Service
+from speechkit.wire.fields import Fields
 
 router = APIRouter()
 

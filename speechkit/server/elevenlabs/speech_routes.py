@@ -10,7 +10,6 @@ import orjson
 from fastapi import APIRouter, Request, Response
 
 from speechkit.core.errors import MissingTextError
-from speechkit.core.fields import Fields
 from speechkit.core.speech import Samples
 from speechkit.core.threads import on_thread
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
@@ -27,6 +26,7 @@ from speechkit.speak.timed_speech import TimedChunk, Times
 from speechkit.text.clean import require_unicode
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
+from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Form, Query, Request, UploadFile
 from pydantic import BaseModel
 
 from speechkit.core.errors import NotFoundError
-from speechkit.core.fields import Fields
-from speechkit.parameters.uploads import check_upload_size
 from speechkit.server.bodies import UploadRoute, openapi_body, parse_json, read_text_body
 from speechkit.server.service import ServiceDependency
 from speechkit.voices.consents import Consent
+from speechkit.wire.fields import Fields
+from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)
 

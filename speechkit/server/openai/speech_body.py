@@ -8,11 +8,12 @@ from pydantic import ConfigDict, Field
 from speechkit.audio.write.formats import FORMATS, check_format
 from speechkit.core.declaration import body_model
 from speechkit.core.errors import InvalidRequestError, spelled
-from speechkit.core.fields import Fields
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
-from speechkit.parameters.speaking import (
+from speechkit.text.validation import check_text_length
+from speechkit.wire.fields import Fields
+from speechkit.wire.speaking import (
     CloningFields,
     SpeechFields,
     SpeechParameters,
@@ -20,7 +21,6 @@ from speechkit.parameters.speaking import (
     read_enrollments,
     read_features,
 )
-from speechkit.text.validation import check_text_length
 
 TELEPHONE_RATE = 8000
 FORMAT_ALIASES = {"ulaw": "mulaw", "g711_ulaw": "mulaw", "g711_alaw": "alaw"}

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from speechkit.core.base64 import decode_base64
 from speechkit.core.declaration import body_model, show
 from speechkit.core.errors import UnsupportedError, spelled
-from speechkit.core.fields import Fields
 from speechkit.core.options import Clips, TranscribeOptions
 from speechkit.formats.transcripts import SUBTITLE_FORMATS
-from speechkit.parameters.transcribing import LISTS, known_speakers, read_options
+from speechkit.wire.fields import Fields
+from speechkit.wire.transcribing import LISTS, known_speakers, read_options
 
 DEFAULT_BEAMS = 5
 ALIASES = {"max_tokens": "max_completion_tokens"}

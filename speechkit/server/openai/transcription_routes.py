@@ -25,14 +25,14 @@ from speechkit.formats.transcripts import (
     segment_with_words,
     transcript_json,
 )
-from speechkit.parameters.transcribing import without_unusable
-from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
+from speechkit.wire.transcribing import without_unusable
+from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, UploadFile
 
 from speechkit.core.errors import InvalidRequestError, NotFoundError, UnsupportedError
-from speechkit.parameters.uploads import check_upload_size
 from speechkit.runtime.voice_routing import ListedVoice
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
@@ -19,6 +18,7 @@ from speechkit.voices.enroll import (
     WrongTranscriptError,
     refusing,
 )
+from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)
 

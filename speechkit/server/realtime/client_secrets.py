@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from speechkit.core.fields import Fields
 from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
@@ -18,6 +17,7 @@ from speechkit.server.realtime.connection import require_sendable
 from speechkit.server.realtime.session import Session, checked
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import ServiceDependency
+from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["OpenAI"])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from scripts.videos import write_video
+from scripts.test_data.videos import write_video
 from tests.helpers import STORY, silence
 from tests.server.playground.steps import (
     PHONE,

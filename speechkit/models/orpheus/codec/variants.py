@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.cache import cached_folder
+from speechkit.models.checkpoints.cache import cached_folder
 from speechkit.models.device import runs_triton
 from speechkit.models.orpheus.codec.cuda_graphs import SHAPES, cuda_recorder
 from speechkit.models.orpheus.codec.decoder import (

@@ -6,7 +6,7 @@ from typing import Any
 import gguf
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.gguf_files import MAGIC
+from speechkit.models.checkpoints.gguf_files import MAGIC
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS, SPEECH_IDS
 
 EMBEDDING, HEAD = "token_embd.weight", "output.weight"

@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.errors import SetupError
-from speechkit.models.cache import cached_folder
-from speechkit.models.files import read_config
+from speechkit.models.checkpoints.cache import cached_folder
+from speechkit.models.checkpoints.files import read_config
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsInt
 from speechkit.core.options import Sampling
 from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
-from speechkit.models.adapter import Adapter
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 from speechkit.models.vllm.lora import LoraRequests
 

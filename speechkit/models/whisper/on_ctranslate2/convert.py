@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from speechkit.core.errors import SetupError
-from speechkit.models.adapter import Adapter
-from speechkit.models.cache import cached_folder
-from speechkit.models.files import read_config, weight_files
+from speechkit.models.checkpoints.cache import cached_folder
+from speechkit.models.checkpoints.files import read_config, weight_files
+from speechkit.models.checkpoints.tensor_file import stamp
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.lora.updates import identity_of
-from speechkit.models.tensor_file import stamp
 from speechkit.models.whisper.checkpoint import generation_config
 from speechkit.models.whisper.on_ctranslate2.tensor_reader import TensorReader
 

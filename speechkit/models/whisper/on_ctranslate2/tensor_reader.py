@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from speechkit.core.errors import SetupError
+from speechkit.models.checkpoints.tensor_file import Array, index_checkpoint
 from speechkit.models.lora.updates import Updates
-from speechkit.models.tensor_file import Array, index_checkpoint
 
 
 class TensorReader:

@@ -22,7 +22,7 @@ from vllm import ModelRegistry
 from vllm.model_executor.models.module_mapping import MultiModelKeys
 
 from speechkit.core.errors import SetupError
-from speechkit.models.adapter import Adapter
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.lora.restate import read_restated, restated
 from speechkit.models.lora.slots import on_audio
 from speechkit.models.whisper.frames import FRAMES_PER_STATE

@@ -14,7 +14,7 @@ from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
-from speechkit.models.adapter import Adapter
+from speechkit.models.lora.adapter import Adapter
 from speechkit.models.vllm.beam_search import Hypothesis, beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
 from speechkit.models.vllm.lora import LoraRequests

@@ -1,0 +1,64 @@
+"""What each rule for word times gains, against Piper's durations, with a pause in mid-sentence.
+
+python -m scripts.accuracy.timing [--voice en_GB-cori-high] [--count 20]
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from scripts.accuracy.recovery import Remembering
+from scripts.test_data.piper_words import AlignedPiper
+from speechkit import SpeechKit
+from speechkit.audio.write.encode import encode
+from speechkit.core.speech import OUTPUT_RATE as RATE
+from speechkit.runtime.lazy import Lazy
+from speechkit.transcribe import timing
+
+PAUSE_SECONDS = 0.8
+LATE_SECONDS = 0.25
+WITHOUT: dict[str, dict[str, Any]] = {
+    "nothing": {"EARLY_SECONDS": timing.EARLY_SECONDS},
+    "a pause in a word": {"PAUSE_IN_WORD_SECONDS": 99},
+    "an early word": {"EARLY_SECONDS": 0},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--voice", default="en_GB-cori-high")
+    parser.add_argument("--count", type=int, default=20, help="of the sentences")
+    given = parser.parse_args()
+    sentences = (
+        (Path(__file__).parents[1] / "test_data/sentences.txt").read_text("utf-8").splitlines()
+    )
+    cases, pause = [], np.zeros(round(PAUSE_SECONDS * RATE), np.float32)
+    for speech, bounds in map(AlignedPiper(given.voice).speak, sentences[: given.count]):
+        cut = bounds[middle := len(bounds) // 2]
+        file = encode(np.concatenate([pause, speech[:cut], pause, speech[cut:]]), RATE, "wav")
+        delays = len(pause) * (1 + (np.arange(len(bounds) - 1) >= middle))
+        cases.append((file, (bounds[:-1] + delays) / RATE))
+    with SpeechKit() as kit:
+        whisper = kit.runtime.recognizer
+        remembering = Remembering(kit.bridge.call(whisper.get()))
+        kit.runtime.recognizer = Lazy(lambda: remembering)
+        for name, changes in WITHOUT.items():
+            errors: list[float] = []
+            for file, starts in cases:
+                with patch.multiple(timing, **changes):
+                    words = kit.transcribe(file, language="en", word_times=True).words
+                if len(words) == len(starts):
+                    errors += np.abs([word.start for word in words] - starts).tolist()
+            print(
+                f"Without {name}: starts are {1000 * np.mean(errors):.0f} ms off, and "
+                f"{sum(error > LATE_SECONDS for error in errors)} of {len(errors)} over "
+                f"{LATE_SECONDS} s"
+            )
+        whisper.close()
+
+
+if __name__ == "__main__":
+    main()

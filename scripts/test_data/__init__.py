@@ -1,0 +1,1 @@
+"""The clips, scenes and texts that tests and measurements share."""

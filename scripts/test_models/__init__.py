@@ -1,0 +1,1 @@
+"""Scripts that write tiny checkpoints for tests and benchmarks."""

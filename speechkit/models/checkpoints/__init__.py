@@ -1,0 +1,1 @@
+"""Finding, fetching and reading the files of a model."""

@@ -1,0 +1,104 @@
+"""Reads a safetensors or PyTorch file with numpy alone, one tensor at a time."""
+
+import io
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from speechkit.core.errors import SetupError, describe
+from speechkit.models.checkpoints.files import weight_files
+from speechkit.models.checkpoints.torch_archive import Tensor, TensorUnpickler, numpy_dtype
+
+Array: TypeAlias = NDArray[np.floating[Any]]
+
+FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
+"""numpy's names, by those of safetensors."""
+_ONLY_FLOATS = "not float32, float16 or bfloat16."
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    path: Path
+    shape: tuple[int, ...]
+    _load: Callable[[], Array]
+
+    def read(self) -> Array:
+        """A new array, in the type that is stored."""
+        with _reading(self.path):
+            return self._load()
+
+
+def index_tensors(path: Path) -> dict[str, StoredTensor]:
+    with _reading(path):
+        return _index_safetensors(path) if path.suffix == ".safetensors" else _index_torch(path)
+
+
+def index_checkpoint(folder: Path) -> dict[str, StoredTensor]:
+    """Names lose the prefix `model.`, which a model that was saved without its head lacks."""
+    return {
+        name.removeprefix("model."): tensor
+        for path in weight_files(folder)
+        for name, tensor in index_tensors(path).items()
+    }
+
+
+def stamp(path: Path) -> tuple[str, int, int]:
+    """Stands for a file in a cache's key. Hashing gigabytes of weights would slow every start."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # A damaged file can raise nearly anything.
+        raise SetupError(f"Cannot read {path}: {describe(error)}") from error
+
+
+def _index_safetensors(path: Path) -> dict[str, StoredTensor]:
+    def read(name: str) -> Array:
+        # Opened for each tensor: the pages of a file that stays mapped count as our memory.
+        with safe_open(path, "numpy") as file:
+            if (dtype := file.get_slice(name).get_dtype()) not in FLOATS:
+                raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
+            stored_as = numpy_dtype(FLOATS[dtype])  # safetensors needs numpy to know it first.
+            return np.asarray(file.get_tensor(name), stored_as)
+
+    with path.open("rb") as start:
+        if start.read(9)[8:] != b"{":  # The library has one type of error for every fault.
+            raise ValueError("it is not a safetensors file. Is it a Git LFS pointer?")
+    try:
+        with safe_open(path, "numpy") as file:
+            shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.offset_keys()}
+    except SafetensorError as error:
+        raise ValueError(f"it is cut short, or damaged ({error}).") from error
+    return {name: StoredTensor(path, shape, partial(read, name)) for name, shape in shapes.items()}
+
+
+def _index_torch(path: Path) -> dict[str, StoredTensor]:
+    if not zipfile.is_zipfile(path):
+        raise ValueError("it is cut short, or is not in the zip format of torch 1.6 and later.")
+    with zipfile.ZipFile(path) as archive:
+        root = archive.namelist()[0].partition("/")[0]
+        tensors: Any = TensorUnpickler().load(io.BytesIO(archive.read(f"{root}/data.pkl")))
+
+    def read(tensor: Tensor) -> Array:
+        if (dtype := tensor.storage.dtype).name not in FLOATS.values():
+            raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
+        with zipfile.ZipFile(path) as archive:
+            raw = archive.read(f"{root}/data/{tensor.storage.key}")
+        if math.prod(tensor.shape) * dtype.itemsize > len(raw):
+            raise ValueError("a tensor is larger than its storage.")
+        return tensor.read(raw)
+
+    return {name: StoredTensor(path, t.shape, partial(read, t)) for name, t in tensors.items()}

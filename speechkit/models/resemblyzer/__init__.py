@@ -1,1 +1,0 @@
-"""The default speaker encoder."""

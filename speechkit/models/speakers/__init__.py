@@ -1,0 +1,1 @@
+"""Speaker encoders, which tell voices apart."""

@@ -1,0 +1,68 @@
+"""Finds the speaker encoder that the settings name, and loads it."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from speechkit.core.errors import NoSpeakerEncoderError, SetupError
+from speechkit.core.protocols import SpeakerEncoder
+from speechkit.core.settings import Settings, variable
+from speechkit.models.checkpoints.files import find_folder
+from speechkit.models.device import require, share_cores
+
+SUFFIXES = (".onnx", ".nemo", ".pt")
+"""A repository may hold a model in several forms. The first of these is used."""
+
+
+def has_speaker_encoder(settings: Settings) -> bool:
+    """Whether one is named or installed, without loading it."""
+    return bool(settings.speaker_model or find_spec("resemblyzer"))
+
+
+def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:
+    share_cores()
+    _require("scipy" if settings.speaker_model else "resemblyzer", "diarize")
+    import_module("scipy.cluster.hierarchy")  # On the loop, it would hold up other requests.
+    try:
+        return _load(_find_file(settings.speaker_model) if settings.speaker_model else None)
+    except SetupError as error:
+        raise SetupError(f"{variable('speaker_model')} cannot be used. {error}") from error
+
+
+def _load(file: Path | None) -> SpeakerEncoder:
+    suffix = file.suffix.lower() if file else ""
+    if file and suffix == ".onnx":
+        from speechkit.models.speakers.wespeaker import WeSpeaker
+
+        return WeSpeaker(file)
+    if file and suffix == ".nemo":
+        _require("nemo", "nemo")
+        from speechkit.models.speakers.titanet import NemoSpeakerEncoder
+
+        return NemoSpeakerEncoder(file)
+    _require("torch", "diarize")
+    from speechkit.models.speakers.resemblyzer import Resemblyzer
+
+    return Resemblyzer(file)
+
+
+def _find_file(model: str) -> Path:
+    if (path := Path(model).expanduser()).is_file():
+        return path
+    if path.suffix.lower() in SUFFIXES and not path.is_dir():
+        raise SetupError(f"{path} is not a file.")
+    for suffix in SUFFIXES:
+        files = sorted(find_folder(model, [f"*{suffix}"]).glob(f"*{suffix}"))
+        if len(files) > 1:
+            names = ", ".join(file.name for file in files)
+            raise SetupError(f"{model} holds {names}. Give the path of the one to use.")
+        if files:
+            return files[0]
+    raise SetupError(f"{model} holds no WeSpeaker .onnx, NeMo .nemo or Resemblyzer .pt file.")
+
+
+def _require(module: str, extra: str) -> None:
+    try:
+        require(module, extra)
+    except SetupError as error:
+        raise NoSpeakerEncoderError(f"Telling speakers apart needs an extra. {error}") from None

@@ -1,0 +1,212 @@
+"""Any speech model of vLLM's, as a recognizer."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from speechkit.audio.resample import resample
+from speechkit.core.errors import LimitError, SetupError, describe
+from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition
+from speechkit.models.backend import Model
+from speechkit.models.vllm.beam_search import beam_search
+from speechkit.models.vllm.engine import EmbeddedEngine
+from speechkit.models.vllm_asr.architectures import family_name
+from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
+from speechkit.models.vllm_asr.hearing import RepeatedHearing
+from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
+from speechkit.models.vllm_asr.on_vllm.prompts import Fields
+from speechkit.models.vllm_asr.on_vllm.speech_model import SpeechModel
+
+TEXT_TOKENS_PER_SECOND = 20
+"""The room that a window leaves in the context for its text, and for a caller's prompt."""
+MOST_TOKENS_PER_SECOND = 60
+"""Fast speech at a token a byte, in letters of three bytes. It ends a loop early."""
+SHORTEST_SECONDS = 0.5
+"""Some encoders make no token of a shorter sound, and fail."""
+LIKELIEST_LANGUAGES = 20
+"""As many logprobs as vLLM gives."""
+MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
+
+
+class VllmRecognizer:
+    def __init__(
+        self,
+        model: Model,
+        card_languages: Sequence[str],
+        gpu_share: float | None,
+        extra: Mapping[str, Any],
+    ) -> None:
+        self.parallel_windows = 8 if gpu_share is None else 32
+        self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
+        arguments = engine_arguments(model, gpu_share, 2 * self.parallel_windows, extra)
+        self._lora = audio_adapter(arguments)
+        self.engine = EmbeddedEngine(arguments, {})
+        try:
+            self._describe(card_languages)
+        except Exception as error:
+            self.close()
+            raise SetupError(f"{model.name} cannot transcribe: {describe(error)}") from error
+
+    def _describe(self, card_languages: Sequence[str]) -> None:
+        from vllm.model_executor.model_loader import get_model_cls
+
+        config, tokenizer = self.engine.llm.model_config, self.engine.llm.renderer.tokenizer
+        self.model = SpeechModel(get_model_cls(config), config, tokenizer)
+        self._context = int(config.max_model_len)
+        self._defaults = config.get_diff_sampling_param()
+        ends = config.try_get_generation_config().get("eos_token_id")
+        self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._has_detection_prompt: bool = (
+            self.model.model_class.supports_explicit_language_detection
+        )
+        prompts = self.model.prompts
+
+        def prompt_tokens(seconds: int) -> int:
+            silence = np.zeros(seconds * prompts.rate, np.float32)
+            prompt = prompts.build(silence, Fields(prompts.default_language))
+            return len(_tokens(self.engine.render_now(prompt)))
+
+        window = fit_window(prompts.config.max_audio_clip_s, self._context, prompt_tokens)
+        name = f"{family_name(config.architecture)} on vLLM"
+        self.abilities = self.model.abilities(name, window, card_languages)
+
+    @property
+    def detects_languages(self) -> bool:
+        return self._has_detection_prompt or self.model.prompts.names_language
+
+    def hear(self, samples: Samples, priority: int) -> RepeatedHearing:
+        detect = partial(self._detect, priority=priority)
+        return RepeatedHearing(samples, detect, partial(self._write, samples, priority=priority))
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: int
+    ) -> Recognition:
+        return await self.hear(samples, priority).recognize(options)
+
+    @property
+    def is_dead(self) -> bool:
+        return self.engine.is_dead
+
+    def close(self) -> None:
+        self.engine.close()
+
+    async def _write(
+        self, samples: Samples, options: TranscribeOptions, priority: int
+    ) -> Recognition:
+        prompts, seconds = self.model.prompts, len(samples) / RECOGNITION_RATE
+        language = options.language
+        if language is None and self._has_detection_prompt:
+            language = likeliest(await self._detect(samples, priority))
+        fields, warnings = prompts.fields(options, language)
+        prompt = await self._render(samples, partial(prompts.build, fields=fields))
+        cap = self._token_cap(len(_tokens(prompt)), seconds, options)
+        sampling = {
+            name: self._defaults[name] for name in SAMPLING_FIELDS if name in self._defaults
+        }
+        sampling |= {"max_tokens": cap, "temperature": options.temperature, **options.sampling}
+        length_penalty = sampling.pop("length_penalty", 1)
+        if options.beam_size > 1:
+            completion = await self._search(
+                prompt, cap, options.beam_size, length_penalty, priority
+            )
+        else:
+            completion = await self._complete(prompt, priority, **sampling)
+        heard = self.model.read(completion, seconds, options)
+        return replace(
+            heard,
+            language=language or heard.language,
+            token_cap=cap,
+            prompt_tokens=len(_tokens(prompt)),
+            warnings=(*warnings, *heard.warnings),
+        )
+
+    def _token_cap(self, prompt_tokens: int, seconds: float, options: TranscribeOptions) -> int:
+        if (room := self._context - prompt_tokens) < 1:
+            raise LimitError(
+                f"The prompt, the keywords and the audio come to {prompt_tokens} tokens, and the "
+                f"context holds {self._context}. Shorten them, or {MORE_CONTEXT}.",
+                param="prompt" if options.prompt else "keywords",
+            )
+        by_length = round(MOST_TOKENS_PER_SECOND * (1 + seconds))
+        return min(room, by_length, options.max_tokens or self._defaults.get("max_tokens") or room)
+
+    async def _detect(self, samples: Samples, priority: int) -> Chances:
+        prompts, model_class = self.model.prompts, self.model.model_class
+        if not self._has_detection_prompt:
+            prompt = await self._render(samples, partial(prompts.build, fields=Fields(None)))
+            header = await self._complete(
+                prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
+            )
+            return self.model.chances(header)
+        tokenizer, build = self.model.tokens.tokenizer, model_class.get_language_detection_prompt
+        prompt = await self._render(samples, lambda audio: build(audio, prompts.config))
+        allowed = model_class.get_language_token_ids(tokenizer)
+        step = await self._complete(
+            prompt, priority, max_tokens=1, allowed_token_ids=allowed, logprobs=LIKELIEST_LANGUAGES
+        )
+        return shares(
+            (model_class.parse_language_detection_output([token], tokenizer), choice.logprob)
+            for token, choice in step.logprobs[0].items()
+            if token in (allowed or step.token_ids)
+        )
+
+    async def _render(self, samples: Samples, build: Callable[[Samples], Any]) -> Any:
+        audio = resample(samples, RECOGNITION_RATE, rate := self.model.prompts.rate)
+        audio = np.pad(audio, (0, max(0, round(SHORTEST_SECONDS * rate) - len(audio))))
+        return await self.engine.render(build(audio))
+
+    async def _search(
+        self, prompt: Any, cap: int, width: int, length_penalty: float, priority: int
+    ) -> Any:
+        from vllm.logprobs import Logprob
+        from vllm.outputs import CompletionOutput
+
+        async def step(tokens: tuple[int, ...]) -> Any:
+            longer = _continued(prompt, tokens)
+            return await self._complete(longer, priority, max_tokens=1, logprobs=width)
+
+        found = await beam_search(step, cap, width, self._ends)
+        best = max(found, key=lambda beam: beam.average(length_penalty))
+        words = [token for token in best.tokens if token not in self._ends]
+        text = self.model.tokens.tokenizer.decode(words, skip_special_tokens=True)
+        steps = [{t: Logprob(p)} for t, p in zip(best.tokens, best.logprobs, strict=True)]
+        ending = "stop" if best.tokens[-1] in self._ends else "length"
+        return CompletionOutput(0, text, best.tokens, best.logprob, steps, finish_reason=ending)
+
+    async def _complete(self, prompt: Any, priority: int, **sampling: Any) -> Any:
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        sampling = {"temperature": 0.0, "logprobs": 0, **sampling}
+        params = SamplingParams(**sampling, output_kind=RequestOutputKind.FINAL_ONLY)
+        async with aclosing(self.engine.generate(prompt, params, priority, self._lora)) as outputs:
+            return [output async for output in outputs][-1]
+
+
+def fit_window(own: float | None, context: int, prompt_tokens: Callable[[int], int]) -> float:
+    """The model's own window, or a shorter one that its context holds along with the text.
+
+    The tokens are counted, since many classes give no estimate, and some give a wrong one.
+    """
+    seconds = int(min(own or math.inf, context / TEXT_TOKENS_PER_SECOND))
+    while seconds:
+        if (needed := prompt_tokens(seconds) + TEXT_TOKENS_PER_SECOND * seconds) <= context:
+            return float(seconds)
+        seconds = seconds * context // needed
+    raise SetupError(f"a context of {context} tokens holds no second of speech; {MORE_CONTEXT}.")
+
+
+def _tokens(rendered: Any) -> list[int]:
+    return list(rendered.get("decoder_prompt", rendered)["prompt_token_ids"])
+
+
+def _continued(rendered: Any, tokens: Sequence[int]) -> Any:
+    if "decoder_prompt" in rendered:
+        return {**rendered, "decoder_prompt": _continued(rendered["decoder_prompt"], tokens)}
+    return {**rendered, "prompt_token_ids": [*_tokens(rendered), *tokens]}

@@ -1,1 +1,0 @@
-"""WeSpeaker's speaker encoders, in ONNX."""

@@ -1,0 +1,1 @@
+"""Requests as they arrive in JSON and forms, read into options."""

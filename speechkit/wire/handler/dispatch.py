@@ -1,0 +1,98 @@
+"""Sends a request to its task."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any, TypeVar
+
+from speechkit.core.errors import InvalidRequestError, MissingTextError, spelled
+from speechkit.core.options import SpeechOptions
+from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.transcript import Transcript
+from speechkit.runtime.runtime import Runtime
+from speechkit.speak.allowance import Allowance
+from speechkit.speak.result import Speech
+from speechkit.speak.script import from_text
+from speechkit.wire.handler.reply import Reply, error_reply, speech_replies
+from speechkit.wire.handler.request import MISSING_TEXT, EnrollRequest, Request, SpeakRequest
+from speechkit.wire.handler.transcription import TranscribeRequest, transcript_reply
+from speechkit.wire.transcribing import without_unusable
+
+T = TypeVar("T")
+
+
+async def answer(runtime: Runtime, request: Request) -> Reply | list[Reply]:
+    """The reply, or one for each item of a batch. Runs on the kit's loop, and raises its errors."""
+    if isinstance(request, EnrollRequest):
+        return await _enroll(runtime, request)
+    if isinstance(request, TranscribeRequest):
+        replies = await _transcribe(runtime, request)
+    else:
+        options, results = await speak_each(runtime, request)
+        replies = await asyncio.to_thread(
+            speech_replies, request, options, results, runtime.settings
+        )
+    return replies if request.is_batch else replies[0]
+
+
+async def speak_each(
+    runtime: Runtime, request: SpeakRequest
+) -> tuple[SpeechOptions, list[Speech | Exception]]:
+    with spelled(request.parameters.spellings):
+        options = await request.parameters.resolve(runtime, is_legacy=True)
+    if (await runtime.voices.abilities(options)).has_legacy_prompts:
+        texts = (text for text in request.texts if isinstance(text, str))
+        options = request.parameters.keep_legacy_prompts(options, texts)
+    allowance = Allowance(runtime.settings, is_whole=True)
+
+    async def speak(text: str | InvalidRequestError) -> Speech:
+        if isinstance(text, InvalidRequestError):
+            raise text
+        try:
+            with spelled(request.parameters.spellings):
+                script = from_text(text, options)
+                return await runtime.speak(script, resolved=True, allowance=allowance)
+        except MissingTextError:
+            raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
+
+    return options, await _each(request, map(speak, request.texts))
+
+
+async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
+    given = request.recordings
+    voice = await runtime.enroll(given.pairs, on_mismatch=given.on_mismatch(is_legacy=True))
+    return {
+        "cloning_features": await runtime.write_features(voice),
+        "transcripts": list(voice.texts),
+        "warnings": [*request.warnings, *voice.warnings],
+    }
+
+
+async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[Reply]:
+    abilities, options = await runtime.abilities(request.options), request.options
+    if request.has_generic_options:
+        options = without_unusable(options, abilities, request.spellings, request.warnings)
+
+    async def transcribe(audio: bytes) -> Transcript:
+        with spelled(request.spellings):
+            return await runtime.transcribe(audio, options)
+
+    return [
+        error_reply(result) if isinstance(result, Exception) else transcript_reply(request, result)
+        for result in await _each(request, map(transcribe, request.recordings))
+    ]
+
+
+async def _each(
+    request: SpeakRequest | TranscribeRequest, work: Iterable[Coroutine[Any, Any, T]]
+) -> list[T | Exception]:
+    """The results, side by side. In a batch an item's failure is its result."""
+
+    async def attempt(item: Coroutine[Any, Any, T]) -> T | Exception:
+        try:
+            return await item
+        except Exception as error:
+            if not request.is_batch:
+                raise
+            return error
+
+    return await gather_or_cancel(map(attempt, work))

@@ -1,0 +1,172 @@
+"""Turns a request dict into a typed request. Checks run in the reference handler's order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from speechkit.core.declaration import show
+from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.settings import Settings, variable
+from speechkit.text.validation import check_text_length
+from speechkit.wire.fields import Fields, number_as_text
+from speechkit.wire.handler.schema import HandlerBody, Parameters
+from speechkit.wire.handler.transcription import ASR_TASKS, TranscribeRequest, transcribe_request
+from speechkit.wire.speaking import (
+    Recordings,
+    SpeechParameters,
+    Voice,
+    read_enrollments,
+    read_features,
+)
+from speechkit.wire.uploads import is_audio, read_audio
+
+# InferenceClient can only put its extra fields in `parameters`, so these are read there too.
+TOP_FIELDS = tuple(
+    name for name in HandlerBody.model_fields if name not in ("inputs", "parameters")
+)
+PARAMETERS = tuple(Parameters.model_fields)
+MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
+MISSING_TEXT = "Missing 'inputs' (target text)."
+
+
+@dataclass(frozen=True)
+class EnrollRequest:
+    recordings: Recordings
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class SpeakRequest:
+    texts: list[str | InvalidRequestError]
+    """An item of a batch that is not text fails alone."""
+    is_batch: bool
+    parameters: SpeechParameters
+    return_tokens: bool
+    return_audio_sample: bool
+    warnings: list[str]
+
+
+Request: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
+
+
+def parse_request(data: object, settings: Settings) -> Request:
+    return _Parser(data, settings).parse()
+
+
+class _Parser:
+    def __init__(self, data: object, settings: Settings) -> None:
+        self._settings = settings
+        self._top = Fields(data)
+        self._parameters = self._top.nested("parameters")
+        self._warnings: list[str] = []
+
+    def parse(self) -> Request:
+        request: Request
+        self._top.skip("return_error_code")  # `error_reply` reads it.
+        if self._holder("enroll_user").flag("enroll_user"):
+            self._top.skip("inputs")  # The default container refuses a request without it.
+            request = EnrollRequest(self._enrollments(), self._warnings)
+        elif self._is_transcription():
+            request = self._transcribe_request()
+        else:
+            request = self._speak_request()
+        self._warnings += self._top.unread_warnings(
+            ("inputs", "parameters", *TOP_FIELDS), MISPLACED
+        )
+        self._warnings += self._parameters.unread_warnings((*PARAMETERS, *TOP_FIELDS), {})
+        return request
+
+    def _holder(self, key: str) -> Fields:
+        return self._parameters if key in self._parameters and key not in self._top else self._top
+
+    def _is_transcription(self) -> bool:
+        task, inputs = self._parameters.word("task"), self._top.get("inputs")
+        if task:
+            return task in ASR_TASKS
+        items = inputs if isinstance(inputs, list | tuple) else [inputs]
+        return bool(items) and all(map(is_audio, items[: self._settings.max_batch_items]))
+
+    def _transcribe_request(self) -> TranscribeRequest:
+        inputs = self._top.get("inputs")
+        if not inputs and inputs != b"":
+            raise InvalidRequestError("Missing 'inputs' (the audio).", param="inputs")
+        self._top.skip("stream")  # A legacy client sets it, and expects one plain reply.
+        is_batch = isinstance(inputs, list | tuple)
+        items = self._batch(inputs) if is_batch else [inputs]
+        recordings = [read_audio(item, "inputs", self._settings) for item in items]
+        return transcribe_request(
+            recordings, is_batch, self._parameters, self._warnings, self._settings
+        )
+
+    def _batch(self, inputs: Sequence[object]) -> Sequence[object]:
+        if len(inputs) > self._settings.max_batch_items:
+            raise LimitError(
+                f"inputs has {len(inputs)} items; max is {self._settings.max_batch_items} "
+                f"({variable('max_batch_items')}).",
+                param="inputs",
+            )
+        return inputs
+
+    def _speak_request(self) -> SpeakRequest:
+        inputs = self._top.get("inputs")
+        texts = self._texts(inputs)
+        parameters = SpeechParameters(self._parameters, self._warnings, {"text": "inputs"})
+        task = self._parameters.word("task")
+        if task not in ("", "tts", "vc"):
+            raise InvalidRequestError(
+                "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
+            )
+        parameters.read_mode()
+        parameters.voice = self._voice(task, parameters)
+        return SpeakRequest(
+            texts=texts,
+            is_batch=isinstance(inputs, list | tuple),
+            parameters=parameters,
+            return_tokens=self._parameters.flag("return_tokens"),
+            return_audio_sample=self._parameters.flag("return_audio_sample", default=True),
+            warnings=self._warnings,
+        )
+
+    def _texts(self, inputs: object) -> list[str | InvalidRequestError]:
+        texts: list[str | InvalidRequestError]
+        if not isinstance(inputs, list | tuple):
+            texts = [_text(inputs)]
+            if isinstance(texts[0], InvalidRequestError):
+                raise texts[0]
+        elif not inputs:
+            raise InvalidRequestError(MISSING_TEXT, param="inputs")
+        else:
+            texts = [_text(item) for item in self._batch(inputs)]
+        characters = sum(len(text) for text in texts if isinstance(text, str))
+        check_text_length(characters, self._settings, "max_text_characters")
+        return texts
+
+    def _voice(self, task: str, parameters: SpeechParameters) -> Voice:
+        if self._holder("clone").flag("clone"):
+            if self._holder("clone_on_the_fly").flag("clone_on_the_fly"):
+                return self._enrollments()
+            return read_features(self._holder("cloning_features"))
+        has_reference = self._parameters.get("reference_audio")
+        if task == "vc":
+            if not has_reference:
+                raise InvalidRequestError(
+                    "VC requires parameters.reference_text and parameters.reference_audio (base64)."
+                )
+            return parameters.reference(self._settings)
+        if has_reference:
+            self._warnings.append(
+                "parameters.reference_audio was ignored: set parameters.task to 'vc' to clone it."
+            )
+        return parameters.named_voice(self._parameters.text("voice"))
+
+    def _enrollments(self) -> Recordings:
+        return read_enrollments(self._holder("enrollments"), self._parameters, self._settings)
+
+
+def _text(value: object) -> str | InvalidRequestError:
+    text = value if isinstance(value, str) else number_as_text(value)
+    if text is None and value is not None:
+        return InvalidRequestError(
+            f"inputs must be text, or a list of texts, not {show(value)}.", param="inputs"
+        )
+    return text if text and text.strip() else InvalidRequestError(MISSING_TEXT, param="inputs")
