@@ -27,8 +27,8 @@ from speechkit.runtime.text_feed import TextFeed
 from speechkit.speak.journal import Journal
 from speechkit.speak.result import Speech, SpeechReport
 from speechkit.speak.script import Script, from_text
-from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import refusing
+from speechkit.voices.store import StoredVoice
 
 Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 """A path, or a file's contents."""
@@ -111,7 +111,7 @@ class SpeechKit:
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = Settings.load(**(settings.model_dump() if settings else {}) | overrides)
         start_tracing()
-        self.runtime = self.pipelines = Runtime(self.settings)  # The second is its earlier name.
+        self.runtime = Runtime(self.settings)
         self.bridge = Bridge()
         atexit.register(self.close)
 

@@ -13,10 +13,9 @@ import fsspec
 import pytest
 
 from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
-from speechkit.voices import VoiceStore
 from speechkit.voices.consents import ConsentStore
 from speechkit.voices.filesystem import VoiceFiles
-from speechkit.voices.store import check_name, is_voice_id
+from speechkit.voices.store import VoiceStore, check_name, is_voice_id
 from tests.helpers import answering
 
 RECORDINGS = [("Ẹ káàárọ̀.", b"first recording"), ("Hello.", bytes(range(256)) * 400)]

@@ -6,13 +6,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# Those that are imported under their own names have been released at this path.
-from speechkit.core.cloning import ClonedVoice as ClonedVoice
-from speechkit.core.cloning import CloneMethod as CloneMethod
-from speechkit.core.cloning import VoicePair as VoicePair
-from speechkit.core.options import Sampling as Sampling
-from speechkit.core.options import SpeechOptions as SpeechOptions
-from speechkit.core.transcript import FinishReason as FinishReason
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.transcript import Segment
 
 Samples: TypeAlias = NDArray[np.float32]

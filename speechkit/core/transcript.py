@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
-from speechkit.core.options import TranscribeOptions as TranscribeOptions  # A released path.
-
 RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]

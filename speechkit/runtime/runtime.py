@@ -61,9 +61,9 @@ from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.transcriber import Transcriber
 from speechkit.transcribe.translation import as_spoken, translated
 from speechkit.transcribe.window_reader import Recording
-from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import Enroller, OnMismatch
 from speechkit.voices.library import VoiceLibrary
+from speechkit.voices.store import StoredVoice
 from speechkit.voices.transcript_check import Transcribers, TranscriptCheck
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from speechkit.cli import app
 from speechkit.core import settings
-from speechkit.voices import VoiceStore
+from speechkit.voices.store import VoiceStore
 from tests.helpers import REFERENCE, ROOT
 
 

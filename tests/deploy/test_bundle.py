@@ -20,8 +20,8 @@ from speechkit.deploy.bundle import (
 from speechkit.models.checkpoints.files import card_languages
 from speechkit.models.orpheus.profile import shipped
 from speechkit.text.languages import TRANSLATION_LANGUAGES, language_code
-from speechkit.voices import VoiceStore
 from speechkit.voices.filesystem import BACKEND_PACKAGES
+from speechkit.voices.store import VoiceStore
 from tests.helpers import ROOT
 
 

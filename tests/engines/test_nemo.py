@@ -11,7 +11,8 @@ import torch
 
 from scripts.test_models.nemo import SENTENCES, build
 from speechkit.core.errors import EngineError, SetupError
-from speechkit.core.transcript import RECOGNITION_RATE, TranscribeOptions
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.nemo.recognizer import NemoRecognizer, Token, spell_words, split_sentences
 
 slow = pytest.mark.slow
@@ -158,7 +159,7 @@ def test_a_model_of_another_kind_is_named(tmp_path):
 def test_nemo_prints_nothing_and_leaves_warnings_alone(tiny_nemo):
     program = """
 import asyncio, sys, warnings, numpy
-from speechkit.core.transcript import TranscribeOptions
+from speechkit.core.options import TranscribeOptions
 from speechkit.models.nemo.recognizer import NemoRecognizer
 recognizer = NemoRecognizer(sys.argv[1], "cpu", None)
 asyncio.run(recognizer.recognize(numpy.hanning(16000).astype("float32"), TranscribeOptions(), 0))

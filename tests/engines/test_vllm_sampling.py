@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from speechkit import EndpointHandler
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.frames import FrameParser

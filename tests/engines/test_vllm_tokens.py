@@ -21,8 +21,8 @@ import torch
 
 from speechkit import Settings
 from speechkit.core.errors import SetupError
+from speechkit.core.options import Sampling
 from speechkit.core.priority import LIVE, NEXT
-from speechkit.core.speech import Sampling
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.prompts import build_prompt

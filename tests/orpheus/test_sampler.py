@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from speechkit.core.speech import Sampling
+from speechkit.core.options import Sampling
 from speechkit.models.orpheus import sampler as sampler_module
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.plain_draw import plain_draw

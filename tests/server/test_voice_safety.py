@@ -10,8 +10,9 @@ import pytest
 
 from speechkit.core.errors import ConflictError, NotFoundError
 from speechkit.text.scoring import comparable_words
-from speechkit.voices import VoiceStore, library
+from speechkit.voices import library
 from speechkit.voices.consents import ConsentStore
+from speechkit.voices.store import VoiceStore
 from speechkit.voices.transcript_check import MOST_WRONG_LETTERS, wrong_share
 from tests.helpers import REFERENCE, STORY, wav16
 from tests.models import handler_of

@@ -11,13 +11,13 @@ from speechkit.core.errors import InvalidRequestError, NotFoundError, Unsupporte
 from speechkit.runtime.voice_routing import ListedVoice
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
-from speechkit.voices import StoredVoice
 from speechkit.voices.enroll import (
     CHECK_TRANSCRIPT_HELP,
     DoubtfulTranscriptError,
     WrongTranscriptError,
     refusing,
 )
+from speechkit.voices.store import StoredVoice
 from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(tags=["OpenAI"], route_class=UploadRoute)

@@ -1,1 +1,0 @@
-"""Import paths that earlier releases had."""
