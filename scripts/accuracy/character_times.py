@@ -3,8 +3,8 @@
 python -m scripts.accuracy.character_times TEXTS [--voice en_US-ljspeech-medium]
 
 TEXTS has a text on each line, or is the JSON that scripts.benchmarks.streamed_text saves. The
-estimate's constants were chosen on scripts/test_data/sentences.txt. Piper's audio is also replayed in small
-chunks, as Orpheus would give it.
+estimate's constants were chosen on scripts/test_data/sentences.txt. Piper's audio is also
+replayed in small chunks, as Orpheus would give it.
 """
 
 import argparse

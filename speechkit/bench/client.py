@@ -7,7 +7,7 @@ from time import perf_counter
 import aiohttp
 
 from speechkit.bench.meter import AudioMeter
-from speechkit.bench.player import Stream
+from speechkit.bench.player import StreamRecord
 from speechkit.bench.report import OUT_OF_FILES
 from speechkit.bench.target import Target
 from speechkit.core.errors import EngineError, describe
@@ -35,9 +35,9 @@ async def record_reply(
     origin: float,
     due: float,
     limit: float,
-) -> Stream:
+) -> StreamRecord:
     """Whatever goes wrong with the request is recorded in the stream, not raised."""
-    stream = Stream(due)
+    stream = StreamRecord(due)
     try:
         async with (
             asyncio.timeout(limit),
@@ -45,7 +45,7 @@ async def record_reply(
         ):
             if reply.status != 200:
                 said = (await reply.content.read(500)).decode(errors="replace")
-                return Stream(due, error=f"HTTP {reply.status}", detail=said)
+                return StreamRecord(due, error=f"HTTP {reply.status}", detail=said)
             _check_headers(reply, target)
             meter = AudioMeter(target.sample_rate if target.format == "pcm" else None)
             async for data in reply.content.iter_any():

@@ -10,7 +10,7 @@ import aiohttp
 
 from speechkit.bench.client import open_session, record_reply
 from speechkit.bench.load_plan import LoadPlan
-from speechkit.bench.player import Stream
+from speechkit.bench.player import StreamRecord
 from speechkit.bench.report import Report
 from speechkit.bench.statistics import Criterion, Step, percentile, summarize
 from speechkit.bench.target import Target
@@ -60,7 +60,7 @@ async def _run_step(
     target: Target,
     plan: LoadPlan,
     arrivals: Sequence[tuple[float, str]],
-) -> tuple[list[Stream], float]:
+) -> tuple[list[StreamRecord], float]:
     """Send each request when due, whatever became of the others. Also gives our own lag."""
     lags: list[float] = []
     heartbeat = asyncio.create_task(_record_lag(lags))

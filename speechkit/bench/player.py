@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Span = tuple[float, float]
-Chunk = tuple[float, float]
+ChunkArrival = tuple[float, float]
 """When it arrived, and the seconds of audio in it."""
 
 
 @dataclass
-class Stream:
+class StreamRecord:
     due: float
     """When the request was to be sent, so that a late send cannot hide a wait."""
-    chunks: list[Chunk] = field(default_factory=list)
+    chunks: list[ChunkArrival] = field(default_factory=list)
     error: str | None = None
     detail: str = ""
 
 
-def play(chunks: Sequence[Chunk], buffer: float) -> list[Span]:
+def play(chunks: Sequence[ChunkArrival], buffer: float) -> list[Span]:
     """When sound is heard. Each gap between two spans is an underrun.
 
     The buffer is a delay and not an amount of audio: waiting for an amount would let a slow

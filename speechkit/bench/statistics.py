@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from speechkit.bench.player import Span, Stream, play
+from speechkit.bench.player import Span, StreamRecord, play
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import START_BUFFER_SECONDS
 
@@ -76,7 +76,11 @@ def peak_at_once(spans: Sequence[Span]) -> int:
 
 
 def summarize(
-    streams: Sequence[Stream], rate: float, duration: float, criterion: Criterion, lag: float = 0
+    streams: Sequence[StreamRecord],
+    rate: float,
+    duration: float,
+    criterion: Criterion,
+    lag: float = 0,
 ) -> Step:
     heard = [stream for stream in streams if stream.chunks]
     waits = [stream.chunks[0][0] - stream.due for stream in heard]

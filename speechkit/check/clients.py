@@ -48,7 +48,7 @@ class Client(Protocol):
     def transcribe(self, wav: bytes) -> str: ...
 
 
-class Connection:
+class ServerConnection:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = url.rstrip("/").removesuffix("/v1")
         self.token = token
@@ -105,7 +105,7 @@ def _openai_code(response: httpx.Response) -> str | None:
 class LegacyClient:
     name = "Legacy JSON"
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
         self._fields: dict[str, Any] = {}
 
@@ -123,7 +123,7 @@ class LegacyClient:
 class CloningClient(LegacyClient):
     name = "Cloned voice"
 
-    def __init__(self, connection: Connection, text: str, recording: bytes) -> None:
+    def __init__(self, connection: ServerConnection, text: str, recording: bytes) -> None:
         super().__init__(connection)
         self._pair = [text, base64.b64encode(recording).decode()]
 
@@ -137,7 +137,7 @@ class CloningClient(LegacyClient):
 class HubClient:
     name = "InferenceClient"
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: ServerConnection) -> None:
         # With no token of its own it would send the user's Hub token, to any host.
         token = connection.token or "none"
         self._client = InferenceClient(connection.url, token=token, timeout=TIMEOUT_SECONDS)
@@ -157,7 +157,7 @@ class HubClient:
 class OpenAiClient:
     name = "OpenAI stream"
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
 
     def speak(self, text: str) -> Spoken:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from speechkit.check.round_trips import SENTENCES, WORST_WER, Result
+from speechkit.check.round_trips import SENTENCES, WORST_WER, RoundTripResult
 from speechkit.core.errors import SpeechKitError
 from speechkit.kit import SpeechKit
 from speechkit.text.scoring import word_error_rate
@@ -13,13 +13,13 @@ from speechkit.text.scoring import word_error_rate
 class GreedyRun:
     token_ids: list[int]
     resyncs: int
-    result: Result
+    result: RoundTripResult
 
 
 def greedy_run(kit: SpeechKit) -> GreedyRun:
     start = time.perf_counter()
     speech = kit.speak(SENTENCES[0], temperature=0)
-    result = Result("Tuned path" if kit.settings.tuned else "Plain path")
+    result = RoundTripResult("Tuned path" if kit.settings.tuned else "Plain path")
     result.real_time_factor = (time.perf_counter() - start) / speech.duration
     try:
         heard = kit.transcribe(speech.encode(), language="en").text
@@ -29,7 +29,7 @@ def greedy_run(kit: SpeechKit) -> GreedyRun:
     return GreedyRun(speech.token_ids, speech.report.resyncs, result)
 
 
-def compare(tuned: GreedyRun, plain: GreedyRun) -> list[Result]:
+def compare(tuned: GreedyRun, plain: GreedyRun) -> list[RoundTripResult]:
     """Both results. The tuned one fails if only the plain path says the text."""
     if tuned.token_ids == plain.token_ids:
         note = f"All {len(tuned.token_ids)} greedy tokens equal the plain path's."

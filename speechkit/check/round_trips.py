@@ -13,12 +13,12 @@ from speechkit.check.clients import (
     VOICES,
     Client,
     CloningClient,
-    Connection,
     HubClient,
     LegacyClient,
     OpenAiClient,
     PlainContainerError,
     ReplyError,
+    ServerConnection,
     Spoken,
 )
 from speechkit.check.diagnosis import WRONG_WORDS, diagnose
@@ -43,7 +43,7 @@ STORE = "Voice store"
 
 
 @dataclass
-class Result:
+class RoundTripResult:
     name: str
     outcome: Literal["ok", "skipped", "failed"] = "ok"
     wer: float | None = None
@@ -61,12 +61,12 @@ class Result:
         return self
 
 
-def check_server(url: str, token: str | None) -> Iterator[Result]:
+def check_server(url: str, token: str | None) -> Iterator[RoundTripResult]:
     try:
-        connection = Connection(url, token)
+        connection = ServerConnection(url, token)
         connection.call("GET", "/health")
     except Exception as error:
-        yield Result("Health").record(error)
+        yield RoundTripResult("Health").record(error)
         return
     clients: list[Client] = [
         LegacyClient(connection),
@@ -75,7 +75,7 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
         CloningClient(connection, SENTENCES[0], SAMPLE.read_bytes()),
     ]
     for client, sentence in zip(clients, SENTENCES, strict=True):
-        result = Result(client.name)
+        result = RoundTripResult(client.name)
         try:
             _round_trip(connection, client, sentence, result)
         except Exception as error:
@@ -84,14 +84,16 @@ def check_server(url: str, token: str | None) -> Iterator[Result]:
     yield _check_store(connection)
 
 
-def _check_store(connection: Connection) -> Result:
+def _check_store(connection: ServerConnection) -> RoundTripResult:
     try:
-        return Result(STORE, notes=_try_store(connection))
+        return RoundTripResult(STORE, notes=_try_store(connection))
     except Exception as error:
-        return Result(STORE).record(error)
+        return RoundTripResult(STORE).record(error)
 
 
-def _round_trip(connection: Connection, client: Client, sentence: str, result: Result) -> None:
+def _round_trip(
+    connection: ServerConnection, client: Client, sentence: str, result: RoundTripResult
+) -> None:
     try:
         spoken = client.speak(sentence)
     except Exception as error:
@@ -123,12 +125,12 @@ def _round_trip(connection: Connection, client: Client, sentence: str, result: R
         result.notes.append(f"The words were wrong: {sentence!r} was heard as {heard!r}.")
 
 
-def _time(spoken: Spoken, result: Result) -> None:
+def _time(spoken: Spoken, result: RoundTripResult) -> None:
     result.first_audio = spoken.first_audio
     result.real_time_factor = spoken.taken / soundfile.info(io.BytesIO(spoken.wav)).duration
 
 
-def _try_store(connection: Connection) -> list[str]:
+def _try_store(connection: ServerConnection) -> list[str]:
     """Stores a voice and deletes it, since a missing bucket lists as an empty one. Gives notes."""
     if not connection.call("GET", VOICES).json()["can_clone"]:
         return ["It was only read, as this model stores no voices."]

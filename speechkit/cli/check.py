@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from speechkit.check.comparison import compare, greedy_run
 from speechkit.check.diagnosis import setup_notes
-from speechkit.check.round_trips import STORE, Result, check_server
+from speechkit.check.round_trips import STORE, RoundTripResult, check_server
 from speechkit.cli.console import console, results_console
 from speechkit.cli.flags import ASR_FLAGS, TTS_FLAGS, Values, with_flags
 from speechkit.cli.serve import default_repository
@@ -63,7 +63,7 @@ def _is_model(text: str) -> bool:
     return bool(is_name) or ("://" not in text and model.path.exists())
 
 
-def _check_this_machine(settings: Settings, repository: str) -> Iterator[Result]:
+def _check_this_machine(settings: Settings, repository: str) -> Iterator[RoundTripResult]:
     from speechkit.server.run import in_background  # FastAPI would slow other commands' start.
 
     key = secrets.token_hex()
@@ -83,10 +83,10 @@ def _check_this_machine(settings: Settings, repository: str) -> Iterator[Result]
             runs[not settings.tuned] = greedy_run(kit)
         yield from compare(runs[True], runs[False])
     except SpeechKitError as error:
-        yield Result("Models").record(error)
+        yield RoundTripResult("Models").record(error)
 
 
-def _report(source: Iterator[Result]) -> bool:
+def _report(source: Iterator[RoundTripResult]) -> bool:
     with console.status("Checking"):
         results = list(source)
     table = Table("Check", "Result", "WER", "First audio", "Real-time factor", box=None)

@@ -15,7 +15,7 @@ from speechkit.cli.flags import Values, field_flags, with_flags
 from speechkit.core.errors import InvalidRequestError, SetupError
 from speechkit.deploy.bundle import BundleOptions, Changes, plan_changes, read_folder, write_folder
 from speechkit.deploy.endpoint_settings import API_KEY, VOICE_STORE, EndpointOptions
-from speechkit.deploy.plan import Plan, make_plan
+from speechkit.deploy.plan import DeployPlan, make_plan
 from speechkit.deploy.provisioning import CLIENT_SETS_THRESHOLD
 from speechkit.deploy.rollout import Rollout
 
@@ -106,7 +106,7 @@ def show_changes(place: str, changes: Changes) -> None:
         console.print(f"  {note}")
 
 
-def show_plan(plan: Plan, options: EndpointOptions, commit: bool) -> None:
+def show_plan(plan: DeployPlan, options: EndpointOptions, commit: bool) -> None:
     way = "by a commit to main" if commit else "by a pull request"
     show_changes(
         f"{plan.repository.name} ({way if plan.changes else plan.revision[:8]})", plan.changes
@@ -134,7 +134,7 @@ def show_plan(plan: Plan, options: EndpointOptions, commit: bool) -> None:
     warn(plan.warnings)
 
 
-def apply_plan(plan: Plan, region: str | None, commit: bool, minutes: float) -> str:
+def apply_plan(plan: DeployPlan, region: str | None, commit: bool, minutes: float) -> str:
     revision = plan.revision
     if plan.changes:
         revision, page = plan.repository.commit(revision, plan.changes, pull_request=not commit)

@@ -20,7 +20,7 @@ from speechkit.cli.flags import STANDARD_STREAM
 from speechkit.cli.receipts import is_as_written, keep_receipt
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.file_identity import File, file_identity
-from speechkit.core.writer import Draft, is_device, reporting_write_errors, write_file
+from speechkit.core.writer import TemporaryOutput, is_device, reporting_write_errors, write_file
 
 Overwrite: TypeAlias = Annotated[
     bool, Option("--overwrite", help="Replace a file of another kind, or text that may be edited.")
@@ -60,7 +60,7 @@ class Outputs:
             if not path.parent.is_dir():
                 raise InvalidRequestError(f"Could not write {path}: it needs a folder to be in.")
             if not is_device(path):
-                Draft(path).close()
+                TemporaryOutput(path).close()
             self.check(path, kind, advice)
 
     def claim_standard_output(self) -> None:

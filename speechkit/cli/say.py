@@ -25,7 +25,14 @@ from speechkit.cli.flags import (
 from speechkit.cli.narration import LIMIT, Narration
 from speechkit.cli.outputs import Outputs, Overwrite, named_file
 from speechkit.cli.resuming import resumable, settle
-from speechkit.cli.speech_files import ChapterFiles, Encoding, Job, OneFile, Output, Pipe
+from speechkit.cli.speech_files import (
+    ChapterFiles,
+    Encoding,
+    OneFile,
+    ResumableRun,
+    SpeechOutput,
+    StandardOutput,
+)
 from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
@@ -131,12 +138,12 @@ def say(
     tags = narration.tags(title, author, cover)
     output = _in_its_folder(output, file, format) if split_chapters else output
     coding = _encoding(output, format, bit_rate)
-    sink: Output
+    sink: SpeechOutput
     if split_chapters:
         titles = narration.chapter_titles
         sink = ChapterFiles(outputs, coding, timestamps, output, tags or Tags(), titles)
     elif piped:
-        sink = Pipe(outputs, coding, timestamps)
+        sink = StandardOutput(outputs, coding, timestamps)
     else:
         sink = OneFile(outputs, coding, timestamps, output, tags)
     warn(notes := [*narration.warnings, *_lost_tags(coding, tags, split_chapters, piped)])
@@ -147,7 +154,9 @@ def say(
         resumable(output, kit, fresh, is_book) if is_resumable else nullcontext() as journal,
     ):
         if journal:
-            sink.job = Job(journal, str(file.resolve() if file and is_book else narration.source))
+            sink.job = ResumableRun(
+                journal, str(file.resolve() if file and is_book else narration.source)
+            )
         with sink:
             reference = (reference_text, reference_audio)
             if cloned := _cloned_voice(kit, features, reference, method, check_transcript):
@@ -171,10 +180,14 @@ def say(
 
 
 def _speak(
-    kit: SpeechKit, script: Script, narration: Narration, sink: Output, journal: Journal | None
+    kit: SpeechKit,
+    script: Script,
+    narration: Narration,
+    sink: SpeechOutput,
+    journal: Journal | None,
 ) -> SpeechReport:
     report, done, total = SpeechReport(), 0, narration.characters
-    live = isinstance(sink, Pipe)
+    live = isinstance(sink, StandardOutput)
     source = kit.runtime.stream(script, report, live=live, limit=LIMIT, journal=journal)
     with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
         for item in stream:
@@ -189,7 +202,7 @@ def _speak(
 
 
 def _speak_at_times(
-    kit: SpeechKit, timed: Dub, options: SpeechOptions, sink: Output, journal: Journal | None
+    kit: SpeechKit, timed: Dub, options: SpeechOptions, sink: SpeechOutput, journal: Journal | None
 ) -> SpeechReport:
     source = kit.runtime.read_at_times(timed, options, report := SpeechReport(), journal)
     with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:

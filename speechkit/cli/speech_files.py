@@ -34,7 +34,7 @@ class Encoding:
 
 
 @dataclass(frozen=True)
-class Job:
+class ResumableRun:
     """A text that a later run can go on with."""
 
     journal: Journal
@@ -47,12 +47,12 @@ class Job:
         return f"the start of {self.source}"
 
 
-class Output:
+class SpeechOutput:
     """Making one claims its files, and they are open inside a `with`."""
 
     def __init__(self, outputs: Outputs, encoding: Encoding, captions: Path | None = None) -> None:
         self.seconds = 0.0
-        self.job: Job | None = None
+        self.job: ResumableRun | None = None
         self._outputs = outputs
         self._encoding = encoding
         self._captions = captions
@@ -81,7 +81,7 @@ class Output:
         self._outputs.write(path, Kind.SUBTITLES, text.encode())
 
 
-class Pipe(Output):
+class StandardOutput(SpeechOutput):
     def __init__(self, outputs: Outputs, encoding: Encoding, captions: Path | None) -> None:
         if sys.stdout.isatty():
             raise InvalidRequestError("Standard output is a terminal. Pipe it, or give -o FILE.")
@@ -104,7 +104,7 @@ class Pipe(Output):
         self._send(self._encoder.push(samples))
 
 
-class OneFile(Output):
+class OneFile(SpeechOutput):
     def __init__(
         self,
         outputs: Outputs,
@@ -167,7 +167,7 @@ class OneFile(Output):
         return own
 
 
-class ChapterFiles(Output):
+class ChapterFiles(SpeechOutput):
     """For `book.mp3`, they are `book-01-Its-title.mp3` and so on."""
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from speechkit.converse.history import History, Item, chat_messages
+from speechkit.converse.history import ConversationItem, History, chat_messages
 from speechkit.converse.responder import Responder, Speak
 from speechkit.converse.response import Observer, Response, ResponseOptions
 from speechkit.converse.turn_trace import TurnTrace
@@ -101,7 +101,9 @@ class Conversation:
             trace.release()
         self._respond_if_owed()
 
-    async def add(self, item: Item, after: str | None, audio: Samples | None = None) -> None:
+    async def add(
+        self, item: ConversationItem, after: str | None, audio: Samples | None = None
+    ) -> None:
         self.history.check(item, after)
         limit = self._settings.max_turn_seconds
         if audio is not None and len(audio) > limit * RECOGNITION_RATE:
@@ -213,14 +215,14 @@ class Conversation:
                 task.cancel()
                 self._end_response(cancelled="turn_detected")
 
-    def _stop_speaking(self, item: Item) -> None:
+    def _stop_speaking(self, item: ConversationItem) -> None:
         if self._active and item in self._active[0].response.output:
             self.cancel()
 
     def _take_turn(self, turn: Turn, responds: bool) -> None:
         if turn.stopped_at is not None:
             self._observer.speech_stopped(turn.id, turn.stopped_at)
-        self.history.add(item := Item("user", id=turn.id, is_audio=True))
+        self.history.add(item := ConversationItem("user", id=turn.id, is_audio=True))
         self._await_transcript(item, turn, responds)
         self._observer.committed(item, self.history.before(item))
         self._observer.item_added(item, self.history.before(item))
@@ -235,7 +237,7 @@ class Conversation:
         trace, self._hearing = self._hearing, None
         return trace
 
-    def _await_transcript(self, item: Item, turn: Turn, responds: bool) -> None:
+    def _await_transcript(self, item: ConversationItem, turn: Turn, responds: bool) -> None:
         item.status = "in_progress"
         if self._unanswered:
             self._unanswered.release()
@@ -249,7 +251,7 @@ class Conversation:
 
     async def _note(
         self,
-        item: Item,
+        item: ConversationItem,
         turn: Turn,
         responds: bool,
         earlier: list[asyncio.Task[Exception | None]],
@@ -274,12 +276,12 @@ class Conversation:
         self._respond_if_owed()
         return outcome if isinstance(outcome, Exception) else None
 
-    def _finish_item(self, item: Item) -> None:
+    def _finish_item(self, item: ConversationItem) -> None:
         if item in self.history.items:
             self._observer.item_done(item, self.history.before(item))
             self._make_room(item)
 
-    def _make_room(self, newest: Item) -> None:
+    def _make_room(self, newest: ConversationItem) -> None:
         for item in self.history.make_room(newest):
             self._observer.item_deleted(item)
 

@@ -20,7 +20,7 @@ SILENCE = "(The user says nothing.)"
 
 
 @dataclass
-class Phrase:
+class SpokenPhrase:
     """Text, and the seconds of the item's audio that speak it."""
 
     text: str
@@ -29,7 +29,7 @@ class Phrase:
 
 
 @dataclass(eq=False)
-class Item:
+class ConversationItem:
     kind: Literal["system", "user", "assistant", "call", "result"]
     text: str = ""
     """The words, a call's arguments, or a tool's output."""
@@ -39,7 +39,7 @@ class Item:
     call_id: str = ""
     name: str = ""
     extra_content: Any = None
-    phrases: list[Phrase] = field(default_factory=list)
+    phrases: list[SpokenPhrase] = field(default_factory=list)
     audio_seconds: float = 0.0
 
     @property
@@ -64,20 +64,20 @@ class Item:
 
 class History:
     def __init__(self, max_characters: int) -> None:
-        self.items: list[Item] = []
+        self.items: list[ConversationItem] = []
         self._max_characters = max_characters
 
-    def find(self, item_id: str, param: str = "item_id") -> Item:
+    def find(self, item_id: str, param: str = "item_id") -> ConversationItem:
         for item in self.items:
             if item.id == item_id:
                 return item
         raise NotFoundError(f"The conversation has no item {item_id!r}.", param=param)
 
-    def before(self, item: Item) -> str | None:
+    def before(self, item: ConversationItem) -> str | None:
         place = self.items.index(item) if item in self.items else 0
         return self.items[place - 1].id if place else None
 
-    def check(self, item: Item, after: str | None) -> None:
+    def check(self, item: ConversationItem, after: str | None) -> None:
         """Refuse a caller's item that cannot go there."""
         if item.size > self._max_characters:
             raise LimitError(
@@ -102,16 +102,16 @@ class History:
     def has(self, kind: str, call_id: str) -> bool:
         return any((item.kind, item.call_id) == (kind, call_id) for item in self.items)
 
-    def add(self, item: Item, after: str | None = None) -> None:
+    def add(self, item: ConversationItem, after: str | None = None) -> None:
         if after is None:
             self.items.append(item)
         else:
             self.items.insert(0 if after == START else self.items.index(self.find(after)) + 1, item)
 
-    def make_room(self, newest: Item) -> list[Item]:
+    def make_room(self, newest: ConversationItem) -> list[ConversationItem]:
         """Remove the oldest items past the limit, system messages last, and give them."""
         excess = sum(item.size for item in self.items) - self._max_characters
-        removed: list[Item] = []
+        removed: list[ConversationItem] = []
         for item in sorted(self.items, key=lambda item: item.kind == "system"):
             is_in_use = item is newest or item.status == "in_progress"
             if is_in_use or (item.kind == "call" and item.call_id == newest.call_id):
@@ -126,7 +126,7 @@ class History:
         return removed
 
 
-def chat_messages(instructions: str, items: Sequence[Item]) -> list[ChatMessage]:
+def chat_messages(instructions: str, items: Sequence[ConversationItem]) -> list[ChatMessage]:
     """In the form that every chat template takes: one system message, roles that alternate, the
     user's first, each call followed by its result, and the assistant's never last."""
     system = [instructions, *(item.text for item in items if item.kind == "system")]

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from speechkit.converse.history import History, Item, Phrase
+from speechkit.converse.history import ConversationItem, History, SpokenPhrase
 from speechkit.converse.response import Observer, Response
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.chat import ChatEnd, ChatMessage, ToolCall
@@ -47,9 +47,9 @@ class Responder:
         self._observer = observer
         self._max_characters = settings.max_text_characters
         self._early_characters = early_characters
-        self._message: Item | None = None
+        self._message: ConversationItem | None = None
         self._report = SpeechReport()
-        self._after: Item | None = None
+        self._after: ConversationItem | None = None
 
     @property
     def has_calls(self) -> bool:
@@ -166,22 +166,22 @@ class Responder:
                         item = self._add_text(text, is_audio=True)
                         # Until its true end is known, a slow pace errs towards words not heard.
                         guess = spoken_length(text) / SLOW_CHARACTERS_PER_SECOND / options.speed
-                        phrase = Phrase(text, item.audio_seconds, item.audio_seconds + guess)
+                        phrase = SpokenPhrase(text, item.audio_seconds, item.audio_seconds + guess)
                         item.phrases.append(phrase)
                     case Mark():
                         phrase.end = item.audio_seconds
                     case np.ndarray():
                         await self._add_audio(item, piece, self._report.sample_rate)
 
-    def _add_text(self, text: str, is_audio: bool) -> Item:
+    def _add_text(self, text: str, is_audio: bool) -> ConversationItem:
         if self._message is None:
-            self._message = Item("assistant", is_audio=is_audio, status="in_progress")
+            self._message = ConversationItem("assistant", is_audio=is_audio, status="in_progress")
             self._open(self._message)
         self._message.text += text
         self._observer.wrote(self.response, self._message, text)
         return self._message
 
-    async def _add_audio(self, item: Item, samples: Samples, rate: int) -> None:
+    async def _add_audio(self, item: ConversationItem, samples: Samples, rate: int) -> None:
         self.trace.reach("first_audio")
         step = round(CHUNK_SECONDS * rate)
         for first in range(0, len(samples), step):
@@ -192,12 +192,14 @@ class Responder:
     def _call(self, call: ToolCall) -> None:
         # Some servers number their calls from zero in every reply.
         call_id = new_id("call") if self._history.has("call", call.id) else call.id
-        self._open(item := Item("call", status="in_progress", call_id=call_id, name=call.name))
+        self._open(
+            item := ConversationItem("call", status="in_progress", call_id=call_id, name=call.name)
+        )
         item.text, item.status, item.extra_content = call.arguments, "completed", call.extra_content
         self._observer.wrote(self.response, item, item.text)
         self._close(item)
 
-    def _open(self, item: Item) -> None:
+    def _open(self, item: ConversationItem) -> None:
         self.response.output.append(item)
         if self.response.options.joins_history:
             # Ahead of what was said since, which the model has yet to see and to answer.
@@ -207,7 +209,7 @@ class Responder:
         if self.response.options.joins_history:
             self._observer.item_added(item, self._history.before(item))
 
-    def _close(self, item: Item) -> None:
+    def _close(self, item: ConversationItem) -> None:
         self._observer.output_done(self.response, item)
         if self.response.options.joins_history:
             self._observer.item_done(item, self._history.before(item))

@@ -26,7 +26,7 @@ def jobs_in_process() -> int:
     return sum(count for loop, count in dict(_unanswered).items() if loop.is_running())
 
 
-class _Job(NamedTuple):
+class _BatchJob(NamedTuple):
     """No two have the same arrival, so a comparison ends there."""
 
     priority: float
@@ -73,7 +73,7 @@ class Batcher(Generic[Item, Result]):
     ) -> None:
         self._run = run
         self._size = size
-        self._waiting: list[_Job] = []
+        self._waiting: list[_BatchJob] = []
         self._turns: defaultdict[float, _Turns] = defaultdict(_Turns)
         self._arrivals = itertools.count()
         self._lock = threading.Lock()
@@ -95,7 +95,7 @@ class Batcher(Generic[Item, Result]):
             if self._closed:
                 raise EngineError("The engine has been closed.")
             turn, arrival = self._turns[priority].join(current_caller.get()), next(self._arrivals)
-            heapq.heappush(self._waiting, _Job(priority, turn, arrival, kind, item, future))
+            heapq.heappush(self._waiting, _BatchJob(priority, turn, arrival, kind, item, future))
         if loop not in self._waking:
             self._waking.add(loop)
             loop.call_soon(self._wake, loop)
@@ -126,13 +126,13 @@ class Batcher(Generic[Item, Result]):
             if batch:
                 self._answer(batch)
 
-    def _next_batch(self) -> list[_Job] | None:
+    def _next_batch(self) -> list[_BatchJob] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             if self._closed:
                 return None
             kind = self._waiting[0].kind
-            batch: list[_Job] = []
+            batch: list[_BatchJob] = []
             others = []
             while self._waiting and len(batch) < self._size:
                 job = heapq.heappop(self._waiting)
@@ -148,7 +148,7 @@ class Batcher(Generic[Item, Result]):
                 heapq.heappush(self._waiting, job)
             return batch
 
-    def _answer(self, batch: list[_Job]) -> None:
+    def _answer(self, batch: list[_BatchJob]) -> None:
         try:
             answers = list(zip(batch, self._run([job.item for job in batch]), strict=True))
         except Exception as error:
@@ -163,7 +163,7 @@ class Batcher(Generic[Item, Result]):
             self._answer([job])
 
 
-def _deliver(outcomes: Sequence[tuple[_Job, object]]) -> None:
+def _deliver(outcomes: Sequence[tuple[_BatchJob, object]]) -> None:
     """Hand each job its result or its exception, waking each loop once for the whole batch."""
 
     def settle(loop: asyncio.AbstractEventLoop) -> None:

@@ -12,7 +12,7 @@ from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.core.transcript import Abilities, Chances, Recognition
+from speechkit.core.transcript import Abilities, LanguageProbs, Recognition
 
 
 class Engine(Protocol):
@@ -107,17 +107,17 @@ class Recognizer(Engine, Protocol):
         and their `language` and `to_language` are each one of its own codes, or None."""
 
 
-class Hearing(Protocol):
+class EncodedWindow(Protocol):
     """One window, with whatever a recognizer can keep of its work on it. One call at a time."""
 
     @property
     def reuses_encoding(self) -> bool:
         """Whether `detect_parts` costs no encoding besides the window's own."""
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         """The language of the whole. After `recognize` it costs little."""
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         """The language between each first sample and end."""
 
     async def recognize(self, options: TranscribeOptions) -> Recognition: ...
@@ -131,7 +131,7 @@ class LanguageDetector(Protocol):
     def detects_languages(self) -> bool:
         """False for a checkpoint that has only one."""
 
-    def hear(self, samples: Samples, priority: int) -> Hearing: ...
+    def hear(self, samples: Samples, priority: int) -> EncodedWindow: ...
 
 
 class SpeakerEncoder(Engine, Protocol):

@@ -28,7 +28,7 @@ _turn = threading.Lock()
 _turn_of_key: defaultdict[str | None, threading.Lock] = defaultdict(threading.Lock)
 
 
-class _Job:
+class _ThreadJob:
     def __init__(self) -> None:
         self.is_abandoned = False
         self.turn_ends = 0.0
@@ -51,12 +51,12 @@ class _Job:
         self.turn_ends = time.monotonic() + TURN_SECONDS
 
 
-_job: ContextVar[_Job | None] = ContextVar("job", default=None)
+_job: ContextVar[_ThreadJob | None] = ContextVar("job", default=None)
 
 
 async def on_thread(work: Callable[..., T], *arguments: object) -> T:
     """If this is cancelled, the work stops at its next `checkpoint`, and is waited for."""
-    job = _Job()
+    job = _ThreadJob()
     future = _threads.submit(copy_context().run, job.run, work, *arguments)
     try:
         return await asyncio.wrap_future(future)

@@ -8,9 +8,9 @@ from typing import Literal, Self, TypeAlias
 RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]
-Span: TypeAlias = tuple[float, float]
+TimeSpan: TypeAlias = tuple[float, float]
 """A start and an end."""
-Chances: TypeAlias = Mapping[str, float]
+LanguageProbs: TypeAlias = Mapping[str, float]
 """Probabilities, by a model's own language codes. One that is left out has next to none."""
 
 
@@ -133,7 +133,9 @@ class Transcript:
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
     warnings: list[str] = field(default_factory=list)
-    speech: dict[int | None, list[Span]] = field(default_factory=dict, repr=False, compare=False)
+    speech: dict[int | None, list[TimeSpan]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
     """Where the VAD heard speech, in order, by channel."""
 
     @property

@@ -24,7 +24,7 @@ _NAME_CHARACTERS = 50
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
-class Draft:
+class TemporaryOutput:
     """A hidden file beside its target. Closing it deletes it, unless it was committed.
 
     Every method may raise an OSError.
@@ -78,12 +78,12 @@ class Draft:
 def write_file(
     path: Path, contents: bytes, *, mode: int | None = None, follows_link: bool = True
 ) -> None:
-    """See `Draft`. A device or a pipe is written to directly."""
+    """See `TemporaryOutput`. A device or a pipe is written to directly."""
     if follows_link and is_device(path):
         with open_device(path) as device:
             device.write(contents)
         return
-    with Draft(path, mode=mode, follows_link=follows_link) as draft:
+    with TemporaryOutput(path, mode=mode, follows_link=follows_link) as draft:
         draft.file.write(contents)
         draft.commit()
 

@@ -14,7 +14,7 @@ from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.profile import profile_names
 from speechkit.runtime.registry import check_engines
 
-Access = Literal["private", "authenticated", "public"]
+AccessLevel = Literal["private", "authenticated", "public"]
 
 GPU_NAMES = tuple(gpu.name for gpu in GPUS.values())
 GPU_CHOICES = ", ".join(GPU_NAMES)
@@ -39,7 +39,7 @@ class EndpointOptions:
         str | None, Option(help=f"{GPU_CHOICES}; by default L4, which cannot stream.")
     ] = None
     region: Annotated[str | None, Option(help="us, eu, or one such as aws/us-east-1.")] = None
-    access: Annotated[Access | None, Option(help="By default private.")] = None
+    access: Annotated[AccessLevel | None, Option(help="By default private.")] = None
     min_replicas: Annotated[int | None, Option(min=0, help="By default 1.")] = None
     max_replicas: Annotated[int | None, Option(min=1, help="By default the minimum.")] = None
     scale_to_zero: Annotated[

@@ -25,7 +25,7 @@ from speechkit.deploy.workload import names_nemo_model, speaks_with_orpheus
 
 
 @dataclass(frozen=True)
-class Plan:
+class DeployPlan:
     repository: Repository
     revision: str
     """The commit that the changes go on top of. Without changes, the endpoint runs it."""
@@ -65,7 +65,9 @@ class Plan:
         return None if self.settings.secrets else False
 
 
-def make_plan(name: str, options: EndpointOptions, bundle: BundleOptions, commit: bool) -> Plan:
+def make_plan(
+    name: str, options: EndpointOptions, bundle: BundleOptions, commit: bool
+) -> DeployPlan:
     api, user = log_in()
     repository = Repository(api, name)
     main = repository.read()
@@ -91,7 +93,7 @@ def make_plan(name: str, options: EndpointOptions, bundle: BundleOptions, commit
     if changes and not commit and changes.applied_to(main.blobs) == running.blobs:
         # It runs an open pull request with these very files, so a second would add nothing.
         revision, changes = running.sha, Changes()
-    return Plan(repository, revision, changes, endpoint, current, settings, hardware, scaling)
+    return DeployPlan(repository, revision, changes, endpoint, current, settings, hardware, scaling)
 
 
 def _choose_nemo(

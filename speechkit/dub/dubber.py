@@ -24,7 +24,7 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.dub.casting import by_speaking_time
 from speechkit.dub.fitting import fitted
 from speechkit.dub.mix import REACH_SECONDS, Mix
-from speechkit.dub.plan import Plan, make_plan
+from speechkit.dub.plan import DubPlan, make_plan
 from speechkit.dub.references import (
     Reference,
     first_of_each,
@@ -100,7 +100,7 @@ class Dubber:
     def _soundtrack(self, file: BinaryIO) -> Soundtrack:
         return Soundtrack(file, self._track, self._settings.max_audio_seconds)
 
-    async def _transcribe(self, file: BinaryIO, plan: Plan) -> AsyncGenerator[None, None]:
+    async def _transcribe(self, file: BinaryIO, plan: DubPlan) -> AsyncGenerator[None, None]:
         dub, options = self._dub, plan.transcribing
         while True:
             yield
@@ -124,7 +124,7 @@ class Dubber:
                 "No speech was heard in the recording, so none can be dubbed."
             )
 
-    async def _translate(self, plan: Plan) -> AsyncGenerator[None, None]:
+    async def _translate(self, plan: DubPlan) -> AsyncGenerator[None, None]:
         dub, chat = self._dub, self._stages.translator(self._dub.language)
         plan.settle(dub)
         if dub.translator != "chat" or chat is None:
@@ -149,7 +149,7 @@ class Dubber:
                 dub.progress = (done := done + 1) / len(dub.lines)
                 yield
 
-    async def _speak(self, file: BinaryIO, plan: Plan, mix: Mix) -> AsyncGenerator[None, None]:
+    async def _speak(self, file: BinaryIO, plan: DubPlan, mix: Mix) -> AsyncGenerator[None, None]:
         dub, casting, report = self._dub, plan.casting, SpeechReport()
         lines = [
             line for line in dub.lines if line.language == dub.language or casting.must_translate

@@ -21,7 +21,7 @@ HYPA = "SPEECHKIT_TTS_MODEL to Hypa's Orpheus (hypaai/Hypa-Orpheus-3b-TTS-VC)"
 
 
 @dataclass
-class Plan:
+class DubPlan:
     transcribing: TranscribeOptions
     casting: Casting
     translators: dict[str, str | None]
@@ -51,7 +51,7 @@ async def make_plan(
     dub: Dub,
     script: Subtitles | None,
     speaks: bool,
-) -> Plan:
+) -> DubPlan:
     """A script's lines go into `dub`."""
     target, transcribing = dub.language, options.transcribing
     spoken = [known_code(each, "language") for each in transcribing.languages]
@@ -71,7 +71,7 @@ async def make_plan(
         if translates_to(target, abilities):
             offers["recognizer"] = recognizer
     if not needs_translation:
-        return Plan(transcribing, casting, {})
+        return DubPlan(transcribing, casting, {})
     # A script that is written to be corrected is best in the new language.
     if speaks or not offers or options.translator == "orpheus":
         if not speaks:
@@ -87,7 +87,7 @@ async def make_plan(
         transcribing = replace(transcribing, to_language=target)
     elif best == "chat" and chat:
         await chat.check()
-    return Plan(transcribing, casting, offers)
+    return DubPlan(transcribing, casting, offers)
 
 
 async def dub_languages(stages: Stages, settings: Settings) -> list[str]:

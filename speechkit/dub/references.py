@@ -10,7 +10,7 @@ import numpy as np
 from speechkit.audio.levels import FRAME_SECONDS, levels_db
 from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.soundtrack import Soundtrack
-from speechkit.audio.read.source import Block
+from speechkit.audio.read.source import AudioBlock
 from speechkit.audio.resample import resample
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.dub.result import Line
@@ -27,7 +27,7 @@ SKIP_FRAMES = 10 * OUTPUT_RATE
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SoloSpeech:
     """Where one speaker speaks alone."""
 
     start: float
@@ -42,11 +42,11 @@ class Reference:
     score: float
 
 
-def solo_stretches(lines: Sequence[Line]) -> list[Stretch]:
+def solo_stretches(lines: Sequence[Line]) -> list[SoloSpeech]:
     """Lines that nobody talks over, with short ones joined. They are in order."""
     reached = [0.0, *accumulate((line.original_end for line in lines), max)]
     starts = [*(line.original_start for line in lines[1:]), inf]
-    stretches: list[Stretch] = []
+    stretches: list[SoloSpeech] = []
     is_open = False
     for line, before, after in zip(lines, reached, starts, strict=False):
         start, end = line.original_start, line.original_end
@@ -58,14 +58,14 @@ def solo_stretches(lines: Sequence[Line]) -> list[Stretch]:
         first = start - min(MARGIN_SECONDS, max(0, start - before) / 2)
         last = end + min(MARGIN_SECONDS, max(0, after - end) / 2)
         if is_open and _continues(stretches[-1], line):
-            stretches[-1] = Stretch(stretches[-1].start, last, stretches[-1].line)
+            stretches[-1] = SoloSpeech(stretches[-1].start, last, stretches[-1].line)
         else:
-            stretches.append(Stretch(first, last, line))
+            stretches.append(SoloSpeech(first, last, line))
         is_open = True
     return [each for each in stretches if each.end - each.start >= SHORTEST_SECONDS]
 
 
-def _continues(stretch: Stretch, line: Line) -> bool:
+def _continues(stretch: SoloSpeech, line: Line) -> bool:
     first = stretch.line
     return (
         (first.speaker, first.original_language) == (line.speaker, line.original_language)
@@ -75,18 +75,18 @@ def _continues(stretch: Stretch, line: Line) -> bool:
     )
 
 
-def first_of_each(stretches: Sequence[Stretch]) -> list[Stretch]:
+def first_of_each(stretches: Sequence[SoloSpeech]) -> list[SoloSpeech]:
     """Enough to know how each speaker sounds."""
     by_speaker = groupby(sorted(stretches, key=_speaker), _speaker)
     return sorted((s for _, own in by_speaker for s in [*own][:KEPT]), key=lambda s: s.start)
 
 
-def _speaker(stretch: Stretch) -> str:
+def _speaker(stretch: SoloSpeech) -> str:
     return stretch.line.speaker or ""
 
 
 def read_references(
-    soundtrack: Soundtrack, stretches: Sequence[Stretch], best: dict[str | None, list[Reference]]
+    soundtrack: Soundtrack, stretches: Sequence[SoloSpeech], best: dict[str | None, list[Reference]]
 ) -> Generator[None, None, None]:
     """Fills `best`, the cleanest first, in short steps."""
     rate = soundtrack.reader.sample_rate
@@ -111,10 +111,10 @@ def skip_to(soundtrack: Soundtrack, frame: float) -> Iterator[None]:
         yield
 
 
-def _reference(frames: Samples, rate: int, stretch: Stretch) -> Reference:
+def _reference(frames: Samples, rate: int, stretch: SoloSpeech) -> Reference:
     if (channel := stretch.line.channel) is not None:
         frames = frames[:, channel, None]
-    mixed = downmix([Block(frames, rate)])
+    mixed = downmix([AudioBlock(frames, rate)])
     samples = resample(np.concatenate([block.frames[:, 0] for block in mixed]), rate, OUTPUT_RATE)
     levels = levels_db(samples, OUTPUT_RATE)
     if is_cut := stretch.end - stretch.start > LONGEST_SECONDS:

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import (
-    Hearing,
+    EncodedWindow,
     LanguageDetector,
     Recognizer,
     SpeakerEncoder,
 )
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import Chances, Recognition
+from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.speak.journal import Journal
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ class _Detector(_Recognizer):
     def detects_languages(self) -> bool:
         return cast(LanguageDetector, self._inner).detects_languages
 
-    def hear(self, samples: Samples, priority: int) -> Hearing:
+    def hear(self, samples: Samples, priority: int) -> EncodedWindow:
         inner = cast(LanguageDetector, self._inner).hear(samples, priority)
         return _Hearing(self._memory, inner, samples)
 
@@ -88,7 +88,7 @@ class _Detector(_Recognizer):
 @dataclass
 class _Hearing:
     memory: Memory
-    inner: Hearing
+    inner: EncodedWindow
     samples: Samples
 
     @cached_property
@@ -99,13 +99,13 @@ class _Hearing:
     def reuses_encoding(self) -> bool:
         return self.inner.reuses_encoding
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         async def ask() -> dict[str, float]:
             return dict(await self.inner.detect())
 
         return await self.memory.answer((self._sound, "language"), dict[str, float], ask)
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         async def ask() -> list[dict[str, float]]:
             return list(map(dict, await self.inner.detect_parts(spans)))
 

@@ -10,8 +10,8 @@ from speechkit.dub.casting import Casting
 from speechkit.dub.fitting import fitted
 from speechkit.dub.result import Dub, Line
 from speechkit.dub.stages import Stages, Voice
+from speechkit.speak.renderer import silence
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.speaker import silence
 
 
 async def read_at_times(

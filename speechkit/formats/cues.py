@@ -52,7 +52,7 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _CueWord:
     """A word, or a grapheme of one that is wider than a line. Times are in milliseconds."""
 
     text: str
@@ -77,7 +77,7 @@ def _cues_in_turn(segments: Iterable[Segment]) -> list[Cue]:
     ordered = sorted(segments, key=lambda segment: segment.start)
     for speaker, turn in groupby(ordered, key=lambda segment: segment.speaker):
         indent = display_width(speaker_prefix(speaker))
-        layout = _Layout(list(_pieces(turn, LINE_WIDTH - indent)), indent)
+        layout = _LineBreaker(list(_pieces(turn, LINE_WIDTH - indent)), indent)
         drafts += [(*cue, speaker) for cue in layout.cues()]
 
     cues = []
@@ -118,7 +118,7 @@ def speaker_prefix(speaker: str | None) -> str:
     return f"{name}: " if name else ""
 
 
-def _pieces(segments: Iterable[Segment], widest: int) -> Iterator[_Piece]:
+def _pieces(segments: Iterable[Segment], widest: int) -> Iterator[_CueWord]:
     previous = ""
     for segment in segments:
         if not (text := one_line(segment.text)):
@@ -130,7 +130,7 @@ def _pieces(segments: Iterable[Segment], widest: int) -> Iterator[_Piece]:
             fits = display_width(word.lstrip()) <= widest
             for part in [word] if fits else regex.findall(r" ?\X", word):
                 first, position = position, position + len(part.replace(" ", ""))
-                yield _Piece(part, times[first][0], times[position - 1][1])
+                yield _CueWord(part, times[first][0], times[position - 1][1])
         previous = text
 
 
@@ -149,10 +149,10 @@ def _character_times(segment: Segment) -> list[tuple[int, int]]:
     return times
 
 
-class _Layout:
+class _LineBreaker:
     """Chooses the cheapest breaks in one speaker's turn. Break `i` is before piece `i`."""
 
-    def __init__(self, pieces: list[_Piece], indent: int) -> None:
+    def __init__(self, pieces: list[_CueWord], indent: int) -> None:
         self._pieces = pieces
         self._indent = indent
         self._columns = [0, *accumulate(display_width(piece.text) for piece in pieces)]

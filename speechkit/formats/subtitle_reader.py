@@ -51,14 +51,14 @@ class Subtitles:
 
 
 @dataclass
-class _Block:
+class _RawCue:
     start: float
     end: float
     rows: list[str] = field(default_factory=list)
 
 
 @dataclass
-class _Turn:
+class _CueLine:
     text: str
     speaker: str | None = None
     language: str | None = None
@@ -96,9 +96,9 @@ def read_subtitles(text: str, name: str, max_elements: int = MAX_ELEMENTS) -> Su
     return Subtitles(sorted(cues, key=lambda cue: cue.start), warnings)
 
 
-def _blocks(rows: list[str], name: str) -> tuple[list[_Block], list[str]]:
+def _blocks(rows: list[str], name: str) -> tuple[list[_RawCue], list[str]]:
     """And the rows of the header and the notes. Blank rows get lost or doubled, so count little."""
-    blocks, asides, is_aside = list[_Block](), list[str](), False
+    blocks, asides, is_aside = list[_RawCue](), list[str](), False
     if not (filled := [(index, row) for index, row in enumerate(rows) if row]):
         return blocks, asides
     is_vtt, is_numbered = filled[0][1].startswith("WEBVTT"), filled[0][1].isdecimal()
@@ -109,7 +109,7 @@ def _blocks(rows: list[str], name: str) -> tuple[list[_Block], list[str]]:
             is_first and next_index == index + 1 and (is_vtt or row.isdecimal())
         )
         if timing := _TIMING.fullmatch(row):
-            blocks.append(_Block(_seconds(timing.groups()[:4]), _seconds(timing.groups()[4:])))
+            blocks.append(_RawCue(_seconds(timing.groups()[:4]), _seconds(timing.groups()[4:])))
             if blocks[-1].end < blocks[-1].start:
                 raise InvalidRequestError(f"{place}: the cue ends before it starts.")
             is_aside = False
@@ -143,7 +143,7 @@ def _language(given: str | None, name: str) -> str | None:
     return code or given
 
 
-def _drop_rolled_up(blocks: list[_Block]) -> None:
+def _drop_rolled_up(blocks: list[_RawCue]) -> None:
     """Automatic captions show each row again above the next."""
     last = ""
     for block in checked(blocks):
@@ -153,7 +153,7 @@ def _drop_rolled_up(blocks: list[_Block]) -> None:
         last = plain[-1] if plain else last
 
 
-def _turns(block: _Block, name: str) -> Iterator[_Turn]:
+def _turns(block: _RawCue, name: str) -> Iterator[_CueLine]:
     """A row starts a turn with a voice tag, a dash, or what may be a name."""
     speaker = language = None
     texts: list[str] = []
@@ -162,7 +162,7 @@ def _turns(block: _Block, name: str) -> Iterator[_Turn]:
             text = "" if index % 2 else _plain(piece)
             starts_turn = index % 2 or _NEW_TURN.match(text) or _LABEL.match(text)
             if starts_turn and texts:
-                yield _Turn(join_texts(texts), speaker, language)
+                yield _CueLine(join_texts(texts), speaker, language)
                 texts = []
             if index % 2:
                 speaker, language = _plain(piece), None
@@ -171,7 +171,7 @@ def _turns(block: _Block, name: str) -> Iterator[_Turn]:
             dash = _NEW_TURN.match(text)
             texts += filter(None, [text[dash.end() :] if dash else text])
     if texts:
-        yield _Turn(join_texts(texts), speaker, language)
+        yield _CueLine(join_texts(texts), speaker, language)
 
 
 def _plain(text: str) -> str:
@@ -179,7 +179,7 @@ def _plain(text: str) -> str:
     return one_line(html.unescape(_MARKUP.sub("", spaced)).replace("\u2060", ""))
 
 
-def _read_labels(blocks: list[list[_Turn]]) -> None:
+def _read_labels(blocks: list[list[_CueLine]]) -> None:
     """ "Note: ..." looks like "Ada: ...", so a name must recur, or most cues must have one."""
     turns = [turn for own in blocks for turn in own]
     labels = [_LABEL.match(turn.text) for turn in checked(turns)]
@@ -195,10 +195,10 @@ def _read_labels(blocks: list[list[_Turn]]) -> None:
         turn.speaker = speaker
 
 
-def _timed(block: _Block, turns: list[_Turn]) -> Iterator[Segment]:
+def _timed(block: _RawCue, turns: list[_CueLine]) -> Iterator[Segment]:
     """The speakers of one cue share its time by their words."""
     merged = [
-        _Turn(join_texts(turn.text for turn in checked(run)), *voice)
+        _CueLine(join_texts(turn.text for turn in checked(run)), *voice)
         for voice, run in groupby(turns, lambda turn: (turn.speaker, turn.language))
     ]
     marks = [0.0]

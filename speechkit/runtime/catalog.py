@@ -19,7 +19,7 @@ from speechkit.core.suggest import near_miss
 from speechkit.models.backend import Task
 from speechkit.models.piper.loader import SPARE_PIPER_VOICES
 from speechkit.runtime.lazy import Lazy
-from speechkit.runtime.lineup import Entry, Host, Lineup
+from speechkit.runtime.lineup import EngineSpec, Lineup, ModelEntry
 from speechkit.runtime.registry import TASKS, model_name
 from speechkit.transcribe.abilities import find_language
 
@@ -57,23 +57,23 @@ class Catalog:
         self._settings = settings
         self._default = default
         self._default_names: dict[Task, str] = {}
-        self._listed: dict[str, Entry] | None = None if settings.models else {}
-        self._spare_voices: list[Entry] | None = None
+        self._listed: dict[str, ModelEntry] | None = None if settings.models else {}
+        self._spare_voices: list[ModelEntry] | None = None
         self._default_abilities: SpeechAbilities | None = None
-        self._engines: OrderedDict[Host, Lazy[Any]] = OrderedDict()
-        self._users: Counter[Host] = Counter()
+        self._engines: OrderedDict[EngineSpec, Lazy[Any]] = OrderedDict()
+        self._users: Counter[EngineSpec] = Counter()
 
-    async def listed(self, task: Task) -> list[Entry]:
+    async def listed(self, task: Task) -> list[ModelEntry]:
         if self._listed is None:
             self._listed = await asyncio.to_thread(self.lineup.listed)
         return [entry for entry in self._listed.values() if entry.task == task]
 
-    async def spare_voices(self) -> list[Entry]:
+    async def spare_voices(self) -> list[ModelEntry]:
         if self._spare_voices is None:
             self._spare_voices = await asyncio.to_thread(self.lineup.spare_voices)
         return self._spare_voices
 
-    async def spare(self, name: str) -> Entry | None:
+    async def spare(self, name: str) -> ModelEntry | None:
         if name not in SPARE_PIPER_VOICES:
             return None
         return next((entry for entry in await self.spare_voices() if entry.name == name), None)
@@ -83,12 +83,12 @@ class Catalog:
             self._default_names[task] = await asyncio.to_thread(model_name, task, self._settings)
         return self._default_names[task]
 
-    async def speech_models(self) -> list[Entry | None]:
+    async def speech_models(self) -> list[ModelEntry | None]:
         """The default, unless it is off, and then the listed ones."""
         listed = await self.listed("tts")
         return [*[None] * (self._settings.tts_engine != "none" or not listed), *listed]
 
-    async def speech_abilities(self, entry: Entry | None) -> SpeechAbilities:
+    async def speech_abilities(self, entry: ModelEntry | None) -> SpeechAbilities:
         """No model is loaded for this."""
         if entry is not None:
             return entry.abilities
@@ -114,12 +114,12 @@ class Catalog:
                     models.append(ModelInfo(*about, entry.voices, entry.languages))
         return models
 
-    async def named(self, task: Task, name: str | None) -> tuple[Entry | None, list[str]]:
+    async def named(self, task: Task, name: str | None) -> tuple[ModelEntry | None, list[str]]:
         """An unknown name is refused, or if the settings allow it draws a warning."""
         if not name:
             return None, []
         listed = await self.listed(task)
-        by_name: dict[str, Entry | None] = dict.fromkeys((ANY_MODEL, *OPENAI_NAMES[task]))
+        by_name: dict[str, ModelEntry | None] = dict.fromkeys((ANY_MODEL, *OPENAI_NAMES[task]))
         by_name |= {entry.source: entry for entry in listed} | {e.name: e for e in listed}
         if name in by_name:
             return by_name[name], []
@@ -149,7 +149,7 @@ class Catalog:
             raise NotFoundError(fault + (hint or listing), param="model")
         return None, [f"There is no {KINDS[task]} {show(name)}, so the default was used.{hint}"]
 
-    async def for_language(self, language: str) -> Entry | None:
+    async def for_language(self, language: str) -> ModelEntry | None:
         """The first recognizer that was made for this language, unless the default does as well."""
         made = [e for e in await self.listed("asr") if find_language(language, e.languages)]
         if not made:
@@ -163,7 +163,7 @@ class Catalog:
             trusted = ()
         return None if find_language(language, trusted) else made[0]
 
-    async def by_language(self) -> dict[str, Entry]:
+    async def by_language(self) -> dict[str, ModelEntry]:
         """`for_language`, for every language that has one."""
         codes = dict.fromkeys(
             code for entry in await self.listed("asr") for code in entry.languages
@@ -173,7 +173,7 @@ class Catalog:
     def lease(self) -> "Lease":
         return Lease(self)
 
-    async def engine(self, task: Task, entry: Entry | None, is_under_way: bool) -> Any:
+    async def engine(self, task: Task, entry: ModelEntry | None, is_under_way: bool) -> Any:
         """Only through a lease. A request that is under way is not stopped by the limit."""
         if entry is None:
             return await self._default(task).get()
@@ -186,14 +186,14 @@ class Catalog:
         self._engines.move_to_end(host)
         return entry.view(await self._engines[host].get())
 
-    def hold(self, host: Host, count: int) -> None:
+    def hold(self, host: EngineSpec, count: int) -> None:
         self._users[host] += count
 
     def close(self) -> None:
         while self._engines:
             self._engines.popitem()[1].close()
 
-    def _load(self, host: Host, unloaded: list[Lazy[Any]]) -> Any:
+    def _load(self, host: EngineSpec, unloaded: list[Lazy[Any]]) -> Any:
         while unloaded:
             unloaded.pop().close()
         logger.info("Loading %s.", host.model.name)
@@ -217,9 +217,9 @@ class Lease:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._held: set[Host] = set()
+        self._held: set[EngineSpec] = set()
 
-    async def engine(self, task: Task, entry: Entry | None) -> Any:
+    async def engine(self, task: Task, entry: ModelEntry | None) -> Any:
         if entry is not None and not entry.host.is_default and entry.host not in self._held:
             self._held.add(entry.host)
             self._catalog.hold(entry.host, 1)

@@ -17,7 +17,7 @@ from speechkit.dub.remembering import Memory
 from speechkit.dub.stages import CLONED, Speak, Transcribe, Voice
 from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.language_routing import for_language
-from speechkit.runtime.lineup import Entry
+from speechkit.runtime.lineup import ModelEntry
 from speechkit.runtime.recognizer_routing import RecognizerRouter
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal
@@ -100,7 +100,7 @@ class DubStages:
             return replace(await self.cloning_voice(), name=name, value=found)
         return await self._voice(found, await self.voices.entry(SpeechOptions(found)))
 
-    async def _voice(self, name: str | None, entry: Entry | None) -> Voice:
+    async def _voice(self, name: str | None, entry: ModelEntry | None) -> Voice:
         """With no name, the model's default. No model is loaded for this."""
         abilities = await self.catalog.speech_abilities(entry)
         model = entry.name if entry else await self.catalog.default_name("tts")

@@ -11,7 +11,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Task
 from speechkit.models.checkpoints.fingerprint import files_fingerprint, local_files
-from speechkit.runtime.lineup import Entry, Lineup
+from speechkit.runtime.lineup import Lineup, ModelEntry
 
 SHAPING_SETTINGS = {
     "tts": ("dtype", "fp8", "tuned", "codec_variant", "max_model_len", "llama_cache_tokens"),
@@ -51,13 +51,13 @@ class Fingerprints:
     def _all_recognizers(self) -> list[str]:
         return [self._of(entry) for entry in self._entries("asr")]
 
-    def _entries(self, task: Task) -> list[Entry]:
+    def _entries(self, task: Task) -> list[ModelEntry]:
         entries = [entry for entry in self._lineup.listed().values() if entry.task == task]
         with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
             entries.append(self._lineup.default(task))
         return entries
 
-    def _of(self, entry: Entry) -> str:
+    def _of(self, entry: ModelEntry) -> str:
         settings, speaks = self._settings, entry.task == "tts"
         sources = [entry.host.model.name]
         sources += [entry.adapter.source] if entry.adapter else []

@@ -19,7 +19,7 @@ from speechkit.runtime.registry import Choice
 
 
 @dataclass(eq=False)
-class Host:
+class EngineSpec:
     """One engine: a model, and the adapters that are loaded with it."""
 
     model: Model
@@ -29,12 +29,12 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     """A model that callers can name."""
 
     name: str
     source: str
-    host: Host
+    host: EngineSpec
     adapter: Adapter | None = None
     voices: tuple[str, ...] = ()
     """The values of `voice` that choose it."""
@@ -58,31 +58,31 @@ class Lineup:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.RLock()
-        self._defaults: dict[Task, Entry] = {}
-        self._listed: dict[str, Entry] | None = None
-        self._hosts: dict[tuple[str, str | None], Host] = {}
+        self._defaults: dict[Task, ModelEntry] = {}
+        self._listed: dict[str, ModelEntry] | None = None
+        self._hosts: dict[tuple[str, str | None], EngineSpec] = {}
 
-    def default(self, task: Task) -> Entry:
+    def default(self, task: Task) -> ModelEntry:
         with self._lock:
             if task not in self._defaults:
                 choice = registry.choose(task, self._settings)
                 name = registry.model_name(task, self._settings)
                 (host := self._host(choice)).is_default = True
-                self._defaults[task] = Entry(name, name, host, choice.adapter)
+                self._defaults[task] = ModelEntry(name, name, host, choice.adapter)
             return self._defaults[task]
 
     def default_abilities(self) -> SpeechAbilities:
         entry = self.default("tts")
         return entry.host.backend.abilities(entry.host.model, self._settings, entry.adapter)
 
-    def listed(self) -> dict[str, Entry]:
+    def listed(self) -> dict[str, ModelEntry]:
         """SPEECHKIT_MODELS, by name. Their weights are not fetched, except for adapters'."""
         with self._lock:
             if self._listed is None:
                 self._listed = {name: self._entry(name, s) for name, s in self._settings.models}
             return self._listed
 
-    def spare_voices(self) -> list[Entry]:
+    def spare_voices(self) -> list[ModelEntry]:
         """Only beside the CPU default: an operator who names a speech model chooses the voices."""
         settings = self._settings
         if settings.tts_model or settings.tts_engine not in ("auto", "piper"):
@@ -90,7 +90,7 @@ class Lineup:
         with self._lock:
             hosts = {name: self._host(self._choose(name, name)) for name in SPARE_PIPER_VOICES}
         return [
-            Entry(name, name, host, voices=(name,), abilities=named_abilities(name))
+            ModelEntry(name, name, host, voices=(name,), abilities=named_abilities(name))
             for name, host in hosts.items()
         ]
 
@@ -98,7 +98,7 @@ class Lineup:
         entry = self.default(task)
         return entry.view(self.load(entry.host))
 
-    def load(self, host: Host) -> Any:
+    def load(self, host: EngineSpec) -> Any:
         """The synthesizer or the recognizer."""
         self.listed()  # Any of them may be an adapter of this one.
         share_cores()
@@ -106,17 +106,17 @@ class Lineup:
         share, adapters = partial(self._gpu_share, host), tuple(host.adapters.values())
         return host.backend.load(LoadRequest(host.model, self._settings, share, adapters))
 
-    def _entry(self, name: str, source: str) -> Entry:
+    def _entry(self, name: str, source: str) -> ModelEntry:
         try:
             choice = self._choose(name, source)
             model, backend, adapter = choice.model, choice.backend, choice.adapter
             if backend.task == "asr":
                 languages = adapter.languages if adapter else backend.languages(model)
-                return Entry(name, source, self._host(choice), adapter, languages=languages)
+                return ModelEntry(name, source, self._host(choice), adapter, languages=languages)
             abilities = backend.abilities(model, self._settings, adapter)
             voices = tuple(dict.fromkeys([*[name] * (name != source), *abilities.by_name]))
             host = self._host(choice)
-            return Entry(name, source, host, adapter, voices, abilities.languages, abilities)
+            return ModelEntry(name, source, host, adapter, voices, abilities.languages, abilities)
         except SetupError as error:
             raise SetupError(f"{variable('models')}: {error}") from None
 
@@ -143,21 +143,21 @@ class Lineup:
         backend = registry.further_backend(rows, self._settings)
         return registry.checked(Choice(model, backend, adapter), self._settings)
 
-    def _default_host(self, task: Task) -> Host | None:
+    def _default_host(self, task: Task) -> EngineSpec | None:
         with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
             return self.default(task).host
         return None
 
-    def _host(self, choice: Choice) -> Host:
+    def _host(self, choice: Choice) -> EngineSpec:
         adapter = choice.adapter
         merged = adapter.source if adapter and choice.backend.adapters == "merged" else None
         key = (choice.model.identity, merged)
-        host = self._hosts.setdefault(key, Host(choice.model, choice.backend))
+        host = self._hosts.setdefault(key, EngineSpec(choice.model, choice.backend))
         if adapter and not (merged and host.adapters):
             host.adapters[adapter.name] = adapter
         return host
 
-    def _gpu_share(self, host: Host) -> float | None:
+    def _gpu_share(self, host: EngineSpec) -> float | None:
         """From the same plan, whichever model asks and whichever loads first."""
         if not has_gpu():
             return None
@@ -171,7 +171,7 @@ class Lineup:
             raise (SetupError if host.is_default else UnsupportedError)(share)
         return share
 
-    def _gpu_need(self, host: Host | None) -> GpuNeed:
+    def _gpu_need(self, host: EngineSpec | None) -> GpuNeed:
         if host is None:
             return GpuNeed()
         settings = self._settings
@@ -183,7 +183,7 @@ class Lineup:
         return GpuNeed(need.fixed, need.pool + added, need.advice)
 
 
-def _is_base(default: Host, adapter: Adapter) -> bool:
+def _is_base(default: EngineSpec, adapter: Adapter) -> bool:
     """The default serves where no other model could, unless its back end then refuses."""
     if default.backend.family != adapter.family:
         return False

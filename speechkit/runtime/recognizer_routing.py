@@ -11,7 +11,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import is_same_name
 from speechkit.dub.remembering import Memory
 from speechkit.runtime.catalog import Catalog, Lease
-from speechkit.runtime.lineup import Entry
+from speechkit.runtime.lineup import ModelEntry
 from speechkit.speak.journal import Journal
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.transcriber import Transcriber
@@ -38,7 +38,7 @@ class RecognizerRouter:
         """And its model's name. The models' answers are kept in `journal`."""
         catalog = self._catalog
 
-        async def load(entry: Entry | None) -> Recognizer:
+        async def load(entry: ModelEntry | None) -> Recognizer:
             recognizer: Recognizer = await lease.engine("asr", entry)
             if journal is None:
                 return recognizer

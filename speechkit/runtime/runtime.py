@@ -48,9 +48,9 @@ from speechkit.speak.allowance import Allowance
 from speechkit.speak.journal import Journal
 from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader
+from speechkit.speak.renderer import ScriptRenderer
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
-from speechkit.speak.speaker import Speaker
 from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.languages import language_code
 from speechkit.text.spoken.lexicon import Lexicon
@@ -148,7 +148,7 @@ class Runtime:
         allowance: Allowance | None = None,
         journal: Journal | None = None,
     ) -> AsyncGenerator[Samples | SpokenPart | Mark, None]:
-        """See `Speaker.stream`, and `Voicing` for `resolved`. `limit` names a setting."""
+        """See `ScriptRenderer.stream`, and `Voicing` for `resolved`. `limit` names a setting."""
         reader = self._reader(report, limit, allowance)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         # A conversation was admitted when it opened, so its answers wait and are not refused.
@@ -168,7 +168,9 @@ class Runtime:
 
             listener = partial(self.recognizers.listener, lease)
             voicing = Voicing(self.resolve_voice, self.for_language, report, resolved)
-            speaker = Speaker(choose, self.settings, report, voicing, listener, reader, journal)
+            speaker = ScriptRenderer(
+                choose, self.settings, report, voicing, listener, reader, journal
+            )
             source = speaker.stream(script, playback=playback, live_window=live_window)
             self._speaking += 1
             try:

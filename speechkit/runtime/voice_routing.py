@@ -20,7 +20,7 @@ from speechkit.core.speech_abilities import (
 from speechkit.core.suggest import near_miss
 from speechkit.models.orpheus.profile import PROFILE_FILE, legacy_voices
 from speechkit.runtime.catalog import Catalog, Lease
-from speechkit.runtime.lineup import Entry
+from speechkit.runtime.lineup import ModelEntry
 from speechkit.text.clean import clean_text
 from speechkit.voices.library import VoiceLibrary
 
@@ -110,7 +110,7 @@ class VoiceRouter:
         default = await self._catalog.default_name("tts")
         return entry is not None or is_same_name(options.model, default)
 
-    async def entry(self, options: SpeechOptions) -> Entry | None:
+    async def entry(self, options: SpeechOptions) -> ModelEntry | None:
         """The model that resolved options choose."""
         entry, _ = await self._catalog.named("tts", options.model)
         if entry is None and isinstance(options.voice, str):
@@ -133,7 +133,7 @@ class VoiceRouter:
         return synthesizer, options, warnings, name
 
     async def _default(
-        self, options: SpeechOptions, entry: Entry | None, is_legacy: bool
+        self, options: SpeechOptions, entry: ModelEntry | None, is_legacy: bool
     ) -> str | ClonedVoice | None:
         """None where the text's language may yet choose it."""
         if (setting := self._settings.default_voice) and (entry is None or entry.host.is_default):
@@ -148,7 +148,7 @@ class VoiceRouter:
         return legacy if abilities.has_legacy_voices else None
 
     async def _meaning(
-        self, asked: str, entry: Entry | None, is_legacy: bool, source: str = ""
+        self, asked: str, entry: ModelEntry | None, is_legacy: bool, source: str = ""
     ) -> str | ClonedVoice:
         if (found := await self._find(asked, entry, is_legacy)) is not None:
             return found
@@ -168,7 +168,7 @@ class VoiceRouter:
         raise await self._refusal(asked, entry, source)
 
     async def _find(
-        self, asked: str, entry: Entry | None, is_legacy: bool
+        self, asked: str, entry: ModelEntry | None, is_legacy: bool
     ) -> str | ClonedVoice | None:
         name = self._target(asked) or asked
         if name.strip().lower() in UNSET_VOICES:
@@ -189,7 +189,7 @@ class VoiceRouter:
                 return alike
         return None
 
-    async def _stored_before(self, name: str, entry: Entry | None) -> ClonedVoice | None:
+    async def _stored_before(self, name: str, entry: ModelEntry | None) -> ClonedVoice | None:
         """A stored voice keeps its name if a profile comes to list the same one.
 
         No new voice can take such a name, so the store is asked only once.
@@ -204,7 +204,7 @@ class VoiceRouter:
             self._not_stored.add(key)
         return None
 
-    async def _refusal(self, name: str, entry: Entry | None, source: str) -> NotFoundError:
+    async def _refusal(self, name: str, entry: ModelEntry | None, source: str) -> NotFoundError:
         known = list(await self._names(entry) if entry else await self.built_in())
         if close := near_miss(name[:LONGEST_NAME], known):
             hint = f"Did you mean {close!r}?"
@@ -227,14 +227,14 @@ class VoiceRouter:
         ]
         return name if name in known else next((n for n in known if is_same_name(name, n)), name)
 
-    async def _names(self, entry: Entry | None) -> tuple[str, ...]:
+    async def _names(self, entry: ModelEntry | None) -> tuple[str, ...]:
         own = (await self._catalog.speech_abilities(entry)).by_name
         return (*(entry.voices if entry else ()), *own)
 
     def _target(self, alias: str) -> str | None:
         return self._aliases.get(clean_text(alias[:200]).casefold()) if self._aliases else None
 
-    async def _having(self, voice: str) -> Entry | None:
+    async def _having(self, voice: str) -> ModelEntry | None:
         """The further model of this voice. The default keeps its own."""
         entry = next((e for e in await self._catalog.listed("tts") if voice in e.voices), None)
         with suppress(UnsupportedError):  # The default is switched off.

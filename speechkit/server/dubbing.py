@@ -68,7 +68,7 @@ async def dub(
 ) -> Response:
     """Dub a recording into another language, with a voice for each speaker."""
     check_upload_size(form.file.size or 0, service.settings)
-    job = _Job(form, service)
+    job = _DubRequest(form, service)
     if form.stream:
         events = with_error_event(job.events(), service)
         return Streamed(await anext(events), events, "text/event-stream", {})
@@ -84,7 +84,7 @@ async def _only_bytes(steps: AsyncGenerator[bytes | None, None]) -> AsyncGenerat
             yield step or b""
 
 
-class _Job:
+class _DubRequest:
     def __init__(self, form: DubForm, service: Service) -> None:
         self._form, self._service, self._dub = form, service, Dub()
         self._suffix = form.format.lower().lstrip(".") or suffix_like(form.file.filename or "")

@@ -32,7 +32,7 @@ EXPIRY_GRACE_SECONDS = 60
 
 
 @dataclass(eq=False)
-class Key:
+class ApiKey:
     name: str | None
     """None for SPEECHKIT_API_KEY, and for the empty key of a server that has none."""
     secret: bytes = field(repr=False)
@@ -52,7 +52,7 @@ class Key:
 
 @dataclass(frozen=True)
 class Credential:
-    key: Key
+    key: ApiKey
     session: dict[str, Any] | None = None
     """With a token, the settings that its conversations start with."""
     expires_at: float = math.inf
@@ -90,11 +90,11 @@ class Keyring:
     def __init__(self, settings: Settings) -> None:
         pairs = [*settings.api_keys, *([(None, settings.api_key)] if settings.api_key else [])]
         is_shared = len({name for name, _ in pairs}) > 1
-        keys = [Key(name, key.get_secret_value().encode(), is_shared) for name, key in pairs]
-        self._anyone = None if settings.needs_key else Credential(Key(None, b""))
+        keys = [ApiKey(name, key.get_secret_value().encode(), is_shared) for name, key in pairs]
+        self._anyone = None if settings.needs_key else Credential(ApiKey(None, b""))
         # By their hashes, so that the time a look-up takes says nothing of a key.
         self._by_hash = {hashlib.sha256(key.secret).digest(): key for key in keys}
-        self._by_hint: defaultdict[str, list[Key]] = defaultdict(list)
+        self._by_hint: defaultdict[str, list[ApiKey]] = defaultdict(list)
         for key in [self._anyone.key] if self._anyone else keys:
             self._by_hint[key.hint].append(key)
 

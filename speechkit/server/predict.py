@@ -34,30 +34,30 @@ PREDICT_BODY = openapi_body(HandlerBody, "application/octet-stream")
 
 
 @dataclass(frozen=True)
-class Caller:
+class ReplyStyle:
     format: str
     """`json`, or the audio format for speech."""
     is_legacy: bool
     """It reads errors from a reply with status 200."""
 
 
-def negotiate(asked: object, request: Request, by_user_agent: bool) -> Caller:
+def negotiate(asked: object, request: Request, by_user_agent: bool) -> ReplyStyle:
     """First match wins: an explicit format, then Accept, then a Hugging Face client's name."""
     is_hub = by_user_agent and _is_hub_client(request)
     if asked is not None:
         if not isinstance(asked, str) or asked.lower() not in ("json", *FORMATS):
             raise InvalidRequestError(f"response_format must be json, {', '.join(FORMATS)}.")
-        return Caller(asked.lower(), is_legacy=asked.lower() == "json" and not is_hub)
+        return ReplyStyle(asked.lower(), is_legacy=asked.lower() == "json" and not is_hub)
     accepted = [
         item.split(";")[0].strip() for item in request.headers.get("accept", "").lower().split(",")
     ]
     if audio := [kind for kind in accepted if kind.startswith("audio/")]:
         if not (known := [FORMAT_BY_TYPE[kind] for kind in audio if kind in FORMAT_BY_TYPE]):
             raise InvalidRequestError(f"Accept must name one of {', '.join(FORMAT_BY_TYPE)}.")
-        return Caller(known[0], is_legacy=False)
+        return ReplyStyle(known[0], is_legacy=False)
     if is_hub and "application/json" not in accepted:
-        return Caller("wav", is_legacy=False)
-    return Caller("json", is_legacy=True)
+        return ReplyStyle("wav", is_legacy=False)
+    return ReplyStyle("json", is_legacy=True)
 
 
 def _is_hub_client(request: Request) -> bool:

@@ -59,7 +59,7 @@ class Part:
     """None until it is started."""
 
 
-Entry: TypeAlias = Passage | Pause | Mark
+Scheduled: TypeAlias = Passage | Pause | Mark
 
 
 class Scheduler:
@@ -71,7 +71,7 @@ class Scheduler:
         self._fixed_window = window
         self._window = window or 1
         self._live_parts = live_parts
-        self._queue: deque[Entry | Part | Exception] = deque()
+        self._queue: deque[Scheduled | Part | Exception] = deque()
         self._is_read = False
         self._tasks = Tasks()
         self._changed = Signal()
@@ -87,8 +87,8 @@ class Scheduler:
         return self._queue[0] if self._queue and isinstance(self._queue[0], Part) else None
 
     async def run(
-        self, entries: AsyncGenerator[Entry, None]
-    ) -> AsyncGenerator[Entry | Samples | tuple[Part, PartResult], None]:
+        self, entries: AsyncGenerator[Scheduled, None]
+    ) -> AsyncGenerator[Scheduled | Samples | tuple[Part, PartResult], None]:
         """The entries in order. After a passage comes each part's audio, and then the part.
 
         Audio is at OUTPUT_RATE. Unless live, it waits until its part is whole.
@@ -125,7 +125,7 @@ class Scheduler:
             self._queue.clear()
             await self._tasks.close()
 
-    async def _read(self, entries: AsyncGenerator[Entry, None]) -> None:
+    async def _read(self, entries: AsyncGenerator[Scheduled, None]) -> None:
         try:
             async with aclosing(entries):
                 async for entry in entries:

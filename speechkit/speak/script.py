@@ -55,7 +55,7 @@ class PartMark(Mark):
     wording: Wording
 
 
-class Cue(Enum):
+class TextSignal(Enum):
     """What a writer can say among its deltas."""
 
     LULL = auto()
@@ -72,7 +72,7 @@ async def from_text(text: str, options: SpeechOptions) -> Script:
 
 
 async def from_deltas(
-    deltas: AsyncGenerator[str | Cue, None],
+    deltas: AsyncGenerator[str | TextSignal, None],
     options: SpeechOptions,
     early_characters: int | None = None,
     whole: str = "",
@@ -94,7 +94,7 @@ async def from_deltas(
 
 
 async def _phrases(
-    deltas: AsyncGenerator[str | Cue, None], cutter: PhraseCutter
+    deltas: AsyncGenerator[str | TextSignal, None], cutter: PhraseCutter
 ) -> AsyncGenerator[str, None]:
     ready: asyncio.Queue[str | None] = asyncio.Queue()
     taken, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -122,8 +122,8 @@ async def _phrases(
             async with aclosing(deltas):
                 async for delta in deltas:
                     stop_timers()
-                    if isinstance(delta, Cue):
-                        give(cutter.flush if delta is Cue.FLUSH else cutter.lull)
+                    if isinstance(delta, TextSignal):
+                        give(cutter.flush if delta is TextSignal.FLUSH else cutter.lull)
                     else:
                         await take(delta)
                     timers.append(loop.call_later(LULL_SECONDS, give, cutter.lull))

@@ -9,7 +9,7 @@ from string import ascii_uppercase
 
 from speechkit.core.transcript import Recognition, Segment, Transcript
 from speechkit.text.words import needs_space
-from speechkit.transcribe.passages import Heard
+from speechkit.transcribe.passages import SpanResult
 
 NEW_NAMES = (
     "The model names speakers within one window only, so after {start:.1f}s the same people get "
@@ -26,7 +26,7 @@ class Assembly:
         self._names: dict[Hashable, str] = {}
         self._named_windows: set[float] = set()
 
-    def add(self, heard: Heard) -> Iterator[Segment]:
+    def add(self, heard: SpanResult) -> Iterator[Segment]:
         """The segments that are now final. One of a channel waits for the others to reach it."""
         passage, window = heard.passage, heard.passage.window
         self._transcript.speech.setdefault(window.channel, []).extend(

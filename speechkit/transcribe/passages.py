@@ -5,15 +5,20 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-from speechkit.core.protocols import Hearing, LanguageDetector
+from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import Recognition
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.language.prior import OTHER, Prior
 from speechkit.transcribe.language.report import FOREIGN_SECONDS, LanguageReport, either
 from speechkit.transcribe.language.reported import ReportedHearing
-from speechkit.transcribe.language.stretches import SURE, Stretch, find_stretches, speech_seconds
-from speechkit.transcribe.language.tracker import LanguageTracker, Passage, Survey
+from speechkit.transcribe.language.stretches import (
+    SURE,
+    DetectedSpeech,
+    find_stretches,
+    speech_seconds,
+)
+from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
 from speechkit.transcribe.recover import recognize_window
 from speechkit.transcribe.routing import Router
 from speechkit.transcribe.windows import Window
@@ -21,19 +26,19 @@ from speechkit.transcribe.windows import Window
 SUSPECT_CONFIDENCE = 0.7
 """Below it, a window in a given language is searched for another, even at the encoder's cost."""
 
-Read = Callable[[], Awaitable[list[Window] | None]]
+ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 
 
 @dataclass(frozen=True)
-class Heard:
-    passage: Passage
-    stretches: list[Stretch]
+class SpanResult:
+    passage: LanguageSpan
+    stretches: list[DetectedSpeech]
     recognitions: list[Recognition]
     served_languages: tuple[str, ...] | None
     """Those of the recognizer that heard it."""
 
 
-class PassageRecognizer:
+class SpanRecognizer:
     """For one recording."""
 
     def __init__(
@@ -56,7 +61,7 @@ class PassageRecognizer:
         self._is_given = len(router.allowed) == 1
         self._was_told_apart = self._detector is not None
 
-    async def recognize(self, read: Read) -> AsyncGenerator[Heard, None]:
+    async def recognize(self, read: ReadWindows) -> AsyncGenerator[SpanResult, None]:
         at_once = self._router.main.recognizer.parallel_windows
         passages = self._as_given(read) if self._is_given else self._detected(read, at_once)
         async with aclosing(in_order(passages, self._recognize, at_once)) as results:
@@ -76,11 +81,13 @@ class PassageRecognizer:
             )
         return notes
 
-    async def _as_given(self, read: Read) -> AsyncGenerator[Passage, None]:
+    async def _as_given(self, read: ReadWindows) -> AsyncGenerator[LanguageSpan, None]:
         async for window in _windows(read):
-            yield Passage(window, self._prior.allowed[0], None, [], window.start)
+            yield LanguageSpan(window, self._prior.allowed[0], None, [], window.start)
 
-    async def _detected(self, read: Read, at_once: int) -> AsyncGenerator[Passage, None]:
+    async def _detected(
+        self, read: ReadWindows, at_once: int
+    ) -> AsyncGenerator[LanguageSpan, None]:
         async with aclosing(in_order(_windows(read), self._survey, at_once)) as surveys:
             async for survey in surveys:
                 for passage in self._tracker.push(survey):
@@ -88,16 +95,20 @@ class PassageRecognizer:
         for passage in self._tracker.flush():
             yield passage
 
-    async def _survey(self, window: Window, number: int) -> Survey:
+    async def _survey(self, window: Window, number: int) -> LanguageDetection:
         priority = self._priority(number)
         if self._detector is None:
             reported = ReportedHearing(self._router.main, window, priority)
-            return Survey(window, reported, [Stretch(window, reported, await reported.detect())])
+            return LanguageDetection(
+                window, reported, [DetectedSpeech(window, reported, await reported.detect())]
+            )
         hear = partial(self._hear, priority=priority)
         hearing = hear(window)
-        return Survey(window, hearing, await find_stretches(window, hearing, hear, self._prior))
+        return LanguageDetection(
+            window, hearing, await find_stretches(window, hearing, hear, self._prior)
+        )
 
-    async def _recognize(self, passage: Passage, number: int) -> Heard:
+    async def _recognize(self, passage: LanguageSpan, number: int) -> SpanResult:
         window, stretches, priority = passage.window, passage.stretches, self._priority(number)
         route = await self._router.route(passage.language)
         hearing = passage.hearing if route.recognizer is self._router.main.recognizer else None
@@ -106,14 +117,14 @@ class PassageRecognizer:
         said = await recognize_window(route.recognizer, window, route.options, priority, hearing)
         if is_checked and hearing and speech_seconds(window) >= FOREIGN_SECONDS:
             stretches = await self._check(window, hearing, said, priority)
-        return Heard(passage, stretches, said, route.recognizer.abilities.served_languages)
+        return SpanResult(passage, stretches, said, route.recognizer.abilities.served_languages)
 
     async def _check(
-        self, window: Window, hearing: Hearing, said: list[Recognition], priority: int
-    ) -> list[Stretch]:
+        self, window: Window, hearing: EncodedWindow, said: list[Recognition], priority: int
+    ) -> list[DetectedSpeech]:
         """The languages of a window that was taken to be in the given one."""
         if not hearing.reuses_encoding:
-            whole = Stretch(window, hearing, await hearing.detect())
+            whole = DetectedSpeech(window, hearing, await hearing.detect())
             fits = self._prior.weigh(whole.chances, whole.seconds)[OTHER] <= 1 - SURE
             is_fluent = all((part.confidence or 0) >= SUSPECT_CONFIDENCE for part in said)
             # Where it is poor at the language, it is never confident.
@@ -126,11 +137,11 @@ class PassageRecognizer:
         """A recording's first window goes ahead of other recordings' later ones."""
         return self._first_priority + min(number, 1)
 
-    def _hear(self, window: Window, priority: int) -> Hearing:
+    def _hear(self, window: Window, priority: int) -> EncodedWindow:
         assert self._detector is not None
         return self._detector.hear(window.levelled(), priority)
 
-    def _count(self, heard: Heard) -> None:
+    def _count(self, heard: SpanResult) -> None:
         language, served = heard.passage.language, heard.served_languages
         self.report.add_foreign(heard.stretches)
         if language is None or not any(part.segments for part in heard.recognitions):
@@ -142,7 +153,7 @@ class PassageRecognizer:
             self.report.add_poorly_served(language, heard.passage.window.start)
 
 
-async def _windows(read: Read) -> AsyncGenerator[Window, None]:
+async def _windows(read: ReadWindows) -> AsyncGenerator[Window, None]:
     while (windows := await read()) is not None:
         for window in windows:
             yield window

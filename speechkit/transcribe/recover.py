@@ -8,7 +8,7 @@ import regex
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.effort import is_quick
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.protocols import Hearing, Recognizer
+from speechkit.core.protocols import EncodedWindow, Recognizer
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.tracing import span
 from speechkit.core.transcript import Recognition, Segment
@@ -34,7 +34,7 @@ async def recognize_window(
     window: Window,
     options: TranscribeOptions,
     priority: int,
-    hearing: Hearing | None = None,
+    hearing: EncodedWindow | None = None,
     halvings: int = MAX_HALVINGS,
 ) -> list[Recognition]:
     """What the window says, in order, with times from the start of the recording.
@@ -75,7 +75,7 @@ async def _hear(
     window: Window,
     options: TranscribeOptions,
     priority: int,
-    hearing: Hearing | None,
+    hearing: EncodedWindow | None,
 ) -> Recognition:
     with span("window") as traced:
         traced.set(start_seconds=window.start, audio_seconds=window.duration)

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import regex
 
-from speechkit.core.transcript import Segment, Span, Word, joined_text
+from speechkit.core.transcript import Segment, TimeSpan, Word, joined_text
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.words import needs_space
@@ -51,7 +51,7 @@ def ends_sentence(text: str) -> bool:
 
 def sentences(
     segments: Iterable[Segment],
-    speech: Mapping[int | None, Sequence[Span]] | None = None,
+    speech: Mapping[int | None, Sequence[TimeSpan]] | None = None,
     are_cues: bool = False,
 ) -> list[Segment]:
     """In order of their starts. One that mixes languages has none.
@@ -157,7 +157,7 @@ def _best_cut(group: list[_Piece]) -> int:
     return max(range(max(1, len(group) // 3), len(group)), key=clarity)
 
 
-def _meet_at_pause(before: list[_Piece], after: list[_Piece], speech: Sequence[Span]) -> None:
+def _meet_at_pause(before: list[_Piece], after: list[_Piece], speech: Sequence[TimeSpan]) -> None:
     """Moves the end of one sentence and the start of the next to the pause that parts them."""
     last, first = before[-1], after[0]
     low, high = last.end - last.slack, first.start + last.slack
@@ -170,7 +170,7 @@ def _meet_at_pause(before: list[_Piece], after: list[_Piece], speech: Sequence[S
         and before[0].start < start < high
     ]
 
-    def fit(pause: Span) -> float:
+    def fit(pause: TimeSpan) -> float:
         distance = max(0, pause[0] - first.start, last.end - pause[1])
         return min(pause[1] - pause[0], 1) - distance / last.slack / 2
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from speechkit.audio.read.source import Block
+from speechkit.audio.read.source import AudioBlock
 from speechkit.audio.vad import FRAME_SECONDS
 
 LONG_GAP_SECONDS = 10
@@ -14,8 +14,8 @@ _LEAD_IN_SECONDS = 1
 
 
 def stretches(
-    timeline: Iterable[tuple[float, Block]], on_progress: Callable[[float, float], None]
-) -> Iterator[tuple[int, Iterator[Block]]]:
+    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
+) -> Iterator[tuple[int, Iterator[AudioBlock]]]:
     """The first frame and the blocks of each stretch between long gaps.
 
     `on_progress` gets the seconds so far, and how many of them were gaps.
@@ -25,8 +25,8 @@ def stretches(
 
 
 def _placed(
-    timeline: Iterable[tuple[float, Block]], on_progress: Callable[[float, float], None]
-) -> Iterator[tuple[int, Block]]:
+    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
+) -> Iterator[tuple[int, AudioBlock]]:
     first_frame = rate = count = 0
     base = gaps = 0.0
     for gap, block in timeline:
@@ -41,5 +41,5 @@ def _placed(
             gap = base - first_frame * FRAME_SECONDS
         if gap:
             silence = np.zeros((round(gap * rate), block.frames.shape[1]), np.float32)
-            yield first_frame, Block(silence, rate)
+            yield first_frame, AudioBlock(silence, rate)
         yield first_frame, block

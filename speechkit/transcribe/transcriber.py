@@ -12,7 +12,7 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.assembly import Assembly
 from speechkit.transcribe.diarize.turn_reader import TurnReader
-from speechkit.transcribe.passages import PassageRecognizer
+from speechkit.transcribe.passages import SpanRecognizer
 from speechkit.transcribe.routing import Router, Specialists
 from speechkit.transcribe.window_reader import Recording, WindowReader
 from speechkit.transcribe.windows import WindowSize
@@ -65,7 +65,7 @@ class Transcriber:
         router = self._router(options, transcript.warnings)
         by_model = router.main.options.diarize
         trusted = self._settings.asr_trusted_languages or ()
-        passages = PassageRecognizer(router, trusted, language_before, priority)
+        passages = SpanRecognizer(router, trusted, language_before, priority)
         assembly = Assembly(transcript, renames_speakers=by_model)
         size = WindowSize(self.recognizer.abilities.window_seconds, ends_at_pauses=not by_model)
         with ExitStack() as readers:

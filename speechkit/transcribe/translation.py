@@ -56,7 +56,7 @@ class Translation:
 
 
 @dataclass(frozen=True)
-class _Task:
+class _LineToTranslate:
     line: Segment
     before: list[str]
     after: list[str]
@@ -80,13 +80,13 @@ class ChatTranslator:
 
     async def check(self) -> None:
         """A wrong address or key should show before a long recording has been heard."""
-        await self._ask(_Task(Segment("Good morning.", 0, 1), [], []))
+        await self._ask(_LineToTranslate(Segment("Good morning.", 0, 1), [], []))
 
     def translate(self, lines: AsyncGenerator[Segment, None]) -> AsyncGenerator[Translation, None]:
         """In order. A line that is in the language already stays as it is."""
         return in_order(_with_neighbours(lines), self._translate, AT_ONCE)
 
-    async def _translate(self, task: _Task, _: int) -> Translation:
+    async def _translate(self, task: _LineToTranslate, _: int) -> Translation:
         line = task.line
         if language_code(line.language or "") == self._language or not is_speakable(line.text):
             return Translation(line, line.text)
@@ -94,7 +94,7 @@ class ChatTranslator:
         async def ask() -> str | None:
             attempts = [task]
             if task.before or task.after:  # They may be what misled it.
-                attempts.append(_Task(line, [], []))
+                attempts.append(_LineToTranslate(line, [], []))
             for each in attempts:
                 if (text := await self._ask(each)) and not task.is_echoed_by(text):
                     return text
@@ -103,7 +103,7 @@ class ChatTranslator:
         text = await (self._recall((self._system, task), ask) if self._recall else ask())
         return Translation(line, text)
 
-    async def _ask(self, task: _Task) -> str | None:
+    async def _ask(self, task: _LineToTranslate) -> str | None:
         seconds = max(task.line.end - task.line.start, 0.5)
         fields = {
             "before": task.before,
@@ -152,12 +152,14 @@ def _unwrapped(reply: str) -> str:
     return "" if text.startswith("{") else text
 
 
-async def _with_neighbours(lines: AsyncGenerator[Segment, None]) -> AsyncGenerator[_Task, None]:
+async def _with_neighbours(
+    lines: AsyncGenerator[Segment, None],
+) -> AsyncGenerator[_LineToTranslate, None]:
     before: deque[str] = deque(maxlen=NEIGHBOURS)
     waiting: deque[Segment] = deque()
 
-    def first() -> _Task:
-        task = _Task(waiting.popleft(), [*before], [line.text for line in waiting])
+    def first() -> _LineToTranslate:
+        task = _LineToTranslate(waiting.popleft(), [*before], [line.text for line in waiting])
         before.append(task.line.text)
         return task
 

@@ -9,7 +9,7 @@ import numpy as np
 from speechkit.audio.read.blocks import at_rate, gathered
 from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
-from speechkit.audio.read.source import AudioSource, Block
+from speechkit.audio.read.source import AudioBlock, AudioSource
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.errors import LimitError
 from speechkit.core.options import TranscribeOptions
@@ -17,7 +17,7 @@ from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.channels.splitter import Splitter
-from speechkit.transcribe.channels.survey import Survey
+from speechkit.transcribe.channels.survey import ChannelStats
 from speechkit.transcribe.timeline import stretches
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
@@ -108,7 +108,7 @@ class WindowReader:
             return False
         if mode == "split":
             return True
-        survey, seconds = Survey(count), 0.0
+        survey, seconds = ChannelStats(count), 0.0
         with AudioReader(reader.file, track, self._max_seconds) as ahead:
             for frames in _apart(ahead.frames(), count):
                 self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")
@@ -144,12 +144,12 @@ def _cut(
     yield cutter.push(short, final=True)
 
 
-def _resampled(native: Iterable[Block]) -> Iterator[Samples]:
+def _resampled(native: Iterable[AudioBlock]) -> Iterator[Samples]:
     return at_rate(gathered(native, 1), RECOGNITION_RATE)
 
 
-def _apart(native: Iterable[Block], channels: int) -> Iterator[Samples]:
-    fitted = (Block(_fit(frames, channels), RECOGNITION_RATE) for frames in _resampled(native))
+def _apart(native: Iterable[AudioBlock], channels: int) -> Iterator[Samples]:
+    fitted = (AudioBlock(_fit(frames, channels), RECOGNITION_RATE) for frames in _resampled(native))
     return (block.frames for block in gathered(fitted, BLOCK_SAMPLES / RECOGNITION_RATE))
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from speechkit.core.errors import SpeechKitError, StoreError
 from speechkit.core.extras import STORE_PACKAGES, install_advice
-from speechkit.core.writer import Draft, write_file
+from speechkit.core.writer import TemporaryOutput, write_file
 
 BACKEND_PACKAGES = {
     **dict.fromkeys(("s3", "s3a"), "s3fs"),
@@ -179,7 +179,7 @@ def _make_private(root: Path) -> None:
 
 
 def _add_local_file(path: Path, data: bytes) -> None:
-    with Draft(path, mode=PRIVATE_FILE, follows_link=False) as draft:
+    with TemporaryOutput(path, mode=PRIVATE_FILE, follows_link=False) as draft:
         draft.file.write(data)
         draft.flush()
         try:

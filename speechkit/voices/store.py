@@ -58,7 +58,7 @@ class StoredVoice:
 
 
 @dataclass(frozen=True)
-class _Manifest:
+class _VoiceManifest:
     voice: StoredVoice
     created_at_ns: int
     files: tuple[tuple[str, str], ...]  # Each recording's member name and hash.
@@ -167,11 +167,11 @@ class VoiceStore:
     def _archives(self) -> Archives:
         return Archives(self.files, "voice", "voice_", FORMAT_VERSION)
 
-    def _manifest(self, key: str) -> _Manifest | None:
+    def _manifest(self, key: str) -> _VoiceManifest | None:
         fields = self._archives.read_manifest(key)
         return None if fields is None else self._checked(key, fields)
 
-    def _checked(self, key: str, fields: Any) -> _Manifest:
+    def _checked(self, key: str, fields: Any) -> _VoiceManifest:
         field = partial(self._archives.field, key)
         recordings = field(fields, "recordings", list)
         voice = StoredVoice(
@@ -185,7 +185,7 @@ class VoiceStore:
             fault = "is damaged: its id or name does not match its file name"
             raise self._archives.unreadable(key, fault)
         files = tuple((field(each, "file", str), field(each, "sha256", str)) for each in recordings)
-        return _Manifest(voice, field(fields, "created_at_ns", int), files)
+        return _VoiceManifest(voice, field(fields, "created_at_ns", int), files)
 
     def _pack(
         self, voice: StoredVoice, now_ns: int, recordings: Sequence[tuple[str, bytes]]

@@ -75,11 +75,11 @@ class Recordings:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeaturesBlob:
     blob: str
 
 
-Voice: TypeAlias = str | Recordings | Features | None
+VoiceField: TypeAlias = str | Recordings | FeaturesBlob | None
 
 
 @dataclass
@@ -90,7 +90,7 @@ class SpeechParameters:
     warnings: list[str]
     spellings: dict[str, str]
     """The caller's names, by ours."""
-    voice: Voice = None
+    voice: VoiceField = None
     captions: str | None = None
     options: SpeechOptions = field(init=False)
 
@@ -163,7 +163,7 @@ class SpeechParameters:
             case Recordings(pairs, method) as given:
                 voice = await runtime.enroll(pairs, method, given.on_mismatch(is_legacy))
                 self.warnings += voice.warnings
-            case Features(blob):
+            case FeaturesBlob(blob):
                 voice = await runtime.read_features(blob)
             case name:
                 voice = name
@@ -207,10 +207,10 @@ class SpeechParameters:
         return InvalidRequestError.about(self.fields.name(key), fault)
 
 
-def read_features(fields: Fields) -> Features:
+def read_features(fields: Fields) -> FeaturesBlob:
     if not (blob := fields.text("cloning_features")):
         raise InvalidRequestError("No cloning features were provided", param="cloning_features")
-    return Features(blob)
+    return FeaturesBlob(blob)
 
 
 def read_enrollments(fields: Fields, parameters: Fields, settings: Settings) -> Recordings:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from speechkit.bench.load_plan import LoadPlan
-from speechkit.bench.player import Stream
+from speechkit.bench.player import StreamRecord
 from speechkit.bench.plot import draw
 from speechkit.bench.report import OUT_OF_FILES, Report
 from speechkit.bench.statistics import Criterion, summarize
@@ -14,7 +14,7 @@ from speechkit.bench.target import Target
 def step(rate, holds=True, **changes):
     """Streams of 2 s at even gaps, so twice the rate are playing."""
     dues = np.arange(0, 30, 1 / rate).tolist()
-    streams = [Stream(due, [(due, 2)], None if holds else "broken stream") for due in dues]
+    streams = [StreamRecord(due, [(due, 2)], None if holds else "broken stream") for due in dues]
     return replace(summarize(streams, rate, 30, Criterion()), **changes)
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.bench.player import Stream, play
+from speechkit.bench.player import StreamRecord, play
 from speechkit.bench.statistics import Criterion, peak_at_once, percentile, summarize
 
 
@@ -35,7 +35,7 @@ def test_percentiles_are_measured_values():
 
 
 def test_a_steady_load_is_counted_without_its_ramp():
-    streams = [Stream(due, [(due + 0.5, 4)]) for due in range(20)]
+    streams = [StreamRecord(due, [(due + 0.5, 4)]) for due in range(20)]
     step = summarize(streams, 1, 20, Criterion(buffer=0.5))
     assert (step.playing_mean, step.playing_peak, step.audio_seconds) == (4, 4, 80)
     assert (step.first_audio_p50, step.first_audio_p99, step.failed_on) == (0.5, 0.5, [])
@@ -43,10 +43,10 @@ def test_a_steady_load_is_counted_without_its_ramp():
 
 def test_each_fault_is_counted_and_has_its_own_limit():
     streams = [
-        Stream(0, [(2, 1)]),
-        Stream(0, [(0, 1), (5, 1), (9, 1)]),
-        Stream(0, error="HTTP 429"),
-        Stream(0, [(0, 1)], error="broken stream"),
+        StreamRecord(0, [(2, 1)]),
+        StreamRecord(0, [(0, 1), (5, 1), (9, 1)]),
+        StreamRecord(0, error="HTTP 429"),
+        StreamRecord(0, [(0, 1)], error="broken stream"),
     ]
     step = summarize(streams, 1, 10, Criterion())
     assert (step.requests, step.underrun_share) == (4, 0.25)
@@ -56,6 +56,6 @@ def test_each_fault_is_counted_and_has_its_own_limit():
 
 
 def test_a_step_without_audio_fails():
-    step = summarize([Stream(0, error="timeout")], 1, 10, Criterion())
+    step = summarize([StreamRecord(0, error="timeout")], 1, 10, Criterion())
     assert (step.first_audio_p99, step.playing_mean, step.playing_peak) == (None, 0, 0)
     assert step.failed_on == ["first audio", "errors"]

@@ -9,10 +9,10 @@ from huggingface_hub.errors import GatedRepoError
 
 from speechkit.check import comparison
 from speechkit.check import round_trips as module
-from speechkit.check.clients import Connection, ReplyError
+from speechkit.check.clients import ReplyError, ServerConnection
 from speechkit.check.comparison import GreedyRun, compare
 from speechkit.check.diagnosis import BY_CODE, diagnose
-from speechkit.check.round_trips import Result
+from speechkit.check.round_trips import RoundTripResult
 from speechkit.cli import app
 from speechkit.cli.check import run_check
 from speechkit.core.errors import (
@@ -55,12 +55,12 @@ def test_a_model_that_makes_noise_fails_with_a_diagnosis(scripted, capsys):
 
 def check_store(kit):
     with in_thread(kit) as server:
-        return module._check_store(Connection(server.url, None))
+        return module._check_store(ServerConnection(server.url, None))
 
 
 def test_a_voice_is_stored_and_deleted(scripted, tmp_path, monkeypatch):
     kit = scripted(voice_store=tmp_path / "voices", asr_engine="none")[0].kit
-    assert check_store(kit) == Result("Voice store")
+    assert check_store(kit) == RoundTripResult("Voice store")
     assert not list((tmp_path / "voices").iterdir())  # Only a write makes the folder.
 
     def refuse(_):
@@ -146,7 +146,7 @@ def test_locally_it_compares_the_paths_and_notes_adapters(
 
 def test_a_tuned_path_that_alone_garbles_fails():
     def run(tokens, wer):
-        return GreedyRun(tokens, 0, Result("", wer=wer))
+        return GreedyRun(tokens, 0, RoundTripResult("", wer=wer))
 
     tuned, _ = compare(run([1, 2, 3], 0.9), run([1, 2, 4], 0.0))
     assert tuned.outcome == "failed" and "after 2" in tuned.notes[0]

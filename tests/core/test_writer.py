@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from speechkit.core import writer
-from speechkit.core.writer import Draft, remove_dead_drafts, write_file
+from speechkit.core.writer import TemporaryOutput, remove_dead_drafts, write_file
 
 KILLED = """
 import os, pathlib, sys
@@ -33,7 +33,7 @@ def test_only_a_dead_process_s_draft_is_removed(tmp_path):
     subprocess.run([sys.executable, "-c", KILLED, path], check=True)
     (dead,) = tmp_path.iterdir()
     (mine := tmp_path / ".a[1].wav.mine.partial").write_text("Mine")
-    with Draft(path) as live:
+    with TemporaryOutput(path) as live:
         remove_dead_drafts(path)
         assert not dead.exists() and {*tmp_path.iterdir()} == {mine, live.path}
 
@@ -62,7 +62,7 @@ def test_a_file_keeps_its_mode_unless_it_is_given_one(tmp_path):
     path.chmod(0o664)
     write_file(path, b"shared")
     assert path.stat().st_mode & 0o777 == 0o664
-    with Draft(path, mode=0o600) as draft:
+    with TemporaryOutput(path, mode=0o600) as draft:
         assert draft.path.stat().st_mode & 0o777 == 0o600
         draft.commit()
     assert path.stat().st_mode & 0o777 == 0o600

@@ -7,7 +7,7 @@ import pytest
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.models.whisper.frames import EXCERPT_FRAMES, FULL_FRAMES, SHORT_FRAMES
-from speechkit.models.whisper.on_vllm.features import Features
+from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from tests.helpers import STORY, hiss, silence, wav16
 
 pytestmark = [pytest.mark.vllm, pytest.mark.slow]
@@ -76,7 +76,9 @@ def test_an_evicted_encoding_is_made_again(whisper, call, newly_encoded):
 
     frames, draw = 20, np.random.default_rng(0)
     room = KEPT_PER_SEQUENCE * whisper.engine.llm.vllm_config.scheduler_config.max_num_seqs
-    first, *others = map(Features, draw.normal(size=(room + 1, 80, frames)).astype(np.float32))
+    first, *others = map(
+        WindowFeatures, draw.normal(size=(room + 1, 80, frames)).astype(np.float32)
+    )
 
     async def detect(*windows):
         return await asyncio.gather(*(whisper.detect(features, 0) for features in windows))

@@ -11,7 +11,7 @@ from speechkit import SpeechKit
 from speechkit.core.options import TranscribeOptions
 from speechkit.models.whisper.frames import FULL_FRAMES
 from speechkit.models.whisper.loader import whisper_checkpoint
-from speechkit.models.whisper.on_vllm.features import Features
+from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from tests.adapters import WHISPER, folders, in_one_step, merges
 from tests.helpers import ROOT, wav16
 
@@ -66,18 +66,18 @@ def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, 
 def test_adapters_share_no_encoding_even_of_the_same_features(kit, speech):
     whisper, options = kit.runtime.recognizer.loaded, TranscribeOptions("en", max_tokens=4)
     base, adapted = whisper, whisper.adapted("ears")  # They differ only on the audio's side.
-    shared = kit.bridge.call(Features.of(speech, whisper.mel_bins, FULL_FRAMES))
+    shared = kit.bridge.call(WindowFeatures.of(speech, whisper.mel_bins, FULL_FRAMES))
 
     def confidence(model, features):
         return kit.bridge.call(model.write(speech, features, options, 0))[0].confidence
 
-    plain, own = confidence(base, shared), confidence(adapted, Features(shared.mel))
+    plain, own = confidence(base, shared), confidence(adapted, WindowFeatures(shared.mel))
     assert confidence(adapted, shared) == pytest.approx(own) != plain
 
 
 def test_requests_of_different_lengths_keep_their_adapters_in_one_step(kit, speech):
     whisper = kit.runtime.recognizer.loaded
-    features = kit.bridge.call(Features.of(speech, whisper.mel_bins, 1000))
+    features = kit.bridge.call(WindowFeatures.of(speech, whisper.mel_bins, 1000))
     jobs = [("ears", np.arange(0, 500, 5)), (None, None), ("ears", None), (None, np.arange(200))]
 
     def work():

@@ -43,7 +43,7 @@ def test_jobs_that_take_turns_never_wait_for_each_other_s_locks(monkeypatch):
     text, parts = ("今天天气很好我们一起去公园散步" * 5 + "。") * 4, []
 
     def job():
-        parts.append(threads._Job().run(split_text, text, 50))
+        parts.append(threads._ThreadJob().run(split_text, text, 50))
 
     jobs = [threading.Thread(target=job, daemon=True) for _ in range(4)]
     for each in jobs:

@@ -119,11 +119,11 @@ def test_greedy_tokens_equal_transformers_alone_and_in_a_batch(tuned, tiny_gguf,
 
 
 def test_the_copy_of_a_quantized_file_gives_the_file_s_logits(quantized_gguf):
-    from speechkit.models.orpheus.on_llama_cpp.context import Chunk
+    from speechkit.models.orpheus.on_llama_cpp.context import TokenChunk
 
     def logits(tuned):
         with start(quantized_gguf, tuned=tuned) as engine:
-            return engine.context.decode([Chunk(0, 0, PROMPTS["plain"], True)])[0]
+            return engine.context.decode([TokenChunk(0, 0, PROMPTS["plain"], True)])[0]
 
     whole = logits(False)[SPEECH_IDS.start : SPEECH_IDS.stop]
     assert snr_db(logits(True), whole) > 40

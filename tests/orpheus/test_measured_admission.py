@@ -13,7 +13,7 @@ import pytest
 from scripts.benchmarks.capacity import SECONDS_A_TEXT
 from scripts.benchmarks.simulated import SimulatedEngine
 from speechkit.bench.load_plan import SENTENCES, LoadPlan
-from speechkit.bench.player import Stream
+from speechkit.bench.player import StreamRecord
 from speechkit.bench.statistics import Criterion, summarize
 from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
@@ -95,7 +95,7 @@ class Server:
                 await asyncio.sleep(pause * bool(number))
                 yield Say(text) if isinstance(text, str) else text
 
-        origin, stream = self.loop.time(), Stream(due)
+        origin, stream = self.loop.time(), StreamRecord(due)
         await asyncio.sleep(due)
         try:
             async for item in self.runtime.stream(script(), SpeechReport(), live=True, **arguments):

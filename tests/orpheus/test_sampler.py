@@ -235,11 +235,11 @@ def test_the_v1_processor_follows_its_runner_s_lists():
     from vllm.v1.sample.logits_processor import BatchUpdate
 
     from speechkit.models.orpheus.on_vllm.params import slot_params
-    from speechkit.models.orpheus.on_vllm.runner_v1 import SlotProcessor
+    from speechkit.models.orpheus.on_vllm.runner_v1 import SlotProcessorV1
 
     logits, params = random_logits(), slot_params(Sampling(temperature=0, repetition_penalty=2))
     first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
-    processor, output = SlotProcessor(CONFIG, torch.device("cpu"), False), [1]
+    processor, output = SlotProcessorV1(CONFIG, torch.device("cpu"), False), [1]
     added = [(0, params, [third], []), (1, params, [first], output)]
     processor.update_state(BatchUpdate(batch_size=1, removed=[], added=added, moved=[(1, 0, None)]))
     output.append(second)
@@ -253,7 +253,7 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     from vllm import SamplingParams
 
     from speechkit.models.orpheus.on_vllm.params import slot_params
-    from speechkit.models.orpheus.on_vllm.runner_v2 import SlotProcessor
+    from speechkit.models.orpheus.on_vllm.runner_v2 import SlotProcessorV1
 
     logits, greedy = random_logits(), Sampling(temperature=0, repetition_penalty=2)
     first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
@@ -269,7 +269,7 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     )
     row = torch.tensor([1], dtype=torch.int32)
     step = interface.LogitsContext(row, row, row.numpy(), None, None, None, np.array([4]))
-    processor = SlotProcessor(CONFIG, state)
+    processor = SlotProcessorV1(CONFIG, state)
 
     assert not processor.add_request(1, SamplingParams.for_sampler_warmup())
     assert torch.equal(processor.apply(logits.clone(), step), logits)

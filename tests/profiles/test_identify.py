@@ -13,7 +13,7 @@ from speechkit import Settings, SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.models.backend import Model
 from speechkit.models.orpheus.identify import find_profile, identify
-from speechkit.models.orpheus.profile import Layout, Profile, read_profile, shipped
+from speechkit.models.orpheus.profile import Profile, PromptLayout, read_profile, shipped
 from speechkit.text.languages import TRANSLATION_CODES
 
 CANOPY = "base_model: unsloth/orpheus-3b-0.1-ft"
@@ -133,7 +133,7 @@ def test_a_file_as_editors_save_it(encoding, tmp_path):
     assert [voice.name for voice in read_profile(file).abilities.speaking("yo")] == ["Adé", "Bísí"]
 
 
-KEYS = st.sampled_from([*Profile.model_fields, *Layout.model_fields, "top_p", "yo"])
+KEYS = st.sampled_from([*Profile.model_fields, *PromptLayout.model_fields, "top_p", "yo"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("{}voice<|>yo m1\ud800"),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=2),

@@ -228,7 +228,7 @@ def test_a_token_that_is_changed_or_old_is_refused(server):
     ],
 )
 def test_what_a_key_s_holder_signs_itself_is_not_trusted(server, claims, status):
-    key = keys.Key("acme", b"new")
+    key = keys.ApiKey("acme", b"new")
     signed = key.signer.sign(base64_encode(zlib.compress(json.dumps(claims).encode())))
     assert speak(server, f"ek_{key.hint}{signed.decode()}").status_code == status
 

@@ -12,7 +12,7 @@ from speechkit import SpeechKit, SpeechKitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech_abilities import BuiltInVoice
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Cue, from_deltas, from_text
+from speechkit.speak.script import TextSignal, from_deltas, from_text
 from tests.realtime.parts import calling, chat_server
 from tests.server.text_sockets import text_socket
 from tests.serving import with_tones
@@ -68,9 +68,9 @@ def some_pieces(text, draw):
 def splits(text, draw):
     """Whole, by characters with a pause after each, and at random with some pauses."""
     yield [text]
-    yield [delta for character in text for delta in (character, Cue.LULL)]
+    yield [delta for character in text for delta in (character, TextSignal.LULL)]
     pieces = some_pieces(text, draw)
-    yield [delta for piece in pieces for delta in (piece, Cue.LULL)[: draw.randint(1, 2)]]
+    yield [delta for piece in pieces for delta in (piece, TextSignal.LULL)[: draw.randint(1, 2)]]
 
 
 @pytest.fixture(scope="module")

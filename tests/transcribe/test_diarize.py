@@ -18,7 +18,7 @@ from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
 from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers
-from speechkit.transcribe.diarize.voices import Heard, unit
+from speechkit.transcribe.diarize.voices import ClipEmbeddings, unit
 from tests.helpers import STORY, b64, hiss, silence, wav, wav16
 from tests.serving import in_thread
 
@@ -175,7 +175,7 @@ def test_a_long_recordings_speakers_come_from_a_sample():
     draw = np.random.default_rng(0)
     truth = np.repeat(np.arange(MOST_CLUSTERED // 4) % 3, 12)
     vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
-    heard = Heard(vectors, np.full(len(truth), 0.3), np.zeros(len(truth), bool))
+    heard = ClipEmbeddings(vectors, np.full(len(truth), 0.3), np.zeros(len(truth), bool))
     labels = find_speakers(heard, ENCODER, None, vectors[:0]).labels
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
 
@@ -185,7 +185,7 @@ def among_another_voice(likeness, turns, is_known=False):
     main, other = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
     vectors = np.array([main] * 10 + [other] * len(turns) + [main] * 10)
     seconds = np.array([1.5] * 10 + turns + [1.5] * 10)
-    heard = Heard(vectors, seconds, np.ones(len(seconds), bool))
+    heard = ClipEmbeddings(vectors, seconds, np.ones(len(seconds), bool))
     return len(find_speakers(heard, ENCODER, None, other[None][: int(is_known)]).centres)
 
 
@@ -205,7 +205,7 @@ def test_the_more_a_voice_says_the_less_it_need_differ():
 def test_a_count_that_could_have_gone_the_other_way_is_in_doubt():
     def doubts(likeness):
         voices = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
-        heard = Heard(voices.repeat(4, axis=0), np.full(8, 1.2), np.ones(8, bool))
+        heard = ClipEmbeddings(voices.repeat(4, axis=0), np.full(8, 1.2), np.ones(8, bool))
         found = find_speakers(heard, ENCODER, None, voices[:0])
         return len(found.centres), found.may_be_fewer, found.may_be_more
 

@@ -16,7 +16,7 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.models.vllm.engine import prepare_environment
 from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, RENAMED, family_name
 from speechkit.models.vllm_asr.on_vllm.classes import transcribing_class
-from speechkit.models.vllm_asr.on_vllm.speech_model import SpeechModel
+from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
 from speechkit.models.vllm_asr.tokens import Tokens
 from tests.vllm_asr.checkpoints import byte_tokenizer, write_tiktoken, write_voxtral
 
@@ -99,7 +99,7 @@ def speech_model(tokenizers, monkeypatch):
                 monkeypatch.setattr(f"{module}.{loader}", lambda *_, n=loader, **__: loaders[n])
         limits = {"sample_rate": 16000, "max_audio_clip_s": 35, "overlap_chunk_second": 5}
         config = MagicMock(model="tiny", hf_config=SimpleNamespace(**limits, **hf_config))
-        return SpeechModel(model_class, config, tokenizer)
+        return AsrModel(model_class, config, tokenizer)
 
     return make
 

@@ -5,12 +5,12 @@ from itertools import groupby
 
 import numpy as np
 
-from speechkit.audio.read.source import Block
+from speechkit.audio.read.source import AudioBlock
 from speechkit.audio.resample import Resampler
 from speechkit.core.speech import Samples
 
 
-def gathered(blocks: Iterable[Block], seconds: float) -> Iterator[Block]:
+def gathered(blocks: Iterable[AudioBlock], seconds: float) -> Iterator[AudioBlock]:
     """Joined until they last `seconds`, or the rate or the number of channels changes."""
     for (rate, _), alike in groupby(blocks, _kind):
         waiting, count = [], 0
@@ -18,12 +18,12 @@ def gathered(blocks: Iterable[Block], seconds: float) -> Iterator[Block]:
             waiting.append(block.frames)
             if (count := count + len(block.frames)) >= seconds * rate:
                 joined, waiting, count = np.concatenate(waiting), [], 0
-                yield Block(joined, rate)
+                yield AudioBlock(joined, rate)
         if count:
-            yield Block(np.concatenate(waiting), rate)
+            yield AudioBlock(np.concatenate(waiting), rate)
 
 
-def at_rate(blocks: Iterable[Block], rate: int) -> Iterator[Samples]:
+def at_rate(blocks: Iterable[AudioBlock], rate: int) -> Iterator[Samples]:
     """Their frames at one rate, with a column for each channel."""
     for (native, channels), alike in groupby(blocks, _kind):
         resamplers = [Resampler(native, rate) for _ in range(channels)]
@@ -33,5 +33,5 @@ def at_rate(blocks: Iterable[Block], rate: int) -> Iterator[Samples]:
         yield np.array([resampler.flush() for resampler in resamplers]).T
 
 
-def _kind(block: Block) -> tuple[int, int]:
+def _kind(block: AudioBlock) -> tuple[int, int]:
     return block.rate, block.frames.shape[1]

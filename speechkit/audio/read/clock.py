@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from speechkit.audio.read.source import Block
+from speechkit.audio.read.source import AudioBlock
 
 TOLERANCE = 0.05
 """Timestamps are rounded, and a browser's wander. Within these seconds they are on time."""
@@ -27,9 +27,9 @@ class Clock:
         self._offset = self._former_offset = start
         self._peak = 0.0
         self._has_warned = False
-        self._ahead: deque[Block] = deque()
+        self._ahead: deque[AudioBlock] = deque()
 
-    def place(self, blocks: Iterable[Block]) -> Iterator[tuple[float, Block]]:
+    def place(self, blocks: Iterable[AudioBlock]) -> Iterator[tuple[float, AudioBlock]]:
         """Each block, after the seconds of the gap before it."""
         rest = iter(blocks)
         while block := self._ahead.popleft() if self._ahead else next(rest, None):
@@ -63,7 +63,7 @@ class Clock:
         self._former_offset, self._offset = self._offset, self._offset - late
         return 0.0
 
-    def _lasting(self, late: float, block: Block, rest: Iterator[Block]) -> float:
+    def _lasting(self, late: float, block: AudioBlock, rest: Iterator[AudioBlock]) -> float:
         """The lateness that the next blocks share. Jitter and a stray timestamp do not last."""
         horizon = min(10 * late, _LOOK_AHEAD_SECONDS)
         elapsed, count = block.seconds, 0
@@ -84,7 +84,7 @@ class Clock:
             elapsed, count = elapsed + following.seconds, count + 1
         return late
 
-    def _can_spare(self, block: Block, excess: float) -> bool:
+    def _can_spare(self, block: AudioBlock, excess: float) -> bool:
         """A sound card that runs fast makes more audio than time. Pauses give it back."""
         peak = float(np.abs(block.frames).max())
         self._peak = max(peak, self._peak * 0.5 ** (block.seconds / _PEAK_HALF_LIFE))

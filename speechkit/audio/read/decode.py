@@ -14,11 +14,11 @@ from speechkit.audio.read.ffmpeg_decoder import FfmpegDecoder
 from speechkit.audio.read.parts import parts_of
 from speechkit.audio.read.sndfile_decoder import SndfileDecoder
 from speechkit.audio.read.source import (
+    AudioBlock,
     AudioSource,
-    Block,
     EmptySourceError,
+    FileSection,
     FileView,
-    Part,
     UnreadableAudioError,
     check_finite,
     check_rate,
@@ -91,11 +91,11 @@ class AudioReader:
         mixed = at_rate(downmix(self.frames()), self.sample_rate)
         return (frames[:, 0] for frames in mixed if len(frames))
 
-    def frames(self) -> Iterator[Block]:
+    def frames(self) -> Iterator[AudioBlock]:
         """Every channel, at the rate that it has there."""
         return (block for _, block in self.timeline())
 
-    def timeline(self) -> Iterator[tuple[float, Block]]:
+    def timeline(self) -> Iterator[tuple[float, AudioBlock]]:
         """Each block, after the seconds of the gap before it. Only `follows_clock` gives gaps."""
         now = 0.0
         with reporting_io_errors():
@@ -127,7 +127,7 @@ class AudioReader:
                 return True
         return False
 
-    def _open(self, part: Part) -> SndfileDecoder | FfmpegDecoder:
+    def _open(self, part: FileSection) -> SndfileDecoder | FfmpegDecoder:
         if not part.is_plain:
             return self._open_ffmpeg(part)
         try:
@@ -142,7 +142,7 @@ class AudioReader:
         self._track.check(1)
         return sndfile
 
-    def _open_ffmpeg(self, part: Part) -> FfmpegDecoder:
+    def _open_ffmpeg(self, part: FileSection) -> FfmpegDecoder:
         try:
             decoder = FfmpegDecoder(part.view, self._warnings, self._track)
         except UnreadableAudioError as error:
@@ -153,7 +153,7 @@ class AudioReader:
             raise
         return self._decoders.enter_context(closing(decoder))
 
-    def _read_part(self) -> Iterator[Block]:
+    def _read_part(self) -> Iterator[AudioBlock]:
         declared, seconds = self._decoder.declared_seconds, 0.0
         for block in self._decode():
             if len(check_finite(block.frames)):
@@ -170,7 +170,7 @@ class AudioReader:
             return
         self._warnings.append(LossWarning(f"The audio {end}; the file may be cut short."))
 
-    def _decode(self) -> Iterator[Block]:
+    def _decode(self) -> Iterator[AudioBlock]:
         try:
             yield from self._decoder.blocks()
         except soundfile.SoundFileError:
@@ -180,7 +180,7 @@ class AudioReader:
             self._decoder = self._open_ffmpeg(self._part)
             for block in self._decoder.blocks():
                 skipped = round(repeated * block.rate)
-                yield Block(block.frames[skipped:], block.rate) if skipped else block
+                yield AudioBlock(block.frames[skipped:], block.rate) if skipped else block
                 repeated = max(0, repeated - block.seconds)
             if len(self._warnings) == known_warnings:
                 self._warnings.append(_DAMAGED)

@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.audio.read.blocks import gathered
-from speechkit.audio.read.source import Block, check_finite
+from speechkit.audio.read.source import AudioBlock, check_finite
 from speechkit.core.speech import Samples
 
 _JUDGED_RATE = 4000
 _FEWEST_JUDGED = 200
 
 
-def downmix(blocks: Iterable[Block], opposed: float = -0.5, seconds: float = 1) -> Iterator[Block]:
+def downmix(
+    blocks: Iterable[AudioBlock], opposed: float = -0.5, seconds: float = 1
+) -> Iterator[AudioBlock]:
     """The mean of the channels, after inverting any whose correlation is below `opposed`.
 
     They are judged every so many `seconds`: an edit can join good audio to miswired audio.
@@ -27,7 +29,7 @@ def downmix(blocks: Iterable[Block], opposed: float = -0.5, seconds: float = 1) 
             signs = _signs(frames[:: max(1, block.rate // _JUDGED_RATE)], signs, opposed)
             with np.errstate(over="ignore", invalid="ignore"):
                 frames = check_finite(_mean(frames if signs.min() > 0 else frames * signs))[:, None]
-        yield Block(frames, block.rate)
+        yield AudioBlock(frames, block.rate)
 
 
 def _mean(frames: Samples) -> Samples:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 
 from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import frame_size
-from speechkit.audio.read.source import Block, FileView, UnreadableAudioError, check_rate
+from speechkit.audio.read.source import AudioBlock, FileView, UnreadableAudioError, check_rate
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.loss import LossWarning
 
@@ -78,7 +78,7 @@ class FfmpegDecoder:
             self.close()
             raise
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[AudioBlock]:
         return float_blocks(
             self._frames, self._origin if self._format in _HAVE_TIMESTAMPS else None
         )
@@ -151,7 +151,9 @@ def decode_packets(
         )
 
 
-def float_blocks(decoded: Iterable[av.AudioFrame], origin: float | None = None) -> Iterator[Block]:
+def float_blocks(
+    decoded: Iterable[av.AudioFrame], origin: float | None = None
+) -> Iterator[AudioBlock]:
     """With an `origin`, they have their times from it."""
     # Rate and layout can change in mid-stream, as in files joined end to end.
     kinds = itertools.groupby(decoded, lambda f: (f.sample_rate, f.format.name, f.layout.name))
@@ -167,7 +169,7 @@ def float_blocks(decoded: Iterable[av.AudioFrame], origin: float | None = None) 
                 raise UnreadableAudioError("its channel layout is not supported") from error
             for floats in converted:
                 values = np.asarray(floats.to_ndarray(), np.float32)
-                yield Block(values.reshape(floats.samples, -1), rate, time)
+                yield AudioBlock(values.reshape(floats.samples, -1), rate, time)
 
 
 def _start(stream: av.stream.Stream) -> float | None:

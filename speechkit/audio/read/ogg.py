@@ -7,7 +7,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
-from speechkit.audio.read.source import FileView, Part
+from speechkit.audio.read.source import FileSection, FileView
 from speechkit.core.loss import LossWarning
 
 _PAGE = re.compile(rb"OggS\x00[\x00-\x07]")
@@ -18,7 +18,7 @@ _FULL_SEGMENT = 255
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-def first_link(file: FileView) -> Part:
+def first_link(file: FileView) -> FileSection:
     """Radio recorders chain files, and FFmpeg stops where the codec or layout changes."""
     numbers: dict[int, int] = {}
     unfinished: set[int] = set()
@@ -49,7 +49,7 @@ def first_link(file: FileView) -> Part:
         has_audio |= granule > 0
         (unfinished.discard if flags & _LAST else unfinished.add)(serial)
         previous, position = position, end
-    return Part(
+    return FileSection(
         FileView(file, 0, position),
         position,
         is_cut=bool(unfinished) and not is_live,
@@ -58,7 +58,7 @@ def first_link(file: FileView) -> Part:
     )
 
 
-def _cut_link(file: FileView, last_page: int, end: int) -> Part:
+def _cut_link(file: FileView, last_page: int, end: int) -> FileSection:
     """Decoders drop a cut page, which can hold seconds, so it is rebuilt from its whole packets."""
     stump = file.at(last_page, end - last_page)
     count = stump[_HEADER.size - 1] if len(stump) >= _HEADER.size else 0
@@ -70,7 +70,7 @@ def _cut_link(file: FileView, last_page: int, end: int) -> Part:
         after = bytes([len(sizes)]) + sizes + body[: sum(sizes)]
         page = before + _checksum(before + bytes(4) + after) + after
     view = FileView(file, 0, last_page + len(page), (last_page, page))
-    return Part(view, end, is_cut=True, is_plain=False)
+    return FileSection(view, end, is_cut=True, is_plain=False)
 
 
 def _checksum(page: bytes) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from speechkit.audio.read.ogg import first_link
 from speechkit.audio.read.riff import AIFF, WAV, first_riff
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
-from speechkit.audio.read.source import FileView, Part, after_id3
+from speechkit.audio.read.source import FileSection, FileView, after_id3
 
 _MP4 = re.compile(rb"ftyp(?<=\x00\x00\x00.ftyp)[ -~]{4}", re.DOTALL)
 _MATROSKA = re.compile(rb"\x1a\x45\xdf\xa3.{0,40}(webm|matroska)", re.DOTALL)
@@ -30,7 +30,7 @@ _OTHERS = [
 ]
 
 
-def parts_of(file: FileView, max_seconds: float) -> Iterator[Part]:
+def parts_of(file: FileView, max_seconds: float) -> Iterator[FileSection]:
     start = 0
     while start < file.size:
         part = _first_part(FileView(file, start), max_seconds)
@@ -38,7 +38,7 @@ def parts_of(file: FileView, max_seconds: float) -> Iterator[Part]:
         start += part.length
 
 
-def _first_part(file: FileView, max_seconds: float) -> Part:
+def _first_part(file: FileView, max_seconds: float) -> FileSection:
     start = after_id3(file)
     head = file.at(start, 64)
     if not start:
@@ -54,11 +54,11 @@ def _first_part(file: FileView, max_seconds: float) -> Part:
     return _up_to(file, file.find(signature, start + 1) if signature else file.size)
 
 
-def _up_to(file: FileView, end: int, is_cut: bool = False) -> Part:
-    return Part(FileView(file, 0, end), end, is_cut)
+def _up_to(file: FileView, end: int, is_cut: bool = False) -> FileSection:
+    return FileSection(FileView(file, 0, end), end, is_cut)
 
 
-def _first_mp4(file: FileView) -> Part:
+def _first_mp4(file: FileView) -> FileSection:
     position = previous = 0
     name = b""
     while position < file.size:
@@ -82,7 +82,7 @@ def _starts_a_file(file: FileView, position: int, box: bytes) -> bool:
     return box not in (b"moov", b"wide") and looks_like_audio(file.at(position, HEAD_BYTES))
 
 
-def _first_matroska(file: FileView) -> Part:
+def _first_matroska(file: FileView) -> FileSection:
     position = previous = 0
     while position < file.size:
         head = file.at(position, 64)

@@ -8,7 +8,12 @@ import numpy as np
 from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
-from speechkit.audio.read.source import AudioSource, Block, EmptySourceError, InvalidSamplesError
+from speechkit.audio.read.source import (
+    AudioBlock,
+    AudioSource,
+    EmptySourceError,
+    InvalidSamplesError,
+)
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import Samples
@@ -55,7 +60,7 @@ def _read_within(reader: AudioReader, max_seconds: float) -> Samples:
     return np.concatenate(blocks)[:, 0]
 
 
-def _within(reader: AudioReader, max_seconds: float) -> Iterator[Block]:
+def _within(reader: AudioReader, max_seconds: float) -> Iterator[AudioBlock]:
     seconds = Fraction()
     for block in reader.frames():
         seconds += Fraction(len(block.frames), block.rate)

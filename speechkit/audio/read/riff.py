@@ -5,9 +5,9 @@ import re
 from typing import Literal
 
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
-from speechkit.audio.read.source import PLACEHOLDER_SIZE, FileView, Part, after_id3
+from speechkit.audio.read.source import PLACEHOLDER_SIZE, FileSection, FileView, after_id3
 
-_Order = Literal["little", "big"]
+_ByteOrder = Literal["little", "big"]
 
 WAV = re.compile(rb"RIF[FX].{4}WAVE[ -~]{4}", re.DOTALL)
 AIFF = re.compile(rb"FORM.{4}AIF[FC][ -~]{4}", re.DOTALL)
@@ -20,41 +20,43 @@ _SCRAP_BYTES = 1024
 """Fewer stray bytes than this hold no word."""
 
 
-def first_riff(file: FileView, max_seconds: float) -> Part:
-    order: _Order = "little" if file.at(0, 4) == b"RIFF" else "big"
+def first_riff(file: FileView, max_seconds: float) -> FileSection:
+    order: _ByteOrder = "little" if file.at(0, 4) == b"RIFF" else "big"
     signature = AIFF if file.at(0, 4) == b"FORM" else WAV
     position, byte_rate = 12, 0
     while (name := file.at(position, 4)) not in (b"data", b"SSND"):
         if not _CHUNK_NAME.match(name):
-            return Part(file, file.size)
+            return FileSection(file, file.size)
         if name == b"fmt ":
             byte_rate = int.from_bytes(file.at(position + 16, 4), order)
         position = _chunk_end(file, position, order)
     start, size = position + 8, int.from_bytes(file.at(position + 4, 4), order)
     if end := _end_of_trailers(file, start + size, size % 2, order):
-        return Part(FileView(file, 0, end), end)
+        return FileSection(FileView(file, 0, end), end)
 
     # The size is wrong, so the audio runs to the next file. Past the limit, that does not matter.
     reach = (max_seconds + 1) * byte_rate
     end = file.find(signature, start, start + int(reach) if 0 < reach < math.inf else None)
     if not 0 < size < min(PLACEHOLDER_SIZE, end - start):
-        return Part(FileView(file, 0, end), end)
+        return FileSection(FileView(file, 0, end), end)
     last = file.find(_TAGS, max(start + size, end - _TAG_SEARCH_BYTES), end)
     last = min(last, end, start + PLACEHOLDER_SIZE - 1)
     if last - start - size < _SCRAP_BYTES or file.find(_NOT_ZERO, start + size, last) >= last:
-        return Part(FileView(file, 0, end), end)
+        return FileSection(FileView(file, 0, end), end)
     view = FileView(file, 0, last, (position + 4, (last - start).to_bytes(4, order)))
-    return Part(view, end, warning="The file holds more than its header says; all of it was read.")
+    return FileSection(
+        view, end, warning="The file holds more than its header says; all of it was read."
+    )
 
 
-def _chunk_end(file: FileView, position: int, order: _Order) -> int:
+def _chunk_end(file: FileView, position: int, order: _ByteOrder) -> int:
     size = int.from_bytes(file.at(position + 4, 4), order)
     end = position + 8 + size
     # An odd size should be followed by a byte of padding, which some programs leave out.
     return end + (size % 2 and file.at(end, 1) == b"\0")
 
 
-def _end_of_trailers(file: FileView, position: int, padding: int, order: _Order) -> int | None:
+def _end_of_trailers(file: FileView, position: int, padding: int, order: _ByteOrder) -> int | None:
     """Where the file ends or another starts, if only chunks and tags lie between."""
     position += padding and file.at(position, 1) == b"\0"
     while position < file.size:

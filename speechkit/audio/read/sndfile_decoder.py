@@ -11,7 +11,7 @@ from speechkit.audio.read.ffmpeg_decoder import open_container
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import (
     PLACEHOLDER_SIZE,
-    Block,
+    AudioBlock,
     FileView,
     UnreadableAudioError,
     after_id3,
@@ -73,7 +73,7 @@ class SndfileDecoder:
             pass  # FFmpeg would do no better.
         return True
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[AudioBlock]:
         if self._sound.format in ("MP3", "OGG"):
             # `soundfile.read` starts with this seek. It changes MP3's rounding and Opus's offset.
             self._sound.seek(0)
@@ -83,7 +83,7 @@ class SndfileDecoder:
         while len(frames := self._sound.read(size, dtype="float32", always_2d=True)):
             frames = frames[:, order] if order else frames
             self.seconds_reached += len(frames) / self.sample_rate
-            yield Block(frames, self.sample_rate)
+            yield AudioBlock(frames, self.sample_rate)
 
     def close(self) -> None:
         self._sound.close()

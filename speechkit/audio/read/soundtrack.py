@@ -6,7 +6,7 @@ import numpy as np
 
 from speechkit.audio.read.blocks import at_rate, gathered
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.source import AudioSource, Block
+from speechkit.audio.read.source import AudioBlock, AudioSource
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.errors import LimitError
 from speechkit.core.settings import variable
@@ -47,15 +47,15 @@ class Soundtrack:
     def close(self) -> None:
         self.reader.close()
 
-    def _filled(self) -> Iterator[Block]:
+    def _filled(self) -> Iterator[AudioBlock]:
         channels, seconds = self.reader.channels, 0.0
         for gap, (frames, rate, _) in self.reader.timeline():
             check_duration(seconds := seconds + gap + len(frames) / rate, self._max_seconds)
             for left in range(round(gap * rate), 0, -rate):
-                yield Block(np.zeros((min(left, rate), channels), np.float32), rate)
+                yield AudioBlock(np.zeros((min(left, rate), channels), np.float32), rate)
             if frames.shape[1] != channels:
                 frames = frames.mean(axis=1, keepdims=True).repeat(channels, axis=1)
-            yield Block(frames, rate)
+            yield AudioBlock(frames, rate)
 
 
 def check_duration(seconds: float, max_seconds: float, what: str = "The audio") -> None:

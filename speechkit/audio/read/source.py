@@ -121,7 +121,7 @@ class FileView:
 
 
 @dataclass(frozen=True)
-class Part:
+class FileSection:
     """One of the files that were joined end to end, as by `cat`. Most files are one part."""
 
     view: FileView
@@ -133,7 +133,7 @@ class Part:
     warning: str | None = None
 
 
-class Block(NamedTuple):
+class AudioBlock(NamedTuple):
     frames: Samples
     """A column for each channel."""
     rate: int

@@ -13,7 +13,7 @@ from speechkit.audio.write.sinks import open_sink
 from speechkit.audio.write.tagging import copy_mp3
 from speechkit.core.speech import Samples
 from speechkit.core.tags import ChapterStart, Tags
-from speechkit.core.writer import Draft, is_device, open_device, reporting_write_errors
+from speechkit.core.writer import TemporaryOutput, is_device, open_device, reporting_write_errors
 
 
 def partial_files(path: Path) -> list[Path]:
@@ -49,7 +49,7 @@ class AudioFileWriter:
                 format = "wav" if direct and not self.path.suffix else format_for_path(self.path)
             check_format(format, sample_rate, bit_rate)
             self._mp3_tags = tags if format == "mp3" else None
-            self._draft = None if direct else stack.enter_context(Draft(self.path))
+            self._draft = None if direct else stack.enter_context(TemporaryOutput(self.path))
             self._file = (
                 self._draft.file if self._draft else stack.enter_context(open_device(self.path))
             )
@@ -96,7 +96,7 @@ class AudioFileWriter:
                 self._draft.commit()
                 return
             self._file.seek(0)
-            with Draft(self.path) as tagged:
+            with TemporaryOutput(self.path) as tagged:
                 seconds = self._samples / self._sample_rate
                 copy_mp3(self._file, tagged.file, self._mp3_tags, self._chapters, seconds)
                 tagged.commit()

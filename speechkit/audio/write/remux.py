@@ -20,7 +20,7 @@ from speechkit.audio.write.containers import CONTAINERS, container_for
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.loss import LossWarning
 from speechkit.core.speech import OUTPUT_RATE, Samples
-from speechkit.core.writer import Draft, reporting_write_errors
+from speechkit.core.writer import TemporaryOutput, reporting_write_errors
 
 BITS_PER_CHANNEL = 80_000
 SURROUND = {6: "5.1", 8: "7.1"}
@@ -97,7 +97,7 @@ class Remux:
             self._stack.close()
 
     def _open(self, source: BinaryIO, track: TrackChoice, language: str, twice: bool) -> None:
-        self._draft = self._stack.enter_context(Draft(self._path))
+        self._draft = self._stack.enter_context(TemporaryOutput(self._path))
         muxer, options = self._kind.muxer, _MUXER_OPTIONS.get(self._kind.muxer, {})
         # By name, since FFmpeg opens an MP4 again to move its index to the start.
         self._output = av.open(f"file:{self._draft.path}", "w", muxer, container_options=options)

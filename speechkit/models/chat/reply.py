@@ -13,7 +13,7 @@ Progress: TypeAlias = Literal["none", "thinking", "answer"]
 
 
 @dataclass
-class _Call:
+class _PartialToolCall:
     index: int | None
     id: str | None
     name: str = ""
@@ -29,7 +29,7 @@ class ReplyReader:
         self.thinking = ThinkingFilter(is_in_doubt)
         self.has_text = False
         self._end = ChatEnd()
-        self._calls: list[_Call] = []
+        self._calls: list[_PartialToolCall] = []
 
     def read(self, chunk: dict[str, Any]) -> tuple[str, Progress]:
         """The chunk's text, and what the model produced in it."""
@@ -76,7 +76,7 @@ class ReplyReader:
         index, id, function = piece.get("index"), piece.get("id"), piece.get("function") or {}
         call = next((call for call in reversed(self._calls) if call.index == index), None)
         if call is None or (function.get("name") and _is_another(call, id, function)):
-            self._calls.append(call := _Call(index, id))
+            self._calls.append(call := _PartialToolCall(index, id))
         call.name = function.get("name") or call.name
         call.extra_content = piece.get("extra_content") or call.extra_content
         arguments = function.get("arguments") or ""
@@ -92,7 +92,7 @@ def _text(content: Any) -> str:
     return "".join(part.get("text") or part.get("refusal") or "" for part in said)
 
 
-def _is_another(call: _Call, id: str | None, function: dict[str, Any]) -> bool:
+def _is_another(call: _PartialToolCall, id: str | None, function: dict[str, Any]) -> bool:
     """Some servers give every call the same index, or none, and some give no ids either."""
     if id and call.id:
         return id != call.id
@@ -106,7 +106,7 @@ def _is_object(text: str) -> bool:
         return False
 
 
-def _checked(call: _Call) -> ToolCall:
+def _checked(call: _PartialToolCall) -> ToolCall:
     """Once in the history, a malformed call would make servers refuse every later turn."""
     arguments = call.arguments.strip() or "{}"
     if not (call.name and _is_object(arguments)):

@@ -23,7 +23,7 @@ class ForeignError(Exception):
     """The data is of a kind that we do not read."""
 
 
-class TooLargeError(Exception):
+class BudgetError(Exception):
     """The data unpacks to more than its budget."""
 
 
@@ -36,11 +36,11 @@ class Budget:
     def spend(self, values: int) -> None:
         self.bytes_left -= values * VALUE_BYTES
         if self.bytes_left < 0:
-            raise TooLargeError
+            raise BudgetError
 
 
 @dataclass(frozen=True)
-class Name:
+class GlobalName:
     """A class or function that the pickle mentions."""
 
     module: str
@@ -112,7 +112,7 @@ class PlainUnpickler(ABC):
                 module, name = argument.split(" ") if opcode == "GLOBAL" else self._pop(2)
                 if not (isinstance(module, str) and isinstance(name, str)):
                     raise DamagedError
-                stack.append(Name(module, name))
+                stack.append(GlobalName(module, name))
             case "REDUCE":
                 stack.append(self._call(*self._pop(2)))
             case "BINPERSID":

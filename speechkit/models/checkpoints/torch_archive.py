@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from speechkit.models.checkpoints.plain_pickle import (
     Budget,
+    BudgetError,
     DamagedError,
     ForeignError,
-    Name,
+    GlobalName,
     PlainUnpickler,
-    TooLargeError,
 )
 
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -96,7 +96,7 @@ def _unzip(data: bytes, max_bytes: int) -> dict[str, bytes]:
             if not any(member.filename.endswith("/data.pkl") for member in members):
                 raise ForeignError
             if sum(member.file_size for member in members) > max_bytes:
-                raise TooLargeError
+                raise BudgetError
             if sum(member.compress_size for member in members) > len(data):
                 raise DamagedError  # Members that overlap would be inflated again and again.
             return {
@@ -145,7 +145,9 @@ class TensorUnpickler(PlainUnpickler):
 
     def _persistent(self, reference: object) -> Storage:
         match reference:
-            case ("storage", Name("torch", kind), str(key), _, int(count), *_) if kind in _DTYPES:
+            case ("storage", GlobalName("torch", kind), str(key), _, int(count), *_) if (
+                kind in _DTYPES
+            ):
                 if not _are_sizes(count):
                     raise DamagedError
                 storage = Storage(key, numpy_dtype(_DTYPES[kind]), count)
@@ -154,17 +156,17 @@ class TensorUnpickler(PlainUnpickler):
 
     def _call(self, function: object, arguments: object) -> object:
         match function, arguments:
-            case Name("collections", "OrderedDict"), ():
+            case GlobalName("collections", "OrderedDict"), ():
                 return {}
-            case Name("torch._utils", "_rebuild_parameter"), (Tensor() as tensor, *_):
+            case GlobalName("torch._utils", "_rebuild_parameter"), (Tensor() as tensor, *_):
                 return tensor
             case (
-                Name("torch._utils", "_rebuild_tensor_v2"),
+                GlobalName("torch._utils", "_rebuild_tensor_v2"),
                 (Storage() as storage, int(offset), tuple(shape), tuple(strides), *_),
             ) if len(shape) <= _MAX_DIMENSIONS:
                 if len(shape) != len(strides) or not _are_sizes(offset, *shape, *strides):
                     raise DamagedError
                 return Tensor(storage, offset, shape, strides)
-            case Name(module, name), _:
+            case GlobalName(module, name), _:
                 raise ForeignError(f"it asks for {module}.{name}, and only plain tensors are read.")
         raise ForeignError

@@ -11,7 +11,7 @@ from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import MERGE_ADVICE, card_languages, read_config
 from speechkit.models.checkpoints.tensor_file import StoredTensor, index_tensors
 from speechkit.models.lora import slots
-from speechkit.models.lora.config import DamagedError, UnservableError, read_lora_config
+from speechkit.models.lora.config import DamagedAdapterError, UnservableError, read_lora_config
 from speechkit.models.lora.copies import changed_copy
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES, find_adapter
 from speechkit.models.lora.updates import Updates, family_of, sort_tensors
@@ -71,7 +71,7 @@ def read_adapter(name: str, source: str) -> Adapter | None:
         return None
     try:
         return _read(name, source, folder)
-    except DamagedError as error:
+    except DamagedAdapterError as error:
         raise _refusal(name, source, str(error), DAMAGE_ADVICE) from error
     except UnservableError as error:
         raise _refusal(name, source, str(error), MERGE_ADVICE) from error
@@ -93,10 +93,10 @@ def adapters_gib(adapters: Sequence[Adapter], vllm_args: Mapping[str, Any]) -> f
 def _read(name: str, source: str, folder: Path) -> Adapter:
     weights = [folder / file for file in WEIGHT_FILES if (folder / file).is_file()]
     if not (folder / CONFIG_FILE).is_file():
-        raise DamagedError(f"it has no {CONFIG_FILE}")
+        raise DamagedAdapterError(f"it has no {CONFIG_FILE}")
     config = read_lora_config(read_config(folder, CONFIG_FILE))
     if not weights:
-        raise DamagedError(f"it has no {' or '.join(WEIGHT_FILES)}")
+        raise DamagedAdapterError(f"it has no {' or '.join(WEIGHT_FILES)}")
     updates, copies = sort_tensors(index_tensors(weights[0]), config)
     base = QUANTIZED_SUFFIX.sub("", config.base_model_name_or_path or "") or None
     if config.revision not in (None, "", "main", "unsloth"):  # Unsloth once wrote its name there.

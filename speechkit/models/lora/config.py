@@ -38,7 +38,7 @@ class UnservableError(SetupError):
     """Its message is a reason, which the adapter's name and advice are then put around."""
 
 
-class DamagedError(UnservableError):
+class DamagedAdapterError(UnservableError):
     """Merging would not help."""
 
 
@@ -84,7 +84,7 @@ def read_lora_config(saved: Mapping[str, Any]) -> LoraConfig:
         return LoraConfig.model_validate(saved)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise DamagedError(
+        raise DamagedAdapterError(
             f"its adapter_config.json has no valid {fault['loc'][0]} ({fault['msg']})"
         ) from None
 

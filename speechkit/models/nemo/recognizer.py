@@ -63,7 +63,7 @@ class Token:
 
 
 @dataclass
-class Spelling:
+class TokenizedText:
     """A text and the tokens that wrote it."""
 
     text: str
@@ -80,7 +80,7 @@ class NemoRecognizer:
         self.free_windows = 1 if device == "cpu" else BATCH_SIZE
         self._only_language = languages[0] if languages and len(languages) == 1 else None
         with load_errors(file):
-            self._model = _Model(file, torch.device(device))
+            self._model = _GreedyDecoder(file, torch.device(device))
         self._windows = Batcher("nemo", self._transcribe, BATCH_SIZE)
 
     async def recognize(
@@ -98,11 +98,11 @@ class NemoRecognizer:
     def close(self) -> None:
         self._windows.close()
 
-    def _transcribe(self, windows: list[Samples]) -> list[list[Spelling]]:
+    def _transcribe(self, windows: list[Samples]) -> list[list[TokenizedText]]:
         return [spell_words(tokens, self._model.decode) for tokens in self._model.run(windows)]
 
 
-class _Model:
+class _GreedyDecoder:
     """Greedy decoding of a batch of windows. Not thread-safe."""
 
     def __init__(self, file: Path, device: torch.device) -> None:
@@ -180,9 +180,9 @@ class _Model:
             yield [Token(id_, at, at + max(frames, 1), p) for id_, at, frames, p in rows]
 
 
-def spell_words(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> list[Spelling]:
+def spell_words(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> list[TokenizedText]:
     """Words with the space before them. In a script without spaces, each token is a word."""
-    words: list[Spelling] = []
+    words: list[TokenizedText] = []
     for piece in _pieces(tokens, decode):
         unspaced = UNSPACED_LETTER.match(piece.text.lstrip())
         if not words:
@@ -201,7 +201,7 @@ def spell_words(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> 
     return words
 
 
-def _pieces(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> Iterator[Spelling]:
+def _pieces(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> Iterator[TokenizedText]:
     """The text that each token adds. A bare space, or part of a character, waits for the next."""
     before: list[int] = []  # Decoded alone, a token loses its space.
     held: list[Token] = []
@@ -210,11 +210,11 @@ def _pieces(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> Iter
         ids = [each.id for each in held]
         text = decode(before + ids).rstrip().removeprefix(decode(before).rstrip())
         if text and (count == len(tokens) or not text.endswith("\N{REPLACEMENT CHARACTER}")):
-            yield Spelling(text, token.start, token.end, held)
+            yield TokenizedText(text, token.start, token.end, held)
             before, held = ids, []
 
 
-def split_sentences(words: Sequence[Spelling]) -> Iterator[Sequence[Spelling]]:
+def split_sentences(words: Sequence[TokenizedText]) -> Iterator[Sequence[TokenizedText]]:
     first = 0
     for count, word in enumerate(words, 1):
         if (
@@ -226,7 +226,7 @@ def split_sentences(words: Sequence[Spelling]) -> Iterator[Sequence[Spelling]]:
             first = count
 
 
-def _segment(words: Sequence[Spelling], word_times: bool) -> Segment:
+def _segment(words: Sequence[TokenizedText], word_times: bool) -> Segment:
     timed = (Word(word.text, word.start, word.end, _confidence(word.tokens)) for word in words)
     return Segment(
         "".join(word.text for word in words),

@@ -29,7 +29,7 @@ LINGER_SECONDS = 0.5
 
 
 @dataclass(eq=False)
-class Job:
+class QueuedPart:
     priority: Priority
     is_admitted: asyncio.Event = field(default_factory=asyncio.Event)
     scope: asyncio.Timeout | None = None
@@ -50,8 +50,10 @@ class _Queue:
     """Jobs by rank. Within one the callers take turns, each with its oldest job."""
 
     def __init__(self) -> None:
-        self._ranks: defaultdict[int, dict[Caller, OrderedDict[Job, None]]] = defaultdict(dict)
-        self.rank_of: dict[Job, int] = {}
+        self._ranks: defaultdict[int, dict[Caller, OrderedDict[QueuedPart, None]]] = defaultdict(
+            dict
+        )
+        self.rank_of: dict[QueuedPart, int] = {}
         self._sizes: Counter[int] = Counter()
 
     def __len__(self) -> int:
@@ -72,13 +74,13 @@ class _Queue:
     def live_by_caller(self) -> Counter[Caller]:
         return Counter(job.caller for job, rank in self.rank_of.items() if rank <= LIVE)
 
-    def add(self, job: Job, in_front: bool = False) -> None:
+    def add(self, job: QueuedPart, in_front: bool = False) -> None:
         rank = self.rank_of[job] = job.rank
         self._sizes[rank] += 1
         (jobs := self._ranks[rank].setdefault(job.caller, OrderedDict()))[job] = None
         jobs.move_to_end(job, last=not in_front)
 
-    def discard(self, job: Job) -> bool:
+    def discard(self, job: QueuedPart) -> bool:
         if (rank := self.rank_of.pop(job, None)) is None:
             return False
         self._sizes[rank] -= 1
@@ -89,11 +91,11 @@ class _Queue:
             del self._ranks[rank], self._sizes[rank]
         return True
 
-    def foremost(self, live: bool) -> Iterator[Job]:
+    def foremost(self, live: bool) -> Iterator[QueuedPart]:
         """Each caller's first, in the best rank."""
         return (next(iter(jobs)) for jobs in self._ranks[min(self._ranks_of(live))].values())
 
-    def last(self, live: bool) -> Job:
+    def last(self, live: bool) -> QueuedPart:
         """Of the caller who has the most."""
         jobs = max(self._ranks[max(self._ranks_of(live))].values(), key=len)
         return next(reversed(jobs))
@@ -122,7 +124,7 @@ class AdmissionControl:
         self._slow_paced = min(paced, total)
         self._max_wait_seconds = max_wait_seconds
         self._waiting, self._admitted = _Queue(), _Queue()
-        self._leaving: set[Job] = set()
+        self._leaving: set[QueuedPart] = set()
         self._lingering: asyncio.TimerHandle | None = None
 
     @property
@@ -139,9 +141,9 @@ class AdmissionControl:
             self._settle()
 
     @contextmanager
-    def job(self, priority: Priority) -> Iterator[Job]:
+    def job(self, priority: Priority) -> Iterator[QueuedPart]:
         """It waits for a permit, or holds one, until the `with` ends."""
-        job = Job(priority)
+        job = QueuedPart(priority)
         priority.on_change = lambda: self._rerank(job)
         self._waiting.add(job)
         try:
@@ -153,12 +155,12 @@ class AdmissionControl:
                 self._linger()
             self._settle()
 
-    async def run(self, job: Job, work: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, job: QueuedPart, work: Callable[[], Awaitable[None]]) -> None:
         """Do the work once admitted. If it is preempted it is cancelled, and later called again."""
         while not await self._attempt(job, work):
             pass
 
-    async def _attempt(self, job: Job, work: Callable[[], Awaitable[None]]) -> bool:
+    async def _attempt(self, job: QueuedPart, work: Callable[[], Awaitable[None]]) -> bool:
         """Whether the work came to its end."""
         self._settle()
         if job.may_be_refused and not job.is_admitted.is_set():
@@ -178,7 +180,7 @@ class AdmissionControl:
             self._leaving.discard(job)
         return True
 
-    async def _wait_briefly(self, job: Job) -> None:
+    async def _wait_briefly(self, job: QueuedPart) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._max_wait_seconds):
                 await job.is_admitted.wait()
@@ -192,14 +194,14 @@ class AdmissionControl:
                 code="overloaded",
             )
 
-    def _past_share(self, job: Job, live: Callable[[], Counter[Caller]]) -> str | None:
+    def _past_share(self, job: QueuedPart, live: Callable[[], Counter[Caller]]) -> str | None:
         """Streams that play keep their places, so one caller must not start them all."""
         if job.rank == PLAYING or not (job.caller.is_rationed and (capacity := self.capacity)):
             return None
         (held := live().copy())[job.caller] += 1
         return job.caller.share_passed(held, capacity)
 
-    def _next_live(self) -> Job | None:
+    def _next_live(self) -> QueuedPart | None:
         live = cache(self._admitted.live_by_caller)
         jobs = self._waiting.foremost(live=True)
         return next((job for job in jobs if not self._past_share(job, live)), None)
@@ -236,12 +238,12 @@ class AdmissionControl:
                 self._preempt(furthest)
                 self._settle()
 
-    def _admit(self, job: Job) -> None:
+    def _admit(self, job: QueuedPart) -> None:
         self._waiting.discard(job)
         self._admitted.add(job)
         job.is_admitted.set()
 
-    def _preempt(self, job: Job) -> None:
+    def _preempt(self, job: QueuedPart) -> None:
         self._admitted.discard(job)
         self._waiting.add(job, in_front=True)
         job.is_admitted.clear()
@@ -249,7 +251,7 @@ class AdmissionControl:
             self._leaving.add(job)
             job.scope.reschedule(0)
 
-    def _rerank(self, job: Job) -> None:
+    def _rerank(self, job: QueuedPart) -> None:
         queue = self._admitted if job.is_admitted.is_set() else self._waiting
         # Most moves are among look-ahead parts, and admit nobody.
         matters = min(queue.rank_of[job], job.priority.value) <= NEXT

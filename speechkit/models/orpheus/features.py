@@ -12,9 +12,9 @@ from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.models.checkpoints.plain_pickle import (
     Budget,
+    BudgetError,
     DamagedError,
     ForeignError,
-    TooLargeError,
 )
 from speechkit.models.checkpoints.torch_archive import Tensor, read_archive
 from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, FRAME_TOKENS, slot_ids
@@ -47,9 +47,9 @@ def read_features(data: bytes, max_bytes: int) -> tuple[VoicePair, ...]:
     """
     try:
         if len(data) > max_bytes:
-            raise TooLargeError
+            raise BudgetError
         return _read_pairs(read_archive(data, max_bytes), Budget(max_bytes))
-    except TooLargeError as error:
+    except BudgetError as error:
         raise LimitError(
             f"The cloning features exceed the limit of {max_bytes:,} bytes, packed or unpacked.",
             param=_PARAM,

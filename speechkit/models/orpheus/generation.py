@@ -10,7 +10,7 @@ from speechkit.core.options import Sampling
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import TokenEngine
 from speechkit.core.tasks import Signal, cancel_and_wait
-from speechkit.models.orpheus.admission import AdmissionControl, Job
+from speechkit.models.orpheus.admission import AdmissionControl, QueuedPart
 from speechkit.models.orpheus.frames import Frame, FrameParser
 from speechkit.models.orpheus.sampler import continued
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, STOP_IDS
@@ -48,7 +48,7 @@ class Generation:
         return "cap" if len(self.tokens) >= self._sampling.max_new_tokens else "stop"
 
     async def frames(
-        self, admission: AdmissionControl, job: Job
+        self, admission: AdmissionControl, job: QueuedPart
     ) -> AsyncGenerator[list[Frame], None]:
         """Each time, all the frames that have come since the last time."""
         reader = asyncio.create_task(admission.run(job, self._read))

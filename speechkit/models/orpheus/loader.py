@@ -58,7 +58,7 @@ GPU_BUILD_ADVICE = (
 )
 
 Started: TypeAlias = tuple[TokenEngine, AdmissionControl]
-Start: TypeAlias = Callable[[Path, Device, LoadRequest], Started]
+StartEngine: TypeAlias = Callable[[Path, Device, LoadRequest], Started]
 
 
 def _is_gguf(model: Model) -> bool:
@@ -83,7 +83,7 @@ def _check_adapter(adapter: Adapter, base: Model, settings: Settings) -> None:
     check_base(adapter, base, settings)
 
 
-def _load_checkpoint(start: Start, request: LoadRequest) -> Synthesizer:
+def _load_checkpoint(start: StartEngine, request: LoadRequest) -> Synthesizer:
     from speechkit.models.orpheus.checkpoint import orpheus_view
 
     settings = request.settings
@@ -233,7 +233,7 @@ def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
     return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
 
 
-def _backend(engine: str, start: Start) -> Backend:
+def _backend(engine: str, start: StartEngine) -> Backend:
     return Backend(
         "orpheus",
         engine,

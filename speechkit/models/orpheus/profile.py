@@ -97,12 +97,12 @@ def _clone_methods(methods: tuple[str, ...]) -> tuple[str, ...]:
 
 Ids = tuple[Annotated[int, Field(ge=0, strict=True)], ...]
 Language = Annotated[str, AfterValidator(_language)]
-Names = tuple[Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_voice_name)], ...]
-Voices = Annotated[dict[Language, Names], BeforeValidator(_by_language)]
+VoiceNames = tuple[Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_voice_name)], ...]
+VoicesByLanguage = Annotated[dict[Language, VoiceNames], BeforeValidator(_by_language)]
 STRICT = ConfigDict(extra="forbid", frozen=True)
 
 
-class Layout(BaseModel):
+class PromptLayout(BaseModel):
     """A prompt is `start`, any finished turns, and a turn that ends with `before_speech`."""
 
     model_config = STRICT
@@ -137,13 +137,13 @@ class Profile(BaseModel):
     """The profile of the base that its own card names."""
     family_names: tuple[str, ...] = ()
     """Words that mark a fine-tune of it, beside the names of `models`."""
-    prompt: Layout
+    prompt: PromptLayout
     text_tokens: tuple[Annotated[str, Field(min_length=1), AfterValidator(_text_token)], ...] = ()
     stop_ids: Annotated[Ids, AfterValidator(_stop_ids)]
     sampling: SamplingDefaults
-    voices: Voices = {}
-    extra_voices: Voices = {}
-    deep_voices: Names = ()
+    voices: VoicesByLanguage = {}
+    extra_voices: VoicesByLanguage = {}
+    deep_voices: VoiceNames = ()
     any_voice: StrictBool = False
     translates_to: tuple[Language, ...] | None = None
     clone_methods: Annotated[tuple[CloneMethod, ...], AfterValidator(_clone_methods)]
@@ -241,7 +241,7 @@ def _fault(error: Any) -> str:
     steps = [step for step in error["loc"] if step not in (NO_LANGUAGE, "[key]")]
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:]
     if error["type"] == "extra_forbidden":
-        known = [*Profile.model_fields, *Layout.model_fields, *SamplingDefaults.model_fields]
+        known = [*Profile.model_fields, *PromptLayout.model_fields, *SamplingDefaults.model_fields]
         close = near_miss(str(steps[-1]), known)
         return f"{place}: there is no such key here" + (
             f" (did you mean {close}?)" if close else ""

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SetupError
 from speechkit.models.orpheus import vocabulary as ids
-from speechkit.models.orpheus.profile import PLAIN, Layout, shipped
+from speechkit.models.orpheus.profile import PLAIN, PromptLayout, shipped
 
 
 class TextEncoder:
@@ -51,7 +51,7 @@ class TextEncoder:
         return tuple(encoded)
 
 
-def label(layout: Layout, voice: str | None, language: str | None) -> str:
+def label(layout: PromptLayout, voice: str | None, language: str | None) -> str:
     """What stands before the text."""
     if voice and language:
         return layout.translation_label.format(voice=voice, language=language)
@@ -61,7 +61,7 @@ def label(layout: Layout, voice: str | None, language: str | None) -> str:
 
 
 def build_prompt(
-    text_ids: Sequence[int], voice: ClonedVoice | None, layout: Layout | None = None
+    text_ids: Sequence[int], voice: ClonedVoice | None, layout: PromptLayout | None = None
 ) -> list[int]:
     """By default in Orpheus's own layout."""
     layout = layout or shipped(PLAIN).prompt

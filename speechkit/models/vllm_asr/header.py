@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from speechkit.core.transcript import Chances, TokenLogprob
+from speechkit.core.transcript import LanguageProbs, TokenLogprob
 
 HEADER = re.compile(r"\s*language +([^<,\n]+)")
 HEADER_TOKENS = 6
@@ -15,7 +15,7 @@ def named_chances(
     written: Sequence[TokenLogprob],
     choices: Sequence[Sequence[TokenLogprob]],
     names: Mapping[str, str],
-) -> Chances:
+) -> LanguageProbs:
     """From the `choices` that it had where the name begins. `names` are by code.
 
     There are none if it named no language, as it does when it hears no speech.
@@ -32,7 +32,7 @@ def named_chances(
     return {}
 
 
-def shares(logprobs: Iterable[tuple[str, float]]) -> Chances:
+def shares(logprobs: Iterable[tuple[str, float]]) -> LanguageProbs:
     """Each language's share of their sum."""
     odds: dict[str, float] = {}
     for code, logprob in logprobs:
@@ -40,7 +40,7 @@ def shares(logprobs: Iterable[tuple[str, float]]) -> Chances:
     return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
 
-def likeliest(chances: Chances) -> str | None:
+def likeliest(chances: LanguageProbs) -> str | None:
     return max(chances, key=chances.__getitem__, default=None)
 
 

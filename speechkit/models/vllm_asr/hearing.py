@@ -7,24 +7,24 @@ from typing import Any
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import Chances, Recognition
+from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.models.whisper.keywords import judged
 
 
 @dataclass
 class RepeatedHearing:
     samples: Samples
-    language_of: Callable[[Samples], Coroutine[Any, Any, Chances]]
+    language_of: Callable[[Samples], Coroutine[Any, Any, LanguageProbs]]
     write: Callable[[TranscribeOptions], Awaitable[Recognition]]
     reuses_encoding: bool = False
-    _chances: Chances | None = None
+    _chances: LanguageProbs | None = None
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         if self._chances is None:
             self._chances = await self.language_of(self.samples)
         return self._chances
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         return await gather_or_cancel(self.language_of(self.samples[a:b]) for a, b in spans)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:

@@ -18,14 +18,14 @@ UNSPACED_START = regex.compile(rf"(?V1)\P{{L}}*?{UNSPACED_LETTER}")
 
 
 @dataclass(frozen=True)
-class Turn:
+class SpeakerTurn:
     text: str
     start: float
     end: float
     speaker: str | None = None
 
 
-class Output:
+class TokenOutput:
     """The tokens that a model wrote, each at its place in their text."""
 
     def __init__(self, ids: Sequence[int], logprobs: Sequence[TokenLogprob]) -> None:
@@ -39,7 +39,7 @@ class Output:
             self._tokens.append((range(start, len(self._text) + is_unfinished), token, logprob))
         self._text += decoder.decode(b"", final=True)
 
-    def segments(self, text: str, turns: Sequence[Turn], like: Segment) -> Iterator[Segment]:
+    def segments(self, text: str, turns: Sequence[SpeakerTurn], like: Segment) -> Iterator[Segment]:
         """The turns of `text`, its words, each with its own tokens."""
         cursor = max(0, self._text.rfind(text))  # A header may come first.
         for turn in turns:
@@ -68,22 +68,24 @@ class Output:
         ]
 
 
-def read_turns(text: str, parse: Callable[[str], Sequence[Any]], seconds: float) -> list[Turn]:
+def read_turns(
+    text: str, parse: Callable[[str], Sequence[Any]], seconds: float
+) -> list[SpeakerTurn]:
     """By the model's own parser. Words that it passes over are kept, as turns of no speaker."""
     # The parser gives nothing at all if one turn is unfinished, or ends before it starts.
     parsed = parse(text) or [turn for piece in TURN_START.split(text) for turn in parse(piece)]
-    turns: list[Turn] = []
+    turns: list[SpeakerTurn] = []
     cursor = 0
 
     def keep(passed_over: str, until: float) -> None:
         if words := " ".join(TURN_MARK.sub(" ", passed_over).split()):
-            turns.append(Turn(words, turns[-1].end if turns else 0.0, until))
+            turns.append(SpeakerTurn(words, turns[-1].end if turns else 0.0, until))
 
     for turn in parsed:
         if place := _find_words(text, turn.text, cursor):
             keep(text[cursor : place.start], turn.start)
             cursor = place.stop
-        turns.append(Turn(turn.text, turn.start, turn.end, turn.speaker))
+        turns.append(SpeakerTurn(turn.text, turn.start, turn.end, turn.speaker))
     keep(text[cursor:], seconds)
     return turns
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Chances
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities, LanguageProbs
 from speechkit.models.checkpoints.files import card_languages, find_folder, read_config
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.whisper.vocabulary import Vocabulary
@@ -48,17 +48,17 @@ MOST_LOCAL_LAYERS = 6
 HINTS = ("keywords", "logprobs")
 
 
-class Language(NamedTuple):
+class LanguageChoice(NamedTuple):
     reported: str | None
     token: str | None
     """The code to prompt with, or None if it has to be detected."""
     probability: float | None = None
 
-    def or_detected(self, chances: Chances) -> "Language":
+    def or_detected(self, chances: LanguageProbs) -> "LanguageChoice":
         code = max(chances, key=chances.__getitem__)
         if self.reported is None:
-            return Language(code, code, chances[code])
-        return Language(self.reported, self.token or code)
+            return LanguageChoice(code, code, chances[code])
+        return LanguageChoice(self.reported, self.token or code)
 
 
 class Checkpoint:
@@ -120,16 +120,16 @@ class Checkpoint:
     def detects_languages(self) -> bool:
         return self.language(None).reported is None
 
-    def language(self, asked: str | None) -> Language:
+    def language(self, asked: str | None) -> LanguageChoice:
         if not self.is_multilingual:
-            return Language("en", "en")
+            return LanguageChoice("en", "en")
         if asked is None and len(self.tuned_languages) == 1:
             asked = self.tuned_languages[0]
         if asked in self.vocabulary.languages:
-            return Language(asked, asked)
+            return LanguageChoice(asked, asked)
         # A model that is tuned for a language without a token, such as Igbo, borrows another's.
         configured = self._configured_language()
-        return Language(asked or configured, configured)
+        return LanguageChoice(asked or configured, configured)
 
     def start(self, token: str | None, options: TranscribeOptions) -> list[int]:
         """The ids that open a transcript."""

@@ -12,7 +12,7 @@ from speechkit.core.settings import variable
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.server.bodies import parse_json
 from speechkit.server.elevenlabs.alignment import Json
-from speechkit.server.elevenlabs.context import Context, Terms
+from speechkit.server.elevenlabs.context import SpeechContext, Terms
 from speechkit.server.error_replies import RefusedError, status_of
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
@@ -28,7 +28,7 @@ FAULT_AFTER_SECONDS = 6
 """Pipecat stops speaking for good after three sockets in a row have closed within 5 s."""
 
 
-class Connection:
+class SpeechConnection:
     """With one context, any failure ends the socket. With several, it ends only its own context.
 
     Pipecat reads no error message, so a fault of the server's also ends the socket, once idle.
@@ -40,8 +40,8 @@ class Connection:
         self._settings = service.settings
         self._terms = terms
         self._is_multi = is_multi
-        self._tasks: dict[Context, asyncio.Task[None]] = {}
-        self._latest: dict[str | None, Context] = {}
+        self._tasks: dict[SpeechContext, asyncio.Task[None]] = {}
+        self._latest: dict[str | None, SpeechContext] = {}
         self._with_holes: dict[str | None, None] = {}
         self._credential: Credential = socket.auth
         self._is_closing = False
@@ -160,19 +160,19 @@ class Connection:
                 context.warn(UNSPOKEN)
             await self._finish(context)
 
-    def _open(self, id: str | None, fields: Fields) -> Context:
+    def _open(self, id: str | None, fields: Fields) -> SpeechContext:
         if self._is_closing:
             raise InvalidRequestError.about("text", "came after the message that ended the stream.")
         if len(self._tasks) >= (limit := self._settings.max_contexts):
             raise LimitError(f"{limit} contexts are open already ({variable('max_contexts')}).")
-        context = Context(id, fields, self._terms, self._service)
+        context = SpeechContext(id, fields, self._terms, self._service)
         earlier = self._tasks[self._latest[id]] if id in self._latest else None
         self._latest[id] = context
         self._tasks[context] = task = asyncio.create_task(self._speak(context, earlier))
         task.add_done_callback(self._note_end)
         return context
 
-    def _write(self, context: Context, text: str, fields: Fields) -> None:
+    def _write(self, context: SpeechContext, text: str, fields: Fields) -> None:
         require_unicode(text, "text")
         queued = len(text) + sum(each.queued_characters for each in self._tasks)
         if queued > (limit := self._settings.max_queued_characters):
@@ -183,7 +183,7 @@ class Connection:
             )
         context.take(text, fields)
 
-    async def _speak(self, context: Context, earlier: asyncio.Task[None] | None) -> None:
+    async def _speak(self, context: SpeechContext, earlier: asyncio.Task[None] | None) -> None:
         if earlier is not None:  # It has the same id, so their audio could not be told apart.
             await asyncio.wait([earlier])
         try:
@@ -197,7 +197,7 @@ class Connection:
         else:
             await self._finish(context)
 
-    async def _finish(self, context: Context, error: Exception | None = None) -> None:
+    async def _finish(self, context: SpeechContext, error: Exception | None = None) -> None:
         if context not in self._tasks:
             return
         context.close()

@@ -18,7 +18,7 @@ from speechkit.server.elevenlabs.spacing import IN_DOUBT, Spacing
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Cue, from_deltas
+from speechkit.speak.script import TextSignal, from_deltas
 from speechkit.text.length import is_speakable
 from speechkit.wire.fields import Fields
 
@@ -39,7 +39,7 @@ class Terms:
     warnings: tuple[str, ...]
 
 
-class Context:
+class SpeechContext:
     def __init__(self, id: str | None, opening: Fields, terms: Terms, service: Service) -> None:
         self.id = id
         self.is_closed = self.has_spoken = self.has_timed_out = False
@@ -55,7 +55,7 @@ class Context:
         self._report = SpeechReport()
         self._told: set[str] = set()
         self._spacing = Spacing(terms.has_sentences)
-        self._deltas: asyncio.Queue[str | Cue | None] = asyncio.Queue()
+        self._deltas: asyncio.Queue[str | TextSignal | None] = asyncio.Queue()
         self._has_text = self._has_words = False
         self._active_at = time.monotonic()
 
@@ -71,10 +71,10 @@ class Context:
             if self._spacing.is_in_doubt:
                 self.warn(IN_DOUBT)
             if self._terms.has_sentences:
-                self._deltas.put_nowait(Cue.LULL)
+                self._deltas.put_nowait(TextSignal.LULL)
         if asks_flush and not self.is_flushed:
             self.is_flushed = True
-            self._deltas.put_nowait(Cue.FLUSH)
+            self._deltas.put_nowait(TextSignal.FLUSH)
         for name, first in self._opening.items():
             if (value := fields.get(name)) is not None and _digest(value) != first:
                 self.warn(f"{name} was ignored: only a context's first message can set it.")
@@ -118,12 +118,12 @@ class Context:
         named = {} if self.id is None else {"contextId": self.id}
         return EMPTY | fields | named | ({"warnings": news} if news else {})
 
-    async def _from(self, delta: str | Cue | None) -> AsyncGenerator[str | Cue, None]:
+    async def _from(self, delta: str | TextSignal | None) -> AsyncGenerator[str | TextSignal, None]:
         while delta is not None:
             yield delta
             delta = await self._next()
 
-    async def _next(self) -> str | Cue | None:
+    async def _next(self) -> str | TextSignal | None:
         while self._deltas.empty():
             if (left := self._active_at + self._terms.idle_seconds - time.monotonic()) <= 0:
                 self.is_closed = self.has_timed_out = True

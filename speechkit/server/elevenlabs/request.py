@@ -40,7 +40,7 @@ ALREADY_SO = ("enable_logging", "enable_ssml_parsing", "optimize_streaming_laten
 _THEIR_VOICE_ID = re.compile(r"[A-Za-z0-9]{20}")
 
 
-class SpeechBody(BaseModel):
+class ElevenLabsBody(BaseModel):
     """For OpenAPI."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Hello there"}]})
@@ -54,8 +54,9 @@ class SpeechBody(BaseModel):
 
 
 KNOWN = (
-    *SpeechBody.model_fields, "output_format", "inactivity_timeout", "sync_alignment", "auto_mode",
-    "speed", "flush", "context_id", "close_context", "close_socket", "generation_config",
+    *ElevenLabsBody.model_fields, "output_format", "inactivity_timeout", "sync_alignment",
+    "auto_mode", "speed", "flush", "context_id", "close_context", "close_socket",
+    "generation_config",
 )  # fmt: skip
 
 

@@ -9,7 +9,7 @@ from speechkit.core.errors import spelled
 from speechkit.core.settings import variable
 from speechkit.server import sockets
 from speechkit.server.elevenlabs import request
-from speechkit.server.elevenlabs.connection import Connection
+from speechkit.server.elevenlabs.connection import SpeechConnection
 from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
 from speechkit.server.places import Holder
@@ -41,7 +41,7 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
         await sockets.accept(socket)
         service.metrics.requests.labels(socket.scope["route"].path, SWITCHED).inc()
         try:
-            await Connection(socket, service, terms, is_multi).serve()
+            await SpeechConnection(socket, service, terms, is_multi).serve()
         except Exception as error:
             service.metrics.failed(error)
             await _close(socket, error)

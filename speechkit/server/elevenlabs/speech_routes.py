@@ -31,13 +31,13 @@ from speechkit.wire.fields import Fields
 router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")
 
 _FORMAT = {"type": "string", "default": DEFAULT_FORMAT}
-OPENAPI = openapi_body(asking.SpeechBody) | {
+OPENAPI = openapi_body(asking.ElevenLabsBody) | {
     "parameters": [{"name": "output_format", "in": "query", "schema": _FORMAT}]
 }
 
 
 @dataclass(frozen=True)
-class _Speech:
+class _TimedAudio:
     chunks: AsyncGenerator[TimedChunk, None]
     format: OutputFormat
     report: SpeechReport
@@ -78,7 +78,7 @@ async def stream_with_times(voice: str, request: Request, service: ServiceDepend
 
 async def _start(
     voice: str, request: Request, service: Service, *, is_timed: bool, is_whole: bool
-) -> _Speech:
+) -> _TimedAudio:
     kit, warnings = service.kit, list[str]()
     format = asking.read_format(query := Fields(request.query_params))
     fields = Fields(await parse_json(await read_text_body(request, kit.settings), kit.settings))
@@ -93,14 +93,14 @@ async def _start(
     report = SpeechReport(warnings=[*warnings, *asking.unread(fields), *asking.unread(query)])
     script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
     chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
-    return _Speech(chunks, format, report)
+    return _TimedAudio(chunks, format, report)
 
 
 async def _once(text: str) -> AsyncGenerator[str, None]:
     yield text
 
 
-async def _collect(speech: _Speech) -> tuple[IO[bytes], list[Times]]:
+async def _collect(speech: _TimedAudio) -> tuple[IO[bytes], list[Times]]:
     format, times = speech.format, list[Times]()
 
     async def samples() -> AsyncGenerator[Samples, None]:

@@ -17,7 +17,7 @@ from speechkit.wire.speaking import (
     CloningFields,
     SpeechFields,
     SpeechParameters,
-    Voice,
+    VoiceField,
     read_enrollments,
     read_features,
 )
@@ -86,7 +86,7 @@ def parse_speech_request(data: Any, settings: Settings) -> SpeechRequest:
     return SpeechRequest(text, parameters, format, rate, as_events, is_streamed)
 
 
-def _voice(parameters: SpeechParameters, settings: Settings) -> Voice:
+def _voice(parameters: SpeechParameters, settings: Settings) -> VoiceField:
     """Here, what is sent to clone from is enough to ask for it."""
     fields = parameters.fields
     if fields.flag(

@@ -43,22 +43,22 @@ SDK_FIGURES = ("temperature", "avg_logprob", "no_speech_prob")
 @router.post("/v1/audio/transcriptions", tags=["OpenAI"])
 async def transcribe(form: FormBody, service: ServiceDependency) -> Response:
     """Write down what a recording says."""
-    return await _Transcription(form, service).respond()
+    return await _TranscriptionRequest(form, service).respond()
 
 
 @router.post("/v1/audio/translations", tags=["OpenAI"])
 async def translate(form: FormBody, service: ServiceDependency) -> Response:
     """Write down what a recording says, in English."""
-    return await _Transcription(form, service, task="translation").respond()
+    return await _TranscriptionRequest(form, service, task="translation").respond()
 
 
 @router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
 async def transcribe_as_sdk(form: FormBody, service: ServiceDependency) -> Response:
     """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
-    return await _Transcription(form, service, as_sdk=True).respond()
+    return await _TranscriptionRequest(form, service, as_sdk=True).respond()
 
 
-class _Transcription:
+class _TranscriptionRequest:
     def __init__(
         self,
         form: TranscriptionForm,

@@ -12,15 +12,15 @@ from speechkit.core.settings import Settings
 from speechkit.core.tasks import Tasks
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.realtime.beta import Json
-from speechkit.server.realtime.connection import Connection, read_event
+from speechkit.server.realtime.connection import RealtimeConnection, read_event
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 
 FAREWELL_SECONDS = 5
 
 
-class Backend(ABC):
-    def __init__(self, connection: Connection, settings: Settings) -> None:
+class RealtimeBackend(ABC):
+    def __init__(self, connection: RealtimeConnection, settings: Settings) -> None:
         self.connection = connection
         self.tasks = Tasks()
         self._idle_seconds = settings.max_idle_seconds

@@ -22,7 +22,7 @@ MAX_QUEUED_EVENTS = 32
 AUDIO_EVENTS = ("input_audio_buffer.append", "conversation.item.create")
 
 
-class Connection:
+class RealtimeConnection:
     def __init__(
         self,
         receive: Callable[[], Awaitable[str | bytes]],

@@ -1,6 +1,6 @@
 """Tells the caller what happens in a conversation, as the protocol's events."""
 
-from speechkit.converse.history import Item
+from speechkit.converse.history import ConversationItem
 from speechkit.converse.response import Response
 from speechkit.core.chat import ChatEnd
 from speechkit.core.ids import new_id
@@ -8,7 +8,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.beta import Json
-from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.items import item_json, part_json
 from speechkit.server.realtime.session import INCLUDE_LOGPROBS, Session
 from speechkit.server.realtime.wire_audio import AudioOut
@@ -17,7 +17,7 @@ TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
 class EventWriter:
-    def __init__(self, connection: Connection, session: Session) -> None:
+    def __init__(self, connection: RealtimeConnection, session: Session) -> None:
         self.session = session
         self.next_response: Session | None = None
         """The session with one response's own settings."""
@@ -47,19 +47,19 @@ class EventWriter:
                 f"{TRANSCRIPTION}.delta", **place, delta=segment.text, **self._logprobs([segment])
             )
 
-    def committed(self, item: Item, previous_id: str | None) -> None:
+    def committed(self, item: ConversationItem, previous_id: str | None) -> None:
         self._emit("input_audio_buffer.committed", item_id=item.id, previous_item_id=previous_id)
 
-    def item_added(self, item: Item, previous_id: str | None) -> None:
+    def item_added(self, item: ConversationItem, previous_id: str | None) -> None:
         self._emit("conversation.item.added", item=item_json(item), previous_item_id=previous_id)
 
-    def item_done(self, item: Item, previous_id: str | None) -> None:
+    def item_done(self, item: ConversationItem, previous_id: str | None) -> None:
         self._emit("conversation.item.done", item=item_json(item), previous_item_id=previous_id)
 
-    def item_deleted(self, item: Item) -> None:
+    def item_deleted(self, item: ConversationItem) -> None:
         self._emit("conversation.item.deleted", item_id=item.id)
 
-    def transcribed(self, item: Item, outcome: Transcript | Exception) -> None:
+    def transcribed(self, item: ConversationItem, outcome: Transcript | Exception) -> None:
         place = {"item_id": item.id, "content_index": 0}
         if isinstance(outcome, Exception):
             self._emit(
@@ -81,26 +81,28 @@ class EventWriter:
         self._responding, self.next_response = self.next_response or self.session, None
         self._emit("response.created", response=self._response_json(response))
 
-    def output_started(self, response: Response, item: Item) -> None:
+    def output_started(self, response: Response, item: ConversationItem) -> None:
         place = _place(response, item)
         self._emit("response.output_item.added", **place, item=item_json(item))
 
-    def wrote(self, response: Response, item: Item, text: str) -> None:
+    def wrote(self, response: Response, item: ConversationItem, text: str) -> None:
         place = _part_place(response, item)
         if item.kind == "call":
             self._emit("response.function_call_arguments.delta", **place, delta=text)
             return
         if text == item.text:
-            empty = part_json(Item("assistant", is_audio=item.is_audio))
+            empty = part_json(ConversationItem("assistant", is_audio=item.is_audio))
             self._emit("response.content_part.added", **place, part=empty)
         kind = "output_audio_transcript" if item.is_audio else "output_text"
         self._emit(f"response.{kind}.delta", **place, delta=text)
 
-    def spoke(self, response: Response, item: Item, samples: Samples, rate: int) -> None:
+    def spoke(
+        self, response: Response, item: ConversationItem, samples: Samples, rate: int
+    ) -> None:
         self._audio = self._audio or AudioOut(rate, self._responding.audio.output.format)
         self._emit_audio(self._audio.push(samples), _part_place(response, item))
 
-    def output_done(self, response: Response, item: Item) -> None:
+    def output_done(self, response: Response, item: ConversationItem) -> None:
         place = _part_place(response, item)
         sound, self._audio = self._audio, None
         if item.kind == "call":
@@ -174,11 +176,11 @@ def usage_json(end: ChatEnd | None = None) -> Json:
     }
 
 
-def _place(response: Response, item: Item) -> Json:
+def _place(response: Response, item: ConversationItem) -> Json:
     return {"response_id": response.id, "output_index": response.output.index(item)}
 
 
-def _part_place(response: Response, item: Item) -> Json:
+def _part_place(response: Response, item: ConversationItem) -> Json:
     within = {"call_id": item.call_id} if item.kind == "call" else {"content_index": 0}
     return {**_place(response, item), "item_id": item.id, **within}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from speechkit.converse.history import Item
+from speechkit.converse.history import ConversationItem
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.ids import new_id
 from speechkit.core.speech import Samples
@@ -17,7 +17,7 @@ from speechkit.text.words import join_texts
 Name = Annotated[str, Field(min_length=1, max_length=128)]
 
 
-class _Part(BaseModel):
+class _ContentPart(BaseModel):
     type: Literal["input_text", "output_text", "text", "input_audio", "output_audio", "audio"]
     text: str | None = None
     transcript: str | None = None
@@ -31,31 +31,33 @@ class _Head(BaseModel):
 
 class _Message(BaseModel):
     role: Literal["system", "user", "assistant"]
-    content: Annotated[list[_Part], Field(min_length=1, max_length=100)]
+    content: Annotated[list[_ContentPart], Field(min_length=1, max_length=100)]
 
 
-class _Call(BaseModel):
+class _FunctionCall(BaseModel):
     call_id: Name | None = None
     name: Name
     arguments: str
 
 
-class _Result(BaseModel):
+class _FunctionOutput(BaseModel):
     call_id: Name
     output: str
 
 
-def read_item(value: object, format: Format, param: str = "item") -> tuple[Item, Samples | None]:
+def read_item(
+    value: object, format: Format, param: str = "item"
+) -> tuple[ConversationItem, Samples | None]:
     """The item, and any audio that is still to be transcribed into it."""
     head = checked(_Head, value, param)
     id = head.id or new_id("item")
     if head.type == "function_call":
-        call = checked(_Call, value, param)
+        call = checked(_FunctionCall, value, param)
         call_id = call.call_id or new_id("call")
-        return Item("call", call.arguments, id, call_id=call_id, name=call.name), None
+        return ConversationItem("call", call.arguments, id, call_id=call_id, name=call.name), None
     if head.type == "function_call_output":
-        result = checked(_Result, value, param)
-        return Item("result", result.output, id, call_id=result.call_id), None
+        result = checked(_FunctionOutput, value, param)
+        return ConversationItem("result", result.output, id, call_id=result.call_id), None
 
     message = checked(_Message, value, param)
     texts, sounds = [], []
@@ -71,11 +73,11 @@ def read_item(value: object, format: Format, param: str = "item") -> tuple[Item,
                 f"{name} needs its text, its transcript, or a user's audio.", param=name
             )
     text = texts[0] if len(texts) == 1 else join_texts(texts)
-    item = Item(message.role, text, id, is_audio=bool(sounds))
+    item = ConversationItem(message.role, text, id, is_audio=bool(sounds))
     return item, np.concatenate(sounds) if sounds else None
 
 
-def item_json(item: Item) -> Json:
+def item_json(item: ConversationItem) -> Json:
     head = {"id": item.id, "object": "realtime.item", "status": item.status}
     if item.kind == "call":
         call = {"call_id": item.call_id, "name": item.name, "arguments": item.text}
@@ -92,7 +94,7 @@ def item_json(item: Item) -> Json:
     return {**head, "type": "message", "role": item.kind, "content": content}
 
 
-def part_json(item: Item) -> Json:
+def part_json(item: ConversationItem) -> Json:
     if item.is_audio:
         return {"type": "audio", "transcript": item.text}
     return {"type": "text", "text": item.text}

@@ -7,9 +7,9 @@ from typing import Any
 from speechkit.audio.pcm import from_pcm16
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
 from speechkit.core.ids import new_id
-from speechkit.server.realtime.base_backend import Backend, Handlers
+from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
 from speechkit.server.realtime.beta import BETA_EVENTS, Json
-from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import usage_json
 from speechkit.server.realtime.nemotron_link import FRAME_SECONDS, OUTPUT_RATE, DuplexLink
 from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, Session
@@ -50,8 +50,8 @@ PASSED_FIELDS = (
 )  # fmt: skip
 
 
-class NemotronBackend(Backend):
-    def __init__(self, connection: Connection, session: Session, service: Service) -> None:
+class NemotronBackend(RealtimeBackend):
+    def __init__(self, connection: RealtimeConnection, session: Session, service: Service) -> None:
         super().__init__(connection, service.settings)
         self._link = DuplexLink(service.settings)
         # With no instructions, the model has its own.

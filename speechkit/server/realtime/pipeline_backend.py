@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from speechkit.converse.history import Item
+from speechkit.converse.history import ConversationItem
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import ForbiddenError, InvalidRequestError, SetupError, UnsupportedError
 from speechkit.server.bodies import parse
 from speechkit.server.openai.voice_names import as_own_voice
-from speechkit.server.realtime.base_backend import Backend, Handlers
+from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
 from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.client_quirks import text_to_read
-from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import EventWriter
 from speechkit.server.realtime.items import item_json, read_item
 from speechkit.server.realtime.session import Session, checked
@@ -46,8 +46,8 @@ class _Aside(BaseModel):
     metadata: dict[str, Any] | None = None
 
 
-class PipelineBackend(Backend):
-    def __init__(self, connection: Connection, session: Session, service: Service) -> None:
+class PipelineBackend(RealtimeBackend):
+    def __init__(self, connection: RealtimeConnection, session: Session, service: Service) -> None:
         super().__init__(connection, service.settings)
         self._runtime = service.kit.runtime
         self._can_respond = service.settings.chat_url is not None
@@ -201,7 +201,7 @@ class PipelineBackend(Backend):
         finally:
             self._events.next_response = None
 
-    def _context_item(self, value: Json) -> Item:
+    def _context_item(self, value: Json) -> ConversationItem:
         if value.get("type") == "item_reference":
             return self._conversation.history.find(str(value.get("id"))[:128], "response.input")
         item, audio = read_item(value, self._audio.format, "response.input")
@@ -212,7 +212,7 @@ class PipelineBackend(Backend):
             )
         return self._permitted(item, "response.input")
 
-    def _permitted(self, item: Item, param: str) -> Item:
+    def _permitted(self, item: ConversationItem, param: str) -> ConversationItem:
         if item.kind == "system" and self._events.session.has_fixed_instructions:
             fault = "cannot have the role system: the client secret sets the instructions."
             raise ForbiddenError.about(param, fault)

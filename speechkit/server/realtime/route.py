@@ -11,7 +11,7 @@ from speechkit.server import sockets
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.exchange import SWITCHED
 from speechkit.server.places import Holder
-from speechkit.server.realtime.connection import Connection
+from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend
 from speechkit.server.realtime.pipeline_backend import PipelineBackend
 from speechkit.server.realtime.session import Session
@@ -99,7 +99,7 @@ async def _converse(
         await on_socket_loop(_within(service.settings.max_idle_seconds, socket.send_text(text)))
 
     async def serve() -> Exception | None:
-        connection = Connection(receive, send, is_beta, service.metrics)
+        connection = RealtimeConnection(receive, send, is_beta, service.metrics)
         backend = NemotronBackend if is_duplex else PipelineBackend
         return await backend(connection, session, service).serve()
 

@@ -56,7 +56,7 @@ NULLABLE = (
 )  # fmt: skip
 
 
-class Shape(BaseModel):
+class SessionModel(BaseModel):
     """Unknown fields are kept, to be named in a warning."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
@@ -65,7 +65,7 @@ class Shape(BaseModel):
         extras = (self.model_extra or {}).items()
         yield from (prefix + key for key, value in extras if value not in (None, "", [], {}))
         for name in type(self).model_fields:
-            if isinstance(value := getattr(self, name), Shape):
+            if isinstance(value := getattr(self, name), SessionModel):
                 yield from value.ignored(f"{prefix}{name}.")
 
     def known(self) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class Shape(BaseModel):
 S = TypeVar("S", bound=BaseModel)
 
 
-class Format(Shape):
+class Format(SessionModel):
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
     rate: Annotated[int, Field(ge=8000, le=48_000)] = PCM_RATE
 
@@ -89,7 +89,7 @@ class Format(Shape):
         return self
 
 
-class TurnDetection(Shape):
+class TurnDetection(SessionModel):
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     prefix_padding_ms: Annotated[int, Field(ge=0, le=10_000)] = 300
@@ -100,7 +100,7 @@ class TurnDetection(Shape):
     interrupt_response: bool = True
 
 
-class Transcription(Shape):
+class TranscriptionConfig(SessionModel):
     model: str = ANY_MODEL
     language: str | list[str] | None = None
     languages: list[str] | None = None
@@ -113,13 +113,13 @@ class Transcription(Shape):
         return {name: value for name, value in super().known().items() if name not in unset}
 
 
-class Input(Shape):
+class AudioInputConfig(SessionModel):
     format: Format = Format()
-    transcription: Transcription | None = Transcription()
+    transcription: TranscriptionConfig | None = TranscriptionConfig()
     turn_detection: TurnDetection | None = TurnDetection()
 
 
-class Output(Shape):
+class AudioOutputConfig(SessionModel):
     format: Format = Format()
     voice: str = "alloy"
     speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED)] = 1.0
@@ -133,12 +133,12 @@ class Output(Shape):
         return voice
 
 
-class Audio(Shape):
-    input: Input = Input()
-    output: Output = Output()
+class AudioConfig(SessionModel):
+    input: AudioInputConfig = AudioInputConfig()
+    output: AudioOutputConfig = AudioOutputConfig()
 
 
-class Function(Shape):
+class Function(SessionModel):
     type: Literal["function"] = "function"
     name: Annotated[str, Field(pattern=r"^\S{1,128}$")]
     description: str | None = None
@@ -150,16 +150,16 @@ class Function(Shape):
         return tool.get("function", tool) if isinstance(tool, dict) else tool
 
 
-class Reasoning(Shape):
+class Reasoning(SessionModel):
     effort: Annotated[str, Field(pattern=r"^\w{1,32}$")] | None = None
 
 
-class Session(Shape):
+class Session(SessionModel):
     type: Literal["realtime", "transcription"] = "realtime"
     model: str = ANY_MODEL
     instructions: str = DEFAULT_INSTRUCTIONS
     output_modalities: Annotated[list[Literal["text", "audio"]], Field(min_length=1)] = ["audio"]
-    audio: Audio = Audio()
+    audio: AudioConfig = AudioConfig()
     tools: Annotated[list[Function], Field(max_length=128)] = []
     tool_choice: Literal["auto", "none", "required"] | Function = "auto"
     parallel_tool_calls: bool | None = None
@@ -249,7 +249,7 @@ class Session(Shape):
         )
 
     def transcribe_options(self) -> TranscribeOptions:
-        asked = self.audio.input.transcription or Transcription()
+        asked = self.audio.input.transcription or TranscriptionConfig()
         one = [asked.language] if isinstance(asked.language, str) else asked.language
         return TranscribeOptions.of(
             {
@@ -291,7 +291,7 @@ def checked(shape: type[S], values: object, param: str) -> S:
 def _known(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_known, value))
-    return value.known() if isinstance(value, Shape) else value
+    return value.known() if isinstance(value, SessionModel) else value
 
 
 def _merged(old: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

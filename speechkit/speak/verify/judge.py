@@ -6,7 +6,7 @@ from speechkit.audio.mel import HOP_SECONDS
 from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
-from speechkit.speak.verify.mismatch import Slip, compare
+from speechkit.speak.verify.mismatch import Misreading, compare
 from speechkit.speak.verify.rewording import as_spoken
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
 
@@ -53,7 +53,7 @@ def compare_words(text: str, heard: Transcript) -> tuple[float, list[str]]:
     return mismatch.score, slips
 
 
-def _is_a_noise(slip: Slip) -> bool:
+def _is_a_noise(slip: Misreading) -> bool:
     words = slip.heard.split()
     return not slip.written and all(
         _NOISE.fullmatch(word) or (word in _LAUGH_IF_REPEATED and words.count(word) > 1)

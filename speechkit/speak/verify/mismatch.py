@@ -21,7 +21,7 @@ _SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
 
 
 @dataclass(frozen=True)
-class Slip:
+class Misreading:
     written: str
     heard: str
 
@@ -35,7 +35,7 @@ class Slip:
 class Mismatch:
     score: float
     """The share of the text's letters that were heard right, less any that were added."""
-    slips: tuple[Slip, ...]
+    slips: tuple[Misreading, ...]
 
 
 def compare(text: str, heard: str, language: str | None) -> Mismatch:
@@ -43,12 +43,12 @@ def compare(text: str, heard: str, language: str | None) -> Mismatch:
         text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
     stretches = ((" ".join(a), " ".join(b)) for a, b in _differences(said, got))
-    slips = tuple(Slip(a, b) for a, b in stretches if _is_slip(a, b))
+    slips = tuple(Misreading(a, b) for a, b in stretches if _is_slip(a, b))
     ours, theirs = "".join(said), "".join(got)
     edits = _distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
     if not slips and len(said) > 1 and _is_invented(ours, theirs, edits):
-        slips = (Slip(" ".join(said), " ".join(got)),)
+        slips = (Misreading(" ".join(said), " ".join(got)),)
     return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), slips)
 
 

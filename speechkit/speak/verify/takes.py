@@ -42,7 +42,7 @@ class _Take:
     """Or why its words cannot be judged."""
 
 
-class Reviewer:
+class Verifier:
     """Stands in front of a synthesizer for one text."""
 
     def __init__(

@@ -23,7 +23,7 @@ _SURE = 0.6
 """The VAD's threshold here. At that of the windows, much music is speech."""
 
 
-class _Tally:
+class _ChannelSeconds:
     """Seconds of speech. Once there are plenty, one block stands for several, to save time."""
 
     def __init__(self) -> None:
@@ -41,12 +41,12 @@ class _Tally:
         self.seconds += self._latest
 
 
-class Survey:
+class ChannelStats:
     """Counts the speech that each channel has to itself, and the speech that they share."""
 
     def __init__(self, channels: int) -> None:
-        self._own = [_Tally() for _ in range(channels)]
-        self._shared = _Tally()
+        self._own = [_ChannelSeconds() for _ in range(channels)]
+        self._shared = _ChannelSeconds()
 
     @property
     def differ(self) -> bool:

@@ -7,7 +7,14 @@ import numpy as np
 
 from speechkit.core.options import MAX_SPEAKERS
 from speechkit.core.protocols import SpeakerEncoder
-from speechkit.transcribe.diarize.voices import Heard, Labels, Numbers, Vectors, Voices, unit
+from speechkit.transcribe.diarize.voices import (
+    ClipEmbeddings,
+    Labels,
+    Numbers,
+    SpeakerClusters,
+    Vectors,
+    unit,
+)
 
 MOST_CLUSTERED = 3000
 """Clustering takes memory by the square, so a long recording's groups come from a sample."""
@@ -32,7 +39,7 @@ class Speakers:
 
 
 def find_speakers(
-    heard: Heard, encoder: SpeakerEncoder, count: int | None, known: Vectors
+    heard: ClipEmbeddings, encoder: SpeakerEncoder, count: int | None, known: Vectors
 ) -> Speakers:
     """Starts with too many groups, and joins them until `count` are left, or all differ."""
     labels = _first_groups(heard, count, known)
@@ -41,7 +48,7 @@ def find_speakers(
         labels, is_settled = _reassigned(heard, labels, encoder, count or 2), True
         # Reassigning takes most of the time, so while there are many groups it waits for several.
         for _ in range(max(1, (labels.max() + 1) // 4)):
-            voices = Voices(heard, labels, encoder)
+            voices = SpeakerClusters(heard, labels, encoder)
             evidence, costs = voices.compare(known)
             weakest = float(evidence.min())
             if len(costs) <= count if count else weakest >= 1:
@@ -58,7 +65,7 @@ def _numbered(labels: Labels) -> Labels:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _first_groups(heard: Heard, count: int | None, known: Vectors) -> Labels:
+def _first_groups(heard: ClipEmbeddings, count: int | None, known: Vectors) -> Labels:
     """At least `count` of them, with some to spare for odd clips, and one for each known voice."""
     from scipy.cluster.hierarchy import fcluster, linkage  # It comes with an extra.
 
@@ -73,11 +80,13 @@ def _first_groups(heard: Heard, count: int | None, known: Vectors) -> Labels:
     return _numbered(labels)
 
 
-def _reassigned(heard: Heard, labels: Labels, encoder: SpeakerEncoder, fewest: int) -> Labels:
+def _reassigned(
+    heard: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder, fewest: int
+) -> Labels:
     """Each clip with the group that suits it, unless that would leave fewer than `fewest`."""
     switches = np.where(heard.follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
     for _ in range(ROUNDS):
-        voices = Voices(heard, labels, encoder)
+        voices = SpeakerClusters(heard, labels, encoder)
         path = _numbered(_best_path(heard.vectors @ voices.centres.T, switches * voices.spread))
         if path.max() + 1 < fewest or np.array_equal(path, labels):
             break

@@ -20,7 +20,7 @@ from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
 from speechkit.transcribe.diarize.clustering import Speakers, find_speakers
 from speechkit.transcribe.diarize.equalizer import Equalizer
-from speechkit.transcribe.diarize.voices import Heard, Vectors, unit
+from speechkit.transcribe.diarize.voices import ClipEmbeddings, Vectors, unit
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
 
@@ -94,7 +94,9 @@ class TurnReader:
         async for _, clips, vectors in self._embedded():
             clips_left.append(clips)
             parts.append(vectors)
-        heard = Heard.of(clips_left, np.concatenate(parts), self._equalizer.is_by_telephone)
+        heard = ClipEmbeddings.of(
+            clips_left, np.concatenate(parts), self._equalizer.is_by_telephone
+        )
         wanted = self._options.speaker_count
         known = np.array([*self._known.values()], np.float32).reshape(-1, heard.vectors.shape[1])
         encoder = await self._load_encoder()

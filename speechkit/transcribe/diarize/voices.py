@@ -31,7 +31,7 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 @dataclass(frozen=True)
-class Heard:
+class ClipEmbeddings:
     """What is kept of a recording's clips: a row for each, in order."""
 
     vectors: Vectors
@@ -47,10 +47,10 @@ class Heard:
         return cls(vectors, seconds, at_pause, is_by_telephone)
 
 
-class Voices:
+class SpeakerClusters:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
-    def __init__(self, heard: Heard, labels: Labels, encoder: SpeakerEncoder) -> None:
+    def __init__(self, heard: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder) -> None:
         self._is_by_telephone, self._same = heard.is_by_telephone, encoder.same_speaker
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         self._seconds = np.bincount(labels, heard.seconds).astype(float)

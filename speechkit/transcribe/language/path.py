@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from speechkit.core.transcript import Chances
+from speechkit.core.transcript import LanguageProbs
 
 TIE_BREAK = 0.1
 LONGEST_ODDS = 1000.0
@@ -11,7 +11,7 @@ LEAST_WEIGHT = 0.05
 
 
 def best_path(
-    pieces: Sequence[tuple[Chances, float]],
+    pieces: Sequence[tuple[LanguageProbs, float]],
     change_cost: float,
     tolerance: float,
     before: str | None = None,
@@ -38,7 +38,7 @@ def best_path(
     return min(paths.values())[1]
 
 
-def _misfit(scores: Chances, code: str, tolerance: float) -> float:
+def _misfit(scores: LanguageProbs, code: str, tolerance: float) -> float:
     best = max([*scores.values(), 1e-9])
     odds = math.log(best / max(scores.get(code, 0), best / LONGEST_ODDS))
     return max(0, odds - math.log(tolerance)) + TIE_BREAK * odds

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from speechkit.core.transcript import Chances
+from speechkit.core.transcript import LanguageProbs
 
 OTHER = ""
 """Stands for every language that is not allowed."""
@@ -28,7 +28,7 @@ class Prior:
     favoured: Sequence[str] = ()
     """Those that have a recognizer of their own."""
 
-    def weigh(self, chances: Chances, seconds: float) -> Chances:
+    def weigh(self, chances: LanguageProbs, seconds: float) -> LanguageProbs:
         """Scores to compare. With `allowed`, they are probabilities, of those and of OTHER."""
         scores = dict(chances)
         poor = {code: chance for code, chance in chances.items() if self.is_poor(code)}
@@ -53,7 +53,7 @@ class Prior:
         scores = {code: scores.get(code, 0) for code in self.allowed}
         return scores | {OTHER: max(0, 1 - sum(scores.values()))}
 
-    def probability(self, language: str, chances: Chances, seconds: float) -> float:
+    def probability(self, language: str, chances: LanguageProbs, seconds: float) -> float:
         """Of the language, given that the speech is in one that is allowed."""
         if not self.allowed:
             return chances.get(language, 0)
@@ -70,7 +70,7 @@ class Prior:
     def is_poor(self, language: str) -> bool:
         return self.served is not None and language not in self.served
 
-    def _scattered(self, chances: Chances) -> float:
+    def _scattered(self, chances: LanguageProbs) -> float:
         """Where no language has a majority, what the served ones get in small shares."""
         if max(chances.values(), default=1) > 0.5:
             return 0

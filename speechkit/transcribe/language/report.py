@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from speechkit.core.settings import variable
 from speechkit.text.languages import language_name
 from speechkit.transcribe.language.prior import OTHER, PLAIN, POOLED_SECONDS, Prior
-from speechkit.transcribe.language.stretches import Stretch
+from speechkit.transcribe.language.stretches import DetectedSpeech
 
 SURE_LANGUAGE = 0.6
 """Below this probability a language is a guess."""
@@ -16,7 +16,7 @@ FOREIGN_SECONDS = 1.5
 
 
 @dataclass
-class _Tally:
+class _LanguageSeconds:
     start: float
     seconds: float = 0.0
     likely_seconds: float = 0.0
@@ -25,16 +25,16 @@ class _Tally:
 class LanguageReport:
     def __init__(self, prior: Prior) -> None:
         self._prior = prior
-        self._detected: dict[str, _Tally] = {}
-        self._foreign: dict[str, _Tally] = {}
+        self._detected: dict[str, _LanguageSeconds] = {}
+        self._foreign: dict[str, _LanguageSeconds] = {}
         self._poor: dict[str, float] = {}
 
-    def add_detected(self, language: str, stretches: Iterable[Stretch]) -> None:
+    def add_detected(self, language: str, stretches: Iterable[DetectedSpeech]) -> None:
         for stretch in stretches:
             chance = self._prior.probability(language, stretch.chances, stretch.seconds)
             _count(self._detected, language, stretch).likely_seconds += chance * stretch.seconds
 
-    def add_foreign(self, stretches: Iterable[Stretch]) -> None:
+    def add_foreign(self, stretches: Iterable[DetectedSpeech]) -> None:
         """Of these, it keeps those that are plainly in no allowed language."""
         # A phrase of a language that the detector hardly knows can sound just like another.
         least = FOREIGN_SECONDS * (2 if any(map(self._prior.is_poor, self._prior.allowed)) else 1)
@@ -91,7 +91,9 @@ def either(codes: Sequence[str]) -> str:
     return " or ".join(map(language_name, codes))
 
 
-def _count(tallies: dict[str, _Tally], key: str, stretch: Stretch) -> _Tally:
-    tally = tallies.setdefault(key, _Tally(stretch.window.start))
+def _count(
+    tallies: dict[str, _LanguageSeconds], key: str, stretch: DetectedSpeech
+) -> _LanguageSeconds:
+    tally = tallies.setdefault(key, _LanguageSeconds(stretch.window.start))
     tally.seconds += stretch.seconds
     return tally

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.transcript import Chances, Recognition
+from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.transcribe.routing import Route
 from speechkit.transcribe.windows import Window
 
@@ -20,7 +20,7 @@ class ReportedHearing:
         self._priority = priority
         self._heard: dict[TranscribeOptions, Recognition] = {}
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         options = self._route.options
         heard = await self.recognize(options)
         self._heard[replace(options, language=heard.language)] = heard
@@ -28,7 +28,7 @@ class ReportedHearing:
             return {}
         return {heard.language: heard.language_probability or 1}
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         return [await self.detect()] * len(spans)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from speechkit.audio.vad import FRAME, FRAME_SECONDS
-from speechkit.core.protocols import Hearing
+from speechkit.core.protocols import EncodedWindow
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import Chances
+from speechkit.core.transcript import LanguageProbs
 from speechkit.transcribe.language.path import best_path
 from speechkit.transcribe.language.prior import Prior
 from speechkit.transcribe.windows import Window, runs
@@ -20,14 +20,14 @@ CUT_COST, TOLERANCE = 0.6, 1.5
 SURE = 0.9
 """Phrases that agree this well need no second look."""
 
-Span = tuple[int, int]
+SampleSpan = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class DetectedSpeech:
     window: Window
-    hearing: Hearing
-    chances: Chances
+    hearing: EncodedWindow
+    chances: LanguageProbs
 
     @property
     def seconds(self) -> float:
@@ -39,21 +39,21 @@ def speech_seconds(window: Window) -> float:
 
 
 async def find_stretches(
-    window: Window, hearing: Hearing, hear: Callable[[Window], Hearing], prior: Prior
-) -> list[Stretch]:
+    window: Window, hearing: EncodedWindow, hear: Callable[[Window], EncodedWindow], prior: Prior
+) -> list[DetectedSpeech]:
     """They add up to the window, whose `hearing` this is."""
     spans = phrases(window)
     if len(spans) == 1 and not hearing.reuses_encoding:
-        return [Stretch(window, hearing, await hearing.detect())]
+        return [DetectedSpeech(window, hearing, await hearing.detect())]
     glances = await hearing.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
     if not any(glances):  # The model hears no speech in it.
-        return [Stretch(window, hearing, {})]
+        return [DetectedSpeech(window, hearing, {})]
     lengths = [speech_seconds(window.part(*span)) for span in spans]
     weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(glances, lengths, strict=True)]
     path = best_path(weighed, CUT_COST, TOLERANCE)
     groups = [[*run] for _, run in groupby(range(len(spans)), path.__getitem__)]
 
-    async def stretch(group: list[int]) -> Stretch:
+    async def stretch(group: list[int]) -> DetectedSpeech:
         part, own, language = window, hearing, path[group[0]]
         if len(groups) > 1:
             own = hear(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
@@ -62,12 +62,12 @@ async def find_stretches(
         # Languages blur into each other in a window, so a doubtful stretch is heard by itself.
         if not is_sure and [language] != [*prior.allowed]:
             chances = await own.detect()
-        return Stretch(part, own, chances)
+        return DetectedSpeech(part, own, chances)
 
     return await gather_or_cancel(map(stretch, groups))
 
 
-def phrases(window: Window) -> list[Span]:
+def phrases(window: Window) -> list[SampleSpan]:
     """The window's frames, cut in pauses, with enough speech in each to tell its language by."""
     spans = runs(window.is_speech)
     while short := [
@@ -82,7 +82,7 @@ def phrases(window: Window) -> list[Span]:
     return [*pairwise([0, *cuts, len(window.is_speech)])]
 
 
-def _within_longest(window: Window, first: int, end: int) -> list[Span]:
+def _within_longest(window: Window, first: int, end: int) -> list[SampleSpan]:
     if end - first <= LONGEST_PHRASE:
         return [(first, end)]
     margin = (end - first) // 4
@@ -90,7 +90,7 @@ def _within_longest(window: Window, first: int, end: int) -> list[Span]:
     return _within_longest(window, first, cut) + _within_longest(window, cut, end)
 
 
-def _mean(glances: Sequence[Chances], weights: Sequence[float]) -> Chances:
+def _mean(glances: Sequence[LanguageProbs], weights: Sequence[float]) -> LanguageProbs:
     mean: dict[str, float] = {}
     for chances, weight in zip(glances, weights, strict=True):
         for code, chance in chances.items():

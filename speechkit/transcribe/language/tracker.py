@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from speechkit.core.protocols import Hearing
+from speechkit.core.protocols import EncodedWindow
 from speechkit.transcribe.language.path import best_path
 from speechkit.transcribe.language.prior import OTHER, PLAIN, Prior
-from speechkit.transcribe.language.stretches import Stretch
+from speechkit.transcribe.language.stretches import DetectedSpeech
 from speechkit.transcribe.windows import Window
 
 CHANGE_COST, TOLERANCE = 1.0, 3.0
@@ -17,23 +17,23 @@ MOST_HELD_WINDOWS = 16
 
 
 @dataclass(frozen=True)
-class Survey:
+class LanguageDetection:
     """A window, and the stretches that it may have to be cut into."""
 
     window: Window
-    hearing: Hearing
-    stretches: list[Stretch]
+    hearing: EncodedWindow
+    stretches: list[DetectedSpeech]
 
 
 @dataclass(frozen=True)
-class Passage:
+class LanguageSpan:
     """Speech in one language, to be recognized at one go."""
 
     window: Window
     language: str | None
-    hearing: Hearing | None
+    hearing: EncodedWindow | None
     """If the detector holds exactly this audio."""
-    stretches: list[Stretch]
+    stretches: list[DetectedSpeech]
     horizon: float
     """No later passage, of any channel, starts before this."""
 
@@ -45,9 +45,9 @@ class LanguageTracker:
         self._first = before if not prior.allowed or before in prior.allowed else None
         self._latest: dict[int | None, str] = {}
         """By channel: each party to a call keeps a language of its own."""
-        self._held: list[Survey] = []
+        self._held: list[LanguageDetection] = []
 
-    def push(self, survey: Survey) -> list[Passage]:
+    def push(self, survey: LanguageDetection) -> list[LanguageSpan]:
         """The passages that are now decided, in order."""
         self._held.append(survey)
         last = {held.window.channel: held.stretches[-1] for held in self._held}
@@ -55,9 +55,9 @@ class LanguageTracker:
         is_full = seconds >= MOST_HELD_SECONDS or len(self._held) >= MOST_HELD_WINDOWS
         return self.flush() if is_full or all(map(self._is_settled, last.values())) else []
 
-    def flush(self) -> list[Passage]:
+    def flush(self) -> list[LanguageSpan]:
         held, self._held = self._held, []
-        languages: dict[Stretch, str] = {}
+        languages: dict[DetectedSpeech, str] = {}
         for channel in {survey.window.channel for survey in held}:
             own = (each for survey in held for each in survey.stretches)
             if row := [each for each in own if each.window.channel == channel and each.chances]:
@@ -72,23 +72,25 @@ class LanguageTracker:
             for language, run in groupby(survey.stretches, languages.get)
         ]
 
-    def _scores(self, stretch: Stretch) -> dict[str, float]:
+    def _scores(self, stretch: DetectedSpeech) -> dict[str, float]:
         scores = self._prior.weigh(stretch.chances, stretch.seconds)
         return {code: score for code, score in scores.items() if code != OTHER}
 
-    def _is_settled(self, stretch: Stretch) -> bool:
+    def _is_settled(self, stretch: DetectedSpeech) -> bool:
         if not stretch.chances:
             return True
         scores = self._scores(stretch).values()
         return stretch.seconds >= TELLING_SECONDS and max(scores) >= PLAIN * sum(scores)
 
 
-def _passage(survey: Survey, run: list[Stretch], language: str | None) -> Passage:
+def _passage(
+    survey: LanguageDetection, run: list[DetectedSpeech], language: str | None
+) -> LanguageSpan:
     whole = survey.window
     if len(run) == len(survey.stretches):
-        return Passage(whole, language, survey.hearing, run, whole.start)
+        return LanguageSpan(whole, language, survey.hearing, run, whole.start)
     if len(run) == 1:
-        return Passage(run[0].window, language, run[0].hearing, run, whole.start)
+        return LanguageSpan(run[0].window, language, run[0].hearing, run, whole.start)
     first = run[0].window.first_frame - whole.first_frame
     count = sum(len(each.window.is_speech) for each in run)
-    return Passage(whole.part(first, first + count), language, None, run, whole.start)
+    return LanguageSpan(whole.part(first, first + count), language, None, run, whole.start)

@@ -21,7 +21,7 @@ HOPELESS_CONFIDENCE = 0.4
 REST_FACTOR = 3
 """Any hearing may delay the end of the turn, so a rest follows one that was slow or hopeless."""
 
-Start: TypeAlias = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
+StartTask: TypeAlias = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 
 
 class Partials:
@@ -30,7 +30,7 @@ class Partials:
     def __init__(
         self,
         recognizer: LiveRecognizer,
-        start: Start,
+        start: StartTask,
         on_heard: Callable[[Transcript, Ending], None],
     ) -> None:
         self._recognizer = recognizer

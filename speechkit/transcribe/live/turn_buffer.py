@@ -8,10 +8,10 @@ from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Transcript
-from speechkit.transcribe.live.hearings import Hearings, OnWords
+from speechkit.transcribe.live.audio_buffer import AudioBuffer
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
-from speechkit.transcribe.live.partials import Start
-from speechkit.transcribe.live.tape import Tape
+from speechkit.transcribe.live.partial_decoder import OnWords, PartialDecoder
+from speechkit.transcribe.live.partials import StartTask
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector, TurnRules
 
@@ -30,15 +30,15 @@ class TurnStart:
 
 class TurnBuffer:
     def __init__(
-        self, recognizer: LiveRecognizer, start: Start, on_words: OnWords, max_seconds: float
+        self, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords, max_seconds: float
     ) -> None:
         self.is_in_turn = False
         """Whether speech has been announced."""
         self._start_task = start
         self._limit = round(max_seconds * RATE)
         self._detector = TurnDetector()
-        self._tape = Tape()
-        self._hearings = Hearings(self._tape, recognizer, start, on_words)
+        self._tape = AudioBuffer()
+        self._hearings = PartialDecoder(self._tape, recognizer, start, on_words)
         self._first = 0  # Of the turn. Its settled pieces are off the tape.
         self._speech_from: int | None = None
         self._chance: asyncio.Task[float] | None = None  # That this pause ends the turn.

@@ -14,7 +14,7 @@ PAUSE_FRAMES = 4
 """Longer than the closure of a consonant."""
 MAX_GAIN = 10.0
 
-Change: TypeAlias = Literal["start", "pause", "resume"]
+VadEvent: TypeAlias = Literal["start", "pause", "resume"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class TurnDetector:
         self.is_in_turn = False
         self._speech_run = self._silence_run = 0
 
-    def push(self, samples: Samples, threshold: float) -> Iterator[tuple[Change | None, int]]:
+    def push(self, samples: Samples, threshold: float) -> Iterator[tuple[VadEvent | None, int]]:
         """For each frame, any change and its sample. A start is where the speech began."""
         self._voice.threshold = threshold
         for is_speech in self._voice.push(samples).tolist():
@@ -64,7 +64,7 @@ class TurnDetector:
             change = self._step(is_speech)
             yield change, self.position - (START_FRAMES * FRAME if change == "start" else 0)
 
-    def _step(self, is_speech: bool) -> Change | None:
+    def _step(self, is_speech: bool) -> VadEvent | None:
         had_paused = self._silence_run >= PAUSE_FRAMES
         self._speech_run = self._speech_run + 1 if is_speech else 0
         self._silence_run = 0 if is_speech else self._silence_run + 1

@@ -12,15 +12,15 @@ from speechkit.runtime.runtime import Runtime
 from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import Speech
 from speechkit.speak.script import from_text
-from speechkit.wire.handler.reply import Reply, error_reply, speech_replies
-from speechkit.wire.handler.request import MISSING_TEXT, EnrollRequest, Request, SpeakRequest
+from speechkit.wire.handler.reply import ReplyDict, error_reply, speech_replies
+from speechkit.wire.handler.request import MISSING_TEXT, EnrollRequest, HandlerRequest, SpeakRequest
 from speechkit.wire.handler.transcription import TranscribeRequest, transcript_reply
 from speechkit.wire.transcribing import without_unusable
 
 T = TypeVar("T")
 
 
-async def answer(runtime: Runtime, request: Request) -> Reply | list[Reply]:
+async def answer(runtime: Runtime, request: HandlerRequest) -> ReplyDict | list[ReplyDict]:
     """The reply, or one for each item of a batch. Runs on the kit's loop, and raises its errors."""
     if isinstance(request, EnrollRequest):
         return await _enroll(runtime, request)
@@ -57,7 +57,7 @@ async def speak_each(
     return options, await _each(request, map(speak, request.texts))
 
 
-async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
+async def _enroll(runtime: Runtime, request: EnrollRequest) -> ReplyDict:
     given = request.recordings
     voice = await runtime.enroll(given.pairs, on_mismatch=given.on_mismatch(is_legacy=True))
     return {
@@ -67,7 +67,7 @@ async def _enroll(runtime: Runtime, request: EnrollRequest) -> Reply:
     }
 
 
-async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[Reply]:
+async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[ReplyDict]:
     abilities, options = await runtime.abilities(request.options), request.options
     if request.has_generic_options:
         options = without_unusable(options, abilities, request.spellings, request.warnings)

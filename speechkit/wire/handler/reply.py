@@ -11,12 +11,12 @@ from speechkit.core.settings import Settings
 from speechkit.speak.result import Speech
 from speechkit.wire.handler.request import SpeakRequest
 
-Reply: TypeAlias = dict[str, Any]
+ReplyDict: TypeAlias = dict[str, Any]
 
 
-def error_reply(error: Exception, data: object = None) -> Reply:
+def error_reply(error: Exception, data: object = None) -> ReplyDict:
     log_unexpected(error)
-    reply: Reply = {"error": describe(error)}
+    reply: ReplyDict = {"error": describe(error)}
     if isinstance(data, dict) and data.get("return_error_code") is True:
         reply["code"] = code_of(error)
     if isinstance(error, NoAudioError):
@@ -29,7 +29,7 @@ def speech_replies(
     options: SpeechOptions,
     results: Sequence[Speech | Exception],
     settings: Settings,
-) -> list[Reply]:
+) -> list[ReplyDict]:
     """A reply for each text. They share one allowance of `audio_sample`, which is bulky."""
     allowance = settings.max_audio_sample_seconds
     replies = []
@@ -50,10 +50,10 @@ def speech_replies(
     return replies
 
 
-def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> Reply:
+def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> ReplyDict:
     voice, report = options.voice, speech.report
     method = voice.method if isinstance(voice, ClonedVoice) else None
-    reply: Reply = {
+    reply: ReplyDict = {
         "audio_b64": base64.b64encode(speech.encode("wav")).decode(),
         "sample_rate": speech.sample_rate,
         "input_ids_len": report.prompt_tokens,

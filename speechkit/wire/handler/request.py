@@ -14,7 +14,7 @@ from speechkit.wire.handler.transcription import ASR_TASKS, TranscribeRequest, t
 from speechkit.wire.speaking import (
     Recordings,
     SpeechParameters,
-    Voice,
+    VoiceField,
     read_enrollments,
     read_features,
 )
@@ -46,10 +46,10 @@ class SpeakRequest:
     warnings: list[str]
 
 
-Request: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
+HandlerRequest: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
 
 
-def parse_request(data: object, settings: Settings) -> Request:
+def parse_request(data: object, settings: Settings) -> HandlerRequest:
     return _Parser(data, settings).parse()
 
 
@@ -60,8 +60,8 @@ class _Parser:
         self._parameters = self._top.nested("parameters")
         self._warnings: list[str] = []
 
-    def parse(self) -> Request:
-        request: Request
+    def parse(self) -> HandlerRequest:
+        request: HandlerRequest
         self._top.skip("return_error_code")  # `error_reply` reads it.
         if self._holder("enroll_user").flag("enroll_user"):
             self._top.skip("inputs")  # The default container refuses a request without it.
@@ -141,7 +141,7 @@ class _Parser:
         check_text_length(characters, self._settings, "max_text_characters")
         return texts
 
-    def _voice(self, task: str, parameters: SpeechParameters) -> Voice:
+    def _voice(self, task: str, parameters: SpeechParameters) -> VoiceField:
         if self._holder("clone").flag("clone"):
             if self._holder("clone_on_the_fly").flag("clone_on_the_fly"):
                 return self._enrollments()

@@ -38,7 +38,7 @@ class CacheFullError(Exception):
     """Nothing of the step was done."""
 
 
-class Chunk(NamedTuple):
+class TokenChunk(NamedTuple):
     """Ids that go on from position `start` of one of the cache's sequences."""
 
     sequence: int
@@ -52,7 +52,7 @@ def runs_on_gpu(gpu_layers: int | None) -> bool:
     return gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
 
 
-class Context:
+class LlamaContext:
     """All its sequences share one cache, where a common prefix is held once."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Context:
             self._memory = llama.llama_get_memory(self._context)
             self._resources = stack.pop_all()
 
-    def decode(self, chunks: Sequence[Chunk]) -> NDArray[np.float32]:
+    def decode(self, chunks: Sequence[TokenChunk]) -> NDArray[np.float32]:
         """A row of logits for each chunk that wants them: of SPEECH_IDS, or of the whole head."""
         llama.llama_batch_ext_clear(self._batch)
         ids = [token for chunk in chunks for token in chunk.ids]

@@ -63,10 +63,10 @@ def _describe_model(original: OrpheusGguf, writer: gguf.GGUFWriter) -> None:
 
 
 def try_on_llama_cpp(copy: SpeechCopy) -> None:
-    from speechkit.models.orpheus.on_llama_cpp.context import Chunk, Context
+    from speechkit.models.orpheus.on_llama_cpp.context import LlamaContext, TokenChunk
 
-    with closing(Context(copy, 1, TRIAL_CACHE_TOKENS, gpu_layers=0)) as context:
-        logits = context.decode([Chunk(0, 0, build_prompt((), None), wants_logits=True)])
+    with closing(LlamaContext(copy, 1, TRIAL_CACHE_TOKENS, gpu_layers=0)) as context:
+        logits = context.decode([TokenChunk(0, 0, build_prompt((), None), wants_logits=True)])
     if not np.isfinite(logits).all():
         raise SetupError(f"{copy.source} is damaged: some of its weights are not numbers.")
 

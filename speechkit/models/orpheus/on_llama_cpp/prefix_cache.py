@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from speechkit.models.orpheus.prompts import speech_start, voice_length
 
 if TYPE_CHECKING:
-    from speechkit.models.orpheus.on_llama_cpp.context import Context
+    from speechkit.models.orpheus.on_llama_cpp.context import LlamaContext
 
 
 class PrefixCache:
     """Keeps cloned voices, and generations that gave way, until their room is needed."""
 
-    def __init__(self, context: "Context") -> None:
+    def __init__(self, context: "LlamaContext") -> None:
         self.held: dict[int, list[int]] = {}
         """The ids in each sequence that is in use or kept."""
         self._context = context

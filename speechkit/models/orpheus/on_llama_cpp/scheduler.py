@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.errors import EngineError
-from speechkit.models.orpheus.on_llama_cpp.context import CacheFullError, Chunk, Context
+from speechkit.models.orpheus.on_llama_cpp.context import CacheFullError, LlamaContext, TokenChunk
 from speechkit.models.orpheus.on_llama_cpp.prefix_cache import PrefixCache
 from speechkit.models.orpheus.prompts import voice_length
 
 
 @dataclass(eq=False)
-class Request:
+class SequenceRequest:
     ids: list[int]
     """The prompt, and then what has been generated."""
     priority: SupportsInt
@@ -22,17 +22,17 @@ class Request:
     """Its place in the cache, while it runs."""
 
 
-class Scheduler:
-    def __init__(self, context: Context, batch: int) -> None:
-        self.requests: list[Request] = []
+class BatchScheduler:
+    def __init__(self, context: LlamaContext, batch: int) -> None:
+        self.requests: list[SequenceRequest] = []
         self._context = context
         self._cache = PrefixCache(context)
         self._batch = self._fitting = batch
 
-    def add(self, request: Request) -> None:
+    def add(self, request: SequenceRequest) -> None:
         self.requests.append(request)
 
-    def remove(self, request: Request, may_go_on: bool) -> None:
+    def remove(self, request: SequenceRequest, may_go_on: bool) -> None:
         self.requests.remove(request)
         self._fitting = min(self._fitting + 1, self._batch) if self.requests else self._batch
         if may_go_on:
@@ -40,7 +40,7 @@ class Scheduler:
         elif request.sequence is not None:
             self._cache.finish(request.sequence)
 
-    def step(self) -> tuple[list[Request], NDArray[np.float32]]:
+    def step(self) -> tuple[list[SequenceRequest], NDArray[np.float32]]:
         """Those whose next token is due, and their logits. The caller appends it to their ids."""
         while True:
             plan = self._plan()
@@ -53,11 +53,11 @@ class Scheduler:
             self._cache.held[chunk.sequence] += chunk.ids
         return [request for request, chunk in plan.items() if chunk.wants_logits], logits
 
-    def _plan(self) -> dict[Request, Chunk]:
+    def _plan(self) -> dict[SequenceRequest, TokenChunk]:
         ranked = sorted(self.requests, key=lambda request: int(request.priority))
         for request in ranked[self._fitting :]:
             self._pause(request)
-        plan: dict[Request, Chunk] = {}
+        plan: dict[SequenceRequest, TokenChunk] = {}
         room, voices_being_read = self._context.prompt_tokens, []
         for request in ranked[: self._fitting]:
             if request.sequence is None:
@@ -76,7 +76,9 @@ class Scheduler:
                     stop = len(voice)
                 stop = min(stop, start + room)
                 room -= stop - start
-            plan[request] = Chunk(sequence, start, ids[start:stop], wants_logits=stop == len(ids))
+            plan[request] = TokenChunk(
+                sequence, start, ids[start:stop], wants_logits=stop == len(ids)
+            )
         return plan
 
     def _make_room(self) -> None:
@@ -87,7 +89,7 @@ class Scheduler:
             raise EngineError("One generation has outgrown llama.cpp's whole cache.")
         self._fitting = running - 1
 
-    def _pause(self, request: Request) -> None:
+    def _pause(self, request: SequenceRequest) -> None:
         if request.sequence is not None:
             self._cache.interrupt(request.sequence)
             request.sequence = None

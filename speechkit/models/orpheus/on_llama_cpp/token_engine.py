@@ -17,8 +17,8 @@ from speechkit.core.batcher import Batcher
 from speechkit.core.errors import EngineError, describe
 from speechkit.core.options import Sampling
 from speechkit.core.settings import Settings
-from speechkit.models.orpheus.on_llama_cpp.context import Chunk, Context
-from speechkit.models.orpheus.on_llama_cpp.scheduler import Request, Scheduler
+from speechkit.models.orpheus.on_llama_cpp.context import LlamaContext, TokenChunk
+from speechkit.models.orpheus.on_llama_cpp.scheduler import BatchScheduler, SequenceRequest
 from speechkit.models.orpheus.on_llama_cpp.speech_copy import SpeechCopy
 from speechkit.models.orpheus.sampler import Draw, SlotSampler
 from speechkit.models.orpheus.sizes import llama_cache_tokens
@@ -35,7 +35,7 @@ MOST_STREAMS = 255 - KEPT_SEQUENCES
 
 
 @dataclass(eq=False, kw_only=True)
-class _Generation(Request):
+class _Submission(SequenceRequest):
     draw: Draw
     stock: Chooser | None
     """Off the tuned path, it chooses the tokens."""
@@ -53,7 +53,7 @@ class LlamaCppTokenEngine:
         self._tuned = settings.tuned
         batch = streams + 1  # The permit that a book always has.
         with ExitStack() as on_failure:
-            self.context = Context(
+            self.context = LlamaContext(
                 copy,
                 batch + KEPT_SEQUENCES,
                 llama_cache_tokens(settings),
@@ -64,17 +64,17 @@ class LlamaCppTokenEngine:
             on_failure.callback(self.context.close)
             self.real_time_streams = self._measure_real_time(streams)
             on_failure.pop_all()
-        self._scheduler = Scheduler(self.context, batch)
+        self._scheduler = BatchScheduler(self.context, batch)
         self._sampler = SlotSampler(self.context.sequences, "cpu")
-        self._sampled: dict[int, _Generation] = {}
-        self._arrivals: deque[_Generation] = deque()
+        self._sampled: dict[int, _Submission] = {}
+        self._arrivals: deque[_Submission] = deque()
         self._failure: str | None = None
         self._reads = Batcher("llama-cpp", self._read, size=self.context.sequences)
 
     async def generate(
         self, prompt: Sequence[int], sampling: Sampling, priority: SupportsInt
     ) -> AsyncGenerator[Sequence[int], None]:
-        generation = _Generation(
+        generation = _Submission(
             list(prompt),
             priority,
             draw=Draw.of(sampling),
@@ -100,7 +100,7 @@ class LlamaCppTokenEngine:
         self._reads.close()
         self.context.close()
 
-    def _read(self, readers: list[_Generation]) -> list[list[int]]:
+    def _read(self, readers: list[_Submission]) -> list[list[int]]:
         if self._failure is None and not any(reader.unread for reader in readers):
             try:
                 self._step()
@@ -118,13 +118,13 @@ class LlamaCppTokenEngine:
         scheduler = self._scheduler
         while self._arrivals:
             scheduler.add(self._arrivals.popleft())
-        for generation in cast(list[_Generation], scheduler.requests[:]):
+        for generation in cast(list[_Submission], scheduler.requests[:]):
             if generation.is_abandoned:
                 scheduler.remove(generation, may_go_on=True)
         if not scheduler.requests:
             return
         requests, logits = scheduler.step()
-        if not (due := cast(list[_Generation], requests)):
+        if not (due := cast(list[_Submission], requests)):
             return
         for generation, token in zip(due, self._choose(due, logits), strict=True):
             generation.ids.append(token)
@@ -134,7 +134,7 @@ class LlamaCppTokenEngine:
                 scheduler.remove(generation, may_go_on=False)
 
     @torch.inference_mode()
-    def _choose(self, due: list[_Generation], logits: NDArray[np.float32]) -> list[int]:
+    def _choose(self, due: list[_Submission], logits: NDArray[np.float32]) -> list[int]:
         scores = torch.from_numpy(logits)
         if not self._tuned:
             rows = zip(due, scores[:, None], strict=True)
@@ -161,7 +161,7 @@ class LlamaCppTokenEngine:
 
     def _time_step(self, size: int) -> float:
         start = time.perf_counter()
-        self.context.decode([Chunk(index, 0, [START_OF_HUMAN], True) for index in range(size)])
+        self.context.decode([TokenChunk(index, 0, [START_OF_HUMAN], True) for index in range(size)])
         seconds = time.perf_counter() - start
         for index in range(size):
             self.context.truncate(index, 0)

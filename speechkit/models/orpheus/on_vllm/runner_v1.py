@@ -12,7 +12,7 @@ from speechkit.models.orpheus.on_vllm.params import requested_draw
 from speechkit.models.orpheus.sampler import Draw, SlotSampler
 
 
-class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
+class SlotProcessorV1(LogitsProcessor):  # type: ignore[misc]
     def __init__(self, vllm_config: Any, device: torch.device, is_pin_memory: bool) -> None:
         size = vllm_config.scheduler_config.max_num_seqs
         self.sampler = SlotSampler(size, device, vllm_config.model_config.dtype)
@@ -48,12 +48,12 @@ class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
         return indices, np.array([len(self._outputs[index]) for index in indices.tolist()])
 
 
-class DirectSampler:
+class DirectSamplerV1:
     """Takes the place of the runner's sampler, and reads the logits of SPEECH_IDS alone."""
 
     def __init__(self, runner: Any) -> None:
         processors = runner.input_batch.logitsprocs.all
-        (self.processor,) = (each for each in processors if isinstance(each, SlotProcessor))
+        (self.processor,) = (each for each in processors if isinstance(each, SlotProcessorV1))
         self._is_discarded = runner.discard_request_mask.np
         # Else each step waits for the last one's tokens, and searches every request's list.
         runner.input_batch.logitsprocs_need_output_token_ids = False

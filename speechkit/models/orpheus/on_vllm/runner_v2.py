@@ -12,7 +12,7 @@ from speechkit.models.orpheus.on_vllm.params import requested_draw
 from speechkit.models.orpheus.sampler import Draw, SlotSampler
 
 
-class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
+class SlotProcessorV2(LogitsProcessor):  # type: ignore[misc]
     def __init__(self, vllm_config: Any, req_states: Any) -> None:
         self._requests = req_states
         size, dtype = req_states.max_num_reqs, vllm_config.model_config.dtype
@@ -50,12 +50,12 @@ class SlotProcessor(LogitsProcessor):  # type: ignore[misc]
         return generated, lengths >= self._requests.prefill_len.np[indices]
 
 
-class DirectSampler:
+class DirectSamplerV2:
     """Takes the place of the runner's sampler, and reads the logits of SPEECH_IDS alone."""
 
     def __init__(self, runner: Any) -> None:
         processors = runner.sampler.logits_processors
-        (self.processor,) = (each for each in processors if isinstance(each, SlotProcessor))
+        (self.processor,) = (each for each in processors if isinstance(each, SlotProcessorV2))
         self.add_request = self.processor.add_request
         self.apply_staged_writes = self.processor.apply_staged_writes
         self.penalties_state = runner.sampler.penalties_state  # The runner counts tokens into it.

@@ -32,7 +32,7 @@ RUNNER_FILES = {
 }
 
 
-class WorkerExtension(parent_watch.WorkerExtension):
+class OrpheusWorkerExtension(parent_watch.WorkerExtension):
     def speech_head_is_sliced(self: Any) -> bool:
         return self.model_runner.get_model().speech_rows is not None
 
@@ -110,9 +110,12 @@ def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict
     overrides = arguments.get("hf_overrides") or {}
     runner = model_runner(on_gpu, has_own_processors=bool(processors))
     ours = {
-        "logits_processors": [*processors, f"{__package__}.runner_v{runner}:SlotProcessor"],
+        "logits_processors": [
+            *processors,
+            f"{__package__}.runner_v{runner}:SlotProcessorV{runner}",
+        ],
         "hf_overrides": {"architectures": [SpeechHeadLlama.__name__], **overrides},
-        "worker_extension_cls": f"{__name__}.{WorkerExtension.__name__}",
+        "worker_extension_cls": f"{__name__}.{OrpheusWorkerExtension.__name__}",
     }
     defaults = {
         "scheduler_cls": f"{__package__}.frame_scheduler.FrameScheduler",

@@ -16,7 +16,7 @@ PROBE_TEXT = "Ada Lovelace"
 
 
 @dataclass(frozen=True)
-class Fields:
+class PromptFields:
     """By vLLM's names."""
 
     language: str | None
@@ -37,7 +37,7 @@ class Prompts:
         self.default_language: str | None = model_class.validate_language(None)
         """What a model that must be told a language is told."""
         first, last = (list(model_class.supported_languages or ["en"])[i] for i in (0, -1))
-        plain = Fields(first)
+        plain = PromptFields(first)
         text = self._text(plain)
 
         def changes(**fields: Any) -> bool:
@@ -52,14 +52,16 @@ class Prompts:
         self._language_is_target = not self.reads_language and changes(to_language=last)
         into = [replace(plain, task_type="translate", to_language=code) for code in (first, last)]
         self.translates = self._try(into[0]) != self._try(into[1])
-        untold, told = self._try(Fields(None)), self._text(self._in_language(first))
+        untold, told = self._try(PromptFields(None)), self._text(self._in_language(first))
         self.names_language = bool(untold and HEADER.match(told.removeprefix(untold)))
         """Whether it writes a header, if the prompt does not end in one."""
         named = getattr(model_config.hf_config, "support_languages", None) or ()
         self.own_names = {code: name for name in named if (code := language_code(name))}
         """Of the languages that the checkpoint lists."""
 
-    def fields(self, options: TranscribeOptions, language: str | None) -> tuple[Fields, list[str]]:
+    def fields(
+        self, options: TranscribeOptions, language: str | None
+    ) -> tuple[PromptFields, list[str]]:
         """And warnings of what could not be passed on."""
         warnings, context = [], []
         keywords = self._tokens.as_text(", ".join(options.keywords)) or None
@@ -86,7 +88,7 @@ class Prompts:
             fields = replace(fields, task_type="translate", to_language=target)
         return fields, warnings
 
-    def build(self, audio: Samples, fields: Fields) -> Any:
+    def build(self, audio: Samples, fields: PromptFields) -> Any:
         """The audio is at `rate`."""
         if (task := fields.task_type) not in self._configs:
             self._configs[task] = self._class.get_speech_to_text_config(self._model_config, task)
@@ -100,21 +102,21 @@ class Prompts:
 
         return build(SpeechToTextParams(**given))
 
-    def _in_language(self, language: str | None) -> Fields:
-        return Fields(language, to_language=language if self._language_is_target else None)
+    def _in_language(self, language: str | None) -> PromptFields:
+        return PromptFields(language, to_language=language if self._language_is_target else None)
 
     def _named(self, code: str | None) -> str | None:
         """vLLM's header would say Tagalog and yue, where training said Filipino and Cantonese."""
         return self.own_names.get(code, code) if code and self.names_language else code
 
-    def _text(self, fields: Fields) -> str:
+    def _text(self, fields: PromptFields) -> str:
         prompt = self.build(np.zeros(self.rate, np.float32), fields)
         prompt = prompt.get("decoder_prompt", prompt)
         if isinstance(prompt, str):
             return prompt
         return prompt.get("prompt") or self._tokens.spell(prompt["prompt_token_ids"])
 
-    def _try(self, fields: Fields) -> str | None:
+    def _try(self, fields: PromptFields) -> str | None:
         try:
             return self._text(fields)
         except (ValueError, NotImplementedError):  # It refuses such a request.

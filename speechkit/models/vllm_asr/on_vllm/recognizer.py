@@ -13,7 +13,7 @@ from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition
+from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.backend import Model
 from speechkit.models.vllm.beam_search import beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine
@@ -21,8 +21,8 @@ from speechkit.models.vllm_asr.architectures import family_name
 from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
 from speechkit.models.vllm_asr.hearing import RepeatedHearing
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
-from speechkit.models.vllm_asr.on_vllm.prompts import Fields
-from speechkit.models.vllm_asr.on_vllm.speech_model import SpeechModel
+from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
+from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
@@ -58,7 +58,7 @@ class VllmRecognizer:
         from vllm.model_executor.model_loader import get_model_cls
 
         config, tokenizer = self.engine.llm.model_config, self.engine.llm.renderer.tokenizer
-        self.model = SpeechModel(get_model_cls(config), config, tokenizer)
+        self.model = AsrModel(get_model_cls(config), config, tokenizer)
         self._context = int(config.max_model_len)
         self._defaults = config.get_diff_sampling_param()
         ends = config.try_get_generation_config().get("eos_token_id")
@@ -70,7 +70,7 @@ class VllmRecognizer:
 
         def prompt_tokens(seconds: int) -> int:
             silence = np.zeros(seconds * prompts.rate, np.float32)
-            prompt = prompts.build(silence, Fields(prompts.default_language))
+            prompt = prompts.build(silence, PromptFields(prompts.default_language))
             return len(_tokens(self.engine.render_now(prompt)))
 
         window = fit_window(prompts.config.max_audio_clip_s, self._context, prompt_tokens)
@@ -137,10 +137,10 @@ class VllmRecognizer:
         by_length = round(MOST_TOKENS_PER_SECOND * (1 + seconds))
         return min(room, by_length, options.max_tokens or self._defaults.get("max_tokens") or room)
 
-    async def _detect(self, samples: Samples, priority: int) -> Chances:
+    async def _detect(self, samples: Samples, priority: int) -> LanguageProbs:
         prompts, model_class = self.model.prompts, self.model.model_class
         if not self._has_detection_prompt:
-            prompt = await self._render(samples, partial(prompts.build, fields=Fields(None)))
+            prompt = await self._render(samples, partial(prompts.build, fields=PromptFields(None)))
             header = await self._complete(
                 prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
             )

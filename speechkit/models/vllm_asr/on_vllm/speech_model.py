@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
-from speechkit.core.transcript import Abilities, Chances, Recognition, Segment, TokenLogprob
+from speechkit.core.transcript import Abilities, LanguageProbs, Recognition, Segment, TokenLogprob
 from speechkit.models.vllm_asr.header import likeliest, named_chances
 from speechkit.models.vllm_asr.on_vllm.prompts import Prompts
-from speechkit.models.vllm_asr.output import Output, Turn, read_turns
+from speechkit.models.vllm_asr.output import SpeakerTurn, TokenOutput, read_turns
 from speechkit.models.vllm_asr.tokens import Tokens
 
 
-class SpeechModel:
+class AsrModel:
     def __init__(self, model_class: Any, model_config: Any, tokenizer: Any) -> None:
         self.model_class = model_class
         self.tokens = Tokens(tokenizer)
@@ -44,8 +44,11 @@ class SpeechModel:
     def read(self, completion: Any, seconds: float, options: TranscribeOptions) -> Recognition:
         """Its language is the one that the model named, if it did."""
         ids, logprobs = list(completion.token_ids), self._written(completion)
-        output, text = Output(ids, logprobs), self.model_class.post_process_output(completion.text)
-        turns, warnings = [Turn(text, 0.0, seconds)], []
+        output, text = (
+            TokenOutput(ids, logprobs),
+            self.model_class.post_process_output(completion.text),
+        )
+        turns, warnings = [SpeakerTurn(text, 0.0, seconds)], []
         if self._diarizes:  # It writes its marks unasked too.
             turns = read_turns(text, self.model_class.parse_diarized_transcript, seconds)
             if not options.diarize:
@@ -64,7 +67,7 @@ class SpeechModel:
             warnings=tuple(warnings),
         )
 
-    def chances(self, completion: Any) -> Chances:
+    def chances(self, completion: Any) -> LanguageProbs:
         """Of the languages, by the header that begins this completion."""
         choices = [[self._scored(token, step) for token in step] for step in completion.logprobs]
         names = {**self.model_class.supported_languages, **self.prompts.own_names}

@@ -14,11 +14,17 @@ from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import SentenceTiming, TranscribeOptions
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment, joined_text
+from speechkit.core.transcript import (
+    RECOGNITION_RATE,
+    LanguageProbs,
+    Recognition,
+    Segment,
+    joined_text,
+)
 from speechkit.models.whisper.checkpoint import (
     CONTEXT_TOKENS,
     Checkpoint,
-    Language,
+    LanguageChoice,
     is_timed,
     token_cap,
 )
@@ -53,17 +59,17 @@ class _Detection:
     spans: Sequence[tuple[int, int]] | None
 
 
-class _Hearing:
+class _CTranslate2Window:
     def __init__(self, model: "CTranslate2Whisper", encodings: Encodings, priority: int) -> None:
         self.reuses_encoding = encodings.are_local
         self._model = model
         self._encodings = encodings
         self._priority = priority
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         return (await self._model.detect(_Detection(self._encodings, None), self._priority))[0]
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[Chances]:
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         return await self._model.detect(_Detection(self._encodings, spans), self._priority)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
@@ -89,11 +95,11 @@ class CTranslate2Whisper:
         self._mel_bins: int = self._networks.decoder.n_mels
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
-    def hear(self, samples: Samples, priority: int) -> _Hearing:
+    def hear(self, samples: Samples, priority: int) -> _CTranslate2Window:
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
-        return _Hearing(self, encodings, priority)
+        return _CTranslate2Window(self, encodings, priority)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
@@ -103,7 +109,7 @@ class CTranslate2Whisper:
     def close(self) -> None:
         self._batches.close()
 
-    async def detect(self, job: _Detection, priority: int) -> list[Chances]:
+    async def detect(self, job: _Detection, priority: int) -> list[LanguageProbs]:
         # With the encoding made it is a moment's work, and a window's text is waiting for it.
         urgency = priority - job.encodings.is_made / 2
         return list(await self._batches.submit(job, urgency, kind=object()))
@@ -188,11 +194,11 @@ class CTranslate2Whisper:
             )
         return recognitions
 
-    def _detected(self, encoded: Any) -> list[Chances]:
+    def _detected(self, encoded: Any) -> list[LanguageProbs]:
         rankings = self._networks.decoder.detect_language(encoded)
         return [{token.strip("<|>"): chance for token, chance in each} for each in rankings]
 
-    def _languages(self, jobs: list[_Writing], encoded: Any) -> list[Language]:
+    def _languages(self, jobs: list[_Writing], encoded: Any) -> list[LanguageChoice]:
         languages = [self._checkpoint.language(job.options.language) for job in jobs]
         if any(language.token is None for language in languages):
             for index, chances in enumerate(self._detected(encoded)):

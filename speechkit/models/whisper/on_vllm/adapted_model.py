@@ -27,7 +27,7 @@ from speechkit.models.lora.restate import read_restated, restated
 from speechkit.models.lora.slots import on_audio
 from speechkit.models.whisper.frames import FRAMES_PER_STATE
 from speechkit.models.whisper.on_vllm import caching_model
-from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, Key, with_model
+from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, EncodingKey, with_model
 
 FOLDERS_VARIABLE = "SPEECHKIT_ENGINE_ADAPTERS"
 """Not in the model's config, which is a part of the key of vLLM's compile cache."""
@@ -46,7 +46,7 @@ PLACES = {
 """For each matrix, vLLM's layer, and its place among those that are fused there."""
 
 
-class WorkerExtension(caching_model.WorkerExtension):
+class AdaptedWorkerExtension(caching_model.CachingWorkerExtension):
     """Adds nothing to the worker: importing this module registers the model."""
 
 
@@ -56,7 +56,7 @@ class _Factors(NamedTuple):
     columns: slice
 
 
-class _Window(NamedTuple):
+class _WindowShape(NamedTuple):
     adapter: int
     rows: int
 
@@ -67,7 +67,7 @@ class AdaptedWhisper(CachingWhisper):
         # Without kv_proj, which vLLM would take for its own if an adapter has any v_proj.
         self.packed_modules_mapping = {"qkv_proj": ["q_proj", "k_proj", "v_proj"]}
         logging.getLogger("vllm.lora.model_manager").addFilter(_is_not_about_the_encoder)
-        self._windows: list[_Window] = []
+        self._windows: list[_WindowShape] = []
         """Those that the layers are about to see."""
         like = self.model.encoder.conv1.weight
         layers: dict[str, dict[int, list[_Factors]]] = defaultdict(lambda: defaultdict(list))
@@ -89,12 +89,12 @@ class AdaptedWhisper(CachingWhisper):
         windows = super().embed_multimodal(**inputs)
         # A runner may encode in several calls, and reorder the results, before it calls `forward`.
         for window, key in zip(windows, inputs.get("key", ()), strict=False):
-            setattr(window, LABEL, Key(*key.tolist()).adapter)
+            setattr(window, LABEL, EncodingKey(*key.tolist()).adapter)
         return windows
 
     def encode(self, features: Sequence[torch.Tensor], adapters: Sequence[int]) -> Any:
         rows = features[0].shape[-1] // FRAMES_PER_STATE
-        self._windows = [_Window(adapter, rows) for adapter in adapters]
+        self._windows = [_WindowShape(adapter, rows) for adapter in adapters]
         return super().encode(features, adapters)
 
     def forward(
@@ -104,7 +104,9 @@ class AdaptedWhisper(CachingWhisper):
         encoder_outputs: list[torch.Tensor] | None = None,
         **others: Any,
     ) -> Any:
-        self._windows = [_Window(getattr(each, LABEL), len(each)) for each in encoder_outputs or ()]
+        self._windows = [
+            _WindowShape(getattr(each, LABEL), len(each)) for each in encoder_outputs or ()
+        ]
         return super().forward(input_ids, positions, encoder_outputs, **others)
 
     def _adapt(
@@ -139,4 +141,5 @@ def with_adapters(
         for adapter in adapters
         if (updates := on_audio(adapter.updates))
     ]
-    return with_model(arguments, AdaptedWhisper), {FOLDERS_VARIABLE: json.dumps(folders)}
+    arguments = with_model(arguments, AdaptedWhisper, AdaptedWorkerExtension)
+    return arguments, {FOLDERS_VARIABLE: json.dumps(folders)}

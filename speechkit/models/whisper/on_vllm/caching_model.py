@@ -21,7 +21,7 @@ KEPT_PER_SEQUENCE = 2
 """A window also waits between its requests, while others run."""
 
 
-class WorkerExtension(parent_watch.WorkerExtension):
+class CachingWorkerExtension(parent_watch.WorkerExtension):
     """Importing this module registers the model."""
 
     def encoded_frames(self: Any) -> int:
@@ -29,7 +29,7 @@ class WorkerExtension(parent_watch.WorkerExtension):
         return int(self.get_model().encoded_frames)
 
 
-class Key(NamedTuple):
+class EncodingKey(NamedTuple):
     frames: int
     adapter: int
     audio: int
@@ -42,14 +42,14 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         self.encoded_frames = 0
         self._batch_frames: int = FRAMES_PER_STATE * scheduler.max_num_encoder_input_tokens
         self._capacity: int = KEPT_PER_SEQUENCE * scheduler.max_num_seqs
-        self._kept: OrderedDict[Key, torch.Tensor] = OrderedDict()
+        self._kept: OrderedDict[EncodingKey, torch.Tensor] = OrderedDict()
         """In the host's memory, since vLLM has already shared out the GPU's."""
 
     def embed_multimodal(self, **inputs: Any) -> list[torch.Tensor]:
         features = inputs["input_features"]
         if "key" not in inputs:  # The windows with which vLLM measures its memory.
             return [*self.encode(features, [0] * len(features))]
-        keys = [Key(*key.tolist()) for key in inputs["key"]]
+        keys = [EncodingKey(*key.tolist()) for key in inputs["key"]]
         states = self._states(dict(zip(keys, features, strict=True)))
         return [
             states[key].index_select(0, places)
@@ -60,7 +60,7 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         """The states of each of these equally long windows."""
         return super().embed_multimodal(input_features=features)
 
-    def _states(self, features: dict[Key, torch.Tensor]) -> dict[Key, torch.Tensor]:
+    def _states(self, features: dict[EncodingKey, torch.Tensor]) -> dict[EncodingKey, torch.Tensor]:
         states = {}
         for key in filter(self._kept.__contains__, features):
             self._kept.move_to_end(key)
@@ -76,7 +76,7 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
             self._kept.popitem(last=False)
         return states
 
-    def _batches(self, keys: list[Key]) -> list[list[Key]]:
+    def _batches(self, keys: list[EncodingKey]) -> list[list[EncodingKey]]:
         """vLLM counts only the states that are attended to, so a step may bring more than fit."""
         batches = []
         for frames, run in groupby(keys, lambda key: key.frames):
@@ -88,11 +88,15 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
 ModelRegistry.register_model(CachingWhisper.__name__, CachingWhisper)
 
 
-def with_model(arguments: dict[str, Any], model: type[CachingWhisper]) -> dict[str, Any]:
-    """The engine's arguments, with this model in them. Its module has a WorkerExtension."""
+def with_model(
+    arguments: dict[str, Any],
+    model: type[CachingWhisper] = CachingWhisper,
+    extension: type = CachingWorkerExtension,
+) -> dict[str, Any]:
+    """The engine's arguments, with this model in them. Importing `extension` registers it."""
     # vLLM takes the first, but 0.19's V2 runner knows cross-attention only by the second.
     names = [model.__name__, WhisperForConditionalGeneration.__name__]
     return arguments | {
         "hf_overrides": {**(arguments.get("hf_overrides") or {}), "architectures": names},
-        "worker_extension_cls": f"{model.__module__}.{WorkerExtension.__name__}",
+        "worker_extension_cls": f"{extension.__module__}.{extension.__name__}",
     }

@@ -15,7 +15,7 @@ from speechkit.models.whisper.log_mel import log_mel
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class WindowFeatures:
     """The requests that are made of one such object share an encoding, and no others do."""
 
     mel: NDArray[np.float32]

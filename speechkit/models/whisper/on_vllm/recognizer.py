@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.transcript import RECOGNITION_RATE, Chances, Recognition, Segment
+from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition, Segment
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.vllm.beam_search import Hypothesis, beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
@@ -28,7 +28,7 @@ from speechkit.models.whisper.frames import (
     with_least_padding,
 )
 from speechkit.models.whisper.keywords import with_keywords
-from speechkit.models.whisper.on_vllm.features import Features
+from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from speechkit.models.whisper.segments import read_segments, with_logprobs
 
 BANNED = -100.0
@@ -36,7 +36,7 @@ MOST_LOGPROBS = 20
 """vLLM's own limit. The languages that it leaves out are too unlikely to matter."""
 
 
-class _Hearing:
+class _VllmWindow:
     """It keeps a window's features, by which the engine's worker knows their encoding."""
 
     reuses_encoding = False
@@ -47,16 +47,16 @@ class _Hearing:
         self._samples = samples
         self._priority = priority
         self._least_frames = least_frames(samples, model.short_languages)
-        self._features: dict[int, Features] = {}
-        self._chances: Chances = {}
+        self._features: dict[int, WindowFeatures] = {}
+        self._chances: LanguageProbs = {}
 
-    async def detect(self) -> Chances:
+    async def detect(self) -> LanguageProbs:
         if not self._chances:
             features = await self._padded_to(self._most_frames)
             self._chances = await self._model.detect(features, self._priority)
         return self._chances
 
-    async def detect_parts(self, spans: Spans) -> list[Chances]:
+    async def detect_parts(self, spans: Spans) -> list[LanguageProbs]:
         if self._model.checkpoint.has_local_states:
             features = await self._padded_to(frames := self._most_frames)
             detect = partial(self._model.detect, features, self._priority)
@@ -80,21 +80,23 @@ class _Hearing:
 
         return await with_least_padding(write, self._least_frames, options, model.short_languages)
 
-    async def _detect_alone(self, excerpt: Samples) -> Chances:
-        features = await Features.of(excerpt, self._model.mel_bins, EXCERPT_FRAMES)
+    async def _detect_alone(self, excerpt: Samples) -> LanguageProbs:
+        features = await WindowFeatures.of(excerpt, self._model.mel_bins, EXCERPT_FRAMES)
         return await self._model.detect(features, self._priority)
 
     @property
     def _most_frames(self) -> int:
         return max(self._features, default=self._least_frames)
 
-    async def _padded_to(self, frames: int) -> Features:
+    async def _padded_to(self, frames: int) -> WindowFeatures:
         if frames not in self._features:
-            self._features[frames] = await Features.of(self._samples, self._model.mel_bins, frames)
+            self._features[frames] = await WindowFeatures.of(
+                self._samples, self._model.mel_bins, frames
+            )
         return self._features[frames]
 
 
-def _agree(glances: Sequence[Chances]) -> bool:
+def _agree(glances: Sequence[LanguageProbs]) -> bool:
     """Whether one language has a majority in each."""
     return any(all(each.get(code, 0) > 0.5 for each in glances) for code in glances[0])
 
@@ -147,9 +149,9 @@ class VllmWhisper:
 
             arguments, environment = with_adapters(arguments, adapters, self._numbers)
         else:
-            from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, with_model
+            from speechkit.models.whisper.on_vllm.caching_model import with_model
 
-            arguments, environment = with_model(arguments, CachingWhisper), {}
+            arguments, environment = with_model(arguments), {}
         self.engine = EmbeddedEngine(arguments, environment)
 
     def adapted(self, name: str | None) -> Self:
@@ -166,8 +168,8 @@ class VllmWhisper:
     def short_languages(self) -> tuple[str, ...]:
         return self._short_languages if self._adapter is None else ()
 
-    def hear(self, samples: Samples, priority: int) -> _Hearing:
-        return _Hearing(self, samples, priority)
+    def hear(self, samples: Samples, priority: int) -> _VllmWindow:
+        return _VllmWindow(self, samples, priority)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
@@ -175,8 +177,8 @@ class VllmWhisper:
         return await self.hear(samples, priority).recognize(options)
 
     async def write(
-        self, samples: Samples, features: Features, options: TranscribeOptions, priority: int
-    ) -> tuple[Recognition, Chances]:
+        self, samples: Samples, features: WindowFeatures, options: TranscribeOptions, priority: int
+    ) -> tuple[Recognition, LanguageProbs]:
         """And the languages that it expected where the prompt names one, if it could tell."""
         checkpoint, vocabulary = self.checkpoint, self.vocabulary
         language = checkpoint.language(options.language)
@@ -228,8 +230,8 @@ class VllmWhisper:
         self.engine.close()
 
     async def detect(
-        self, features: Features, priority: int, places: NDArray[np.int64] | None = None
-    ) -> Chances:
+        self, features: WindowFeatures, priority: int, places: NDArray[np.int64] | None = None
+    ) -> LanguageProbs:
         """From the states at `places`, or from all."""
         start = self.checkpoint.start(None, TranscribeOptions())
         allowed = [*self.vocabulary.languages.values()]
@@ -250,7 +252,7 @@ class VllmWhisper:
         return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
     async def _beam_search(
-        self, features: Features, prompt: list[int], cap: int, width: int, priority: int
+        self, features: WindowFeatures, prompt: list[int], cap: int, width: int, priority: int
     ) -> list[Hypothesis]:
         async def step(tokens: tuple[int, ...]) -> Any:
             longer = [*prompt, *tokens]
@@ -261,7 +263,7 @@ class VllmWhisper:
 
     async def _complete(
         self,
-        features: Features,
+        features: WindowFeatures,
         prompt: list[int],
         priority: int,
         places: NDArray[np.int64] | None = None,

@@ -10,7 +10,7 @@ GAP_FRAMES = 4
 """So that the closure of a consonant is not taken for a gap."""
 
 
-class Tape:
+class AudioBuffer:
     def __init__(self) -> None:
         self.first = 0
         self._audio = bytearray()

@@ -10,10 +10,10 @@ from speechkit.core.effort import Effort
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment, Transcript
+from speechkit.transcribe.live.audio_buffer import AudioBuffer
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
-from speechkit.transcribe.live.partials import Partials, Start
+from speechkit.transcribe.live.partials import Partials, StartTask
 from speechkit.transcribe.live.stable_words import Ending
-from speechkit.transcribe.live.tape import Tape
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector
 
@@ -34,7 +34,7 @@ OnWords: TypeAlias = Callable[[str, list[Segment]], None]
 
 
 @dataclass
-class Pause:
+class PendingPause:
     at: int
     hearing: asyncio.Task[Transcript] | None = None
     """Started at once, in case the turn ends here."""
@@ -42,24 +42,24 @@ class Pause:
     is_given: bool = False
 
 
-class Hearings:
+class PartialDecoder:
     """The tape holds the piece that is still growing. Places are samples of the stream."""
 
     def __init__(
-        self, tape: Tape, recognizer: LiveRecognizer, start: Start, on_words: OnWords
+        self, tape: AudioBuffer, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords
     ) -> None:
         self.turn = Turn()
-        self.pause: Pause | None = None
+        self.pause: PendingPause | None = None
         self._tape = tape
         self._recognizer = recognizer
         self._start = start
         self._on_words = on_words
         self._partials = Partials(recognizer, start, self._offer)
         self._previous: Turn | None = None
-        self._past_pauses: list[Pause] = []
+        self._past_pauses: list[PendingPause] = []
 
     def hear_pause(self, at: int, may_end: bool) -> None:
-        pause = self.pause = Pause(max(at, self._tape.first))
+        pause = self.pause = PendingPause(max(at, self._tape.first))
         self._partials.give_way(may_be_ending=True)
         if may_end or self._recognizer.spare() >= 0:
             pause.hearing = self._hear(pause.at, pause.effort)

@@ -22,10 +22,10 @@ from speechkit.speak.leveller import Leveller
 from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader, sized
 from speechkit.speak.result import SpeechReport, SpokenPart
-from speechkit.speak.scheduler import Entry, Part, Passage, Scheduler, VoicePick
+from speechkit.speak.scheduler import Part, Passage, Scheduled, Scheduler, VoicePick
 from speechkit.speak.script import Mark, PartMark, Pause, Say, Script
 from speechkit.speak.timing import Spelling, place_captions, typed_sentences
-from speechkit.speak.verify.takes import Reviewer
+from speechkit.speak.verify.takes import Verifier
 from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.spoken.wording import Wording
@@ -43,7 +43,7 @@ CUTS = {
 }
 
 
-class Speaker:
+class ScriptRenderer:
     """Speaks one script. Its totals go into `report`."""
 
     def __init__(
@@ -117,7 +117,7 @@ class Speaker:
             raise NoAudioError(report.prompt_tokens, report.generated_tokens)
         report.progress = 1.0
 
-    async def _entries(self, script: Script) -> AsyncGenerator[Entry, None]:
+    async def _entries(self, script: Script) -> AsyncGenerator[Scheduled, None]:
         async with aclosing(self._reader.entries(script)) as entries:
             async for entry in entries:
                 if not isinstance(entry, Reading):
@@ -130,7 +130,7 @@ class Speaker:
                         async for each in passages:
                             yield each
 
-    async def _passages(self, reading: Reading) -> AsyncGenerator[Entry, None]:
+    async def _passages(self, reading: Reading) -> AsyncGenerator[Scheduled, None]:
         for index, entry in enumerate(reading.entries):
             if isinstance(entry, Pause):
                 yield entry
@@ -177,7 +177,7 @@ class Speaker:
         around = None
         if options.verify or options.timestamps:
             tries, around = self._settings.max_verify_tries, self._reader.latest_language
-            speaker = Reviewer(synthesizer, self._transcriber, tries, around)
+            speaker = Verifier(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
             speaker = self._journal.keeping(speaker, model, (synthesizer.fingerprint, around))
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)
