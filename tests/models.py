@@ -143,7 +143,7 @@ def new_codec(tmp_path_factory):
 def scripted(tiny_orpheus, text_encoder, new_codec):
     """Makes handlers whose language model follows a script, to inject its faults. By default it
     has Hypa's profile."""
-    from speechkit.models.backend import Model
+    from speechkit.models.checkpoints.source import Model
     from speechkit.models.orpheus.identify import find_profile
     from speechkit.models.orpheus.synthesizer import Orpheus
 

@@ -19,8 +19,8 @@ from speechkit.core.errors import InvalidRequestError, SpeechKitError
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import ENDPOINT_DOMAIN, Settings
 from speechkit.kit import SpeechKit
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.gguf_files import split_choice
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.piper.loader import PIPER_NAME
 from speechkit.runtime.repository import settings_for_repository
 

@@ -2,62 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.models.checkpoints.files import (
-    CONFIG_FILES,
-    HUB_ID,
-    file_sizes,
-    find_folder,
-    read_config,
-)
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import require
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed
 
 Task: TypeAlias = Literal["tts", "asr"]
-
-
-class Model:
-    """A folder, a file, a Hub id or a name, as the user gave it."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.path = Path(name).expanduser()
-        self.is_on_hub = bool(HUB_ID.fullmatch(name)) and not self.path.exists()
-
-    @property
-    def identity(self) -> str:
-        """The same for all spellings of one folder or Hub id."""
-        return str(self.path.resolve()) if self.path.exists() else self.name.lower()
-
-    @cached_property
-    def config(self) -> dict[str, Any]:
-        """Its config.json. Empty if it has none."""
-        return read_config(self._folder) if self._folder else {}
-
-    @cached_property
-    def params(self) -> dict[str, Any]:
-        """Its params.json, which is the config in Mistral's format. Empty if it has none."""
-        return read_config(self._folder, "params.json") if self._folder else {}
-
-    @cached_property
-    def file_names(self) -> tuple[str, ...]:
-        """Those at the top of its folder or its repository."""
-        return tuple(file_sizes(self.name)) if self._has_files else ()
-
-    @property
-    def _has_files(self) -> bool:
-        return self.path.is_dir() or self.is_on_hub
-
-    @cached_property
-    def _folder(self) -> Path | None:
-        return find_folder(self.name, CONFIG_FILES) if self._has_files else None
 
 
 @dataclass(frozen=True)

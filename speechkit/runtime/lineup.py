@@ -9,7 +9,8 @@ from typing import Any
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.models.backend import Backend, LoadRequest, Model, Task
+from speechkit.models.backend import Backend, LoadRequest, Task
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import find_device, has_gpu, share_cores
 from speechkit.models.lora.adapter import Adapter, adapters_gib, read_adapter
 from speechkit.models.memory import GpuNeed, plan_memory

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.settings import Settings, variable
-from speechkit.models.backend import Backend, Model, Task
+from speechkit.models.backend import Backend, Task
 from speechkit.models.checkpoints.files import MERGE_ADVICE, find_folder
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.lora.adapter import NAME_THE_BASE, Adapter, named_base, read_adapter
 from speechkit.models.nemo import loader as nemo
 from speechkit.models.orpheus import loader as orpheus

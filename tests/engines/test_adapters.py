@@ -14,8 +14,9 @@ from safetensors.torch import load_file, save_file
 
 from speechkit import Settings, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.backend import LoadRequest, Model
+from speechkit.models.backend import LoadRequest
 from speechkit.models.checkpoints.files import SMALL_FILES, find_checkpoint, find_folder
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.lora import source
 from speechkit.models.lora.adapter import GRAPHS_GIB, adapters_gib, read_adapter
 from speechkit.models.lora.restate import read_restated, restated

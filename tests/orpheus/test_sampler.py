@@ -253,7 +253,7 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     from vllm import SamplingParams
 
     from speechkit.models.orpheus.on_vllm.params import slot_params
-    from speechkit.models.orpheus.on_vllm.runner_v2 import SlotProcessorV1
+    from speechkit.models.orpheus.on_vllm.runner_v2 import SlotProcessorV2
 
     logits, greedy = random_logits(), Sampling(temperature=0, repetition_penalty=2)
     first, second, third = (logits[0, allowed(2)].topk(3).indices + allowed(2)[0]).tolist()
@@ -269,7 +269,7 @@ def test_the_v2_adapter_reads_its_runner_s_state():
     )
     row = torch.tensor([1], dtype=torch.int32)
     step = interface.LogitsContext(row, row, row.numpy(), None, None, None, np.array([4]))
-    processor = SlotProcessorV1(CONFIG, state)
+    processor = SlotProcessorV2(CONFIG, state)
 
     assert not processor.add_request(1, SamplingParams.for_sampler_warmup())
     assert torch.equal(processor.apply(logits.clone(), step), logits)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from speechkit import Settings, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.backend import Model
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.orpheus.identify import find_profile, identify
 from speechkit.models.orpheus.profile import Profile, PromptLayout, read_profile, shipped
 from speechkit.text.languages import TRANSLATION_CODES

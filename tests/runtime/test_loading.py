@@ -6,7 +6,8 @@ import pytest
 
 from speechkit import EndpointHandler, Settings, SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.backend import LoadRequest, Model
+from speechkit.models.backend import LoadRequest
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import Device, find_device
 from speechkit.models.memory import ENGINE_GIB, GpuNeed, plan_memory
 from speechkit.models.nemo import loader as nemo_loader

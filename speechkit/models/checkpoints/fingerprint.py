@@ -5,9 +5,9 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.files import WEIGHT_SUFFIXES
 from speechkit.models.checkpoints.gguf_files import split_choice
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.checkpoints.tensor_file import stamp
 
 # A model's folder may hold the user's texts and our outputs too, so not every file counts.

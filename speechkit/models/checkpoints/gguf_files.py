@@ -7,8 +7,8 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from speechkit.core.errors import SetupError
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.files import HUB_ID, file_sizes, hub_errors, read_config
+from speechkit.models.checkpoints.source import Model
 
 SUFFIX = ".gguf"
 MAGIC = b"GGUF"

@@ -4,8 +4,9 @@ from huggingface_hub import list_repo_files
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
-from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.backend import Backend, LoadRequest
 from speechkit.models.checkpoints.files import card_languages, find_folder, hub_errors
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.memory import GpuNeed
 
 NEED = GpuNeed(fixed=4.0)

@@ -12,9 +12,9 @@ from typing import Self
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.files import HUB_ID, card_metadata, find_folder, read_config
 from speechkit.models.checkpoints.gguf_files import choose_gguf, holds_only_gguf
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.lora.adapter import QUANTIZED_SUFFIX, Adapter, named_base
 from speechkit.models.orpheus.profile import (
     PLAIN,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
-from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.backend import Backend, LoadRequest
 from speechkit.models.checkpoints.files import find_checkpoint, find_folder, read_config
 from speechkit.models.checkpoints.gguf_files import (
     find_gguf,
@@ -21,6 +21,7 @@ from speechkit.models.checkpoints.gguf_files import (
     holds_gguf,
     holds_only_gguf,
 )
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed

@@ -8,8 +8,9 @@ from huggingface_hub import hf_hub_download
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
-from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.backend import Backend, LoadRequest
 from speechkit.models.checkpoints.files import hub_errors, read_config
+from speechkit.models.checkpoints.source import Model
 from speechkit.text.languages import language_code
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"

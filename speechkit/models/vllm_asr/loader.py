@@ -5,8 +5,9 @@ from importlib.util import find_spec
 
 from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
-from speechkit.models.backend import Backend, LoadRequest, Model
+from speechkit.models.backend import Backend, LoadRequest
 from speechkit.models.checkpoints.files import card_languages, find_folder
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import vllm_runs_here
 from speechkit.models.vllm_asr.architectures import NAMES, architectures
 from speechkit.models.vllm_asr.sizes import gpu_need

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatch
 from typing import Any
 
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.files import file_sizes
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import GIB
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
 from speechkit.models.vllm_asr.architectures import section

@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.backend import Model
 from speechkit.models.checkpoints.files import ADAPTER_FILES, find_folder, read_config
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import GIB, find_device
 from speechkit.models.lora.updates import RANKS
 from speechkit.models.vllm.engine import CPU_CACHE_GIB, VllmStartError, device_arguments

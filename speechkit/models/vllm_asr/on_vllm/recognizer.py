@@ -14,7 +14,7 @@ from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
-from speechkit.models.backend import Model
+from speechkit.models.checkpoints.source import Model
 from speechkit.models.vllm.beam_search import beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine
 from speechkit.models.vllm_asr.architectures import family_name
