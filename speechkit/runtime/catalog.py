@@ -18,8 +18,8 @@ from speechkit.core.speech_abilities import LONGEST_NAME, SpeechAbilities, is_sa
 from speechkit.core.suggest import near_miss
 from speechkit.models.backend import Task
 from speechkit.models.piper.loader import SPARE_PIPER_VOICES
+from speechkit.runtime.entries import EngineSpec, Lineup, ModelEntry
 from speechkit.runtime.lazy import Lazy
-from speechkit.runtime.lineup import EngineSpec, Lineup, ModelEntry
 from speechkit.runtime.registry import TASKS, model_name
 from speechkit.transcribe.abilities import find_language
 

@@ -16,8 +16,8 @@ from speechkit.core.transcript import Abilities
 from speechkit.dub.remembering import Memory
 from speechkit.dub.stages import CLONED, Speak, Transcribe, Voice
 from speechkit.runtime.catalog import Catalog, Lease
+from speechkit.runtime.entries import ModelEntry
 from speechkit.runtime.language_routing import for_language
-from speechkit.runtime.lineup import ModelEntry
 from speechkit.runtime.recognizer_routing import RecognizerRouter
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal

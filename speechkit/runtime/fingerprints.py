@@ -11,7 +11,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Task
 from speechkit.models.checkpoints.fingerprint import files_fingerprint, local_files
-from speechkit.runtime.lineup import Lineup, ModelEntry
+from speechkit.runtime.entries import Lineup, ModelEntry
 
 SHAPING_SETTINGS = {
     "tts": ("dtype", "fp8", "tuned", "codec_variant", "max_model_len", "llama_cache_tokens"),

@@ -11,7 +11,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import is_same_name
 from speechkit.dub.remembering import Memory
 from speechkit.runtime.catalog import Catalog, Lease
-from speechkit.runtime.lineup import ModelEntry
+from speechkit.runtime.entries import ModelEntry
 from speechkit.speak.journal import Journal
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.transcriber import Transcriber

@@ -19,6 +19,7 @@ from speechkit.core.chat import ChatHabits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
+from speechkit.core.metrics import TaskMetrics, start_time
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import SPARE, Listener
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
@@ -38,7 +39,6 @@ from speechkit.runtime.catalog import Catalog, Lease
 from speechkit.runtime.dub_stages import DubStages
 from speechkit.runtime.language_routing import for_language
 from speechkit.runtime.lazy import Lazy
-from speechkit.runtime.metrics import TaskMetrics, start_time
 from speechkit.runtime.recognizer_routing import RecognizerRouter
 from speechkit.runtime.registry import check_engines
 from speechkit.runtime.turn_model import OptionalTurnModel

@@ -20,7 +20,7 @@ from speechkit.core.speech_abilities import (
 from speechkit.core.suggest import near_miss
 from speechkit.models.orpheus.profile import PROFILE_FILE, legacy_voices
 from speechkit.runtime.catalog import Catalog, Lease
-from speechkit.runtime.lineup import ModelEntry
+from speechkit.runtime.entries import ModelEntry
 from speechkit.text.clean import clean_text
 from speechkit.voices.library import VoiceLibrary
 

@@ -15,9 +15,9 @@ from starlette.websockets import WebSocket
 
 from speechkit.core.caller import Caller, current_caller, request_id
 from speechkit.core.errors import code_of, log_unexpected
+from speechkit.core.metrics import arrival
 from speechkit.core.settings import variable
 from speechkit.core.tracing import Span, server_span
-from speechkit.runtime.metrics import arrival
 from speechkit.server import sockets
 from speechkit.server.access import Access
 from speechkit.server.error_replies import RefusedError, error_response, status_of

@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 
 from speechkit.core.caller import request_id
 from speechkit.core.errors import InvalidRequestError, code_of, loggable
+from speechkit.core.metrics import TaskMetrics
 from speechkit.core.tracing import current_span
-from speechkit.runtime.metrics import TaskMetrics
 from speechkit.server.error_replies import RefusedError
 
 logger = logging.getLogger(__name__)

@@ -95,7 +95,7 @@ def test_all_lists_piper_s_voice(tmp_path):
 INTERRUPTED_LOAD = """
 import signal, threading, torch
 from speechkit.cli import main
-from speechkit.runtime.lineup import Lineup
+from speechkit.runtime.entries import Lineup
 
 def load(*_):
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

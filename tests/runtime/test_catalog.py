@@ -28,7 +28,7 @@ from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.device import Device
 from speechkit.models.memory import GpuNeed
 from speechkit.runtime import registry
-from speechkit.runtime.lineup import Lineup
+from speechkit.runtime.entries import Lineup
 from speechkit.text.scoring import comparable_words
 from speechkit.transcribe.routing import Router
 from tests.helpers import REFERENCE, STORY, eventually, heard, wav16
@@ -320,8 +320,8 @@ def test_past_the_limit_an_idle_model_goes_and_a_busy_one_stays(loaded):
 
 def test_on_a_gpu_a_recognizer_that_does_not_fit_is_refused_and_the_others_share(loaded):
     with (
-        patch("speechkit.runtime.lineup.has_gpu", lambda: True),
-        patch("speechkit.runtime.lineup.find_device", lambda: Device("cuda", memory_gib=16)),
+        patch("speechkit.runtime.entries.has_gpu", lambda: True),
+        patch("speechkit.runtime.entries.find_device", lambda: Device("cuda", memory_gib=16)),
     ):
         with SpeechKit(**SETTINGS) as kit:
             assert kit.transcribe(HELLO, language="ig").text == "ear-ig"

@@ -8,7 +8,7 @@ import pytest
 LOAD_WHISPER = """
 import os
 from speechkit.core.settings import Settings
-from speechkit.runtime.lineup import Lineup
+from speechkit.runtime.entries import Lineup
 
 Lineup(Settings(asr_engine="ctranslate2")).load_default("asr")
 print(os.environ["OMP_WAIT_POLICY"], os.environ.get("GOMP_SPINCOUNT"))

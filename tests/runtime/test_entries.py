@@ -10,7 +10,7 @@ import pytest
 from speechkit import EndpointHandler, Settings
 from speechkit.core.errors import SetupError
 from speechkit.models.device import Device
-from speechkit.runtime.lineup import Lineup
+from speechkit.runtime.entries import Lineup
 from tests.adapters import WHISPER, folders
 from tests.helpers import REFERENCE
 
@@ -114,8 +114,8 @@ def test_the_memory_plan_counts_adapters(orpheus_adapters, tiny_orpheus):
         return planned._gpu_share(planned.default("asr").host)
 
     with (
-        patch("speechkit.runtime.lineup.has_gpu", lambda: True),
-        patch("speechkit.runtime.lineup.find_device", lambda: Device("cuda", memory_gib=24)),
+        patch("speechkit.runtime.entries.has_gpu", lambda: True),
+        patch("speechkit.runtime.entries.find_device", lambda: Device("cuda", memory_gib=24)),
     ):
         assert share(models=folders(orpheus_adapters)) < share()
 
