@@ -25,6 +25,7 @@ from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.streams import SpeechStream, TranscriptStream
 from speechkit.runtime.text_feed import TextFeed
 from speechkit.speak.journal import Journal
+from speechkit.speak.mode import BY_PARTS, STREAMED
 from speechkit.speak.result import Speech, SpeechReport
 from speechkit.speak.script import Script, from_text
 from speechkit.voices.enroll import refusing
@@ -122,12 +123,12 @@ class SpeechKit:
     @property
     def voices(self) -> tuple[str, ...]:
         """The built-in voices of every speech model, the default's first."""
-        return tuple(self.bridge.call(self.runtime.voices.built_in()))
+        return tuple(self.bridge.call(self.runtime.built_in_voices()))
 
     @property
     def voice_languages(self) -> dict[str, tuple[str, ...]]:
         """The codes of each built-in voice's languages. Some voices have none that are known."""
-        listed = self.bridge.call(self.runtime.voices.built_in())
+        listed = self.bridge.call(self.runtime.built_in_voices())
         return {name: voice.languages for name, voice in listed.items()}
 
     @property
@@ -136,10 +137,10 @@ class SpeechKit:
         return self.bridge.call(self.runtime.catalog.describe())
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return self.bridge.call(self.runtime.speak(_script(text, arguments)))
+        return self.bridge.call(self.runtime.speech.speak(_script(text, arguments)))
 
     async def aspeak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
-        return await self.bridge.acall(self.runtime.speak(_script(text, arguments)))
+        return await self.bridge.acall(self.runtime.speech.speak(_script(text, arguments)))
 
     def stream(
         self,
@@ -157,9 +158,9 @@ class SpeechKit:
         if isinstance(text, str):
             script = _script(text, arguments)
         else:
-            feed, early = TextFeed(text), self.runtime.early_start()
+            feed, early = TextFeed(text), self.runtime.speech.early_start()
             script = feed.script(SpeechOptions.of(arguments), early, self.settings)
-        source = self.runtime.stream(script, report, live=live)
+        source = self.runtime.speech.stream(script, report, STREAMED if live else BY_PARTS)
         return SpeechStream(self.bridge, source, report, feed)
 
     def enroll(
@@ -174,7 +175,9 @@ class SpeechKit:
         A recording that plainly says something else is refused, unless `check_transcript` is off.
         """
         sources = [(text, _source(audio)) for text, audio in recordings]
-        return self.bridge.call(self.runtime.enroll(sources, method, refusing(check_transcript)))
+        return self.bridge.call(
+            self.runtime.enroller.enroll_for_caller(sources, method, refusing(check_transcript))
+        )
 
     def create_voice(
         self,
@@ -201,10 +204,10 @@ class SpeechKit:
 
     def export_features(self, voice: ClonedVoice) -> str:
         """The voice as the handler's `cloning_features`."""
-        return self.bridge.call(self.runtime.write_features(voice))
+        return self.bridge.call(self.runtime.enroller.write_features(voice))
 
     def import_features(self, features: str) -> ClonedVoice:
-        return self.bridge.call(self.runtime.read_features(features))
+        return self.bridge.call(self.runtime.enroller.read_features(features))
 
     @property
     def abilities(self) -> Abilities:
@@ -213,24 +216,28 @@ class SpeechKit:
 
     def abilities_for(self, model: str | None = None, language: str | None = None) -> Abilities:
         """What the recognizer that these choose can do."""
-        return self.bridge.call(self.runtime.abilities(TranscribeOptions(language, model=model)))
+        return self.bridge.call(
+            self.runtime.transcription.abilities(TranscribeOptions(language, model=model))
+        )
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
         options = _transcribe_options(arguments)
-        return self.bridge.call(self.runtime.transcribe(_source(audio), options))
+        return self.bridge.call(self.runtime.transcription.transcribe(_source(audio), options))
 
     async def atranscribe(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> Transcript:
         options = _transcribe_options(arguments)
-        return await self.bridge.acall(self.runtime.transcribe(_source(audio), options))
+        return await self.bridge.acall(
+            self.runtime.transcription.transcribe(_source(audio), options)
+        )
 
     def stream_transcript(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> TranscriptStream:
         """Segments as they are recognized, for `for` or `async for`."""
         options, transcript = _transcribe_options(arguments), Transcript()
-        source = self.runtime.stream_transcript(_source(audio), options, transcript)
+        source = self.runtime.transcription.stream(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
 
     def dub(
@@ -255,7 +262,7 @@ class SpeechKit:
         for source in [*inputs, *named_files(self.settings)]:
             if path and not isinstance(source, bytes) and is_same_file(path, source):
                 raise InvalidRequestError(f"The dub would overwrite {path}, which it reads.")
-        models = Fingerprints(self.settings, self.runtime.catalog.lineup)
+        models = Fingerprints(self.settings, self.runtime.catalog.configured)
         with Journal(Path(parts), models) if parts else nullcontext() as journal:
             work = self.runtime.dub(_source(recording), path, lines, options, dub, journal)
             with Stream(self.bridge, work) as steps:

@@ -8,12 +8,12 @@ from unittest.mock import patch
 
 import pytest
 
+from scripts.test_models.stand_ins import load_stand_in
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.settings import Settings
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE, find_piper_voice
-from speechkit.runtime.lazy import Lazy
 from tests.scripted import ScriptedEngine, Spy
 
 VLLM_MAX_STREAMS = 24
@@ -101,7 +101,7 @@ def vllm_handler(orpheus_settings):
 
     handler = asyncio.run(build())
     # A measured capacity would make the batches depend on the machine's load.
-    handler.kit.runtime.synthesizer.loaded.admission.timer = None
+    handler.kit.runtime.catalog.loaded_synthesizer.admission.timer = None
     yield handler
     handler.close()
 
@@ -109,7 +109,7 @@ def vllm_handler(orpheus_settings):
 @pytest.fixture
 def vllm_spy(vllm_handler, monkeypatch):
     """Records what reaches the real engine."""
-    orpheus = vllm_handler.kit.runtime.synthesizer.loaded
+    orpheus = vllm_handler.kit.runtime.catalog.loaded_synthesizer
     monkeypatch.setattr(orpheus, "engine", spy := Spy(orpheus.engine))
     return spy
 
@@ -156,8 +156,7 @@ def scripted(tiny_orpheus, text_encoder, new_codec):
         codec = new_codec(overrides.get("codec_model"))
         orpheus = Orpheus(engine, codec, text_encoder, profiles, settings)
         handler = handler_of(SpeechKit(settings))
-        handler.kit.runtime.synthesizer = Lazy(lambda: orpheus)
-        handler.kit.bridge.call(handler.kit.runtime.synthesizer.get())
+        load_stand_in(handler.kit, "tts", orpheus)
         kits.append(handler.kit)
         return handler, engine
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tokenizers.pre_tokenizers import ByteLevel
 
+from speechkit.core.protocols import TokenEngine
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.frames import frame_tokens
 
@@ -38,7 +39,7 @@ def quick_speech(text):
     return speech(1 + len(text) // 10, seed=text)
 
 
-class ScriptedEngine:
+class ScriptedEngine(TokenEngine):
     """`script(text)` gives the tokens; an exception among them is raised, a float is a pause."""
 
     parallel_parts = 4

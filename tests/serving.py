@@ -11,6 +11,7 @@ import openai
 import psutil
 import requests
 
+from scripts.test_models.stand_ins import load_stand_in
 from speechkit import SpeechKit
 from speechkit.server.run import in_background
 from tests.helpers import eventually
@@ -75,15 +76,18 @@ def with_tones(**settings):
 
 
 @contextmanager
-def borrowing(owner, **settings):
+def borrowing(owner, synthesizer=None, **settings):
     """A kit with settings of its own, on another kit's engines."""
     kit = SpeechKit(owner.settings, **settings)
     kit.close()
     if not owner.runtime.is_ready:
         owner.warm_up()
-    kit.bridge = owner.bridge
-    for name in ("synthesizer", "recognizer", "speaker_encoder"):
-        setattr(kit.runtime, name, getattr(owner.runtime, name))
+    kit.bridge, catalog = owner.bridge, owner.runtime.catalog
+    engines = {"tts": synthesizer or catalog.loaded_synthesizer, "asr": catalog.loaded_recognizer}
+    for task, engine in engines.items():
+        if engine:
+            load_stand_in(kit, task, engine)
+    kit.runtime.catalog.speaker_encoder = catalog.speaker_encoder
     kit.runtime._is_warm = True
     yield kit
 

@@ -12,7 +12,7 @@ from speechkit import EndpointHandler, SpeechKitError
 from speechkit.cli import app
 from speechkit.core.options import SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.kit import SpeakArguments, TranscribeArguments
-from speechkit.runtime.runtime import Runtime
+from speechkit.transcribe.task import TranscriptionTask
 from tests.helpers import b64, silence, wav16
 from tests.serving import in_thread
 from tests.tones import SETTINGS, tone_backends
@@ -47,13 +47,13 @@ def ways():
 @pytest.fixture
 def transcribed(monkeypatch):
     """The options of each transcription. It goes on without them, so it needs no speaker model."""
-    asked, stream = [], Runtime.stream_transcript
+    asked, stream = [], TranscriptionTask.stream
 
     def spy(runtime, source, options, transcript, *_):
         asked.append(options)
         return stream(runtime, source, TranscribeOptions(), transcript)
 
-    monkeypatch.setattr(Runtime, "stream_transcript", spy)
+    monkeypatch.setattr(TranscriptionTask, "stream", spy)
     return asked
 
 

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from speechkit.core.protocols import Synthesizer
+from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.speech import PartResult, SpeechPlan
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
 from speechkit.core.transcript import Abilities, Recognition, Segment, Word
@@ -58,7 +58,7 @@ class Tones(Synthesizer):
         pass
 
 
-class Parrot:
+class Parrot(Recognizer):
     """Hears the same word in everything."""
 
     parallel_windows = 1

@@ -71,7 +71,7 @@ def main() -> None:
                     continue
                 audio, starts = in_turn(own, RECOGNITION_RATE, [pause] * (len(own) + 1))
                 asked = replace(options, language=language)
-                heard = kit.bridge.call(kit.runtime.transcribe(audio, asked))
+                heard = kit.bridge.call(kit.runtime.transcription.transcribe(audio, asked))
                 lines = sentences(heard.segments, heard.speech)
                 for start in np.add(starts, list(map(onset, own))):
                     errors.append(min(abs(line.start - start) for line in lines))

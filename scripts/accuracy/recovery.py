@@ -20,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 
 from scripts.test_data.corpus import Clip, joined, read_clips, trimmed
+from scripts.test_models.stand_ins import default_recognizer
 from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
@@ -67,7 +68,7 @@ class Case(NamedTuple):
     windows: list[Window]
 
 
-class Remembering:
+class Remembering(Recognizer):
     """A recognizer that decodes each window once."""
 
     def __init__(self, recognizer: Recognizer) -> None:
@@ -167,7 +168,7 @@ def main() -> None:
     clips = [clip for clip in read_clips(*given.corpus) if clip.text]
     every = [*cases(clips), *(music_cases(clips, given.music) if given.music else ())]
     with SpeechKit(asr_model=given.model) as kit:
-        recognizer = Remembering(kit.bridge.call(kit.runtime.recognizer.get()))
+        recognizer = Remembering(default_recognizer(kit))
         kit.bridge.call(compare(recognizer, every))
 
 

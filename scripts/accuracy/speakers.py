@@ -59,7 +59,7 @@ def score(kit: SpeechKit, talk: Conversation, count: int | None = None) -> Score
     """Under the best matching of labels to speakers, one to one."""
     options, settings = TranscribeOptions(diarize=True, speaker_count=count), kit.settings
     with closing(WindowReader(talk.samples, settings)) as reader:
-        turns = TurnReader(reader, kit.runtime.speaker_encoder.get, options, settings)
+        turns = TurnReader(reader, kit.runtime.catalog.speaker_encoder.get, options, settings)
         windows = kit.bridge.call(all_windows(turns))
     labels, names = list({each.speaker for each in windows}), list(set(talk.truth) - {None})
     shared = np.zeros((len(labels), len(names)), int)

@@ -12,10 +12,10 @@ import numpy as np
 
 from scripts.accuracy.recovery import Remembering
 from scripts.test_data.piper_words import AlignedPiper
+from scripts.test_models.stand_ins import default_recognizer, load_stand_in
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import OUTPUT_RATE as RATE
-from speechkit.runtime.lazy import Lazy
 from speechkit.transcribe import timing
 
 PAUSE_SECONDS = 0.8
@@ -41,10 +41,8 @@ def main() -> None:
         file = encode(np.concatenate([pause, speech[:cut], pause, speech[cut:]]), RATE, "wav")
         delays = len(pause) * (1 + (np.arange(len(bounds) - 1) >= middle))
         cases.append((file, (bounds[:-1] + delays) / RATE))
-    with SpeechKit() as kit:
-        whisper = kit.runtime.recognizer
-        remembering = Remembering(kit.bridge.call(whisper.get()))
-        kit.runtime.recognizer = Lazy(lambda: remembering)
+    with SpeechKit() as whisper, SpeechKit() as kit:
+        load_stand_in(kit, "asr", Remembering(default_recognizer(whisper)))
         for name, changes in WITHOUT.items():
             errors: list[float] = []
             for file, starts in cases:
@@ -57,7 +55,6 @@ def main() -> None:
                 f"{sum(error > LATE_SECONDS for error in errors)} of {len(errors)} over "
                 f"{LATE_SECONDS} s"
             )
-        whisper.close()
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def main() -> None:
             }
             for kind, text in texts.items():
                 started = time.perf_counter()
-                check = kit.runtime.transcript_check.heard_instead(text, clip.samples, RATE)
+                check = kit.runtime.enroller.transcript_check.heard_instead(
+                    text, clip.samples, RATE
+                )
                 heard = kit.bridge.call(check)
                 seconds += [time.perf_counter() - started] * (kind == "right")
                 tried[key := (kind, GROUPS.get(clip.language, "others"))] += 1

@@ -100,7 +100,9 @@ def main() -> None:
             if not has_room_tone(clip.samples):
                 print(f"Left out, for it has no silence to copy: {clip.text}")
                 continue
-            timed = kit.runtime.transcribe(clip.samples, TranscribeOptions(word_times=True))
+            timed = kit.runtime.transcription.transcribe(
+                clip.samples, TranscribeOptions(word_times=True)
+            )
             for where, before, after in places(kit.bridge.call(timed).words, given.cuts, chance):
                 for kind in KINDS:
                     held[where, kind].append(is_held(url, kind, clip.samples, before, after))

@@ -14,6 +14,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import Check, PartResult, Samples, SpeechPlan
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
-from speechkit.runtime.lazy import Lazy
 from speechkit.text.spoken.normalizer import Normalizer
 
 SENTENCES = Path(__file__).parents[1] / "test_data/sentences.txt"
@@ -99,13 +99,11 @@ def run(
     with ThreadPoolExecutor(3) as pool:
         trials = list(pool.map(trial, range(len(texts))))
         takes = {as_given(each.text): list(each.takes) for each in trials}
-        own = judge.runtime.synthesizer
-        prepared = Prepared(judge.bridge.call(own.get()), takes)
-        judge.runtime.synthesizer = Lazy(lambda: prepared)
-        try:
+        judge.warm_up()
+        own = judge.runtime.catalog.loaded_synthesizer
+        assert own is not None
+        with patch.object(own, "synthesize", Prepared(own, takes).synthesize):
             return list(zip(trials, pool.map(verify, texts), strict=True))
-        finally:
-            judge.runtime.synthesizer = own
 
 
 def main() -> None:

@@ -77,7 +77,7 @@ def admission(given: argparse.Namespace) -> None:
                     f"({step.playing_mean / capacity:.0%}) | {step.underrun_share:.2%} "
                     f"| {sum(step.errors.values()) / step.requests:.0%} {[*step.errors]} "
                     f"| {step.first_audio_p99:.2f} s | {'fails' if step.failed_on else 'holds'}; "
-                    f"measured {kit.runtime.synthesizer.loaded.real_time_streams} |",  # type: ignore[union-attr]
+                    f"measured {kit.runtime.catalog.loaded_synthesizer.real_time_streams} |",  # type: ignore[union-attr]
                     flush=True,
                 )
 

@@ -18,7 +18,7 @@ from speechkit import Dub, SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.models.piper.loader import SPARE_PIPER_VOICES
+from speechkit.models.piper.loader import HIDDEN_PIPER_VOICES
 
 RATE = 48_000
 PAUSES = {"A talk": 0.8, "A film": 8.0, "A quiet film": 20.0}
@@ -78,7 +78,7 @@ def main() -> None:
         for clip in read_clips(arguments.corpus)
         if clip.language in ("es", "fr")
     ]
-    with TemporaryDirectory() as folder, SpeechKit(models=",".join(SPARE_PIPER_VOICES)) as kit:
+    with TemporaryDirectory() as folder, SpeechKit(models=",".join(HIDDEN_PIPER_VOICES)) as kit:
         video = Path(folder, "video.mp4")
         if arguments.film:
             sound = scene(clips, PAUSES["A film"])

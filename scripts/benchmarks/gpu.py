@@ -83,7 +83,7 @@ def serving(folder: Path, **settings: Any) -> Iterator[tuple[str, Any]]:
     settings |= {"tts_model": folder / "orpheus", "codec_model": folder / "snac"}
     settings["vllm_args"] = Settings.load().vllm_args | {"load_format": "dummy"}
     with SpeechKit(tts_engine="vllm", asr_engine="none", **settings) as kit:
-        orpheus: Any = kit.bridge.call(kit.runtime.synthesizer.get())
+        orpheus: Any = kit.bridge.call(kit.runtime.catalog.default_engine("tts").get())
         orpheus.engine = Lifelike(orpheus.engine)
         kit.warm_up()
         with in_background(kit) as url:

@@ -101,7 +101,9 @@ def main() -> None:
         kit.warm_up()
         for turn in turns:
             timed = TranscribeOptions(word_times=True)
-            wholes.append(whole := kit.bridge.call(kit.runtime.transcribe(turn.samples, timed)))
+            wholes.append(
+                whole := kit.bridge.call(kit.runtime.transcription.transcribe(turn.samples, timed))
+            )
             for is_on, outcomes in sides.items():
                 reconfigure(kit, partial_transcripts=is_on)
                 outcomes.append(speak(url, turn, whole.words, given.silence_ms))

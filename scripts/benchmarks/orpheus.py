@@ -80,13 +80,13 @@ def theirs(
 def shortened_handler(model: Path, **settings: Any) -> EndpointHandler:
     store = model.parent / "voices"
     handler = EndpointHandler(model, asr_engine="none", voice_store=store, **settings)
-    orpheus: Any = handler.kit.runtime.synthesizer.loaded
+    orpheus: Any = handler.kit.runtime.catalog.loaded_synthesizer
     orpheus.engine = Shortened(orpheus.engine)
     return handler
 
 
 def engine_of(handler: Any) -> Any:
-    return handler.kit.runtime.synthesizer.loaded.engine
+    return handler.kit.runtime.catalog.loaded_synthesizer.engine
 
 
 def first_tokens(handler: EndpointHandler, repeats: int) -> list[float]:

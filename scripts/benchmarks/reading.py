@@ -41,7 +41,7 @@ def chapter() -> str:
 
 def prepare(kit: SpeechKit, text: str, normalize: bool = True) -> list[str]:
     script = from_text(text, SpeechOptions(normalize=normalize, ssml=normalize))
-    return list(Stream(kit.bridge, kit.runtime.words(script, SpeechReport())))
+    return list(Stream(kit.bridge, kit.runtime.speech.words(script, SpeechReport())))
 
 
 def compare_times() -> None:

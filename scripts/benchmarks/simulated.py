@@ -11,15 +11,16 @@ from typing import Any, SupportsInt
 
 import torch
 
+from scripts.test_models.stand_ins import standing_in
 from speechkit import SpeechKit
 from speechkit.core.options import Sampling
+from speechkit.core.protocols import TokenEngine
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.admission import AdmissionControl
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.frames import frame_tokens
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.synthesizer import Orpheus
-from speechkit.runtime.lazy import Lazy
 
 FRAMES_PER_SECOND = ids.SAMPLE_RATE / ids.FRAME_SAMPLES
 LABEL = "Eniola: "
@@ -34,7 +35,7 @@ def frames_left(prompt: Sequence[int], characters_per_second: float = 15) -> int
     return max(1, round(characters / characters_per_second * FRAMES_PER_SECOND) - done)
 
 
-class SimulatedEngine:
+class SimulatedEngine(TokenEngine):
     """Its step takes `step_seconds(batch)` by its own clock, however late our event loop runs."""
 
     parallel_parts = 32
@@ -113,6 +114,6 @@ def simulated_kit(
     with SpeechKit(asr_engine="none") as kit:
         hypa = _hypa_s_voices(kit)
         parts = (engine, silent_codec(codec), TextEncoder(model), hypa, kit.settings, admission)
-        kit.runtime.synthesizer = Lazy(lambda: Orpheus(*parts))
-        kit.warm_up()
+        with standing_in(kit.settings, "tts", Orpheus(*parts)):
+            kit.warm_up()
         yield kit

@@ -92,7 +92,7 @@ def host_milliseconds(model: Path, codec: Path, tree: Path, repeats: int) -> flo
 
     def one_step() -> float:
         undecoded = Undecoded()
-        handler.kit.runtime.synthesizer.loaded.codec.stream = lambda *_: undecoded
+        handler.kit.runtime.catalog.loaded_synthesizer.codec.stream = lambda *_: undecoded
         asyncio.run(everyone())
         first, last = (undecoded.arrivals[n * STREAMS] for n in (EDGE_FRAMES, -EDGE_FRAMES))
         return 1000 * (last - first) / ((FRAMES - 2 * EDGE_FRAMES) * FRAME_TOKENS)

@@ -75,7 +75,7 @@ def _check_this_machine(settings: Settings, repository: str) -> Iterator[RoundTr
             kit.warm_up()
             with in_background(kit) as url:
                 yield from check_server(url, key)
-            if not isinstance(kit.runtime.synthesizer.loaded, VoiceEncoder):
+            if not isinstance(kit.runtime.catalog.loaded_synthesizer, VoiceEncoder):
                 return
             runs = {settings.tuned: greedy_run(kit)}
         with SpeechKit(settings, tuned=not settings.tuned) as kit:  # In turn: two may not fit.

@@ -103,8 +103,8 @@ def dub(
             Stream(kit.bridge, kit.runtime.dub(file, output, given, asked, result, journal)) as run,
             progress_bar("Loading") as show,
         ):
-            for _ in run:
-                show(result.progress, result.stage.capitalize())
+            for stage, share in run:
+                show(share, stage.capitalize())
     _report(result)
     if output:
         console.print(f"Wrote {result.duration:.1f} s to {output}")

@@ -36,10 +36,10 @@ def print_live(
         signal.signal(signal.SIGINT, on_interrupt)
         pipe.stop()
 
-    kit.bridge.call(kit.runtime.check_transcription(options))
+    kit.bridge.call(kit.runtime.transcription.check(options))
     on_interrupt, shown, is_whole = signal.signal(signal.SIGINT, finish_up), set[str](), True
     try:
-        with Stream(kit.bridge, kit.runtime.follow(audio(), options)) as stream:
+        with Stream(kit.bridge, kit.runtime.transcription.follow(audio(), options)) as stream:
             for item in stream:
                 if isinstance(item, Segment):
                     send(item.text.encode())

@@ -18,12 +18,13 @@ from speechkit.formats.book import Book
 from speechkit.formats.documents import read_document, text_book
 from speechkit.formats.ssml import is_ssml
 from speechkit.formats.subtitle_reader import SUBTITLE_SUFFIXES, is_subtitles, read_subtitles
+from speechkit.speak.mode import TextLimit
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.structure import from_blocks
 from speechkit.text.clean import without_colours
 from speechkit.text.validation import check_text_length
 
-LIMIT = "max_book_characters"
+LIMIT: TextLimit = "max_book_characters"
 
 
 @dataclass

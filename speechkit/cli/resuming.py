@@ -12,7 +12,7 @@ from speechkit.speak.journal import Journal
 
 @contextmanager
 def resumable(output: Path, kit: SpeechKit, fresh: bool, is_kept: bool) -> Iterator[Journal]:
-    models = Fingerprints(kit.settings, kit.runtime.catalog.lineup)
+    models = Fingerprints(kit.settings, kit.runtime.catalog.configured)
     with Journal(output.with_suffix(".parts"), models, fresh, is_kept) as journal:
         try:
             yield journal

@@ -46,6 +46,7 @@ from speechkit.dub.result import Dub
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
 from speechkit.speak.journal import Journal
+from speechkit.speak.mode import SpeakMode
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Script
 from speechkit.text.encoding import decode_text
@@ -168,7 +169,7 @@ def say(
                 script = narration.script(speech, split_chapters or narration.chapter_count > 1)
                 report = _speak(kit, script, narration, sink, journal)
             _print_review(report)
-        report.warn(notes)
+        report.warnings.add(*notes)
         if has_loss(notes):
             report.finish_reason = "length"
         sink.write_captions(report)
@@ -187,8 +188,8 @@ def _speak(
     journal: Journal | None,
 ) -> SpeechReport:
     report, done, total = SpeechReport(), 0, narration.characters
-    live = isinstance(sink, StandardOutput)
-    source = kit.runtime.stream(script, report, live=live, limit=LIMIT, journal=journal)
+    mode = SpeakMode(is_live=isinstance(sink, StandardOutput), limit=LIMIT)
+    source = kit.runtime.speech.stream(script, report, mode, journal)
     with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
         for item in stream:
             if isinstance(item, SpokenPart):
@@ -217,7 +218,9 @@ def _speak_at_times(
 def _print_words(narration: Narration, options: SpeechOptions, settings: Settings) -> None:
     report = SpeechReport()
     with exclusive_output() as send, SpeechKit(settings) as kit:
-        words = kit.runtime.words(narration.script(options, has_chapters=False), report, LIMIT)
+        words = kit.runtime.speech.words(
+            narration.script(options, has_chapters=False), report, SpeakMode(limit=LIMIT)
+        )
         with Stream(kit.bridge, words) as lines:
             for line in lines:
                 send(f"{line}\n".encode())

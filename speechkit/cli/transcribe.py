@@ -92,7 +92,7 @@ def transcribe(
         stdin = BufferedReader(pipe) if pipe else None
         if format in SUBTITLE_FORMATS:
             chosen = replace(asked, model=options["model"])
-            abilities = kit.bridge.call(kit.runtime.abilities(chosen))
+            abilities = kit.bridge.call(kit.runtime.transcription.abilities(chosen))
             options["word_times"] |= abilities.word_times
         for file, target in jobs:
             try:

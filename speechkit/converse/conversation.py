@@ -1,22 +1,22 @@
 """Takes turns: listens all the time, answers when the caller has finished, and gives way."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Coroutine
 from contextvars import copy_context
 from typing import Any, TypeVar
 
 from speechkit.converse.history import ConversationItem, History, chat_messages
-from speechkit.converse.responder import Responder, Speak
+from speechkit.converse.responder import Responder
 from speechkit.converse.response import Observer, Response, ResponseOptions
 from speechkit.converse.turn_trace import TurnTrace
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
-from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import Tasks
 from speechkit.core.tracing import current_span
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
+from speechkit.speak.task import SpeechTask
 from speechkit.text.validation import check_text_length
 from speechkit.text.words import join_texts
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
@@ -42,20 +42,16 @@ class Conversation:
     def __init__(
         self,
         recognizer: LiveRecognizer,
-        resolve_voice: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
-        speak: Speak,
+        speech: SpeechTask,
         chat: ChatModel | None,
         observer: Observer,
         settings: Settings,
-        early_characters: int | None,
     ) -> None:
-        self._early_characters = early_characters
         self.rules: TurnRules | None = TurnRules()
         self.recognizer = recognizer
         self.defaults = ResponseOptions()
         self.history = History(settings.max_history_characters)
-        self._resolve_voice = resolve_voice
-        self._speak = speak
+        self._speech = speech
         self._chat = chat
         self._observer = observer
         self._settings = settings
@@ -153,12 +149,7 @@ class Conversation:
         self._owes_response &= not options.joins_history
         trace, self._unanswered = self._unanswered or TurnTrace(self._span), None
         responder = Responder(
-            Response(options),
-            self.history,
-            self._observer,
-            self._settings,
-            trace,
-            self._early_characters,
+            Response(options), self.history, self._observer, self._settings, trace, self._speech
         )
         self._observer.response_started(responder.response)
         work = self._respond(responder, list(self._waiting))
@@ -300,7 +291,7 @@ class Conversation:
         options = responder.response.options
         responder.trace.span.adopt()
         try:
-            speech = await self._resolve_voice(options.speech) if options.speech else None
+            speech = await self._speech.resolve_voice(options.speech) if options.speech else None
             for turn in waiting:
                 if failure := await asyncio.shield(turn):
                     raise failure  # An answer to words that were not heard would mislead.
@@ -308,10 +299,10 @@ class Conversation:
                 self._owes_response &= not options.joins_history
             items = self.history.items if options.context is None else options.context
             if options.recital is not None:
-                await responder.recite(options.recital, self._speak, speech)
+                await responder.recite(options.recital, speech)
             elif self._chat is not None:
                 messages = chat_messages(options.instructions, items)
-                await responder.run(self._chat, messages, self._speak, speech)
+                await responder.run(self._chat, messages, speech)
         except Exception as error:
             if responder.response.status == "in_progress":
                 self._end_response(error=error)

@@ -1,8 +1,7 @@
 """One response: the chat model's reply, as text or speech, and its tool calls."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,18 +16,16 @@ from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
-from speechkit.speak.result import SpeechReport, SpokenPart
-from speechkit.speak.script import Mark, Script, from_deltas
+from speechkit.speak.mode import CONVERSATION
+from speechkit.speak.result import SpeechReport
+from speechkit.speak.script import Mark, from_deltas
+from speechkit.speak.task import SpeechTask
 from speechkit.text.length import SLOW_CHARACTERS_PER_SECOND, spoken_length
 
 CHUNK_SECONDS = 0.1
 """Audio leaves in pieces this long, so that an interruption can fall between any two."""
 NO_ANSWER = "The chat model gave an empty answer."
 THINKING_COUNTS = " It ran out of tokens, and its thinking counts towards max_output_tokens."
-
-Speak: TypeAlias = Callable[
-    [Script, SpeechReport], AsyncGenerator[Samples | SpokenPart | Mark, None]
-]
 
 
 class Responder:
@@ -39,14 +36,14 @@ class Responder:
         observer: Observer,
         settings: Settings,
         trace: TurnTrace,
-        early_characters: int | None,
+        speech: SpeechTask,
     ) -> None:
         self.response = response
         self.trace = trace
         self._history = history
         self._observer = observer
         self._max_characters = settings.max_text_characters
-        self._early_characters = early_characters
+        self._speech = speech
         self._message: ConversationItem | None = None
         self._report = SpeechReport()
         self._after: ConversationItem | None = None
@@ -56,15 +53,11 @@ class Responder:
         return bool(self.response.end and self.response.end.calls)
 
     async def run(
-        self,
-        chat: ChatModel,
-        messages: Sequence[ChatMessage],
-        speak: Speak,
-        speech: SpeechOptions | None,
+        self, chat: ChatModel, messages: Sequence[ChatMessage], speech: SpeechOptions | None
     ) -> None:
         self._after = next(reversed(self._history.items), None)
         reply = self._text_of(self._traced(chat.reply(messages, self.response.options.chat)))
-        await self._give(reply, speak, speech)
+        await self._give(reply, speech)
         end = self.response.end
         if self._message is None and end and not end.calls:
             # A model may rightly have nothing to add to a tool's result.
@@ -73,12 +66,12 @@ class Responder:
             hint = THINKING_COUNTS if end.finish_reason == "length" else ""
             self.response.warnings.append(NO_ANSWER + hint)
 
-    async def recite(self, text: str, speak: Speak, speech: SpeechOptions | None) -> None:
+    async def recite(self, text: str, speech: SpeechOptions | None) -> None:
         async def whole() -> AsyncGenerator[str, None]:
             yield text
 
         self._after = next(reversed(self._history.items), None)
-        await self._give(whole(), speak, speech)
+        await self._give(whole(), speech)
         if speech is not None and not (self._message and self._message.audio_seconds):
             # A text may be only an emoji, and clients take a response with no audio for a failure.
             silence = np.zeros(round(CHUNK_SECONDS * OUTPUT_RATE), np.float32)
@@ -144,10 +137,8 @@ class Responder:
                 if piece:
                     yield piece
 
-    async def _give(
-        self, reply: AsyncGenerator[str, None], speak: Speak, speech: SpeechOptions | None
-    ) -> None:
-        await (self._write(reply) if speech is None else self._speak(reply, speak, speech))
+    async def _give(self, reply: AsyncGenerator[str, None], speech: SpeechOptions | None) -> None:
+        await (self._write(reply) if speech is None else self._speak(reply, speech))
 
     async def _write(self, reply: AsyncGenerator[str, None]) -> None:
         async with aclosing(reply):
@@ -155,11 +146,9 @@ class Responder:
                 await self._observer.caught_up()
                 self._add_text(piece, is_audio=False)
 
-    async def _speak(
-        self, reply: AsyncGenerator[str, None], speak: Speak, options: SpeechOptions
-    ) -> None:
-        script = from_deltas(reply, options, self._early_characters)
-        async with aclosing(speak(script, self._report)) as pieces:
+    async def _speak(self, reply: AsyncGenerator[str, None], options: SpeechOptions) -> None:
+        script = from_deltas(reply, options, self._speech.early_start())
+        async with aclosing(self._speech.stream(script, self._report, CONVERSATION)) as pieces:
             async for piece in pieces:
                 match piece:
                     case Mark(str() as text):

@@ -29,3 +29,11 @@ class ClonedVoice:
     stored_id: str | None = field(default=None, compare=False, repr=False)
     is_private: bool = field(default=False, compare=False, repr=False)
     """The caller may hear it, and may learn nothing else of it."""
+
+
+@dataclass(frozen=True)
+class ResolvedVoice:
+    """What a request's `voice` was found to stand for. It is not looked up again."""
+
+    value: str | ClonedVoice | None
+    """None where the text's language may yet choose it."""

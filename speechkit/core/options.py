@@ -11,7 +11,7 @@ from pydantic import AllowInfNan, BeforeValidator, ConfigDict, Field, InstanceOf
 from pydantic.dataclasses import dataclass
 from pydantic.json_schema import SkipJsonSchema
 
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.cloning import ClonedVoice, ResolvedVoice
 from speechkit.core.declaration import MustBe, Options
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.respellings import Respellings
@@ -115,7 +115,7 @@ class SamplingOptions(Options):
 @dataclass(frozen=True, config=STRICT)
 class SpeechOptions(Options):
     voice: Annotated[
-        str | SkipJsonSchema[InstanceOf[ClonedVoice]] | None,
+        str | SkipJsonSchema[InstanceOf[ClonedVoice] | InstanceOf[ResolvedVoice]] | None,
         Field(description="A built-in or a stored voice."),
     ] = None
     translate_to: Annotated[str | None, Field(description="Speak it in this language.")] = None
@@ -146,6 +146,11 @@ class SpeechOptions(Options):
         BeforeValidator(lambda value: Respellings.of(value)),
     ] = Respellings()
     loudness: Loudness = None
+
+    @property
+    def voice_value(self) -> str | ClonedVoice | None:
+        """The name or the clone, whether or not it has been resolved."""
+        return self.voice.value if isinstance(self.voice, ResolvedVoice) else self.voice
 
 
 def _is_short(prompt: str | None) -> bool:

@@ -16,13 +16,18 @@ from speechkit.core.transcript import Abilities, LanguageProbs, Recognition
 
 
 class Engine(Protocol):
-    """A loaded model. One that has a process of its own also has `is_dead`."""
+    """A loaded model."""
+
+    @property
+    def is_dead(self) -> bool:
+        """Whether a process or a thread of its own has ended, so that it must be loaded again."""
+        return False
 
     def close(self) -> None:
         """Release its threads and processes."""
 
 
-class Adaptable(Protocol):
+class Adaptable(Engine, Protocol):
     """A model that was loaded with LoRA adapters."""
 
     def adapted(self, name: str | None) -> Self:
@@ -91,14 +96,13 @@ class VoiceEncoder(Protocol):
 
 
 class Recognizer(Engine, Protocol):
-    """Hears one window of speech. Concurrent calls are batched.
-
-    One on a GPU also has `free_windows`: how many it hears at once about as fast as one.
-    """
+    """Transcribes one window of speech. Concurrent calls are batched."""
 
     abilities: Abilities
     parallel_windows: int
     """How many windows of one recording are worth running at once."""
+    free_windows: int = 1
+    """How many windows it decodes at once about as fast as one."""
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int

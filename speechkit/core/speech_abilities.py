@@ -4,16 +4,22 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
+from speechkit.core.cloning import ClonedVoice, ResolvedVoice
+
 LEGACY_VOICE = "Eniola"
 """The legacy handler's default."""
 LONGEST_NAME = 1000
+CLONED = "cloned"
+"""Stands for the name of a voice that has none."""
+UNNAMED = "random"
+"""A model with no known voices picks one, and keeps to it."""
 
 
 @dataclass(frozen=True)
 class BuiltInVoice:
     name: str
     languages: tuple[str, ...] = ()
-    """Their codes. With none, they are not known."""
+    """The languages' codes. With none, they are not known."""
     is_deep: bool = False
 
 
@@ -54,11 +60,37 @@ class SpeechAbilities:
         return [voice for voice in self.voices if language in voice.languages]
 
     def languages_of(self, voice: object) -> tuple[str, ...]:
-        """Of a name, or with None of the default. Any other voice has none that are known."""
+        """The languages of a name, or with None the default's. No other voice's are known."""
         name = self.default_voice if voice is None or self.is_monolingual else voice
         return (
             self.by_name[name].languages if isinstance(name, str) and name in self.by_name else ()
         )
+
+
+@dataclass(frozen=True)
+class Voice:
+    """A built-in or a cloned voice, on the model that speaks it."""
+
+    name: str
+    value: str | ClonedVoice
+    """What the option `voice` takes."""
+    model: str
+    abilities: SpeechAbilities
+    """What its model can do."""
+    languages: tuple[str, ...] = ()
+    """With none, they are not known."""
+    is_deep: bool = False
+
+    @property
+    def resolved(self) -> ResolvedVoice:
+        return ResolvedVoice(self.value)
+
+    def speaks(self, language: str | None) -> bool:
+        return language is None or not self.languages or language in self.languages
+
+    def translates(self, language: str | None, if_unknown: bool = False) -> bool:
+        known = self.abilities.translates_to
+        return if_unknown if known is None else language in known
 
 
 def is_same_name(given: str | None, known: str) -> bool:

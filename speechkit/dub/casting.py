@@ -2,23 +2,30 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import median
+from typing import TypeAlias
 
 from speechkit.audio.pitch import median_pitch
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, SetupError, UnsupportedError, describe
+from speechkit.core.lease import Models
+from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import OUTPUT_RATE
+from speechkit.core.speech_abilities import Voice
+from speechkit.core.warnings import Warnings
 from speechkit.dub.references import SHORTEST_SECONDS, Reference
 from speechkit.dub.result import Line
-from speechkit.dub.stages import CLONED, Stages, Voice
 from speechkit.text.clean import clean_text
 from speechkit.voices.enroll import DoubtfulTranscriptError
 
 DEEP_BELOW_HZ = 160
 MOST_LISTED = 10
+
+Clone: TypeAlias = Callable[[Reference], Awaitable[ClonedVoice]]
 
 
 @dataclass
@@ -26,31 +33,37 @@ class Casting:
     """A speaker gets the first of: their assigned voice, the common one, a clone, the voice that
     their label names, and a built-in voice that nobody else has."""
 
-    stages: Stages
+    models: Models
     language: str | None
     built_in: list[Voice]
-    warnings: list[str]
+    warnings: Warnings
     assigned: dict[str, Voice] = field(default_factory=dict)
     common: Voice | None = None
     cloning: Voice | None = None
+    """Stands for any clone, if speakers are to be cloned."""
     reads_labels: bool = False
     must_translate: bool = False
 
     async def cast(
-        self, lines: Sequence[Line], references: Mapping[str | None, list[Reference]]
+        self,
+        lines: Sequence[Line],
+        references: Mapping[str | None, list[Reference]],
+        clone: Clone | None = None,
     ) -> dict[str | None, Voice]:
         speakers = list(dict.fromkeys(line.speaker for line in lines))
         assigned = {_key(name): voice for name, voice in self.assigned.items()}
         present = {_key(speaker) for speaker in speakers}
         if absent := [name for name in self.assigned if _key(name) not in present]:
-            self.warnings.append(
+            self.warnings.add(
                 f"No speaker is called {_listed(absent)}, so no voice was given to that name. "
                 f"The speakers are {_listed(speakers)}."
             )
         voices: dict[str | None, Voice] = {}
         for speaker in speakers:
             voice = assigned.get(_key(speaker)) or self.common
-            voice = voice or await self._cloned(speaker, references.get(speaker, []))
+            if self.cloning and clone and not voice:
+                cloned = await self._clone(speaker, references.get(speaker, []), clone)
+                voice = replace(self.cloning, value=cloned) if cloned else None
             if voice := voice or await self._labelled(speaker):
                 voices[speaker] = voice
         uses = Counter(voice.name for voice in voices.values())
@@ -59,42 +72,43 @@ class Casting:
             if speaker not in voices:
                 is_deep = await asyncio.to_thread(_is_deep, references.get(speaker, []))
                 voices[speaker] = voice = await self._least_used(uses, is_deep)
-                sharing += [speaker] * bool(uses[voice.name])
+                if uses[voice.name]:
+                    sharing.append(speaker)
                 uses[voice.name] += 1
         if sharing:
-            self.warnings.append(
+            self.warnings.add(
                 f"There are too few built-in voices, so these speakers share one: "
                 f"{_listed(sharing)}. Add voices to SPEECHKIT_MODELS."
             )
         return {speaker: voices[speaker] for speaker in speakers}
 
-    async def _cloned(self, speaker: str | None, references: list[Reference]) -> Voice | None:
-        if self.cloning is None:
-            return None
+    async def _clone(
+        self, speaker: str | None, references: list[Reference], clone: Clone
+    ) -> ClonedVoice | None:
         doubts = []
         for reference in references:
             try:
-                clone = await self.stages.clone(reference.samples, reference.language)
+                voice = await clone(reference)
             except DoubtfulTranscriptError as error:
                 doubts.append(error.doubt)
             except (InvalidRequestError, UnsupportedError) as error:
                 doubts.append(describe(error))
             else:
-                self.warnings += clone.warnings
-                return replace(self.cloning, name=CLONED, value=clone)
+                self.warnings.add(*voice.warnings)
+                return voice
         cause = (
             f"no transcript of their speech can be trusted. {doubts[0]}"
             if doubts
             else f"no {SHORTEST_SECONDS:g} s of their speech alone were found."
         )
         who = "The speaker" if speaker is None else f"Speaker {show(speaker)}"
-        self.warnings.append(f"{who} was not cloned, and keeps a built-in voice: {cause}")
+        self.warnings.add(f"{who} was not cloned, and keeps a built-in voice: {cause}")
         return None
 
     async def _labelled(self, speaker: str | None) -> Voice | None:
         if speaker and self.reads_labels:
             with suppress(UnsupportedError, InvalidRequestError):  # Then it is only a name.
-                voice = await self.stages.find_voice(speaker)
+                voice = await self.models.find_voice(speaker)
                 suits = voice and (self._suits(voice) or voice.translates(self.language))
                 return voice if suits else None
         return None
@@ -110,13 +124,14 @@ class Casting:
         while True:
             suitable = list(filter(self._suits, self.built_in))
             try:
-                await self.stages.load(voice := min(suitable, key=drawbacks))
+                voice = min(suitable, key=drawbacks)
+                await self.models.synthesizer(SpeechOptions(voice.value))
                 return voice
             except SetupError as error:  # It may not download.
                 if len(suitable) == 1:
                     raise
                 self.built_in.remove(voice)
-                self.warnings.append(f"The voice {voice.name} was not used. {error}")
+                self.warnings.add(f"The voice {voice.name} was not used. {error}")
 
 
 def by_speaking_time(lines: Sequence[Line]) -> list[str | None]:
@@ -140,4 +155,4 @@ def _key(name: str | None) -> str:
 
 def _listed(names: Sequence[str | None]) -> str:
     shown = [show(name) if name else "(no name)" for name in names[:MOST_LISTED]]
-    return ", ".join(shown + ["..."] * (len(names) > MOST_LISTED))
+    return ", ".join(shown) + (", ..." if len(names) > MOST_LISTED else "")

@@ -1,9 +1,10 @@
 """Dubs one recording."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator
+import hashlib
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, aclosing, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -13,14 +14,17 @@ from typing import Any, BinaryIO, TypeVar
 from speechkit.audio.loudness import SILENCE_LUFS, measure_loudness
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
+from speechkit.audio.write.encode import encode
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
 from speechkit.core.file_identity import is_same_file
+from speechkit.core.lease import Models
 from speechkit.core.loss import has_loss
-from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions, TranscribeOptions
+from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions
 from speechkit.core.request_work import CountedThreads
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
-from speechkit.core.transcript import Segment, Transcript
+from speechkit.core.transcript import FinishReason, Segment, Transcript
 from speechkit.dub.casting import by_speaking_time
 from speechkit.dub.fitting import fitted
 from speechkit.dub.mix import REACH_SECONDS, Mix
@@ -32,28 +36,54 @@ from speechkit.dub.references import (
     skip_to,
     solo_stretches,
 )
-from speechkit.dub.result import ON_TIME_SECONDS, Dub, Line
+from speechkit.dub.result import ON_TIME_SECONDS, Dub, DubProgress, Line
 from speechkit.dub.script import check_lines, lines_of
-from speechkit.dub.stages import Stages
 from speechkit.formats.subtitle_reader import Subtitles
+from speechkit.speak.journal import Journal
 from speechkit.speak.result import SpeechReport
+from speechkit.speak.task import SpeechTask
 from speechkit.transcribe.abilities import known_code
 from speechkit.transcribe.sentences import sentences
+from speechkit.transcribe.task import TranscriptionTask
 from speechkit.transcribe.track_choice import track_choice
+from speechkit.transcribe.translation import ChatTranslator
+from speechkit.voices.enroll import Enroller
 
 T = TypeVar("T")
 
-QUIETEST, USUAL_LOUDNESS, LOUDEST = -30, -20, -16
-"""In LUFS. Between these, the new speech is as loud as the old."""
+DIGEST_STEP_BYTES = 2**23
+MIN_LUFS, USUAL_LUFS, MAX_LUFS = -30, -20, -16
+"""Between these, the new speech is as loud as the old."""
+
+
+@dataclass
+class _Transcribed:
+    """What a dub keeps of a transcript, in the form in which the journal holds it."""
+
+    lines: list[Line]
+    duration: float
+    finish_reason: FinishReason
+    warnings: list[str]
 
 
 class Dubber:
-    def __init__(self, stages: Stages, settings: Settings, options: DubOptions, dub: Dub) -> None:
+    def __init__(
+        self,
+        models: Models,
+        speech: SpeechTask,
+        transcription: TranscriptionTask,
+        enroller: Enroller,
+        settings: Settings,
+        options: DubOptions,
+        dub: Dub,
+        journal: Journal | None,
+    ) -> None:
         if not options.to_language.strip():
             raise InvalidRequestError.about("to_language", "is needed, such as yo or English.")
         dub.language = known_code(options.to_language, "to_language")
         self._options = replace(options, to_language=dub.language)
-        self._stages, self._settings, self._dub = stages, settings, dub
+        self._speech, self._transcription, self._enroller = speech, transcription, enroller
+        self._models, self._settings, self._dub, self._journal = models, settings, dub, journal
         self._track = track_choice(options.transcribing)
         self._sound_seconds: float | None = None
         # One thread does all that touches the files, so none is closed under a step.
@@ -62,27 +92,33 @@ class Dubber:
 
     async def run(
         self, source: AudioSource, output: Path | None, script: Subtitles | None
-    ) -> AsyncGenerator[None, None]:
-        """Yields whenever it has come further. With no `output`, it stops at the script."""
-        dub = self._dub
+    ) -> AsyncGenerator[DubProgress, None]:
+        """With no `output`, it stops at the script."""
+        dub, settings, chat = self._dub, self._settings, self._models.chat()
         try:
             file, mix = await self._blocking(self._open, source, output)
-            options, speaks = self._options, mix is not None
-            plan = await make_plan(self._stages, self._settings, options, dub, script, speaks)
-            steps = [
-                *[self._transcribe(file, plan)] * (script is None),
-                self._translate(plan),
-                *([self._speak(file, plan, mix)] if mix else []),
-            ]
-            for step in steps:
-                async with aclosing(step):
-                    async for _ in step:
-                        yield
+            translator = (
+                ChatTranslator(chat, dub.language, self._recall_translation) if chat else None
+            )
+            parties = (self._models, self._transcription, translator)
+            plan = await make_plan(*parties, settings, self._options, dub, script, mix is not None)
+            stages = [self._transcribe(file, plan)] if script is None else []
+            stages.append(self._translate(plan, translator))
+            if mix:
+                stages.append(self._speak(file, plan, mix))
+            for stage in stages:
+                async with aclosing(stage):
+                    async for progress in stage:
+                        dub.stage, dub.progress = progress
+                        yield progress
         finally:
             closed = self._thread.submit(self._files.close)
             self._thread.shutdown(wait=False)
-            await asyncio.shield(asyncio.wrap_future(closed))
-        dub.warnings[:] = dict.fromkeys(dub.warnings)
+            try:
+                await asyncio.shield(asyncio.wrap_future(closed))
+            finally:
+                if chat:
+                    await chat.aclose()
         dub.stage, dub.progress = "done", 1.0
 
     def _open(self, source: AudioSource, output: Path | None) -> tuple[BinaryIO, Mix | None]:
@@ -100,33 +136,72 @@ class Dubber:
     def _soundtrack(self, file: BinaryIO) -> Soundtrack:
         return Soundtrack(file, self._track, self._settings.max_audio_seconds)
 
-    async def _transcribe(self, file: BinaryIO, plan: DubPlan) -> AsyncGenerator[None, None]:
-        dub, options = self._dub, plan.transcribing
-        while True:
-            yield
+    async def _transcribe(self, file: BinaryIO, plan: DubPlan) -> AsyncGenerator[DubProgress, None]:
+        dub, options, journal, result = self._dub, plan.transcribing, self._journal, None
+        yield DubProgress("transcribing")
+        if journal:
+            models = await asyncio.to_thread(journal.models.transcription)
+            facts = (await self._digest(file), options)
+            result = await journal.recall(models, facts, _Transcribed)
+        warnings = []
+        while result is None:
             heard = Transcript()
             try:
-                async with aclosing(self._stages.transcribe(file, options, heard)) as segments:
+                async with aclosing(self._transcription.stream(file, options, heard)) as segments:
                     async for _ in segments:
-                        dub.progress = heard.progress
-                        yield
-                break
+                        yield DubProgress("transcribing", heard.progress)
             except NoSpeakerEncoderError as error:
-                dub.warnings.append(f"Everyone was given one voice. {error}")
-                options = _without_speakers(options)
-        dub.warnings += heard.warnings
-        dub.finish_reason = heard.finish_reason
-        dub.duration = self._sound_seconds = heard.duration
-        spoken = await asyncio.to_thread(sentences, heard.segments, heard.speech)
-        dub.lines = lines_of(spoken, options.to_language)
-        if not dub.lines:
+                warnings.append(f"Everyone was given one voice. {error}")
+                options = replace(options, diarize=False, speaker_count=None, known_speakers=())
+                continue
+            spoken = await asyncio.to_thread(sentences, heard.segments, heard.speech)
+            lines, warnings = lines_of(spoken, options.to_language), warnings + heard.warnings
+            result = _Transcribed(lines, heard.duration, heard.finish_reason, warnings)
+            if journal and lines:
+                await journal.remember(models, facts, result)
+        if not result.lines:
             raise InvalidRequestError(
                 "No speech was heard in the recording, so none can be dubbed."
             )
+        dub.warnings.add(*result.warnings)
+        dub.lines, dub.finish_reason = result.lines, result.finish_reason
+        dub.duration = self._sound_seconds = result.duration
 
-    async def _translate(self, plan: DubPlan) -> AsyncGenerator[None, None]:
-        dub, chat = self._dub, self._stages.translator(self._dub.language)
-        plan.settle(dub)
+    async def _digest(self, file: BinaryIO) -> str:
+        digest = hashlib.sha256()
+        await self._blocking(file.seek, 0)
+        while chunk := await self._blocking(file.read, DIGEST_STEP_BYTES):
+            await self._blocking(digest.update, chunk)
+        return digest.hexdigest()
+
+    async def _clone(self, reference: Reference) -> ClonedVoice:
+        """The reference's transcript is kept, so that a later run gets the very same voice."""
+        wav = await asyncio.to_thread(encode, reference.samples, OUTPUT_RATE, "wav")
+        text, facts = None, (hashlib.sha256(wav).digest(), reference.language)
+        if journal := self._journal:
+            models = await asyncio.to_thread(journal.models.transcription)
+            text = await journal.recall(models, facts, str)
+        voice = await self._enroller.enroll([(text, wav)], language=reference.language)
+        if journal and text is None:
+            await journal.remember(models, facts, voice.texts[0])
+        return voice
+
+    async def _recall_translation(
+        self, facts: object, ask: Callable[[], Awaitable[str | None]]
+    ) -> str | None:
+        """A failure is not kept, so that the next run asks again."""
+        journal, settings = self._journal, self._settings
+        model = repr((settings.chat_url, settings.chat_model, settings.chat_extra_body))
+        if journal and (kept := await journal.recall(model, facts, str)):
+            return kept
+        if (text := await ask()) and journal:
+            await journal.remember(model, facts, text)
+        return text
+
+    async def _translate(
+        self, plan: DubPlan, chat: ChatTranslator | None
+    ) -> AsyncGenerator[DubProgress, None]:
+        plan.choose_translator(dub := self._dub)
         if dub.translator != "chat" or chat is None:
             return
 
@@ -136,32 +211,33 @@ class Dubber:
                     each.text, each.original_start, each.original_end, language=each.language
                 )
 
-        dub.stage, dub.progress, done = "translating", 0.0, 0
+        done = 0
+        yield DubProgress("translating", 0.0)
         async with aclosing(chat.translate(originals())) as results:
             async for result in results:
                 line = dub.lines[done]
                 if result.text is None:
                     dub.finish_reason = "length"
-                    dub.warnings.append(result.warning("it was not dubbed"))
+                    dub.warnings.add(result.warning("it was not dubbed"))
                 else:
                     line.original_text, line.text = line.text, result.text
                     line.language = dub.language
-                dub.progress = (done := done + 1) / len(dub.lines)
-                yield
+                yield DubProgress("translating", (done := done + 1) / len(dub.lines))
 
-    async def _speak(self, file: BinaryIO, plan: DubPlan, mix: Mix) -> AsyncGenerator[None, None]:
+    async def _speak(
+        self, file: BinaryIO, plan: DubPlan, mix: Mix
+    ) -> AsyncGenerator[DubProgress, None]:
         dub, casting, report = self._dub, plan.casting, SpeechReport()
         lines = [
             line for line in dub.lines if line.language == dub.language or casting.must_translate
         ]
         check_lines(lines, self._settings)
-        dub.stage, dub.progress = "casting", None
-        yield
+        yield DubProgress("casting")
         references: dict[str | None, list[Reference]] = {}
-        listening = self._listen(file, references)
-        while await self._blocking(next, listening, True) is None:
+        reading = self._read_references(file, references)
+        while await self._blocking(next, reading, True) is None:
             pass
-        voices = await casting.cast(dub.lines, references)
+        voices = await casting.cast(dub.lines, references, self._clone)
         dub.voices = {speaker: voice.name for speaker, voice in voices.items()}
         common = self._options.speaking
         if common.loudness is None:
@@ -170,28 +246,28 @@ class Dubber:
 
         def options(line: Line) -> SpeechOptions:
             target = None if line.language == dub.language else dub.language
-            voice = voices[line.speaker].value
+            voice = voices[line.speaker].resolved
             return replace(common, voice=voice, language=line.language, translate_to=target)
 
-        dub.stage, dub.progress = "speaking", 0.0
-        yield
+        yield DubProgress("speaking", 0.0)
         end = max(self._sound_seconds or 0, mix.picture_seconds)
         next_starts = iter([line.original_start for line in lines[1:]])
-        async with aclosing(fitted(lines, options, end, self._stages, report)) as spoken:
+        spoken = fitted(lines, options, end, self._speech, report, self._journal)
+        async with aclosing(spoken):
             async for line, samples in spoken:
                 await self._blocking(mix.add, line, samples)
-                # The sound is settled up to where it starts to fall for the next line.
+                # The sound is final up to where it starts to fall for the next line.
                 until = max(next(next_starts, 0) - REACH_SECONDS, line.end or 0)
                 while await self._blocking(mix.step, until):
-                    dub.progress = min(1.0, mix.seconds / (end or 1))
-                    yield
+                    yield DubProgress("speaking", min(1.0, mix.seconds / (end or 1)))
         while await self._blocking(mix.step):
-            dub.progress = min(1.0, mix.seconds / (end or 1))
-            yield
+            yield DubProgress("speaking", min(1.0, mix.seconds / (end or 1)))
         await self._blocking(mix.finish)
         self._conclude(report, mix)
 
-    def _listen(self, file: BinaryIO, best: dict[str | None, list[Reference]]) -> Iterator[None]:
+    def _read_references(
+        self, file: BinaryIO, best: dict[str | None, list[Reference]]
+    ) -> Iterator[None]:
         lines = self._dub.lines
         speakers = set(by_speaking_time(lines)[:MAX_SPEAKERS])
         stretches = [each for each in solo_stretches(lines) if each.line.speaker in speakers]
@@ -205,22 +281,18 @@ class Dubber:
     def _conclude(self, report: SpeechReport, mix: Mix) -> None:
         dub = self._dub
         dub.duration, dub.passed = mix.seconds, report.passed
-        dub.warnings += [*report.warnings, *mix.warnings]
+        dub.warnings.add(*report.warnings, *mix.warnings)
         if report.finish_reason != "stop" or has_loss(mix.warnings):
             dub.finish_reason = "length"
         if (excess := mix.seconds - mix.original_seconds) > ON_TIME_SECONDS:
-            dub.warnings.append(f"The speech runs on for {excess:.1f}s after the recording's end.")
+            dub.warnings.add(f"The speech runs on for {excess:.1f}s after the recording's end.")
 
     async def _blocking(self, work: Callable[..., T], *arguments: Any) -> T:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, partial(work, *arguments))
 
 
-def _without_speakers(options: TranscribeOptions) -> TranscribeOptions:
-    return replace(options, diarize=False, speaker_count=None, known_speakers=())
-
-
 def _loudness(references: dict[str | None, list[Reference]]) -> float:
     levels = (measure_loudness(own[0].samples, OUTPUT_RATE) for own in references.values())
     heard = [level for level in levels if level > SILENCE_LUFS]
-    return min(max(median(heard), QUIETEST), LOUDEST) if heard else USUAL_LOUDNESS
+    return min(max(median(heard), MIN_LUFS), MAX_LUFS) if heard else USUAL_LUFS

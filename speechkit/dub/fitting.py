@@ -15,24 +15,27 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.transcript import Segment, Word
 from speechkit.dub.result import Line
-from speechkit.dub.stages import Stages
+from speechkit.speak.journal import Journal
+from speechkit.speak.mode import BY_PARTS
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Say, Script
+from speechkit.speak.task import SpeechTask
 
 MAX_SPEED = 1.35
 LEAST_SPEED_UP = 1.001
 MOST_LISTED = 10
 TOO_FAST = "Some lines were sped up to fit after they were verified, so they count as unchecked."
 
-Timed = TypeVar("Timed", Segment, Word, SpokenPart)
+T = TypeVar("T", Segment, Word, SpokenPart)
 
 
 async def fitted(
     lines: Sequence[Line],
     options: Callable[[Line], SpeechOptions],
     end: float,
-    stages: Stages,
+    speech: SpeechTask,
     report: SpeechReport,
+    journal: Journal | None,
 ) -> AsyncGenerator[tuple[Line, Samples], None]:
     """Each line's speech, with its times filled in. The last line has room up to `end`."""
 
@@ -45,7 +48,7 @@ async def fitted(
     slots = iter(zip(lines, limits, strict=False))
     chunks, free_from, made = [np.zeros(0, np.float32)], 0, 0
     captions = checks = 0
-    async with aclosing(stages.speak(script(), report)) as items:
+    async with aclosing(speech.stream(script(), report, BY_PARTS, journal)) as items:
         async for item in items:
             if isinstance(item, np.ndarray):
                 chunks.append(item)
@@ -62,7 +65,7 @@ async def fitted(
                 captions, checks = len(report.captions), len(report.checked_parts)
                 made += len(raw)
                 yield line, samples
-    report.warn(_lateness(lines))
+    report.warnings.add(*_lateness(lines))
 
 
 def _fit(raw: Samples, room: float) -> tuple[slice, float, Samples]:
@@ -77,7 +80,7 @@ def _retime(report: SpeechReport, captions: int, checks: int, line: Line, origin
     """Moves what the report has gained to where the line now lies. It began at `origin`."""
     start, end = line.start or 0, line.end or 0
 
-    def moved(piece: Timed) -> Timed:
+    def moved(piece: T) -> T:
         first, last = (start + (at - origin) / line.speed for at in (piece.start, piece.end))
         return replace(piece, start=min(max(first, start), end), end=min(max(last, start), end))
 
@@ -93,7 +96,7 @@ def _withdraw_scores(report: SpeechReport, first: int) -> None:
     for index, part in enumerate(report.checked_parts[first:], first):
         if part.check and part.check.score is not None:
             report.checked_parts[index] = replace(part, check=part.check.unheard())
-            report.warn([TOO_FAST])
+            report.warnings.add(TOO_FAST)
 
 
 def _lateness(lines: Sequence[Line]) -> list[str]:

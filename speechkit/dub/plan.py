@@ -4,18 +4,23 @@ of the recording is heard."""
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.cloning import ClonedVoice, ResolvedVoice
 from speechkit.core.errors import UnsupportedError, spelled
-from speechkit.core.options import DubOptions, TranscribeOptions
+from speechkit.core.lease import Models
+from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
+from speechkit.core.speech import CANNOT_CLONE
+from speechkit.core.speech_abilities import CLONED, UNNAMED, Voice
+from speechkit.core.transcript import Abilities
 from speechkit.dub.casting import Casting
 from speechkit.dub.result import Dub
 from speechkit.dub.script import script_lines
-from speechkit.dub.stages import Stages, Voice
 from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.text.identify import foreign_language
 from speechkit.text.languages import TRANSLATION_CODES, language_name
 from speechkit.transcribe.abilities import known_code, translates_to
+from speechkit.transcribe.task import TranscriptionTask
+from speechkit.transcribe.translation import ChatTranslator
 
 HYPA = "SPEECHKIT_TTS_MODEL to Hypa's Orpheus (hypaai/Hypa-Orpheus-3b-TTS-VC)"
 
@@ -25,17 +30,17 @@ class DubPlan:
     transcribing: TranscribeOptions
     casting: Casting
     translators: dict[str, str | None]
-    """Those that may be used, the best first, each with its model's name."""
+    """The translators that may be used, the best first, each with its model's name."""
 
-    def settle(self, dub: Dub) -> None:
-        """Chooses the translator, once the lines' languages are known."""
+    def choose_translator(self, dub: Dub) -> None:
+        """Call it once the lines' languages are known."""
         spoken = {line.language for line in dub.lines} - {dub.language}
         foreign = sorted(filter(None, spoken - {*TRANSLATION_CODES}))
         name = next(iter(self.translators), None)
         if name == "orpheus" and foreign and "chat" in self.translators:
             name = "chat"
         elif name == "orpheus" and foreign:
-            dub.warnings.append(
+            dub.warnings.add(
                 f"Orpheus was not trained on {', '.join(map(language_name, foreign))}, and may "
                 "translate it badly. A chat model can translate it: set SPEECHKIT_CHAT_URL."
             )
@@ -45,7 +50,9 @@ class DubPlan:
 
 
 async def make_plan(
-    stages: Stages,
+    models: Models,
+    transcription: TranscriptionTask,
+    chat: ChatTranslator | None,
     settings: Settings,
     options: DubOptions,
     dub: Dub,
@@ -59,17 +66,19 @@ async def make_plan(
     if script is not None:
         _take_script(script, spoken, dub, settings)
         needs_translation = any(line.language != target for line in dub.lines)
-    casting = Casting(stages, target, [], dub.warnings, reads_labels=script is not None)
+    casting = Casting(models, target, [], dub.warnings, reads_labels=script is not None)
     if speaks:
         await _find_voices(casting, options)
     offers: dict[str, str | None] = {}
-    if chat := stages.translator(target):
+    if chat:
         offers["chat"] = settings.chat_model
     if script is None:
-        abilities, recognizer = await stages.recognizer(transcribing)
+        transcriber, with_languages = await transcription.prepare(models, transcribing)
+        transcriber.check(with_languages)
+        abilities = transcriber.recognizer.abilities
         transcribing = replace(transcribing, word_times=abilities.word_times)
         if translates_to(target, abilities):
-            offers["recognizer"] = recognizer
+            offers["recognizer"] = transcriber.chosen.name
     if not needs_translation:
         return DubPlan(transcribing, casting, {})
     # A script that is written to be corrected is best in the new language.
@@ -90,12 +99,11 @@ async def make_plan(
     return DubPlan(transcribing, casting, offers)
 
 
-async def dub_languages(stages: Stages, settings: Settings) -> list[str]:
-    """Those that a built-in voice is known to speak, and that something can translate into."""
-    abilities, _ = await stages.recognizer(TranscribeOptions())
+def dub_languages(voices: list[Voice], abilities: Abilities, settings: Settings) -> list[str]:
+    """The languages that a voice is known to speak, and that something can translate into."""
     codes = {
         code
-        for voice in await stages.built_in_voices(None)
+        for voice in voices
         for code in voice.languages or TRANSLATION_CODES
         if settings.chat_url or voice.translates(code) or translates_to(code, abilities)
     }
@@ -104,11 +112,11 @@ async def dub_languages(stages: Stages, settings: Settings) -> list[str]:
 
 def _take_script(script: Subtitles, spoken: list[str], dub: Dub, settings: Settings) -> None:
     dub.lines, is_marked = script_lines(script, settings), any(c.language for c in script.cues)
-    dub.warnings += script.warnings
+    dub.warnings.add(*script.warnings)
     if not (is_marked or spoken):
         found = foreign_language("\n".join(line.text for line in dub.lines), dub.language)
         spoken = [found] if found else []
-        dub.warnings.append(
+        dub.warnings.add(
             "The script does not name its language, so it was taken to be "
             f"{language_name(found or dub.language)}. If it is not, give its language."
         )
@@ -120,18 +128,18 @@ def _take_script(script: Subtitles, spoken: list[str], dub: Dub, settings: Setti
 
 
 async def _find_voices(casting: Casting, options: DubOptions) -> None:
-    stages, target = casting.stages, options.to_language
+    models, target = casting.models, options.to_language
     name = language_name(target)
 
     async def chosen(asked: str | ClonedVoice, param: str) -> Voice:
         with spelled({"voice": param}):
-            voice = await stages.asked_voice(asked)
+            voice = (await models.voice(SpeechOptions(asked))).voice
         # A voice that translates takes its own sound into any of its model's languages.
         if not (voice.speaks(target) or voice.translates(target)):
             raise UnsupportedError(f"The voice {voice.name} does not speak {name}.", param=param)
         return voice
 
-    casting.built_in = await stages.built_in_voices(target)
+    casting.built_in = await models.voices(target)
     casting.assigned = {who: await chosen(voice, "voices") for who, voice in options.voices}
     casting.common = await chosen(options.voice, "voice") if options.voice else None
     if not (casting.built_in or casting.common):
@@ -143,14 +151,19 @@ async def _find_voices(casting: Casting, options: DubOptions) -> None:
     if options.clone and casting.common:
         raise UnsupportedError.about("clone", "cannot be used with one voice for everyone.")
     if options.clone:
-        casting.cloning = await stages.cloning_voice()
+        default = (await models.voice(SpeechOptions(ResolvedVoice(UNNAMED)))).voice
+        if not default.abilities.clones:
+            raise UnsupportedError(CANNOT_CLONE)
+        casting.cloning = replace(default, name=CLONED, languages=default.abilities.languages)
         if not casting.cloning.speaks(target):
             raise UnsupportedError(f"{casting.cloning.model} clones, but does not speak {name}.")
 
 
 def _translating_model(casting: Casting, is_asked_for: bool) -> str | None:
-    """Its name, if every voice that may be needed translates as it speaks. Where a profile does
-    not say, only the caller's word counts."""
+    """The speech model's name, if every voice that may be needed translates as it speaks.
+
+    Where a profile does not say, only the caller's word counts.
+    """
     able = [voice for voice in casting.built_in if voice.translates(casting.language, is_asked_for)]
     chosen = [*casting.assigned.values(), *filter(None, [casting.common, casting.cloning])]
     is_able = all(voice.translates(casting.language, is_asked_for) for voice in chosen)

@@ -1,15 +1,24 @@
 """What dubbing gives back. Times are in seconds."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.transcript import FinishReason, Segment
+from speechkit.core.warnings import Warnings
 from speechkit.formats.cues import Cue, make_cues
 from speechkit.formats.subtitles import to_srt, to_vtt
 from speechkit.formats.transcripts import SUBTITLE_FORMATS
 
 ON_TIME_SECONDS = 0.25
+
+Stage: TypeAlias = Literal["transcribing", "translating", "casting", "speaking", "done"]
+
+
+class DubProgress(NamedTuple):
+    stage: Stage
+    share: float | None = None
+    """How much of the stage is done, if that is known."""
 
 
 @dataclass
@@ -21,13 +30,13 @@ class Line:
     original_end: float
     speaker: str | None = None
     language: str | None = None
-    """Of `text`, which is the original where Orpheus translates as it speaks."""
+    """The language of `text`, which is the original's where Orpheus translates as it speaks."""
     original_text: str | None = None
-    """If it is known."""
+    """None if it is not known."""
     original_language: str | None = None
     channel: int | None = None
     start: float | None = None
-    """In the dub. None until it has been spoken."""
+    """Its start in the dub. None until it has been spoken."""
     end: float | None = None
     speed: float = 1.0
 
@@ -52,14 +61,14 @@ class Dub:
     """By speaker: a voice's name, or `cloned`."""
     lines: list[Line] = field(default_factory=list)
     duration: float = 0.0
-    stage: Literal["transcribing", "translating", "casting", "speaking", "done"] = "transcribing"
+    stage: Stage = "transcribing"
     progress: float | None = None
     """The share of the stage that is done, if that is known."""
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
     passed: bool | None = None
     """False if a line failed `verify`. Otherwise None, unless every line's words were checked."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: Warnings = field(default_factory=Warnings)
 
     @property
     def late_lines(self) -> list[Line]:
@@ -71,11 +80,11 @@ class Dub:
         return self.translator != "orpheus"
 
     def subtitles(self, format: str = "srt") -> str:
-        """In the new language, as srt or vtt, at the times of the new speech."""
+        """Subtitles in the new language, as srt or vtt, at the times of the new speech."""
         InvalidRequestError.unless([("format", format in SUBTITLE_FORMATS, "srt or vtt")])
         if not self.has_subtitles:
             raise InvalidRequestError(
-                "Orpheus translates as it speaks, so there is no text. Choose the translator chat."
+                "Orpheus translates as it speaks, so there is no text. Set translator to chat."
             )
         segments = (
             Segment(f" {line.text}", *_times(line), speaker=line.speaker) for line in self.lines

@@ -12,19 +12,20 @@ from speechkit.core.settings import Settings, variable
 from speechkit.core.transcript import Segment
 from speechkit.dub.result import Line
 from speechkit.formats.subtitle_reader import Subtitles, read_subtitles
+from speechkit.speak.mode import BY_PARTS
 from speechkit.text.encoding import decode_text
 from speechkit.text.languages import language_code
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
 from speechkit.transcribe.sentences import sentences
 
-LIMIT = "max_stream_characters"
+LIMIT = BY_PARTS.limit
 BYTES_PER_CHARACTER = 8
-"""With room for the times and the markup."""
+"""This leaves room for the times and the markup."""
 
 
 def lines_of(spoken: Iterable[Segment], translated_to: str | None = None) -> list[Line]:
-    """Of whole sentences that a recognizer heard, and may have translated."""
+    """A line for each whole sentence that a recognizer heard, and may have translated."""
     return [
         Line(
             each.text,

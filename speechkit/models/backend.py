@@ -1,14 +1,14 @@
 """A back end: one way to run one family of models. Each is a row of `runtime.registry`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.models.checkpoints.source import Model
-from speechkit.models.device import require
+from speechkit.models.device import device_name, require
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed
 
@@ -22,7 +22,7 @@ class LoadRequest:
     gpu_share: Callable[[], float | None]
     """The share of the card for its pool, or None on a CPU. Raises if it does not fit."""
     adapters: tuple[Adapter, ...] = ()
-    """All that it must serve if its back end batches them, or the one to merge."""
+    """All that it must apply if its back end batches them, or the one to merge."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,19 @@ class Backend:
     """For messages, if it reads only a format that its family's other back ends do not."""
     suits_this_machine: Callable[[], bool] = lambda: True
     """`auto` takes the model's first back end that does."""
+    device: Callable[[Settings], str] = lambda _: device_name()
+    """Where it runs, for the log."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()
     abilities: Callable[[Model, Settings, Adapter | None], SpeechAbilities] = lambda *_: (
         SpeechAbilities()
     )
-    """Those of a speech model, or of an adapter on it, without loading it."""
+    """Reads what a speech model, or an adapter on it, can do, without loading it."""
+    hidden_models: Mapping[str, SpeechAbilities] = field(default_factory=dict, compare=False)
+    """Published models that stand by for a second and a third speaker beside its default."""
     languages: Callable[[Model], tuple[str, ...]] = lambda _: ()
-    """Those that a recognizer was made for, if it says, without loading it."""
+    """Reads which languages a recognizer was made for, if it says, without loading it."""
     adapters: Literal["none", "batched", "merged"] = "none"
-    """With `batched`, one engine serves them all, and is `Adaptable`. `merged` loads one each."""
+    """With `batched`, one engine applies them all, and is `Adaptable`. `merged` loads one each."""
     check_adapter: Callable[[Adapter, Model, Settings], None] = lambda *_: None
     """Refuses an adapter that does not fit this base model."""
 

@@ -61,6 +61,14 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
+def device_name() -> str:
+    if not has_gpu():
+        return "CPU"
+    import torch
+
+    return torch.cuda.get_device_name(0)
+
+
 def find_device() -> Device:
     import torch
 

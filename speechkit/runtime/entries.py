@@ -1,191 +1,215 @@
 """The models that the settings name, and the engines that run them. Every call may block."""
 
+import logging
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import cast
 
 from speechkit.core.errors import SetupError, SpeechKitError, UnsupportedError
+from speechkit.core.protocols import Adaptable, Engine
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import SpeechAbilities
-from speechkit.models.backend import Backend, LoadRequest, Task
+from speechkit.models.backend import LoadRequest, Task
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import find_device, has_gpu, share_cores
 from speechkit.models.lora.adapter import Adapter, adapters_gib, read_adapter
 from speechkit.models.memory import GpuNeed, plan_memory
-from speechkit.models.piper.loader import SPARE_PIPER_VOICES, named_abilities
 from speechkit.runtime import registry
-from speechkit.runtime.registry import Choice
+from speechkit.runtime.registry import TASKS, Choice
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class EngineSpec:
-    """One engine: a model, and the adapters that are loaded with it."""
+    """One engine: a model on a back end, and the adapters that are loaded with it."""
 
-    model: Model
-    backend: Backend
-    adapters: dict[str, Adapter] = field(default_factory=dict)
+    task: Task
+    choice: Callable[[], Choice]
+    """A default is looked at only when it is needed, so that a task that is not used costs
+    nothing, and a fault in its settings does not stop the other."""
     is_default: bool = False
+    listed_adapters: dict[str, Adapter] = field(default_factory=dict)
+
+    @property
+    def adapters(self) -> list[Adapter]:
+        own = self.choice().adapter
+        return [*(({own.name: own} if own else {}) | self.listed_adapters).values()]
+
+    def with_adapter(self, engine: Engine, adapter: Adapter | None) -> Engine:
+        if self.choice().backend.adapters == "batched" and self.adapters:
+            return cast(Adaptable, engine).adapted(adapter.name if adapter else None)
+        return engine
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class ModelEntry:
     """A model that callers can name."""
 
     name: str
     source: str
-    host: EngineSpec
+    spec: EngineSpec
+    is_default: bool = False
+    is_hidden: bool = False
+    """It is not listed, and speaks only when its voice is named or a dub needs one more."""
     adapter: Adapter | None = None
+    """The adapter of a listed model. It may be one person's voice, so it is lent to nobody."""
     voices: tuple[str, ...] = ()
-    """The values of `voice` that choose it."""
+    """The values of `voice` that choose it over the default."""
     languages: tuple[str, ...] = ()
-    """Those that it was made for."""
-    abilities: SpeechAbilities = field(default=SpeechAbilities(), compare=False)
-    """Those of a listed speech model."""
-
-    @property
-    def task(self) -> Task:
-        return self.host.backend.task
-
-    def view(self, engine: Any) -> Any:
-        """This model, on its host's engine."""
-        if self.host.adapters and self.host.backend.adapters == "batched":
-            return engine.adapted(self.adapter.name if self.adapter else None)
-        return engine
+    """The values of `language` that may choose it over the default."""
+    abilities: SpeechAbilities | None = None
+    """What a speech model can do, once that has been read."""
 
 
-class Lineup:
+class ConfiguredModels:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.RLock()
-        self._defaults: dict[Task, ModelEntry] = {}
-        self._listed: dict[str, ModelEntry] | None = None
-        self._hosts: dict[tuple[str, str | None], EngineSpec] = {}
+        self.defaults = {
+            task: EngineSpec(task, cache(partial(registry.choose, task, settings)), True)
+            for task in TASKS
+        }
+        self._specs: dict[tuple[str, str | None], EngineSpec] = {}
+        self._listed: list[ModelEntry] | None = None
+        self._entries: dict[Task, list[ModelEntry]] = {}
 
-    def default(self, task: Task) -> ModelEntry:
+    def entries(self, task: Task) -> list[ModelEntry]:
+        """The default, the listed ones and the hidden ones. Only adapters' weights are fetched."""
         with self._lock:
-            if task not in self._defaults:
-                choice = registry.choose(task, self._settings)
+            if task not in self._entries:
                 name = registry.model_name(task, self._settings)
-                (host := self._host(choice)).is_default = True
-                self._defaults[task] = ModelEntry(name, name, host, choice.adapter)
-            return self._defaults[task]
+                self._entries[task] = [
+                    ModelEntry(name, name, self.defaults[task], is_default=True),
+                    *(entry for entry in self.listed() if entry.spec.task == task),
+                    *self._hidden(task),
+                ]
+            return self._entries[task]
 
-    def default_abilities(self) -> SpeechAbilities:
-        entry = self.default("tts")
-        return entry.host.backend.abilities(entry.host.model, self._settings, entry.adapter)
-
-    def listed(self) -> dict[str, ModelEntry]:
-        """SPEECHKIT_MODELS, by name. Their weights are not fetched, except for adapters'."""
+    def listed(self) -> list[ModelEntry]:
+        """The entries of SPEECHKIT_MODELS."""
         with self._lock:
             if self._listed is None:
-                self._listed = {name: self._entry(name, s) for name, s in self._settings.models}
+                try:
+                    self._listed = [self._entry(*each) for each in self._settings.models]
+                except SetupError as error:
+                    raise SetupError(f"{variable('models')}: {error}") from None
             return self._listed
 
-    def spare_voices(self) -> list[ModelEntry]:
-        """Only beside the CPU default: an operator who names a speech model chooses the voices."""
-        settings = self._settings
-        if settings.tts_model or settings.tts_engine not in ("auto", "piper"):
-            return []
-        with self._lock:
-            hosts = {name: self._host(self._choose(name, name)) for name in SPARE_PIPER_VOICES}
-        return [
-            ModelEntry(name, name, host, voices=(name,), abilities=named_abilities(name))
-            for name, host in hosts.items()
-        ]
+    def abilities(self, choice: Choice) -> SpeechAbilities:
+        return choice.backend.abilities(choice.model, self._settings, choice.adapter)
 
-    def load_default(self, task: Task) -> Any:
-        entry = self.default(task)
-        return entry.view(self.load(entry.host))
-
-    def load(self, host: EngineSpec) -> Any:
-        """The synthesizer or the recognizer."""
+    def load(self, spec: EngineSpec) -> Engine:
+        choice, started = spec.choice(), time.perf_counter()
         self.listed()  # Any of them may be an adapter of this one.
         share_cores()
-        host.backend.require_modules()
-        share, adapters = partial(self._gpu_share, host), tuple(host.adapters.values())
-        return host.backend.load(LoadRequest(host.model, self._settings, share, adapters))
+        (backend := choice.backend).require_modules()
+        share = partial(self.gpu_share, spec)
+        engine = backend.load(LoadRequest(choice.model, self._settings, share, (*spec.adapters,)))
+        logger.info(
+            "Loaded %s in %.1f s. Engine: %s. Device: %s.",
+            " + ".join([choice.model.name, *(adapter.source for adapter in spec.adapters)]),
+            *(time.perf_counter() - started, backend.engine, backend.device(self._settings)),
+        )
+        return spec.with_adapter(engine, choice.adapter)
+
+    def gpu_share(self, spec: EngineSpec) -> float | None:
+        """Its share of the card by one plan, whichever model asks and whichever loads first."""
+        if not has_gpu():
+            return None
+        listed = (entry.spec for entry in self.listed() if entry.spec.task == "asr")
+        recognizers = list(dict.fromkeys([self.defaults["asr"], *listed]))
+        needs = map(self._gpu_need, [self.defaults["tts"], *recognizers])
+        plan = plan_memory(find_device().memory_gib, *needs)
+        if spec.task == "tts":
+            return plan.speech_share
+        if isinstance(share := plan.recognizer_shares[recognizers.index(spec)], str):
+            raise (SetupError if spec.is_default else UnsupportedError)(share)
+        return share
 
     def _entry(self, name: str, source: str) -> ModelEntry:
-        try:
-            choice = self._choose(name, source)
-            model, backend, adapter = choice.model, choice.backend, choice.adapter
-            if backend.task == "asr":
-                languages = adapter.languages if adapter else backend.languages(model)
-                return ModelEntry(name, source, self._host(choice), adapter, languages=languages)
-            abilities = backend.abilities(model, self._settings, adapter)
-            voices = tuple(dict.fromkeys([*[name] * (name != source), *abilities.by_name]))
-            host = self._host(choice)
-            return ModelEntry(name, source, host, adapter, voices, abilities.languages, abilities)
-        except SetupError as error:
-            raise SetupError(f"{variable('models')}: {error}") from None
+        choice = self._choose(name, source)
+        entry = ModelEntry(name, source, self._spec(choice), adapter=(adapter := choice.adapter))
+        if choice.backend.task == "asr":
+            backend = choice.backend
+            entry.languages = adapter.languages if adapter else backend.languages(choice.model)
+        else:
+            entry.abilities = abilities = self.abilities(choice)
+            own_name = [] if name == source else [name]
+            entry.voices = tuple(dict.fromkeys([*own_name, *abilities.by_name]))
+            entry.languages = abilities.languages
+        return entry
+
+    def _hidden(self, task: Task) -> list[ModelEntry]:
+        """There are none beside a speech model that the operator has named."""
+        if task != "tts" or self._settings.tts_model or not (default := self._usable(task)):
+            return []
+        return [
+            ModelEntry(
+                name,
+                name,
+                self._spec(Choice(Model(name), default.backend)),
+                is_hidden=True,
+                voices=(name,),
+                abilities=abilities,
+            )
+            for name, abilities in default.backend.hidden_models.items()
+        ]
 
     def _choose(self, name: str, source: str) -> Choice:
         if adapter := read_adapter(name, source):
-            default = self._default_host(registry.adapter_task(adapter))
+            default = self._usable(registry.adapter_task(adapter))
             if default and _is_base(default, adapter):
-                return registry.checked(
-                    Choice(default.model, default.backend, adapter), self._settings
-                )
+                return registry.checked(replace(default, adapter=adapter), self._settings)
             model, rows = registry.base_of(adapter)
         else:
             rows = registry.backends_for(model := Model(source))
-            default = self._default_host(rows[0].task)
+            default = self._usable(rows[0].task)
         if default and default.model.identity == model.identity:
-            return registry.checked(Choice(default.model, default.backend, adapter), self._settings)
+            return registry.checked(replace(default, adapter=adapter), self._settings)
         if rows[0].family in registry.ONLY_AS_DEFAULT:
             with suppress(UnsupportedError):
-                self.default(rows[0].task)  # A fault of its own is the likelier cause.
+                self.defaults[rows[0].task].choice()  # A fault of its own is the likelier cause.
             raise SetupError(
                 f"{source} needs the {rows[0].family} model {model.name}, which can only be the "
                 f"default. Set {variable('tts_model')} to that, and list the other voices here."
             )
-        backend = registry.further_backend(rows, self._settings)
+        backend = registry.listed_backend(rows, self._settings)
         return registry.checked(Choice(model, backend, adapter), self._settings)
 
-    def _default_host(self, task: Task) -> EngineSpec | None:
-        with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
-            return self.default(task).host
+    def _usable(self, task: Task) -> Choice | None:
+        """The default, unless it is off or has a fault, which loading it will report."""
+        with suppress(SpeechKitError):
+            return self.defaults[task].choice()
         return None
 
-    def _host(self, choice: Choice) -> EngineSpec:
-        adapter = choice.adapter
-        merged = adapter.source if adapter and choice.backend.adapters == "merged" else None
-        key = (choice.model.identity, merged)
-        host = self._hosts.setdefault(key, EngineSpec(choice.model, choice.backend))
-        if adapter and not (merged and host.adapters):
-            host.adapters[adapter.name] = adapter
-        return host
+    def _spec(self, choice: Choice) -> EngineSpec:
+        """The engine for this choice, which other entries may share."""
+        task, adapter = choice.backend.task, choice.adapter
+        if default := self._usable(task):
+            self._specs.setdefault(default.engine_key, self.defaults[task])
+        spec = self._specs.setdefault(choice.engine_key, EngineSpec(task, lambda: choice))
+        if adapter and choice.backend.adapters == "batched":
+            spec.listed_adapters[adapter.name] = adapter
+        return spec
 
-    def _gpu_share(self, host: EngineSpec) -> float | None:
-        """From the same plan, whichever model asks and whichever loads first."""
-        if not has_gpu():
-            return None
-        further = (entry.host for entry in self.listed().values() if entry.task == "asr")
-        recognizers = list(dict.fromkeys([self._default_host("asr"), *further]))
-        needs = map(self._gpu_need, [self._default_host("tts"), *recognizers])
-        plan = plan_memory(find_device().memory_gib, *needs)
-        if host.backend.task == "tts":
-            return plan.speech_share
-        if isinstance(share := plan.recognizer_shares[recognizers.index(host)], str):
-            raise (SetupError if host.is_default else UnsupportedError)(share)
-        return share
-
-    def _gpu_need(self, host: EngineSpec | None) -> GpuNeed:
-        if host is None:
-            return GpuNeed()
+    def _gpu_need(self, spec: EngineSpec) -> GpuNeed:
         settings = self._settings
-        need = host.backend.gpu_need(host.model, settings)
-        if not (need.pool and host.adapters):
+        if not (choice := self._usable(spec.task) if spec.is_default else spec.choice()):
+            return GpuNeed()
+        need = choice.backend.gpu_need(choice.model, settings)
+        if not (need.pool and spec.adapters):
             return need
-        arguments = settings.vllm_args if host.backend.task == "tts" else settings.asr_vllm_args
-        added = adapters_gib(list(host.adapters.values()), arguments)
-        return GpuNeed(need.fixed, need.pool + added, need.advice)
+        arguments = settings.vllm_args if spec.task == "tts" else settings.asr_vllm_args
+        return GpuNeed(need.fixed, need.pool + adapters_gib(spec.adapters, arguments), need.advice)
 
 
-def _is_base(default: EngineSpec, adapter: Adapter) -> bool:
-    """The default serves where no other model could, unless its back end then refuses."""
+def _is_base(default: Choice, adapter: Adapter) -> bool:
+    """The default is taken where no other model could be, unless its back end then refuses."""
     if default.backend.family != adapter.family:
         return False
     if adapter.family in registry.ONLY_AS_DEFAULT:

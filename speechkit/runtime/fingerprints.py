@@ -11,62 +11,65 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Task
 from speechkit.models.checkpoints.fingerprint import files_fingerprint, local_files
-from speechkit.runtime.entries import Lineup, ModelEntry
+from speechkit.models.speakers.loader import has_speaker_encoder
+from speechkit.runtime.entries import ConfiguredModels, ModelEntry
+from speechkit.speak.journal import ModelKeys
 
 SHAPING_SETTINGS = {
     "tts": ("dtype", "fp8", "tuned", "codec_variant", "max_model_len", "llama_cache_tokens"),
     "asr": ("dtype", "tuned", "asr_trusted_languages"),
 }
-"""Those that change a result, and show neither in a request nor in an engine's own fingerprint."""
+"""These change a result, and show neither in a request nor in an engine's own fingerprint."""
 CAPACITY_ARGUMENTS = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")
-"""Of vLLM. They are what one changes to go on after running out of memory."""
+"""One changes these arguments of vLLM's to go on after running out of memory."""
 
 
-class Fingerprints:
-    """See `journal.ModelKeys`. They hold for one run, and no model is loaded for them."""
+class Fingerprints(ModelKeys):
+    """They hold for one run, and no model is loaded for them."""
 
-    def __init__(self, settings: Settings, lineup: Lineup) -> None:
+    def __init__(self, settings: Settings, models: ConfiguredModels) -> None:
         self._settings = settings
-        self._lineup = lineup
-        self._model = cache(self._named)
+        self._models = models
+        self._speech_model = cache(self._named)
         self._recognizers = cache(self._all_recognizers)
 
     def speech(self, name: str, options: SpeechOptions) -> str:
-        """With every recognizer that may listen to it."""
-        is_heard = options.verify or options.timestamps
+        is_reviewed = options.verify or options.timestamps
         tries = self._settings.max_verify_tries if options.verify else None
-        return repr((self._model("tts", name), self._recognizers() if is_heard else None, tries))
+        return repr((self._speech_model(name), self._recognizers() if is_reviewed else None, tries))
 
-    def recognizer(self, name: str) -> str:
-        return self._model("asr", name)
+    def transcription(self) -> str:
+        settings = self._settings
+        speakers = files_fingerprint(settings.speaker_model) if settings.speaker_model else None
+        has_encoder = has_speaker_encoder(settings)
+        return repr((self._recognizers(), settings.asr_languages, speakers, has_encoder))
 
-    def speaker_encoder(self) -> str:
-        name = self._settings.speaker_model
-        return repr(files_fingerprint(name)) if name else "resemblyzer"
-
-    def _named(self, task: Task, name: str) -> str:
-        entry = next((each for each in self._entries(task) if each.name == name), None)
-        return self._of(entry) if entry else name  # A spare voice has its own fingerprint.
+    def _named(self, name: str) -> str:
+        entry = next(each for each in self._entries("tts") if each.name == name)
+        return name if entry.is_hidden else self._of(entry)  # A published voice never changes.
 
     def _all_recognizers(self) -> list[str]:
-        return [self._of(entry) for entry in self._entries("asr")]
+        keys = []
+        for entry in self._entries("asr"):
+            with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
+                keys.append(self._of(entry))
+        return keys
 
     def _entries(self, task: Task) -> list[ModelEntry]:
-        entries = [entry for entry in self._lineup.listed().values() if entry.task == task]
-        with suppress(SpeechKitError):  # It is off, or loading it will say what is wrong.
-            entries.append(self._lineup.default(task))
-        return entries
+        """The default comes last, since a listed model's name goes before it."""
+        return sorted(self._models.entries(task), key=lambda entry: entry.is_default)
 
     def _of(self, entry: ModelEntry) -> str:
-        settings, speaks = self._settings, entry.task == "tts"
-        sources = [entry.host.model.name]
-        sources += [entry.adapter.source] if entry.adapter else []
-        sources += [settings.codec_model] if entry.host.backend.family == "orpheus" else []
+        settings, choice, speaks = self._settings, entry.spec.choice(), entry.spec.task == "tts"
+        adapter = choice.adapter if entry.is_default else entry.adapter
+        sources = [choice.model.name]
+        sources += [adapter.source] if adapter else []
+        sources += [settings.codec_model] if choice.backend.family == "orpheus" else []
         return repr(
             (
-                entry.host.backend.engine,
+                choice.backend.engine,
                 [files_fingerprint(source) for source in sources],
-                [getattr(settings, name) for name in SHAPING_SETTINGS[entry.task]],
+                [getattr(settings, name) for name in SHAPING_SETTINGS[entry.spec.task]],
                 _without_capacity(settings.vllm_args if speaks else settings.asr_vllm_args),
             )
         )

@@ -29,10 +29,11 @@ async def for_language(
 
     `text` is all that will be spoken, if that is known.
     """
-    if may_choose := options.voice is None:
-        options = replace(options, voice=await voices.built_in_default(options))
+    may_choose = options.voice is None
+    if may_choose and (default := await voices.built_in_default(options)):
+        options = replace(options, voice=default)
     entry = await voices.entry(options)
-    abilities = await catalog.speech_abilities(entry)
+    abilities = await catalog.abilities(entry)
     language = language_code(options.translate_to or options.language or "")
     if abilities.is_monolingual:
         own_language, asked = abilities.languages[0], language
@@ -49,16 +50,18 @@ async def for_language(
     if not (language and spoken) or language in spoken:
         return options, []
     if own := abilities.speaking(language):
-        return replace(options, voice=own[0].name, model=entry.name if entry else options.model), []
+        return replace(
+            options, voice=own[0].name, model=options.model if entry.is_default else entry.name
+        ), []
 
     name = language_name(language)
     for other in await catalog.speech_models() if options.translate_to is None else ():
-        found = (await catalog.speech_abilities(other)).speaking(language)
-        # An adapter may be one person's voice, which is not for lending to strangers.
-        if not found or (other and other.adapter):
+        found = (await catalog.abilities(other)).speaking(language)
+        if not found or other.adapter:
             continue
         if may_choose and not await voices.names_model(options):
-            return replace(options, voice=found[0].name, model=other.name if other else None), []
+            model = None if other.is_default else other.name
+            return replace(options, voice=found[0].name, model=model), []
         return options, [f"This voice does not speak {name}, and {found[0].name} does."]
     if abilities.is_monolingual:
         raise _refusal(language, abilities.languages[0])

@@ -42,7 +42,7 @@ class Lazy(Generic[E]):
     def is_dead(self) -> bool:
         """It has died, and its replacement has not loaded."""
         engine = self.loaded
-        return self._has_died if engine is None else bool(getattr(engine, "is_dead", False))
+        return self._has_died if engine is None else engine.is_dead
 
     async def get(self) -> E:
         """The engine. One that has died is replaced."""

@@ -41,7 +41,13 @@ class Choice:
     model: Model
     backend: Backend
     adapter: Adapter | None = None
-    """If so, `model` is its base."""
+    """With an adapter, `model` is its base."""
+
+    @property
+    def engine_key(self) -> tuple[str, str | None]:
+        """Choices with the same key share an engine."""
+        adapter = self.adapter if self.backend.adapters == "merged" else None
+        return self.model.identity, adapter.source if adapter else None
 
 
 def engine_names(task: Task) -> list[str]:
@@ -63,7 +69,7 @@ def model_name(task: Task, settings: Settings) -> str:
 
 
 def backends_for(model: Model) -> list[Backend]:
-    """Those of the first family that recognises it, for the formats that it is in."""
+    """The back ends of the first family that recognises it, for the formats that it is in."""
     if first := next((row for row in BACKENDS if row.recognises(model)), None):
         family = (row for row in BACKENDS if row.family == first.family)
         return [r for r in family if r.file_format == first.file_format or r.recognises(model)]
@@ -74,7 +80,7 @@ def backends_for(model: Model) -> list[Backend]:
 
 
 def task_of(source: str) -> Task:
-    """That of a model, or of an adapter's family."""
+    """The task of a model, or of an adapter's family."""
     if adapter := read_adapter(source, source):
         return adapter_task(adapter)
     return backends_for(Model(source))[0].task
@@ -103,8 +109,8 @@ def choose(task: Task, settings: Settings) -> Choice:
     )
 
 
-def further_backend(rows: list[Backend], settings: Settings) -> Backend:
-    """For one of SPEECHKIT_MODELS: its task's engine if that can run it, and otherwise `auto`."""
+def listed_backend(rows: list[Backend], settings: Settings) -> Backend:
+    """One of SPEECHKIT_MODELS takes its task's engine if that can run it, and else `auto`."""
     asked = getattr(settings, f"{rows[0].task}_engine")
     return _pick(rows, asked) or _pick(rows, "auto") or rows[0]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,14 +17,16 @@ from speechkit.core.errors import (
     NotFoundError,
     SpeechKitError,
     StoreError,
+    UnsupportedError,
     describe,
     spelled,
 )
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import variable
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.threads import on_thread
-from speechkit.runtime.capabilities import recognizer_skills, speech_models
 from speechkit.runtime.runtime import Runtime
+from speechkit.runtime.voice_list import SpeechModel, speech_models
 from speechkit.server.audio_reply import CHUNK_BYTES, encoded_file, file_reply, spooled_file
 from speechkit.server.openai.speech_route import read_speech_request
 from speechkit.server.openai.voice_routes import stored_voices
@@ -32,6 +34,7 @@ from speechkit.server.service import ServiceDependency
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import from_text
 from speechkit.text.languages import TRANSLATION_CODES, language_name
+from speechkit.transcribe.abilities import translates_to
 
 router = APIRouter(include_in_schema=False)
 
@@ -84,7 +87,7 @@ async def state(service: ServiceDependency) -> dict[str, Any]:
 @router.get("/v1/playground/recognizer")
 async def recognizer(model: str, service: ServiceDependency) -> dict[str, Any]:
     service.require_ready()
-    return asdict(await service.kit.bridge.acall(recognizer_skills(service.kit.runtime, model)))
+    return await service.kit.bridge.acall(_recognizer(service.kit.runtime, model))
 
 
 @router.post("/v1/playground/words")
@@ -96,7 +99,7 @@ async def words(request: Request, service: ServiceDependency) -> dict[str, Any]:
     script = from_text(asked.text, replace(parameters.options, voice=voice))
 
     async def collect() -> list[str]:
-        async with aclosing(service.kit.runtime.words(script, report)) as lines:
+        async with aclosing(service.kit.runtime.speech.words(script, report)) as lines:
             return [line async for line in lines]
 
     with spelled(parameters.spellings):
@@ -130,17 +133,40 @@ async def _samples(pcm: IO[bytes]) -> AsyncGenerator[Samples, None]:
 
 
 async def _models(runtime: Runtime) -> dict[str, Any]:
-    """It asks for no default that is switched off, which would wait behind any other load."""
-    speaking, skills, dub_languages = await speech_models(runtime), None, []
-    if hears := runtime.recognizer.loaded is not None:
+    """It loads no default that is switched off, which would wait behind any other load."""
+    speaking: dict[str, dict[str, Any]] = {}
+    abilities, dub_languages = None, []
+    with suppress(UnsupportedError):  # It does not speak.
+        for model in await speech_models(runtime.catalog, with_hidden=True):
+            speaking.setdefault(model.entry.name, _described(model))
+    if transcribes := runtime.catalog.loaded_recognizer is not None:
         with suppress(SpeechKitError):  # A request will say what is wrong.
-            skills = asdict(await recognizer_skills(runtime, None))
+            abilities = await _recognizer(runtime, None)
             dub_languages = await runtime.dub_languages() if speaking else []
     listed = await runtime.catalog.describe()
     return {
-        "speech_models": list(map(asdict, speaking)),
+        "speech_models": [*speaking.values()],
         "recognizers": [model.name for model in listed if model.task == "transcription"],
-        "has_default_recognizer": hears,
-        "default_recognizer": skills,
+        "has_default_recognizer": transcribes,
+        "default_recognizer": abilities,
         "dub_languages": dub_languages,
+    }
+
+
+def _described(model: SpeechModel) -> dict[str, Any]:
+    return {
+        "name": model.entry.name,
+        "voices": [*model.voices],
+        "voice_languages": {name: voice.languages for name, voice in model.voices.items()},
+        "translates_to": model.abilities.translates_to,
+        "clones": model.abilities.clones,
+        "is_hidden": model.entry.is_hidden,
+    }
+
+
+async def _recognizer(runtime: Runtime, model: str | None) -> dict[str, bool]:
+    abilities = await runtime.transcription.abilities(TranscribeOptions(model=model))
+    return {
+        "translates": bool(runtime.settings.chat_url) or translates_to("en", abilities),
+        "tells_speakers": abilities.diarization or runtime.has_speaker_encoder,
     }

@@ -8,20 +8,24 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import soundfile
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from speechkit.audio.write.encode import encode
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import ConflictError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import PartResult, Samples
 from speechkit.core.writer import reporting_write_errors, write_file
+
+T = TypeVar("T")
 
 FORMAT = 2
 """It is in every part's name, so a part of another format is made again and never misread."""
@@ -33,11 +37,11 @@ _KEY = "[0-9a-f]" * 32
 class ModelKeys(Protocol):
     """All that decides a model's answers, besides the request. A call may block."""
 
-    def speech(self, name: str, options: SpeechOptions) -> str: ...
+    def speech(self, name: str, options: SpeechOptions) -> str:
+        """The key of this speech model, and of every recognizer that may review its speech."""
 
-    def recognizer(self, name: str) -> str: ...
-
-    def speaker_encoder(self) -> str: ...
+    def transcription(self) -> str:
+        """The key of every recognizer, and of the speaker encoder."""
 
 
 class Journal:
@@ -88,16 +92,16 @@ class Journal:
     def has_parts(self) -> bool:
         return any(self.folder.glob(f"{_KEY}*{_KEPT}"))
 
-    def keeping(self, speaker: PartSpeaker, model: str, facts: object) -> PartSpeaker:
+    def wrap(self, speaker: PartSpeaker, model: str, facts: object) -> PartSpeaker:
         """`facts` are whatever else decides what `speaker` gives."""
-        return _Keeper(self, speaker, model, facts, speaker.sample_rate)
+        return _JournaledSpeaker(self, speaker, model, facts, speaker.sample_rate)
 
     def drop_faulty(self) -> None:
-        """Of this run's parts, so that the next run tries them again."""
+        """Delete this run's faulty parts, so that the next run tries them again."""
         _drop(self._used[name] for name in self._faulty)
 
     def drop_temporary(self) -> None:
-        """Of this run's parts. Those that it took from a run that keeps them stay."""
+        """Delete this run's parts, but for those that it took from a run that keeps them."""
         _drop(path for path in self._used.values() if path.name.endswith(_TEMPORARY))
 
     def read(self, name: str) -> tuple[Samples, PartResult] | None:
@@ -112,7 +116,8 @@ class Journal:
             if flac
             else np.zeros(0, np.float32)
         )
-        self.reused += is_new
+        if is_new:
+            self.reused += 1
         self._note(name, samples, result)
         return samples, result
 
@@ -122,12 +127,13 @@ class Journal:
         self.made += 1
         self._note(name, samples, result)
 
-    def recall(self, model: str, facts: object) -> bytes | None:
-        """What `remember` was given: a model's answer, by all that decides it."""
-        return self._load(_name(model, facts))
+    async def recall(self, model: str, facts: object, kind: type[T]) -> T | None:
+        """What `remember` was given for the same model and facts, in this run or an earlier."""
+        kept = await asyncio.to_thread(self._load, _name(model, facts))
+        return None if kept is None else TypeAdapter(kind).validate_json(kept)
 
-    def remember(self, model: str, facts: object, answer: bytes) -> None:
-        self._store(_name(model, facts), answer)
+    async def remember(self, model: str, facts: object, result: object) -> None:
+        await asyncio.to_thread(self._store, _name(model, facts), to_json(result))
 
     def _load(self, name: str) -> bytes | None:
         kept, temporary = (self.folder / f"{name}{suffix}" for suffix in (_KEPT, _TEMPORARY))
@@ -152,7 +158,7 @@ class Journal:
 
 
 @dataclass
-class _Keeper:
+class _JournaledSpeaker:
     journal: Journal
     speaker: PartSpeaker
     model: str
@@ -182,10 +188,10 @@ class _Keeper:
 def _shaping(options: SpeechOptions) -> object:
     """Speed and loudness are applied afterwards, and the wording's options show in the text."""
     voice = options.voice
-    if voice is not None and not isinstance(voice, str):
+    if isinstance(voice, ClonedVoice):
         voice = replace(voice, warnings=(), texts=())
-    is_heard = options.verify or options.timestamps
-    review = (options.verify, options.timestamps, options.language) if is_heard else None
+    is_reviewed = options.verify or options.timestamps
+    review = (options.verify, options.timestamps, options.language) if is_reviewed else None
     judged_speed = options.speed if options.verify else None
     return voice, options.translate_to, options.sampling, review, judged_speed
 

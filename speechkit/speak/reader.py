@@ -86,7 +86,7 @@ class ScriptReader:
                 self.characters += len(require_text(given.text, "text"))
                 check_text_length(self.characters, self._settings, self._limit)
                 entries, warnings = await sized(len(given.text), partial(self._parse, given))
-                self._report.warn(warnings)
+                self._report.warnings.add(*warnings)
                 if not entries:
                     raise MissingTextError.about("text", "holds nothing to speak.")
                 yield Reading(
@@ -103,7 +103,7 @@ class ScriptReader:
             self._asked_lexicon = entries, lexicon
         size = len(say.text) + sum(len(hint.alias or "") for hint in say.hints)
         wording = await sized(size, partial(self._word, say, voice_language, own_letters))
-        self._report.warn(self._normalizer.warnings)
+        self._report.warnings.add(*self._normalizer.warnings)
         return wording
 
     def _paced(self, given: Say, entries: list[Say | Pause]) -> list[Say | Pause]:

@@ -2,18 +2,19 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
 from speechkit.audio.fade import Joiner
 from speechkit.audio.tempo import Tempo
+from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError
-from speechkit.core.options import SpeechOptions
+from speechkit.core.lease import Models
+from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import PartSpeaker, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
@@ -30,13 +31,11 @@ from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.spoken.wording import Wording
 from speechkit.text.validation import as_clean_options
-from speechkit.transcribe.transcriber import Transcriber
-
-Choose: TypeAlias = Callable[[SpeechOptions], Awaitable[tuple[Synthesizer, SpeechOptions, str]]]
-"""The model for some options, the options as it takes them, and its name."""
+from speechkit.transcribe.transcriber import Transcriber, load_transcriber
+from speechkit.voices.library import VoiceLibrary
 
 PREPARED_AT_ONCE = 5000
-"""Characters. So its warnings and errors are all known while a stream's headers can hold them."""
+"""A text of this many characters gives all its warnings and errors in time for the headers."""
 CUTS = {
     "cap": "was cut short at max_new_tokens or the end of the context",
     "runaway": "ran far longer than its text, and was cut off",
@@ -48,21 +47,22 @@ class ScriptRenderer:
 
     def __init__(
         self,
-        choose: Choose,
+        models: Models,
+        library: VoiceLibrary,
         settings: Settings,
         report: SpeechReport,
-        voicing: Voicing,
-        transcriber: Callable[[str | None], Awaitable[Transcriber]],
         reader: ScriptReader,
-        journal: Journal | None = None,
+        journal: Journal | None,
     ) -> None:
-        """`transcriber` gives the one for a language."""
-        self._choose = choose
+        self.model: str | None = None
+        """The name of the speech model that was chosen last."""
+        self._models = models
+        self._library = library
         self._settings = settings
         self._report = report
-        self._voicing = voicing
+        self._voicing = Voicing(models.voice, report)
         self._picks: dict[tuple[str, object], VoicePick] = defaultdict(VoicePick)
-        self._transcriber = transcriber
+        self._stored_ids: set[str] = set()
         self._reader = reader
         self._journal = journal
         self._characters_spoken = 0
@@ -78,7 +78,7 @@ class ScriptRenderer:
         report = self._report
         report.sample_rate = OUTPUT_RATE
         window = live_window or self._settings.max_parts_in_flight
-        scheduler = Scheduler(window, live_window or int(playback is not None), playback)
+        scheduler = Scheduler(window, live_window or (1 if playback else 0), playback)
         joiner = Joiner(OUTPUT_RATE)
         has_audio = False
         before = 0  # Samples given before this passage. Its own count as generated, at speed 1.
@@ -112,6 +112,8 @@ class ScriptRenderer:
                             before += round(position / speed)
                         if len(audio):
                             yield audio
+                        for id in [*self._stored_ids]:
+                            await self._library.require_stored(id)
                         yield spoken
         if self._characters_spoken and not has_audio:
             raise NoAudioError(report.prompt_tokens, report.generated_tokens)
@@ -137,19 +139,25 @@ class ScriptRenderer:
                 continue
             if index:
                 await asyncio.sleep(0)  # Other streams get a turn between short blocks.
-            yield await self._passage(entry, await self._voicing.options(entry, reading.given))
+            options, _ = await self._voicing.choose(entry, reading.given)
+            yield await self._passage(entry, options)
 
     async def _passage(self, say: Say, options: SpeechOptions) -> Passage:
-        synthesizer, options, model = await self._choose(options)
-        options = as_clean_options(options, self._settings)
+        if isinstance(options.voice, ClonedVoice) and options.voice.stored_id:
+            self._stored_ids.add(options.voice.stored_id)
+            await self._library.require_stored(options.voice.stored_id)
+        chosen = await self._models.synthesizer(options)
+        self._report.warnings.add(*chosen.warnings)
+        synthesizer, self.model = chosen.engine, chosen.name
+        options = as_clean_options(chosen.options, self._settings)
         wording = await worded(self._reader, say, options.voice, synthesizer.abilities)
-        prepare = partial(self._prepare, synthesizer, model, wording, options)
+        prepare = partial(self._prepare, synthesizer, chosen.name, wording, options)
         passage, warnings = await sized(len(wording.spoken), prepare)
         passage.is_announced = say.is_announced
         if options.timestamps:
             spelling = partial(Spelling, say.text, self._reader.clean)
             passage.spelling = await sized(len(say.text), spelling)
-        self._report.warn(warnings)
+        self._report.warnings.add(*warnings)
         return passage
 
     def _prepare(
@@ -179,8 +187,11 @@ class ScriptRenderer:
             tries, around = self._settings.max_verify_tries, self._reader.latest_language
             speaker = Verifier(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
-            speaker = self._journal.keeping(speaker, model, (synthesizer.fingerprint, around))
+            speaker = self._journal.wrap(speaker, model, (synthesizer.fingerprint, around))
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)
+
+    async def _transcriber(self, language: str | None) -> Transcriber:
+        return await load_transcriber(self._models, self._settings, TranscribeOptions(language))
 
     def _note(self, part: Part, result: PartResult, start: float, end: float) -> SpokenPart:
         report, options, wording = self._report, part.passage.options, part.wording
@@ -207,7 +218,7 @@ def _record(report: SpeechReport, part: Part, result: PartResult) -> None:
     report.prompt_tokens += result.prompt_tokens
     report.generated_tokens += len(result.token_ids)
     report.resyncs += result.resyncs
-    report.warn(result.warnings)
+    report.warnings.add(*result.warnings)
     fault = CUTS.get(result.ending)
     if fault is None and not part.has_audio and is_speakable(part.wording.spoken):
         fault = "gave no audio"

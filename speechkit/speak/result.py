@@ -1,6 +1,5 @@
 """What speaking gives back."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,6 +9,7 @@ from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Check, Samples
 from speechkit.core.transcript import FinishReason, Segment, Word
+from speechkit.core.warnings import Warnings
 from speechkit.formats.transcripts import render_captions
 
 
@@ -40,14 +40,11 @@ class SpeechReport:
     """`length` if anything was cut."""
     lost_words: bool = False
     """Some text went unspoken. Cutting off a runaway loses none."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: Warnings = field(default_factory=Warnings)
     checked_parts: list[SpokenPart] = field(default_factory=list)
-    """With `verify`."""
+    """With `verify`, these are the parts with their verdicts."""
     captions: list[Segment] = field(default_factory=list)
     """With `timestamps`: the sentences, each with its words if they could be aligned."""
-
-    def warn(self, warnings: Iterable[str]) -> None:
-        self.warnings += [text for text in warnings if text not in self.warnings]
 
     @property
     def passed(self) -> bool | None:

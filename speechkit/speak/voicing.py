@@ -1,9 +1,11 @@
-"""Settles who speaks each passage of a script, and what that means for its words."""
+"""Chooses who speaks each passage of a script, and what that means for its words."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from speechkit.core.cloning import ResolvedVoice
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.lease import ChosenVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.speak.reader import ScriptReader
@@ -20,47 +22,39 @@ class Voicing:
     """For one script. Each question is asked once, since the voice store may be far away."""
 
     def __init__(
-        self,
-        resolve: Callable[[SpeechOptions], Awaitable[SpeechOptions]],
-        for_language: Callable[[SpeechOptions, str], Awaitable[tuple[SpeechOptions, list[str]]]],
-        report: SpeechReport,
-        is_resolved: bool = False,
+        self, choose: Callable[[SpeechOptions, str], Awaitable[ChosenVoice]], report: SpeechReport
     ) -> None:
-        """If `is_resolved`, only the voices that markup names need `resolve`."""
-        self._resolve = resolve
-        self._for_language = for_language
+        self._choose = choose
         self._report = report
-        self._is_resolved = is_resolved
-        self._settled: dict[object, SpeechOptions] = {}
+        self._chosen: dict[object, ChosenVoice] = {}
         self._opening = ""
 
-    async def options(self, say: Say, given: Say) -> SpeechOptions:
-        """Those of `say`, which is a passage of `given`."""
+    async def choose(self, say: Say, given: Say) -> tuple[SpeechOptions, SpeechAbilities]:
+        """The options of `say`, which is a passage of `given`, and what its model can do."""
         # A passage in another language keeps the voice of the text around it.
         asked, whole = given.options, given.whole or ("" if given.role else given.text)
-        if is_marked := say.options.voice != asked.voice:
+        if say.options.voice not in (asked.voice, asked.voice_value):  # Markup names another.
             asked, whole = replace(say.options, language=None), ""
         key = (asked.model, asked.voice, asked.language, asked.translate_to, whole)
-        if key not in self._settled:
-            if is_marked or not self._is_resolved:
-                asked = await self._resolve(asked)
-            self._settled[key], warnings = await self._for_language(asked, whole)
-            self._report.warn(warnings)
-        settled = self._settled[key]
+        if key not in self._chosen:
+            self._chosen[key] = await self._choose(asked, whole)
+            self._report.warnings.add(*self._chosen[key].warnings)
+        chosen, options = self._chosen[key].options, say.options
         if given.role == "phrase" and not (whole or asked.language or asked.translate_to):
-            await self._check_opening(say.text, settled)
-        if (settled.voice, settled.model) == (say.options.voice, say.options.model):
-            return say.options
-        return replace(say.options, voice=settled.voice, model=settled.model)
+            await self._check_opening(say.text, chosen)
+        if (chosen.voice, chosen.model) != (options.voice, options.model):
+            options = replace(options, voice=chosen.voice, model=chosen.model)
+        return options, self._chosen[key].voice.abilities
 
-    async def _check_opening(self, phrase: str, settled: SpeechOptions) -> None:
+    async def _check_opening(self, phrase: str, chosen: SpeechOptions) -> None:
         """A streamed text has its voice before it shows its language, so this can only warn."""
         if len(self._opening) < OPENING_CHARACTERS:
             self._opening += f"{phrase} "
+            options = replace(chosen, voice=ResolvedVoice(chosen.voice_value))
             try:
-                self._report.warn((await self._for_language(settled, self._opening))[1])
+                self._report.warnings.add(*(await self._choose(options, self._opening)).warnings)
             except UnsupportedError as error:
-                self._report.warn([str(error)])
+                self._report.warnings.add(str(error))
 
 
 async def worded(

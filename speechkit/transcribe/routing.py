@@ -1,17 +1,13 @@
 """The recognizer for each language of one request, and the options as that one takes them."""
 
-from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.lease import Specialists
 from speechkit.core.options import OptionalTiming, TranscribeOptions
 from speechkit.core.protocols import Recognizer
 from speechkit.text.languages import language_name
 from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
-
-Specialists: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
-"""The recognizers that were made for a language, by its code. Each loads when it is called for."""
 
 
 @dataclass(frozen=True)

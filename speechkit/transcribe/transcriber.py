@@ -4,16 +4,17 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 
+from speechkit.core.lease import ChosenRecognizer, Models
 from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.protocols import Recognizer, SpeakerEncoder
+from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.assembly import Assembly
 from speechkit.transcribe.diarize.turn_reader import TurnReader
 from speechkit.transcribe.passages import SpanRecognizer
-from speechkit.transcribe.routing import Router, Specialists
+from speechkit.transcribe.routing import Router
 from speechkit.transcribe.window_reader import Recording, WindowReader
 from speechkit.transcribe.windows import WindowSize
 
@@ -21,15 +22,14 @@ from speechkit.transcribe.windows import WindowSize
 class Transcriber:
     def __init__(
         self,
-        recognizer: Recognizer,
+        chosen: ChosenRecognizer,
         settings: Settings,
         speaker_encoder: Callable[[], Awaitable[SpeakerEncoder]],
-        specialists: Specialists | None = None,
     ) -> None:
-        self.recognizer = recognizer
+        self.chosen = chosen
+        self.recognizer = chosen.engine
         self._speaker_encoder = speaker_encoder
         self._settings = settings
-        self._specialists = specialists or {}
 
     def trusts(self, language: str | None) -> bool:
         """Whether its transcripts in this language may feed cloning or judge speech."""
@@ -97,4 +97,10 @@ class Transcriber:
         is_told = options.known_speakers or options.speaker_count
         by_model = options.diarize and self.recognizer.abilities.diarization and not is_told
         plain = replace(options, diarize=by_model, known_speakers=(), speaker_count=None)
-        return Router(self.recognizer, {} if by_model else self._specialists, plain, warnings)
+        return Router(self.recognizer, {} if by_model else self.chosen.specialists, plain, warnings)
+
+
+async def load_transcriber(
+    models: Models, settings: Settings, options: TranscribeOptions
+) -> Transcriber:
+    return Transcriber(await models.recognizer(options), settings, models.speaker_encoder)

@@ -12,12 +12,14 @@ from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
 from speechkit.core.errors import ChatError, UnsupportedError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import ChatModel
+from speechkit.core.settings import Settings
 from speechkit.core.tasks import in_order
-from speechkit.core.transcript import Segment, Transcript
+from speechkit.core.transcript import Abilities, Segment, Transcript
 from speechkit.text.clean import clean_text
 from speechkit.text.languages import language_code, language_name
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.words import needs_space, split_words
+from speechkit.transcribe.abilities import known_code, translates_to
 from speechkit.transcribe.sentences import LONGEST_SECONDS, ends_sentence, sentences
 
 NEIGHBOURS = 2
@@ -26,7 +28,7 @@ SYLLABLES_PER_SECOND = 5
 MAX_GROWTH, SLACK_CHARACTERS = 3, 60
 """A reply that is longer than this beside its source is no translation."""
 RETRY_WAITS_SECONDS = (2.0, 10.0)
-PASSING_FAULTS = ("rate_limit_exceeded", "chat_timeout")
+TRANSIENT_ERRORS = ("rate_limit_exceeded", "chat_timeout")
 INSTRUCTIONS = (
     "You translate a recording into {language}, one line at a time. Each message has a JSON "
     'object. Translate only its "line". "before" and "after" are the lines around it, for context. '
@@ -37,7 +39,7 @@ INSTRUCTIONS = (
 )
 REMINDER = 'The "line" in {language}:'
 """Without it, a small model repeats the line or a neighbour."""
-LEAST_TELLING_WORDS = 4
+MIN_ECHO_WORDS = 4
 """Fewer may be a name, which is the same in both languages."""
 
 Recall: TypeAlias = Callable[[object, Callable[[], Awaitable[str | None]]], Awaitable[str | None]]
@@ -65,7 +67,7 @@ class _LineToTranslate:
         """Unless the line's language is known, it may rightly stay as it is."""
         is_the_line = bool(self.line.language) and reply == self.line.text
         is_repeated = is_the_line or reply in self.before or reply in self.after
-        return is_repeated and len(split_words(reply)) >= LEAST_TELLING_WORDS
+        return is_repeated and len(split_words(reply)) >= MIN_ECHO_WORDS
 
 
 class ChatTranslator:
@@ -120,7 +122,7 @@ class ChatTranslator:
             try:
                 return await self._reply(messages, longest)
             except ChatError as error:
-                if error.code not in PASSING_FAULTS:
+                if error.code not in TRANSIENT_ERRORS:
                     raise
             await asyncio.sleep(wait)
         return await self._reply(messages, longest)
@@ -172,6 +174,15 @@ async def _with_neighbours(
         yield first()
 
 
+def chat_target(options: TranscribeOptions, abilities: Abilities, settings: Settings) -> str | None:
+    """The language that the chat model is to write, where the recognizer cannot."""
+    if not (settings.chat_url and (options.to_language or "").strip()):
+        return None
+    code = known_code(options.to_language or "", "to_language")
+    is_spoken = [language_code(each) for each in options.languages] == [code]
+    return None if is_spoken or translates_to(code, abilities) else code
+
+
 def as_spoken(options: TranscribeOptions, warnings: list[str]) -> TranscribeOptions:
     """The options for the transcript that a chat model is to translate."""
     if options.word_times:
@@ -185,7 +196,7 @@ def as_spoken(options: TranscribeOptions, warnings: list[str]) -> TranscribeOpti
 
 
 async def translated(
-    hear: Callable[[TranscribeOptions, Transcript], AsyncGenerator[Segment, None]],
+    recognize: Callable[[TranscribeOptions, Transcript], AsyncGenerator[Segment, None]],
     options: TranscribeOptions,
     chat: ChatModel,
     language: str,
@@ -194,7 +205,7 @@ async def translated(
     """A segment for each sentence that is heard, each added to `transcript`. It closes `chat`."""
     heard, is_whole = Transcript(warnings=transcript.warnings), True
     async with aclosing(chat), AsyncExitStack() as stack:
-        lines = _as_sentences(hear(as_spoken(options, heard.warnings), heard), heard)
+        lines = _as_sentences(recognize(as_spoken(options, heard.warnings), heard), heard)
         translations = ChatTranslator(chat, language).translate(lines)
         stack.push_async_callback(translations.aclose)
         async for each in translations:
@@ -202,7 +213,7 @@ async def translated(
                 is_whole = False
                 heard.warnings.append(each.warning("it stands as it was spoken"))
             text, done = each.text or each.source.text, transcript.segments
-            space = " " * bool(done and needs_space(done[-1].text, text))
+            space = " " if done and needs_space(done[-1].text, text) else ""
             done.append(replace(each.source, text=space + text))
             transcript.language, transcript.progress = heard.language, heard.progress
             yield done[-1]

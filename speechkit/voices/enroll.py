@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self, TypeAlias
 
@@ -10,16 +10,25 @@ from speechkit.audio.read.reference import read_reference
 from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import resample
 from speechkit.core.base64 import decode_base64
+from speechkit.core.caller import current_caller
 from speechkit.core.cloning import ClonedVoice, CloneMethod
-from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError, UnsupportedError
-from speechkit.core.options import TranscribeOptions
-from speechkit.core.protocols import Synthesizer, VoiceEncoder
+from speechkit.core.errors import (
+    ForbiddenError,
+    InvalidRequestError,
+    LimitError,
+    SpeechKitError,
+    UnsupportedError,
+)
+from speechkit.core.lease import Lease
+from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import CANNOT_CLONE, Samples
 from speechkit.core.tasks import cancel_and_wait, gather_or_cancel
+from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.text.validation import as_clean_text, check_text_length
-from speechkit.transcribe.transcriber import Transcriber
+from speechkit.transcribe.transcriber import load_transcriber
 from speechkit.voices.transcript_check import TranscriptCheck, doubt_about
 
 NO_RECORDINGS = "No enrollment pairs provided"
@@ -68,30 +77,44 @@ def check_clip_count(count: int, settings: Settings) -> None:
 
 
 class Enroller:
-    def __init__(
-        self,
-        synthesizer: Synthesizer,
-        settings: Settings,
-        transcriber: Callable[[], Awaitable[Transcriber]],
-        language: str | None = None,
-        check: TranscriptCheck | None = None,
-    ) -> None:
-        """`language` is that of the recordings, if it is known."""
-        if not (synthesizer.abilities.clones and isinstance(synthesizer, VoiceEncoder)):
-            raise UnsupportedError(CANNOT_CLONE)
-        self.encoder: VoiceEncoder = synthesizer
+    def __init__(self, settings: Settings, lease: Lease) -> None:
+        self.transcript_check = TranscriptCheck(settings, lease)
         self._settings = settings
-        self._transcriber = transcriber
-        self._language = language
-        self._check = check
+        self._lease = lease
+
+    async def encoder(self) -> VoiceEncoder:
+        """The default speech model, which is never unloaded."""
+        with self._lease() as models:
+            model = (await models.synthesizer(SpeechOptions())).engine
+        if not (model.abilities.clones and isinstance(model, VoiceEncoder)):
+            raise UnsupportedError(CANNOT_CLONE)
+        return model
+
+    async def enroll_for_caller(
+        self,
+        recordings: Sequence[tuple[str | None, AudioSource]],
+        method: CloneMethod = "m1",
+        on_mismatch: OnMismatch = "refuse",
+    ) -> ClonedVoice:
+        """Enroll recordings that came with a request, if its caller may."""
+        if current_caller.get().secret is not None:
+            raise ForbiddenError(
+                "A client secret cannot clone a recording. Enroll it with an API key, and give "
+                "the page the stored voice's name or the cloning_features."
+            )
+        with span("enroll") as traced:
+            traced.set(recordings=len(recordings))
+            return await self.enroll(recordings, method, on_mismatch)
 
     async def enroll(
         self,
         recordings: Sequence[tuple[str | None, AudioSource]],
         method: CloneMethod = "m1",
         on_mismatch: OnMismatch = "ignore",
+        language: str | None = None,
     ) -> ClonedVoice:
-        """A recording whose text is None is transcribed."""
+        """A recording whose text is None is transcribed, in `language` if that is known."""
+        rate = (encoder := await self.encoder()).sample_rate
         check_clip_count(len(recordings), self._settings)
         if method not in ("m1", "m2") or (method == "m2" and len(recordings) > 1):
             raise InvalidRequestError("method must be 'm1', or 'm2' with one recording.")
@@ -101,13 +124,11 @@ class Enroller:
             try:
                 transcript = None if text is None else self._checked(text)
                 samples, notes = await asyncio.to_thread(
-                    read_reference,
-                    source,
-                    self.encoder.sample_rate,
-                    self._settings.max_reference_seconds,
+                    read_reference, source, rate, self._settings.max_reference_seconds
                 )
                 if transcript is None:
-                    transcript = self._checked(await self._transcribe(samples, warnings))
+                    audio = resample(samples, rate, RECOGNITION_RATE)
+                    transcript = self._checked(await self._transcribe(audio, language, warnings))
             except InvalidRequestError as error:
                 if len(recordings) > 1:
                     error.args = (f"{error} (recording {number} of {len(recordings)})",)
@@ -115,21 +136,21 @@ class Enroller:
             clips.append((transcript, samples))
             warnings += notes
         given = [n for n, (text, _) in enumerate(recordings) if text and on_mismatch != "ignore"]
-        encoding = asyncio.create_task(self.encoder.encode_voice(clips, method))
+        encoding = asyncio.create_task(encoder.encode_voice(clips, method))
         try:
-            faults = [
-                *filter(None, await gather_or_cancel(self._mismatch(clips, n) for n in given))
-            ]
+            checks = (self._mismatch(clips, index, rate) for index in given)
+            faults = [*filter(None, await gather_or_cancel(checks))]
             if faults and on_mismatch == "refuse":
                 raise WrongTranscriptError.because(faults[0])
             voice = await encoding
         finally:
             await cancel_and_wait([encoding])
         warnings += faults
-        warnings += filter(None, [self.encoder.room_warning(voice)])
+        warnings += filter(None, [encoder.room_warning(voice)])
         return replace(voice, warnings=tuple(warnings), texts=tuple(text for text, _ in clips))
 
     async def read_features(self, features: str) -> ClonedVoice:
+        encoder = await self.encoder()
         try:
             data = decode_base64(features, "cloning_features", self._settings.max_features_bytes)
         except LimitError:
@@ -138,29 +159,31 @@ class Enroller:
             raise InvalidRequestError(
                 f"The cloning features are damaged; enrol again. {error}", param="cloning_features"
             ) from None
-        return await asyncio.to_thread(self.encoder.read_features, data)
+        return await asyncio.to_thread(encoder.read_features, data)
 
     async def write_features(self, voice: ClonedVoice) -> str:
-        return base64.b64encode(self.encoder.write_features(voice)).decode()
+        return base64.b64encode((await self.encoder()).write_features(voice)).decode()
 
-    async def _mismatch(self, clips: Sequence[tuple[str, Samples]], index: int) -> str | None:
-        rate = self.encoder.sample_rate
-        if not (self._check and (heard := await self._check.heard_instead(*clips[index], rate))):
+    async def _mismatch(
+        self, clips: Sequence[tuple[str, Samples]], index: int, rate: int
+    ) -> str | None:
+        if not (heard := await self.transcript_check.heard_instead(*clips[index], rate)):
             return None
         which = f"Recording {index + 1}" if len(clips) > 1 else "The recording"
         return f'{which} sounds like "{heard}", and a transcript that differs ruins the clone.'
 
-    async def _transcribe(self, samples: Samples, warnings: list[str]) -> str:
+    async def _transcribe(self, audio: Samples, language: str | None, warnings: list[str]) -> str:
         """A wrong transcript ruins the clone, so any doubt asks for the right one."""
-        try:
-            transcriber = await self._transcriber()
-        except SpeechKitError as error:
-            raise DoubtfulTranscriptError.because(str(error)) from None
-        audio = resample(samples, self.encoder.sample_rate, RECOGNITION_RATE)
-        heard = await transcriber.transcribe(audio, TranscribeOptions(self._language))
+        options = TranscribeOptions(language)
+        with self._lease() as models:
+            try:
+                transcriber = await load_transcriber(models, self._settings, options)
+            except SpeechKitError as error:
+                raise DoubtfulTranscriptError.because(str(error)) from None
+            heard = await transcriber.transcribe(audio, options)
         if doubt := doubt_about(heard, transcriber):
             raise DoubtfulTranscriptError.because(doubt)
-        if heard.language_probability is None and self._language is None:
+        if heard.language_probability is None and language is None:
             warnings.append(
                 "This recognizer cannot tell which language a recording is in. "
                 "If the transcript is wrong, give the right one."

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ class VoiceLibrary:
     A caller with a named key has voices of its own, beside the shared ones.
     """
 
-    def __init__(self, settings: Settings, enroller: Callable[[], Awaitable[Enroller]]) -> None:
+    def __init__(self, settings: Settings, enroller: Enroller) -> None:
         self.store = VoiceStore(settings.voice_store_url)
         self._settings = settings
         self._enroller = enroller
@@ -60,7 +60,7 @@ class VoiceLibrary:
         built_in: Sequence[str],
         on_mismatch: OnMismatch,
     ) -> tuple[StoredVoice, tuple[str, ...]]:
-        """The stored voice, and any warnings."""
+        """Store a voice. Gives it, and any warnings."""
         self._require_lasting_store()
         name = check_name(name)
         reserved = (*built_in, *OPENAI_VOICES, *UNSET_VOICES, self._settings.default_voice or "")
@@ -73,9 +73,8 @@ class VoiceLibrary:
             await asyncio.to_thread(self.consents().get, id)
         files = [audio for _, audio in recordings]
         await asyncio.to_thread(self._require_room, self._stores()[0].files, "voices", files)
-        enroller = await self._enroller()
-        voice = await enroller.enroll(recordings, on_mismatch=on_mismatch)
-        if too_long := enroller.encoder.room_warning(voice):
+        voice = await self._enroller.enroll(recordings, on_mismatch=on_mismatch)
+        if too_long := (await self._enroller.encoder()).room_warning(voice):
             raise LimitError(too_long)
         kept = list(zip(voice.texts, files, strict=True))
         return await asyncio.to_thread(self._add, name, kept, id or consent), voice.warnings
@@ -118,7 +117,7 @@ class VoiceLibrary:
         return deleted
 
     def consents(self) -> ConsentStore:
-        """The caller's own."""
+        """The caller's own consents."""
         return ConsentStore(self._stores()[0])
 
     def create_consent(self, name: str, language: str, recording: bytes) -> Consent:
@@ -152,7 +151,7 @@ class VoiceLibrary:
         return voice
 
     def _turn_to_write(self) -> threading.Lock:
-        """So that an owner's uploads cannot all pass the quota together."""
+        """An owner's uploads take turns, so that they cannot all pass the quota together."""
         return self._writing.setdefault(current_caller.get().key_name, threading.Lock())
 
     def _require_room(self, folder: VoiceFiles, kind: str, recordings: Sequence[bytes]) -> None:
@@ -200,6 +199,5 @@ class VoiceLibrary:
         return await asyncio.shield(task)  # Callers share it, so one's leaving cannot cancel it.
 
     async def _encode(self, store: VoiceStore, stored: StoredVoice) -> ClonedVoice:
-        enroller = await self._enroller()
-        voice = await enroller.enroll(await asyncio.to_thread(store.recordings, stored))
+        voice = await self._enroller.enroll(await asyncio.to_thread(store.recordings, stored))
         return replace(voice, stored_id=stored.id)

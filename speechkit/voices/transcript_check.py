@@ -2,30 +2,27 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
-from typing import TypeAlias
 
 import jiwer
 
 from speechkit.audio.resample import resample
 from speechkit.core.errors import SpeechKitError
+from speechkit.core.lease import Lease
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.languages import language_name, written_language
 from speechkit.text.scoring import comparable_words
 from speechkit.text.spoken.normalizer import Normalizer
-from speechkit.transcribe.transcriber import Transcriber
+from speechkit.transcribe.transcriber import Transcriber, load_transcriber
 
 LEAST_CERTAINTY = 0.5
 MOST_WRONG_LETTERS = 0.4
-"""As a share of the longer text. docs/speaking.md has the measurement."""
+"""This is a share of the longer text. docs/speaking.md has the measurement."""
 LONGEST_COMPARED = 2000
-"""Characters. Nobody says more in a recording to clone."""
+"""Nobody says more characters in a recording to clone."""
 CACHED_VERDICTS = 256
-
-Transcribers: TypeAlias = Callable[[str | None], Awaitable[Transcriber]]
 
 
 def doubt_about(heard: Transcript, transcriber: Transcriber) -> str | None:
@@ -42,7 +39,7 @@ def doubt_about(heard: Transcript, transcriber: Transcriber) -> str | None:
 
 
 def wrong_share(text: str, heard: str, language: str | None) -> float:
-    """Of their letters, with figures as they are written or as they are read, whichever fits."""
+    """The share of letters that differ, with figures as written or as read, whichever fits."""
 
     def readings(written: str) -> set[str]:
         written = written[:LONGEST_COMPARED]
@@ -59,9 +56,9 @@ def wrong_share(text: str, heard: str, language: str | None) -> float:
 class TranscriptCheck:
     """Keeps its verdicts, since callers send one recording with every request."""
 
-    def __init__(self, lend: Callable[[], AbstractContextManager[Transcribers]]) -> None:
-        """`lend` gives the transcriber for each language, for as long as its `with` lasts."""
-        self._lend = lend
+    def __init__(self, settings: Settings, lease: Lease) -> None:
+        self._settings = settings
+        self._lease = lease
         self._verdicts: OrderedDict[tuple[bytes, str], str | None] = OrderedDict()
 
     async def heard_instead(self, text: str, samples: Samples, rate: int) -> str | None:
@@ -69,7 +66,7 @@ class TranscriptCheck:
         key = (hashlib.sha256(samples.tobytes()).digest(), text)
         if key not in self._verdicts:
             try:
-                self._verdicts[key] = await self._hear(text, samples, rate)
+                self._verdicts[key] = await self._judge(text, samples, rate)
             except SpeechKitError:  # Cloning with a transcript needs no recognizer.
                 return None
         self._verdicts.move_to_end(key)
@@ -77,10 +74,12 @@ class TranscriptCheck:
             self._verdicts.popitem(last=False)
         return self._verdicts[key]
 
-    async def _hear(self, text: str, samples: Samples, rate: int) -> str | None:
+    async def _judge(self, text: str, samples: Samples, rate: int) -> str | None:
         language = written_language(text[:LONGEST_COMPARED])
-        with self._lend() as transcribers:
-            transcriber = await transcribers(language)
+        with self._lease() as models:
+            transcriber = await load_transcriber(
+                models, self._settings, TranscribeOptions(language)
+            )
             if language is not None and not transcriber.trusts(language):
                 return None
             audio = resample(samples, rate, RECOGNITION_RATE)

@@ -130,7 +130,7 @@ class SpeechParameters:
         options = replace(options, normalize=normalize, ssml=fields.flag("ssml", normalize))
         if "ssml" not in fields and not options.ssml and any(map(is_ssml, texts)):
             self.warnings.append(f"The text was not read as SSML: set {fields.name('ssml')}.")
-        may_choose_voice = options.voice is None
+        may_choose_voice = options.voice_value is None
         if options.language and not (
             normalize or options.ssml or options.verify or options.timestamps or may_choose_voice
         ):
@@ -161,13 +161,15 @@ class SpeechParameters:
         voice: str | ClonedVoice | None
         match self.voice:
             case Recordings(pairs, method) as given:
-                voice = await runtime.enroll(pairs, method, given.on_mismatch(is_legacy))
+                voice = await runtime.enroller.enroll_for_caller(
+                    pairs, method, given.on_mismatch(is_legacy)
+                )
                 self.warnings += voice.warnings
             case FeaturesBlob(blob):
-                voice = await runtime.read_features(blob)
+                voice = await runtime.enroller.read_features(blob)
             case name:
                 voice = name
-        return await runtime.resolve_voice(replace(self.options, voice=voice), is_legacy)
+        return await runtime.speech.resolve_voice(replace(self.options, voice=voice), is_legacy)
 
     def review(self, report: SpeechReport) -> dict[str, Any]:
         """What `verify` and `timestamps` add to a reply."""

@@ -95,7 +95,7 @@ def test_all_lists_piper_s_voice(tmp_path):
 INTERRUPTED_LOAD = """
 import signal, threading, torch
 from speechkit.cli import main
-from speechkit.runtime.entries import Lineup
+from speechkit.runtime.entries import ConfiguredModels
 
 def load(*_):
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -103,7 +103,7 @@ def load(*_):
         torch.ones(300, 300) @ torch.ones(300, 300)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-Lineup.load_default = load
+ConfiguredModels.load = load
 main()
 """
 

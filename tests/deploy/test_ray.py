@@ -3,6 +3,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import partialmethod
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -210,10 +211,12 @@ def test_service_goes_on_when_a_replica_is_killed(cluster):
 
 def test_the_health_check_fails_only_if_the_models_cannot_be_reloaded(settings, monkeypatch):
     replica = Replica("", settings)
-    kit, synthesizer = replica.kit, replica.kit.runtime.synthesizer
+    kit, synthesizer = replica.kit, replica.kit.runtime.catalog.default_engine("tts")
 
     def kill_engine():
-        monkeypatch.setattr(synthesizer.loaded.engine, "is_dead", True, raising=False)
+        monkeypatch.setattr(
+            synthesizer.loaded, "engine", Mock(synthesizer.loaded.engine, is_dead=True)
+        )
 
     def fail():
         raise SetupError("The weights are gone.")
@@ -238,7 +241,7 @@ def test_the_engines_close_with_the_replica(settings):
     kit = replica.kit
     assert kit.runtime.is_ready
     replica.__del__()
-    assert kit.runtime.synthesizer.loaded is None
+    assert kit.runtime.catalog.loaded_synthesizer is None
     with pytest.raises(EngineError, match="closed"):
         kit.speak("Hi")
 

@@ -223,7 +223,7 @@ def test_without_a_speaker_encoder_there_is_one_voice(cpu_kit, dialogue, tmp_pat
         raise NoSpeakerEncoderError("Install it.")
 
     with borrowing(cpu_kit) as kit:
-        kit.runtime.speaker_encoder = Lazy(missing)
+        kit.runtime.catalog.speaker_encoder = Lazy(missing)
         dub = kit.dub(dialogue[0], tmp_path / "out.mp4", to_language="en", speaker_count=2)
     assert list(dub.voices) == [None] and len(dub.lines) == 4
     assert dub.warnings == ["Everyone was given one voice. Install it."]
@@ -248,11 +248,11 @@ def test_a_stopped_dub_goes_on_without_asking_any_model_twice(
     def forbidden(*_, **__):
         raise AssertionError("It was asked again.")
 
-    recognizer = kit.runtime.recognizer.loaded
+    recognizer = kit.runtime.catalog.loaded_recognizer
     for name in ("detect", "detect_parts", "recognize"):
         monkeypatch.setattr(type(recognizer.hear(silence(1), 0)), name, forbidden)
     monkeypatch.setattr(recognizer, "recognize", forbidden)
-    monkeypatch.setattr(kit.runtime.speaker_encoder.loaded, "embed", forbidden)
+    monkeypatch.setattr(kit.runtime.catalog.speaker_encoder.loaded, "embed", forbidden)
     engine.inner.script, chat.requests = usual, []
     engine.calls.clear()
     dub = kit.dub(dialogue[0], tmp_path / "out.mp4", **options)
@@ -304,7 +304,7 @@ def test_on_vllm_each_prompt_has_its_speaker_s_recording_and_the_tag(
     vllm_handler, vllm_spy, dialogue, tmp_path, monkeypatch
 ):
     kit, recordings = vllm_handler.kit, {}
-    orpheus = kit.runtime.synthesizer.loaded
+    orpheus = kit.runtime.catalog.loaded_synthesizer
     encode = orpheus.encode_voice
 
     async def noting(pairs, method):

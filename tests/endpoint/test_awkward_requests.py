@@ -158,7 +158,7 @@ def test_a_batch_has_a_result_or_an_error_for_each_text(scripted):
 
 def test_a_recording_is_encoded_once_for_a_whole_request(scripted, monkeypatch):
     handler, engine = scripted()
-    codec = handler.kit.bridge.call(handler.kit.runtime.synthesizer.get()).codec
+    codec = handler.kit.bridge.call(handler.kit.runtime.catalog.default_engine("tts").get()).codec
     real, encoded = codec.encode, []
     monkeypatch.setattr(codec, "encode", lambda samples: encoded.append(1) or real(samples))
     handler(vc(b64(HELLO)) | {"inputs": [prose(400), "Bye"]})

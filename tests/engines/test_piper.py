@@ -59,7 +59,10 @@ def test_the_tests_hear_the_same_speech_every_time(cpu_kit):
 
 @pytest.mark.parametrize("text", ["中" * 99, "7777777 " * 30], ids=["Chinese", "figures"])
 def test_no_inference_is_longer_than_the_bound_and_no_phoneme_is_lost(text, cpu_kit, monkeypatch):
-    voice, given = cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())._voice, []
+    voice, given = (
+        cpu_kit.bridge.call(cpu_kit.runtime.catalog.default_engine("tts").get())._voice,
+        [],
+    )
     monkeypatch.setattr(voice, "phonemes_to_ids", lambda phonemes: given.append(phonemes) or [1])
     monkeypatch.setattr(voice, "phoneme_ids_to_audio", lambda *_: np.ones(100, np.float32))
     parts = cpu_kit.speak(text, normalize=False).parts
@@ -154,7 +157,7 @@ def test_a_listed_voice_speaks_its_language_though_its_config_is_es_mx_ald_s(voi
     with SpeechKit(models=[voice]) as kit:
         assert kit.speak("3", language="es").parts[0].spoken == "tres"
         assert kit.speak(SPANISH).report.warnings == []
-        assert kit.runtime.synthesizer.loaded is None
+        assert kit.runtime.catalog.loaded_synthesizer is None
         (warning, *_) = kit.speak(SPANISH, voice="en_US-ljspeech-medium").report.warnings
         assert "does not speak Spanish, and ald does" in warning
 
@@ -169,7 +172,7 @@ def test_a_missing_phonemizer_is_named_at_the_start(kind, extra, voice_with):
 
 
 def test_nothing_would_download_into_the_working_folder(cpu_kit):
-    voice = cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())._voice
+    voice = cpu_kit.bridge.call(cpu_kit.runtime.catalog.default_engine("tts").get())._voice
     assert voice.download_dir.parts[-2:] == ("speechkit", "piper")
 
 

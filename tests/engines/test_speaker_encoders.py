@@ -32,7 +32,7 @@ def write_onnx(file, shape=("B", "T", 80)):
 
 
 def embedded(kit, clips):
-    return kit.bridge.call(kit.bridge.call(kit.runtime.speaker_encoder.get()).embed(clips))
+    return kit.bridge.call(kit.bridge.call(kit.runtime.catalog.speaker_encoder.get()).embed(clips))
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.vllm, pytest.mark.slow]
 
 @pytest.fixture
 def whisper(vllm_whisper_kit):
-    return vllm_whisper_kit.runtime.recognizer.loaded
+    return vllm_whisper_kit.runtime.catalog.loaded_recognizer
 
 
 @pytest.fixture

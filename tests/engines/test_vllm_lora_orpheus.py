@@ -36,7 +36,7 @@ def handler(orpheus_settings, orpheus_adapters):
 
 @pytest.fixture
 def views(handler, orpheus_adapters):
-    orpheus = handler.kit.runtime.synthesizer.loaded
+    orpheus = handler.kit.runtime.catalog.loaded_synthesizer
     names = {None: None, "ada": "ada", "ben": "ben", "cy": str(orpheus_adapters["cy"].folder)}
     return {short: orpheus.adapted(name) for short, name in names.items()}
 

@@ -21,7 +21,7 @@ def test_an_adapter_that_has_gone_spares_the_untuned_engine(
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     models = folders(orpheus_adapters)
     with SpeechKit(**orpheus_settings, models=models, tuned=False, asr_engine="none") as kit:
-        kit.bridge.call(kit.runtime.synthesizer.get())
+        kit.bridge.call(kit.runtime.catalog.default_engine("tts").get())
         shutil.rmtree(restated(read_adapter("ben", str(models["ben"])).updates))
         with pytest.raises(EngineError, match="ben: vLLM could not load the adapter"):
             kit.speak("Hi", model="ben")

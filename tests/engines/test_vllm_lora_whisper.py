@@ -46,7 +46,7 @@ def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, 
 
     # The CPU build of 0.19 is over 1% from transformers on merged weights too.
     tolerance = 0.03 if vllm.__version__.startswith("0.19") else 0.003
-    whisper, merged = kit.runtime.recognizer.loaded, merges(WHISPER, whisper_adapters)
+    whisper, merged = kit.runtime.catalog.loaded_recognizer, merges(WHISPER, whisper_adapters)
     names = [None, *whisper_adapters]
     # The same audio under each, and then other audio in another order.
     jobs = [*product([speech], names), *product([speech[16000:]], names[:0:-1])]
@@ -64,7 +64,7 @@ def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, 
 
 
 def test_adapters_share_no_encoding_even_of_the_same_features(kit, speech):
-    whisper, options = kit.runtime.recognizer.loaded, TranscribeOptions("en", max_tokens=4)
+    whisper, options = kit.runtime.catalog.loaded_recognizer, TranscribeOptions("en", max_tokens=4)
     base, adapted = whisper, whisper.adapted("ears")  # They differ only on the audio's side.
     shared = kit.bridge.call(WindowFeatures.of(speech, whisper.mel_bins, FULL_FRAMES))
 
@@ -76,7 +76,7 @@ def test_adapters_share_no_encoding_even_of_the_same_features(kit, speech):
 
 
 def test_requests_of_different_lengths_keep_their_adapters_in_one_step(kit, speech):
-    whisper = kit.runtime.recognizer.loaded
+    whisper = kit.runtime.catalog.loaded_recognizer
     features = kit.bridge.call(WindowFeatures.of(speech, whisper.mel_bins, 1000))
     jobs = [("ears", np.arange(0, 500, 5)), (None, None), ("ears", None), (None, np.arange(200))]
 
@@ -98,7 +98,7 @@ def test_a_language_reaches_the_adapter_whose_card_names_it(kit, speech):
     by_language, by_name = hear(language="ig"), hear(model="igbo")
     assert (by_language.language, by_language.text) == ("ig", by_name.text)
     assert by_name.language == "ig" and by_name.confidence != hear().confidence
-    whisper = kit.runtime.recognizer.loaded
+    whisper = kit.runtime.catalog.loaded_recognizer
     assert whisper.adapted("igbo").abilities.trusted_languages == ("ig",)
     assert "ig" not in whisper.adapted("igbo").adapted(None).abilities.languages
 

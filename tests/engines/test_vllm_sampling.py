@@ -82,7 +82,7 @@ def prompts(merged_model):
 
 
 def orpheus_of(handler):
-    return handler.kit.runtime.synthesizer.loaded
+    return handler.kit.runtime.catalog.loaded_synthesizer
 
 
 def chunks(handler, jobs):

@@ -36,7 +36,7 @@ GREEDY = {"temperature": 0, "return_tokens": True}
 
 
 def llm_of(kit):
-    return kit.runtime.synthesizer.loaded.engine.engine.llm
+    return kit.runtime.catalog.loaded_synthesizer.engine.engine.llm
 
 
 def test_overlapping_calls_each_get_their_own_audio(vllm_handler, vllm_spy):
@@ -63,7 +63,9 @@ def test_a_paragraph_is_spoken_whole(vllm_handler, vllm_spy):
 def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, monkeypatch):
     kit, text = vllm_handler.kit, "A sentence that is long enough."
     alone = kit.speak(text, temperature=0)
-    monkeypatch.setattr(kit.runtime.synthesizer.loaded, "admission", AdmissionControl(2, paced=1))
+    monkeypatch.setattr(
+        kit.runtime.catalog.loaded_synthesizer, "admission", AdmissionControl(2, paced=1)
+    )
     vllm_spy.calls.clear()
     generate, has_listener = vllm_spy.inner.generate, asyncio.Event()
 
@@ -89,7 +91,7 @@ def test_a_part_that_gives_way_goes_on_as_it_would_have(vllm_handler, vllm_spy, 
 
 
 def test_tokens_cross_a_frame_at_a_time(vllm_handler, monkeypatch):
-    engine = vllm_handler.kit.runtime.synthesizer.loaded.engine
+    engine = vllm_handler.kit.runtime.catalog.loaded_synthesizer.engine
 
     async def count():
         source = engine.generate(build_prompt([1] * 20, None), Sampling(max_new_tokens=31), 0)
@@ -285,7 +287,7 @@ def test_a_preempted_stream_is_not_held(crowded):
 
 
 def test_the_engine_has_the_stream_limit_that_was_asked_for(vllm_handler):
-    assert vllm_handler.kit.runtime.synthesizer.loaded.admission.total == VLLM_MAX_STREAMS
+    assert vllm_handler.kit.runtime.catalog.loaded_synthesizer.admission.total == VLLM_MAX_STREAMS
     assert (
         llm_of(vllm_handler.kit).vllm_config.scheduler_config.max_num_seqs == VLLM_MAX_STREAMS + 1
     )

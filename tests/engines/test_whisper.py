@@ -108,7 +108,7 @@ def test_vllm_hears_a_model_that_transformers_5_saved(saved_by):
         with ThreadPoolExecutor(3) as pool:
             for transcript in pool.map(kit.transcribe, [REFERENCE / "hello.wav"] * 3):
                 assert "world" in transcript.text.lower()
-        scheduler = kit.runtime.recognizer.loaded.engine.llm.vllm_config.scheduler_config
+        scheduler = kit.runtime.catalog.loaded_recognizer.engine.llm.vllm_config.scheduler_config
         assert min(scheduler.max_num_encoder_input_tokens, scheduler.encoder_cache_size) >= 2 * 1500
         with pytest.raises(UnsupportedError, match="CTranslate2"):
             kit.transcribe(REFERENCE / "hello.wav", word_times=True)
@@ -161,7 +161,7 @@ def test_letters_split_across_tokens_arrive_whole():
 
 
 def test_the_short_window_is_only_for_what_was_measured(cpu_kit, spoken, monkeypatch):
-    recognizer, sizes = cpu_kit.bridge.call(cpu_kit.runtime.recognizer.get()), []
+    recognizer, sizes = cpu_kit.bridge.call(cpu_kit.runtime.catalog.default_engine("asr").get()), []
     real = recognizer._submit
     monkeypatch.setattr(
         recognizer, "_submit", lambda job, p: sizes.append(job.frames) or real(job, p)

@@ -104,7 +104,7 @@ def kit(tiny_gguf, narrow_codec):
 
 @pytest.fixture
 def orpheus(kit):
-    return kit.runtime.synthesizer.loaded
+    return kit.runtime.catalog.loaded_synthesizer
 
 
 @pytest.mark.parametrize("tuned", [True, False])
@@ -303,7 +303,7 @@ def test_a_failed_step_fails_its_callers_and_the_engine_is_replaced(tiny_gguf, n
 
     with SpeechKit(tts_model=tiny_gguf, codec_model=narrow_codec) as kit:
         before = kit.speak("Hi", temperature=0)
-        kit.runtime.synthesizer.loaded.engine.context.decode = fail
+        kit.runtime.catalog.loaded_synthesizer.engine.context.decode = fail
         with pytest.raises(EngineError, match="Out of device memory"):
             kit.speak("Hi")
         assert kit.speak("Hi", temperature=0).token_ids == before.token_ids

@@ -76,7 +76,7 @@ def check_the_handler_and_the_server(model, codec):
     settings = {"codec_model": codec, "dtype": "float32", "asr_engine": "none"}
     arguments = {"kv_cache_memory_bytes": 2**28}
     with closing(EndpointHandler(model, tts_engine="vllm", vllm_args=arguments, **settings)) as own:
-        orpheus = own.kit.runtime.synthesizer.loaded
+        orpheus = own.kit.runtime.catalog.loaded_synthesizer
         assert orpheus.codec.variant in FUSED
         request = {"inputs": "Hi", "parameters": {"seed": 1, "voice": "A"}}
         fused = heard(own(request))

@@ -12,6 +12,7 @@ import pytest
 
 from scripts.benchmarks.capacity import SECONDS_A_TEXT
 from scripts.benchmarks.simulated import SimulatedEngine
+from scripts.test_models.stand_ins import standing_in
 from speechkit.bench.load_plan import SENTENCES, LoadPlan
 from speechkit.bench.player import StreamRecord
 from speechkit.bench.statistics import Criterion, summarize
@@ -24,9 +25,9 @@ from speechkit.models.orpheus.capacity import guess_step_time, plan_admission
 from speechkit.models.orpheus.identify import ModelProfile
 from speechkit.models.orpheus.step_timer import PACE, StepTime, StepTimer
 from speechkit.models.orpheus.synthesizer import Orpheus
-from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.run import in_background
+from speechkit.speak.mode import BY_PARTS, CONVERSATION, STREAMED
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Pause, Say, from_text
 from tests.helpers import eventually
@@ -83,13 +84,13 @@ class Server:
         profiles, codec = {None: ModelProfile.named("hypa")}, SimpleNamespace(stream=LateSilence)
         parts = (SimulatedEngine(step_seconds), codec, text_encoder, profiles, settings)
         self.runtime = Runtime(settings)
-        self.runtime.synthesizer = Lazy(lambda: Orpheus(*parts, self.admission))
-        asyncio.run(self.runtime.synthesizer.get())
+        with standing_in(settings, "tts", Orpheus(*parts, self.admission)):
+            asyncio.run(self.runtime.catalog.default_engine("tts").get())
 
     def metric(self, name):
         return self.runtime.metrics.registry.get_sample_value(f"speechkit_{name}")
 
-    async def listen(self, *texts, due=0, pause=0, **arguments):
+    async def listen(self, *texts, due=0, pause=0, mode=STREAMED):
         async def script():
             for number, text in enumerate(texts):
                 await asyncio.sleep(pause * bool(number))
@@ -98,7 +99,7 @@ class Server:
         origin, stream = self.loop.time(), StreamRecord(due)
         await asyncio.sleep(due)
         try:
-            async for item in self.runtime.stream(script(), SpeechReport(), live=True, **arguments):
+            async for item in self.runtime.speech.stream(script(), SpeechReport(), mode):
                 if isinstance(item, np.ndarray):
                     stream.chunks.append((self.loop.time() - origin, len(item) / 24000))
         except SpeechKitError as error:
@@ -111,7 +112,9 @@ class Server:
             for text in cycle(SENTENCES):
                 yield Say(text)
 
-        async with aclosing(self.runtime.stream(chapters(), SpeechReport(), live=False)) as book:
+        async with aclosing(
+            self.runtime.speech.stream(chapters(), SpeechReport(), BY_PARTS)
+        ) as book:
             async for _ in book:
                 self.book_items += 1
 
@@ -203,7 +206,7 @@ def test_a_whole_reply_does_not_wait_for_another_key_s_long_list(server):
 
     async def speak(key):
         current_caller.set(Caller(key, has_neighbours=True))
-        await served.runtime.speak(from_text("Hello there.", SpeechOptions()))
+        await served.runtime.speech.speak(from_text("Hello there.", SpeechOptions()))
         ended.append(key)
 
     async def two_keys():
@@ -218,7 +221,7 @@ def test_a_conversation_s_answer_waits_where_a_request_is_refused(server):
 
     async def three_callers():
         listen, text = served.listen, SENTENCES[8]
-        return await asyncio.gather(listen(text), listen(text), listen(text, live_window=2))
+        return await asyncio.gather(listen(text), listen(text), listen(text, mode=CONVERSATION))
 
     first, request, answer = served.loop.run_until_complete(three_callers())
     assert (first.error, request.error, answer.error) == (None, "overloaded", None)
@@ -288,7 +291,9 @@ def test_a_stream_past_capacity_gets_429(scripted):
     request = {"input": "Hello, Zac.", "response_format": "pcm"}
     with in_background(handler.kit) as url, httpx.Client(base_url=url, timeout=60) as client:
         eventually(lambda: client.get("/health").is_success)
-        handler.kit.runtime.synthesizer.loaded.admission = plan_admission(settings, H100, permits=1)
+        handler.kit.runtime.catalog.loaded_synthesizer.admission = plan_admission(
+            settings, H100, permits=1
+        )
         with client.stream("POST", "/v1/audio/speech", json=request) as playing:
             refused = client.post("/v1/audio/speech", json=request)
             metrics = client.get("/metrics").text

@@ -60,7 +60,7 @@ MODELS = {
 
 def speaks_as_trained(handler, name):
     voice, prompt, sampling, stop_ids = MODELS[name]
-    orpheus = handler.kit.runtime.synthesizer.loaded
+    orpheus = handler.kit.runtime.catalog.loaded_synthesizer
     orpheus.engine = spy = Spy(orpheus.engine)
     asked = {"voice": voice, "max_new_tokens": 14}
     assert len(heard(handler({"inputs": "Hi <laugh>", "parameters": asked})))

@@ -29,7 +29,7 @@ def talk(caller, samples, step=1.0):
     for first in range(0, len(samples), size := round(step * 16000)):
         caller.say(samples[first : first + size], pause=0)
         caller.settle()
-        eventually(lambda: not runtime._transcribing)
+        eventually(lambda: not runtime.transcription.running)
     caller.settle()
 
 
@@ -51,8 +51,8 @@ def hearings(cpu_kit, monkeypatch):
         return [{"en": 1.0}] * len(job.spans or [0])
 
     cpu_kit.warm_up()
-    monkeypatch.setattr(cpu_kit.runtime.recognizer.loaded, "write", write)
-    monkeypatch.setattr(cpu_kit.runtime.recognizer.loaded, "detect", detect)
+    monkeypatch.setattr(cpu_kit.runtime.catalog.loaded_recognizer, "write", write)
+    monkeypatch.setattr(cpu_kit.runtime.catalog.loaded_recognizer, "detect", detect)
     return calls
 
 
@@ -99,7 +99,7 @@ def test_the_work_is_bounded_in_a_turn_without_a_pause(listener, spoken, hearing
 
 def test_partial_results_give_way_to_other_work(listener, spoken, hearings, monkeypatch):
     kit, speech = listener.server.kit, trimmed(spoken(STORY[0]))
-    loop, piper = kit.bridge.loop, kit.runtime.synthesizer.loaded
+    loop, piper = kit.bridge.loop, kit.runtime.catalog.loaded_synthesizer
 
     def blocked(*_):
         asyncio.run_coroutine_threadsafe(release.wait(), loop).result()
@@ -109,7 +109,7 @@ def test_partial_results_give_way_to_other_work(listener, spoken, hearings, monk
     monkeypatch.setattr(piper, "_speak", blocked)
     other = kit.bridge.submit(kit.aspeak("Someone else is waiting."))
     try:
-        eventually(lambda: kit.runtime._live_recognizer().spare() == 0)
+        eventually(lambda: kit.runtime.transcription.live_recognizer().spare() == 0)
         talk(listener, speech)
         assert all(priority < SPARE for _, priority in hearings)
     finally:

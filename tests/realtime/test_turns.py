@@ -78,7 +78,7 @@ def test_noise_makes_no_turn(listener):
 def test_transcription_starts_at_the_pause_and_is_not_repeated(
     listener, spoken, cpu_kit, monkeypatch
 ):
-    recognizer, calls = cpu_kit.runtime.recognizer.loaded, []
+    recognizer, calls = cpu_kit.runtime.catalog.loaded_recognizer, []
     write = recognizer.write
 
     def spy(encodings, options, priority):
@@ -209,7 +209,7 @@ def test_a_failed_transcription_is_reported_and_not_answered(
         raise EngineError("Out of memory.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(cpu_kit.runtime.recognizer.loaded, "write", fail)
+        patch.setattr(cpu_kit.runtime.catalog.loaded_recognizer, "write", fail)
         caller.say(spoken(STORY[0]))
         failure = caller.until("conversation.item.input_audio_transcription.failed")
     assert failure["error"]["message"] == "Out of memory."

@@ -113,7 +113,7 @@ def test_the_table_gives_the_messages_their_choices(server, tmp_path):
 
 
 def test_a_conversation_s_next_phrase_does_not_wait_behind_other_work(server):
-    tones, phrases = server.kit.runtime.synthesizer.loaded, ["One.", "Two.", "Three."]
+    tones, phrases = server.kit.runtime.catalog.loaded_synthesizer, ["One.", "Two.", "Three."]
     server.chat.scripts = [[" ".join(phrases)]]
     with (
         patch.object(tones, "gates", {text: asyncio.Event() for text in phrases}),
@@ -136,7 +136,7 @@ def test_the_voice_store_is_asked_once_for_each_name_in_a_request(server):
             yield Say("Hi", options)
 
     with patch.object(store, "find", wraps=store.find) as find:
-        server.kit.bridge.call(server.kit.runtime.speak(script()))
+        server.kit.bridge.call(server.kit.runtime.speech.speak(script()))
         server.post("/", json={"inputs": ["Hi"] * 3, "parameters": {"voice": "HIGH"}})
         server.post("/v1/audio/speech", json={"input": "Hi", "voice": "HIGH"})
         assert find.call_count == 3

@@ -28,7 +28,7 @@ from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.device import Device
 from speechkit.models.memory import GpuNeed
 from speechkit.runtime import registry
-from speechkit.runtime.entries import Lineup
+from speechkit.runtime.entries import ConfiguredModels
 from speechkit.text.scoring import comparable_words
 from speechkit.transcribe.routing import Router
 from tests.helpers import REFERENCE, STORY, eventually, heard, wav16
@@ -327,9 +327,11 @@ def test_on_a_gpu_a_recognizer_that_does_not_fit_is_refused_and_the_others_share
             assert kit.transcribe(HELLO, language="ig").text == "ear-ig"
             with pytest.raises(UnsupportedError, match=r"needs 6\.5 GiB"):
                 kit.transcribe(HELLO, language="pcm")
-        lineup = Lineup(Settings(**SETTINGS))
-        hosts = [lineup.default("asr").host, lineup.listed()["igbo"].host]
-        shares = [16 * lineup._gpu_share(host) for host in hosts]
+        models = ConfiguredModels(Settings(**SETTINGS))
+        both = [
+            entry for entry in models.entries("asr") if entry.is_default or entry.name == "igbo"
+        ]
+        shares = [16 * models.gpu_share(entry.spec) for entry in both]
     assert min(shares) >= 6 and sum(shares) <= 16 * 0.95 - 1
 
 
@@ -363,7 +365,9 @@ def test_real_voices_and_a_fine_tune_that_its_card_makes_igbo(tmp_path, other_vo
         assert speech.parts[0].check.method == "words"
         transcript = kit.transcribe(wav16(other_voices[0](STORY[0])), language="Igbo")
         assert transcript.language == "ig" and "market" in comparable_words(transcript.text)
-        assert kit.runtime.synthesizer.loaded is kit.runtime.recognizer.loaded is None
+        assert (
+            kit.runtime.catalog.loaded_synthesizer is kit.runtime.catalog.loaded_recognizer is None
+        )
 
 
 def test_a_mounted_recognizer_answers_to_the_name_that_it_is_served_by(tmp_path):
@@ -371,7 +375,7 @@ def test_a_mounted_recognizer_answers_to_the_name_that_it_is_served_by(tmp_path)
     folder.symlink_to(snapshot_download("openai/whisper-tiny", allow_patterns=["*.json"]))
     with SpeechKit(asr_model=str(folder), served_model_name="ada/whisper-igbo") as kit:
         named = kit.runtime.catalog.named
-        assert kit.bridge.call(named("asr", "Ada/Whisper-Igbo")) == (None, [])
+        assert kit.bridge.call(named("asr", "Ada/Whisper-Igbo"))[0].is_default
         for task, name in (("tts", "ada/whisper-igbo"), ("asr", "ada/whisper-hausa")):
             with pytest.raises(SpeechKitError, match="There is no"):
                 kit.bridge.call(named(task, name))

@@ -10,15 +10,15 @@ import pytest
 from speechkit import EndpointHandler, Settings
 from speechkit.core.errors import SetupError
 from speechkit.models.device import Device
-from speechkit.runtime.entries import Lineup
+from speechkit.runtime.entries import ConfiguredModels
 from tests.adapters import WHISPER, folders
 from tests.helpers import REFERENCE
 
 pytestmark = pytest.mark.slow
 
 
-def lineup(**settings):
-    return Lineup(Settings(**settings))
+def configured(**settings):
+    return ConfiguredModels(Settings(**settings))
 
 
 def with_base(made, base, tmp_path):
@@ -32,10 +32,12 @@ def with_base(made, base, tmp_path):
 def test_whisper_s_adapters_share_their_base_s_engine_only_on_vllm(whisper_adapters):
     models = folders(whisper_adapters) | {"tiny": WHISPER}
     for engine, count in (("vllm", 1), ("ctranslate2", len(models))):
-        hosts = {entry.host for entry in lineup(asr_engine=engine, models=models).listed().values()}
-        assert [(host.model.name, host.is_default) for host in hosts] == [(WHISPER, False)] * count
-    beside = lineup(asr_engine="vllm", asr_model=WHISPER, models=models)
-    assert {entry.host for entry in beside.listed().values()} == {beside.default("asr").host}
+        specs = {entry.spec for entry in configured(asr_engine=engine, models=models).listed()}
+        assert [(spec.choice().model.name, spec.is_default) for spec in specs] == [
+            (WHISPER, False)
+        ] * count
+    beside = configured(asr_engine="vllm", asr_model=WHISPER, models=models)
+    assert {entry.spec for entry in beside.listed()} == {beside.defaults["asr"]}
 
 
 @pytest.mark.parametrize(
@@ -53,12 +55,12 @@ def test_an_adapter_for_another_base_is_refused(
     base, profile, outcome, orpheus_adapters, tiny_orpheus, tmp_path
 ):
     models = {"ada": with_base(orpheus_adapters["ada"], base, tmp_path)}
-    planned = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile=profile, models=models)
+    planned = configured(tts_model=tiny_orpheus, tts_engine="vllm", profile=profile, models=models)
     if outcome == "refused":
         with pytest.raises(SetupError, match=f"was trained on {base}, and the model is"):
             planned.listed()
     else:
-        assert planned.listed()["ada"].host.is_default
+        assert planned.listed()[0].spec.is_default
 
 
 def test_a_base_that_is_gone_can_be_vouched_for(orpheus_adapters, tiny_orpheus, tmp_path):
@@ -66,8 +68,10 @@ def test_a_base_that_is_gone_can_be_vouched_for(orpheus_adapters, tiny_orpheus, 
         '{"extends": "canopy", "models": ["/content/base"]}'
     )
     models = {"ada": with_base(orpheus_adapters["ada"], "/content/base", tmp_path)}
-    planned = lineup(tts_model=tiny_orpheus, tts_engine="vllm", profile=str(profile), models=models)
-    assert planned.listed()["ada"].host.is_default
+    planned = configured(
+        tts_model=tiny_orpheus, tts_engine="vllm", profile=str(profile), models=models
+    )
+    assert planned.listed()[0].spec.is_default
 
 
 @pytest.mark.parametrize("base", ["/gone", None])
@@ -76,7 +80,7 @@ def test_an_adapter_of_an_unknown_base_is_not_put_on_the_default(
 ):
     for name, made in (("igbo", whisper_adapters["igbo"]), ("ada", orpheus_adapters["ada"])):
         models = {name: with_base(made, base, tmp_path / name)}
-        planned = lineup(
+        planned = configured(
             tts_model=tiny_orpheus, tts_engine="vllm", asr_model=WHISPER, models=models
         )
         with pytest.raises(SetupError, match=r"adapter .* (base model|was trained on /gone)"):
@@ -89,29 +93,31 @@ def test_an_adapter_has_its_own_voices_and_never_its_base_s(
     own = shutil.copytree(orpheus_adapters["ben"].folder, tmp_path / "ben")
     (own / "speechkit.json").write_text('{"extends": "hypa", "voices": {"kr": ["Bukar"]}}')
     models = {"ada": orpheus_adapters["ada"].folder, "kanuri": own}
-    listed = lineup(
+    ada, kanuri = configured(
         tts_model=tiny_orpheus, tts_engine="vllm", profile="hypa", models=models
     ).listed()
-    assert (listed["ada"].voices, listed["ada"].abilities.takes_any_voice) == (("ada",), True)
-    assert (listed["kanuri"].voices, listed["kanuri"].languages) == (("kanuri", "Bukar"), ("kr",))
+    assert (ada.voices, ada.abilities.takes_any_voice) == (("ada",), True)
+    assert (kanuri.voices, kanuri.languages) == (("kanuri", "Bukar"), ("kr",))
 
 
 def test_an_adapter_with_no_place_says_what_to_do(orpheus_adapters, tiny_orpheus, tmp_path):
     models = {"ada": orpheus_adapters["ada"].folder}
     with pytest.raises(SetupError, match="Set SPEECHKIT_TTS_MODEL to that"):
-        lineup(models=models).listed()
+        configured(models=models).listed()
     with pytest.raises(SetupError, match="SPEECHKIT_TTS_ENGINE=vllm, or merge"):
-        lineup(models=models, tts_model=tiny_orpheus, tts_engine="transformers").listed()
+        configured(models=models, tts_model=tiny_orpheus, tts_engine="transformers").listed()
     with pytest.raises(SetupError, match=r"needs its base model.*base_model_name_or_path"):
-        lineup(tts_model=with_base(orpheus_adapters["ada"], "/gone", tmp_path)).default("tts")
+        configured(tts_model=with_base(orpheus_adapters["ada"], "/gone", tmp_path)).defaults[
+            "tts"
+        ].choice()
 
 
 def test_the_memory_plan_counts_adapters(orpheus_adapters, tiny_orpheus):
     def share(**more):
-        planned = lineup(
+        planned = configured(
             tts_model=tiny_orpheus, tts_engine="vllm", asr_engine="vllm", asr_model=WHISPER, **more
         )
-        return planned._gpu_share(planned.default("asr").host)
+        return planned.gpu_share(planned.defaults["asr"])
 
     with (
         patch("speechkit.runtime.entries.has_gpu", lambda: True),

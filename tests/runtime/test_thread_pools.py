@@ -8,9 +8,10 @@ import pytest
 LOAD_WHISPER = """
 import os
 from speechkit.core.settings import Settings
-from speechkit.runtime.entries import Lineup
+from speechkit.runtime.entries import ConfiguredModels
 
-Lineup(Settings(asr_engine="ctranslate2")).load_default("asr")
+models = ConfiguredModels(Settings(asr_engine="ctranslate2"))
+models.load(models.defaults["asr"])
 print(os.environ["OMP_WAIT_POLICY"], os.environ.get("GOMP_SPINCOUNT"))
 """
 

@@ -24,7 +24,7 @@ ROUTES = ("", "/stream", "/with-timestamps", "/stream/with-timestamps")
 def live(tmp_path_factory):
     store = tmp_path_factory.mktemp("voices")
     with with_tones(api_key="the-secret-key", max_text_characters=500, voice_store=store) as live:
-        live.engine = live.kit.runtime.synthesizer.loaded
+        live.engine = live.kit.runtime.catalog.loaded_synthesizer
         yield live
 
 

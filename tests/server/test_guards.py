@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from speechkit import SpeechKit
-from speechkit.runtime.lazy import Lazy
+from speechkit.runtime.entries import ConfiguredModels
 from speechkit.server import exchange
 from tests.helpers import eventually, prose
 from tests.scripted import speech
@@ -81,12 +81,10 @@ def test_a_large_body_is_refused_before_its_end(is_declared, path, scripted_serv
     connection.close()
 
 
-def test_it_is_unavailable_until_warm():
-    go = threading.Event()
+def test_it_is_unavailable_until_warm(monkeypatch):
+    go, load = threading.Event(), ConfiguredModels.load
+    monkeypatch.setattr(ConfiguredModels, "load", lambda *given: go.wait() and load(*given))
     with SpeechKit(asr_engine="none") as kit:
-        kit.runtime.synthesizer = Lazy(
-            lambda: go.wait() and kit.runtime.catalog.lineup.load_default("tts")
-        )
         with in_thread(kit, wait=False) as server:
             assert server.health() == server.post("/", json={"inputs": "Hi"}).status_code == 503
             go.set()

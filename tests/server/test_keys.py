@@ -94,7 +94,7 @@ def test_a_named_key_never_reads_the_metrics(server):
 
 def test_a_key_s_cap_counts_its_requests_tokens_and_conversations_and_no_other_s():
     with with_tones(**KEYS, max_requests_per_key=2) as server, ExitStack() as held:
-        tones, token = server.kit.runtime.synthesizer.loaded, token_of(server, "new")
+        tones, token = server.kit.runtime.catalog.loaded_synthesizer, token_of(server, "new")
         tones.gates["Wait."] = asyncio.Event()
         text = "a" * 79 + ". Wait."
         held.enter_context(connect(server.socket_url, additional_headers=bearer(token)))

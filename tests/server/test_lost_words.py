@@ -27,7 +27,7 @@ async def cut_short(text, options, priority):
 def live():
     with chat_server() as chat, with_tones(chat_url=chat.url) as live:
         chat.answer = lambda _: [TEXT]
-        live.kit.runtime.synthesizer.loaded.synthesize = cut_short
+        live.kit.runtime.catalog.loaded_synthesizer.synthesize = cut_short
         yield live
 
 

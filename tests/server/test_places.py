@@ -151,7 +151,10 @@ class TestExpiry:
 
     @pytest.mark.parametrize("multi", [False, True])
     def test_no_new_text_is_spoken_and_what_came_in_time_is(self, server, multi):
-        tones, named = server.kit.runtime.synthesizer.loaded, {"context_id": "a"} if multi else {}
+        tones, named = (
+            server.kit.runtime.catalog.loaded_synthesizer,
+            {"context_id": "a"} if multi else {},
+        )
         tones.gates["In time."] = gate = asyncio.Event()
         with text_socket(server, multi=multi, headers=bearer(token_of(server, "new"))) as client:
             client.send("First. In time.", flush=True, **named)

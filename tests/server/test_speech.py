@@ -190,7 +190,9 @@ def test_on_vllm_a_live_caller_passes_books_that_fill_the_engine(vllm_server, vl
 
 @pytest.mark.vllm
 def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
-    requests_of = vllm_server.kit.runtime.synthesizer.loaded.engine.engine.llm.output_processor
+    requests_of = (
+        vllm_server.kit.runtime.catalog.loaded_synthesizer.engine.engine.llm.output_processor
+    )
     book = {"input": prose(100_000), "voice": "Eniola", "response_format": "pcm", "temperature": 0}
     with vllm_server.post(SPEECH, json=book, stream=True) as reply:
         chunks = reply.iter_content(None)
@@ -200,7 +202,7 @@ def test_on_vllm_a_hang_up_aborts_a_book(vllm_server):
 
 
 def test_on_piper_a_live_caller_passes_the_books_that_wait(cpu_server, monkeypatch):
-    piper = cpu_server.kit.runtime.synthesizer.loaded
+    piper = cpu_server.kit.runtime.catalog.loaded_synthesizer
     real, gate, asked, begun = piper._speak, threading.Event(), [], []
 
     def gated(text, config):

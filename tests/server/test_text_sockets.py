@@ -34,7 +34,7 @@ def shared():
 
 @pytest.fixture
 def live(shared):
-    shared.engine = engine = shared.kit.runtime.synthesizer.loaded
+    shared.engine = engine = shared.kit.runtime.catalog.loaded_synthesizer
     engine.started.clear()
     engine.gates = {STUCK: asyncio.Event()}
     return shared
@@ -439,7 +439,7 @@ def test_a_client_that_stops_reading_is_dropped():
             client.send("Twenty letters here. " * 4000)
             eventually(lambda: live.metric('speechkit_errors_total{code="timeout"}'))
             eventually(lambda: not live.metric("speechkit_queue_requests"))
-        assert len(live.kit.runtime.synthesizer.loaded.started) < 1000
+        assert len(live.kit.runtime.catalog.loaded_synthesizer.started) < 1000
 
 
 class TestKeys:

@@ -75,7 +75,10 @@ def test_one_stream_serves_openai_s_client_and_vllm_s(whisper_kit, audio):
 @pytest.fixture
 def written(cpu_server, monkeypatch):
     """The options of each window that Whisper writes."""
-    recognizer, seen = cpu_server.kit.bridge.call(cpu_server.kit.runtime.recognizer.get()), []
+    recognizer, seen = (
+        cpu_server.kit.bridge.call(cpu_server.kit.runtime.catalog.default_engine("asr").get()),
+        [],
+    )
     write = recognizer.write
 
     def spy(encodings, options, priority):

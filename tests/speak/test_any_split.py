@@ -78,7 +78,7 @@ def live():
     voices = (BuiltInVoice("low", languages=("en",)),)
     english = patch.object(Tones, "abilities", replace(Tones.abilities, voices=voices))
     with english, chat_server() as chat, with_tones(chat_url=chat.url) as live:
-        live.chat, live.started = chat, live.kit.runtime.synthesizer.loaded.started
+        live.chat, live.started = chat, live.kit.runtime.catalog.loaded_synthesizer.started
         yield live
 
 
@@ -97,7 +97,7 @@ def words_of(kit, text, early=20):
     async def read():
         asked, is_whole = SpeechOptions(language="en"), isinstance(text, str)
         script = from_text(text, asked) if is_whole else from_deltas(deltas(), asked, early)
-        return [line async for line in kit.runtime.words(script, SpeechReport())]
+        return [line async for line in kit.runtime.speech.words(script, SpeechReport())]
 
     return words_in(kit.bridge.call(read()))
 
@@ -171,7 +171,7 @@ def test_an_early_start_does_not_part_an_entry_of_the_servers_lexicon(tmp_path, 
     with chat_server() as chat, with_tones(chat_url=chat.url, lexicon=str(lexicon)) as live:
         live.chat = chat
         way(live, [*"We happily visited Newcastle on Tyne today."])
-        assert "Newcassel" in live.kit.runtime.synthesizer.loaded.started[-1]
+        assert "Newcassel" in live.kit.runtime.catalog.loaded_synthesizer.started[-1]
 
 
 def test_pieces_of_ssml_are_read_as_ssml_in_python(live):

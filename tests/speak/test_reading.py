@@ -90,7 +90,7 @@ def test_the_settings_lexicon_yields_to_the_request_s(tmp_path):
 
 def test_every_way_in_reads_alike(kit):
     asked = {"lexicon": {"Order": "Awder"}, "language": "en"}
-    started = kit.bridge.call(kit.runtime.synthesizer.get()).started
+    started = kit.bridge.call(kit.runtime.catalog.default_engine("tts").get()).started
     started.clear()
     with in_thread(kit) as server:
         started.clear()

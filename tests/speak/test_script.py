@@ -8,6 +8,7 @@ from speechkit import SpeechKit
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT
+from speechkit.speak.mode import STREAMED
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark, Pause, Say, from_deltas
 from tests.helpers import prose
@@ -20,7 +21,7 @@ ONE_SECOND = "Twenty letters here."
 @pytest.fixture
 def kit():
     with tone_backends(), SpeechKit(**SETTINGS, max_audio_seconds=60) as kit:
-        kit.bridge.call(kit.runtime.synthesizer.get())
+        kit.bridge.call(kit.runtime.catalog.default_engine("tts").get())
         yield kit
 
 
@@ -32,11 +33,11 @@ async def script_of(entries):
 
 
 def speak(kit, *entries):
-    return kit.bridge.call(kit.runtime.speak(script_of(entries)))
+    return kit.bridge.call(kit.runtime.speech.speak(script_of(entries)))
 
 
 def live(kit, script):
-    return aclosing(kit.runtime.stream(script, SpeechReport(), live=True))
+    return aclosing(kit.runtime.speech.stream(script, SpeechReport(), STREAMED))
 
 
 async def settle():
@@ -95,7 +96,7 @@ def test_speech_starts_before_the_script_has_ended_and_marks_keep_their_place(ki
 
 
 def test_things_are_generated_side_by_side_and_the_one_being_heard_goes_first(kit):
-    tones, texts = kit.runtime.synthesizer.loaded, ["One.", "Two.", "Three.", "Four."]
+    tones, texts = kit.runtime.catalog.loaded_synthesizer, ["One.", "Two.", "Three.", "Four."]
 
     async def run():
         tones.gates = {text: asyncio.Event() for text in texts}

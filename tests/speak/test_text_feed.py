@@ -16,7 +16,7 @@ from tests.tones import SETTINGS, tone_backends
 @pytest.fixture
 def kit():
     with tone_backends(), SpeechKit(**SETTINGS) as kit:
-        kit.engine = kit.bridge.call(kit.runtime.synthesizer.get())
+        kit.engine = kit.bridge.call(kit.runtime.catalog.default_engine("tts").get())
         yield kit
 
 

@@ -13,7 +13,6 @@ from scripts.accuracy.verify import SENTENCES, Prepared, as_given, run
 from scripts.test_data.piper_words import AlignedPiper
 from speechkit.core.errors import InvalidRequestError
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
-from speechkit.runtime.lazy import Lazy
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, hiss, silence, wav
 from tests.models import handler_of
@@ -26,16 +25,16 @@ AWKWARD = "Dr. Green paid $25 for 3 books, in 1999! <laugh> It's “ALL” well-
 
 @pytest.fixture
 def piper(cpu_kit):
-    cpu_kit.bridge.call(cpu_kit.runtime.synthesizer.get())  # `speaking` borrows the loaded engine.
+    # `speaking` borrows the loaded engine.
+    cpu_kit.bridge.call(cpu_kit.runtime.catalog.default_engine("tts").get())
     return cpu_kit
 
 
 @contextmanager
 def speaking(kit, piper, text, *takes):
     """`kit` hears, and Piper's place is taken by these takes of the text."""
-    prepared = Prepared(piper.runtime.synthesizer.loaded, {as_given(text): list(takes)})
-    with borrowing(kit) as own:
-        own.runtime.synthesizer = Lazy(lambda: prepared)
+    prepared = Prepared(piper.runtime.catalog.loaded_synthesizer, {as_given(text): list(takes)})
+    with borrowing(kit, prepared) as own:
         yield own
 
 

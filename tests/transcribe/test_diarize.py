@@ -233,7 +233,7 @@ mels = map(resemblyzer.wav_to_mel_spectrogram, numpy.load("clips.npz").values())
 print(json.dumps([encoder(torch.from_numpy(mel[None]))[0].tolist() for mel in mels]))
 """
     expected = json.loads(subprocess.check_output([sys.executable, "-c", theirs], cwd=tmp_path))
-    encoder = cpu_kit.bridge.call(cpu_kit.runtime.speaker_encoder.get())
+    encoder = cpu_kit.bridge.call(cpu_kit.runtime.catalog.speaker_encoder.get())
     ours = cpu_kit.bridge.call(encoder.embed(clips))
     assert ((ours * expected).sum(axis=1) > 0.995).all()
 

@@ -9,6 +9,7 @@ import pytest
 
 from speechkit import SpeechKit
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.protocols import Recognizer
 from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.models.backend import Backend
 from speechkit.runtime import registry
@@ -40,7 +41,7 @@ def chances_of(samples):
     return chances
 
 
-class Writer:
+class Writer(Recognizer):
     """Writes its own name, and the language that it was told."""
 
     parallel_windows = 2
@@ -215,7 +216,7 @@ def test_a_model_that_only_reports_a_language_hears_each_window_once(kit_with, t
     kit = kit_with(asr_model="plain")
     heard = kit.transcribe(talk("en", "es", pause=4))
     assert [each.language for each in heard.segments] == ["en", "es"]
-    assert kit.runtime.recognizer.loaded.calls == 2
+    assert kit.runtime.catalog.loaded_recognizer.calls == 2
 
 
 def said_in(transcript):

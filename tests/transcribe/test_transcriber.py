@@ -5,15 +5,16 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from scripts.test_models.stand_ins import load_stand_in
 from speechkit import SpeechKit
 from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import LimitError
+from speechkit.core.protocols import Recognizer
 from speechkit.core.transcript import Abilities, Recognition, Segment
-from speechkit.runtime.lazy import Lazy
 from tests.helpers import STORY, silence, wav16
 
 
-class Scripted:
+class Scripted(Recognizer):
     abilities = Abilities(
         "Scripted", ("en", "zh"), ("en",), False, decoding_options=True, skips_speech=True
     )
@@ -45,7 +46,7 @@ def listening():
     def make(script, **settings):
         kits.append(kit := SpeechKit(**settings))
         recognizer = Scripted(script)
-        kit.runtime.recognizer = Lazy(lambda: recognizer)
+        load_stand_in(kit, "asr", recognizer)
         return kit, recognizer
 
     yield make
@@ -83,7 +84,9 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
 def test_a_quick_hearing_is_marked_as_cut_instead(listening, spoken):
     kit, recognizer = listening(lambda s, _: Recognition((Segment(" The end.", 0, s),)))
     samples = np.concatenate([spoken(text) for text in STORY[:2]])
-    heard = kit.bridge.call(kit.runtime._live_recognizer().hear(samples, is_partial=True))
+    heard = kit.bridge.call(
+        kit.runtime.transcription.live_recognizer().hear(samples, is_partial=True)
+    )
     assert (heard.finish_reason, len(recognizer.calls)) == ("length", 1)
 
 

@@ -61,7 +61,7 @@ def test_it_writes_what_vllm_s_own_server_writes(kit, tiny_qwen, english):
         url = f"{server.url}/v1/audio/transcriptions"
         replies = [requests.post(url, form, files={"file": wav16(clip)}) for clip, form in asked]
     theirs = [reply.json()["text"].strip() for reply in replies]
-    recognizer = kit.bridge.call(kit.runtime.recognizer.get())
+    recognizer = kit.bridge.call(kit.runtime.catalog.default_engine("asr").get())
     work = (recognizer.recognize(clip, TranscribeOptions(**form), 0) for clip, form in asked)
     # No two of its tokens spell the same, so equal texts are equal tokens.
     assert [kit.bridge.call(each).text.strip() for each in work] == theirs

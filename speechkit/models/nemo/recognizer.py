@@ -17,6 +17,7 @@ import torch
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition, Segment, Word
 from speechkit.models.nemo.restore import load_errors, restore
@@ -72,7 +73,7 @@ class TokenizedText:
     tokens: list[Token] = field(repr=False)
 
 
-class NemoRecognizer:
+class NemoRecognizer(Recognizer):
     parallel_windows = 2 * BATCH_SIZE
 
     def __init__(self, file: Path, device: str, languages: tuple[str, ...] | None) -> None:

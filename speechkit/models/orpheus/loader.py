@@ -234,6 +234,12 @@ def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
     return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
 
 
+def _llama_device(settings: Settings) -> str:
+    from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
+
+    return "GPU" if runs_on_gpu(settings.llama_gpu_layers) else "CPU"
+
+
 def _backend(engine: str, start: StartEngine) -> Backend:
     return Backend(
         "orpheus",
@@ -259,6 +265,7 @@ ON_TRANSFORMERS = _backend("transformers", _on_transformers)
 ON_LLAMA_CPP = replace(
     ON_TRANSFORMERS,
     engine="llama",
+    device=_llama_device,
     recognises=_is_gguf,
     load=_load_gguf,
     modules=("llama_cpp", "gguf", "snac"),

@@ -12,6 +12,7 @@ import transformers
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import Sampling
+from speechkit.core.protocols import TokenEngine
 from speechkit.models.orpheus.sampler import Draw, SlotSampler
 from speechkit.models.orpheus.stock_sampler import Chooser, stock_chooser
 from speechkit.models.orpheus.vocabulary import STOP_IDS
@@ -27,7 +28,7 @@ class _Sequence:
     cache: Any = None
 
 
-class TransformersTokenEngine:
+class TransformersTokenEngine(TokenEngine):
     """Sequences take turns, a token at a time. Nothing is batched."""
 
     parallel_parts = 1

@@ -153,7 +153,7 @@ class Orpheus(Synthesizer):
 
     @property
     def is_dead(self) -> bool:
-        return bool(getattr(self.engine, "is_dead", False))
+        return self.engine.is_dead
 
     def close(self) -> None:
         self.engine.close()
@@ -167,9 +167,9 @@ class Orpheus(Synthesizer):
 
     def _speaker(self, options: SpeechOptions) -> str | None:
         """The name for the prompt, exactly as given, or None to let the model choose."""
-        if isinstance(options.voice, ClonedVoice):
+        if isinstance(voice := options.voice_value, ClonedVoice):
             return None
-        name = options.voice or self.abilities.default_voice or ""
+        name = voice or self.abilities.default_voice or ""
         return None if name.strip().lower() in UNSET_VOICES else name
 
     def _voice_warning(self, speaker: str | None) -> str | None:

@@ -14,8 +14,7 @@ from speechkit.models.checkpoints.source import Model
 from speechkit.text.languages import language_code
 
 DEFAULT_PIPER_VOICE = "en_US-ljspeech-medium"
-SPARE_PIPER_VOICES = ("en_US-john-medium", "en_GB-cori-high")
-"""For a second and a third speaker beside the default."""
+HIDDEN_PIPER_VOICES = ("en_US-john-medium", "en_GB-cori-high")
 DEEPER_PIPER_VOICES = ("en_US-john-medium",)
 PIPER_REPOSITORY = "rhasspy/piper-voices"
 PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
@@ -52,11 +51,6 @@ def _piper_file(path: Path) -> Path | None:
 def _download_piper(stem: str, suffixes: tuple[str, ...], cached: bool) -> Path:
     files = [hf_hub_download(PIPER_REPOSITORY, stem + s, local_files_only=cached) for s in suffixes]
     return Path(files[-1])
-
-
-def named_abilities(name: str) -> SpeechAbilities:
-    """Those of a published voice of one speaker, with no download."""
-    return _with_voices([name], name.partition("_")[0])
 
 
 def _abilities(model: Model, *_: object) -> SpeechAbilities:
@@ -96,5 +90,7 @@ ON_ONNX = Backend(
     _load,
     modules=("piper",),
     extra="cpu",
+    device=lambda _: "CPU",
     abilities=_abilities,
+    hidden_models={name: _with_voices([name], "en") for name in HIDDEN_PIPER_VOICES},
 )

@@ -8,6 +8,7 @@ import onnxruntime
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
+from speechkit.core.protocols import TurnModel
 from speechkit.core.speech import Samples
 from speechkit.models.checkpoints.files import find_folder
 from speechkit.models.whisper.log_mel import log_mel
@@ -18,7 +19,7 @@ LEAST_VARIANCE = 1e-7
 THREADS = 2
 
 
-class SmartTurn:
+class SmartTurn(TurnModel):
     heard_samples = FRAMES * HOP
 
     def __init__(self, model: str) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.batcher import Batcher
+from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.speech import Samples
 
 
-class ThreadedEncoder(ABC):
+class ThreadedEncoder(SpeakerEncoder, ABC):
     def __init__(self) -> None:
         """Call it last, so that a model that fails to load leaves no thread."""
         self._jobs: Batcher[Sequence[Samples], NDArray[np.float32]] = Batcher(

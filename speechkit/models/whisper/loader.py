@@ -136,6 +136,7 @@ ON_CTRANSLATE2 = Backend(
     "asr",
     _is_whisper,
     _on_ctranslate2,
+    device=lambda _: "CPU",
     languages=_languages,
     adapters="merged",
     check_adapter=_check_adapter,

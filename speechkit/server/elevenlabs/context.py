@@ -97,7 +97,7 @@ class SpeechContext:
             return
         service, options = self._service, self._options
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
-        early = service.kit.runtime.early_start(self._early_characters)
+        early = service.kit.runtime.speech.early_start(self._early_characters)
         alignment = SocketAlignment(self._terms.times_from_start)
         with service.place_of_request():
             script = from_deltas(deltas, options, early)

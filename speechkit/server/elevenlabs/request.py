@@ -100,7 +100,7 @@ async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str])
     with spelled(SPELLINGS):
         options = as_clean_options(options, runtime.settings)
         name, model = str(options.voice), options.model or ""
-        listed = [entry.name for entry in await runtime.catalog.listed("tts")]
+        listed = [entry.name for entry in await runtime.catalog.speech_models()]
         if model.startswith(MODEL_PREFIX) and model not in listed:
             options = replace(options, model=None)
         voice = await as_own_voice(runtime, options, name)
@@ -113,4 +113,4 @@ async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str])
                     f"{variable('voice_aliases')} can give that id a voice."
                 )
             voice = None if found is None or name == "None" else name
-        return await runtime.resolve_voice(replace(options, voice=voice))
+        return await runtime.speech.resolve_voice(replace(options, voice=voice))

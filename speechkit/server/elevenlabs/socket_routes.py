@@ -73,6 +73,6 @@ async def _terms(voice: str, query: Fields, service: Service) -> Terms:
     from_start, has_sentences = query.flag("sync_alignment"), query.flag("auto_mode")
     options = await service.kit.bridge.acall(request.resolve(runtime, options, warnings))
     with spelled(request.SPELLINGS):
-        await service.kit.bridge.acall(runtime.check_speech(options))
+        await service.kit.bridge.acall(runtime.speech.check(options))
     idle, warnings = min(idle or longest, longest), warnings + request.unread(query)
     return Terms(options, format, idle, from_start, has_sentences, tuple(warnings))

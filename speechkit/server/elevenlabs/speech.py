@@ -11,6 +11,7 @@ from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.tags import with_tags_read
 from speechkit.server.replies import require_all_words
+from speechkit.speak.mode import STREAMED, WHOLE
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
@@ -35,10 +36,7 @@ def speak(
     is_whole: bool = False,
 ) -> AsyncGenerator[TimedChunk, None]:
     script = with_tags_read(script, report, is_timed)
-    if is_whole:
-        source = kit.runtime.stream_whole(script, report, resolved=True)
-    else:
-        source = kit.runtime.stream(script, report, live=True, resolved=True)
+    source = kit.runtime.speech.stream(script, report, WHOLE if is_whole else STREAMED)
     return pulled(kit.bridge, with_times(source, speed))
 
 

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Request, Response
 from speechkit.core.errors import MissingTextError
 from speechkit.core.speech import Samples
 from speechkit.core.threads import on_thread
+from speechkit.core.warnings import Warnings
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, parse_json, read_text_body
 from speechkit.server.elevenlabs import request as asking
@@ -90,7 +91,9 @@ async def _start(
     options = asking.read_options(voice, fields, warnings)
     options = asking.with_voice_settings(options, fields, warnings)
     options = await kit.bridge.acall(asking.resolve(kit.runtime, options, warnings))
-    report = SpeechReport(warnings=[*warnings, *asking.unread(fields), *asking.unread(query)])
+    report = SpeechReport(
+        warnings=Warnings([*warnings, *asking.unread(fields), *asking.unread(query)])
+    )
     script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
     chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
     return _TimedAudio(chunks, format, report)

@@ -22,7 +22,7 @@ async def with_tags_read(script: Script, report: SpeechReport, is_timed: bool) -
                 yield entry
                 continue
             if "<phoneme" in entry.text:
-                report.warn(["A phoneme tag was ignored, and its word was read as usual."])
+                report.warnings.add("A phoneme tag was ignored, and its word was read as usual.")
             for each in _pieces(replace(entry, is_announced=is_timed)):
                 yield each
 

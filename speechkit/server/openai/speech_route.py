@@ -29,6 +29,7 @@ from speechkit.server.replies import (
     with_error_event,
 )
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.speak.mode import STREAMED, WHOLE
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
 
@@ -79,7 +80,7 @@ async def _script(asked: SpeechRequest, service: Service) -> Script:
 
 async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
     report, rate = SpeechReport(), asked.sample_rate
-    source = service.kit.runtime.stream_whole(_script(asked, service), report, resolved=True)
+    source = service.kit.runtime.speech.stream(_script(asked, service), report, WHOLE)
 
     async def samples() -> AsyncGenerator[Samples, None]:
         async for item in items:
@@ -101,7 +102,7 @@ async def _encoded(
     asked: SpeechRequest, report: SpeechReport, service: Service
 ) -> AsyncGenerator[bytes, None]:
     encoder = ChunkEncoder(asked.format, asked.sample_rate)
-    source = service.kit.runtime.stream(_script(asked, service), report, live=True, resolved=True)
+    source = service.kit.runtime.speech.stream(_script(asked, service), report, STREAMED)
     with SpeechStream(service.kit.bridge, source, report) as stream:
         async for samples in stream:
             if data := await encoder.push(samples):

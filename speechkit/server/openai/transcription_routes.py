@@ -78,7 +78,7 @@ class _TranscriptionRequest:
         options, spellings = await form.options(
             self._task == "translation", kit.settings.max_upload_bytes, transcript.warnings
         )
-        abilities = await kit.bridge.acall(kit.runtime.abilities(options))
+        abilities = await kit.bridge.acall(kit.runtime.transcription.abilities(options))
         has_subtitles = form.response_format in SUBTITLE_FORMATS or form.streams_details
         if has_subtitles and abilities.word_times and not options.word_times:
             options = replace(OptionalTiming(**vars(options)), word_times=True)
@@ -101,7 +101,7 @@ class _TranscriptionRequest:
         self, options: TranscribeOptions, spellings: dict[str, str]
     ) -> AsyncGenerator[Segment, None]:
         kit, transcript = self._service.kit, self._transcript
-        source = kit.runtime.stream_transcript(self._form.file.file, options, transcript)
+        source = kit.runtime.transcription.stream(self._form.file.file, options, transcript)
         with spelled(spellings), TranscriptStream(kit.bridge, source, transcript) as segments:
             async for segment in segments:
                 yield segment

@@ -18,7 +18,7 @@ async def as_own_voice(runtime: Runtime, options: SpeechOptions, name: str) -> s
     if name.lower() not in OPENAI_VOICES or await runtime.voices.is_configured(name):
         return name
     entry, _ = await runtime.catalog.named("tts", options.model)
-    abilities = await runtime.catalog.speech_abilities(entry)
+    abilities = await runtime.catalog.abilities(entry)
     if name in abilities.by_name:
         return name
     if name.lower() == "alloy" or (

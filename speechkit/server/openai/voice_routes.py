@@ -2,13 +2,12 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
 from speechkit.core.errors import InvalidRequestError, NotFoundError, UnsupportedError
-from speechkit.runtime.voice_routing import ListedVoice
+from speechkit.core.speech_abilities import Voice
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices.enroll import (
@@ -62,15 +61,15 @@ async def create_voice(
 async def list_voices(service: ServiceDependency) -> dict[str, Any]:
     """The built-in voices, then the stored ones."""
     service.require_ready()
-    synthesizer = service.kit.runtime.synthesizer.loaded
     built_in = [
-        {"id": name, "object": "audio.voice", "name": name, "type": "built_in"} | asdict(voice)
+        {"id": name, "object": "audio.voice", "name": name, "type": "built_in"}
+        | {"model": voice.model, "languages": voice.languages}
         for name, voice in (await _built_in(service)).items()
     ]
     return {
         "object": "list",
         "data": [*built_in, *await stored_voices(service)],
-        "can_clone": bool(synthesizer and synthesizer.abilities.clones),
+        "can_clone": service.kit.runtime.can_clone,
     }
 
 
@@ -92,9 +91,9 @@ async def stored_voices(service: Service) -> list[dict[str, Any]]:
     return list(map(_described, await asyncio.to_thread(service.kit.runtime.library.stored)))
 
 
-async def _built_in(service: Service) -> dict[str, ListedVoice]:
+async def _built_in(service: Service) -> dict[str, Voice]:
     with suppress(UnsupportedError):  # It does not speak.
-        return await service.kit.bridge.acall(service.kit.runtime.voices.built_in())
+        return await service.kit.bridge.acall(service.kit.runtime.built_in_voices())
     return {}
 
 

@@ -38,11 +38,11 @@ export function voiceOptions(language) {
   return [
     ...group(
       "Built in",
-      voicesWhere((model) => !model.is_spare),
+      voicesWhere((model) => !model.is_hidden),
     ),
     ...group(
       "Downloaded when first used",
-      voicesWhere((model) => model.is_spare),
+      voicesWhere((model) => model.is_hidden),
     ),
     ...group(
       "Enrolled",

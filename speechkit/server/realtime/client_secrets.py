@@ -53,9 +53,9 @@ async def _check(runtime: Runtime, session: Session) -> list[str]:
     """The key's holder can mend a fault, and the page that gets the token cannot."""
     models = await session_models(runtime, session)
     if (heard := session.transcribe_options()).language or heard.prompt:
-        await runtime.check_transcription(replace(heard, model=models.recognizer))
+        await runtime.transcription.check(replace(heard, model=models.recognizer))
     name = session.audio.output.voice
     if name != Session().audio.output.voice and runtime.settings.duplex_url is None:
         voice = await as_own_voice(runtime, SpeechOptions(model=models.speech), name)
-        await runtime.check_speech(SpeechOptions(voice, model=models.speech))
+        await runtime.speech.check(SpeechOptions(voice, model=models.speech))
     return models.warnings

@@ -95,13 +95,17 @@ class PipelineBackend(RealtimeBackend):
         conversation, runtime = self._conversation, self._runtime
         models = await session_models(runtime, session)
         transcription = replace(session.transcribe_options(), model=models.recognizer)
-        is_further = (await runtime.catalog.named("asr", models.recognizer))[0] is not None
-        if is_further or transcription.language or transcription.prompt or transcription.keywords:
-            await runtime.check_transcription(transcription)
+        is_listed = not (await runtime.catalog.named("asr", models.recognizer))[0].is_default
+        if is_listed or transcription.language or transcription.prompt or transcription.keywords:
+            await runtime.transcription.check(transcription)
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}
         rules, warnings = await self._turn_rules(session)
-        hints = (await runtime.abilities(transcription)).hints if rules and rules.endings else ()
+        hints = (
+            (await runtime.transcription.abilities(transcription)).hints
+            if rules and rules.endings
+            else ()
+        )
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
             self._audio = AudioIn(session.audio.input.format)
@@ -142,7 +146,7 @@ class PipelineBackend(RealtimeBackend):
         with suppress(UnsupportedError):  # A session may never need to speak.
             speech = replace(speech, voice=await as_own_voice(self._runtime, speech, name))
         if (model, name) != self._checked_voice:
-            await self._runtime.check_speech(speech)
+            await self._runtime.speech.check(speech)
             self._checked_voice = (model, name)
         return replace(options, speech=speech)
 

@@ -50,7 +50,7 @@ async def speak_each(
         try:
             with spelled(request.parameters.spellings):
                 script = from_text(text, options)
-                return await runtime.speak(script, resolved=True, allowance=allowance)
+                return await runtime.speech.speak(script, allowance=allowance)
         except MissingTextError:
             raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
 
@@ -59,22 +59,24 @@ async def speak_each(
 
 async def _enroll(runtime: Runtime, request: EnrollRequest) -> ReplyDict:
     given = request.recordings
-    voice = await runtime.enroll(given.pairs, on_mismatch=given.on_mismatch(is_legacy=True))
+    voice = await runtime.enroller.enroll_for_caller(
+        given.pairs, on_mismatch=given.on_mismatch(is_legacy=True)
+    )
     return {
-        "cloning_features": await runtime.write_features(voice),
+        "cloning_features": await runtime.enroller.write_features(voice),
         "transcripts": list(voice.texts),
         "warnings": [*request.warnings, *voice.warnings],
     }
 
 
 async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[ReplyDict]:
-    abilities, options = await runtime.abilities(request.options), request.options
+    abilities, options = await runtime.transcription.abilities(request.options), request.options
     if request.has_generic_options:
         options = without_unusable(options, abilities, request.spellings, request.warnings)
 
     async def transcribe(audio: bytes) -> Transcript:
         with spelled(request.spellings):
-            return await runtime.transcribe(audio, options)
+            return await runtime.transcription.transcribe(audio, options)
 
     return [
         error_reply(result) if isinstance(result, Exception) else transcript_reply(request, result)

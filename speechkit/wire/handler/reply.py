@@ -51,7 +51,7 @@ def speech_replies(
 
 
 def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> ReplyDict:
-    voice, report = options.voice, speech.report
+    voice, report = options.voice_value, speech.report
     method = voice.method if isinstance(voice, ClonedVoice) else None
     reply: ReplyDict = {
         "audio_b64": base64.b64encode(speech.encode("wav")).decode(),

@@ -76,7 +76,7 @@ def test_the_download_and_the_snippets_follow_the_format(tones, page, tmp_path):
     speak(panel, "Twenty characters...")
     expect(state(panel)).to_have_text("Complete")
     seconds = float(figure(panel, "Length").inner_text().split()[0])
-    spoken = len(tones.kit.runtime.synthesizer.loaded.started)
+    spoken = len(tones.kit.runtime.catalog.loaded_synthesizer.started)
     codecs = {"mp3": "mp3", "wav": "pcm_s16le", "opus": "opus", "flac": "flac", "aac": "aac"}
     for format, codec in (codecs | {"m4a": "aac"}).items():
         control(panel, "Format").select_option(format)
@@ -86,7 +86,7 @@ def test_the_download_and_the_snippets_follow_the_format(tones, page, tmp_path):
         spoken += 1  # By the snippet, and not for the download.
         for path in (file.path(), tmp_path / f"speech.{format}"):
             assert codec_and_seconds(path) == (codec, pytest.approx(seconds, abs=0.15))
-    assert len(tones.kit.runtime.synthesizer.loaded.started) == spoken
+    assert len(tones.kit.runtime.catalog.loaded_synthesizer.started) == spoken
     assert soundfile.info(tmp_path / "speech.flac").duration == pytest.approx(seconds, abs=0.06)
 
 
@@ -179,7 +179,7 @@ def test_captions_follow_a_long_text_while_it_is_made_and_scroll(tones, page):
     lines = [
         f"This is sentence {letter} of a text that goes on and on." for letter in "ABCDEFGHIJKLMN"
     ]
-    engine, gate = tones.kit.runtime.synthesizer.loaded, asyncio.Event()
+    engine, gate = tones.kit.runtime.catalog.loaded_synthesizer, asyncio.Event()
     engine.gates[lines[-1]] = gate
     panel = visit(page, tones)
     control(panel, "Captions").check()
@@ -217,7 +217,7 @@ def test_shows_the_words_as_they_will_be_spoken(cpu_server, page):
 
 
 def test_a_script_has_a_voice_for_each_line_and_its_text_stays_text(tones, page):
-    panel, engine = visit(page, tones), tones.kit.runtime.synthesizer.loaded
+    panel, engine = visit(page, tones), tones.kit.runtime.catalog.loaded_synthesizer
     button(panel, "Script").click()
     button(panel, "Add a line").click()
     lines = ["This comes first, and is low.", 'R&D </voice> says "<break/>" here.', "Gone."]

@@ -12,6 +12,7 @@ import numpy as np
 from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
@@ -35,7 +36,7 @@ LIKELIEST_LANGUAGES = 20
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 
-class VllmRecognizer:
+class VllmRecognizer(Recognizer):
     def __init__(
         self,
         model: Model,

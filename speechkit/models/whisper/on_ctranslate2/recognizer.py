@@ -13,6 +13,7 @@ import psutil
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import SentenceTiming, TranscribeOptions
+from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import (
     RECOGNITION_RATE,
@@ -77,7 +78,7 @@ class _CTranslate2Window:
         return await with_keywords(write, options, self._model.vocabulary)
 
 
-class CTranslate2Whisper:
+class CTranslate2Whisper(Recognizer):
     parallel_windows = 2 * WORKERS * BATCH_WINDOWS
 
     def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition, Segment
@@ -101,7 +102,7 @@ def _agree(glances: Sequence[LanguageProbs]) -> bool:
     return any(all(each.get(code, 0) > 0.5 for each in glances) for code in glances[0])
 
 
-class VllmWhisper:
+class VllmWhisper(Recognizer):
     def __init__(
         self,
         checkpoint: Checkpoint,
