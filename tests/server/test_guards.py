@@ -84,13 +84,12 @@ def test_a_large_body_is_refused_before_its_end(is_declared, path, scripted_serv
 def test_it_is_unavailable_until_warm(monkeypatch):
     go, load = threading.Event(), ConfiguredModels.load
     monkeypatch.setattr(ConfiguredModels, "load", lambda *given: go.wait() and load(*given))
-    with SpeechKit(asr_engine="none") as kit:
-        with in_thread(kit, wait=False) as server:
-            assert server.health() == server.post("/", json={"inputs": "Hi"}).status_code == 503
-            go.set()
-            eventually(lambda: server.health() == 200)
-            names = [model.id for model in server.openai.models.list()]
-            assert names[:2] == ["en_US-ljspeech-medium", "tts-1"] and "whisper-1" not in names
+    with SpeechKit(asr_engine="none") as kit, in_thread(kit, wait=False) as server:
+        assert server.health() == server.post("/", json={"inputs": "Hi"}).status_code == 503
+        go.set()
+        eventually(lambda: server.health() == 200)
+        names = [model.id for model in server.openai.models.list()]
+        assert names[:2] == ["en_US-ljspeech-medium", "tts-1"] and "whisper-1" not in names
 
 
 def test_logs_have_ids_and_none_of_the_user_s_text(scripted_server, caplog):
