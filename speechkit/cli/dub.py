@@ -18,7 +18,7 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.outputs import Kind, Outputs, Overwrite, media_kind
-from speechkit.cli.resuming import resumable, settle
+from speechkit.cli.resuming import resumable, finish_journal
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import DubOptions
@@ -116,7 +116,7 @@ def dub(
     elif subtitles:
         console.print("There are no subtitles, since Orpheus translates as it speaks.")
     is_whole = result.finish_reason == "stop" and result.passed is not False
-    settle(journal, is_whole)
+    finish_journal(journal, is_whole)
     raise Exit(0 if is_whole else EXIT_CUT)
 
 
@@ -128,7 +128,7 @@ def _claim(
     subtitles: Path | None,
     language: str,
 ) -> Path | None:
-    """Before the work. Gives the subtitles' path, if they are to be written."""
+    """Claim the outputs before the work. Gives the subtitles' path, if they are to be written."""
     if not file.exists():
         raise InvalidRequestError(f"There is no file {file}.")
     if new_script and new_script.suffix.lower() != ".vtt":

@@ -54,7 +54,7 @@ def field_flags(dataclass: type) -> list[Parameter]:
 def with_options(
     declaration: type[Options], title: str, **groups: list[Parameter]
 ) -> Callable[[Command], Command]:
-    """As `with_flags`, with the declared options as `options`. Errors name them as flags."""
+    """Give a command `with_flags`, and the declared `options`, which errors name as flags."""
     flags, names = [], {}
     for name, option in declaration.declared().items():
         names[name] = "--" + name.replace("_", "-")
@@ -91,8 +91,8 @@ def known_speakers(given: list[str] | None) -> dict[str, bytes]:
     return {name: file.read_bytes() for name, file in speaker_files(given).items()}
 
 
-def settle_model(setting: str, settings: Values, options: Values) -> None:
-    """--model names one of the further models, or else any model, which becomes the default."""
+def apply_model_flag(setting: str, settings: Values, options: Values) -> None:
+    """--model names one of the listed models, or else any model, which becomes the default."""
     names = [name for pair in Settings.load(**settings).models for name in pair]
     is_listed = any(is_same_name(options["model"], name) for name in names)
     if options["model"] and not is_listed and settings[setting] is None:
@@ -100,7 +100,7 @@ def settle_model(setting: str, settings: Values, options: Values) -> None:
 
 
 TTS_MODEL_HELP = "An Orpheus Hub id, folder or GGUF, or a Piper voice."
-MODELS_FLAG = _flag("models", Option(help="Further models: [name=]id-or-path, with commas."))
+MODELS_FLAG = _flag("models", Option(help="Additional models: [name=]id-or-path, with commas."))
 SAY_FLAGS = [
     _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),
     _flag("profile", Option(help="How the Orpheus model is prompted: a profile's name or file.")),
@@ -117,7 +117,7 @@ TTS_FLAGS = [
     _flag("tts_model", Option("--tts-model", "--model", help=TTS_MODEL_HELP)),
     *SAY_FLAGS[1:],
 ]
-"""For the commands that have no option `model`."""
+"""The commands that have no option `model` take these."""
 ASR_FLAGS = [
     _flag("asr_model", Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")),
     _flag("asr_engine", Option(help=", ".join(engine_names("asr")))),

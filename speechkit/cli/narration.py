@@ -88,7 +88,7 @@ class Narration:
         return len(self.source.chapters) if isinstance(self.source, Book) else 1
 
     def tags(self, title: str | None, author: str | None, cover: Path | None) -> Tags | None:
-        """Its own, under those that are given. None if there is nothing to say about it."""
+        """The book's own tags, under those that are given. None if there are none."""
         own = self.source.tags if isinstance(self.source, Book) else Tags()
         image = cover.read_bytes() if cover else own.cover
         readable = as_cover(image) if image else None

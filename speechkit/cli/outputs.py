@@ -74,7 +74,7 @@ class Outputs:
             )
 
     def write(self, path: Path, kind: Kind, contents: bytes, mode: int | None = None) -> None:
-        """To a path that was claimed."""
+        """Write to a path that was claimed."""
         with reporting_write_errors(path):
             self.check(path, kind)  # Someone may have saved it during the work.
             # Even an unedited transcript stays, as it may be all that is left of its recording.

@@ -18,12 +18,13 @@ def resumable(output: Path, kit: SpeechKit, fresh: bool, is_kept: bool) -> Itera
             yield journal
         except BaseException:
             if journal.has_parts:
-                console.print(f"To go on, run the same command{' without --fresh' * fresh}.")
+                change = " without --fresh" if fresh else ""
+                console.print(f"To go on, run the same command{change}.")
             raise
 
 
-def settle(journal: Journal, is_whole: bool) -> None:
-    """Parts that are kept serve the next edition. The faulty ones go, to be tried again."""
+def finish_journal(journal: Journal, is_whole: bool) -> None:
+    """Parts that are kept speed up the next edition. Faulty ones go, to be tried again."""
     if journal.reused:
         console.print(f"Made {journal.made} parts, and took {journal.reused} from an earlier run.")
     if not journal.is_kept:

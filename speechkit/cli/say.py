@@ -19,12 +19,12 @@ from speechkit.cli.flags import (
     SAY_FLAGS,
     STANDARD_STREAM,
     Values,
-    settle_model,
+    apply_model_flag,
     with_options,
 )
 from speechkit.cli.narration import LIMIT, Narration
 from speechkit.cli.outputs import Outputs, Overwrite, named_file
-from speechkit.cli.resuming import resumable, settle
+from speechkit.cli.resuming import resumable, finish_journal
 from speechkit.cli.speech_files import (
     ChapterFiles,
     Encoding,
@@ -52,9 +52,9 @@ from speechkit.speak.script import Mark, Script
 from speechkit.text.encoding import decode_text
 
 BOOK_LOUDNESS = -18
-"""In LUFS, as spoken-word services ask."""
+"""Spoken-word services ask for this many LUFS."""
 RESUMABLE_ABOVE_CHARACTERS = 2000
-"""Of a text that is not in a file."""
+"""A text that is not in a file can be resumed only if it is longer."""
 BOOKS = "Books"
 
 
@@ -123,7 +123,7 @@ def say(
     is_book = file is not None and str(file) != STANDARD_STREAM and not piped
     if is_book and options["loudness"] is None and not no_loudness:
         options["loudness"] = BOOK_LOUDNESS
-    settle_model("tts_model", settings, options)
+    apply_model_flag("tts_model", settings, options)
     # Whatever is wrong with these is refused before a model loads.
     speech = SpeechOptions.of(options | {"timestamps": timestamps is not None})
     narration = Narration.read(text, file, encoding, speech, loaded := Settings.load(**settings))
@@ -175,7 +175,7 @@ def say(
         sink.write_captions(report)
         is_whole = report.finish_reason == "stop" and report.passed is not False
         if journal:
-            settle(journal, is_whole)
+            finish_journal(journal, is_whole)
     if not is_whole:
         raise Exit(EXIT_CUT)
 

@@ -31,6 +31,6 @@ def serve(
 
 
 def default_repository() -> str:
-    """As hfendpoints finds it."""
+    """The model's folder or id, found as hfendpoints finds it."""
     mounted = MOUNTED_REPOSITORY if Path(MOUNTED_REPOSITORY).is_dir() else ""
     return os.environ.get("MODEL_ID") or os.environ.get("HF_MODEL") or mounted

@@ -30,7 +30,7 @@ LONGEST_TITLE_BYTES = 100
 class Encoding:
     format: str
     bit_rate: int | None
-    """In bits a second."""
+    """The number of bits a second."""
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ class ChapterFiles(SpeechOutput):
         self._path = path
         self._files: list[OneFile] = []
         self._caption_paths: dict[int, Path] = {}
-        """By the chapter's index."""
+        """Each chapter's captions, by its index."""
         self._starts: list[float] = []
         for index, title in enumerate(titles):
             words = "-".join(regex.findall(r"[\p{L}\p{N}\p{M}]+", title))

@@ -17,7 +17,7 @@ from speechkit.cli.flags import (
     STANDARD_STREAM,
     Values,
     known_speakers,
-    settle_model,
+    apply_model_flag,
     speaker_files,
     with_options,
 )
@@ -75,7 +75,7 @@ def transcribe(
     if format == "json" and asked.names_speakers:
         format = "diarized_json"
     options["diarize"] |= format == "diarized_json"
-    settle_model("asr_model", settings, options)
+    apply_model_flag("asr_model", settings, options)
     loaded = Settings.load(**settings)
     sources = [sys.stdin if str(file) == STANDARD_STREAM else file for file in files]
     outputs = Outputs([*sources, *speaker_files(speaker).values(), *named_files(loaded)], overwrite)

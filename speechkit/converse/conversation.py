@@ -1,4 +1,4 @@
-"""Takes turns: listens all the time, answers when the caller has finished, and gives way."""
+"""Takes turns: listens all the time, answers when the caller has finished, and can be interrupted."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -57,14 +57,14 @@ class Conversation:
         self._settings = settings
         self._tasks = Tasks()
         self._turns = TurnBuffer(
-            recognizer, self._start_hearing, observer.heard, settings.max_turn_seconds
+            recognizer, self._start_decoding, observer.heard, settings.max_turn_seconds
         )
         self._waiting: list[asyncio.Task[Exception | None]] = []
         self._active: tuple[Responder, asyncio.Task[None]] | None = None
         self._owes_response = False
         self._idle_since = 0.0  # In the caller's audio. An answer that is playing puts it ahead.
         self._span = current_span()
-        self._hearing: TurnTrace | None = None
+        self._open_trace: TurnTrace | None = None
         self._unanswered: TurnTrace | None = None
 
     @property
@@ -78,22 +78,22 @@ class Conversation:
         for first in range(0, len(samples), BLOCK_SAMPLES):
             async for found in self._turns.push(samples[first : first + BLOCK_SAMPLES], self.rules):
                 if isinstance(found, TurnStart):
-                    self._give_way(found)
+                    self._barge_in(found)
                 else:
                     self._take_turn(found, responds=bool(self.rules and self.rules.responds))
-            self._mind_silence()
-            await self._keep_pace()
+            self._check_idle()
+            await self._apply_backpressure()
 
     async def commit(self, tail: Samples) -> None:
         """End the turn now. `tail` is the last of its audio, which a resampler had held back."""
         self._turns.add(tail)
         self._take_turn(self._turns.commit(), responds=False)
-        await self._keep_pace()
+        await self._apply_backpressure()
 
     def clear(self, tail: Samples) -> None:
         self._turns.add(tail)
         self._turns.clear()
-        if trace := self._take_hearing():
+        if trace := self._take_open_trace():
             trace.release()
         self._respond_if_owed()
 
@@ -109,12 +109,12 @@ class Conversation:
         self.history.add(item, after)
         if audio is not None:
             turn = Turn()
-            turn.pieces.append(self._start_hearing(self.recognizer.hear(audio)))
+            turn.pieces.append(self._start_decoding(self.recognizer.hear(audio)))
             self._await_transcript(item, turn, responds=False)
         self._observer.item_added(item, self.history.before(item))
         if audio is None:
             self._finish_item(item)
-        await self._keep_pace()
+        await self._apply_backpressure()
 
     def delete(self, item_id: str) -> None:
         self._stop_speaking(item := self.history.find(item_id))
@@ -168,18 +168,18 @@ class Conversation:
     async def close(self) -> None:
         self._turns.clear()
         await self._tasks.close()
-        for trace in (self._hearing, self._unanswered, self._active and self._active[0].trace):
+        for trace in (self._open_trace, self._unanswered, self._active and self._active[0].trace):
             if trace:
                 trace.release()
         if self._chat is not None:
             await self._chat.aclose()
 
-    async def _keep_pace(self) -> None:
+    async def _apply_backpressure(self) -> None:
         await asyncio.sleep(0)
         while len(self._waiting) > MAX_WAITING_TURNS:
             await asyncio.wait(self._waiting[:1])
 
-    def _mind_silence(self) -> None:
+    def _check_idle(self) -> None:
         now, rules = self._turns.seconds, self.rules
         if not (rules and rules.idle_seconds) or self.is_busy or self._turns.is_in_turn:
             self._idle_since = max(self._idle_since, now)
@@ -190,9 +190,9 @@ class Conversation:
             self._owes_response |= rules.responds
             self._idle_since = now
 
-    def _give_way(self, start: TurnStart) -> None:
+    def _barge_in(self, start: TurnStart) -> None:
         self._idle_since = self._turns.seconds
-        self._hearing = self._hearing or TurnTrace(self._span)
+        self._open_trace = self._open_trace or TurnTrace(self._span)
         self._observer.speech_started(start.item_id, start.at)
         if self._active and self.rules and self.rules.interrupts:
             responder, task = self._active
@@ -218,29 +218,29 @@ class Conversation:
         self._observer.committed(item, self.history.before(item))
         self._observer.item_added(item, self.history.before(item))
 
-    def _start_hearing(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        trace = self._hearing = self._hearing or TurnTrace(self._span)
+    def _start_decoding(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        trace = self._open_trace = self._open_trace or TurnTrace(self._span)
         context = copy_context()
         context.run(trace.span.adopt)
         return context.run(self._tasks.start, work)
 
-    def _take_hearing(self) -> TurnTrace | None:
-        trace, self._hearing = self._hearing, None
+    def _take_open_trace(self) -> TurnTrace | None:
+        trace, self._open_trace = self._open_trace, None
         return trace
 
     def _await_transcript(self, item: ConversationItem, turn: Turn, responds: bool) -> None:
         item.status = "in_progress"
         if self._unanswered:
             self._unanswered.release()
-        trace = self._unanswered = self._take_hearing() or TurnTrace(self._span)
+        trace = self._unanswered = self._take_open_trace() or TurnTrace(self._span)
         trace.begin_wait()
         trace.hold()
-        task = self._tasks.start(self._note(item, turn, responds, self._waiting[:], trace))
+        task = self._tasks.start(self._finish_turn(item, turn, responds, self._waiting[:], trace))
         task.add_done_callback(lambda _: trace.release())
         task.add_done_callback(lambda _: self.recognizer.conclude(turn.transcript))
         self._waiting.append(task)
 
-    async def _note(
+    async def _finish_turn(
         self,
         item: ConversationItem,
         turn: Turn,

@@ -66,7 +66,7 @@ class TaskMetrics:
             self.key_characters.labels(key).inc(characters)
 
     def finished(self, task: str, started: float, audio_seconds: float, finish_reason: str) -> None:
-        self.cuts.labels(task).inc(finish_reason != "stop")
+        self.cuts.labels(task).inc(0 if finish_reason == "stop" else 1)
         if audio_seconds:
             taken = time.perf_counter() - started
             self.real_time_factor.labels(task).observe(taken / audio_seconds)

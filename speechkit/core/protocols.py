@@ -107,8 +107,10 @@ class Recognizer(Engine, Protocol):
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        """Up to its `window_seconds` at RECOGNITION_RATE. The options are within its abilities,
-        and their `language` and `to_language` are each one of its own codes, or None."""
+        """Transcribe up to its `window_seconds` of audio at RECOGNITION_RATE.
+
+        The options are within its abilities, and their languages are in its own codes.
+        """
 
 
 class EncodedWindow(Protocol):

@@ -15,7 +15,7 @@ Samples: TypeAlias = NDArray[np.float32]
 START_BUFFER_SECONDS = 0.2
 """A usual player starts this long after its first audio."""
 OUTPUT_RATE = 24_000
-"""Of all speech, whatever the synthesizer's own, since raw PCM cannot say its rate."""
+"""All speech has this rate, whatever the synthesizer's own, since raw PCM cannot say its rate."""
 CANNOT_CLONE = (
     "This speech model cannot clone a voice. Hypa's and Canopy's Orpheus can: set "
     "SPEECHKIT_TTS_MODEL to one. If yours was trained to, say so in its profile."
@@ -50,7 +50,7 @@ class Check:
     method: Literal["words", "sound"]
     """`sound` is only length, loops and silence."""
     score: float | None
-    """From 0 to 1. None if the words were not checked."""
+    """A score from 0 to 1. None if the words were not checked."""
     faults: tuple[str, ...] = ()
     heard: str | None = None
     tries: int = 1
@@ -61,7 +61,7 @@ class Check:
         return False if self.faults else True if self.method == "words" else None
 
     def unheard(self) -> Self:
-        """For audio that is no longer what the recognizer heard. Its faults stay."""
+        """The check for audio that has changed since it was recognized. Its faults stay."""
         return replace(self, method="sound", score=None, heard=None)
 
 

@@ -135,7 +135,7 @@ class Casting:
 
 
 def by_speaking_time(lines: Sequence[Line]) -> list[str | None]:
-    """Those who speak most come first."""
+    """The speakers, with those who speak most first."""
     seconds: dict[str | None, float] = {}
     for line in lines:
         seconds[line.speaker] = (

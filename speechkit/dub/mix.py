@@ -106,7 +106,7 @@ class Mix:
         self._remux.finish()
 
     def _frames_left(self) -> int:
-        """Of the speech, and of the picture."""
+        """How many frames remain until both the speech and the picture have ended."""
         ends = [start + len(samples) for start, samples in self._speech]
         if self._remux.has_more_picture():
             ends.append(round(min(self.picture_seconds, self._max_seconds) * self._rate))

@@ -20,7 +20,7 @@ SHORTEST_SECONDS, ENOUGH_SECONDS, LONGEST_SECONDS = 2.0, 5.0, 10.0
 MAX_PAUSE_SECONDS = 1.0
 MARGIN_SECONDS = 0.15
 KEPT = 3
-"""For each speaker, in case the best one's transcript is doubtful."""
+"""This many are kept for each speaker, in case the best one's transcript is doubtful."""
 CLEAN_DB = 45
 """More than this between speech and its pauses is a noise gate's work."""
 SKIP_FRAMES = 10 * OUTPUT_RATE
@@ -28,7 +28,7 @@ SKIP_FRAMES = 10 * OUTPUT_RATE
 
 @dataclass(frozen=True)
 class SoloSpeech:
-    """Where one speaker speaks alone."""
+    """A stretch in which one speaker speaks alone."""
 
     start: float
     end: float
@@ -76,7 +76,7 @@ def _continues(stretch: SoloSpeech, line: Line) -> bool:
 
 
 def first_of_each(stretches: Sequence[SoloSpeech]) -> list[SoloSpeech]:
-    """Enough to know how each speaker sounds."""
+    """The first few stretches of each speaker, which are enough to know how they sound."""
     by_speaker = groupby(sorted(stretches, key=_speaker), _speaker)
     return sorted((s for _, own in by_speaker for s in [*own][:KEPT]), key=lambda s: s.start)
 
@@ -127,6 +127,6 @@ def _reference(frames: Samples, rate: int, stretch: SoloSpeech) -> Reference:
     floor, speech = np.percentile(levels, [10, 90])
     clipped = float((np.abs(samples) > 0.99).mean())
     shortfall = max(0, ENOUGH_SECONDS - len(samples) / OUTPUT_RATE)
-    # In dB: a second too few, an unfinished sentence and clipping each count as so much noise.
-    score = min(speech - floor, CLEAN_DB) - 3 * shortfall - 5 * is_cut - 2000 * clipped
+    # A second too few, an unfinished sentence and clipping each count as so many dB of noise.
+    score = min(speech - floor, CLEAN_DB) - 3 * shortfall - (5 if is_cut else 0) - 2000 * clipped
     return Reference(samples, stretch.line.original_language, float(score))

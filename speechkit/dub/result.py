@@ -58,7 +58,7 @@ class Dub:
     """`orpheus`, `chat` or `recognizer`. None if there was nothing to translate."""
     translator_model: str | None = None
     voices: dict[str | None, str] = field(default_factory=dict)
-    """By speaker: a voice's name, or `cloned`."""
+    """Each speaker's voice: its name, or `cloned`."""
     lines: list[Line] = field(default_factory=list)
     duration: float = 0.0
     stage: Stage = "transcribing"

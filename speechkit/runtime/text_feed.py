@@ -30,7 +30,7 @@ class TextFeed:
             raise WrongTypeError.about("text", "must be a string, or an iterator of strings.")
         self._pieces = pieces
         self.loop: asyncio.AbstractEventLoop | None = None
-        """That of whoever reads the speech. An async iterator's connections belong to it."""
+        """The loop of whoever reads the speech. An async iterator's connections belong to it."""
 
     async def script(
         self, options: SpeechOptions, early_characters: int | None, settings: Settings
@@ -87,7 +87,7 @@ async def _after(first: str, rest: AsyncGenerator[str, None]) -> AsyncGenerator[
 
 
 async def _on_thread(pieces: Iterable[object]) -> AsyncGenerator[object, None]:
-    """Not on a pool's: an iterator may block for ever, and a pool is waited for at exit."""
+    """It takes no pool's thread: an iterator may block for ever, and exit waits for pools."""
     asked: queue.SimpleQueue[Future[object] | None] = queue.SimpleQueue()
     iterator = iter(pieces)
 

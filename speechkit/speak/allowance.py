@@ -21,7 +21,7 @@ class Allowance:
         self._seconds = 0.0
 
     def spend_characters(self, count: int, setting: str) -> None:
-        """Of the words that reach a voice. `setting` is the limit on the text as it was given."""
+        """Count words that reach a voice. `setting` is the limit on the text as it was given."""
         self._characters += count
         if self._characters > (limit := MAX_GROWTH * getattr(self._settings, setting)):
             raise LimitError.about(

@@ -43,7 +43,7 @@ class PartTimer:
         self.written = written[: len(typed_places) - 1]
         # The comma after a fragment was only for the voice. Clients put this text in a history.
         is_fragment = wording.typed.endswith(",") and self.written[-1:].isalpha()
-        self._spoken = wording.spoken.removesuffix("," * is_fragment)
+        self._spoken = wording.spoken.removesuffix("," if is_fragment else "")
         self._places = _spoken_places(wording, typed_places)
         self._weights = _weights(self._spoken)
         self._start = start
@@ -53,14 +53,14 @@ class PartTimer:
 
     @property
     def length(self) -> float:
-        """In the units of a pace."""
+        """The text's length, in the units that a pace counts."""
         return float(self._weights.sum()) + PAUSE_WEIGHT * len(self._clause_starts(0))
 
     @property
     def seconds(self) -> float:
         return sum(map(len, self._audio)) / OUTPUT_RATE
 
-    def hear(self, samples: Samples) -> None:
+    def add_audio(self, samples: Samples) -> None:
         self._audio.append(samples)
 
     def so_far(self, pace: float, until: float) -> tuple[TimedText, TimedText] | None:

@@ -23,7 +23,7 @@ class Playback:
         self._runs_dry_at += seconds
         if is_speech:
             self.listener = Listener.PLAYING
-        elif self.listener is Listener.NEW:  # It is too late to refuse, but it has won no place.
+        elif self.listener is Listener.NEW:  # It is too late to refuse, but it has no slot yet.
             self.listener = Listener.WAITING
 
     def excuse_gap(self) -> None:

@@ -44,7 +44,7 @@ class Reading:
 
 
 class ScriptReader:
-    """For one script. Its warnings go into `report`."""
+    """Reads one script. Its warnings go into `report`."""
 
     def __init__(
         self,
@@ -56,9 +56,9 @@ class ScriptReader:
     ) -> None:
         """`limit` names the setting for its characters. `lexicon` is the settings' own."""
         self.characters = 0
-        """Of the texts that have been read, as they were given."""
+        """The length of the texts that have been read, as they were given."""
         self.characters_to_say = 0
-        """The same, without their markup."""
+        """The length of those texts without their markup."""
         self._settings = settings
         self._report = report
         self._limit = limit
@@ -85,12 +85,12 @@ class ScriptReader:
                     continue
                 self.characters += len(require_text(given.text, "text"))
                 check_text_length(self.characters, self._settings, self._limit)
-                entries, warnings = await sized(len(given.text), partial(self._parse, given))
+                entries, warnings = await run_by_size(len(given.text), partial(self._parse, given))
                 self._report.warnings.add(*warnings)
                 if not entries:
                     raise MissingTextError.about("text", "holds nothing to speak.")
                 yield Reading(
-                    given, await sized(len(entries), partial(self._paced, given, entries))
+                    given, await run_by_size(len(entries), partial(self._paced, given, entries))
                 )
 
     async def wording(
@@ -102,12 +102,12 @@ class ScriptReader:
             lexicon = await on_thread(self._compile, entries) if entries else Lexicon()
             self._asked_lexicon = entries, lexicon
         size = len(say.text) + sum(len(hint.alias or "") for hint in say.hints)
-        wording = await sized(size, partial(self._word, say, voice_language, own_letters))
+        wording = await run_by_size(size, partial(self._word, say, voice_language, own_letters))
         self._report.warnings.add(*self._normalizer.warnings)
         return wording
 
     def _paced(self, given: Say, entries: list[Say | Pause]) -> list[Say | Pause]:
-        """With the pauses between its blocks. It counts the words first, since they earn pauses."""
+        """Add the pauses between blocks. The words are counted first, since they earn pauses."""
         for entry in checked(entries):
             if isinstance(entry, Say):
                 self.characters_to_say += len(entry.text)
@@ -150,11 +150,12 @@ class ScriptReader:
         may_change_letters = own_letters and not text.isascii()
         if not (options.normalize or options.lexicon or say.hints or may_change_letters):
             return Wording.unchanged(text)
+        asked = self._asked_lexicon[1]
         wording = self._normalizer(
             text,
             language_code(options.language or ""),
             None if options.translate_to else voice_language,
-            lexicons=[self._asked_lexicon[1], *[self._lexicon] * options.normalize],
+            lexicons=[asked, self._lexicon] if options.normalize else [asked],
             hints=say.hints,
             uses_rules=options.normalize,
             letters_of=voice_language if own_letters else None,
@@ -185,6 +186,6 @@ def _compiled(entries: Respellings) -> Lexicon:
     return Lexicon(entries.pairs)
 
 
-async def sized(characters: int, work: Callable[[], T]) -> T:
-    """On the loop if it is short, which is quicker, and otherwise on a thread."""
+async def run_by_size(characters: int, work: Callable[[], T]) -> T:
+    """Run short work on the loop, which is quicker, and long work on a thread."""
     return await on_thread(work) if characters > THREAD_ABOVE_CHARACTERS else work()

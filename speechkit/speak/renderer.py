@@ -21,7 +21,7 @@ from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Sa
 from speechkit.speak.journal import Journal
 from speechkit.speak.leveller import Leveller
 from speechkit.speak.playback import Playback
-from speechkit.speak.reader import Reading, ScriptReader, sized
+from speechkit.speak.reader import Reading, ScriptReader, run_by_size
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.scheduler import Part, Passage, Scheduled, Scheduler, VoicePick
 from speechkit.speak.script import Mark, PartMark, Pause, Say, Script
@@ -152,11 +152,11 @@ class ScriptRenderer:
         options = as_clean_options(chosen.options, self._settings)
         wording = await worded(self._reader, say, options.voice, synthesizer.abilities)
         prepare = partial(self._prepare, synthesizer, chosen.name, wording, options)
-        passage, warnings = await sized(len(wording.spoken), prepare)
+        passage, warnings = await run_by_size(len(wording.spoken), prepare)
         passage.is_announced = say.is_announced
         if options.timestamps:
             spelling = partial(Spelling, say.text, self._reader.clean)
-            passage.spelling = await sized(len(say.text), spelling)
+            passage.spelling = await run_by_size(len(say.text), spelling)
         self._report.warnings.add(*warnings)
         return passage
 

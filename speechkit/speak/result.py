@@ -44,7 +44,7 @@ class SpeechReport:
     checked_parts: list[SpokenPart] = field(default_factory=list)
     """With `verify`, these are the parts with their verdicts."""
     captions: list[Segment] = field(default_factory=list)
-    """With `timestamps`: the sentences, each with its words if they could be aligned."""
+    """With `timestamps`, these are the sentences, each with any words that could be aligned."""
 
     @property
     def passed(self) -> bool | None:
@@ -81,7 +81,7 @@ class Speech:
         return [word for sentence in self.report.captions for word in sentence.words]
 
     def captions(self, format: str = "srt") -> str:
-        """With `timestamps`: as json, srt or vtt."""
+        """The captions as json, srt or vtt. They need `timestamps`."""
         if not self.report.captions:
             raise InvalidRequestError("There are no captions: speak words, with timestamps=True.")
         return render_captions(self.report.captions, format, self.report)

@@ -21,7 +21,7 @@ LULL_SECONDS = 0.2
 RESTART_SECONDS = 2
 """Text that comes after so long a wait is a new reply, which should start soon too."""
 CUT_AT_ONCE = 300
-"""Characters. Cutting more would hold up other streams."""
+"""Cutting more characters would hold up other streams."""
 PHRASES_AHEAD = 1000
 
 
@@ -77,7 +77,7 @@ async def from_deltas(
     early_characters: int | None = None,
     whole: str = "",
 ) -> Script:
-    """Text that is still being written, a phrase at a time. See `PhraseCutter`.
+    """A script of text that is still being written, as `PhraseCutter` cuts it.
 
     Each phrase stands between a mark that holds it as written, and a mark with no label.
     """
@@ -89,7 +89,8 @@ async def from_deltas(
             yield Mark(phrase)
             if is_speakable(text := markdown.read(phrase) if options.normalize else phrase):
                 # The comma keeps the voice from ending its sentence there.
-                yield Say(text + "," * isinstance(phrase, Fragment), options, "phrase", whole=whole)
+                text += "," if isinstance(phrase, Fragment) else ""
+                yield Say(text, options, "phrase", whole=whole)
             yield Mark()
 
 

@@ -41,7 +41,7 @@ def without_marks(text: str) -> str:
 
 
 class StreamedMarkdown:
-    """For the phrases of one text, in order. It remembers the markup that is still open."""
+    """Reads the phrases of one text in order, and remembers the markup that is still open."""
 
     def __init__(self) -> None:
         self._is_mid_line = self._is_in_row = self._is_in_table = False
@@ -49,7 +49,7 @@ class StreamedMarkdown:
         self._open_emphases = 0
 
     def read(self, phrase: str) -> str:
-        """Its words."""
+        """The phrase without its markup."""
         runs: list[tuple[str, list[str]]] = []
         for index, line in enumerate(regex.split(r"\r\n?|\n", without_colours(phrase))):
             if index or not self._is_mid_line:
@@ -62,7 +62,7 @@ class StreamedMarkdown:
         words = "\n".join(self._words(fence, "\n".join(lines)) for fence, lines in runs)
         is_marked = self._is_mid_line and not runs[0][0]
         self._is_mid_line = not phrase.rstrip(" \t").endswith(("\n", "\r"))
-        return words.removeprefix(_MID_LINE * is_marked).strip()
+        return words.removeprefix(_MID_LINE if is_marked else "").strip()
 
     def _started(self, line: str) -> str:
         """Notes what kind of line it is. Nothing is left of one that only marks others."""

@@ -45,7 +45,9 @@ def from_blocks(blocks: Iterable[Block], options: SpeechOptions) -> list[Say]:
             is_after_break = True
     if stray and says:
         says[-1] = replace(says[-1], text=f"{says[-1].text} {stray.strip()}")
-    return says or [Say(stray.strip(), options, "paragraph")] * bool(stray)
+    elif stray:
+        says.append(Say(stray.strip(), options, "paragraph"))
+    return says
 
 
 def _hints(block: Block) -> tuple[Hint, ...]:
@@ -57,7 +59,7 @@ def _hints(block: Block) -> tuple[Hint, ...]:
 def from_ssml(
     text: str, options: SpeechOptions, clean: Callable[[str], str], max_elements: int
 ) -> tuple[list[Say | Pause], list[str]]:
-    """And warnings."""
+    """The script's entries, and any warnings."""
     entries, warnings = read_ssml(text, max_elements)
     speeds = [options.speed * each.style.rate for each in entries if isinstance(each, Utterance)]
     if not all(MIN_SPEED <= speed <= MAX_SPEED for speed in speeds):

@@ -27,7 +27,7 @@ class Times:
     written: TimedText
     """These join to the text as it was written."""
     spoken: TimedText
-    """And these to the words that the voice was given."""
+    """These join to the words that the voice was given."""
     ends_phrase: bool
     """The last word is whole, though no space follows it."""
 
@@ -67,7 +67,7 @@ async def with_times(
                 if timer is not None:
                     least = max(WHOLE_SECONDS, WHOLE_SHARE * timer.length * seconds / length)
                     is_whole = not timer.seconds and len(samples) / OUTPUT_RATE >= least
-                    timer.hear(samples)
+                    timer.add_audio(samples)
                     due = position - max(0, played_out - now - LEAD_SECONDS)
                     if is_whole or ends_part:
                         length, seconds = length + timer.length, seconds + timer.seconds

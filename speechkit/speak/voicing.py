@@ -19,7 +19,7 @@ OPENING_CHARACTERS = 200
 
 
 class Voicing:
-    """For one script. Each question is asked once, since the voice store may be far away."""
+    """Chooses each voice of one script only once, since the voice store may be far away."""
 
     def __init__(
         self, choose: Callable[[SpeechOptions, str], Awaitable[ChosenVoice]], report: SpeechReport

@@ -26,7 +26,7 @@ class UnreadableError(StoreError):
 
 
 class Archives:
-    """Those of one kind, such as `voice`, in one folder."""
+    """The archives of one kind, such as `voice`, in one folder."""
 
     def __init__(self, files: VoiceFiles, kind: str, id_prefix: str, version: int) -> None:
         self.files = files
@@ -59,7 +59,7 @@ class Archives:
             return list(filter(None, pool.map(attempt, self.files.sizes())))
 
     def read_manifest(self, key: str) -> Any:
-        """Without the rest of the file. None if there is no such file."""
+        """The manifest, read without the rest of the file. None if there is no such file."""
         wanted = HEAD_BYTES
         # A longer read starts from the top again, as the file may have been replaced meanwhile.
         while (head := self.files.read(key, wanted)) is not None:

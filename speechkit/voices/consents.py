@@ -65,7 +65,7 @@ class ConsentStore:
         return consent
 
     def list(self) -> builtins.list[Consent]:
-        """Newest first."""
+        """The consents, newest first."""
         consents = self._archives.read_each(self._read)
         return sorted(consents, key=lambda each: (each.created_at_ns, each.id), reverse=True)
 

@@ -29,8 +29,8 @@ from speechkit.text.numbers import with_currencies_after
 
 PART_SIZE = 300
 MAX_PHONEMES = 250
-"""Of one inference, whose memory grows with their square. English has about one for a character,
-but the phonemizer names each letter that it does not know."""
+"""An inference's memory grows with the square of its phonemes. English has about one for a
+character, but the phonemizer names each letter that it does not know."""
 PEAK = 0.7
 """Resampling and lossy codecs add up to 2 dB, and true peaks should stay under -1 dB."""
 
