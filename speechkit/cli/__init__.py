@@ -15,11 +15,10 @@ from speechkit.cli.check import check
 from speechkit.cli.console import EXIT_INTERRUPTED, console, warn
 from speechkit.cli.deploy import deploy
 from speechkit.cli.dub import dub
-from speechkit.cli.enroll import enroll
 from speechkit.cli.say import say
 from speechkit.cli.serve import serve
 from speechkit.cli.transcribe import transcribe
-from speechkit.cli.voices import voices
+from speechkit.cli.voices import enroll, voices
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import unknown_variables
 from speechkit.core.suggest import near_miss

@@ -18,7 +18,7 @@ from speechkit.cli.flags import (
     with_options,
 )
 from speechkit.cli.outputs import Kind, Outputs, Overwrite, media_kind
-from speechkit.cli.resuming import resumable, finish_journal
+from speechkit.cli.resuming import finish_journal, resumable
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import DubOptions

@@ -13,7 +13,6 @@ from speechkit.audio.write.formats import FORMATS, check_format, format_for_path
 from speechkit.audio.write.tagging import HOLD_CHAPTERS
 from speechkit.cli.console import EXIT_CUT, console, exclusive_output, progress_bar, warn
 from speechkit.cli.dub import print_voices
-from speechkit.cli.enroll import CheckTranscript, naming_transcript_flag
 from speechkit.cli.flags import (
     READING_FLAGS,
     SAY_FLAGS,
@@ -24,7 +23,7 @@ from speechkit.cli.flags import (
 )
 from speechkit.cli.narration import LIMIT, Narration
 from speechkit.cli.outputs import Outputs, Overwrite, named_file
-from speechkit.cli.resuming import resumable, finish_journal
+from speechkit.cli.resuming import finish_journal, resumable
 from speechkit.cli.speech_files import (
     ChapterFiles,
     Encoding,
@@ -33,6 +32,7 @@ from speechkit.cli.speech_files import (
     SpeechOutput,
     StandardOutput,
 )
+from speechkit.cli.voices import CheckTranscript, naming_transcript_flag
 from speechkit.core.bridge import Stream
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError

@@ -16,8 +16,8 @@ from speechkit.cli.flags import (
     MODELS_FLAG,
     STANDARD_STREAM,
     Values,
-    known_speakers,
     apply_model_flag,
+    known_speakers,
     speaker_files,
     with_options,
 )

@@ -10,16 +10,17 @@ from functools import partial
 import numpy as np
 
 from speechkit.audio.fade import Joiner
+from speechkit.audio.loudness import levelled
 from speechkit.audio.tempo import Tempo
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError
 from speechkit.core.lease import Models
 from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
 from speechkit.speak.journal import Journal
-from speechkit.speak.leveller import Leveller
 from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader, run_by_size
 from speechkit.speak.result import SpeechReport, SpokenPart
@@ -207,6 +208,29 @@ class ScriptRenderer:
             sentences = typed_sentences(wording, result.captions)
             place_captions(sentences, report.captions, start, options.speed, spelling)
         return spoken
+
+
+class Leveller:
+    """Brings each part to one loudness, so that voices match. A part leaves only when whole."""
+
+    def __init__(self, speaker: PartSpeaker, target: float) -> None:
+        self.sample_rate = speaker.sample_rate
+        self._speaker = speaker
+        self._target = target
+
+    async def synthesize(
+        self, text: str, options: SpeechOptions, priority: Priority
+    ) -> AsyncGenerator[Samples | PartResult, None]:
+        chunks = []
+        async with aclosing(self._speaker.synthesize(text, options, priority)) as source:
+            async for item in source:
+                if not isinstance(item, PartResult):
+                    chunks.append(item)
+                    continue
+                if chunks:
+                    whole = np.concatenate(chunks)
+                    yield await asyncio.to_thread(levelled, whole, self.sample_rate, self._target)
+                yield item
 
 
 def silence(count: int) -> Iterator[Samples]:
