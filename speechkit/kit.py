@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
-from speechkit.audio.read.source import AudioSource
+from speechkit.audio.read.source import AudioSource, reporting_io_errors
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError, WrongTypeError
@@ -36,7 +36,7 @@ Audio: TypeAlias = str | PathLike[str] | bytes | BinaryIO
 
 
 class SpeakArguments(TypedDict, total=False):
-    """`core.options` as type checkers need it. Nothing reads these three at run time."""
+    """`core.options` as type checkers need it. Nothing reads these three classes at run time."""
 
     voice: str | ClonedVoice | None
     translate_to: str | None
@@ -104,9 +104,15 @@ class DubArguments(TypedDict, total=False):
 
 
 class SpeechKit:
-    """Speaks, clones, transcribes and dubs. Keyword arguments override `SPEECHKIT_*` settings.
+    """Speaks, clones, transcribes and dubs.
 
-    Models load when first used. Any thread or event loop may call, and calls batch together.
+    `settings` default to the `SPEECHKIT_*` variables, and keywords override them by name, as in
+    `SpeechKit(tts_model=...)`. Models load when first used. Any thread or event loop may call, and
+    calls batch together. Use it in a `with`, or call `close`.
+
+    Audio is a path, bytes or an open file. Every error is a `SpeechKitError`. Beside the codes that
+    a method names, its `code` is `setup_error` for a bad setting or a model that cannot be loaded,
+    and `engine_error` if a model fails.
     """
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
@@ -117,12 +123,15 @@ class SpeechKit:
         atexit.register(self.close)
 
     def warm_up(self) -> None:
-        """Load the models now and run each once, so that the first request is not slow."""
+        """Load the default models now and run each once, so that the first request is not slow.
+
+        Raises `setup_error` if one cannot be loaded, or if an entry of `models` is wrong.
+        """
         self.bridge.call(self.runtime.warm_up())
 
     @property
     def voices(self) -> tuple[str, ...]:
-        """The built-in voices of every speech model, the default's first."""
+        """The names of every speech model's built-in voices, with the default model's first."""
         return tuple(self.bridge.call(self.runtime.built_in_voices()))
 
     @property
@@ -133,13 +142,25 @@ class SpeechKit:
 
     @property
     def models(self) -> list[ModelInfo]:
-        """What `model=` can name."""
+        """The speech models and recognizers that `model=` can name, with voices and languages."""
         return self.bridge.call(self.runtime.catalog.describe())
 
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
+        """Speak `text`, which may be plain, Markdown or SSML, and wait for all of it.
+
+        The keywords are the options for speaking, such as `voice`, `language`, `speed` and `verify`.
+        Returns a `Speech`, whose `report` has the warnings and says whether anything was cut.
+        Raises `invalid_request` for an empty text or a bad option, `limit_exceeded` for a text that
+        is too long, `not_found` for an unknown voice or model, and `unsupported` for what the model
+        cannot do.
+        """
         return self.bridge.call(self.runtime.speech.speak(_script(text, arguments)))
 
     async def aspeak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
+        """Speak `text` without blocking the caller's event loop. Cancelling it stops the work.
+
+        It takes the keywords of `speak`, returns the same `Speech`, and raises the same errors.
+        """
         return await self.bridge.acall(self.runtime.speech.speak(_script(text, arguments)))
 
     def stream(
@@ -149,10 +170,14 @@ class SpeechKit:
         live: bool = True,
         **arguments: Unpack[SpeakArguments],
     ) -> SpeechStream:
-        """Chunks of samples as they are generated, for `for` or `async for`.
+        """Speak `text`, and give its audio as it is generated.
 
         `text` may be an iterator of pieces, such as a chat model's, which are spoken as they come.
-        With `live=False` a part comes only when whole, so that one that was cut can be redone.
+        With `live=False` a part comes only when whole, so that one that was cut can be redone. The
+        other keywords are those of `speak`.
+        Returns chunks of float32 samples, for `for` or `async for`, with a `report`. Closing it
+        stops the work. Reading it raises the errors of `speak`, or `overloaded` if a live stream
+        cannot be made in real time now.
         """
         report, feed = SpeechReport(), None
         if isinstance(text, str):
@@ -170,9 +195,12 @@ class SpeechKit:
         method: CloneMethod = "m1",
         check_transcript: bool = True,
     ) -> ClonedVoice:
-        """A voice, from pairs of a text and a recording of it. A text of None is transcribed.
+        """Clone a voice from `recordings`, which are pairs of a text and audio that says it.
 
-        A recording that plainly says something else is refused, unless `check_transcript` is off.
+        A text of None is transcribed. `method` is `m1`, or `m2` to go on from a single recording.
+        Returns a `ClonedVoice` to pass as `voice=`. Raises `unsupported` if the model cannot clone,
+        `limit_exceeded` for too much audio, and `invalid_request` for audio that cannot be read or
+        transcribed, or that plainly says something else while `check_transcript` is on.
         """
         sources = [(text, _source(audio)) for text, audio in recordings]
         return self.bridge.call(
@@ -187,7 +215,13 @@ class SpeechKit:
         *,
         check_transcript: bool = True,
     ) -> StoredVoice:
-        """Store a voice, so that `voice=` and every other way in can name it."""
+        """Clone a voice and store it as `name`, which every way in then takes as `voice`.
+
+        `recordings` and `check_transcript` are as for `enroll`. `consent` is a stored consent's id,
+        or a note to keep with the voice. Returns the `StoredVoice`, and gives any warnings through
+        Python's `warnings`. Raises the errors of `enroll`, `conflict` if the name is taken, and
+        `store_error` if the store fails.
+        """
         files = [(text, _contents(audio)) for text, audio in recordings]
         work = self.runtime.create_voice(name, files, consent, refusing(check_transcript))
         voice, notes = self.bridge.call(work)
@@ -196,37 +230,67 @@ class SpeechKit:
         return voice
 
     def stored_voices(self, owner: str | None = None) -> list[StoredVoice]:
-        """The shared ones, or those of the API key named `owner`."""
+        """List the shared stored voices, or those of the API key named `owner`, oldest first.
+
+        Raises `store_error` if the store cannot be read.
+        """
         return self.runtime.library.store.owned_by(owner).list()
 
     def delete_voice(self, id_or_name: str, owner: str | None = None) -> StoredVoice:
+        """Delete a stored voice: a shared one, or one of the API key named `owner`.
+
+        Returns the `StoredVoice` that was deleted. Raises `not_found` if none has `id_or_name`.
+        """
         return self.runtime.library.store.owned_by(owner).delete(id_or_name)
 
     def export_features(self, voice: ClonedVoice) -> str:
-        """The voice as the handler's `cloning_features`."""
+        """Return `voice` as a string to keep, which is the handler's `cloning_features`.
+
+        Raises `unsupported` if the model cannot clone.
+        """
         return self.bridge.call(self.runtime.enroller.write_features(voice))
 
     def import_features(self, features: str) -> ClonedVoice:
+        """Return the `ClonedVoice` in `features`, from `export_features` or from the handler.
+
+        Raises `invalid_request` if the string is damaged, and `unsupported` if the model cannot
+        clone.
+        """
         return self.bridge.call(self.runtime.enroller.read_features(features))
 
     @property
     def abilities(self) -> Abilities:
-        """What the default recognizer can do."""
+        """What the default recognizer can do, such as `word_times`. It is loaded for this."""
         return self.abilities_for()
 
     def abilities_for(self, model: str | None = None, language: str | None = None) -> Abilities:
-        """What the recognizer that these choose can do."""
+        """Load the recognizer that `model` or `language` chooses, and return its `Abilities`.
+
+        Raises `not_found` for an unknown model, and `unsupported` if transcription is off.
+        """
         return self.bridge.call(
             self.runtime.transcription.abilities(TranscribeOptions(language, model=model))
         )
 
     def transcribe(self, audio: Audio, **arguments: Unpack[TranscribeArguments]) -> Transcript:
+        """Transcribe `audio`, which may be a video, and wait for all of it.
+
+        The keywords are the options for transcribing, such as `language`, `word_times` and
+        `diarize`. Returns a `Transcript`, with its `text`, `segments`, `words` and `warnings`.
+        Raises `invalid_request` for audio that cannot be read or a bad option, `limit_exceeded` for
+        a recording that is too long, `not_found` for an unknown model, and `unsupported` for what
+        the recognizer cannot do.
+        """
         options = _transcribe_options(arguments)
         return self.bridge.call(self.runtime.transcription.transcribe(_source(audio), options))
 
     async def atranscribe(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> Transcript:
+        """Transcribe `audio` without blocking the caller's event loop. Cancelling stops the work.
+
+        It takes the keywords of `transcribe`, returns a `Transcript`, and raises the same errors.
+        """
         options = _transcribe_options(arguments)
         return await self.bridge.acall(
             self.runtime.transcription.transcribe(_source(audio), options)
@@ -235,7 +299,11 @@ class SpeechKit:
     def stream_transcript(
         self, audio: Audio, **arguments: Unpack[TranscribeArguments]
     ) -> TranscriptStream:
-        """Segments as they are recognized, for `for` or `async for`."""
+        """Transcribe `audio`, with the keywords of `transcribe`, and give segments as they come.
+
+        Returns them for `for` or `async for`, with a `transcript` that grows meanwhile. Closing it
+        stops the work. Reading it raises the errors of `transcribe`.
+        """
         options, transcript = _transcribe_options(arguments), Transcript()
         source = self.runtime.transcription.stream(_source(audio), options, transcript)
         return TranscriptStream(self.bridge, source, transcript)
@@ -250,9 +318,14 @@ class SpeechKit:
         progress: Callable[[Dub], object] | None = None,
         **arguments: Unpack[DubArguments],
     ) -> Dub:
-        """Write the recording to `output` in another language. With none, only make its script.
+        """Write `recording` to `output` in another language. With none, only make its script.
 
         `script` is VTT or SRT to dub from. `parts` is a folder from which a later call can resume.
+        `progress` is called with the `Dub` as it moves on. The other keywords are the options for
+        dubbing, of which `to_language` is needed.
+        Returns a `Dub`, with its lines, voices, subtitles and warnings. Raises the errors of
+        `transcribe` and `speak`, `unsupported` if nothing can translate into the language or speak
+        it, and `chat_error` if the chat server fails.
         """
         options, dub = DubOptions.of(_with_clips(arguments)), Dub()
         lines = None if script is None else read_script(_source(script), self.settings)
@@ -274,7 +347,7 @@ class SpeechKit:
         return dub
 
     def close(self) -> None:
-        """Cancel all work, and end the engines' threads and processes."""
+        """Cancel all work, and end the engines' threads and processes. The kit is then unusable."""
         atexit.unregister(self.close)
         self.bridge.close()
         self.runtime.close()
@@ -308,5 +381,6 @@ def _source(audio: Audio) -> AudioSource:
 
 def _contents(audio: Audio) -> bytes:
     if isinstance(audio, str | PathLike):
-        return Path(audio).read_bytes()
+        with reporting_io_errors():
+            return Path(audio).read_bytes()
     return audio if isinstance(audio, bytes) else audio.read()

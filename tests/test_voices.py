@@ -12,6 +12,7 @@ from unittest.mock import AsyncMock, Mock
 import fsspec
 import pytest
 
+from speechkit import SpeechKit, SpeechKitError
 from speechkit.core.errors import ConflictError, InvalidRequestError, NotFoundError, StoreError
 from speechkit.voices.consents import ConsentStore
 from speechkit.voices.filesystem import VoiceFiles
@@ -291,3 +292,11 @@ def test_an_owner_s_voices_and_consents_always_open():
     (voice,), (consent,) = own.list(), ConsentStore(own).list()
     assert (voice.name, voice.consent, consent.language) == ("Guide", consent.id, "yo-NG")
     assert own.recordings(voice)[0][1][:4] == b"RIFF"
+
+
+def test_a_recording_that_is_not_there_is_named(tmp_path):
+    with (
+        SpeechKit(voice_store=str(tmp_path)) as kit,
+        pytest.raises(SpeechKitError, match=r"gone\.wav"),
+    ):
+        kit.create_voice("Ada", [("Hello.", tmp_path / "gone.wav")])

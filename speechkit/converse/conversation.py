@@ -1,4 +1,4 @@
-"""Takes turns: listens all the time, answers when the caller has finished, and can be interrupted."""
+"""Takes turns: listens all the time, answers when the caller has finished, and allows barge-in."""
 
 import asyncio
 from collections.abc import Coroutine

@@ -181,6 +181,9 @@ class Enroller:
             except SpeechKitError as error:
                 raise DoubtfulTranscriptError.because(str(error)) from None
             heard = await transcriber.transcribe(audio, options)
+            if language is None and heard.language:  # That language's recognizer wrote it.
+                options = TranscribeOptions(heard.language)
+                transcriber = await load_transcriber(models, self._settings, options)
         if doubt := doubt_about(heard, transcriber):
             raise DoubtfulTranscriptError.because(doubt)
         if heard.language_probability is None and language is None:

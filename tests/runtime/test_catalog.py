@@ -3,10 +3,11 @@
 import asyncio
 import io
 import json
+import re
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import get_args
-from unittest.mock import AsyncMock, patch
+from unittest.mock import AsyncMock, Mock, patch
 
 import openai
 import pytest
@@ -25,7 +26,7 @@ from speechkit.core.options import OptionalTiming
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.models.backend import Backend
 from speechkit.models.checkpoints.files import find_checkpoint
-from speechkit.models.device import Device
+from speechkit.models.device import Device, device_name
 from speechkit.models.memory import GpuNeed
 from speechkit.runtime import registry
 from speechkit.runtime.entries import ConfiguredModels
@@ -379,3 +380,47 @@ def test_a_mounted_recognizer_answers_to_the_name_that_it_is_served_by(tmp_path)
         for task, name in (("tts", "ada/whisper-igbo"), ("asr", "ada/whisper-hausa")):
             with pytest.raises(SpeechKitError, match="There is no"):
                 kit.bridge.call(named(task, name))
+
+
+def test_the_log_names_each_model_with_its_engine_and_device(loaded, caplog):
+    with caplog.at_level("INFO", "speechkit"), SpeechKit(**SETTINGS) as kit:
+        kit.warm_up()
+        kit.transcribe(HELLO, language="ig")
+    lines = re.findall(r"Loaded (\S+) in .* s\. Engine: (\w+)\. Device: (.+)\.", caplog.text)
+    expected = [("tone-100", "tone"), ("ear", "ear"), ("ear-ig", "ear")]
+    assert lines == [(*each, device_name()) for each in expected]
+
+
+def test_speaking_does_not_look_at_the_default_recognizer(loaded):
+    with SpeechKit(tts_model="tone-100", asr_model="/no/folder") as kit:
+        assert hertz(kit.speak("Very well.").samples) == 100
+        with pytest.raises(SetupError, match="/no/folder"):
+            kit.transcribe(HELLO)
+
+
+class Detecting(Ear):
+    """Takes all speech for Igbo, which only the recognizer that was made for it is trusted with."""
+
+    detects_languages = True
+
+    def __init__(self, name):
+        super().__init__(name)
+        trusted = tuple(name.split("-")[1:]) or ("en",)
+        self.abilities = replace(self.abilities, languages=("en", "ig"), trusted_languages=trusted)
+
+    async def recognize(self, samples, options, priority):
+        return replace(await super().recognize(samples, options, priority), language="ig")
+
+    def hear(self, samples, priority):
+        return Mock(
+            reuses_encoding=True,
+            detect=AsyncMock(return_value={"ig": 1.0}),
+            detect_parts=AsyncMock(side_effect=lambda spans: [{"ig": 1.0}] * len(spans)),
+            recognize=lambda options: self.recognize(samples, options, priority),
+        )
+
+
+def test_enrolling_without_a_text_uses_the_recognizer_listed_for_the_language(scripted):
+    with patch(f"{__name__}.Ear", Detecting), backends():
+        handler, _ = scripted(asr_model="ear", models="ear-ig")
+        assert handler.kit.enroll([(None, HELLO)]).texts == ("ear-ig",)
