@@ -148,7 +148,7 @@ class SpeechKit:
     def speak(self, text: str, **arguments: Unpack[SpeakArguments]) -> Speech:
         """Speak `text`, which may be plain, Markdown or SSML, and wait for all of it.
 
-        The keywords are the options for speaking, such as `voice`, `language`, `speed` and `verify`.
+        The keywords are the options for speaking, such as `voice`, `speed` and `verify`.
         Returns a `Speech`, whose `report` has the warnings and says whether anything was cut.
         Raises `invalid_request` for an empty text or a bad option, `limit_exceeded` for a text that
         is too long, `not_found` for an unknown voice or model, and `unsupported` for what the model

@@ -1,10 +1,12 @@
 """Who translates, who speaks, and real recordings."""
 
 import re
+from copy import copy
 
 import pytest
 
 from scripts.test_data.videos import in_turn, write_video
+from scripts.test_models.stand_ins import default_recognizer, load_stand_in
 from speechkit import SpeechKitError
 from speechkit.audio.pitch import median_pitch
 from speechkit.audio.read.reference import read_reference
@@ -35,12 +37,14 @@ TWO = script((1, 2, "Hola.", "Ada"), (3, 4, "Adiós.", "Ben"), language="es")
 
 
 def on_whisper(handler, cpu_kit):
-    """A orpheus Orpheus, beside the real recognizer and speaker encoder."""
-    runtime, kit = handler.kit.runtime, handler.kit
-    for name in ("recognizer", "speaker_encoder"):
-        loaded = cpu_kit.bridge.call(getattr(cpu_kit.runtime, name).get())
-        setattr(runtime, name, Borrowed(lambda loaded=loaded: loaded))
-    return kit
+    """A scripted Orpheus, beside the real recognizer and speaker encoder."""
+    catalog = handler.kit.runtime.catalog
+    encoder = cpu_kit.bridge.call(cpu_kit.runtime.catalog.speaker_encoder.get())
+    whisper = copy(default_recognizer(cpu_kit))
+    whisper.close = lambda: None
+    load_stand_in(handler.kit, "asr", whisper)
+    catalog.speaker_encoder = Borrowed(lambda: encoder)
+    return handler.kit
 
 
 class Borrowed(Lazy):
