@@ -16,9 +16,16 @@ from speechkit.wire.handler.request import parse_request
 
 
 class EndpointHandler:
-    """Serves the model in `path`. Keyword arguments override the `SPEECHKIT_*` settings.
+    """The handler that a Hugging Face Inference Endpoint loads, and calls with each request.
 
-    Any number of threads may call at once. A call never raises: it answers `{"error": text}`.
+    Making one loads the models and runs each once. Any number of threads may then call it.
+
+    Args:
+        path: The folder of the model to serve. Without one, the settings choose the models.
+        **overrides: Settings, which take precedence over the `SPEECHKIT_*` variables.
+
+    Raises:
+        SpeechKitError: A setting is wrong, or a model cannot be loaded.
     """
 
     def __init__(self, path: str | os.PathLike[str] = "", **overrides: Any) -> None:
@@ -37,7 +44,10 @@ class EndpointHandler:
         self._serving.enter_context(short_pauses(self.kit.runtime.open_streams))
 
     def __call__(self, data: dict[str, Any]) -> Any:
-        """A reply dict, or a list of them if `inputs` is a list."""
+        """Answer a request dict with a reply dict, or with a list of them if `inputs` is a list.
+
+        It never raises: a request that fails gets `{"error": text}`.
+        """
         try:
             request = parse_request(data, self.kit.settings)
             return self.kit.bridge.call(answer(self.kit.runtime, request))
@@ -45,7 +55,15 @@ class EndpointHandler:
             return error_reply(error, data)
 
     def enroll_user(self, enrollment_pairs: Sequence[Any]) -> str:
-        """The `cloning_features` of pairs of a text and base64 audio. This one does raise."""
+        """Turn recordings of a voice into the string that requests send as `cloning_features`.
+
+        Args:
+            enrollment_pairs: Pairs of a text and a recording of it, in base64 or as bytes.
+                A text of None is transcribed. One that is not what is said gives a `UserWarning`.
+
+        Raises:
+            SpeechKitError: A recording is unreadable or past a limit, or the model cannot clone.
+        """
         data = {"enroll_user": True, "enrollments": enrollment_pairs}
         request = parse_request(data, self.kit.settings)
         reply: Any = self.kit.bridge.call(answer(self.kit.runtime, request))

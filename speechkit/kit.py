@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 from speechkit.audio.read.source import AudioSource
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.cloning import ClonedVoice, CloneMethod
-from speechkit.core.errors import InvalidRequestError, WrongTypeError
+from speechkit.core.errors import InvalidRequestError
 from speechkit.core.file_identity import is_same_file
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
@@ -290,7 +290,7 @@ def _transcribe_options(arguments: TranscribeArguments) -> TranscribeOptions:
 
 def _with_clips(arguments: TranscribeArguments | DubArguments) -> dict[str, Any]:
     if not isinstance(known := arguments.get("known_speakers") or {}, Mapping):
-        raise WrongTypeError.about("known_speakers", "must map names to recordings.")
+        raise InvalidRequestError.about("known_speakers", "must map names to recordings.")
     clips = tuple((name, _contents(audio)) for name, audio in known.items())
     return {**arguments, "known_speakers": clips}
 

@@ -223,7 +223,7 @@ def test_an_alias_is_named_as_it_was_sent(ways):
 def test_python_s_mistakes(ways):
     with pytest.raises(SpeechKitError, match=r"^speed must be a number, not 'fast'"):
         ways.kit.speak("Hi", speed="fast")
-    with pytest.raises(TypeError, match=r"^sped is not one of .*speed"):
+    with pytest.raises(SpeechKitError, match=r"^sped is not one of .*speed"):
         ways.kit.speak("Hi", sped=2)
     for text in (None, b"Hi", " "):
         with pytest.raises(SpeechKitError, match=r"^text "):
@@ -238,19 +238,10 @@ def test_of_several_faults_the_handler_names_the_one_that_the_legacy_handler_did
         del parameters[name]
 
 
-def test_python_s_looser_spellings_still_work(ways, transcribed):
-    ways.asked.clear()
-    for value in ("SRT", "words", "", None):
-        ways.kit.speak("Hi", timestamps=value, voice=False, language=False)
-    assert [options.timestamps for options in ways.asked] == [True, True, False, False]
-    ways.kit.transcribe(CLIP, translate="en")
-    assert transcribed[0].translate is True
-
-
 def test_the_declarations_refuse_what_they_do_not_declare():
-    with pytest.raises(TypeError, match=r"^sped is not one of"):
+    with pytest.raises(SpeechKitError, match=r"^sped is not one of"):
         SpeechOptions(sped=2)
-    with pytest.raises(TypeError):
+    with pytest.raises(SpeechKitError):
         SamplingOptions(0.6, 0.9, -1, 100, 1.1, None, "extra")
 
 

@@ -105,7 +105,7 @@ SAY_FLAGS = [
     _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),
     _flag("profile", Option(help="How the Orpheus model is prompted: a profile's name or file.")),
     MODELS_FLAG,
-    _flag("tts_engine", Option("--tts-engine", "--engine", help=", ".join(engine_names("tts")))),
+    _flag("tts_engine", Option(help=", ".join(engine_names("tts")))),
     _flag("codec_model", Option(help="SNAC's Hub id or folder.")),
     _flag("voice_store", Option(help="The folder or fsspec URL of stored voices.")),
 ]

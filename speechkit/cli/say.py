@@ -70,9 +70,7 @@ def say(
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
     ] = None,
-    bit_rate: Annotated[
-        str | None, Option("--bit-rate", "--bitrate", help="In kbit/s, such as 64.")
-    ] = None,
+    bit_rate: Annotated[str | None, Option(help="In kbit/s, such as 64.")] = None,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
     reference_text: Annotated[

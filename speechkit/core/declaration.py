@@ -19,7 +19,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic_core.core_schema import CoreSchema, chain_schema, custom_error_schema
 
-from speechkit.core.errors import InvalidRequestError, WrongTypeError
+from speechkit.core.errors import InvalidRequestError
 
 KINDS = {float: "a number", int: "an integer", bool: "true or false", str: "text"}
 NAMED_FIRST = ("max_new_tokens", "repetition_penalty", "top_k", "top_p")
@@ -81,9 +81,9 @@ class Options:
             if issubclass(group := option.kind, Options):
                 own[name] = group.of({key: rest.pop(key, None) for key in group._own()})
             elif (value := rest.pop(name, None)) is not None:
-                own[name] = None if value is False and option.kind is str else value
+                own[name] = value
         for name in rest:
-            raise WrongTypeError.about(name, f"is not one of {', '.join(cls.declared())}.")
+            raise InvalidRequestError.about(name, f"is not one of {', '.join(cls.declared())}.")
         return cls(**own)
 
     @classmethod
@@ -108,9 +108,9 @@ class Options:
         if (fault := faults[name])["type"] == "must_be":
             raise InvalidRequestError.about(name, f"must be {fault['msg']}.")
         if name not in names:
-            raise WrongTypeError.about(name, f"is not one of {', '.join(names)}.")
+            raise InvalidRequestError.about(name, f"is not one of {', '.join(names)}.")
         kind = KINDS.get(cls._own()[name].kind, "of another type")
-        raise WrongTypeError.about(name, f"must be {kind}, not {show(fault['input'])}.")
+        raise InvalidRequestError.about(name, f"must be {kind}, not {show(fault['input'])}.")
 
 
 def _kind(annotation: Any) -> type:

@@ -52,10 +52,6 @@ class InvalidRequestError(SpeechKitError):
                 raise cls.about(name, f"must be {rule}.")
 
 
-class WrongTypeError(InvalidRequestError, TypeError):
-    """An argument has the wrong type, or there is no such argument."""
-
-
 class MissingTextError(InvalidRequestError):
     """There is nothing to speak."""
 

@@ -44,18 +44,6 @@ Loudness: TypeAlias = Annotated[
     Field(description=f"Bring each part to this many LUFS, from {QUIETEST} to {LOUDEST}."),
     MustBe(f"between {QUIETEST} and {LOUDEST} (LUFS)", Ge(QUIETEST), Le(LOUDEST)),
 ]
-
-
-def _or_word(*words: str) -> BeforeValidator:
-    """A switch that these words turn on too."""
-
-    def read(value: object) -> object:
-        is_word = isinstance(value, str) and value.lower() in (*words, "")
-        return bool(value) if is_word else value
-
-    return BeforeValidator(read)
-
-
 Temperature: TypeAlias = Annotated[
     float,
     MustBe("a finite number", AllowInfNan(False)),
@@ -126,11 +114,7 @@ class SpeechOptions(Options):
         MustBe(f"between {MIN_SPEED} and {MAX_SPEED}", Ge(MIN_SPEED), Le(MAX_SPEED)),
     ] = 1.0
     verify: Annotated[bool, Field(description="Listen to each part, and redo a bad one.")] = False
-    timestamps: Annotated[
-        bool,
-        Field(description="Time the text's words."),
-        _or_word(*CAPTION_FORMATS, "word", "words", "sentence"),
-    ] = False
+    timestamps: Annotated[bool, Field(description="Time the text's words.")] = False
     language: Annotated[
         str | None,
         Field(description="The text's. By default, the voice's, or else told from the text."),
@@ -223,9 +207,7 @@ AudioTrack: TypeAlias = Annotated[
 @dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
     language: SpokenLanguages = None
-    translate: Annotated[
-        bool, Field(description="Write English, whatever is spoken."), _or_word("en", "english")
-    ] = False
+    translate: Annotated[bool, Field(description="Write English, whatever is spoken.")] = False
     prompt: Annotated[
         str | None,
         Field(description="Names and spellings to expect."),

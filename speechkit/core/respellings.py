@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from speechkit.core.errors import InvalidRequestError, WrongTypeError
+from speechkit.core.errors import InvalidRequestError
 
 LONGEST_ENTRY = 200
 SHAPE = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
@@ -23,14 +23,14 @@ class Respellings:
             return value
         entries = list(value.items()) if isinstance(value, Mapping) else value
         if not isinstance(entries, list | tuple):
-            raise WrongTypeError.about(name, SHAPE)
+            raise InvalidRequestError.about(name, SHAPE)
         pairs = []
         for entry in entries:
             match entry:
                 case (str() as word, str() as respelling):
                     pairs.append((word, respelling))
                 case _:
-                    raise WrongTypeError.about(name, SHAPE)
+                    raise InvalidRequestError.about(name, SHAPE)
             if not all(0 < len(text.strip()) <= LONGEST_ENTRY for text in entry):
                 raise InvalidRequestError.about(
                     name,

@@ -11,7 +11,7 @@ import regex
 
 from speechkit.core.bridge import Bridge, OtherLoop, pulled
 from speechkit.core.declaration import show
-from speechkit.core.errors import MissingTextError, WrongTypeError
+from speechkit.core.errors import InvalidRequestError, MissingTextError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.speak.script import Script, from_deltas, from_text
@@ -27,7 +27,7 @@ class TextFeed:
 
     def __init__(self, pieces: Iterable[str] | AsyncIterable[str]) -> None:
         if isinstance(pieces, bytes | Mapping) or not isinstance(pieces, Iterable | AsyncIterable):
-            raise WrongTypeError.about("text", "must be a string, or an iterator of strings.")
+            raise InvalidRequestError.about("text", "must be a string, or an iterator of strings.")
         self._pieces = pieces
         self.loop: asyncio.AbstractEventLoop | None = None
         """That of whoever reads the speech. An async iterator's connections belong to it."""
@@ -58,7 +58,9 @@ class TextFeed:
         async with aclosing(source):
             async for piece in source:
                 if not isinstance(piece, str):
-                    raise WrongTypeError.about("text", f"must give strings, not {show(piece)}.")
+                    raise InvalidRequestError.about(
+                        "text", f"must give strings, not {show(piece)}."
+                    )
                 has_words = has_words or is_speakable(piece)
                 yield piece
         if not has_words:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from speechkit.core.errors import InvalidRequestError, LimitError, WrongTypeError
+from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings, variable
 from speechkit.text.clean import clean_text, require_unicode
@@ -21,7 +21,7 @@ def check_text_length(characters: int, settings: Settings, setting: str) -> None
 
 def require_text(text: object, field: str) -> str:
     if not isinstance(text, str):
-        raise WrongTypeError.about(field, "must be a string.")
+        raise InvalidRequestError.about(field, "must be a string.")
     return text
 
 

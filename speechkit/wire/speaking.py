@@ -99,7 +99,9 @@ class SpeechParameters:
         values = {name: read(name, option, self.warnings) for name, option in PLAIN_OPTIONS.items()}
         self.captions = self._captions_format()
         lexicon = Respellings.of(self.fields.get("lexicon") or (), self.fields.name("lexicon"))
-        self.options = SpeechOptions.of(values | {"timestamps": self.captions, "lexicon": lexicon})
+        self.options = SpeechOptions.of(
+            values | {"timestamps": bool(self.captions), "lexicon": lexicon}
+        )
 
     def read_mode(self) -> None:
         fields, options = self.fields, self.options
@@ -196,8 +198,8 @@ class SpeechParameters:
 
     def _captions_format(self) -> str | None:
         value = self.fields.get("timestamps")
-        if isinstance(value, str) and (word := value.strip().lower()) in (*CAPTION_FORMATS, "word"):
-            return "json" if word == "word" else word
+        if isinstance(value, str) and (word := value.strip().lower()) in CAPTION_FORMATS:
+            return word
         try:
             return "json" if self.fields.flag("timestamps") else None
         except InvalidRequestError:

@@ -75,7 +75,7 @@ def test_all_lists_orpheus_s_voices_without_its_weights(tiny_orpheus, tmp_path):
     built_in = ["built-in\tBola\tyo", "built-in\tFemi\tyo,en"]
     assert run(*command).stdout.splitlines() == stored
     assert run(*command, "--all").stdout.splitlines() == built_in + stored
-    assert run(*command, "--all", "--engine", "none").stdout.splitlines() == stored
+    assert run(*command, "--all", "--tts-engine", "none").stdout.splitlines() == stored
 
 
 def test_each_voice_is_listed_with_its_consent(tmp_path):

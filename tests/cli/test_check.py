@@ -138,7 +138,7 @@ def test_locally_it_compares_the_paths_and_notes_adapters(
     folder = shutil.copytree(tiny_orpheus, tmp_path / "model")
     (folder / "adapter_config.json").write_text("{}")
     monkeypatch.setenv("MODEL_ID", str(folder))
-    status = check("--engine=transformers", "--codec-model", narrow_codec, "--asr-engine=none")
+    status = check("--tts-engine=transformers", "--codec-model", narrow_codec, "--asr-engine=none")
     output = capsys.readouterr()
     assert status == 0, output.out
     assert "All 15 greedy tokens equal" in output.out and "adapters too" in output.err

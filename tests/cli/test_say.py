@@ -39,7 +39,7 @@ def test_a_mistake_is_one_clear_line_and_no_file(arguments, stdin, message, spee
 @pytest.fixture
 def on_orpheus(tiny_orpheus, narrow_codec, tmp_path, monkeypatch, capfd):
     """Runs the command here, since each new process would import transformers again."""
-    model = ["--model", tiny_orpheus, "--codec-model", narrow_codec, "--engine", "transformers"]
+    model = ["--model", tiny_orpheus, "--codec-model", narrow_codec, "--tts-engine", "transformers"]
 
     def run(*arguments, status=None):
         assert app([*map(str, (*arguments, *model))], standalone_mode=False) == status

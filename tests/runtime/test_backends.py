@@ -93,7 +93,7 @@ def test_a_conversation_which_the_metrics_count_too(server, spoken):
 
 
 def test_the_command_line(server, tmp_path, capfdbinary):
-    command = ["say", TEXT, "--model", "tones", "--engine", "tones", "-o"]
+    command = ["say", TEXT, "--model", "tones", "--tts-engine", "tones", "-o"]
     app([*command, str(tmp_path / "a.wav")], standalone_mode=False)
     assert_is_the_tone(*read((tmp_path / "a.wav").read_bytes()))
     app([*command, "-", "--format", "pcm"], standalone_mode=False)
