@@ -21,9 +21,9 @@ from scripts.servers import small_chat_model
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
-from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, PCM_RATE
 from speechkit.server.run import in_background
 from speechkit.speak.phrases import LONGEST_PHRASE
+from speechkit.wire.realtime.session import DEFAULT_INSTRUCTIONS, PCM_RATE
 
 QUESTIONS = (
     "What is the capital of France?",

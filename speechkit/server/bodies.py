@@ -16,7 +16,7 @@ from speechkit.core.errors import InvalidRequestError, TooLargeError
 from speechkit.core.request_work import outlasting_work
 from speechkit.core.settings import Settings, variable
 from speechkit.core.threads import on_thread
-from speechkit.server.json_size import check_json_size
+from speechkit.wire.json_reader import check_json_size
 
 THREAD_ABOVE_BYTES = 2**16
 MAX_FIELD_BYTES = 16 * 2**20

@@ -21,7 +21,7 @@ from speechkit.core.settings import variable
 from speechkit.kit import SpeechKit
 from speechkit.server.app import create_app
 from speechkit.server.logs import start_logging
-from speechkit.server.realtime.wire_audio import MAX_MESSAGE_BYTES
+from speechkit.wire.realtime.audio import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from speechkit.core.errors import SetupError, describe
 from speechkit.core.settings import Settings
 from speechkit.kit import SpeechKit
 from speechkit.server.app import create_app
-from speechkit.server.realtime.wire_audio import MAX_MESSAGE_BYTES
+from speechkit.wire.realtime.audio import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 

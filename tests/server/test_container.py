@@ -21,7 +21,7 @@ from scripts.servers import serving
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.server.container import take_over_routes
-from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
+from speechkit.wire.realtime.audio import MAX_AUDIO_BYTES
 from tests.collector import collector, traceparent
 from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
 from tests.server.text_sockets import text_socket

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechkit.core.errors import TooLargeError
-from speechkit.server import json_size
-from speechkit.server.json_size import check_json_size
+from speechkit.wire import json_reader
+from speechkit.wire.json_reader import check_json_size
 from tests.realtime.parts import calling
 from tests.serving import with_tones
 
@@ -32,7 +32,7 @@ def count(value):
 @given(VALUES, st.integers(1, 9))
 def test_values_are_counted_as_a_parser_would_wherever_a_block_ends(value, block):
     text, values = json.dumps(value := [value, 0]), count(value)
-    with patch.object(json_size, "BLOCK_CHARACTERS", block):
+    with patch.object(json_reader, "BLOCK_CHARACTERS", block):
         check_json_size(text, values)
         with pytest.raises(TooLargeError):
             check_json_size(text, values - 1)

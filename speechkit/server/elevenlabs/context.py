@@ -12,14 +12,14 @@ from speechkit.core.bridge import OtherLoop, pulled
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import SpeechOptions
 from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
-from speechkit.server.elevenlabs.output_format import OutputFormat
-from speechkit.server.elevenlabs.request import unread, with_voice_settings
 from speechkit.server.elevenlabs.spacing import IN_DOUBT, Spacing
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import TextSignal, from_deltas
 from speechkit.text.length import is_speakable
+from speechkit.wire.elevenlabs.output_format import OutputFormat
+from speechkit.wire.elevenlabs.request import unread, with_voice_settings
 from speechkit.wire.fields import Fields
 
 MAX_FIELD_WARNINGS = 50

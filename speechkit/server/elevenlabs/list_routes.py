@@ -10,11 +10,11 @@ from starlette.types import Scope
 
 from speechkit.core.errors import NotFoundError
 from speechkit.server.elevenlabs.alignment import Json
-from speechkit.server.elevenlabs.request import unread
 from speechkit.server.openai import voice_routes
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.server.sockets import KEY_HEADER
 from speechkit.text.languages import language_name
+from speechkit.wire.elevenlabs.request import unread
 from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["ElevenLabs"])

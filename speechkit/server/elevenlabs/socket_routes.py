@@ -8,12 +8,12 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from speechkit.core.errors import spelled
 from speechkit.core.settings import variable
 from speechkit.server import sockets
-from speechkit.server.elevenlabs import request
 from speechkit.server.elevenlabs.connection import SpeechConnection
 from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
 from speechkit.server.places import Holder
 from speechkit.server.service import Service
+from speechkit.wire.elevenlabs import request
 from speechkit.wire.fields import Fields
 
 router = APIRouter()

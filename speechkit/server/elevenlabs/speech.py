@@ -8,12 +8,12 @@ from speechkit.core.bridge import pulled
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.kit import SpeechKit
 from speechkit.server.chunk_encoder import ChunkEncoder
-from speechkit.server.elevenlabs.output_format import OutputFormat
 from speechkit.server.elevenlabs.tags import with_tags_read
 from speechkit.server.replies import require_all_words
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
+from speechkit.wire.elevenlabs.output_format import OutputFormat
 
 PACKET_SAMPLES = OUTPUT_RATE // 2
 """Clients limit the size of a message, and of a line."""

@@ -14,9 +14,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.threads import on_thread
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, parse_json, read_text_body
-from speechkit.server.elevenlabs import request as asking
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
-from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
 from speechkit.server.replies import Streamed, outcome_headers, require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
@@ -26,6 +24,8 @@ from speechkit.speak.timed_speech import TimedChunk, Times
 from speechkit.text.clean import require_unicode
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
+from speechkit.wire.elevenlabs import request as asking
+from speechkit.wire.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")

@@ -18,8 +18,6 @@ from speechkit.runtime.streams import SpeechStream
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, read_text_body
 from speechkit.server.chunk_encoder import ChunkEncoder
-from speechkit.server.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
-from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.replies import (
     Streamed,
     event,
@@ -31,6 +29,8 @@ from speechkit.server.replies import (
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
+from speechkit.wire.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
+from speechkit.wire.openai.voice_names import as_own_voice
 
 router = APIRouter(tags=["OpenAI"])
 

@@ -27,10 +27,10 @@ from speechkit.formats.transcripts import (
 )
 from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.bodies import UploadRoute
-from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
+from speechkit.wire.openai.transcription_form import TranscriptionForm
 from speechkit.wire.transcribing import without_unusable
 from speechkit.wire.uploads import check_upload_size
 

@@ -11,8 +11,8 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import Tasks
 from speechkit.server.error_replies import RefusedError
-from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import RealtimeConnection, read_event
+from speechkit.wire.realtime.beta import Json
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 

@@ -12,12 +12,12 @@ from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
 from speechkit.server.bodies import parse_json, read_text_body
-from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.connection import require_sendable
-from speechkit.server.realtime.session import Session, checked
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import ServiceDependency
 from speechkit.wire.fields import Fields
+from speechkit.wire.openai.voice_names import as_own_voice
+from speechkit.wire.realtime.session import Session, checked
 
 router = APIRouter(tags=["OpenAI"])
 

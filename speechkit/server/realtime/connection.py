@@ -12,9 +12,9 @@ from speechkit.core.ids import new_id
 from speechkit.server.bodies import parse
 from speechkit.server.error_replies import openai_error
 from speechkit.server.http_metrics import Metrics
-from speechkit.server.json_size import check_json_size
-from speechkit.server.realtime.beta import Json, to_beta
-from speechkit.server.realtime.session import Session
+from speechkit.wire.json_reader import check_json_size
+from speechkit.wire.realtime.beta import Json, to_beta
+from speechkit.wire.realtime.session import Session
 
 MAX_SETTINGS_CHARACTERS = 2**20
 """The size of an event that carries no audio."""

@@ -8,13 +8,13 @@ from speechkit.audio.pcm import from_pcm16
 from speechkit.core.errors import InvalidRequestError, LimitError, UnsupportedError
 from speechkit.core.ids import new_id
 from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
-from speechkit.server.realtime.beta import BETA_EVENTS, Json
 from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import usage_json
 from speechkit.server.realtime.nemotron_link import FRAME_SECONDS, OUTPUT_RATE, DuplexLink
-from speechkit.server.realtime.session import DEFAULT_INSTRUCTIONS, Session
-from speechkit.server.realtime.wire_audio import AudioIn, AudioOut
 from speechkit.server.service import Service
+from speechkit.wire.realtime.audio import AudioIn, AudioOut
+from speechkit.wire.realtime.beta import BETA_EVENTS, Json
+from speechkit.wire.realtime.session import DEFAULT_INSTRUCTIONS, Session
 
 MAX_TOOLS = 5
 SERVER_OWNED = "nvc_"

@@ -11,18 +11,18 @@ from speechkit.converse.history import ConversationItem
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import ForbiddenError, InvalidRequestError, SetupError, UnsupportedError
 from speechkit.server.bodies import parse
-from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
-from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.client_quirks import text_to_read
 from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import EventWriter
-from speechkit.server.realtime.items import item_json, read_item
-from speechkit.server.realtime.session import Session, checked
 from speechkit.server.realtime.session_models import session_models
-from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.server.service import Service
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.openai.voice_names import as_own_voice
+from speechkit.wire.realtime.audio import AudioIn
+from speechkit.wire.realtime.beta import Json
+from speechkit.wire.realtime.items import item_json, read_item
+from speechkit.wire.realtime.session import Session, checked
 
 
 class _AboutItem(BaseModel):

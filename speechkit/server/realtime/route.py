@@ -14,9 +14,9 @@ from speechkit.server.places import Holder
 from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend
 from speechkit.server.realtime.pipeline_backend import PipelineBackend
-from speechkit.server.realtime.session import Session
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import Service
+from speechkit.wire.realtime.session import Session
 
 router = APIRouter()
 

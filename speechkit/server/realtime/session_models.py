@@ -6,7 +6,7 @@ from speechkit.core import openai_models
 from speechkit.core.errors import spelled
 from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.realtime.session import Session
+from speechkit.wire.realtime.session import Session
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from speechkit.core.errors import spelled
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import variable
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
-from speechkit.server.openai.voice_names import as_own_voice
 from speechkit.text.validation import as_clean_options
+from speechkit.wire.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.wire.fields import Fields
+from speechkit.wire.openai.voice_names import as_own_voice
 
 SPELLINGS = {
     "model": "model_id", "voice": "voice_id", "language": "language_code",

@@ -10,7 +10,7 @@ from speechkit.core.base64 import decode_base64
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.server.realtime.session import Format
+from speechkit.wire.realtime.session import Format
 
 MAX_AUDIO_BYTES = 15 * 2**20
 MAX_MESSAGE_BYTES = MAX_AUDIO_BYTES * 3 // 2

@@ -9,10 +9,10 @@ from speechkit.converse.history import ConversationItem
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.ids import new_id
 from speechkit.core.speech import Samples
-from speechkit.server.realtime.beta import Json
-from speechkit.server.realtime.session import Format, checked
-from speechkit.server.realtime.wire_audio import AudioIn
 from speechkit.text.words import join_texts
+from speechkit.wire.realtime.audio import AudioIn
+from speechkit.wire.realtime.beta import Json
+from speechkit.wire.realtime.session import Format, checked
 
 Name = Annotated[str, Field(min_length=1, max_length=128)]
 

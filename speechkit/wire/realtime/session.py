@@ -27,10 +27,10 @@ from speechkit.core.options import (
 from speechkit.core.protocols import TurnModel
 from speechkit.core.speech import UNSET_VOICES
 from speechkit.runtime.catalog import ANY_MODEL
-from speechkit.server.openai.speech_body import TELEPHONE_RATE
-from speechkit.server.realtime.beta import session_from_beta
 from speechkit.transcribe.live.endings import Endings
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.openai.speech_body import TELEPHONE_RATE
+from speechkit.wire.realtime.beta import session_from_beta
 
 PCM_RATE = 24_000
 DEFAULT_INSTRUCTIONS = (

@@ -1,0 +1,1 @@
+"""ElevenLabs' requests to speak."""

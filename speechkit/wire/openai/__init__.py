@@ -1,0 +1,1 @@
+"""OpenAI's requests to speak and to transcribe, and its names for voices."""

@@ -1,0 +1,1 @@
+"""The sessions, items and audio of OpenAI's Realtime API."""
