@@ -1,16 +1,21 @@
 """Every way in knows every declared option. These tests name none but to give it a value."""
 
 import re
+import shutil
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
 from typer.main import get_command
 
+import speechkit
 from speechkit import EndpointHandler, SpeechKitError
 from speechkit.cli import app
-from speechkit.core.options import SamplingOptions, SpeechOptions, TranscribeOptions
+from speechkit.core.options import DubOptions, SamplingOptions, SpeechOptions, TranscribeOptions
 from speechkit.kit import SpeakArguments, TranscribeArguments
 from speechkit.runtime.runtime import Runtime
 from tests.helpers import b64, silence, wav16
@@ -19,9 +24,8 @@ from tests.tones import SETTINGS, tone_backends
 
 SPEECH, TRANSCRIBING = SpeechOptions.declared(), TranscribeOptions.declared()
 CLIP = wav16(silence(0.5))
-BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr"}
-OWN_VALUES = {"channels": "split", "keywords": "Ada"}
-AS_READ = {"keywords": ("Ada",)}
+BY_KIND = {bool: True, int: 3, float: 0.5, str: "fr", list: "fr"}
+OWN_VALUES = {"channels": "split"}
 MODELS = "second=tones,fr=parrot"
 SPEECH_VALUES = {
     "model": "second", "voice": "high", "normalize": False, "ssml": False, "loudness": -20.0,
@@ -59,6 +63,10 @@ def transcribed(monkeypatch):
 
 def transcribing_value(name):
     return OWN_VALUES.get(name) or BY_KIND[TRANSCRIBING[name].kind]
+
+
+def as_read(option, value):
+    return (value,) if option.field.default == () else value
 
 
 def flag(name):
@@ -103,7 +111,7 @@ def test_a_speech_option_reaches_the_model_from_every_way_in(name, ways, tmp_pat
     command = ["say", "Hi", "--tts-model", "tones", "--models", MODELS, "-o", tmp_path / "a.wav"]
     monkeypatch.setenv("SPEECHKIT_ASR_ENGINE", "none")
     run(*command, values=values)
-    assert [flat(options)[name] for options in ways.asked] == [value] * 6
+    assert [flat(options)[name] for options in ways.asked] == [as_read(SPEECH[name], value)] * 6
 
 
 @pytest.mark.parametrize("name", PLAIN_TRANSCRIBING)
@@ -119,7 +127,55 @@ def test_a_transcribing_option_reaches_the_task_from_every_way_in(
     assert form(ways, "/api/v1/audio/transcriptions", **values).ok
     (file := tmp_path / "a.wav").write_bytes(CLIP)
     run("transcribe", file, "--asr-model", "parrot", "-o", tmp_path / "a.txt", values=values)
-    assert [flat(options)[name] for options in transcribed] == [AS_READ.get(name, value)] * 6
+    assert [flat(options)[name] for options in transcribed] == [
+        as_read(TRANSCRIBING[name], value)
+    ] * 6
+
+
+LISTS = [
+    pytest.param(declaration, name, id=f"{declaration.__name__}-{name}")
+    for declaration in (TranscribeOptions, DubOptions)
+    for name, option in declaration.declared().items()
+    if option.kind is list
+]
+
+
+@pytest.mark.parametrize(("declaration", "name"), LISTS)
+def test_a_list_may_be_repeated_or_have_commas(declaration, name, ways, monkeypatch, tmp_path):
+    read, build = [], declaration.of
+
+    def note_and_stop(values):
+        read.append(getattr(build(values), name))
+        raise SpeechKitError("That is far enough.")
+
+    monkeypatch.setattr(declaration, "of", note_and_stop)
+    is_dub = declaration is DubOptions
+    path = "/v1/audio/dubbing" if is_dub else "/v1/audio/transcriptions"
+    for data in ({name: "fr, yo"}, {name: ["fr", "yo"]}, {f"{name}[]": ["fr", "yo"]}):
+        ways.post(path, files={"file": ("a.wav", CLIP)}, data=data)
+    command = ["dub", "--to", "en"] if is_dub else ["transcribe"]
+    for flags in ([flag(name), "fr, yo"], [flag(name), "fr", flag(name), "yo"]):
+        with pytest.raises(SpeechKitError, match="far enough"):
+            run(*command, tmp_path / "a.wav", *flags, values={})
+    assert read == ["fr,yo" if name == "language" else ("fr", "yo")] * 5
+
+
+def test_a_new_list_option_needs_no_edit_to_any_front_end(tmp_path):
+    """A copy of the package declares one for each task, and the tests above run on that copy."""
+    package = shutil.copytree(Path(speechkit.__file__).parent, tmp_path / "speechkit")
+    source = (file := package / "core" / "options.py").read_text()
+    line = '    slogans: Annotated[TextList, Field(description="Some more texts.")] = ()\n'
+    classes = r"(class (?:Speech|Transcribe|Dub)Options\(Options\):\n(?:.+\n)+)"
+    source, count = re.subn(classes, lambda found: found[1] + line, source)
+    assert count == 3
+    file.write_text(source)
+    arguments = [__file__, "-n0", "-q", "-p", "no:cacheprovider", "-k", "slogans or openapi"]
+    arguments += ["--basetemp", str(tmp_path / "inner")]
+    program = f"import speechkit, pytest; raise SystemExit(pytest.main({arguments!r}))"
+    result = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0 and "6 passed" in result.stdout, result.stdout + result.stderr
 
 
 def test_known_speakers_reach_the_task_in_each_way_s_spelling(ways, transcribed, tmp_path):
@@ -172,7 +228,7 @@ def test_type_checkers_are_told_of_the_same_options():
 
 @pytest.mark.parametrize("name", SPEECH)
 def test_a_wrong_type_is_refused_in_the_caller_s_own_words(name, ways):
-    values = {name: ["fast"]} | NEEDS.get(name, {})
+    values = {name: [5]} | NEEDS.get(name, {})
     with pytest.raises(SpeechKitError, match=f"^{name} must be") as caught:
         ways.kit.speak("Hi", **values)
     assert (caught.value.code, caught.value.param) == ("invalid_request", name)

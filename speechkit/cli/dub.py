@@ -52,9 +52,6 @@ def dub(
     speaker: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
-    keywords: Annotated[
-        list[str] | None, Option(help=DubOptions.declared()["keywords"].field.description)
-    ] = None,
     write_script: Annotated[
         Path | None,
         Option(
@@ -86,7 +83,6 @@ def dub(
         "voice": next(iter(common), None),
         "voices": pairs([each for each in voice or () if "=" in each], "--voice", "SPEAKER=VOICE"),
         "known_speakers": tuple(known_speakers(speaker).items()),
-        "keywords": ",".join(keywords or ()),
     }
     with spelled(SPELLINGS):
         asked, loaded = DubOptions.of(options), Settings.load(**settings)

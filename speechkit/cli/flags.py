@@ -10,6 +10,7 @@ from typer import Option
 
 from speechkit.core.declaration import KINDS, Options
 from speechkit.core.errors import InvalidRequestError, spelled
+from speechkit.core.options import listed
 from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import is_same_name
 from speechkit.runtime.registry import engine_names
@@ -58,13 +59,21 @@ def with_options(
     flags, names = [], {}
     for name, option in declaration.declared().items():
         names[name] = "--" + name.replace("_", "-")
-        if option.kind in KINDS:
+        if option.kind is list:
+            flag = Option(help=option.field.description, rich_help_panel=title, callback=_entries)
+            flags.append(_flag(name, flag, list[str]))
+        elif option.kind in KINDS:
             negation = f"/--no-{name}" if option.field.default is True else ""
             flag = Option(
                 names[name] + negation, help=option.field.description, rich_help_panel=title
             )
             flags.append(_flag(name, flag, option.kind, option.field.default))
     return lambda command: with_flags(options=flags, **groups)(spelled(names)(command))
+
+
+def _entries(given: list[str] | None) -> tuple[str, ...]:
+    """A list's flag may be repeated, and each value may have commas between its entries."""
+    return listed(",".join(given or ()))
 
 
 def _flag(name: str, option: Any, kind: Any = str, default: Any = None) -> Parameter:

@@ -52,9 +52,6 @@ def transcribe(
     speaker: Annotated[
         list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
     ] = None,
-    keywords: Annotated[
-        list[str] | None, Option(help=TranscribeOptions.declared()["keywords"].field.description)
-    ] = None,
     live: Annotated[
         bool | None,
         Option(help="Print the words of - as they are spoken. By default, if the pipe is live."),
@@ -68,7 +65,6 @@ def transcribe(
     output = named_file(output)
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     check_transcript_format(format)
-    options["keywords"] = ",".join(keywords or ())
     options["known_speakers"] = known = known_speakers(speaker)
     with spelled({"known_speakers": "--speaker"}):
         asked = TranscribeOptions.of(options | {"known_speakers": tuple(known.items())})

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, Union, get_args, get_origin
 
 from pydantic import (
     BaseModel,
+    Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     TypeAdapter,
@@ -21,9 +22,15 @@ from pydantic_core.core_schema import CoreSchema, chain_schema, custom_error_sch
 
 from speechkit.core.errors import InvalidRequestError
 
-KINDS = {float: "a number", int: "an integer", bool: "true or false", str: "text"}
-NAMED_FIRST = ("max_new_tokens", "repetition_penalty", "top_k", "top_p")
-"""Of several faults, the legacy handler names the one that stands last here."""
+KINDS = {
+    float: "a number", int: "an integer", bool: "true or false", str: "text",
+    list: "text, or a list of texts",
+}  # fmt: skip
+"""The kinds of option that every front end reads by the declaration alone."""
+
+Aliases: TypeAlias = Mapping[str, tuple[str, ...]]
+"""The names under which a dialect takes an option, where that is not just the option's own."""
+NO_ALIASES: Aliases = {}
 
 
 def show(value: object) -> str:
@@ -51,11 +58,15 @@ class MustBe:
         return inner(schema) | self._constrained.json_schema()
 
 
+class TakesList:
+    """Marks an option whose value callers may give as a list of texts."""
+
+
 @dataclass(frozen=True)
 class Option:
     field: FieldInfo
     kind: type
-    """The first of its types."""
+    """`list` if it takes one, and otherwise the first of its types."""
 
 
 class Options:
@@ -64,7 +75,9 @@ class Options:
     __pydantic_fields__: ClassVar[dict[str, FieldInfo]]
 
     @classmethod
-    def declared(cls) -> dict[str, Option]:
+    @cache
+    def declared(cls) -> Mapping[str, Option]:
+        """Every option by its name, with each group replaced by its members."""
         options: dict[str, Option] = {}
         for name, option in cls._own().items():
             options |= (
@@ -74,7 +87,7 @@ class Options:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """From the callers' names. None is the same as absent."""
+        """Build the options from values named as in `declared`. None is the same as absent."""
         rest = {name: value for name, value in values.items() if value is not None}
         own: dict[str, Any] = {}
         for name, option in cls._own().items():
@@ -89,8 +102,10 @@ class Options:
     @classmethod
     @cache
     def _own(cls) -> dict[str, Option]:
-        fields = cls.__pydantic_fields__
-        return {name: Option(field, _kind(field.annotation)) for name, field in fields.items()}
+        return {
+            name: Option(field, list if TakesList in field.metadata else _kind(field.annotation))
+            for name, field in cls.__pydantic_fields__.items()
+        }
 
     @model_validator(mode="wrap")
     @classmethod
@@ -98,14 +113,11 @@ class Options:
         try:
             return validate(values)
         except ValidationError as error:
-            names = list(cls._own())
-            by_place: dict[object, str] = dict(enumerate(names))
-            faults = {
-                str(by_place.get(fault["loc"][0], fault["loc"][0])): fault
-                for fault in reversed(error.errors())
-            }
-        name = max(faults, key=lambda name: NAMED_FIRST.index(name) if name in NAMED_FIRST else -1)
-        if (fault := faults[name])["type"] == "must_be":
+            fault = error.errors()[0]
+        names = list(cls._own())
+        by_position: dict[object, str] = dict(enumerate(names))
+        name = str(by_position.get(fault["loc"][0], fault["loc"][0]))
+        if fault["type"] == "must_be":
             raise InvalidRequestError.about(name, f"must be {fault['msg']}.")
         if name not in names:
             raise InvalidRequestError.about(name, f"is not one of {', '.join(names)}.")
@@ -118,11 +130,20 @@ def _kind(annotation: Any) -> type:
     return _kind(get_args(annotation)[0]) if origin in (Union, UnionType, Annotated) else origin
 
 
-def body_model(own: type[BaseModel], *declarations: type[Options]) -> type[BaseModel]:
-    """A dialect's own fields, and each declared option for which it has none."""
+def body_model(
+    own: type[BaseModel], *declarations: type[Options], aliases: Aliases = NO_ALIASES
+) -> type[BaseModel]:
+    """A model of a dialect's own fields, and of each declared option for which it has none."""
     fields: dict[str, Any] = {}
-    for declaration in declarations:
-        for name, option in declaration.declared().items():
-            if name not in own.model_fields and option.kind in KINDS:
-                fields.setdefault(name, (option.field.annotation, option.field))
+    for name, option in (item for each in declarations for item in each.declared().items()):
+        for key in aliases.get(name, (name,)) if option.kind in KINDS else ():
+            annotation: Any = option.field.annotation
+            field = option.field
+            if option.kind is list:
+                annotation = list[str] | str | None
+                field = Field(field.default, description=field.description)
+            if key != name:
+                field = Field(field.default, description=f"Another name for {name}.")
+            if key not in own.model_fields:
+                fields.setdefault(key, (annotation, field))
     return create_model(own.__name__, __base__=own, **fields)

@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 from pydantic.json_schema import SkipJsonSchema
 
 from speechkit.core.cloning import ClonedVoice
-from speechkit.core.declaration import MustBe, Options
+from speechkit.core.declaration import MustBe, Options, TakesList
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.respellings import Respellings
 
@@ -59,6 +59,29 @@ RepetitionPenalty: TypeAlias = Annotated[
     MustBe("within (0, 2]", Gt(0), Le(2)),
     MustBe("at least 0.001", Ge(0.001)),  # Logits are divided by it, and would overflow.
 ]
+
+
+def listed(text: str) -> tuple[str, ...]:
+    """The entries between commas or on lines, each once."""
+    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
+
+
+def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+
+
+def _joined(value: object) -> object:
+    return (",".join(value) or None) if _are_texts(value) else value
+
+
+def _as_entries(value: object) -> object:
+    if _are_texts(value):
+        return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
+    return listed(value) if isinstance(value, str) else value
+
+
+TextList: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_as_entries), TakesList]
+"""Distinct texts, which callers give as a list, or as one text with commas between them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,25 +164,6 @@ def _are_short(keywords: tuple[str, ...]) -> bool:
     return _is_short(",".join(keywords))
 
 
-def listed(text: str) -> tuple[str, ...]:
-    """The entries between commas or on lines, each once."""
-    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
-
-
-def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
-    return isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
-
-
-def _joined(value: object) -> object:
-    return (",".join(value) or None) if _are_texts(value) else value
-
-
-def _as_keywords(value: object) -> object:
-    if _are_texts(value):
-        return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
-    return listed(value) if isinstance(value, str) else value
-
-
 def _are_distinct(clips: Clips) -> bool:
     return len({name.strip() for name, _ in clips}) == len(clips)
 
@@ -173,6 +177,7 @@ SpokenLanguages: TypeAlias = Annotated[
     Field(description="What is spoken: a code or a name, or several. By default, detected."),
     MustBe("10,000 characters at most", Predicate(_is_short)),
     BeforeValidator(_joined),
+    TakesList,
 ]
 KnownSpeakers: TypeAlias = Annotated[
     Clips,
@@ -187,10 +192,9 @@ SpeakerCount: TypeAlias = Annotated[
     MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
 ]
 Keywords: TypeAlias = Annotated[
-    tuple[str, ...],
+    TextList,
     Field(description="Names and terms to spell as given, where they are said."),
     MustBe("10,000 characters at most", Predicate(_are_short)),
-    BeforeValidator(_as_keywords),
 ]
 ChannelMode: TypeAlias = Annotated[
     str,

@@ -1,10 +1,9 @@
 """Request bodies, read by their content and not by their label."""
 
 import io
-import json
 import math
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
@@ -15,17 +14,13 @@ from starlette.types import Receive, Scope, Send
 from speechkit.core.errors import InvalidRequestError, TooLargeError
 from speechkit.core.request_work import outlasting_work
 from speechkit.core.settings import Settings, variable
-from speechkit.core.threads import on_thread
-from speechkit.wire.json_reader import check_json_size
+from speechkit.wire.json_reader import parse_json
 
-THREAD_ABOVE_BYTES = 2**16
 MAX_FIELD_BYTES = 16 * 2**20
 """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
 BYTES_PER_CHARACTER = 12
 """JSON may write one as two escapes."""
 OTHER_FIELDS_BYTES = 2**20
-
-T = TypeVar("T")
 
 
 class UploadRoute(APIRoute):
@@ -47,13 +42,6 @@ class UploadRoute(APIRoute):
             return await handle(request)
 
         return handle if self.body_field is None else handle_upload
-
-
-async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
-    """On a thread if the input is large, so that it holds up no other request."""
-    if size > THREAD_ABOVE_BYTES:
-        return await on_thread(parser, *arguments)
-    return parser(*arguments)
 
 
 async def read_body(request: Request, most: float = math.inf) -> bytes:
@@ -79,23 +67,9 @@ async def read_text_body(request: Request, settings: Settings) -> bytes:
     return body
 
 
-def starts_as_json(body: bytes) -> bool:
-    head = body[:1024]
-    return head.decode(json.detect_encoding(head), errors="replace").lstrip().startswith("{")
-
-
-async def parse_json(body: bytes, settings: Settings, name: str = "body") -> Any:
-    def read() -> Any:
-        text = body.decode(json.detect_encoding(body), "surrogatepass")  # As `loads` would.
-        check_json_size(text, settings.max_json_values)
-        return json.loads(text)
-
-    try:
-        return await parse(len(body), read)
-    except UnicodeDecodeError:
-        raise InvalidRequestError(f"The {name} is not valid JSON: it is not UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequestError(f"The {name} is not valid JSON: {error}") from None
+async def read_json(request: Request, settings: Settings) -> Any:
+    """The value of a JSON body that holds no audio."""
+    return await parse_json(await read_text_body(request, settings), settings)
 
 
 def openapi_body(model: type[BaseModel], *binary_types: str) -> dict[str, Any]:

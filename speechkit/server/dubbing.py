@@ -8,26 +8,22 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Form, Response, UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Form, Response
 
 from speechkit.audio.write.containers import CONTAINERS, suffix_like
 from speechkit.core.bridge import Stream
-from speechkit.core.declaration import KINDS, body_model
-from speechkit.core.errors import InvalidRequestError, spelled
-from speechkit.core.options import DubOptions
+from speechkit.core.errors import InvalidRequestError
 from speechkit.core.request_work import outlasting_work
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.core.threads import on_thread
 from speechkit.dub.result import Dub
 from speechkit.dub.script import read_script
-from speechkit.server.bodies import UploadRoute, parse_json
+from speechkit.server.bodies import UploadRoute
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
-from speechkit.wire.fields import Fields
-from speechkit.wire.transcribing import SPEAKER_SPELLING, known_speakers
+from speechkit.wire.dubbing import DubForm
 from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
@@ -36,30 +32,6 @@ CHUNK_BYTES = 3 * 2**16
 """A multiple of three, so that the pieces of base64 can be joined before or after decoding."""
 PROGRESS_SECONDS = 1
 """An event this often keeps a proxy from closing the connection."""
-
-
-class _Lists(BaseModel):
-    voices: str = Field("", description='A JSON object, such as {"A": "Eniola"}.')
-    keywords: str = Field("", description=DubOptions.declared()["keywords"].field.description)
-
-
-OPTION_FIELDS = body_model(_Lists, DubOptions).model_json_schema()["properties"]
-
-
-def _add_options(schema: dict[str, Any]) -> None:
-    schema["properties"] |= OPTION_FIELDS
-
-
-class DubForm(BaseModel):
-    model_config = ConfigDict(extra="allow", json_schema_extra=_add_options)
-
-    file: UploadFile
-    script: UploadFile | str = Field("", description="VTT or SRT, to dub from.")
-    format: str = Field("", description=f"{', '.join(CONTAINERS)}. By default, the file's own.")
-    response_format: Literal["file", "zip", "script"] = "file"
-    stream: bool = False
-    known_speaker_names: list[str] = []
-    known_speaker_references: list[UploadFile] = []
 
 
 @router.post("/v1/audio/dubbing", tags=["speechkit"])
@@ -99,8 +71,7 @@ class _DubRequest:
     async def steps(self) -> AsyncGenerator[bytes | None, None]:
         """None whenever the work has come further, and then the reply's bytes."""
         form, kit, dub = self._form, self._service.kit, self._dub
-        with spelled(SPEAKER_SPELLING):
-            options = await self._options()
+        options = await form.options(kit.settings, dub.warnings)
         script = None
         if given := form.script:
             data = given.encode(errors="replace") if isinstance(given, str) else given.file
@@ -150,22 +121,6 @@ class _DubRequest:
             "content-disposition": f'attachment; filename="dub.{dub.language}.{suffix}"',
             "content-length": str(self._size),
         }
-
-    async def _options(self) -> DubOptions:
-        form, warnings = self._form, self._dub.warnings
-        given = {name: value for name, value in (form.model_extra or {}).items() if value != ""}
-        fields, declared = Fields(given), DubOptions.declared().items()
-        values = {n: fields.option(n, each, warnings) for n, each in declared if each.kind in KINDS}
-        values["keywords"] = fields.texts("keywords")
-        if text := fields.text("voices"):
-            voices = await parse_json(text.encode(), self._service.settings, "field voices")
-            is_valid = isinstance(voices, dict) and all(isinstance(v, str) for v in voices.values())
-            InvalidRequestError.unless([("voices", is_valid, 'an object, as {"A": "Eniola"}')])
-            values["voices"] = voices
-        clips = [await clip.read() for clip in form.known_speaker_references]
-        values["known_speakers"] = known_speakers(form.known_speaker_names, clips)
-        warnings += fields.unread_warnings([*DubForm.model_fields, *OPTION_FIELDS], {})
-        return DubOptions.of(values)
 
     def _packed(self, output: Path) -> Path:
         dub, format, reply = self._dub, self._form.response_format, output

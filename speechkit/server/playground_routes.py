@@ -91,7 +91,7 @@ async def recognizer(model: str, service: ServiceDependency) -> dict[str, Any]:
 async def words(request: Request, service: ServiceDependency) -> dict[str, Any]:
     """Takes a speech request, and gives what `say --dry-run` prints."""
     asked, report = await read_speech_request(request, service), SpeechReport()
-    parameters = asked.parameters
+    parameters = asked.speech
     voice = parameters.voice if isinstance(parameters.voice, str) else None
     script = from_text(asked.text, replace(parameters.options, voice=voice))
 

@@ -12,13 +12,14 @@ from speechkit.audio.write.formats import FORMATS
 from speechkit.core.errors import InvalidRequestError, code_of
 from speechkit.core.options import MAX_NEW_TOKENS
 from speechkit.core.settings import Settings
-from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, starts_as_json
+from speechkit.server.bodies import openapi_body, read_body
 from speechkit.server.replies import require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.wire.handler.dispatch import answer, speak_each
 from speechkit.wire.handler.reply import error_reply
 from speechkit.wire.handler.request import SpeakRequest, parse_request
 from speechkit.wire.handler.schema import HandlerBody
+from speechkit.wire.json_reader import parse, parse_json, starts_as_json
 
 router = APIRouter(tags=["Inference Endpoints"])
 
@@ -77,7 +78,7 @@ async def predict(request: Request, service: ServiceDependency) -> Response:
     try:
         parsed = await parse(size, parse_request, data, service.settings)
         if isinstance(parsed, SpeakRequest) and caller.format != "json":
-            if not parsed.parameters.captions:
+            if not parsed.speech.captions:
                 return await _audio(parsed, caller.format, _is_hub_client(request), service)
             if asked is not None:
                 raise InvalidRequestError(
@@ -115,7 +116,7 @@ async def _audio(parsed: SpeakRequest, format: str, is_hub: bool, service: Servi
     _, (speech,) = await service.kit.bridge.acall(speak_each(service.kit.runtime, parsed))
     assert not isinstance(speech, Exception)  # Only a batch keeps its failures.
     # Hugging Face's clients hide the headers, which tell others of a cut that they asked for.
-    cap = MAX_NEW_TOKENS if is_hub else parsed.parameters.options.sampling.max_new_tokens
+    cap = MAX_NEW_TOKENS if is_hub else parsed.speech.options.sampling.max_new_tokens
     require_all_words(speech.report, cap)
     return Response(
         await asyncio.to_thread(speech.encode, format),

@@ -1,12 +1,14 @@
 """Reads the loosely typed fields of a request, and notes those that nothing read."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from speechkit.core.declaration import Option, show
+from speechkit.core.declaration import KINDS, show
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.options import listed
 from speechkit.core.suggest import near_miss
+from speechkit.core.warnings import Warnings
 
 TRUE_WORDS = ("true", "1", "yes", "on", "t", "y")
 FALSE_WORDS = ("false", "0", "no", "off", "f", "n", "", "null", "none")
@@ -25,12 +27,16 @@ class Fields:
         self._values = {key: value for key, value in values.items() if value is not None}
         self._prefix = f"{name}." if name else ""
         self._read: set[str] = set()
+        self.warnings = Warnings()
+        """Shared with the objects that are nested in it."""
+        self.spellings: dict[str, str] = {}
+        """The name under which the caller gave each option, for `spelled`."""
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
     def is_set(self, key: str) -> bool:
-        """Asking does not count as reading it."""
+        """Whether it has a value that is not empty. This does not count as reading it."""
         return bool(self._values.get(key))
 
     def get(self, key: str) -> Any:
@@ -38,33 +44,38 @@ class Fields:
         return self._values.get(key)
 
     def skip(self, *keys: str) -> None:
-        """These draw no warning if they go unread."""
+        """Give no warning if these fields go unread."""
         self._read.update(keys)
 
     def nested(self, key: str) -> "Fields":
-        return Fields(self.get(key) or {}, self._prefix + key)
+        inner = Fields(self.get(key) or {}, self.name(key))
+        inner.warnings = self.warnings
+        return inner
 
     def text(self, key: str) -> str | None:
         value = self.get(key)
         if value is None or isinstance(value, str):
             return value
-        if value is False:  # The reference takes it for absent.
+        if value is False:  # The legacy handler takes it for absent.
             return None
         if (text := number_as_text(value)) is None:
             raise self.refusal(key, "text")
         return text
 
-    def texts(self, key: str) -> str | list[str] | None:
-        """One text, or a list of them."""
+    def texts(self, key: str) -> list[str]:
+        """The entries of a list, or of one text that has commas between them."""
         if not isinstance(value := self.get(key), list | tuple):
-            return self.text(key) or None
+            return [*listed(self.text(key) or "")]
         if not all(isinstance(each, str) for each in value):
-            raise self.refusal(key, "text, or a list of texts")
-        return [*value] or None
+            raise self.refusal(key, KINDS[list])
+        return [*value]
 
-    def word(self, key: str) -> str:
-        """One of a few choices, in lower case; empty if absent."""
-        return (self.text(key) or "").strip().lower()
+    def word(self, key: str, *choices: str) -> str:
+        """The text in lower case, or "" if absent. With `choices`, any other is refused."""
+        word = (self.text(key) or "").strip().lower()
+        if choices and word not in ("", *choices):
+            raise self.refusal(key, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
+        return word
 
     def flag(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
@@ -84,7 +95,7 @@ class Fields:
         except (TypeError, ValueError, OverflowError):
             raise self.refusal(key, "a number") from None
 
-    def integer(self, key: str, warnings: list[str]) -> int | None:
+    def integer(self, key: str) -> int | None:
         if (value := self.get(key)) is None:
             return None
         try:
@@ -94,32 +105,35 @@ class Fields:
         except (TypeError, ValueError, OverflowError):
             raise self.refusal(key, "an integer") from None
         if whole != exact:
-            warnings.append(f"{self._prefix}{key} must be an integer; {whole} was used.")
+            self.warnings.add(f"{self.name(key)} must be an integer; {whole} was used.")
         return whole
 
-    def option(self, key: str, option: Option, warnings: list[str]) -> Any:
-        """By the option's declared type. None if absent."""
-        if option.kind is bool:
-            return self.flag(key) if key in self else None
-        if option.kind is int:
-            return self.integer(key, warnings)
-        return self.number(key) if option.kind is float else self.text(key) or None
+    def of_kind(self, key: str, kind: type) -> Any:
+        """The value, read as one of KINDS. None if it is absent or empty."""
+        if key not in self._values:
+            return None
+        if kind is bool:
+            return self.flag(key)
+        if kind in (int, float):
+            return self.integer(key) if kind is int else self.number(key)
+        return (self.texts(key) if kind is list else self.text(key)) or None
 
     def name(self, key: str) -> str:
         return self._prefix + key
 
-    def refusal(self, key: str, kind: str) -> InvalidRequestError:
-        fault = f"must be {kind}, not {show(self._values[key])}."
+    def error(self, key: str, fault: str) -> InvalidRequestError:
         return InvalidRequestError.about(self.name(key), fault)
 
-    def unread_warnings(self, known: Collection[str], hints: Mapping[str, str]) -> list[str]:
-        """A warning for each field that was set, and had no effect."""
+    def refusal(self, key: str, kind: str) -> InvalidRequestError:
+        return self.error(key, f"must be {kind}, not {show(self._values[key])}.")
+
+    def warn_unread(self, known: Collection[str], hints: Mapping[str, str] = {}) -> Warnings:
+        """Warn of each field that was set and had no effect. Returns all the warnings so far."""
         unread = [
             key
             for key, value in self._values.items()
             if key not in self._read and not _is_unset(value)
         ]
-        warnings = []
         for key in unread[:MAX_NAMED_FIELDS]:
             name = show(key).strip("'")
             if key in hints:
@@ -129,10 +143,18 @@ class Fields:
             else:
                 close = near_miss(name, known)
                 reason = f"did you mean {close}?" if close else "it is not a known field."
-            warnings.append(f"{self._prefix}{name} was ignored: {reason}")
+            self.warnings.add(f"{self.name(name)} was ignored: {reason}")
         if len(unread) > MAX_NAMED_FIELDS:
-            warnings.append(f"{len(unread) - MAX_NAMED_FIELDS} more fields were ignored.")
-        return warnings
+            self.warnings.add(f"{len(unread) - MAX_NAMED_FIELDS} more fields were ignored.")
+        return self.warnings
+
+
+def first_with(key: str, objects: Iterable[Fields], default: Fields) -> Fields:
+    """The first of the objects that has this field."""
+    for fields in objects:
+        if key in fields:
+            return fields
+    return default
 
 
 def number_as_text(value: object) -> str | None:

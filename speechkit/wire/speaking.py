@@ -1,7 +1,7 @@
 """Speech options as JSON callers write them, and the recordings that they send to clone."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
@@ -11,27 +11,24 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.respellings import Respellings
 from speechkit.core.settings import Settings
-from speechkit.formats.ssml import is_ssml
+from speechkit.core.warnings import Warnings
 from speechkit.formats.transcripts import captions_json, render_captions
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.result import SpeechReport
 from speechkit.text.languages import language_code
 from speechkit.voices.enroll import OnMismatch, check_clip_count, refusing
 from speechkit.wire.fields import Fields
+from speechkit.wire.options import read_options
 from speechkit.wire.uploads import is_audio, read_audio
 
 TRANSLATE_MODES = ("translate", "translation", "trans")
 ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "<base64 audio>"]].'
-PLAIN_OPTIONS = {
-    name: option
-    for name, option in SpeechOptions.declared().items()
-    if name not in ("voice", "language", "timestamps", "lexicon")
-}
-"""Those with no other spelling here."""
+READ_SEPARATELY = {"voice": (), "language": (), "timestamps": ()}
+"""These options have further spellings, or depend on other fields."""
 
 
 class SpeechFields(BaseModel):
-    """Beside the declared options."""
+    """The fields that JSON dialects have beside the declared options, for OpenAPI."""
 
     speaker: str = Field("", description="Another name for voice.")
     mode: Literal["vanilla", "translate"] = Field(
@@ -48,8 +45,8 @@ class SpeechFields(BaseModel):
     method: CloneMethod = Field("m2", description="How to clone it.")
     check_transcript: bool | None = Field(
         None,
-        description="True refuses a recording that does not say its text, and false takes it "
-        "unheard. By default the handler warns, and other routes refuse.",
+        description="True refuses a recording that does not say its text, and false skips "
+        "the check. By default the handler warns, and other routes refuse.",
     )
 
 
@@ -82,131 +79,115 @@ class FeaturesBlob:
 VoiceField: TypeAlias = str | Recordings | FeaturesBlob | None
 
 
-@dataclass
-class SpeechParameters:
-    """Read in the legacy handler's order: the options, then `read_mode`, then the voice."""
+@dataclass(frozen=True)
+class SpeechRequest:
+    """How a request's texts are to be spoken. `resolve_voice` puts its voice into its options."""
 
-    fields: Fields
-    warnings: list[str]
-    spellings: dict[str, str]
-    """The caller's names, by ours."""
-    voice: VoiceField = None
-    captions: str | None = None
-    options: SpeechOptions = field(init=False)
+    options: SpeechOptions
+    voice: VoiceField
+    captions: str | None
+    """The format in which `timestamps` were asked for."""
+    spellings: Mapping[str, str]
+    warnings: Warnings
 
-    def __post_init__(self) -> None:
-        read = self.fields.option
-        values = {name: read(name, option, self.warnings) for name, option in PLAIN_OPTIONS.items()}
-        self.captions = self._captions_format()
-        lexicon = Respellings.of(self.fields.get("lexicon") or (), self.fields.name("lexicon"))
-        self.options = SpeechOptions.of(
-            values | {"timestamps": bool(self.captions), "lexicon": lexicon}
-        )
 
-    def read_mode(self) -> None:
-        fields, options = self.fields, self.options
-        if (mode := fields.word("mode")) in TRANSLATE_MODES:
-            if fields.word("language"):
-                self.spellings["translate_to"] = "language"
-                self.options = replace(options, translate_to=fields.text("language"))
-            elif not options.translate_to:
-                raise self._refusal("language", "is required for translate mode.")
-        elif mode not in ("", "vanilla"):
-            raise self._refusal("mode", "must be 'vanilla' or 'translate'.")
-        elif fields.get("language") and (options.verify or options.timestamps):
-            self.options = replace(options, language=fields.text("language"))
-        elif fields.get("language"):
-            # Legacy clients send any value here, and it has never been refused.
-            name = fields.get("language")
-            if code := isinstance(name, str) and language_code(name):
-                self.options = replace(options, language=code)
-            else:
-                self.warnings.append(
-                    f"{fields.name('language')} was ignored: it is not a language."
-                )
+def read_speech(fields: Fields, read_voice: Callable[[], VoiceField]) -> SpeechRequest:
+    """Read the options, the mode and then the voice, which each dialect finds in its own way."""
+    values, captions = read_options(SpeechOptions, fields, READ_SEPARATELY), _captions(fields)
+    lexicon = Respellings.of(fields.get("lexicon") or (), fields.name("lexicon"))
+    values |= {"timestamps": bool(captions), "lexicon": lexicon}
+    options, voice = _with_language(SpeechOptions.of(values), fields), read_voice()
+    return SpeechRequest(options, voice, captions, fields.spellings, fields.warnings)
 
-    def keep_legacy_prompts(self, options: SpeechOptions, texts: Iterable[str]) -> SpeechOptions:
-        """The options, with only as much done to the text as the request asks for."""
-        fields = self.fields
-        normalize = fields.flag("normalize")
-        options = replace(options, normalize=normalize, ssml=fields.flag("ssml", normalize))
-        if "ssml" not in fields and not options.ssml and any(map(is_ssml, texts)):
-            self.warnings.append(f"The text was not read as SSML: set {fields.name('ssml')}.")
-        may_choose_voice = options.voice is None
-        if options.language and not (
-            normalize or options.ssml or options.verify or options.timestamps or may_choose_voice
-        ):
-            self.warnings.append(
-                f"{fields.name('language')} was ignored: it applies only with mode 'translate', "
-                "or with normalize."
-            )
-        return options
 
-    def named_voice(self, name: str | None) -> str | None:
-        """`name`, which came as `voice`, or else `speaker`."""
-        if not name and (name := self.fields.text("speaker")):
-            self.spellings["voice"] = "speaker"
-        return name or None
+async def resolve_voice(
+    request: SpeechRequest, runtime: Runtime, is_legacy: bool = False
+) -> SpeechOptions:
+    """The options for every text of the request. A recording is encoded here, once."""
+    voice: str | ClonedVoice | None
+    match request.voice:
+        case Recordings(pairs, method) as given:
+            voice = await runtime.enroll(pairs, method, given.on_mismatch(is_legacy))
+            request.warnings.add(*voice.warnings)
+        case FeaturesBlob(blob):
+            voice = await runtime.read_features(blob)
+        case name:
+            voice = name
+    return await runtime.resolve_voice(replace(request.options, voice=voice), is_legacy)
 
-    def reference(self, settings: Settings) -> Recordings:
-        fields = self.fields
-        text, method = fields.text("reference_text"), fields.word("method") or "m2"
-        if method not in ("m1", "m2"):
-            raise self._refusal("method", "must be 'm1' or 'm2'.")
-        audio = read_audio(fields.get("reference_audio"), fields.name("reference_audio"), settings)
-        # The legacy handler strips this text, and leaves an enrollment's as it is.
-        pairs = [(text.strip() if text else None, audio)]
-        return Recordings(pairs, "m1" if method == "m1" else "m2", _transcript_choice(fields))
 
-    async def resolve(self, runtime: Runtime, is_legacy: bool = False) -> SpeechOptions:
-        """The options for every text of the request. A recording is encoded here, once."""
-        voice: str | ClonedVoice | None
-        match self.voice:
-            case Recordings(pairs, method) as given:
-                voice = await runtime.enroll(pairs, method, given.on_mismatch(is_legacy))
-                self.warnings += voice.warnings
-            case FeaturesBlob(blob):
-                voice = await runtime.read_features(blob)
-            case name:
-                voice = name
-        return await runtime.resolve_voice(replace(self.options, voice=voice), is_legacy)
+def review_json(report: SpeechReport, request: SpeechRequest) -> dict[str, Any]:
+    """What `verify` and `timestamps` add to a reply."""
+    reply: dict[str, Any] = {}
+    if request.options.verify:
+        reply["verification"] = [
+            {
+                "text": part.text,
+                "start": round(part.start, 3),
+                "end": round(part.end, 3),
+                "passed": check.passed,
+                "score": None if check.score is None else round(check.score, 3),
+                "tries": check.tries,
+                "method": check.method,
+                "faults": list(check.faults),
+                "heard": check.heard,
+            }
+            for part in report.checked_parts
+            if (check := part.check)
+        ]
+    if request.captions:
+        reply["timestamps"] = captions_json(report.captions)
+    if request.captions in ("srt", "vtt"):
+        reply["subtitles"] = render_captions(report.captions, request.captions)
+    return reply
 
-    def review(self, report: SpeechReport) -> dict[str, Any]:
-        """What `verify` and `timestamps` add to a reply."""
-        reply: dict[str, Any] = {}
-        if self.options.verify:
-            reply["verification"] = [
-                {
-                    "text": part.text,
-                    "start": round(part.start, 3),
-                    "end": round(part.end, 3),
-                    "passed": check.passed,
-                    "score": None if check.score is None else round(check.score, 3),
-                    "tries": check.tries,
-                    "method": check.method,
-                    "faults": list(check.faults),
-                    "heard": check.heard,
-                }
-                for part in report.checked_parts
-                if (check := part.check)
-            ]
-        if self.captions:
-            reply["timestamps"] = captions_json(report.captions)
-        if self.captions in ("srt", "vtt"):
-            reply["subtitles"] = render_captions(report.captions, self.captions)
-        return reply
 
-    def _captions_format(self) -> str | None:
-        value = self.fields.get("timestamps")
-        if isinstance(value, str) and (word := value.strip().lower()) in CAPTION_FORMATS:
-            return word
-        try:
-            return "json" if self.fields.flag("timestamps") else None
-        except InvalidRequestError:
-            raise self.fields.refusal("timestamps", "true, 'json', 'srt' or 'vtt'") from None
+def _with_language(options: SpeechOptions, fields: Fields) -> SpeechOptions:
+    """`mode` says whether `language` is that of the text, or the one to translate it into."""
+    if (mode := fields.word("mode")) in TRANSLATE_MODES:
+        if fields.word("language"):
+            fields.spellings["translate_to"] = "language"
+            return replace(options, translate_to=fields.text("language"))
+        if not options.translate_to:
+            raise fields.error("language", "is required for translate mode.")
+    elif mode not in ("", "vanilla"):
+        raise fields.error("mode", "must be 'vanilla' or 'translate'.")
+    elif language := fields.get("language"):
+        if options.verify or options.timestamps:
+            return replace(options, language=fields.text("language"))
+        # Legacy clients send any value here, and it has never been refused.
+        if code := isinstance(language, str) and language_code(language):
+            return replace(options, language=code)
+        fields.warnings.add(f"{fields.name('language')} was ignored: it is not a language.")
+    return options
 
-    def _refusal(self, key: str, fault: str) -> InvalidRequestError:
-        return InvalidRequestError.about(self.fields.name(key), fault)
+
+def _captions(fields: Fields) -> str | None:
+    value = fields.get("timestamps")
+    if isinstance(value, str) and (word := value.strip().lower()) in CAPTION_FORMATS:
+        return word
+    try:
+        return "json" if fields.flag("timestamps") else None
+    except InvalidRequestError:
+        raise fields.refusal("timestamps", "true, 'json', 'srt' or 'vtt'") from None
+
+
+def read_speaker(fields: Fields) -> str | None:
+    """The voice's name, for a request that gives it as `speaker`."""
+    if name := fields.text("speaker"):
+        fields.spellings["voice"] = "speaker"
+    return name or None
+
+
+def read_reference(fields: Fields, settings: Settings) -> Recordings:
+    text, method = fields.text("reference_text"), fields.word("method") or "m2"
+    if method not in ("m1", "m2"):
+        raise fields.error("method", "must be 'm1' or 'm2'.")
+    audio = read_audio(fields.get("reference_audio"), fields.name("reference_audio"), settings)
+    # The legacy handler strips this text, and leaves an enrollment's as it is.
+    pairs = [(text.strip() if text else None, audio)]
+    check = fields.of_kind("check_transcript", bool)
+    return Recordings(pairs, "m1" if method == "m1" else "m2", check)
 
 
 def read_features(fields: Fields) -> FeaturesBlob:
@@ -231,8 +212,4 @@ def read_enrollments(fields: Fields, parameters: Fields, settings: Settings) -> 
                 pairs.append((text, read_audio(audio, f"enrollments[{index}]'s audio", settings)))
             case _:
                 raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
-    return Recordings(pairs, check_transcript=_transcript_choice(parameters))
-
-
-def _transcript_choice(fields: Fields) -> bool | None:
-    return fields.flag("check_transcript") if "check_transcript" in fields else None
+    return Recordings(pairs, check_transcript=parameters.of_kind("check_transcript", bool))

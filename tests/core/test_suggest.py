@@ -48,7 +48,7 @@ def test_a_typo_is_known(typo, meant):
 @pytest.mark.parametrize("client", OTHER_CLIENTS)
 def test_another_client_s_field_is_no_typo(client):
     for name in OTHER_CLIENTS[client].split():
-        (warning,) = Fields({name: 1}).unread_warnings(FIELDS, {})
+        (warning,) = Fields({name: 1}).warn_unread(FIELDS)
         assert warning == f"{name} was ignored: it is not a known field."
 
 

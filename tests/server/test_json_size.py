@@ -48,7 +48,7 @@ def server():
 def test_a_flood_is_refused_without_being_parsed(server, flood):
     text = f'{{"type": "input_audio_buffer.append", "inputs": {FLOODS[flood]}}}'
     paths = ["/", "/v1/audio/speech", "/v1/realtime/client_secrets", "/v1/audio/voice_consents/a"]
-    with patch("speechkit.server.bodies.json.loads", side_effect=AssertionError):
+    with patch("speechkit.wire.json_reader.json.loads", side_effect=AssertionError):
         replies = [server.post(path, data=text) for path in paths]
         replies.append(server.post("/", data=text.encode("utf-16")))
     assert {reply.status_code for reply in replies} == {413}

@@ -10,7 +10,6 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError
 from speechkit.core.settings import variable
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.server.bodies import parse_json
 from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.elevenlabs.context import SpeechContext, Terms
 from speechkit.server.error_replies import RefusedError, status_of
@@ -19,6 +18,7 @@ from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
 from speechkit.wire.fields import Fields
+from speechkit.wire.json_reader import parse_json
 
 MAX_ID_CHARACTERS = 200
 MAX_HOLES = 1000

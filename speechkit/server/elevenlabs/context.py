@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from speechkit.core.bridge import OtherLoop, pulled
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import SpeechOptions
+from speechkit.core.warnings import Warnings
 from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
 from speechkit.server.elevenlabs.spacing import IN_DOUBT, Spacing
 from speechkit.server.elevenlabs.speech import packets, speak
@@ -48,10 +49,10 @@ class SpeechContext:
         self.queued_characters = 0
         self._terms = terms
         self._service = service
-        self._warnings = [*terms.warnings]
         self._opening = {name: _digest(opening.get(name)) for name in OPENING_FIELDS}
-        self._options = with_voice_settings(terms.options, opening, self._warnings)
-        self._early_characters = _first_chunk_length(opening, self._warnings)
+        self._options = with_voice_settings(terms.options, opening)
+        self._early_characters = _first_chunk_length(opening)
+        self._warnings = Warnings([*terms.warnings, *opening.warnings])
         self._report = SpeechReport()
         self._told: set[str] = set()
         self._spacing = Spacing(terms.has_sentences)
@@ -88,8 +89,8 @@ class SpeechContext:
             self._deltas.put_nowait(None)
 
     def warn(self, warning: str) -> None:
-        if warning not in self._warnings and len(self._warnings) < MAX_FIELD_WARNINGS:
-            self._warnings.append(warning)
+        if len(self._warnings) < MAX_FIELD_WARNINGS:
+            self._warnings.add(warning)
 
     async def speak(self, send: Callable[[Json], Awaitable[None]]) -> None:
         # Until its first words, a context holds no place, and its wait counts in no metric.
@@ -112,9 +113,10 @@ class SpeechContext:
             self.warn("The text holds nothing to speak.")
 
     def message(self, **fields: object) -> Json:
-        """With any warnings that have not been sent."""
-        warnings = dict.fromkeys([*self._warnings, *self._report.warnings])
-        self._told.update(news := [each for each in warnings if each not in self._told])
+        """A message for the client, with any warnings that it has not been sent."""
+        news = Warnings()
+        news.add(*(w for w in (*self._warnings, *self._report.warnings) if w not in self._told))
+        self._told.update(news)
         named = {} if self.id is None else {"contextId": self.id}
         return EMPTY | fields | named | ({"warnings": news} if news else {})
 
@@ -139,11 +141,11 @@ def _digest(value: object) -> int:
     return hash(json.dumps(value, sort_keys=True))
 
 
-def _first_chunk_length(fields: Fields, warnings: list[str]) -> int | None:
+def _first_chunk_length(fields: Fields) -> int | None:
     """Later phrases are sentences, whatever their length."""
     config = fields.nested("generation_config")
     schedule = config.get("chunk_length_schedule") or [None]
-    warnings += unread(config)
+    unread(config)
     match schedule:
         case [None]:
             return None

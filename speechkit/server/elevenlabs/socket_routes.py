@@ -60,19 +60,19 @@ async def _close(socket: WebSocket, error: Exception | None) -> None:
 
 
 async def _terms(voice: str, query: Fields, service: Service) -> Terms:
-    runtime, warnings = service.kit.runtime, list[str]()
+    runtime, warnings = service.kit.runtime, query.warnings
     query.skip(*sockets.KEY_FIELDS)
-    format, options = request.read_format(query), request.read_options(voice, query, warnings)
+    format, options = request.read_format(query), request.speech_options(voice, query)
     longest = service.settings.max_idle_seconds
     idle = query.number("inactivity_timeout")
     if idle is not None and not idle > 0:
         raise query.refusal("inactivity_timeout", "a positive number of seconds")
     if idle is not None and idle > longest:
         name = variable("max_idle_seconds")
-        warnings.append(f"inactivity_timeout was held to {longest:g} s ({name}).")
+        warnings.add(f"inactivity_timeout was held to {longest:g} s ({name}).")
     from_start, has_sentences = query.flag("sync_alignment"), query.flag("auto_mode")
     options = await service.kit.bridge.acall(request.resolve(runtime, options, warnings))
     with spelled(request.SPELLINGS):
         await service.kit.bridge.acall(runtime.check_speech(options))
-    idle, warnings = min(idle or longest, longest), warnings + request.unread(query)
-    return Terms(options, format, idle, from_start, has_sentences, tuple(warnings))
+    idle = min(idle or longest, longest)
+    return Terms(options, format, idle, from_start, has_sentences, tuple(request.unread(query)))

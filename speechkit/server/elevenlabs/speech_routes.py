@@ -13,7 +13,7 @@ from speechkit.core.errors import MissingTextError
 from speechkit.core.speech import Samples
 from speechkit.core.threads import on_thread
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
-from speechkit.server.bodies import openapi_body, parse_json, read_text_body
+from speechkit.server.bodies import openapi_body, read_json
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
 from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
 from speechkit.server.replies import Streamed, outcome_headers, require_all_words, speech_headers
@@ -79,18 +79,17 @@ async def stream_with_times(voice: str, request: Request, service: ServiceDepend
 async def _start(
     voice: str, request: Request, service: Service, *, is_timed: bool, is_whole: bool
 ) -> _TimedAudio:
-    kit, warnings = service.kit, list[str]()
+    kit = service.kit
     format = asking.read_format(query := Fields(request.query_params))
-    fields = Fields(await parse_json(await read_text_body(request, kit.settings), kit.settings))
+    fields = Fields(await read_json(request, kit.settings))
     text = fields.text("text") or ""
     check_text_length(len(text), service.settings, text_limit(is_whole))
     require_unicode(text, "text")
     if not (is_speakable(text) if is_timed else text.strip()):
         raise MissingTextError.about("text", "must hold the text to speak.")
-    options = asking.read_options(voice, fields, warnings)
-    options = asking.with_voice_settings(options, fields, warnings)
-    options = await kit.bridge.acall(asking.resolve(kit.runtime, options, warnings))
-    report = SpeechReport(warnings=[*warnings, *asking.unread(fields), *asking.unread(query)])
+    options = asking.with_voice_settings(asking.speech_options(voice, fields), fields)
+    options = await kit.bridge.acall(asking.resolve(kit.runtime, options, fields.warnings))
+    report = SpeechReport(warnings=[*asking.unread(fields), *asking.unread(query)])
     script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
     chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
     return _TimedAudio(chunks, format, report)

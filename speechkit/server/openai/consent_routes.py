@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, UploadFile
 from pydantic import BaseModel
 
 from speechkit.core.errors import NotFoundError
-from speechkit.server.bodies import UploadRoute, openapi_body, parse_json, read_text_body
+from speechkit.server.bodies import UploadRoute, openapi_body, read_json
 from speechkit.server.service import ServiceDependency
 from speechkit.voices.consents import Consent
 from speechkit.wire.fields import Fields
@@ -69,8 +69,7 @@ async def rename_consent(
     consent: str, request: Request, service: ServiceDependency
 ) -> dict[str, Any]:
     """Change a consent's name."""
-    body = await read_text_body(request, service.settings)
-    name = Fields(await parse_json(body, service.settings)).text("name")
+    name = Fields(await read_json(request, service.settings)).text("name")
     rename = service.kit.runtime.library.rename_consent
     return _described(await asyncio.to_thread(rename, consent, name or ""))
 

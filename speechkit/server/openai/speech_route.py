@@ -4,6 +4,7 @@ import asyncio
 import base64
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
-from speechkit.server.bodies import openapi_body, parse, parse_json, read_body, read_text_body
+from speechkit.server.bodies import openapi_body, read_body, read_text_body
 from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.replies import (
     Streamed,
@@ -29,8 +30,10 @@ from speechkit.server.replies import (
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Say, Script
-from speechkit.wire.openai.speech_body import SpeechBody, SpeechRequest, parse_speech_request
+from speechkit.wire.json_reader import parse, parse_json
+from speechkit.wire.openai.speech_body import OpenAISpeechRequest, SpeechBody, parse_speech_request
 from speechkit.wire.openai.voice_names import as_own_voice
+from speechkit.wire.speaking import resolve_voice, review_json
 
 router = APIRouter(tags=["OpenAI"])
 
@@ -42,13 +45,13 @@ ONLY_AUDIO = "application/octet-stream"
 async def create_speech(request: Request, service: ServiceDependency) -> Response:
     """Speak a text, streaming the audio as it is generated."""
     asked = await read_speech_request(request, service)
-    with spelled(asked.parameters.spellings):
+    with spelled(asked.speech.spellings):
         if not asked.is_streamed:
             return await _whole_file(asked, service)
         return await _stream(asked, service, request.headers.get("accept") == ONLY_AUDIO)
 
 
-async def _stream(asked: SpeechRequest, service: Service, wants_only_audio: bool) -> Response:
+async def _stream(asked: OpenAISpeechRequest, service: Service, wants_only_audio: bool) -> Response:
     report = SpeechReport()
     chunks = _encoded(asked, report, service)
     body = _events(chunks, asked, report) if asked.as_events else chunks
@@ -58,11 +61,11 @@ async def _stream(asked: SpeechRequest, service: Service, wants_only_audio: bool
         body = with_error_event(body, service, breaks=wants_only_audio)
     first = await anext(body)  # Until here, a failure can still be a status.
     media_type = "text/event-stream" if asked.as_events else FORMATS[asked.format].media_type
-    headers = outcome_headers([*asked.parameters.warnings, *report.warnings])
+    headers = outcome_headers([*asked.speech.warnings, *report.warnings])
     return Streamed(first, body, media_type, headers | {"x-sample-rate": str(asked.sample_rate)})
 
 
-async def read_speech_request(request: Request, service: Service) -> SpeechRequest:
+async def read_speech_request(request: Request, service: Service) -> OpenAISpeechRequest:
     # Only a recording to clone can be larger than a text, and a client secret may send none.
     is_text = request.auth.is_token
     body = await (read_text_body(request, service.settings) if is_text else read_body(request))
@@ -70,14 +73,14 @@ async def read_speech_request(request: Request, service: Service) -> SpeechReque
     return await parse(len(body), parse_speech_request, data, service.settings)
 
 
-async def _script(asked: SpeechRequest, service: Service) -> Script:
-    parameters, runtime = asked.parameters, service.kit.runtime
-    if isinstance(parameters.voice, str) and "voice" not in parameters.spellings:
-        parameters.voice = await as_own_voice(runtime, parameters.options, parameters.voice)
-    yield Say(asked.text, await parameters.resolve(runtime))
+async def _script(asked: OpenAISpeechRequest, service: Service) -> Script:
+    speech, runtime = asked.speech, service.kit.runtime
+    if isinstance(speech.voice, str) and "voice" not in speech.spellings:
+        speech = replace(speech, voice=await as_own_voice(runtime, speech.options, speech.voice))
+    yield Say(asked.text, await resolve_voice(speech, runtime))
 
 
-async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
+async def _whole_file(asked: OpenAISpeechRequest, service: Service) -> Response:
     report, rate = SpeechReport(), asked.sample_rate
     source = service.kit.runtime.stream_whole(_script(asked, service), report, resolved=True)
 
@@ -85,20 +88,20 @@ async def _whole_file(asked: SpeechRequest, service: Service) -> Response:
         async for item in items:
             if isinstance(item, np.ndarray):
                 yield item
-        if not asked.parameters.captions:
+        if not asked.speech.captions:
             _require_words(asked, report)
 
     with Stream(service.kit.bridge, source) as items:
         file = await encoded_file(samples(), asked.format, rate)
-    headers = speech_headers(asked.parameters.warnings, report)
-    if asked.parameters.captions:
+    headers = speech_headers(asked.speech.warnings, report)
+    if asked.speech.captions:
         fields = {"format": asked.format, "sample_rate": rate} | await _outcome(asked, report)
         return await json_reply(file, "audio", fields, headers)
     return file_reply(file, FORMATS[asked.format].media_type, headers)
 
 
 async def _encoded(
-    asked: SpeechRequest, report: SpeechReport, service: Service
+    asked: OpenAISpeechRequest, report: SpeechReport, service: Service
 ) -> AsyncGenerator[bytes, None]:
     encoder = ChunkEncoder(asked.format, asked.sample_rate)
     source = service.kit.runtime.stream(_script(asked, service), report, live=True, resolved=True)
@@ -110,7 +113,7 @@ async def _encoded(
 
 
 async def _whole_or_broken(
-    chunks: AsyncGenerator[bytes, None], asked: SpeechRequest, report: SpeechReport
+    chunks: AsyncGenerator[bytes, None], asked: OpenAISpeechRequest, report: SpeechReport
 ) -> AsyncGenerator[bytes, None]:
     """Raw audio has no place to say that words are missing, so it must not end as if whole."""
     async with aclosing(chunks):
@@ -119,12 +122,12 @@ async def _whole_or_broken(
     _require_words(asked, report)
 
 
-def _require_words(asked: SpeechRequest, report: SpeechReport) -> None:
-    require_all_words(report, asked.parameters.options.sampling.max_new_tokens)
+def _require_words(asked: OpenAISpeechRequest, report: SpeechReport) -> None:
+    require_all_words(report, asked.speech.options.sampling.max_new_tokens)
 
 
 async def _events(
-    chunks: AsyncGenerator[bytes, None], asked: SpeechRequest, report: SpeechReport
+    chunks: AsyncGenerator[bytes, None], asked: OpenAISpeechRequest, report: SpeechReport
 ) -> AsyncGenerator[bytes, None]:
     captioned = 0
     async with aclosing(chunks):
@@ -139,7 +142,7 @@ async def _events(
     yield event({"type": "speech.audio.done", **await _outcome(asked, report)})
 
 
-async def _outcome(asked: SpeechRequest, report: SpeechReport) -> dict[str, Any]:
+async def _outcome(asked: OpenAISpeechRequest, report: SpeechReport) -> dict[str, Any]:
     usage = {
         "input_tokens": report.prompt_tokens,
         "output_tokens": report.generated_tokens,
@@ -148,6 +151,6 @@ async def _outcome(asked: SpeechRequest, report: SpeechReport) -> dict[str, Any]
     return {
         "usage": usage,
         "finish_reason": report.finish_reason,
-        "warnings": [*asked.parameters.warnings, *report.warnings],
-        **await asyncio.to_thread(asked.parameters.review, report),
+        "warnings": [*asked.speech.warnings, *report.warnings],
+        **await asyncio.to_thread(review_json, report, asked.speech),
     }

@@ -31,7 +31,7 @@ from speechkit.server.replies import Streamed, event, outcome_headers, with_erro
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
 from speechkit.wire.openai.transcription_form import TranscriptionForm
-from speechkit.wire.transcribing import without_unusable
+from speechkit.wire.options import without_unusable
 from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
@@ -76,7 +76,7 @@ class _TranscriptionRequest:
         form, kit, transcript = self._form, self._service.kit, self._transcript
         check_upload_size(form.file.size or 0, kit.settings)
         options, spellings = await form.options(
-            self._task == "translation", kit.settings.max_upload_bytes, transcript.warnings
+            self._task == "translation", kit.settings, transcript.warnings
         )
         abilities = await kit.bridge.acall(kit.runtime.abilities(options))
         has_subtitles = form.response_format in SUBTITLE_FORMATS or form.streams_details

@@ -11,11 +11,12 @@ from pydantic import BaseModel, Field
 from speechkit.core.ids import new_id
 from speechkit.core.options import SpeechOptions
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.bodies import parse_json, read_text_body
+from speechkit.server.bodies import read_text_body
 from speechkit.server.realtime.connection import require_sendable
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import ServiceDependency
 from speechkit.wire.fields import Fields
+from speechkit.wire.json_reader import parse_json
 from speechkit.wire.openai.voice_names import as_own_voice
 from speechkit.wire.realtime.session import Session, checked
 
@@ -45,7 +46,7 @@ async def create_client_secret(request: Request, service: ServiceDependency) -> 
         "value": token,
         "expires_at": expires_at,
         "session": session.described(new_id("sess")),
-        "warnings": [*warnings, *session.warnings(), *fields.unread_warnings(FIELDS, {})],
+        "warnings": [*warnings, *session.warnings(), *fields.warn_unread(FIELDS)],
     }
 
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from speechkit.converse.history import ConversationItem
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import ForbiddenError, InvalidRequestError, SetupError, UnsupportedError
-from speechkit.server.bodies import parse
 from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
 from speechkit.server.realtime.client_quirks import text_to_read
 from speechkit.server.realtime.connection import RealtimeConnection
@@ -18,6 +17,7 @@ from speechkit.server.realtime.events import EventWriter
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import Service
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.json_reader import parse
 from speechkit.wire.openai.voice_names import as_own_voice
 from speechkit.wire.realtime.audio import AudioIn
 from speechkit.wire.realtime.beta import Json

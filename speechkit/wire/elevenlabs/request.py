@@ -6,19 +6,26 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from speechkit.core.declaration import Aliases
 from speechkit.core.errors import spelled
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import variable
+from speechkit.core.warnings import Warnings
 from speechkit.runtime.runtime import Runtime
 from speechkit.text.validation import as_clean_options
 from speechkit.wire.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.wire.fields import Fields
 from speechkit.wire.openai.voice_names import as_own_voice
+from speechkit.wire.options import read_options
 
 SPELLINGS = {
     "model": "model_id", "voice": "voice_id", "language": "language_code",
     "speed": "voice_settings.speed",
 }  # fmt: skip
+ALIASES: Aliases = dict.fromkeys(SpeechOptions.declared(), ()) | {
+    "model": ("model_id",), "language": ("language_code",), "seed": ("seed",),
+}  # fmt: skip
+"""ElevenLabs' protocol has no field for the other options."""
 MODEL_PREFIX = "eleven_"
 DEFAULT_VOICE_NAMES = ("default", "None", "hpp4J3VqNfWAUOO0d1Us")
 """Given no voice, Pipecat puts the second in the path, and LiveKit the third."""
@@ -66,33 +73,25 @@ def read_format(query: Fields) -> OutputFormat:
 
 
 @spelled(SPELLINGS)
-def read_options(voice: str, fields: Fields, warnings: list[str]) -> SpeechOptions:
-    """From a request's body, or a socket's query."""
+def speech_options(voice: str, fields: Fields) -> SpeechOptions:
+    """The options in a request's body, or in a socket's query."""
     fields.skip("previous_text")  # Pipecat sends it unasked, as a hint for the intonation.
-    if (normalization := fields.word("apply_text_normalization")) not in ("", "auto", "on", "off"):
-        raise fields.refusal("apply_text_normalization", "'auto', 'on' or 'off'")
-    values = {
-        "voice": voice,
-        "model": fields.text("model_id") or None,
-        "language": fields.text("language_code") or None,
-        "seed": fields.integer("seed", warnings),
-        "normalize": normalization != "off",
-    }
-    return SpeechOptions.of(values)
+    normalize = fields.word("apply_text_normalization", "auto", "on", "off") != "off"
+    values = read_options(SpeechOptions, fields, ALIASES)
+    return SpeechOptions.of(values | {"voice": voice, "normalize": normalize})
 
 
 @spelled(SPELLINGS)
-def with_voice_settings(
-    options: SpeechOptions, fields: Fields, warnings: list[str]
-) -> SpeechOptions:
+def with_voice_settings(options: SpeechOptions, fields: Fields) -> SpeechOptions:
     settings = fields.nested("voice_settings")
     speed = settings.number("speed")
-    warnings += unread(settings)
+    unread(settings)
     return options if speed is None else replace(options, speed=speed)
 
 
-def unread(fields: Fields) -> list[str]:
-    return fields.unread_warnings(KNOWN, HINTS)
+def unread(fields: Fields) -> Warnings:
+    """Warn of the fields that had no effect. Returns all the warnings so far."""
+    return fields.warn_unread(KNOWN, HINTS)
 
 
 async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str]) -> SpeechOptions:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from speechkit.core.errors import InvalidRequestError, MissingTextError, spelled
 from speechkit.core.options import SpeechOptions
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import Transcript
+from speechkit.formats.ssml import is_ssml
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import Speech
@@ -15,7 +17,8 @@ from speechkit.speak.script import from_text
 from speechkit.wire.handler.reply import ReplyDict, error_reply, speech_replies
 from speechkit.wire.handler.request import MISSING_TEXT, EnrollRequest, HandlerRequest, SpeakRequest
 from speechkit.wire.handler.transcription import TranscribeRequest, transcript_reply
-from speechkit.wire.transcribing import without_unusable
+from speechkit.wire.options import without_unusable
+from speechkit.wire.speaking import resolve_voice
 
 T = TypeVar("T")
 
@@ -37,24 +40,40 @@ async def answer(runtime: Runtime, request: HandlerRequest) -> ReplyDict | list[
 async def speak_each(
     runtime: Runtime, request: SpeakRequest
 ) -> tuple[SpeechOptions, list[Speech | Exception]]:
-    with spelled(request.parameters.spellings):
-        options = await request.parameters.resolve(runtime, is_legacy=True)
+    with spelled(request.speech.spellings):
+        options = await resolve_voice(request.speech, runtime, is_legacy=True)
     if (await runtime.voices.abilities(options)).has_legacy_prompts:
-        texts = (text for text in request.texts if isinstance(text, str))
-        options = request.parameters.keep_legacy_prompts(options, texts)
+        options = _keep_legacy_prompts(request, options)
     allowance = Allowance(runtime.settings, is_whole=True)
 
     async def speak(text: str | InvalidRequestError) -> Speech:
         if isinstance(text, InvalidRequestError):
             raise text
         try:
-            with spelled(request.parameters.spellings):
+            with spelled(request.speech.spellings):
                 script = from_text(text, options)
                 return await runtime.speak(script, resolved=True, allowance=allowance)
         except MissingTextError:
             raise InvalidRequestError(MISSING_TEXT, param="inputs") from None
 
     return options, await _each(request, map(speak, request.texts))
+
+
+def _keep_legacy_prompts(request: SpeakRequest, options: SpeechOptions) -> SpeechOptions:
+    """The options, with only as much done to the text as the request asks for."""
+    normalize = request.names_normalize and options.normalize
+    ssml = options.ssml if request.names_ssml else normalize
+    texts = (text for text in request.texts if isinstance(text, str))
+    if not (request.names_ssml or ssml) and any(map(is_ssml, texts)):
+        request.warnings.add("The text was not read as SSML: set parameters.ssml.")
+    may_choose_voice = options.voice is None
+    uses_language = normalize or ssml or options.verify or options.timestamps or may_choose_voice
+    if options.language and not uses_language:
+        request.warnings.add(
+            "parameters.language was ignored: it applies only with mode 'translate', "
+            "or with normalize."
+        )
+    return replace(options, normalize=normalize, ssml=ssml)
 
 
 async def _enroll(runtime: Runtime, request: EnrollRequest) -> ReplyDict:

@@ -1,4 +1,4 @@
-"""The reply dicts. The reference handler's keys keep their meaning; ours are additions."""
+"""The reply dicts. The legacy handler's keys keep their meaning; ours are additions."""
 
 import base64
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.speak.result import Speech
 from speechkit.wire.handler.request import SpeakRequest
+from speechkit.wire.speaking import review_json
 
 ReplyDict: TypeAlias = dict[str, Any]
 
@@ -65,7 +66,7 @@ def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech)
         "decode_resyncs": report.resyncs,
         "finish_reason": report.finish_reason,
         "warnings": [*request.warnings, *report.warnings],
-        **request.parameters.review(report),
+        **review_json(report, request.speech),
     }
     if isinstance(voice, ClonedVoice) and voice.texts:
         reply["transcripts"] = list(voice.texts)

@@ -1,4 +1,4 @@
-"""Turns a request dict into a typed request. Checks run in the reference handler's order."""
+"""Turns a request dict into a typed request. Checks run in the legacy handler's order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,23 @@ from typing import TypeAlias
 
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.options import SamplingOptions
 from speechkit.core.settings import Settings, variable
+from speechkit.core.warnings import Warnings
 from speechkit.text.validation import check_text_length
-from speechkit.wire.fields import Fields, number_as_text
+from speechkit.wire.fields import Fields, first_with, number_as_text
 from speechkit.wire.handler.schema import HandlerBody, Parameters
 from speechkit.wire.handler.transcription import ASR_TASKS, TranscribeRequest, transcribe_request
+from speechkit.wire.options import read_options
 from speechkit.wire.speaking import (
     Recordings,
-    SpeechParameters,
+    SpeechRequest,
     VoiceField,
     read_enrollments,
     read_features,
+    read_reference,
+    read_speaker,
+    read_speech,
 )
 from speechkit.wire.uploads import is_audio, read_audio
 
@@ -27,6 +33,8 @@ TOP_FIELDS = tuple(
 PARAMETERS = tuple(Parameters.model_fields)
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
 MISSING_TEXT = "Missing 'inputs' (target text)."
+CHECKED_FIRST = ("top_p", "top_k", "repetition_penalty", "max_new_tokens")
+"""Of several faults, the legacy handler names the first of these, and then one in `task`."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,13 @@ class SpeakRequest:
     texts: list[str | InvalidRequestError]
     """An item of a batch that is not text fails alone."""
     is_batch: bool
-    parameters: SpeechParameters
+    speech: SpeechRequest
+    names_ssml: bool
+    names_normalize: bool
+    """Whether the request has this field. Without it, a legacy prompt has the text as typed."""
     return_tokens: bool
     return_audio_sample: bool
-    warnings: list[str]
+    warnings: Warnings
 
 
 HandlerRequest: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
@@ -58,26 +69,23 @@ class _Parser:
         self._settings = settings
         self._top = Fields(data)
         self._parameters = self._top.nested("parameters")
-        self._warnings: list[str] = []
 
     def parse(self) -> HandlerRequest:
         request: HandlerRequest
         self._top.skip("return_error_code")  # `error_reply` reads it.
         if self._holder("enroll_user").flag("enroll_user"):
             self._top.skip("inputs")  # The default container refuses a request without it.
-            request = EnrollRequest(self._enrollments(), self._warnings)
+            request = EnrollRequest(self._enrollments(), self._top.warnings)
         elif self._is_transcription():
             request = self._transcribe_request()
         else:
             request = self._speak_request()
-        self._warnings += self._top.unread_warnings(
-            ("inputs", "parameters", *TOP_FIELDS), MISPLACED
-        )
-        self._warnings += self._parameters.unread_warnings((*PARAMETERS, *TOP_FIELDS), {})
+        self._top.warn_unread(("inputs", "parameters", *TOP_FIELDS), MISPLACED)
+        self._parameters.warn_unread((*PARAMETERS, *TOP_FIELDS))
         return request
 
     def _holder(self, key: str) -> Fields:
-        return self._parameters if key in self._parameters and key not in self._top else self._top
+        return first_with(key, (self._top, self._parameters), self._top)
 
     def _is_transcription(self) -> bool:
         task, inputs = self._parameters.word("task"), self._top.get("inputs")
@@ -94,9 +102,7 @@ class _Parser:
         is_batch = isinstance(inputs, list | tuple)
         items = self._batch(inputs) if is_batch else [inputs]
         recordings = [read_audio(item, "inputs", self._settings) for item in items]
-        return transcribe_request(
-            recordings, is_batch, self._parameters, self._warnings, self._settings
-        )
+        return transcribe_request(recordings, is_batch, self._parameters, self._settings)
 
     def _batch(self, inputs: Sequence[object]) -> Sequence[object]:
         if len(inputs) > self._settings.max_batch_items:
@@ -110,21 +116,24 @@ class _Parser:
     def _speak_request(self) -> SpeakRequest:
         inputs = self._top.get("inputs")
         texts = self._texts(inputs)
-        parameters = SpeechParameters(self._parameters, self._warnings, {"text": "inputs"})
+        self._parameters.spellings["text"] = "inputs"
+        sampling = read_options(SamplingOptions, self._parameters)
+        for name in filter(sampling.__contains__, CHECKED_FIRST):
+            SamplingOptions.of({name: sampling[name]})
         task = self._parameters.word("task")
         if task not in ("", "tts", "vc"):
             raise InvalidRequestError(
                 "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
             )
-        parameters.read_mode()
-        parameters.voice = self._voice(task, parameters)
         return SpeakRequest(
             texts=texts,
             is_batch=isinstance(inputs, list | tuple),
-            parameters=parameters,
+            speech=read_speech(self._parameters, lambda: self._voice(task)),
+            names_ssml="ssml" in self._parameters,
+            names_normalize="normalize" in self._parameters,
             return_tokens=self._parameters.flag("return_tokens"),
             return_audio_sample=self._parameters.flag("return_audio_sample", default=True),
-            warnings=self._warnings,
+            warnings=self._top.warnings,
         )
 
     def _texts(self, inputs: object) -> list[str | InvalidRequestError]:
@@ -141,7 +150,7 @@ class _Parser:
         check_text_length(characters, self._settings, "max_text_characters")
         return texts
 
-    def _voice(self, task: str, parameters: SpeechParameters) -> VoiceField:
+    def _voice(self, task: str) -> VoiceField:
         if self._holder("clone").flag("clone"):
             if self._holder("clone_on_the_fly").flag("clone_on_the_fly"):
                 return self._enrollments()
@@ -152,12 +161,12 @@ class _Parser:
                 raise InvalidRequestError(
                     "VC requires parameters.reference_text and parameters.reference_audio (base64)."
                 )
-            return parameters.reference(self._settings)
+            return read_reference(self._parameters, self._settings)
         if has_reference:
-            self._warnings.append(
+            self._top.warnings.add(
                 "parameters.reference_audio was ignored: set parameters.task to 'vc' to clone it."
             )
-        return parameters.named_voice(self._parameters.text("voice"))
+        return self._parameters.text("voice") or read_speaker(self._parameters)
 
     def _enrollments(self) -> Recordings:
         return read_enrollments(self._holder("enrollments"), self._parameters, self._settings)

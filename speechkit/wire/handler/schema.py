@@ -7,9 +7,8 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 from speechkit.audio.write.formats import FORMATS
 from speechkit.core.declaration import body_model
 from speechkit.core.options import SpeechOptions, TranscribeOptions
+from speechkit.wire.handler.transcription import ALIASES
 from speechkit.wire.speaking import CloningFields, SpeechFields
-
-KEYWORDS_HELP = TranscribeOptions.declared()["keywords"].field.description
 
 
 class HandlerParameters(SpeechFields):
@@ -22,15 +21,11 @@ class HandlerParameters(SpeechFields):
     language: str | list[str] = Field(
         "", description="What is spoken, or with mode translate, is to be."
     )
-    languages: list[str] = Field([], description="Those that a recording may be in.")
-    keywords: list[str] | str = Field([], description=KEYWORDS_HELP)
-    hotwords: str = Field("", description="Another name for keywords.")
     return_tokens: bool = Field(False, description="Add gen_token_ids.")
     return_audio_sample: bool = Field(True, description="False leaves out audio_sample.")
     return_timestamps: bool | Literal["word"] = Field(
         False, description="Add chunks to a transcript."
     )
-    num_beams: int = Field(1, description="Another name for beam_size.")
     generation_parameters: dict[str, Any] = Field(
         {}, description="May hold transcribing's options."
     )
@@ -38,7 +33,7 @@ class HandlerParameters(SpeechFields):
     known_speaker_references: list[str] = Field([], description="Base64 audio.")
 
 
-Parameters = body_model(HandlerParameters, SpeechOptions, TranscribeOptions)
+Parameters = body_model(HandlerParameters, SpeechOptions, TranscribeOptions, aliases=ALIASES)
 
 
 class HandlerBody(CloningFields):

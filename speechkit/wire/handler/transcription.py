@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from speechkit.core.errors import InvalidRequestError, spelled
-from speechkit.core.options import Clips, TranscribeOptions
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
 from speechkit.formats.transcripts import logprobs_json, transcript_json
-from speechkit.wire.fields import Fields
-from speechkit.wire.transcribing import known_speakers, read_options
-from speechkit.wire.uploads import read_audio
+from speechkit.wire.fields import Fields, first_with
+from speechkit.wire.options import LIST_ALIASES, read_known_speakers, read_options
 
 ASR_TASKS = ("asr", "transcribe", "automatic-speech-recognition")
-ALIASES = {"beam_size": "num_beams", "max_tokens": "max_new_tokens"}
+ALIASES = LIST_ALIASES | {
+    "beam_size": ("num_beams", "beam_size"),
+    "max_tokens": ("max_new_tokens", "max_tokens"),
+}
 NESTED = ("generation_parameters", "generate_kwargs")
 
 
@@ -30,60 +32,37 @@ class TranscribeRequest:
 
 
 def transcribe_request(
-    recordings: list[bytes],
-    is_batch: bool,
-    parameters: Fields,
-    warnings: list[str],
-    settings: Settings,
+    recordings: list[bytes], is_batch: bool, parameters: Fields, settings: Settings
 ) -> TranscribeRequest:
-    nested = [parameters.nested(key) for key in NESTED]
-
-    def holder(key: str) -> Fields:
-        return next((fields for fields in nested if key in fields), parameters)
-
+    nested, warnings = [parameters.nested(key) for key in NESTED], parameters.warnings
     task = next((fields.word("task") for fields in nested if "task" in fields), "transcribe")
     if task not in ("transcribe", "translate"):
         raise InvalidRequestError("The generation's task must be 'transcribe' or 'translate'.")
-    mode = parameters.word("mode")
-    if mode not in ("", "vanilla", "translate"):
-        raise parameters.refusal("mode", "'vanilla' or 'translate'")
+    mode = parameters.word("mode", "vanilla", "translate")
     timestamps = parameters.get("return_timestamps")
     kind = timestamps.strip().lower() if isinstance(timestamps, str) else None
-    values, spellings = read_options(holder, ALIASES, warnings)
-    values["translate"] = values["translate"] or "translate" in (task, mode)
-    values["word_times"] = values["word_times"] or kind == "word"
-    values["known_speakers"] = _known_speakers(parameters, settings)
+    values = read_options(TranscribeOptions, parameters, ALIASES, nested)
+    values["known_speakers"] = read_known_speakers(parameters, settings)
+    if "translate" in (task, mode):
+        values["translate"] = True
+    if kind == "word":
+        values["word_times"] = True
     if (format := parameters.word("response_format")) == "diarized_json":
         values["diarize"] = True
     elif format not in ("", "json"):
-        warnings.append("parameters.response_format was ignored: a transcript is JSON here.")
-    if not holder("do_sample").flag("do_sample", default=True):
+        warnings.add("parameters.response_format was ignored: a transcript is JSON here.")
+    if not first_with("do_sample", nested, parameters).flag("do_sample", default=True):
         values["temperature"] = 0
-    with spelled(spellings):
+    with spelled(spellings := parameters.spellings):
         options = TranscribeOptions.of(values)
     has_chunks = kind in ("word", "segment") or parameters.flag("return_timestamps")
+    has_chunks |= options.word_times
     for fields in nested:
-        warnings += fields.unread_warnings(("top_p", "top_k"), {})
+        fields.warn_unread(("top_p", "top_k"))
     is_generic = "generation_parameters" in parameters
     return TranscribeRequest(
-        recordings,
-        is_batch,
-        options,
-        spellings,
-        has_chunks or options.word_times,
-        is_generic,
-        warnings,
+        recordings, is_batch, options, spellings, has_chunks, is_generic, warnings
     )
-
-
-def _known_speakers(parameters: Fields, settings: Settings) -> Clips:
-    names = parameters.get("known_speaker_names") or []
-    clips = parameters.get(key := "known_speaker_references") or []
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise parameters.refusal("known_speaker_names", "a list of names")
-    if not isinstance(clips, list | tuple):
-        raise parameters.refusal(key, "a list of base64 audio")
-    return known_speakers(names, [read_audio(clip, key, settings) for clip in clips])
 
 
 def transcript_reply(request: TranscribeRequest, transcript: Transcript) -> dict[str, Any]:

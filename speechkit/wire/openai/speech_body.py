@@ -16,10 +16,13 @@ from speechkit.wire.fields import Fields
 from speechkit.wire.speaking import (
     CloningFields,
     SpeechFields,
-    SpeechParameters,
+    SpeechRequest,
     VoiceField,
     read_enrollments,
     read_features,
+    read_reference,
+    read_speaker,
+    read_speech,
 )
 
 TELEPHONE_RATE = 8000
@@ -46,9 +49,9 @@ SpeechBody = body_model(OpenAISpeech, SpeechOptions)
 
 
 @dataclass(frozen=True)
-class SpeechRequest:
+class OpenAISpeechRequest:
     text: str
-    parameters: SpeechParameters
+    speech: SpeechRequest
     format: str
     sample_rate: int
     as_events: bool
@@ -56,23 +59,23 @@ class SpeechRequest:
 
 
 @spelled(SPELLINGS)
-def parse_speech_request(data: Any, settings: Settings) -> SpeechRequest:
+def parse_speech_request(data: Any, settings: Settings) -> OpenAISpeechRequest:
     if isinstance(data, dict) and isinstance(voice := data.get("voice"), dict):
         data = data | {"voice": voice.get("id", voice)}
-    fields, warnings = Fields(data), list[str]()
+    fields = Fields(data)
+    fields.spellings |= SPELLINGS
     fields.skip("stream", "task", "voice")  # Clients send these where they have no use.
     text = fields.text("input")
     if not text or not text.strip():
         raise InvalidRequestError.about("input", "must hold the text to speak.")
     format = fields.word("response_format") or "mp3"
     format = FORMAT_ALIASES.get(format, format)
-    if (rate := fields.integer("sample_rate", warnings)) is None:
+    if (rate := fields.integer("sample_rate")) is None:
         rate = TELEPHONE_RATE if format in ("mulaw", "alaw") else OUTPUT_RATE
     check_format(format, rate)
-    if (stream_format := fields.word("stream_format")) not in ("", "audio", "sse"):
-        raise fields.refusal("stream_format", "'audio' or 'sse'")
-    parameters = SpeechParameters(fields, warnings, dict(SPELLINGS))
-    as_events, options = stream_format == "sse", parameters.options
+    as_events = fields.word("stream_format", "audio", "sse") == "sse"
+    speech = read_speech(fields, lambda: _voice(fields, settings))
+    options = speech.options
     # Scores and times are known only at the end, and raw audio has no place for them there.
     may_stream = FORMATS[format].streamable and not (options.timestamps or options.verify)
     is_streamed = as_events or fields.flag("stream", default=may_stream)
@@ -80,15 +83,12 @@ def parse_speech_request(data: Any, settings: Settings) -> SpeechRequest:
         raise InvalidRequestError("To stream timestamps, set stream_format to sse.", param="stream")
     limit = "max_stream_characters" if is_streamed else "max_text_characters"
     check_text_length(len(text), settings, limit)  # Before a recording is encoded.
-    parameters.read_mode()
-    parameters.voice = _voice(parameters, settings)
-    warnings += fields.unread_warnings(SpeechBody.model_fields, HINTS)
-    return SpeechRequest(text, parameters, format, rate, as_events, is_streamed)
+    fields.warn_unread(SpeechBody.model_fields, HINTS)
+    return OpenAISpeechRequest(text, speech, format, rate, as_events, is_streamed)
 
 
-def _voice(parameters: SpeechParameters, settings: Settings) -> VoiceField:
-    """Here, what is sent to clone from is enough to ask for it."""
-    fields = parameters.fields
+def _voice(fields: Fields, settings: Settings) -> VoiceField:
+    """Unlike the handler, this dialect clones whenever it is sent something to clone from."""
     if fields.flag(
         "clone", default=fields.is_set("cloning_features") or fields.is_set("enrollments")
     ):
@@ -96,7 +96,7 @@ def _voice(parameters: SpeechParameters, settings: Settings) -> VoiceField:
             return read_enrollments(fields, fields, settings)
         return read_features(fields)
     if fields.is_set("reference_audio"):
-        return parameters.reference(settings)
+        return read_reference(fields, settings)
     name = fields.text("voice") or ""
     yields = name.lower() == "alloy" and fields.is_set("speaker")  # Clients must send some voice.
-    return parameters.named_voice(None if yields else name)
+    return name if name and not yields else read_speaker(fields)

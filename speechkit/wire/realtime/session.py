@@ -29,7 +29,9 @@ from speechkit.core.speech import UNSET_VOICES
 from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.transcribe.live.endings import Endings
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.fields import Fields
 from speechkit.wire.openai.speech_body import TELEPHONE_RATE
+from speechkit.wire.options import LIST_ALIASES, read_options
 from speechkit.wire.realtime.beta import session_from_beta
 
 PCM_RATE = 24_000
@@ -50,6 +52,8 @@ FIXED_BY_SECRET = ("instructions", "tools", "max_output_tokens")
 """What a key's holder says of these, the page that gets its client secret cannot unsay."""
 MAX_WARNINGS = 20
 INCLUDE_LOGPROBS = "item.input_audio_transcription.logprobs"
+TRANSCRIPTION_ALIASES = LIST_ALIASES | {"model": ()}
+"""A session's models are looked up separately."""
 NULLABLE = (
     "turn_detection", "transcription", "language", "languages", "keywords", "prompt", "include",
     "reasoning", "effort", "idle_timeout_ms",
@@ -250,15 +254,8 @@ class Session(SessionModel):
 
     def transcribe_options(self) -> TranscribeOptions:
         asked = self.audio.input.transcription or TranscriptionConfig()
-        one = [asked.language] if isinstance(asked.language, str) else asked.language
-        return TranscribeOptions.of(
-            {
-                "language": [*filter(None, one or ()), *(asked.languages or ())],
-                "prompt": asked.prompt or None,
-                "keywords": asked.keywords,
-                "logprobs": INCLUDE_LOGPROBS in (self.include or ()),
-            }
-        )
+        values = read_options(TranscribeOptions, Fields(asked.known()), TRANSCRIPTION_ALIASES)
+        return TranscribeOptions.of(values | {"logprobs": INCLUDE_LOGPROBS in (self.include or ())})
 
     def response_options(self) -> ResponseOptions:
         output, choice = self.audio.output, self.tool_choice
