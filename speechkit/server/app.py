@@ -20,9 +20,15 @@ from speechkit.server.error_replies import RefusedError, error_response
 from speechkit.server.guards import Guards
 from speechkit.server.openai import consent_routes, speech_route, transcription_routes, voice_routes
 from speechkit.server.origins import Cors
+from speechkit.server.policies import policy_of
 from speechkit.server.realtime import client_secrets
 from speechkit.server.realtime import route as realtime
 from speechkit.server.service import Service
+
+_AUDIO = (speech_route, transcription_routes, voice_routes, consent_routes, dubbing)
+_ELEVENLABS = (speech_routes, socket_routes, list_routes)  # Their /v1/models comes first.
+_MODULES = (predict, *_AUDIO, *_ELEVENLABS, realtime, client_secrets, status, playground_routes)
+ROUTERS = [module.router for module in _MODULES]
 
 
 def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> FastAPI:
@@ -57,11 +63,8 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},
     )
     app.state.service = service
-    audio = (speech_route, transcription_routes, voice_routes, consent_routes, dubbing)
-    elevenlabs = (speech_routes, socket_routes, list_routes)  # Their /v1/models comes first.
-    own = (status, playground_routes)
-    for module in (predict, *audio, *elevenlabs, realtime, client_secrets, *own):
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     app.add_middleware(Guards, service=service)
     if kit.settings.cors_origins:  # Outside the guards, so that a page can read their refusals.
         app.add_middleware(Cors, settings=kit.settings)
@@ -70,7 +73,8 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
 
 async def _http_error(request: Request, error: HTTPException) -> Response:
     code = "not_found" if error.status_code == 404 else "invalid_request"
-    response = error_response(RefusedError(code, error.detail), request.url.path, error.status_code)
+    dialect = policy_of(request.scope).errors
+    response = error_response(RefusedError(code, error.detail), dialect, error.status_code)
     response.headers.update(error.headers or {})
     return response
 

@@ -11,9 +11,8 @@ from speechkit.core.errors import (
     describe,
     log_unexpected,
 )
+from speechkit.server.policies import ErrorDialect
 
-TEXT_TO_SPEECH = "/v1/text-to-speech/"
-ELEVENLABS_PATHS = (TEXT_TO_SPEECH, "/v1/voices", "/v2/voices")
 RETRY_AFTER_SECONDS = {429: 1, 503: 5}
 STATUS_BY_CODE = {
     "invalid_request": 400,
@@ -55,18 +54,18 @@ def openai_error(error: Exception) -> dict[str, Any]:
     return {"error": body}
 
 
-def error_response(error: Exception, path: str, status: int | None = None) -> Response:
+def error_response(error: Exception, dialect: ErrorDialect, status: int | None = None) -> Response:
     status = status or status_of(error)
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
     if status in RETRY_AFTER_SECONDS:
         headers["retry-after"] = str(RETRY_AFTER_SECONDS[status])
-    if path.startswith(ELEVENLABS_PATHS):
+    if dialect == "elevenlabs":
         detail = openai_error(error)["error"]
         return JSONResponse({"detail": detail | {"status": detail["code"]}}, status, headers)
-    if path.startswith("/v1/"):
+    if dialect == "openai":
         return JSONResponse(openai_error(error), status, headers)
     log_unexpected(error)
-    if path.startswith("/api/v1/"):
+    if dialect == "hfendpoints":
         is_field_at_fault = status == 400 and getattr(error, "param", None) is not None
         return PlainTextResponse(describe(error), 403 if is_field_at_fault else status, headers)
     return JSONResponse({"error": describe(error)}, status, headers)

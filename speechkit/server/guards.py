@@ -25,7 +25,7 @@ from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, 
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS
 from speechkit.server.late_key import LateKey
 from speechkit.server.places import Holder, overloaded
-from speechkit.server.playground_routes import STATE_PATH
+from speechkit.server.policies import policy_of
 from speechkit.server.service import Service
 from speechkit.wire.uploads import check_upload_size
 
@@ -38,7 +38,6 @@ UPLOADS_AT_ONCE = 4
 """All bodies together may be this many of the largest."""
 LEAST_BODY_BUDGET = 2**28
 IN_MID_STREAM = " in mid-stream"
-PROBES = ("/health", "/metrics", STATE_PATH)
 HTTP_ATTRIBUTES = ("http.request.method", "http.route", "http.response.status_code")
 STOPPED = f"The server stopped before it could finish ({variable('drain_seconds')})."
 
@@ -56,22 +55,21 @@ class Guards:
             await self._app(scope, receive, send)
             return
         started, headers = time.perf_counter(), Headers(scope=scope)
-        method = scope.get("method", "WEBSOCKET")
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        method, policy = scope.get("method", "WEBSOCKET"), policy_of(scope)
         given = headers.get("x-request-id", "")
         # All are set each time, since a connection keeps those of its last request.
         request_id.set(id := given if REQUEST_ID.fullmatch(given) else str(uuid.uuid4()))
         current_caller.set(Caller())
         arrival.set(started if scope["type"] == "http" else None)
         late_key = None
-        if self._access.waits_for_key(scope, path, headers):
+        if self._access.waits_for_key(scope, headers):
             late_key = LateKey(receive, send, id)
             receive, send = late_key.receive, late_key.send
         reply = Reply(send, id)
         if scope["type"] == "http":
-            reply = Exchange(receive, send, id, partial(self._check_body, scope, path))
-        with Span() if path in PROBES else server_span(method, headers) as span:
-            outcome = await self._outcome(scope, receive, reply, path, late_key)
+            reply = Exchange(receive, send, id, partial(self._check_body, scope))
+        with Span() if policy.is_polled else server_span(method, headers) as span:
+            outcome = await self._outcome(scope, receive, reply, late_key)
             # The route's pattern and not the path, which can hold a user's text.
             route = getattr(scope.get("route"), "path", "-")
             if reply.status != SWITCHED:  # That was counted when it opened.
@@ -80,7 +78,7 @@ class Guards:
             code = outcome.removesuffix(IN_MID_STREAM) or None
             facts = {"method": method, "route": route, "status": reply.status}
             logger.log(
-                logging.DEBUG if path in PROBES else logging.INFO,
+                logging.DEBUG if policy.is_polled else logging.INFO,
                 "%s %s %s %s %.3fs %s",
                 *(id, *facts.values(), seconds, outcome),
                 extra=facts | {"seconds": round(seconds, 3), "code": code},
@@ -91,13 +89,13 @@ class Guards:
             )
 
     async def _outcome(
-        self, scope: Scope, receive: Receive, reply: Reply, path: str, late_key: LateKey | None
+        self, scope: Scope, receive: Receive, reply: Reply, late_key: LateKey | None
     ) -> str:
         """Answer the request. Gives the code of any failure."""
         error: Exception
         try:
             offers = await self._late_offers(scope, late_key) if late_key else []
-            await self._serve(scope, receive, reply, path, offers)
+            await self._serve(scope, receive, reply, offers)
             return ""
         except asyncio.CancelledError:  # uvicorn would log it as a crash. Nothing else awaits us.
             error = RefusedError("unavailable", STOPPED)
@@ -106,22 +104,20 @@ class Guards:
             if reply.status != SWITCHED:  # A conversation counts its own.
                 self._service.metrics.failed(error)
         try:
-            return await self._report(error, scope, receive, reply, path)
+            return await self._report(error, scope, receive, reply)
         finally:
             # Its frames hold it in turn, and under load nothing collects a cycle that old.
             error.__traceback__ = None
 
-    async def _report(
-        self, error: Exception, scope: Scope, receive: Receive, reply: Reply, path: str
-    ) -> str:
+    async def _report(self, error: Exception, scope: Scope, receive: Receive, reply: Reply) -> str:
         if reply.status is not None:  # With no last chunk the connection breaks: the client knows.
             log_unexpected(error)
             return code_of(error) + ("" if reply.status == SWITCHED else IN_MID_STREAM)
         async with asyncio.timeout(READER_STALL_SECONDS):
             if scope["type"] == "http":
-                await error_response(error, path)(scope, receive, reply.send)
+                await error_response(error, policy_of(scope).errors)(scope, receive, reply.send)
             else:
-                await sockets.refuse(WebSocket(scope, receive, reply.send), error, path)
+                await sockets.refuse(WebSocket(scope, receive, reply.send), error)
                 reply.status = status_of(error)
         return code_of(error)
 
@@ -140,9 +136,9 @@ class Guards:
                 self._keyless.remove(late_key)
 
     async def _serve(
-        self, scope: Scope, receive: Receive, reply: Reply, path: str, late_offers: list[str]
+        self, scope: Scope, receive: Receive, reply: Reply, late_offers: list[str]
     ) -> None:
-        if credential := self._access.admit(scope, path, Headers(scope=scope), late_offers):
+        if credential := self._access.admit(scope, Headers(scope=scope), late_offers):
             current_caller.set(credential.caller)
             scope["auth"] = credential
         if not isinstance(reply, Exchange):  # A socket's route knows which place it needs.
@@ -150,7 +146,7 @@ class Guards:
         elif scope["method"] == "POST":
             self._service.require_ready()
             with self._service.places.take(Holder.REQUEST, lambda: reply.is_answered):
-                self._check_body(scope, path, int(Headers(scope=scope).get("content-length") or 0))
+                self._check_body(scope, int(Headers(scope=scope).get("content-length") or 0))
                 self._working[reply] = current_caller.get()
                 try:
                     await reply.run(self._app, scope)
@@ -159,12 +155,12 @@ class Guards:
         else:
             await reply.run(self._app, scope)
 
-    def _check_body(self, scope: Scope, path: str, size: int) -> None:
+    def _check_body(self, scope: Scope, size: int) -> None:
         if (credential := scope.get("auth")) and credential.seconds_left < -EXPIRY_GRACE_SECONDS:
             raise RefusedError("unauthorized", f"{EXPIRED} The upload took too long.")
         settings = self._service.settings
-        may_be_base64 = path in ("/", "/predict", "/v1/audio/speech")
-        check_upload_size((size * 3 // 4 if may_be_base64 else size) - ENVELOPE_BYTES, settings)
+        upload_bytes = size * 3 // 4 if policy_of(scope).takes_base64 else size
+        check_upload_size(upload_bytes - ENVELOPE_BYTES, settings)
         if size <= ENVELOPE_BYTES:
             return
         budget = max(LEAST_BODY_BUDGET, UPLOADS_AT_ONCE * settings.max_upload_bytes)

@@ -35,7 +35,6 @@ from speechkit.text.languages import TRANSLATION_CODES, language_name
 
 router = APIRouter(include_in_schema=False)
 
-STATE_PATH = "/v1/playground/state"
 FILES = Path(__file__).with_name("playground")
 MEDIA_TYPES = {
     ".html": "text/html",
@@ -60,7 +59,7 @@ def playground_file(name: str) -> Response:
     raise NotFoundError("The playground has no such file.")
 
 
-@router.get(STATE_PATH)
+@router.get("/v1/playground/state")
 async def state(service: ServiceDependency) -> dict[str, Any]:
     """All that the page's controls depend on. It asks again every few seconds."""
     service.require_ready()

@@ -10,7 +10,8 @@ from starlette.datastructures import Headers
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import InvalidRequestError, code_of
-from speechkit.server.error_replies import TEXT_TO_SPEECH, error_response, openai_error
+from speechkit.server.error_replies import error_response, openai_error
+from speechkit.server.policies import policy_of
 
 PROTOCOL = "realtime"
 KEY_PROTOCOL = "openai-insecure-api-key."
@@ -63,15 +64,15 @@ def _close_code(error: Exception) -> int:
     return CLOSE_CODES.get(code_of(error), 1008 if isinstance(error, InvalidRequestError) else 1011)
 
 
-async def refuse(socket: WebSocket, error: Exception, path: str) -> None:
-    """With an HTTP status. A browser hides that, so a page that may call gets an event."""
+async def refuse(socket: WebSocket, error: Exception) -> None:
+    """Refuse with an HTTP status. A browser hides that, so a page that may call gets an event."""
     can_answer = "websocket.http.response" in socket.scope.get("extensions", {})
     is_forbidden = code_of(error) == "forbidden"
-    is_for_text = path.startswith(TEXT_TO_SPEECH)
+    is_for_text = policy_of(socket.scope).has_text_sockets
     with suppress(WebSocketDisconnect):
         if can_answer and (is_forbidden or "origin" not in socket.headers):
             await socket.send_denial_response(
-                error_response(error, path if is_for_text else "/v1/")
+                error_response(error, "elevenlabs" if is_for_text else "openai")
             )
             return
         if not is_forbidden:
