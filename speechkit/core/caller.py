@@ -5,9 +5,9 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 KEY_SHARE = 3 / 4
-"""Of the places that other keys leave."""
+"""Of the slots that other keys leave."""
 SECRET_SHARE = 1 / 2
-"""Of the places that its key has left for it."""
+"""Of the slots that its key has left for it."""
 
 
 class Caller(NamedTuple):

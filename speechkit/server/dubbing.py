@@ -76,11 +76,11 @@ class _DubRequest:
         if given := form.script:
             data = given.encode(errors="replace") if isinstance(given, str) else given.file
             script = await on_thread(read_script, data, kit.settings)
-        with self._service.place_of_dub(), TemporaryDirectory(prefix="speechkit-") as folder:
+        with self._service.dub_slot(), TemporaryDirectory(prefix="speechkit-") as folder:
             output = Path(folder, f"dub.{self._suffix}")
             wanted = None if form.response_format == "script" else output
             work = kit.runtime.dub(form.file.file, wanted, script, options, dub)
-            async with outlasting_work():  # Until then it needs its folder and its place.
+            async with outlasting_work():  # Until then it needs its folder and its slot.
                 with Stream(kit.bridge, work) as run:
                     async for _ in run:
                         yield None
@@ -90,7 +90,7 @@ class _DubRequest:
                 while following := await on_thread(file.read, CHUNK_BYTES):
                     yield chunk
                     chunk = following
-        yield chunk  # Only now, so that a caller's next dub finds this one's place free.
+        yield chunk  # Only now, so that a caller's next dub finds this one's slot free.
 
     async def events(self) -> AsyncGenerator[bytes, None]:
         dub, now = self._dub, asyncio.get_running_loop().time

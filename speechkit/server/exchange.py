@@ -55,7 +55,7 @@ class Exchange(Reply):
     async def run(self, app: ASGIApp, scope: Scope) -> None:
         """Run the app, and cancel it if the client leaves or breaks a limit.
 
-        It returns, and the request's place comes free, only when all its work has ended.
+        It returns, and the request's slot comes free, only when all its work has ended.
         """
         with new_request():
             async with outlasting_work():

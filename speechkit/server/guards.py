@@ -24,9 +24,9 @@ from speechkit.server.error_replies import RefusedError, error_response, status_
 from speechkit.server.exchange import READER_STALL_SECONDS, SWITCHED, Exchange, Reply
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS
 from speechkit.server.late_key import LateKey
-from speechkit.server.places import Holder, overloaded
 from speechkit.server.policies import policy_of
 from speechkit.server.service import Service
+from speechkit.server.slots import Holder, overloaded
 from speechkit.wire.uploads import check_upload_size
 
 logger = logging.getLogger(__name__)
@@ -122,7 +122,7 @@ class Guards:
         return code_of(error)
 
     async def _late_offers(self, scope: Scope, late_key: LateKey) -> list[str]:
-        """They are counted apart, so that strangers cannot take the places of those with keys.
+        """They are counted apart, so that strangers cannot take the slots of those with keys.
 
         The longest wait gives way, since a real client sends its key at once.
         """
@@ -141,11 +141,11 @@ class Guards:
         if credential := self._access.admit(scope, Headers(scope=scope), late_offers):
             current_caller.set(credential.caller)
             scope["auth"] = credential
-        if not isinstance(reply, Exchange):  # A socket's route knows which place it needs.
+        if not isinstance(reply, Exchange):  # A socket's route knows which slot it needs.
             await self._app(scope, receive, reply.send)
         elif scope["method"] == "POST":
             self._service.require_ready()
-            with self._service.places.take(Holder.REQUEST, lambda: reply.is_answered):
+            with self._service.slots.take(Holder.REQUEST, lambda: reply.is_answered):
                 self._check_body(scope, int(Headers(scope=scope).get("content-length") or 0))
                 self._working[reply] = current_caller.get()
                 try:

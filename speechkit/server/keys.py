@@ -73,7 +73,7 @@ class Credential:
 
     def token(self, expires_at: int, session: dict[str, Any]) -> str:
         """Any server that has the key can check it, and it ends with the key."""
-        # Two pages that ask in the same second must not share one secret's places.
+        # Two pages that ask in the same second must not share one secret's slots.
         claims = orjson.dumps([expires_at, session, secrets.token_urlsafe(8)])
         signed = self.key.signer.sign(base64_encode(zlib.compress(claims)))
         token = TOKEN_PREFIX + self.key.hint + signed.decode()

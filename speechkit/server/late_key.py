@@ -11,7 +11,7 @@ from speechkit.core.settings import variable
 from speechkit.server import sockets
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.exchange import Reply
-from speechkit.server.places import overloaded
+from speechkit.server.slots import overloaded
 
 MAX_MESSAGE_CHARACTERS = 2**17
 """Of a message that is read before anyone knows whose it is."""

@@ -12,7 +12,7 @@ from speechkit.core.errors import describe
 from speechkit.kit import SpeechKit
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.http_metrics import Metrics
-from speechkit.server.places import Holder, Places, Pool
+from speechkit.server.slots import Holder, Pool, Slots
 
 logger = logging.getLogger(__name__)
 
@@ -33,17 +33,17 @@ class Service:
         self.started_at = int(time.time())
         self.failure: Exception | None = None
         """Why the models could not be loaded."""
-        self.places = places = Places(
+        self.slots = slots = Slots(
             self.settings,
             Pool("max_requests", "requests", lambda: self.capacity, Holder.REQUEST, Holder.CONTEXT),
             Pool("max_text_sockets", "sockets", lambda: self.socket_capacity, Holder.SOCKET),
             Pool("max_conversations", "conversations", self._conversations, Holder.CONVERSATION),
             Pool("max_dubs", "dubs", lambda: self.settings.max_dubs, Holder.DUB),
         )
-        self.duplex_slot = asyncio.Lock()
-        self.metrics.conversations.set_function(lambda: places.count(Holder.CONVERSATION))
-        self.metrics.queue.set_function(lambda: places.count(Holder.REQUEST))
-        self.metrics.text_sockets.set_function(lambda: places.count(Holder.SOCKET))
+        self.duplex_lock = asyncio.Lock()
+        self.metrics.conversations.set_function(lambda: slots.count(Holder.CONVERSATION))
+        self.metrics.queue.set_function(lambda: slots.count(Holder.REQUEST))
+        self.metrics.text_sockets.set_function(lambda: slots.count(Holder.SOCKET))
 
     @property
     def is_ready(self) -> bool:
@@ -66,12 +66,12 @@ class Service:
     def socket_capacity(self) -> int:
         return self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity
 
-    def place_of_request(self) -> AbstractContextManager[None]:
+    def request_slot(self) -> AbstractContextManager[None]:
         self.require_ready()
-        return self.places.take(Holder.CONTEXT)
+        return self.slots.take(Holder.CONTEXT)
 
-    def place_of_dub(self) -> AbstractContextManager[None]:
-        return self.places.take(Holder.DUB)
+    def dub_slot(self) -> AbstractContextManager[None]:
+        return self.slots.take(Holder.DUB)
 
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:

@@ -96,7 +96,7 @@ def test_a_bad_request_is_a_400(fields, message, stream, server, humming):
 
 
 @pytest.mark.parametrize("stream", ["false", "true"])
-def test_a_hang_up_stops_the_work_and_frees_its_place(stream, server, chat, humming, tmp_path):
+def test_a_hang_up_stops_the_work_and_frees_its_slot(stream, server, chat, humming, tmp_path):
     usual, chat.scripts = chat.answer, [["Hello."]]
     chat.answer = lambda _: [HOLD]
     request = requests.Request("POST", server.url, **form(humming, stream=stream)).prepare()

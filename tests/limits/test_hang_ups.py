@@ -92,7 +92,7 @@ def test_a_parser_stops_once_it_is_abandoned(work):
     assert steps == ["told"]
 
 
-def test_parsing_holds_its_key_s_place_until_it_stops_and_delays_no_other_key(monkeypatch):
+def test_parsing_holds_its_key_s_slot_until_it_stops_and_delays_no_other_key(monkeypatch):
     started, told, may_end = [], [], threading.Event()
 
     def slow_to_stop(text, **options):

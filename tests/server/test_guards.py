@@ -29,7 +29,7 @@ def test_the_key_guards_all_but_health_and_the_page(scripted_server):
     assert "audio_b64" in server.post("/", json={"inputs": "Hi"}, headers=key).json()
 
 
-def test_overload_is_a_429_and_hanging_up_frees_the_place(scripted_server):
+def test_overload_is_a_429_and_hanging_up_frees_the_slot(scripted_server):
     server = scripted_server(lambda t: [600.0] if "wait" in t else speech(2), max_requests=2)
     with ExitStack() as callers:
         for path, body in [("/", '{"inputs": "wait"}'), ("/v1/audio/speech", '{"input": "wait"}')]:

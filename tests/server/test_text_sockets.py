@@ -296,7 +296,7 @@ def test_close_socket_speaks_what_is_held_and_keep_alives_open_nothing(live):
     assert (client.text("a"), client.text("b")) == ("One", "Two")
 
 
-def test_a_hang_up_cancels_the_speech_and_frees_its_places(live):
+def test_a_hang_up_cancels_the_speech_and_frees_its_slots(live):
     name = 'speechkit_requests_total{route="/v1/text-to-speech/{voice}/stream-input",status="101"}'
     before = live.metric(name)
     with text_socket(live) as client:
@@ -477,7 +477,7 @@ class TestKeys:
             assert client.until_closed() == 1008
         assert [message["error"] for message in client.seen] == ["unauthorized"]
 
-    def test_a_late_key_has_its_limit_and_strangers_take_no_places(self, live):
+    def test_a_late_key_has_its_limit_and_strangers_take_no_slots(self, live):
         header = {"xi-api-key": "secret-of-bo"}
         with (
             text_socket(live) as stranger,

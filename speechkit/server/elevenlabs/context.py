@@ -93,14 +93,14 @@ class SpeechContext:
             self._warnings.add(warning)
 
     async def speak(self, send: Callable[[Json], Awaitable[None]]) -> None:
-        # Until its first words, a context holds no place, and its wait counts in no metric.
+        # Until its first words, a context holds no slot, and its wait counts in no metric.
         if (first := await self._next()) is None:
             return
         service, options = self._service, self._options
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
         early = service.kit.runtime.early_start(self._early_characters)
         alignment = SocketAlignment(self._terms.times_from_start)
-        with service.place_of_request():
+        with service.request_slot():
             script = from_deltas(deltas, options, early)
             chunks = speak(service.kit, script, options.speed, self._report)
             async with aclosing(packets(chunks, self._terms.format, self._report)) as source:
@@ -137,7 +137,7 @@ class SpeechContext:
 
 
 def _digest(value: object) -> int:
-    """A context that has no text holds no place, so it must keep nothing large."""
+    """A context that has no text holds no slot, so it must keep nothing large."""
     return hash(json.dumps(value, sort_keys=True))
 
 

@@ -11,8 +11,8 @@ from speechkit.server import sockets
 from speechkit.server.elevenlabs.connection import SpeechConnection
 from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
-from speechkit.server.places import Holder
 from speechkit.server.service import Service
+from speechkit.server.slots import Holder
 from speechkit.wire.elevenlabs import request
 from speechkit.wire.fields import Fields
 
@@ -36,7 +36,7 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
     """What it raises before it accepts, the guards send as a refusal."""
     service: Service = socket.app.state.service
     service.require_ready()
-    with service.places.take(Holder.SOCKET):
+    with service.slots.take(Holder.SOCKET):
         terms = await _terms(voice, Fields(socket.query_params), service)
         await sockets.accept(socket)
         service.metrics.requests.labels(socket.scope["route"].path, SWITCHED).inc()

@@ -10,12 +10,12 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from speechkit.server import sockets
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.exchange import SWITCHED
-from speechkit.server.places import Holder
 from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend
 from speechkit.server.realtime.pipeline_backend import PipelineBackend
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import Service
+from speechkit.server.slots import Holder
 from speechkit.wire.realtime.session import Session
 
 router = APIRouter()
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 PATH = "/v1/realtime"
 BETA_PROTOCOL = "openai-beta.realtime-v1"
-SLOT_SECONDS = 1
+DUPLEX_WAIT_SECONDS = 1
 """A caller who reconnects may be here before the last connection has been cleared away."""
 
 
@@ -36,7 +36,7 @@ async def realtime(socket: WebSocket) -> None:
     session = _first_session(socket)
     is_duplex = service.settings.duplex_url is not None and session.type != "transcription"
     await service.kit.bridge.acall(session_models(service.kit.runtime, session))
-    async with _place(service, is_duplex):
+    async with _conversation_slot(service, is_duplex):
         await sockets.accept(socket)
         service.metrics.requests.labels(PATH, SWITCHED).inc()
         error = await _converse(socket, service, session, is_duplex)
@@ -57,11 +57,11 @@ def _first_session(socket: WebSocket) -> Session:
 
 
 @asynccontextmanager
-async def _place(service: Service, is_duplex: bool) -> AsyncIterator[None]:
-    with service.places.take(Holder.CONVERSATION):
+async def _conversation_slot(service: Service, is_duplex: bool) -> AsyncIterator[None]:
+    with service.slots.take(Holder.CONVERSATION):
         if is_duplex:
             try:
-                await asyncio.wait_for(service.duplex_slot.acquire(), SLOT_SECONDS)
+                await asyncio.wait_for(service.duplex_lock.acquire(), DUPLEX_WAIT_SECONDS)
             except TimeoutError:
                 raise RefusedError(
                     "overloaded", "Nemotron VoiceChat holds one conversation at a time."
@@ -70,7 +70,7 @@ async def _place(service: Service, is_duplex: bool) -> AsyncIterator[None]:
             yield
         finally:
             if is_duplex:
-                service.duplex_slot.release()
+                service.duplex_lock.release()
 
 
 async def _converse(

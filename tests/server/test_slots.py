@@ -1,4 +1,4 @@
-"""No key and no client secret can take all the places, by any way of holding one."""
+"""No key and no client secret can take all the slots, by any way of holding one."""
 
 import asyncio
 import http.client
@@ -77,7 +77,7 @@ def test_with_no_cap_each_greedy_key_leaves_room_for_the_next():
         assert speak(server, "b==").ok
 
 
-def test_a_server_s_only_key_has_every_place_and_its_secret_half():
+def test_a_server_s_only_key_has_every_slot_and_its_secret_half():
     with with_tones(api_key="only", max_requests=8) as server:
         for key, refused in (("only", 0), (token_of(server, "only"), 4)):
             with ExitStack() as held:
@@ -121,7 +121,7 @@ def test_a_key_s_unfinished_uploads_leave_room_for_another_s(monkeypatch):
     capacity=st.integers(2, 200),
     asks=st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([None, b"1", b"2"]))),
 )
-def test_only_a_caller_s_first_place_can_be_the_last_one(capacity, asks):
+def test_only_a_caller_s_first_slot_can_be_the_last_one(capacity, asks):
     held = Counter()
     for key, secret in asks:
         caller = Caller(key, secret, has_neighbours=True)
@@ -185,7 +185,7 @@ class TestExpiry:
                 line.send(body)
                 assert line.getresponse().status == status
 
-    def test_it_holds_no_place_for_long(self, server, monkeypatch):
+    def test_it_holds_no_slot_for_long(self, server, monkeypatch):
         monkeypatch.setattr(connection, "EXPIRY_GRACE_SECONDS", -599)
         with text_socket(server, multi=True, headers=bearer(token_of(server, "new"))) as client:
             assert client.until_closed() == 1008

@@ -1,4 +1,4 @@
-"""The places that requests, sockets and conversations hold, and each caller's share of them."""
+"""The slots that requests, sockets and conversations hold, and each caller's share of them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,28 +21,28 @@ class Holder(Enum):
 
 
 class Pool:
-    """The places that one setting limits."""
+    """The slots that one setting limits."""
 
     def __init__(self, setting: str, noun: str, capacity: Callable[[], int], *holders: Holder):
         self.setting, self.noun, self.capacity, self.holders = setting, noun, capacity, holders
 
 
 @dataclass(eq=False)
-class _Place:
+class _Slot:
     caller: Caller
     is_answered: Callable[[], bool] | None
     contexts: int = 0
     """Of a socket. Against its key, it counts as these, or as one if it has none."""
 
 
-_socket: ContextVar[_Place] = ContextVar("socket")
+_socket: ContextVar[_Slot] = ContextVar("socket")
 
 
-class Places:
+class Slots:
     def __init__(self, settings: Settings, *pools: Pool) -> None:
         self._pools = {holder: pool for pool in pools for holder in pool.holders}
         self._per_key = settings.max_requests_per_key if settings.needs_key else None
-        self._held: dict[Holder, set[_Place]] = {holder: set() for holder in Holder}
+        self._held: dict[Holder, set[_Slot]] = {holder: set() for holder in Holder}
 
     def count(self, holder: Holder) -> int:
         """Those that are held in its pool."""
@@ -51,21 +51,21 @@ class Places:
     @contextmanager
     def take(self, holder: Holder, is_answered: Callable[[], bool] | None = None) -> Iterator[None]:
         """For the current caller, who may be back before an answered request is cleared away."""
-        self._held[holder].add(place := _Place(current_caller.get(), is_answered))
+        self._held[holder].add(slot := _Slot(current_caller.get(), is_answered))
         if holder is Holder.SOCKET:
-            _socket.set(place)
+            _socket.set(slot)
         if socket := _socket.get() if holder is Holder.CONTEXT else None:
             socket.contexts += 1
         try:
-            # A first context has its socket's place, and a dub is a request already.
+            # A first context has its socket's slot, and a dub is a request already.
             if not (holder is Holder.DUB or (socket and socket.contexts == 1)):
-                self._check_key(place.caller)
-            self._check_pool(place.caller, holder)
+                self._check_key(slot.caller)
+            self._check_pool(slot.caller, holder)
             yield
         finally:
             if socket:
                 socket.contexts -= 1
-            self._held[holder].discard(place)
+            self._held[holder].discard(slot)
 
     def _check_key(self, caller: Caller) -> None:
         if self._per_key is None:
@@ -89,8 +89,8 @@ class Places:
             raise overloaded(f"{who} has its share of the server's {pool.noun}", pool.setting)
 
     def _by_caller(self, *holders: Holder) -> Counter[Caller]:
-        places = (place for holder in holders for place in self._held[holder])
-        return Counter(p.caller for p in places if not (p.is_answered and p.is_answered()))
+        slots = (slot for holder in holders for slot in self._held[holder])
+        return Counter(s.caller for s in slots if not (s.is_answered and s.is_answered()))
 
 
 def overloaded(state: str, setting: str) -> RefusedError:
