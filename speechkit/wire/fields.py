@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from speechkit.core.declaration import KINDS, show
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.options import listed
 from speechkit.core.suggest import near_miss
 from speechkit.core.warnings import Warnings
+
+Json: TypeAlias = dict[str, Any]
 
 TRUE_WORDS = ("true", "1", "yes", "on", "t", "y")
 FALSE_WORDS = ("false", "0", "no", "off", "f", "n", "", "null", "none")

@@ -15,7 +15,7 @@ from websockets.exceptions import InvalidStatus
 
 from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.core.speech import PartResult
-from speechkit.server.elevenlabs.spacing import Spacing
+from speechkit.server.elevenlabs.context import Spacing
 from speechkit.speak.script import LULL_SECONDS
 from tests.helpers import eventually
 from tests.server.text_sockets import text_socket

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, TypeAlias
 
 from speechkit.speak.character_times import TimedText
 from speechkit.speak.timed_speech import Times
-
-Json: TypeAlias = dict[str, Any]
+from speechkit.wire.fields import Json
 
 
 class SocketAlignment:

@@ -10,14 +10,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError
 from speechkit.core.settings import variable
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.elevenlabs.context import SpeechContext, Terms
 from speechkit.server.error_replies import RefusedError, status_of
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
-from speechkit.wire.fields import Fields
+from speechkit.wire.fields import Fields, Json
 from speechkit.wire.json_reader import parse_json
 
 MAX_ID_CHARACTERS = 200

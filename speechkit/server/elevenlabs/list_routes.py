@@ -9,13 +9,12 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from speechkit.core.errors import NotFoundError
-from speechkit.server.elevenlabs.alignment import Json
 from speechkit.server.openai import voice_routes
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.server.sockets import KEY_HEADER
 from speechkit.text.languages import language_name
 from speechkit.wire.elevenlabs.request import unread
-from speechkit.wire.fields import Fields
+from speechkit.wire.fields import Fields, Json
 
 router = APIRouter(tags=["ElevenLabs"])
 

@@ -1,22 +1,28 @@
 """Speaks a script for any of these routes, as encoded audio with its characters' times."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import regex
 
 from speechkit.core.bridge import pulled
 from speechkit.core.speech import OUTPUT_RATE
+from speechkit.formats.ssml import Break, is_ssml, read_ssml
 from speechkit.kit import SpeechKit
 from speechkit.server.chunk_encoder import ChunkEncoder
-from speechkit.server.elevenlabs.tags import with_tags_read
 from speechkit.server.replies import require_all_words
 from speechkit.speak.result import SpeechReport
-from speechkit.speak.script import Script
+from speechkit.speak.script import Pause, Say, Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
+from speechkit.text.length import is_speakable
 from speechkit.wire.elevenlabs.output_format import OutputFormat
 
 PACKET_SAMPLES = OUTPUT_RATE // 2
 """Clients limit the size of a message, and of a line."""
+
+_BREAK = regex.compile(r"<break\b([^<>]{0,100}?)/?>")
+_UNREAD = regex.compile(r"</?(?:speak|phoneme)\b[^<>]{0,300}>|</break>")
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ def speak(
     is_timed: bool = True,
     is_whole: bool = False,
 ) -> AsyncGenerator[TimedChunk, None]:
-    script = with_tags_read(script, report, is_timed)
+    script = _with_tags_read(script, report, is_timed)
     if is_whole:
         source = kit.runtime.stream_whole(script, report, resolved=True)
     else:
@@ -63,3 +69,26 @@ async def packets(
     if audio := encoder.finish():
         yield Packet(audio)
     require_all_words(report)
+
+
+async def _with_tags_read(script: Script, report: SpeechReport, is_timed: bool) -> Script:
+    """The script, with the tags that ElevenLabs' clients put in plain text obeyed or dropped."""
+    async with aclosing(script):
+        async for entry in script:
+            if not isinstance(entry, Say) or (entry.role is None and is_ssml(entry.text)):
+                yield entry
+                continue
+            if "<phoneme" in entry.text:
+                report.warn(["A phoneme tag was ignored, and its word was read as usual."])
+            for each in _pieces(replace(entry, is_announced=is_timed)):
+                yield each
+
+
+def _pieces(say: Say) -> Iterator[Say | Pause]:
+    pieces = _BREAK.split(_UNREAD.sub("", say.text))
+    for index, piece in enumerate(pieces):
+        if index % 2:
+            entries, _ = read_ssml(f"<speak><break{piece}/></speak>")
+            yield from (Pause(each.seconds) for each in entries if isinstance(each, Break))
+        elif piece == say.text or is_speakable(piece):
+            yield replace(say, text=piece, whole=say.whole or ("" if say.role else say.text))

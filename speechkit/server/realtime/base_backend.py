@@ -12,7 +12,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.tasks import Tasks
 from speechkit.server.error_replies import RefusedError
 from speechkit.server.realtime.connection import RealtimeConnection, read_event
-from speechkit.wire.realtime.beta import Json
+from speechkit.wire.fields import Json
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 

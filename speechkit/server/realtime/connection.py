@@ -11,8 +11,9 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.ids import new_id
 from speechkit.server.error_replies import openai_error
 from speechkit.server.http_metrics import Metrics
+from speechkit.wire.fields import Json
 from speechkit.wire.json_reader import check_json_size, parse
-from speechkit.wire.realtime.beta import Json, to_beta
+from speechkit.wire.realtime.beta import to_beta
 from speechkit.wire.realtime.session import Session
 
 MAX_SETTINGS_CHARACTERS = 2**20

@@ -8,8 +8,8 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.connection import RealtimeConnection
+from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioOut
-from speechkit.wire.realtime.beta import Json
 from speechkit.wire.realtime.items import item_json, part_json
 from speechkit.wire.realtime.session import INCLUDE_LOGPROBS, Session
 

@@ -12,8 +12,9 @@ from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import usage_json
 from speechkit.server.realtime.nemotron_link import FRAME_SECONDS, OUTPUT_RATE, DuplexLink
 from speechkit.server.service import Service
+from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioIn, AudioOut
-from speechkit.wire.realtime.beta import BETA_EVENTS, Json
+from speechkit.wire.realtime.beta import BETA_EVENTS
 from speechkit.wire.realtime.session import DEFAULT_INSTRUCTIONS, Session
 
 MAX_TOOLS = 5

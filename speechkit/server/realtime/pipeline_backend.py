@@ -11,18 +11,20 @@ from speechkit.converse.history import ConversationItem
 from speechkit.converse.response import ResponseOptions
 from speechkit.core.errors import ForbiddenError, InvalidRequestError, SetupError, UnsupportedError
 from speechkit.server.realtime.base_backend import Handlers, RealtimeBackend
-from speechkit.server.realtime.client_quirks import text_to_read
 from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.events import EventWriter
 from speechkit.server.realtime.session_models import session_models
 from speechkit.server.service import Service
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.fields import Json
 from speechkit.wire.json_reader import parse
 from speechkit.wire.openai.voice_names import as_own_voice
 from speechkit.wire.realtime.audio import AudioIn
-from speechkit.wire.realtime.beta import Json
 from speechkit.wire.realtime.items import item_json, read_item
 from speechkit.wire.realtime.session import Session, checked
+
+READ_VERBATIM = "Read the user text aloud verbatim."
+"""OpenAI's Agents SDK starts its instructions so, to use a realtime model as text-to-speech."""
 
 
 class _AboutItem(BaseModel):
@@ -194,7 +196,9 @@ class PipelineBackend(RealtimeBackend):
             joins_history=aside.conversation != "none",
             metadata=aside.metadata,
         )
-        options = replace(options, recital=text_to_read(options))
+        match options.context:
+            case [item] if item.kind == "user" and options.instructions.startswith(READ_VERBATIM):
+                options = replace(options, recital=item.text)
         self._events.next_response = session
         try:
             self._conversation.respond(options).warnings.extend(session.warnings())

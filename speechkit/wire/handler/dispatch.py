@@ -14,7 +14,8 @@ from speechkit.runtime.runtime import Runtime
 from speechkit.speak.allowance import Allowance
 from speechkit.speak.result import Speech
 from speechkit.speak.script import from_text
-from speechkit.wire.handler.reply import ReplyDict, error_reply, speech_replies
+from speechkit.wire.fields import Json
+from speechkit.wire.handler.reply import error_reply, speech_replies
 from speechkit.wire.handler.request import MISSING_TEXT, EnrollRequest, HandlerRequest, SpeakRequest
 from speechkit.wire.handler.transcription import TranscribeRequest, transcript_reply
 from speechkit.wire.options import without_unusable
@@ -23,7 +24,7 @@ from speechkit.wire.speaking import resolve_voice
 T = TypeVar("T")
 
 
-async def answer(runtime: Runtime, request: HandlerRequest) -> ReplyDict | list[ReplyDict]:
+async def answer(runtime: Runtime, request: HandlerRequest) -> Json | list[Json]:
     """The reply, or one for each item of a batch. Runs on the kit's loop, and raises its errors."""
     if isinstance(request, EnrollRequest):
         return await _enroll(runtime, request)
@@ -76,7 +77,7 @@ def _keep_legacy_prompts(request: SpeakRequest, options: SpeechOptions) -> Speec
     return replace(options, normalize=normalize, ssml=ssml)
 
 
-async def _enroll(runtime: Runtime, request: EnrollRequest) -> ReplyDict:
+async def _enroll(runtime: Runtime, request: EnrollRequest) -> Json:
     given = request.recordings
     voice = await runtime.enroll(given.pairs, on_mismatch=given.on_mismatch(is_legacy=True))
     return {
@@ -86,7 +87,7 @@ async def _enroll(runtime: Runtime, request: EnrollRequest) -> ReplyDict:
     }
 
 
-async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[ReplyDict]:
+async def _transcribe(runtime: Runtime, request: TranscribeRequest) -> list[Json]:
     abilities, options = await runtime.abilities(request.options), request.options
     if request.has_generic_options:
         options = without_unusable(options, abilities, request.spellings, request.warnings)

@@ -2,22 +2,20 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError, code_of, describe, log_unexpected
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.speak.result import Speech
+from speechkit.wire.fields import Json
 from speechkit.wire.handler.request import SpeakRequest
 from speechkit.wire.speaking import review_json
 
-ReplyDict: TypeAlias = dict[str, Any]
 
-
-def error_reply(error: Exception, data: object = None) -> ReplyDict:
+def error_reply(error: Exception, data: object = None) -> Json:
     log_unexpected(error)
-    reply: ReplyDict = {"error": describe(error)}
+    reply: Json = {"error": describe(error)}
     if isinstance(data, dict) and data.get("return_error_code") is True:
         reply["code"] = code_of(error)
     if isinstance(error, NoAudioError):
@@ -30,7 +28,7 @@ def speech_replies(
     options: SpeechOptions,
     results: Sequence[Speech | Exception],
     settings: Settings,
-) -> list[ReplyDict]:
+) -> list[Json]:
     """A reply for each text. They share one allowance of `audio_sample`, which is bulky."""
     allowance = settings.max_audio_sample_seconds
     replies = []
@@ -51,10 +49,10 @@ def speech_replies(
     return replies
 
 
-def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> ReplyDict:
+def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech) -> Json:
     voice, report = options.voice, speech.report
     method = voice.method if isinstance(voice, ClonedVoice) else None
-    reply: ReplyDict = {
+    reply: Json = {
         "audio_b64": base64.b64encode(speech.encode("wav")).decode(),
         "sample_rate": speech.sample_rate,
         "input_ids_len": report.prompt_tokens,

@@ -1,8 +1,8 @@
 """The beta dialect, to and from GA."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = dict[str, Any]
+from speechkit.wire.fields import Json
 
 GA_FORMATS = {"pcm16": "audio/pcm", "g711_ulaw": "audio/pcmu", "g711_alaw": "audio/pcma"}
 BETA_FORMATS = {ga: beta for beta, ga in GA_FORMATS.items()}

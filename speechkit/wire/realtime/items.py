@@ -10,8 +10,8 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.ids import new_id
 from speechkit.core.speech import Samples
 from speechkit.text.words import join_texts
+from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioIn
-from speechkit.wire.realtime.beta import Json
 from speechkit.wire.realtime.session import Format, checked
 
 Name = Annotated[str, Field(min_length=1, max_length=128)]
