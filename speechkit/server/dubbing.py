@@ -24,7 +24,6 @@ from speechkit.server.bodies import UploadRoute
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.wire.dubbing import DubForm
-from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
 
@@ -39,7 +38,6 @@ async def dub(
     form: Annotated[DubForm, Form(media_type="multipart/form-data")], service: ServiceDependency
 ) -> Response:
     """Dub a recording into another language, with a voice for each speaker."""
-    check_upload_size(form.file.size or 0, service.settings)
     job = _DubRequest(form, service)
     if form.stream:
         events = with_error_event(job.events(), service)

@@ -121,5 +121,5 @@ async def _audio(parsed: SpeakRequest, format: str, is_hub: bool, service: Servi
     return Response(
         await asyncio.to_thread(speech.encode, format),
         media_type=FORMATS[format].media_type,
-        headers=speech_headers(parsed.warnings, speech.report),
+        headers=speech_headers(parsed.speech.warnings, speech.report),
     )

@@ -10,6 +10,7 @@ from speechkit.core.declaration import NO_ALIASES, Aliases, Options, body_model
 from speechkit.core.settings import Settings
 from speechkit.wire.fields import Fields
 from speechkit.wire.options import read_known_speakers, read_options
+from speechkit.wire.uploads import check_upload_size
 
 
 def _add_options(schema: dict[str, Any], form: Any) -> None:
@@ -34,6 +35,7 @@ class OptionsForm(BaseModel):
 
     async def read(self, settings: Settings) -> tuple[dict[str, Any], Fields]:
         """The options' values, and the fields, which have their spellings and warnings."""
+        check_upload_size(self.file.size or 0, settings)
         clips = self.known_speaker_references + self.bracketed_references
         speakers = {
             "known_speaker_names": self.known_speaker_names + self.bracketed_names,

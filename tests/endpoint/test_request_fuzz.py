@@ -37,13 +37,14 @@ def test_any_request_parses_or_raises_our_error(data):
     except SpeechKitError as error:
         assert 0 < len(str(error).encode()) < 500
     else:
-        assert len(json.dumps(request.warnings, ensure_ascii=False).encode()) < 5000
+        warnings = getattr(request, "speech", request).warnings
+        assert len(json.dumps(warnings, ensure_ascii=False).encode()) < 5000
 
 
 def test_a_flood_of_fields_costs_little():
     data = {"inputs": "Hi", "parameters": {f"field{i}" * 20: 1 for i in range(50_000)}}
     tracemalloc.start()
-    warnings = parse_request(data, SETTINGS).warnings
+    warnings = parse_request(data, SETTINGS).speech.warnings
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert warnings[-1] == "49980 more fields were ignored."

@@ -10,12 +10,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError
 from speechkit.core.settings import variable
 from speechkit.core.tasks import cancel_and_wait
-from speechkit.server.elevenlabs.context import SpeechContext, Terms
+from speechkit.server.elevenlabs.context import SpeechContext
 from speechkit.server.error_replies import RefusedError, status_of
 from speechkit.server.keys import EXPIRED, EXPIRY_GRACE_SECONDS, Credential
 from speechkit.server.service import Service
 from speechkit.server.sockets import KEY_FIELDS, error_message
 from speechkit.text.clean import require_unicode
+from speechkit.wire.elevenlabs.request import SocketQuery
 from speechkit.wire.fields import Fields, Json
 from speechkit.wire.json_reader import parse_json
 
@@ -33,11 +34,13 @@ class SpeechConnection:
     Pipecat reads no error message, so a fault of the server's also ends the socket, once idle.
     """
 
-    def __init__(self, socket: WebSocket, service: Service, terms: Terms, is_multi: bool) -> None:
+    def __init__(
+        self, socket: WebSocket, service: Service, query: SocketQuery, is_multi: bool
+    ) -> None:
         self._socket = socket
         self._service = service
         self._settings = service.settings
-        self._terms = terms
+        self._query = query
         self._is_multi = is_multi
         self._tasks: dict[SpeechContext, asyncio.Task[None]] = {}
         self._latest: dict[str | None, SpeechContext] = {}
@@ -97,7 +100,7 @@ class SpeechConnection:
             del self._with_holes[next(iter(self._with_holes))]
 
     async def _receive(self) -> bytes:
-        idle = self._terms.idle_seconds
+        idle = self._query.idle_seconds
         # A context has a clock of its own.
         while (left := idle if self._tasks else self._active_at + idle - time.monotonic()) > 0:
             with suppress(TimeoutError):
@@ -164,7 +167,7 @@ class SpeechConnection:
             raise InvalidRequestError.about("text", "came after the message that ended the stream.")
         if len(self._tasks) >= (limit := self._settings.max_contexts):
             raise LimitError(f"{limit} contexts are open already ({variable('max_contexts')}).")
-        context = SpeechContext(id, fields, self._terms, self._service)
+        context = SpeechContext(id, fields, self._query, self._service)
         earlier = self._tasks[self._latest[id]] if id in self._latest else None
         self._latest[id] = context
         self._tasks[context] = task = asyncio.create_task(self._speak(context, earlier))
@@ -233,7 +236,7 @@ class SpeechConnection:
     def _idleness(self) -> RefusedError:
         return RefusedError(
             "timeout",
-            f"No message came for {self._terms.idle_seconds:g} s (inactivity_timeout, which "
+            f"No message came for {self._query.idle_seconds:g} s (inactivity_timeout, which "
             f"{variable('max_idle_seconds')} limits).",
         )
 

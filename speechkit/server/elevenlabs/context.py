@@ -6,11 +6,8 @@ import json
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 
 from speechkit.core.bridge import OtherLoop, pulled
-from speechkit.core.errors import InvalidRequestError
-from speechkit.core.options import SpeechOptions
 from speechkit.core.warnings import Warnings
 from speechkit.server.elevenlabs.alignment import SocketAlignment
 from speechkit.server.elevenlabs.speech import packets, speak
@@ -19,8 +16,7 @@ from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import TextSignal, from_deltas
 from speechkit.text.length import is_speakable
 from speechkit.text.spoken.draft import pattern
-from speechkit.wire.elevenlabs.output_format import OutputFormat
-from speechkit.wire.elevenlabs.request import unread, with_voice_settings
+from speechkit.wire.elevenlabs import request
 from speechkit.wire.fields import Fields, Json
 
 MAX_FIELD_WARNINGS = 50
@@ -49,18 +45,6 @@ _GLUED = pattern(
 )
 _SENTENCE_TO_NUMBER = pattern(r"(?: \S [.:] | \S [ ] \S* \d ) \x00 \p{Sc}? \d")
 """Searched in the last message alone, since a lone mark or a bare word is no sentence."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a socket's address asks of all its contexts."""
-
-    options: SpeechOptions
-    format: OutputFormat
-    idle_seconds: float
-    times_from_start: bool
-    has_sentences: bool
-    warnings: tuple[str, ...]
 
 
 class Spacing:
@@ -96,21 +80,23 @@ class Spacing:
 
 
 class SpeechContext:
-    def __init__(self, id: str | None, opening: Fields, terms: Terms, service: Service) -> None:
+    def __init__(
+        self, id: str | None, opening: Fields, query: request.SocketQuery, service: Service
+    ) -> None:
         self.id = id
         self.is_closed = self.has_spoken = self.has_timed_out = False
         self.is_flushed = True
         """No words have come since the last flush."""
         self.queued_characters = 0
-        self._terms = terms
+        self._query = query
         self._service = service
         self._opening = {name: _digest(opening.get(name)) for name in OPENING_FIELDS}
-        self._options = with_voice_settings(terms.options, opening)
-        self._early_characters = _first_chunk_length(opening)
-        self._warnings = Warnings([*terms.warnings, *opening.warnings])
+        self._options = request.with_voice_settings(query.options, opening)
+        self._early_characters = request.first_chunk_length(opening)
+        self._warnings = Warnings([*query.warnings, *opening.warnings])
         self._report = SpeechReport()
         self._told: set[str] = set()
-        self._spacing = Spacing(terms.has_sentences)
+        self._spacing = Spacing(query.has_sentences)
         self._deltas: asyncio.Queue[str | TextSignal | None] = asyncio.Queue()
         self._has_text = self._has_words = False
         self._active_at = time.monotonic()
@@ -126,7 +112,7 @@ class SpeechContext:
             self._deltas.put_nowait(text)
             if self._spacing.is_in_doubt:
                 self.warn(IN_DOUBT)
-            if self._terms.has_sentences:
+            if self._query.has_sentences:
                 self._deltas.put_nowait(TextSignal.LULL)
         if asks_flush and not self.is_flushed:
             self.is_flushed = True
@@ -134,7 +120,7 @@ class SpeechContext:
         for name, first in self._opening.items():
             if (value := fields.get(name)) is not None and _digest(value) != first:
                 self.warn(f"{name} was ignored: only a context's first message can set it.")
-        for warning in unread(fields):
+        for warning in request.unread(fields):
             self.warn(warning)
 
     def close(self) -> None:
@@ -154,11 +140,11 @@ class SpeechContext:
         service, options = self._service, self._options
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
         early = service.kit.runtime.early_start(self._early_characters)
-        alignment = SocketAlignment(self._terms.times_from_start)
+        alignment = SocketAlignment(self._query.times_from_start)
         with service.request_slot():
             script = from_deltas(deltas, options, early)
             chunks = speak(service.kit, script, options.speed, self._report)
-            async with aclosing(packets(chunks, self._terms.format, self._report)) as source:
+            async with aclosing(packets(chunks, self._query.format, self._report)) as source:
                 async for packet in source:
                     self.queued_characters -= len(packet.times.written.text) if packet.times else 0
                     audio = base64.b64encode(packet.audio).decode()
@@ -182,7 +168,7 @@ class SpeechContext:
 
     async def _next(self) -> str | TextSignal | None:
         while self._deltas.empty():
-            if (left := self._active_at + self._terms.idle_seconds - time.monotonic()) <= 0:
+            if (left := self._active_at + self._query.idle_seconds - time.monotonic()) <= 0:
                 self.is_closed = self.has_timed_out = True
                 return None
             with suppress(TimeoutError):
@@ -194,18 +180,3 @@ class SpeechContext:
 def _digest(value: object) -> int:
     """A context that has no text holds no slot, so it must keep nothing large."""
     return hash(json.dumps(value, sort_keys=True))
-
-
-def _first_chunk_length(fields: Fields) -> int | None:
-    """Later phrases are sentences, whatever their length."""
-    config = fields.nested("generation_config")
-    schedule = config.get("chunk_length_schedule") or [None]
-    unread(config)
-    match schedule:
-        case [None]:
-            return None
-        case [int(first), *_] if first > 0:
-            return first
-    raise InvalidRequestError.about(
-        config.name("chunk_length_schedule"), "must be a list of positive integers."
-    )

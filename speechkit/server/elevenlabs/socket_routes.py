@@ -2,14 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import spelled
-from speechkit.core.settings import variable
 from speechkit.server import sockets
 from speechkit.server.elevenlabs.connection import SpeechConnection
-from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
 from speechkit.server.service import Service
 from speechkit.server.slots import Holder
@@ -37,11 +36,11 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
     service: Service = socket.app.state.service
     service.require_ready()
     with service.slots.take(Holder.SOCKET):
-        terms = await _terms(voice, Fields(socket.query_params), service)
+        query = await _read_query(voice, Fields(socket.query_params), service)
         await sockets.accept(socket)
         service.metrics.requests.labels(socket.scope["route"].path, SWITCHED).inc()
         try:
-            await SpeechConnection(socket, service, terms, is_multi).serve()
+            await SpeechConnection(socket, service, query, is_multi).serve()
         except Exception as error:
             service.metrics.failed(error)
             await _close(socket, error)
@@ -59,20 +58,11 @@ async def _close(socket: WebSocket, error: Exception | None) -> None:
                 await sockets.close(socket, error)
 
 
-async def _terms(voice: str, query: Fields, service: Service) -> Terms:
-    runtime, warnings = service.kit.runtime, query.warnings
-    query.skip(*sockets.KEY_FIELDS)
-    format, options = request.read_format(query), request.speech_options(voice, query)
-    longest = service.settings.max_idle_seconds
-    idle = query.number("inactivity_timeout")
-    if idle is not None and not idle > 0:
-        raise query.refusal("inactivity_timeout", "a positive number of seconds")
-    if idle is not None and idle > longest:
-        name = variable("max_idle_seconds")
-        warnings.add(f"inactivity_timeout was held to {longest:g} s ({name}).")
-    from_start, has_sentences = query.flag("sync_alignment"), query.flag("auto_mode")
-    options = await service.kit.bridge.acall(request.resolve(runtime, options, warnings))
+async def _read_query(voice: str, fields: Fields, service: Service) -> request.SocketQuery:
+    runtime, call = service.kit.runtime, service.kit.bridge.acall
+    fields.skip(*sockets.KEY_FIELDS)
+    query = request.read_socket_query(voice, fields, service.settings)
+    options = await call(request.resolve(runtime, query.options, query.warnings))
     with spelled(request.SPELLINGS):
-        await service.kit.bridge.acall(runtime.check_speech(options))
-    idle = min(idle or longest, longest)
-    return Terms(options, format, idle, from_start, has_sentences, tuple(request.unread(query)))
+        await call(runtime.check_speech(options))
+    return replace(query, options=options)

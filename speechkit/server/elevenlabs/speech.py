@@ -16,7 +16,7 @@ from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Pause, Say, Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
 from speechkit.text.length import is_speakable
-from speechkit.wire.elevenlabs.output_format import OutputFormat
+from speechkit.wire.elevenlabs.request import OutputFormat
 
 PACKET_SAMPLES = OUTPUT_RATE // 2
 """Clients limit the size of a message, and of a line."""

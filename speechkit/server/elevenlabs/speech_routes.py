@@ -25,12 +25,11 @@ from speechkit.text.clean import require_unicode
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
 from speechkit.wire.elevenlabs import request as asking
-from speechkit.wire.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")
 
-_FORMAT = {"type": "string", "default": DEFAULT_FORMAT}
+_FORMAT = {"type": "string", "default": asking.DEFAULT_FORMAT}
 OPENAPI = openapi_body(asking.ElevenLabsBody) | {
     "parameters": [{"name": "output_format", "in": "query", "schema": _FORMAT}]
 }
@@ -39,7 +38,7 @@ OPENAPI = openapi_body(asking.ElevenLabsBody) | {
 @dataclass(frozen=True)
 class _TimedAudio:
     chunks: AsyncGenerator[TimedChunk, None]
-    format: OutputFormat
+    format: asking.OutputFormat
     report: SpeechReport
 
 

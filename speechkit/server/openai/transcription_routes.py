@@ -32,7 +32,6 @@ from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
 from speechkit.wire.openai.transcription_form import TranscriptionForm
 from speechkit.wire.options import without_unusable
-from speechkit.wire.uploads import check_upload_size
 
 router = APIRouter(route_class=UploadRoute)
 
@@ -74,7 +73,6 @@ class _TranscriptionRequest:
 
     async def respond(self) -> Response:
         form, kit, transcript = self._form, self._service.kit, self._transcript
-        check_upload_size(form.file.size or 0, kit.settings)
         options, spellings = await form.options(
             self._task == "translation", kit.settings, transcript.warnings
         )

@@ -1,19 +1,19 @@
 """What a request or a context asks for, in ElevenLabs' names, as our options."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from speechkit.core.declaration import Aliases
-from speechkit.core.errors import spelled
+from speechkit.audio.write.formats import FORMATS, check_format
+from speechkit.core.declaration import Aliases, show
+from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import SpeechOptions
-from speechkit.core.settings import variable
+from speechkit.core.settings import Settings, variable
 from speechkit.core.warnings import Warnings
 from speechkit.runtime.runtime import Runtime
 from speechkit.text.validation import as_clean_options
-from speechkit.wire.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.wire.fields import Fields
 from speechkit.wire.openai.voice_names import as_own_voice
 from speechkit.wire.options import read_options
@@ -26,6 +26,9 @@ ALIASES: Aliases = dict.fromkeys(SpeechOptions.declared(), ()) | {
     "model": ("model_id",), "language": ("language_code",), "seed": ("seed",),
 }  # fmt: skip
 """ElevenLabs' protocol has no field for the other options."""
+DEFAULT_FORMAT = "mp3_44100_128"
+CODECS = {"pcm": "pcm", "ulaw": "mulaw", "alaw": "alaw", "mp3": "mp3", "opus": "opus", "wav": "wav"}
+RATES = (8000, 16000, 22050, 24000, 32000, 44100, 48000)
 MODEL_PREFIX = "eleven_"
 DEFAULT_VOICE_NAMES = ("default", "None", "hpp4J3VqNfWAUOO0d1Us")
 """Given no voice, Pipecat puts the second in the path, and LiveKit the third."""
@@ -44,6 +47,9 @@ HINTS = {
 ALREADY_SO = ("enable_logging", "enable_ssml_parsing", "optimize_streaming_latency")
 """No text is logged, breaks are always read, and audio always leaves as soon as it can."""
 
+_FORMAT = re.compile(
+    rf"({'|'.join(CODECS)})_({'|'.join(map(str, RATES))})(?:_([1-9][0-9]{{1,2}}))?"
+)
 _THEIR_VOICE_ID = re.compile(r"[A-Za-z0-9]{20}")
 
 
@@ -67,9 +73,71 @@ KNOWN = (
 )  # fmt: skip
 
 
+@dataclass(frozen=True)
+class OutputFormat:
+    codec: str
+    sample_rate: int
+    bit_rate: int | None
+
+    @property
+    def media_type(self) -> str:
+        return FORMATS[self.codec].media_type
+
+
+@dataclass(frozen=True)
+class SocketQuery:
+    """What a socket's address asks of all its contexts."""
+
+    options: SpeechOptions
+    format: OutputFormat
+    idle_seconds: float
+    times_from_start: bool
+    has_sentences: bool
+    warnings: Warnings
+
+
 def read_format(query: Fields) -> OutputFormat:
+    """`output_format`, such as mp3_44100_128: a codec, a sample rate, and perhaps kbit/s."""
     query.skip(*ALREADY_SO)
-    return OutputFormat.named(query.word("output_format") or DEFAULT_FORMAT)
+    name = query.word(key := "output_format") or DEFAULT_FORMAT
+    if not (found := _FORMAT.fullmatch(name)):
+        raise query.error(
+            key,
+            f"must be like pcm_24000, ulaw_8000 or {DEFAULT_FORMAT}, not {show(name)}. The "
+            f"codecs are {', '.join(CODECS)}, and the rates {', '.join(map(str, RATES))}.",
+        )
+    parts = (CODECS[found[1]], int(found[2]), int(found[3]) * 1000 if found[3] else None)
+    try:
+        check_format(*parts)
+    except InvalidRequestError as error:
+        raise query.error(key, f"cannot be {name}: {error}") from None
+    return OutputFormat(*parts)
+
+
+def read_socket_query(voice: str, query: Fields, settings: Settings) -> SocketQuery:
+    format, options = read_format(query), speech_options(voice, query)
+    idle, longest = query.number("inactivity_timeout"), settings.max_idle_seconds
+    if idle is not None and not idle > 0:
+        raise query.refusal("inactivity_timeout", "a positive number of seconds")
+    if idle is not None and idle > longest:
+        name = variable("max_idle_seconds")
+        query.warnings.add(f"inactivity_timeout was held to {longest:g} s ({name}).")
+    from_start, has_sentences = query.flag("sync_alignment"), query.flag("auto_mode")
+    idle = min(idle or longest, longest)
+    return SocketQuery(options, format, idle, from_start, has_sentences, unread(query))
+
+
+def first_chunk_length(fields: Fields) -> int | None:
+    """The first entry of `chunk_length_schedule`. Later phrases are sentences of any length."""
+    config = fields.nested("generation_config")
+    schedule = config.get("chunk_length_schedule") or [None]
+    unread(config)
+    match schedule:
+        case [None]:
+            return None
+        case [int(first), *_] if first > 0:
+            return first
+    raise config.error("chunk_length_schedule", "must be a list of positive integers.")
 
 
 @spelled(SPELLINGS)

@@ -66,11 +66,11 @@ def _keep_legacy_prompts(request: SpeakRequest, options: SpeechOptions) -> Speec
     ssml = options.ssml if request.names_ssml else normalize
     texts = (text for text in request.texts if isinstance(text, str))
     if not (request.names_ssml or ssml) and any(map(is_ssml, texts)):
-        request.warnings.add("The text was not read as SSML: set parameters.ssml.")
+        request.speech.warnings.add("The text was not read as SSML: set parameters.ssml.")
     may_choose_voice = options.voice is None
     uses_language = normalize or ssml or options.verify or options.timestamps or may_choose_voice
     if options.language and not uses_language:
-        request.warnings.add(
+        request.speech.warnings.add(
             "parameters.language was ignored: it applies only with mode 'translate', "
             "or with normalize."
         )

@@ -63,7 +63,7 @@ def _speech_reply(request: SpeakRequest, options: SpeechOptions, speech: Speech)
         "method": method,
         "decode_resyncs": report.resyncs,
         "finish_reason": report.finish_reason,
-        "warnings": [*request.warnings, *report.warnings],
+        "warnings": [*request.speech.warnings, *report.warnings],
         **review_json(report, request.speech),
     }
     if isinstance(voice, ClonedVoice) and voice.texts:

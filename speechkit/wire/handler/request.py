@@ -8,7 +8,6 @@ from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.options import SamplingOptions
 from speechkit.core.settings import Settings, variable
-from speechkit.core.warnings import Warnings
 from speechkit.text.validation import check_text_length
 from speechkit.wire.fields import Fields, first_with, number_as_text
 from speechkit.wire.handler.schema import HandlerBody, Parameters
@@ -54,7 +53,6 @@ class SpeakRequest:
     """Whether the request has this field. Without it, a legacy prompt has the text as typed."""
     return_tokens: bool
     return_audio_sample: bool
-    warnings: Warnings
 
 
 HandlerRequest: TypeAlias = EnrollRequest | SpeakRequest | TranscribeRequest
@@ -133,7 +131,6 @@ class _Parser:
             names_normalize="normalize" in self._parameters,
             return_tokens=self._parameters.flag("return_tokens"),
             return_audio_sample=self._parameters.flag("return_audio_sample", default=True),
-            warnings=self._top.warnings,
         )
 
     def _texts(self, inputs: object) -> list[str | InvalidRequestError]:
