@@ -166,7 +166,7 @@ class Batcher(Generic[Item, Result]):
 def _deliver(outcomes: Sequence[tuple[_BatchJob, object]]) -> None:
     """Hand each job its result or its exception, waking each loop once for the whole batch."""
 
-    def settle(loop: asyncio.AbstractEventLoop) -> None:
+    def set_outcomes(loop: asyncio.AbstractEventLoop) -> None:
         for job, outcome in outcomes:
             if job.future.get_loop() is not loop or job.future.cancelled():
                 continue
@@ -177,4 +177,4 @@ def _deliver(outcomes: Sequence[tuple[_BatchJob, object]]) -> None:
 
     for loop in {job.future.get_loop() for job, _ in outcomes}:
         with suppress(RuntimeError):  # That loop has closed, with its callers.
-            loop.call_soon_threadsafe(settle, loop)
+            loop.call_soon_threadsafe(set_outcomes, loop)

@@ -15,14 +15,14 @@ class Caller(NamedTuple):
     """That of one of SPEECHKIT_API_KEYS. It owns stored voices, and labels the metrics."""
     secret: bytes | None = None
     """Tells a client secret from the others of its key."""
-    has_neighbours: bool = False
+    has_other_keys: bool = False
     """Keys of other names use the server too."""
 
     @property
-    def is_rationed(self) -> bool:
-        return self.has_neighbours or self.secret is not None
+    def has_share(self) -> bool:
+        return self.has_other_keys or self.secret is not None
 
-    def share_passed(
+    def over_share(
         self, held: Mapping["Caller", int], capacity: int, *, is_keys_own: bool = False
     ) -> str | None:
         """Who has more than its share, for a message. `held` includes what is being asked for.
@@ -33,7 +33,7 @@ class Caller(NamedTuple):
         own = held.get(self, 0)
         of_key = sum(count for other, count in held.items() if other.key_name == self.key_name)
         room: float = capacity
-        if self.has_neighbours and not is_keys_own:
+        if self.has_other_keys and not is_keys_own:
             room = KEY_SHARE * (capacity - sum(held.values()) + of_key)
             if of_key > max(1, room):
                 return "This key"

@@ -58,11 +58,11 @@ class ChatEnd:
 
 
 @dataclass
-class ChatHabits:
+class ChatModelTraits:
     """What the chat model has shown of itself, which holds for all conversations."""
 
     refuses_max_tokens: bool = False
-    doubts: dict[str | None, int] = field(default_factory=dict)
+    unconfirmed: dict[str | None, int] = field(default_factory=dict)
     """For each reasoning effort, how many more replies must show that it answers at once.
 
     Until then a reply may be thinking that has only a closing tag. An effort not listed needs one.

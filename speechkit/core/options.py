@@ -224,7 +224,7 @@ class TranscribeOptions(Options):
     ] = 0.0
     beam_size: Annotated[
         int,
-        Field(description="How many readings are weighed side by side."),
+        Field(description="How many hypotheses are weighed side by side."),
         MustBe("between 1 and 10", Ge(1), Le(10)),
     ] = 1
     max_tokens: Annotated[
@@ -318,7 +318,7 @@ class DubOptions(Options):
     language: SpokenLanguages = None
     translator: Annotated[
         str,
-        Field(description="orpheus, chat or recognizer. auto takes the first of them that serves."),
+        Field(description="orpheus, chat or recognizer. auto takes the first that is usable."),
         MustBe("auto, orpheus, chat or recognizer", Predicate(TRANSLATORS.__contains__)),
     ] = "auto"
     clone: Annotated[

@@ -15,7 +15,7 @@ from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
 from speechkit.core.batcher import jobs_in_process
 from speechkit.core.caller import current_caller
-from speechkit.core.chat import ChatHabits
+from speechkit.core.chat import ChatModelTraits
 from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
@@ -92,7 +92,7 @@ class Runtime:
         path = settings.lexicon and Path(settings.lexicon).expanduser()
         self._lexicon = Lexicon(read_lexicon(path).pairs if path else ())
         self.transcript_check = TranscriptCheck(self._transcribers)
-        self._chat_habits = ChatHabits()
+        self._chat_traits = ChatModelTraits()
         self._speaking = self._transcribing = 0
         self._is_warm = False
 
@@ -466,7 +466,7 @@ class Runtime:
         from speechkit.models.chat.client import ChatClient
 
         url = self.settings.chat_url
-        return ChatClient(url, self.settings, self._chat_habits) if url else None
+        return ChatClient(url, self.settings, self._chat_traits) if url else None
 
     def _chat(self) -> AbstractAsyncContextManager[ChatModel | None]:
         return aclosing(chat) if (chat := self._chat_client()) else nullcontext()

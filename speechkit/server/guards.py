@@ -169,5 +169,5 @@ class Guards:
             held[owner] += other.body_bytes
         if held.total() > budget:
             raise RefusedError("overloaded", "Too many large uploads at once. Try again shortly.")
-        if who := caller.share_passed(held, budget):
+        if who := caller.over_share(held, budget):
             raise overloaded(f"{who} has its share of the room for uploads", "max_upload_bytes")

@@ -36,7 +36,7 @@ class ApiKey:
     name: str | None
     """None for SPEECHKIT_API_KEY, and for the empty key of a server that has none."""
     secret: bytes = field(repr=False)
-    has_neighbours: bool = False
+    has_other_keys: bool = False
 
     @property
     def hint(self) -> str:
@@ -69,7 +69,7 @@ class Credential:
 
     @property
     def caller(self) -> Caller:
-        return Caller(self.key.name, self.digest, self.key.has_neighbours)
+        return Caller(self.key.name, self.digest, self.key.has_other_keys)
 
     def token(self, expires_at: int, session: dict[str, Any]) -> str:
         """Any server that has the key can check it, and it ends with the key."""

@@ -75,16 +75,16 @@ class Slots:
             held[socket.caller] += max(1, socket.contexts)
         what = "requests, contexts and conversations"
         if sum(n for each, n in held.items() if each.key_name == caller.key_name) > self._per_key:
-            raise overloaded(f"This key has {self._per_key} {what} already", "max_requests_per_key")
-        if who := caller.share_passed(held, self._per_key, is_keys_own=True):
+            raise overloaded(f"This key has reached {self._per_key} {what}", "max_requests_per_key")
+        if who := caller.over_share(held, self._per_key, is_keys_own=True):
             raise overloaded(f"{who} has its share of its key's {what}", "max_requests_per_key")
 
     def _check_pool(self, caller: Caller, holder: Holder) -> None:
         pool = self._pools[holder]
         if self.count(holder) > (capacity := pool.capacity()):
-            raise overloaded(f"The server has {capacity} {pool.noun} already", pool.setting)
-        if caller.is_rationed and (
-            who := caller.share_passed(self._by_caller(*pool.holders), capacity)
+            raise overloaded(f"The server has reached {capacity} {pool.noun}", pool.setting)
+        if caller.has_share and (
+            who := caller.over_share(self._by_caller(*pool.holders), capacity)
         ):
             raise overloaded(f"{who} has its share of the server's {pool.noun}", pool.setting)
 

@@ -184,7 +184,7 @@ def test_one_key_s_long_streams_leave_the_engine_room_for_another_s(opening, arg
     served = server(lambda n: 0.004 + n * 4e-4, StepTime(0.004, 4e-4))
 
     async def listen(key, *first, **arguments):
-        current_caller.set(Caller(key, has_neighbours=True))
+        current_caller.set(Caller(key, has_other_keys=True))
         return await served.listen(*first, " ".join([SENTENCES[8]] * 5), **arguments)
 
     async def two_keys():
@@ -202,7 +202,7 @@ def test_a_whole_reply_does_not_wait_for_another_key_s_long_list(server):
     ended = []
 
     async def speak(key):
-        current_caller.set(Caller(key, has_neighbours=True))
+        current_caller.set(Caller(key, has_other_keys=True))
         await served.runtime.speak(from_text("Hello there.", SpeechOptions()))
         ended.append(key)
 

@@ -30,7 +30,7 @@ def serve(cpu_kit, chat):
         def make(engines=cpu_kit, is_new=False, **settings):
             kit = stack.enter_context(borrowing(engines, **{"chat_url": chat.url} | settings))
             if not is_new:
-                kit.runtime._chat_habits.doubts[None] = 0
+                kit.runtime._chat_traits.unconfirmed[None] = 0
             return stack.enter_context(in_thread(kit))
 
         yield make

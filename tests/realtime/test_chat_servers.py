@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.core.chat import ChatHabits
+from speechkit.core.chat import ChatModelTraits
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment
 from speechkit.models.chat.client import ChatClient
@@ -156,7 +156,7 @@ def test_thinking_is_never_taken_for_a_translation(chat, earlier, reply, transla
         yield Segment("Hola.", 0, 1)
 
     async def translations():
-        async with aclosing(ChatClient(chat.url, Settings(), ChatHabits())) as client:
+        async with aclosing(ChatClient(chat.url, Settings(), ChatModelTraits())) as client:
             translator = ChatTranslator(client, "en")
             for _ in earlier:
                 await translator.check()

@@ -124,9 +124,9 @@ def test_a_key_s_unfinished_uploads_leave_room_for_another_s(monkeypatch):
 def test_only_a_caller_s_first_slot_can_be_the_last_one(capacity, asks):
     held = Counter()
     for key, secret in asks:
-        caller = Caller(key, secret, has_neighbours=True)
+        caller = Caller(key, secret, has_other_keys=True)
         while (more := held + Counter([caller])).total() <= capacity:
-            if caller.share_passed(more, capacity):
+            if caller.over_share(more, capacity):
                 break
             held = more
             of_key = sum(count for each, count in held.items() if each.key_name == key)

@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from speechkit.core.chat import ChatEnd, ChatHabits, ChatMessage, ChatOptions
+from speechkit.core.chat import ChatEnd, ChatMessage, ChatModelTraits, ChatOptions
 from speechkit.core.errors import ChatError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.tracing import current_span
@@ -50,12 +50,12 @@ class ChatClient:
     """One conversation's connection, kept open between its turns. A failure is not retried: the
     caller is waiting in silence, and is better told."""
 
-    def __init__(self, url: str, settings: Settings, habits: ChatHabits) -> None:
+    def __init__(self, url: str, settings: Settings, traits: ChatModelTraits) -> None:
         address = httpx.URL(url)
         base = address.path.rstrip("/").removesuffix(ROUTE) if address.path != "/" else "/v1"
         self._url = address.copy_with(path=base + ROUTE)
         self._settings = settings
-        self._habits = habits
+        self._traits = traits
         self._omits_opening = False
         self._key = settings.chat_api_key.get_secret_value() if settings.chat_api_key else ""
         self._http = httpx.AsyncClient(
@@ -85,7 +85,7 @@ class ChatClient:
                         self._set_doubts(effort, DOUBTED_REPLIES)
                     # A long reply would show too late what it is, and a cut one never.
                     if len(thinking.held) > (0 if reader.is_cut else PROBE_AFTER_CHARACTERS):
-                        if may_probe and effort not in self._habits.doubts:
+                        if may_probe and effort not in self._traits.unconfirmed:
                             may_probe = False
                             await self._probe(effort)
                         if not self._is_in_doubt(effort):
@@ -103,7 +103,7 @@ class ChatClient:
         # Templates that open a thought may not do so after a tool's result.
         is_telling = reader.has_text and messages[-1].role != "tool"
         if is_telling and not (thinking.is_in_doubt or thinking.lacked_opening):
-            self._set_doubts(effort, max(0, self._habits.doubts.get(effort, 1) - 1))
+            self._set_doubts(effort, max(0, self._traits.unconfirmed.get(effort, 1) - 1))
         if text:
             yield text
         if options.parallel_calls is False and len(end.calls) > 1:
@@ -116,10 +116,10 @@ class ChatClient:
         await self._http.aclose()
 
     def _is_in_doubt(self, effort: str | None) -> bool:
-        return self._omits_opening or self._habits.doubts.get(effort, 1) > 0
+        return self._omits_opening or self._traits.unconfirmed.get(effort, 1) > 0
 
     def _set_doubts(self, effort: str | None, count: int) -> None:
-        doubts = self._habits.doubts
+        doubts = self._traits.unconfirmed
         doubts[effort] = count
         if len(doubts) > MAX_EFFORTS:
             del doubts[next(iter(doubts))]
@@ -177,7 +177,7 @@ class ChatClient:
         self, messages: Sequence[ChatMessage], options: ChatOptions, warnings: list[str]
     ) -> AsyncGenerator[bytes, None]:
         """The reply's payloads. It asks again without a field that the model does not support."""
-        refused = {"max_tokens"} if self._habits.refuses_max_tokens else set()
+        refused = {"max_tokens"} if self._traits.refuses_max_tokens else set()
         while True:
             body = request_body(messages, options, self._settings, refused)
             try:
@@ -188,7 +188,7 @@ class ChatClient:
             except _UnsupportedFieldError as error:
                 refused.add(error.field)
                 if error.field == "max_tokens":
-                    self._habits.refuses_max_tokens = True
+                    self._traits.refuses_max_tokens = True
                 else:
                     warnings.append(f"The chat model refused {error.field}, and answered without.")
 

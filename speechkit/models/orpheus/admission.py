@@ -196,10 +196,10 @@ class AdmissionControl:
 
     def _past_share(self, job: QueuedPart, live: Callable[[], Counter[Caller]]) -> str | None:
         """Streams that play keep their places, so one caller must not start them all."""
-        if job.rank == PLAYING or not (job.caller.is_rationed and (capacity := self.capacity)):
+        if job.rank == PLAYING or not (job.caller.has_share and (capacity := self.capacity)):
             return None
         (held := live().copy())[job.caller] += 1
-        return job.caller.share_passed(held, capacity)
+        return job.caller.over_share(held, capacity)
 
     def _next_live(self) -> QueuedPart | None:
         live = cache(self._admitted.live_by_caller)

@@ -21,8 +21,8 @@ from speechkit.wire.fields import Fields, Json
 from speechkit.wire.json_reader import parse_json
 
 MAX_ID_CHARACTERS = 200
-MAX_HOLES = 1000
-AFTER_HOLE = "was not spoken, since its start failed. Flush or close the context, and send it all."
+MAX_BROKEN_TEXTS = 1000
+REST_LOST = "was not spoken, since its start failed. Flush or close the context, and send it all."
 UNSPOKEN = "The context was closed before any of it was spoken. To hear it, flush it first."
 FAULT_AFTER_SECONDS = 6
 """Pipecat stops speaking for good after three sockets in a row have closed within 5 s."""
@@ -44,18 +44,18 @@ class SpeechConnection:
         self._is_multi = is_multi
         self._tasks: dict[SpeechContext, asyncio.Task[None]] = {}
         self._latest: dict[str | None, SpeechContext] = {}
-        self._with_holes: dict[str | None, None] = {}
+        self._broken_texts: dict[str | None, None] = {}
         self._credential: Credential = socket.auth
         self._is_closing = False
-        self._farewell: RefusedError | None = None
+        self._expired: RefusedError | None = None
         self._fault: Exception | None = None
         self._opened_at = self._active_at = time.monotonic()
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
 
     async def serve(self) -> None:
         """Returns at a normal end or a hang-up. What it raises has ended the socket."""
-        listener = asyncio.create_task(self._listen())
-        listener.add_done_callback(self._note_end)
+        reader = asyncio.create_task(self._read())
+        reader.add_done_callback(self._note_end)
         try:
             if self._credential.is_token:
                 grace = self._credential.seconds_left + EXPIRY_GRACE_SECONDS
@@ -63,13 +63,13 @@ class SpeechConnection:
                     self._expire()
             error = await self._ended
         finally:
-            await cancel_and_wait([listener, *self._tasks.values()])
+            await cancel_and_wait([reader, *self._tasks.values()])
         if self._fault is not None and error is not self._fault:
             self._service.metrics.failed(self._fault)
         if error is not None and not isinstance(error, ConnectionError):
             raise error
 
-    async def _listen(self) -> None:
+    async def _read(self) -> None:
         while True:
             await self._handle(await self._receive())
 
@@ -79,25 +79,25 @@ class SpeechConnection:
             fields = Fields(await parse_json(data, self._settings, "message"))
             fields.skip(*KEY_FIELDS)
             id = _context_id(fields) if self._is_multi else None
-            await self._obey(fields, id)
+            await self._apply(fields, id)
         except SpeechKitError as error:
             if not self._is_multi or isinstance(error, _StalledError):
                 raise
             if fields and fields.is_set("text") and not _ends_text(fields):
-                self._note_hole(id)
+                self._note_broken_text(id)
             context = self._latest.get(id) if fields else None
-            if context is not None and not context.is_closed:  # Its text now has a hole.
+            if context is not None and not context.is_closed:  # Its text now lacks this message.
                 await cancel_and_wait([self._tasks[context]])
                 await self._finish(context, error)
             else:
                 self._service.metrics.failed(error)
                 await self._send(error_message(error) | {"contextId": id})
 
-    def _note_hole(self, id: str | None) -> None:
+    def _note_broken_text(self, id: str | None) -> None:
         """The rest of that text is refused too, since alone it may say the opposite."""
-        self._with_holes[id] = None
-        if len(self._with_holes) > MAX_HOLES:
-            del self._with_holes[next(iter(self._with_holes))]
+        self._broken_texts[id] = None
+        if len(self._broken_texts) > MAX_BROKEN_TEXTS:
+            del self._broken_texts[next(iter(self._broken_texts))]
 
     async def _receive(self) -> bytes:
         idle = self._query.idle_seconds
@@ -112,20 +112,20 @@ class SpeechConnection:
                 return message.get("bytes") or (message.get("text") or "").encode()
         raise self._idleness()
 
-    async def _obey(self, fields: Fields, id: str | None) -> None:
+    async def _apply(self, fields: Fields, id: str | None) -> None:
         text, context = fields.text("text"), self._latest.get(id)
         closes_socket = fields.flag("close_socket") or (text == "" and not self._is_multi)
         closes_context = fields.flag("close_context")
-        if id in self._with_holes:
+        if id in self._broken_texts:
             if _ends_text(fields):
-                del self._with_holes[id]
+                del self._broken_texts[id]
             if text and text.strip():
-                raise InvalidRequestError.about("text", AFTER_HOLE)
+                raise InvalidRequestError.about("text", REST_LOST)
         is_open = context is not None and not context.is_closed
         is_under_way = context is not None and is_open and not context.is_flushed
         if text and text.strip() and not is_under_way and self._credential.seconds_left <= 0:
             self._expire()
-        if self._farewell is not None:
+        if self._expired is not None:
             pass  # What came in time is still spoken, and may still be interrupted.
         elif context is not None and is_open:
             self._write(context, text or "", fields)
@@ -150,7 +150,7 @@ class SpeechConnection:
 
     def _expire(self) -> None:
         if not self._is_closing:
-            self._farewell = RefusedError("unauthorized", f"{EXPIRED} Later text was not spoken.")
+            self._expired = RefusedError("unauthorized", f"{EXPIRED} Later text was not spoken.")
             self._close()
 
     async def _interrupt(self, id: str | None) -> None:
@@ -166,7 +166,7 @@ class SpeechConnection:
         if self._is_closing:
             raise InvalidRequestError.about("text", "came after the message that ended the stream.")
         if len(self._tasks) >= (limit := self._settings.max_contexts):
-            raise LimitError(f"{limit} contexts are open already ({variable('max_contexts')}).")
+            raise LimitError(f"A socket may open {limit} contexts ({variable('max_contexts')}).")
         context = SpeechContext(id, fields, self._query, self._service)
         earlier = self._tasks[self._latest[id]] if id in self._latest else None
         self._latest[id] = context
@@ -194,7 +194,7 @@ class SpeechConnection:
             if isinstance(error, ConnectionError | _StalledError):
                 raise
             if not (context.is_closed or context.is_flushed):
-                self._note_hole(context.id)
+                self._note_broken_text(context.id)
             await self._finish(context, error)
         else:
             await self._finish(context)
@@ -245,7 +245,7 @@ class SpeechConnection:
             return
         wait = self._opened_at + FAULT_AFTER_SECONDS - time.monotonic()
         if self._is_closing or (self._fault and wait <= 0):
-            self._ended.set_result(self._fault or self._farewell)
+            self._ended.set_result(self._fault or self._expired)
         elif self._fault:
             asyncio.get_running_loop().call_later(wait, self._end_if_done)
 

@@ -22,7 +22,7 @@ from speechkit.wire.fields import Fields, Json
 MAX_FIELD_WARNINGS = 50
 EMPTY: Json = dict.fromkeys(("audio", "alignment", "normalizedAlignment", "isFinal"))
 OPENING_FIELDS = ("voice_settings", "generation_config")
-SEAM_CHARACTERS = 60
+JOIN_CHARACTERS = 60
 IN_DOUBT = (
     "A number may have been split between messages, where the client adds a space, and was read "
     "as two, or without its sign. Send whole words."
@@ -63,19 +63,19 @@ class Spacing:
 
     def mend(self, text: str, is_padded: bool) -> str:
         recent, held, self._held = self._recent, self._held, ""
-        seam = f"\0{text[:SEAM_CHARACTERS]}"
+        join = f"\0{text[:JOIN_CHARACTERS]}"
         if held:
-            if not _PADDED.search(recent + seam):
-                self.is_in_doubt |= _DOUBTFUL.search(recent + seam) is not None
+            if not _PADDED.search(recent + join):
+                self.is_in_doubt |= _DOUBTFUL.search(recent + join) is not None
                 text = held + text
         elif self._has_sentences and (
-            _GLUED.search(recent + seam) or _SENTENCE_TO_NUMBER.search(self._last + seam)
+            _GLUED.search(recent + join) or _SENTENCE_TO_NUMBER.search(self._last + join)
         ):
             text = " " + text
-        if is_padded and text.strip() and _MAY_BE_PADDED.match(recent + text[-SEAM_CHARACTERS:]):
+        if is_padded and text.strip() and _MAY_BE_PADDED.match(recent + text[-JOIN_CHARACTERS:]):
             text, self._held = text[:-1], " "
-        self._last = text[-SEAM_CHARACTERS:].replace("\0", " ")
-        self._recent = (recent + self._last)[-SEAM_CHARACTERS:]
+        self._last = text[-JOIN_CHARACTERS:].replace("\0", " ")
+        self._recent = (recent + self._last)[-JOIN_CHARACTERS:]
         return text
 
 

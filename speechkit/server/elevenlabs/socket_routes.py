@@ -17,7 +17,7 @@ from speechkit.wire.fields import Fields
 
 router = APIRouter()
 
-LAST_WORDS_SECONDS = 5
+CLOSE_SECONDS = 5
 """For an error and the close. The client may have stopped reading."""
 
 
@@ -50,7 +50,7 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
 
 async def _close(socket: WebSocket, error: Exception | None) -> None:
     with suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
-        async with asyncio.timeout(LAST_WORDS_SECONDS):
+        async with asyncio.timeout(CLOSE_SECONDS):
             if error is None:
                 await socket.close()
             else:

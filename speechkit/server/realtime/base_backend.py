@@ -16,7 +16,7 @@ from speechkit.wire.fields import Json
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 
-FAREWELL_SECONDS = 5
+CLOSE_SECONDS = 5
 
 
 class RealtimeBackend(ABC):
@@ -60,7 +60,7 @@ class RealtimeBackend(ABC):
                 return None
             self.connection.emit_error(error)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.connection.caught_up(), FAREWELL_SECONDS)
+                await asyncio.wait_for(self.connection.caught_up(), CLOSE_SECONDS)
             return error
         finally:
             await self.tasks.close()

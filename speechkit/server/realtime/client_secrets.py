@@ -18,7 +18,7 @@ from speechkit.server.service import ServiceDependency
 from speechkit.wire.fields import Fields
 from speechkit.wire.json_reader import parse_json
 from speechkit.wire.openai.voice_names import as_own_voice
-from speechkit.wire.realtime.session import Session, checked
+from speechkit.wire.realtime.session import Session, validate
 
 router = APIRouter(tags=["OpenAI"])
 
@@ -37,7 +37,7 @@ async def create_client_secret(request: Request, service: ServiceDependency) -> 
     body = (await read_text_body(request, service.settings)).strip() or b"{}"
     fields = Fields(await parse_json(body, service.settings))
     require_sendable(fields.get("session"), len(body))
-    expiry = checked(Expiry, fields.get("expires_after") or {}, "expires_after")
+    expiry = validate(Expiry, fields.get("expires_after") or {}, "expires_after")
     session = Session().updated(asked := fields.get("session") or {}, "session")
     warnings = await service.kit.bridge.acall(_check(service.kit.runtime, session))
     expires_at = int(time.time()) + expiry.seconds
@@ -53,8 +53,8 @@ async def create_client_secret(request: Request, service: ServiceDependency) -> 
 async def _check(runtime: Runtime, session: Session) -> list[str]:
     """The key's holder can mend a fault, and the page that gets the token cannot."""
     models = await session_models(runtime, session)
-    if (heard := session.transcribe_options()).language or heard.prompt:
-        await runtime.check_transcription(replace(heard, model=models.recognizer))
+    if (options := session.transcribe_options()).language or options.prompt:
+        await runtime.check_transcription(replace(options, model=models.recognizer))
     name = session.audio.output.voice
     if name != Session().audio.output.voice and runtime.settings.duplex_url is None:
         voice = await as_own_voice(runtime, SpeechOptions(model=models.speech), name)

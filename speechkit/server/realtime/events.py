@@ -41,10 +41,10 @@ class EventWriter:
         self._emit("input_audio_buffer.timeout_triggered", item_id=item_id, **times)
 
     def heard(self, item_id: str, words: list[Segment]) -> None:
-        place = {"item_id": item_id, "content_index": 0}
+        ids = {"item_id": item_id, "content_index": 0}
         for segment in words if self.session.reports_transcripts else ():
             self._emit(
-                f"{TRANSCRIPTION}.delta", **place, delta=segment.text, **self._logprobs([segment])
+                f"{TRANSCRIPTION}.delta", **ids, delta=segment.text, **self._logprobs([segment])
             )
 
     def committed(self, item: ConversationItem, previous_id: str | None) -> None:
@@ -60,15 +60,13 @@ class EventWriter:
         self._emit("conversation.item.deleted", item_id=item.id)
 
     def transcribed(self, item: ConversationItem, outcome: Transcript | Exception) -> None:
-        place = {"item_id": item.id, "content_index": 0}
+        ids = {"item_id": item.id, "content_index": 0}
         if isinstance(outcome, Exception):
-            self._emit(
-                f"{TRANSCRIPTION}.failed", **place, error=self._connection.error_json(outcome)
-            )
+            self._emit(f"{TRANSCRIPTION}.failed", **ids, error=self._connection.error_json(outcome))
         elif self.session.reports_transcripts:
             self._emit(
                 f"{TRANSCRIPTION}.completed",
-                **place,
+                **ids,
                 transcript=outcome.text,
                 usage={"type": "duration", "seconds": round(outcome.duration, 3)},
                 language=outcome.language,
@@ -82,46 +80,46 @@ class EventWriter:
         self._emit("response.created", response=self._response_json(response))
 
     def output_started(self, response: Response, item: ConversationItem) -> None:
-        place = _place(response, item)
-        self._emit("response.output_item.added", **place, item=item_json(item))
+        ids = _output_ids(response, item)
+        self._emit("response.output_item.added", **ids, item=item_json(item))
 
     def wrote(self, response: Response, item: ConversationItem, text: str) -> None:
-        place = _part_place(response, item)
+        ids = _part_ids(response, item)
         if item.kind == "call":
-            self._emit("response.function_call_arguments.delta", **place, delta=text)
+            self._emit("response.function_call_arguments.delta", **ids, delta=text)
             return
         if text == item.text:
             empty = part_json(ConversationItem("assistant", is_audio=item.is_audio))
-            self._emit("response.content_part.added", **place, part=empty)
+            self._emit("response.content_part.added", **ids, part=empty)
         kind = "output_audio_transcript" if item.is_audio else "output_text"
-        self._emit(f"response.{kind}.delta", **place, delta=text)
+        self._emit(f"response.{kind}.delta", **ids, delta=text)
 
     def spoke(
         self, response: Response, item: ConversationItem, samples: Samples, rate: int
     ) -> None:
         self._audio = self._audio or AudioOut(rate, self._responding.audio.output.format)
-        self._emit_audio(self._audio.push(samples), _part_place(response, item))
+        self._emit_audio(self._audio.push(samples), _part_ids(response, item))
 
     def output_done(self, response: Response, item: ConversationItem) -> None:
-        place = _part_place(response, item)
+        ids = _part_ids(response, item)
         sound, self._audio = self._audio, None
         if item.kind == "call":
             self._emit(
                 "response.function_call_arguments.done",
-                **place,
+                **ids,
                 name=item.name,
                 arguments=item.text,
             )
         else:
             if item.is_audio:
                 if sound and response.status != "cancelled":
-                    self._emit_audio(sound.flush(), place)
-                self._emit("response.output_audio.done", **place)
-                self._emit("response.output_audio_transcript.done", **place, transcript=item.text)
+                    self._emit_audio(sound.flush(), ids)
+                self._emit("response.output_audio.done", **ids)
+                self._emit("response.output_audio_transcript.done", **ids, transcript=item.text)
             else:
-                self._emit("response.output_text.done", **place, text=item.text)
-            self._emit("response.content_part.done", **place, part=part_json(item))
-        self._emit("response.output_item.done", **_place(response, item), item=item_json(item))
+                self._emit("response.output_text.done", **ids, text=item.text)
+            self._emit("response.content_part.done", **ids, part=part_json(item))
+        self._emit("response.output_item.done", **_output_ids(response, item), item=item_json(item))
 
     def response_done(self, response: Response) -> None:
         self._emit(
@@ -135,9 +133,9 @@ class EventWriter:
         scores = logprobs_json(segments) if INCLUDE_LOGPROBS in (self.session.include or ()) else []
         return {"logprobs": scores} if scores else {}
 
-    def _emit_audio(self, audio: str, place: Json) -> None:
+    def _emit_audio(self, audio: str, ids: Json) -> None:
         if audio:
-            self._emit("response.output_audio.delta", **place, delta=audio)
+            self._emit("response.output_audio.delta", **ids, delta=audio)
 
     def _response_json(self, response: Response) -> Json:
         options, output = response.options, self._responding.audio.output
@@ -176,13 +174,13 @@ def usage_json(end: ChatEnd | None = None) -> Json:
     }
 
 
-def _place(response: Response, item: ConversationItem) -> Json:
+def _output_ids(response: Response, item: ConversationItem) -> Json:
     return {"response_id": response.id, "output_index": response.output.index(item)}
 
 
-def _part_place(response: Response, item: ConversationItem) -> Json:
+def _part_ids(response: Response, item: ConversationItem) -> Json:
     within = {"call_id": item.call_id} if item.kind == "call" else {"content_index": 0}
-    return {**_place(response, item), "item_id": item.id, **within}
+    return {**_output_ids(response, item), "item_id": item.id, **within}
 
 
 def _ms(seconds: float) -> int:

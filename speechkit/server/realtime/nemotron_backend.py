@@ -57,7 +57,7 @@ class NemotronBackend(RealtimeBackend):
         self._link = DuplexLink(service.settings)
         # With no instructions, the model has its own.
         own = "" if session.instructions == DEFAULT_INSTRUCTIONS else session.instructions
-        self._session = _as_served(session.model_copy(update={"instructions": own}))
+        self._session = _as_supported(session.model_copy(update={"instructions": own}))
         self._sound_in = AudioIn(session.audio.input.format)
         self._sounds_out: dict[str, AudioOut] = {}
         self._call_names: dict[str, str] = {}
@@ -94,11 +94,11 @@ class NemotronBackend(RealtimeBackend):
         if session.audio.input.format.known() != self._sound_in.format.known():
             self._link.say(self._sound_in.flush())
             self._sound_in = AudioIn(session.audio.input.format)
-        served = _as_served(session)
-        notes = [f"{name} was ignored: the model decides it." for name in _lost(session, served)]
-        self._session = served
+        actual = _as_supported(session)
+        notes = [f"{name} was ignored: the model decides it." for name in _unmet(session, actual)]
+        self._session = actual
         await self._begin()
-        self.connection.emit_session("session.updated", served, CAPABILITIES, notes)
+        self.connection.emit_session("session.updated", actual, CAPABILITIES, notes)
 
     async def _begin(self) -> None:
         """Open the model's session, now that its instructions and tools are known."""
@@ -111,7 +111,7 @@ class NemotronBackend(RealtimeBackend):
     async def _relay(self, opened: asyncio.Event) -> None:
         await self._link.open(self._session.instructions, self._session.known()["tools"])
         opened.set()
-        self.run_or_end(self._link.keep_flowing())
+        self.run_or_end(self._link.send_frames())
         while True:
             self._pass_on(await self._link.receive())
             await self.connection.caught_up()
@@ -223,25 +223,27 @@ def _check(session: Session, asked: Json) -> None:
         )
 
 
-def _as_served(session: Session) -> Session:
+def _as_supported(session: Session) -> Session:
     """With what the model does in place of what it cannot be told."""
-    plain, served = Session(), session.model_copy(deep=True)
-    served.audio.input.turn_detection = served.audio.input.transcription = None
-    served.audio.output.voice, served.audio.output.speed = "nemotron", 1.0
+    plain, actual = Session(), session.model_copy(deep=True)
+    actual.audio.input.turn_detection = actual.audio.input.transcription = None
+    actual.audio.output.voice, actual.audio.output.speed = "nemotron", 1.0
     chat = ("tool_choice", "parallel_tool_calls", "reasoning", "temperature", "max_output_tokens")
     for name in ("output_modalities", *chat, "include"):
-        setattr(served, name, getattr(plain, name))
-    return served
+        setattr(actual, name, getattr(plain, name))
+    return actual
 
 
-def _lost(asked: Any, served: Any, path: str = "") -> list[str]:
+def _unmet(asked: Any, actual: Any, path: str = "") -> list[str]:
     if isinstance(asked, Session):
-        asked, served = asked.known(), served.known()
-    if not (isinstance(asked, dict) and isinstance(served, dict)):
-        is_met = asked == served or (path == "output_modalities" and "audio" in asked)
+        asked, actual = asked.known(), actual.known()
+    if not (isinstance(asked, dict) and isinstance(actual, dict)):
+        is_met = asked == actual or (path == "output_modalities" and "audio" in asked)
         return [] if is_met else [path]
     return [
-        name for key in asked for name in _lost(asked[key], served[key], f"{path}.{key}".strip("."))
+        name
+        for key in asked
+        for name in _unmet(asked[key], actual[key], f"{path}.{key}".strip("."))
     ]
 
 

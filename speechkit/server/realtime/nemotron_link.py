@@ -22,7 +22,7 @@ OUTPUT_RATE = 22_050
 FRAME_SAMPLES = 1280
 FRAME_SECONDS = FRAME_SAMPLES / INPUT_RATE
 FRAME_BYTES = 4 * FRAME_SAMPLES
-PATIENCE_SECONDS = 0.25
+AUDIO_TIMEOUT_SECONDS = 0.25
 """Audio this late is taken to have stopped. Any sooner, jitter would put gaps into words."""
 MAX_CATCH_UP_SECONDS = 1.0
 MAX_LATE_FRAMES = 60
@@ -41,7 +41,7 @@ class DuplexLink:
         self._settings = settings
         self._socket: ClientConnection | None = None
         self._unsent = bytearray()
-        self._heard_caller = asyncio.Event()
+        self._audio_arrived = asyncio.Event()
         self._acknowledged = self._quiet_frames = 0
         self._late_frames = MAX_LATE_FRAMES  # Audio piles up while the session opens.
 
@@ -93,7 +93,7 @@ class DuplexLink:
         self._unsent += samples.astype("<f4").tobytes()
         if is_last:
             self._unsent += bytes(-len(self._unsent) % FRAME_BYTES)
-        self._heard_caller.set()
+        self._audio_arrived.set()
 
     def drop_unsent(self) -> None:
         self._unsent.clear()
@@ -105,15 +105,15 @@ class DuplexLink:
                 param="item.output",
             )
 
-    async def keep_flowing(self) -> None:
+    async def send_frames(self) -> None:
         """A frame every 80 ms, silence included: the model speaks a frame for each it hears."""
         due = heartbeat = time.monotonic()
         while True:
             await asyncio.sleep(due - time.monotonic())
-            while len(self._unsent) < FRAME_BYTES and self._heard_caller.is_set():
-                self._heard_caller.clear()
+            while len(self._unsent) < FRAME_BYTES and self._audio_arrived.is_set():
+                self._audio_arrived.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._heard_caller.wait(), PATIENCE_SECONDS)
+                    await asyncio.wait_for(self._audio_arrived.wait(), AUDIO_TIMEOUT_SECONDS)
             frame = self._next_frame()
             await self.send(
                 {

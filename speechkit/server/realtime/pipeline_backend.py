@@ -21,7 +21,7 @@ from speechkit.wire.json_reader import parse
 from speechkit.wire.openai.voice_names import as_own_voice
 from speechkit.wire.realtime.audio import AudioIn
 from speechkit.wire.realtime.items import item_json, read_item
-from speechkit.wire.realtime.session import Session, checked
+from speechkit.wire.realtime.session import Session, validate
 
 READ_VERBATIM = "Read the user text aloud verbatim."
 """OpenAI's Agents SDK starts its instructions so, to use a realtime model as text-to-speech."""
@@ -36,11 +36,11 @@ class _Truncation(_AboutItem):
     audio_end_ms: Annotated[float, Field(ge=0)]
 
 
-class _Placing(BaseModel):
+class _ItemPosition(BaseModel):
     previous_item_id: Annotated[str, Field(max_length=128)] | None = None
 
 
-class _Aside(BaseModel):
+class _Response(BaseModel):
     """What `response.create` has that a session has not."""
 
     conversation: Literal["auto", "none"] | None = None
@@ -97,8 +97,8 @@ class PipelineBackend(RealtimeBackend):
         conversation, runtime = self._conversation, self._runtime
         models = await session_models(runtime, session)
         transcription = replace(session.transcribe_options(), model=models.recognizer)
-        is_further = (await runtime.catalog.named("asr", models.recognizer))[0] is not None
-        if is_further or transcription.language or transcription.prompt or transcription.keywords:
+        is_named = (await runtime.catalog.named("asr", models.recognizer))[0] is not None
+        if is_named or transcription.language or transcription.prompt or transcription.keywords:
             await runtime.check_transcription(transcription)
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}
@@ -133,7 +133,7 @@ class PipelineBackend(RealtimeBackend):
         except SetupError as error:
             rules = session.turn_rules(None)
             silence = f"{rules.silence_seconds * 1000:.0f} ms of silence" if rules else ""
-            return rules, [f"semantic_vad is served by server_vad, with {silence}. {error}"]
+            return rules, [f"semantic_vad falls back to server_vad, with {silence}. {error}"]
         return session.turn_rules(model), []
 
     async def _response_options(self, session: Session, model: str | None) -> ResponseOptions:
@@ -161,16 +161,16 @@ class PipelineBackend(RealtimeBackend):
         self._conversation.clear(self._audio.flush())
 
     async def _create(self, event: Json) -> None:
-        after = checked(_Placing, event, "").previous_item_id
+        after = validate(_ItemPosition, event, "").previous_item_id
         item, audio = await asyncio.to_thread(read_item, event.get("item"), self._audio.format)
         await self._conversation.add(self._permitted(item, "item"), after, audio)
 
     async def _retrieve(self, event: Json) -> None:
-        item = self._conversation.history.find(checked(_AboutItem, event, "").item_id)
+        item = self._conversation.history.find(validate(_AboutItem, event, "").item_id)
         self.connection.emit("conversation.item.retrieved", item=item_json(item))
 
     async def _truncate(self, event: Json) -> None:
-        cut = checked(_Truncation, event, "")
+        cut = validate(_Truncation, event, "")
         self._conversation.truncate(cut.item_id, cut.audio_end_ms / 1000)
         self.connection.emit(
             "conversation.item.truncated",
@@ -180,21 +180,21 @@ class PipelineBackend(RealtimeBackend):
         )
 
     async def _delete(self, event: Json) -> None:
-        self._conversation.delete(checked(_AboutItem, event, "").item_id)
+        self._conversation.delete(validate(_AboutItem, event, "").item_id)
 
     async def _respond(self, event: Json) -> None:
         if self._events.session.type == "transcription":
             raise UnsupportedError("A transcription session makes no responses.", param="type")
         asked = event.get("response") or {}
-        aside = checked(_Aside, asked, "response")
-        changes = {key: value for key, value in asked.items() if key not in _Aside.model_fields}
+        own = validate(_Response, asked, "response")
+        changes = {key: value for key, value in asked.items() if key not in _Response.model_fields}
         session = self._events.session.updated(changes, "response")
         models = await session_models(self._runtime, session)
         options = replace(
             await self._response_options(session, models.speech),
-            context=None if aside.input is None else list(map(self._context_item, aside.input)),
-            joins_history=aside.conversation != "none",
-            metadata=aside.metadata,
+            context=None if own.input is None else list(map(self._context_item, own.input)),
+            joins_history=own.conversation != "none",
+            metadata=own.metadata,
         )
         match options.context:
             case [item] if item.kind == "user" and options.instructions.startswith(READ_VERBATIM):

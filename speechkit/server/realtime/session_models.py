@@ -23,15 +23,15 @@ async def session_models(runtime: Runtime, session: Session) -> SessionModels:
     conversing = (ANY_MODEL, *openai_models.REALTIME, settings.chat_model, settings.duplex_model)
     own = None if session.model in conversing else session.model
     asked = session.audio.input.transcription
-    hearing = asked.model if asked and asked.model != ANY_MODEL else None
-    speaking, hearing = (
-        (None, hearing or own) if session.type == "transcription" else (own, hearing)
+    recognizer = asked.model if asked and asked.model != ANY_MODEL else None
+    speech, recognizer = (
+        (None, recognizer or own) if session.type == "transcription" else (own, recognizer)
     )
-    _, unknown_speech = await catalog.named("tts", speaking)
-    with spelled({"model": "session.audio.input.transcription.model"} if hearing != own else {}):
-        _, unknown_recognizer = await catalog.named("asr", hearing)
+    _, unknown_speech = await catalog.named("tts", speech)
+    with spelled({"model": "session.audio.input.transcription.model"} if recognizer != own else {}):
+        _, unknown_recognizer = await catalog.named("asr", recognizer)
     return SessionModels(
-        None if unknown_speech else speaking,
-        None if unknown_recognizer else hearing,
+        None if unknown_speech else speech,
+        None if unknown_recognizer else recognizer,
         [*unknown_speech, *unknown_recognizer],
     )

@@ -44,7 +44,7 @@ HINTS = {
     "use_pvc_as_ivc": "there is one kind of cloned voice",
     "audio_effects": "there are none",
 }
-ALREADY_SO = ("enable_logging", "enable_ssml_parsing", "optimize_streaming_latency")
+ALWAYS_MET = ("enable_logging", "enable_ssml_parsing", "optimize_streaming_latency")
 """No text is logged, breaks are always read, and audio always leaves as soon as it can."""
 
 _FORMAT = re.compile(
@@ -98,7 +98,7 @@ class SocketQuery:
 
 def read_format(query: Fields) -> OutputFormat:
     """`output_format`, such as mp3_44100_128: a codec, a sample rate, and perhaps kbit/s."""
-    query.skip(*ALREADY_SO)
+    query.skip(*ALWAYS_MET)
     name = query.word(key := "output_format") or DEFAULT_FORMAT
     if not (found := _FORMAT.fullmatch(name)):
         raise query.error(

@@ -11,7 +11,7 @@ BETA_EVENTS = {"conversation.item.added": "conversation.item.created"} | {
     for name in ("audio", "audio_transcript", "text")
     for step in ("delta", "done")
 }
-GA_PLACES = {
+GA_PATHS = {
     "modalities": ("output_modalities",),
     "max_response_output_tokens": ("max_output_tokens",),
     "input_audio_format": ("audio", "input", "format"),
@@ -25,12 +25,12 @@ GA_PLACES = {
 
 def session_from_beta(session: Json) -> Json:
     """With each beta field in its GA place. Many clients mix the two."""
-    moved = {key: value for key, value in session.items() if key not in GA_PLACES}
-    for key in session.keys() & GA_PLACES.keys():
+    moved = {key: value for key, value in session.items() if key not in GA_PATHS}
+    for key in session.keys() & GA_PATHS.keys():
         value = session[key]
         if key.endswith("_format") and isinstance(value, str):
             value = {"type": GA_FORMATS.get(value, value)}
-        moved = _with(moved, GA_PLACES[key], value)
+        moved = _with(moved, GA_PATHS[key], value)
     return moved
 
 
@@ -62,7 +62,7 @@ def _flat(values: Json) -> Json:
     flat = {
         key: value for key, value in values.items() if key not in ("audio", "output_modalities")
     }
-    for key, (*parents, name) in GA_PLACES.items():
+    for key, (*parents, name) in GA_PATHS.items():
         holder = values
         for parent in parents:
             holder = holder.get(parent, {})

@@ -12,7 +12,7 @@ from speechkit.core.speech import Samples
 from speechkit.text.words import join_texts
 from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioIn
-from speechkit.wire.realtime.session import Format, checked
+from speechkit.wire.realtime.session import Format, validate
 
 Name = Annotated[str, Field(min_length=1, max_length=128)]
 
@@ -49,17 +49,17 @@ def read_item(
     value: object, format: Format, param: str = "item"
 ) -> tuple[ConversationItem, Samples | None]:
     """The item, and any audio that is still to be transcribed into it."""
-    head = checked(_Head, value, param)
+    head = validate(_Head, value, param)
     id = head.id or new_id("item")
     if head.type == "function_call":
-        call = checked(_FunctionCall, value, param)
+        call = validate(_FunctionCall, value, param)
         call_id = call.call_id or new_id("call")
         return ConversationItem("call", call.arguments, id, call_id=call_id, name=call.name), None
     if head.type == "function_call_output":
-        result = checked(_FunctionOutput, value, param)
+        result = validate(_FunctionOutput, value, param)
         return ConversationItem("result", result.output, id, call_id=result.call_id), None
 
-    message = checked(_Message, value, param)
+    message = validate(_Message, value, param)
     texts, sounds = [], []
     for index, part in enumerate(message.content):
         name = f"{param}.content.{index}"

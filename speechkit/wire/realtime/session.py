@@ -201,11 +201,11 @@ class Session(SessionModel):
             raise InvalidRequestError(f"{param} must be an object.", param=param)
         changes = {key: value for key, value in changes.items() if key not in READ_ONLY}
         old = self.known()
-        session = checked(Session, merged := _merged(old, session_from_beta(changes)), param)
+        session = validate(Session, merged := _merged(old, session_from_beta(changes)), param)
         new = session.known() if self._fixed else {}
         if overruled := tuple(name for name in sorted(self._fixed) if new[name] != old[name]):
             # The rest still applies, since OpenAI's clients send all their settings at once.
-            session = checked(Session, merged | {name: old[name] for name in overruled}, param)
+            session = validate(Session, merged | {name: old[name] for name in overruled}, param)
         session._fixed, session._overruled = self._fixed, overruled
         return session
 
@@ -273,7 +273,7 @@ class Session(SessionModel):
         return ResponseOptions(self.instructions, chat, speech)
 
 
-def checked(shape: type[S], values: object, param: str) -> S:
+def validate(shape: type[S], values: object, param: str) -> S:
     try:
         return shape.model_validate(values)
     except ValidationError as error:
