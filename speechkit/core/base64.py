@@ -16,7 +16,7 @@ _TO_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 
 
 def decode_base64(text: str, field: str, max_bytes: int) -> bytes:
-    """Decode base64 in any common dress: a data: URL, wrapped, URL-safe or unpadded."""
+    """Decode base64 in any common form: a data: URL, wrapped, URL-safe or unpadded."""
     text = text.strip()
     if prefix := DATA_URL_PREFIX.match(text):
         text = text[prefix.end() :]

@@ -21,13 +21,13 @@ _unanswered: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
 def jobs_in_process() -> int:
-    """Running or waiting, for all engines together, since they share the cores."""
+    """Count the running and waiting jobs of all engines together, since they share the cores."""
     # A loop that was stopped in mid-job never takes its count back.
     return sum(count for loop, count in dict(_unanswered).items() if loop.is_running())
 
 
 class _BatchJob(NamedTuple):
-    """No two have the same arrival, so a comparison ends there."""
+    """A queued item. No two have the same arrival, so a comparison ends there."""
 
     priority: float
     turn: int
@@ -39,7 +39,7 @@ class _BatchJob(NamedTuple):
 
 @dataclass(slots=True)
 class _Turns:
-    """Among the waiting jobs of one priority, so that one caller's backlog holds up nobody else."""
+    """Round-robin among callers at one priority, so that one's backlog holds up nobody else."""
 
     waiting: int = 0
     current: int = 0

@@ -86,7 +86,7 @@ class Bridge:
         result: concurrent.futures.Future[T],
         ended: concurrent.futures.Future[None],
     ) -> None:
-        """As `run_coroutine_threadsafe` does, which gives no way to wait for the task itself."""
+        """Run the work as a task. `run_coroutine_threadsafe` gives no way to wait for its end."""
 
         def finish(task: asyncio.Task[T]) -> None:
             ended.set_result(None)
@@ -118,7 +118,7 @@ class Bridge:
 
 
 class OtherLoop:
-    """A running loop that someone else owns, as a place for a `Stream`'s source."""
+    """A running loop that someone else owns, on which a `Stream`'s source can run."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop

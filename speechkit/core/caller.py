@@ -5,14 +5,14 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 KEY_SHARE = 3 / 4
-"""Of the slots that other keys leave."""
+"""The share that one key may take of the slots that other keys leave."""
 SECRET_SHARE = 1 / 2
-"""Of the slots that its key has left for it."""
+"""The share that a client secret may take of the slots that its key has left."""
 
 
 class Caller(NamedTuple):
     key_name: str | None = None
-    """That of one of SPEECHKIT_API_KEYS. It owns stored voices, and labels the metrics."""
+    """The key's name in SPEECHKIT_API_KEYS. It owns stored voices, and labels the metrics."""
     secret: bytes | None = None
     """Tells a client secret from the others of its key."""
     has_other_keys: bool = False

@@ -22,7 +22,7 @@ class ToolCall:
     arguments: str
     """A JSON object."""
     extra_content: Any = None
-    """The server's own, to be sent back with the call. Gemini signs its thinking there."""
+    """The server's own data, to send back with the call. Gemini signs its thinking there."""
 
 
 @dataclass(frozen=True)

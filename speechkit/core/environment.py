@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def changed_environment(values: Mapping[str, str], *also_restored: str) -> Iterator[None]:
-    """The process has only one, so use this while loading an engine: they load in turn."""
+    """Set variables for a while. Use it only while loading an engine, since they load in turn."""
     names = {*values, *also_restored}
     before = {name: os.environ[name] for name in names if name in os.environ}
     os.environ.update(values)

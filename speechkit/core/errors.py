@@ -33,7 +33,7 @@ class SpeechKitError(Exception):
 
     @classmethod
     def about(cls, param: str, fault: str) -> Self:
-        """One whose message starts with the field's name, which `spelled` may change."""
+        """An error whose message starts with the field's name, which `spelled` may change."""
         error = cls(f"{param} {fault}", param=param)
         error._fault = fault
         return error
@@ -131,7 +131,7 @@ class NoAudioError(EngineError):
 
 @contextmanager
 def spelled(names: Mapping[str, str]) -> Iterator[None]:
-    """Errors name a field as the caller wrote it. `names` has those spellings, by our own."""
+    """Make errors name a field as the caller wrote it. `names` maps our names to the caller's."""
     try:
         yield
     except SpeechKitError as error:

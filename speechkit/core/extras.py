@@ -14,7 +14,7 @@ STORE_PACKAGES = {"s3": "s3fs", "gcs": "gcsfs", "azure": "adlfs"}
 
 
 def install_advice(extra: str) -> str:
-    """It never names our distribution to an index, where that name would be a stranger's."""
+    """How to install an extra, never by our name, which on an index would be a stranger's."""
     if all((ROOT / name).is_file() for name in ("pyproject.toml", "model_card.md")):  # A checkout.
         return f"Run: {_installer()} --editable {shlex.quote(f'{ROOT}[{extra}]')}"
     for installed in metadata.distributions(name=DISTRIBUTION, path=[str(ROOT)]):

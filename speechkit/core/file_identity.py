@@ -10,7 +10,7 @@ File: TypeAlias = Path | IO[Any]
 
 
 def file_identity(file: File) -> Hashable | None:
-    """Equal for every way to reach one file, even before it exists. None for a pipe or a device."""
+    """A value that all ways to one file share, even before it exists. None for a pipe or device."""
     try:
         status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
     except (OSError, ValueError, AttributeError):  # A stream may be in memory.

@@ -28,7 +28,7 @@ SAMPLING_FIELDS = (
     "top_p", "top_k", "min_p", "seed",
     "repetition_penalty", "frequency_penalty", "presence_penalty", "length_penalty",
 )  # fmt: skip
-"""Of transcription, by vLLM's names."""
+"""The sampling options of transcription, which have vLLM's names."""
 TRANSLATORS = ("auto", "orpheus", "chat", "recognizer")
 CAPTION_FORMATS = ("json", "srt", "vtt")
 STRICT = ConfigDict(extra="forbid")
@@ -95,7 +95,7 @@ class Sampling:
     repetition_penalty: float = 1.1
     seed: int | None = None
     stop_ids: tuple[int, ...] = ()
-    """If any, the only ones that the slot sampler may draw."""
+    """If there are any, the slot sampler may draw no other stop token."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -26,7 +26,7 @@ def new_request() -> Iterator[None]:
 
 
 def count_work(ended: Future[Any], stop: Callable[[], object] = lambda: None) -> None:
-    """Outside a request, nothing is counted."""
+    """Count this as work of the current request, if there is one."""
     if (running := _running.get()) is not None:
         running[ended] = stop
         ended.add_done_callback(running.pop)
@@ -34,7 +34,7 @@ def count_work(ended: Future[Any], stop: Callable[[], object] = lambda: None) ->
 
 @asynccontextmanager
 async def outlasting_work() -> AsyncIterator[None]:
-    """At its end it stops the request's work and waits. What encloses it is safe to let go."""
+    """On exit, stop the request's work and wait for it, so that what it uses can be freed."""
     running = _running.get()
     try:
         yield
@@ -46,7 +46,7 @@ async def outlasting_work() -> AsyncIterator[None]:
 
 
 async def until_done(future: Future[Any]) -> None:
-    """Unlike `wrap_future`, it raises nothing of the future's, and never cancels it."""
+    """Wait for the future. Unlike `wrap_future`, this never raises its error or cancels it."""
     done: Future[None] = Future()
     done.set_running_or_notify_cancel()
     future.add_done_callback(lambda _: done.set_result(None))
@@ -54,7 +54,7 @@ async def until_done(future: Future[Any]) -> None:
 
 
 class CountedThreads(ThreadPoolExecutor):
-    """Each job counts as the work of the request that submits it."""
+    """A thread pool whose jobs count as the work of the request that submits them."""
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         count_work(future := super().submit(fn, *args, **kwargs))

@@ -12,13 +12,13 @@ SHAPE = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
 
 @dataclass(frozen=True)
 class Respellings:
-    """A class of its own, so that copying the options does not check every entry again."""
+    """A lexicon's entries. Being a class, it is not checked again when options are copied."""
 
     pairs: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, value: object, name: str = "lexicon") -> Self:
-        """From a mapping, or a list of pairs. Errors call it `name`."""
+        """Read a mapping, or a list of pairs. Errors call it `name`."""
         if isinstance(value, cls):
             return value
         entries = list(value.items()) if isinstance(value, Mapping) else value

@@ -45,7 +45,7 @@ def read_aliases(value: Any) -> list[tuple[str, str]]:
 
 
 def read_keys(value: Any) -> list[tuple[str, str]]:
-    """A name may have several keys, while one replaces another. No message quotes an entry."""
+    """Pairs of a name and a key. A name has several while it rotates. No error quotes a key."""
     keys = []
     for number, (name, key) in enumerate(_pairs(value), 1):
         key = key.get_secret_value() if isinstance(key, SecretStr) else key
@@ -63,7 +63,7 @@ def read_keys(value: Any) -> list[tuple[str, str]]:
 
 
 def read_origins(value: Any) -> list[str]:
-    """As browsers write them."""
+    """The origins, written as browsers write them."""
     return [text if text in ("*", "null") else _origin(text) for text in read_names(value)]
 
 

@@ -78,7 +78,7 @@ class Signal:
         self._waiter: asyncio.Future[None] | None = None
 
     def wait(self) -> asyncio.Future[None]:
-        """Until the next `wake`. An earlier one does not count."""
+        """A future for the next `wake`. An earlier one does not count."""
         self._waiter = self.loop.create_future()
         return self._waiter
 

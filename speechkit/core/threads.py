@@ -55,7 +55,7 @@ _job: ContextVar[_ThreadJob | None] = ContextVar("job", default=None)
 
 
 async def on_thread(work: Callable[..., T], *arguments: object) -> T:
-    """If this is cancelled, the work stops at its next `checkpoint`, and is waited for."""
+    """Run work on a thread. If cancelled, it stops at its next `checkpoint`, and is waited for."""
     job = _ThreadJob()
     future = _threads.submit(copy_context().run, job.run, work, *arguments)
     try:
@@ -67,7 +67,7 @@ async def on_thread(work: Callable[..., T], *arguments: object) -> T:
 
 
 def checkpoint() -> None:
-    """For each step of a long loop. It does nothing outside `on_thread`.
+    """Let a long loop yield its turn, or be cancelled. It does nothing outside `on_thread`.
 
     It may wait for another job, so hold no lock here. Python 3.11's `cached_property` holds one.
     """
@@ -80,7 +80,7 @@ def checkpoint() -> None:
 
 
 def checked(items: Iterable[T]) -> Iterator[T]:
-    """With a `checkpoint` before each."""
+    """Yield the items, with a `checkpoint` before each."""
     for item in items:
         checkpoint()
         yield item

@@ -30,7 +30,7 @@ def exporter_names() -> list[str]:
 
 
 def tracer_provider() -> Any:
-    """The host program's, or else our own, or None."""
+    """The host program's tracer provider, or else our own. None if tracing is off."""
     if trace := sys.modules.get("opentelemetry.trace"):
         provider = trace.get_tracer_provider()
         if not isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider):

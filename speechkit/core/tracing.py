@@ -18,7 +18,7 @@ PREFIX = "speechkit."
 
 
 class Span:
-    """One that records nothing. Within `with`, a span is the parent of those that start."""
+    """A span that records nothing. Within `with`, a span is the parent of those that start."""
 
     trace_id: str | None = None
 
@@ -31,10 +31,10 @@ class Span:
         pass
 
     def set(self, **attributes: str | bool | int | float | None) -> None:
-        """Our own attributes, which get PREFIX."""
+        """Set attributes of our own, whose names get PREFIX."""
 
     def set_standard(self, attributes: Attributes, name: str | None = None) -> None:
-        """Those of OpenTelemetry's conventions, and perhaps a better name."""
+        """Set attributes of OpenTelemetry's conventions, and rename the span if given a name."""
 
     def event(self, name: str) -> None:
         pass
@@ -46,7 +46,7 @@ class Span:
         pass
 
     def headers(self) -> dict[str, str]:
-        """What carries the trace on to another service."""
+        """The HTTP headers that carry the trace on to another service."""
         return {}
 
     def adopt(self) -> None:
@@ -116,7 +116,7 @@ class _RecordingSpan(Span):
 
 
 def start_tracing() -> None:
-    """If the `OTEL_*` variables or the host program ask for it."""
+    """Turn tracing on, if the `OTEL_*` variables or the host program ask for it."""
     global _tracer
     provider = tracer_provider()
     _tracer = provider.get_tracer("speechkit") if provider else None
@@ -127,7 +127,7 @@ def is_tracing() -> bool:
 
 
 def flush_spans() -> None:
-    """For a process that a signal may end, which skips exit hooks."""
+    """Export the pending spans now, since a signal that ends the process skips exit hooks."""
     if _tracer is not None and (flush := getattr(tracer_provider(), "force_flush", None)):
         flush()
 
@@ -137,14 +137,14 @@ def current_span() -> Span:
 
 
 def span(name: str, parent: Span | None = None, kind: Literal["CLIENT"] | None = None) -> Span:
-    """Under `parent`, or the current span, or the host program's."""
+    """Start a span under `parent`, or else under the current span or the host program's."""
     if _tracer is None:
         return _IDLE
     return _start(name, getattr(parent or _current.get(), "context", None), kind or "INTERNAL")
 
 
 def server_span(name: str, headers: Mapping[str, str]) -> Span:
-    """Under the request's `traceparent`."""
+    """Start a request's span, under its `traceparent` header."""
     if _tracer is None:
         return _IDLE
     from opentelemetry import context, propagate

@@ -19,7 +19,7 @@ if sys.platform != "win32":
 
 _TOKEN_BYTES = 8
 _NAME_CHARACTERS = 50
-"""Of the target's, in a draft's name. That may have 255 bytes, and a character takes up to 4."""
+"""How much of the target's name a draft's keeps. A name has 255 bytes, and a character up to 4."""
 # /dev/stdout and its like may lead to a regular file that the shell holds open.
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
@@ -78,7 +78,7 @@ class TemporaryOutput:
 def write_file(
     path: Path, contents: bytes, *, mode: int | None = None, follows_link: bool = True
 ) -> None:
-    """See `TemporaryOutput`. A device or a pipe is written to directly."""
+    """Write a whole file through a `TemporaryOutput`, or directly to a device or a pipe."""
     if follows_link and is_device(path):
         with open_device(path) as device:
             device.write(contents)
@@ -89,7 +89,7 @@ def write_file(
 
 
 def is_device(path: Path) -> bool:
-    """Or a pipe."""
+    """Whether the path is a device or a pipe, which cannot be replaced by renaming."""
     if not path.exists() or path.is_dir():
         return False
     return not path.is_file() or path.parent in _DEVICE_FOLDERS
@@ -100,7 +100,7 @@ def open_device(path: Path) -> BinaryIO:
 
 
 def remove_dead_drafts(target: Path) -> None:
-    """Those that a killed process left. A live one holds a lock on its own."""
+    """Delete the target's drafts that a killed process left. A live one keeps its own locked."""
     target = Path(os.path.realpath(target))
     pattern = glob.escape(_draft_name(target, "\0")).replace("\0", "[0-9a-f]" * 2 * _TOKEN_BYTES)
     for path in target.parent.glob(pattern):
@@ -112,7 +112,7 @@ def remove_dead_drafts(target: Path) -> None:
 
 @contextmanager
 def reporting_write_errors(name: Path | str, *others: type[Exception]) -> Iterator[None]:
-    """`others` are a library's own errors."""
+    """Turn an OSError, or one of a library's `others`, into an error that names the file."""
     caught: tuple[type[Exception], ...] = (OSError, *others)
     try:
         yield
@@ -122,7 +122,7 @@ def reporting_write_errors(name: Path | str, *others: type[Exception]) -> Iterat
 
 
 def _new_draft(target: Path, mode: int) -> tuple[Path, BinaryIO]:
-    """Locked. Until it is, another run may take it for a dead one, and then another is made."""
+    """Make a locked draft, anew if another run takes it for a dead one before it is locked."""
     while True:
         path = target.with_name(_draft_name(target, secrets.token_hex(_TOKEN_BYTES)))
         file = open(path, "x+b", opener=partial(os.open, mode=mode))  # noqa: SIM115
@@ -132,7 +132,7 @@ def _new_draft(target: Path, mode: int) -> tuple[Path, BinaryIO]:
 
 
 def _lock(file: BinaryIO) -> bool:
-    """False if another holds it. Some file systems have no locks."""
+    """Lock the file, if its file system has locks. False if another process holds the lock."""
     try:
         if sys.platform != "win32":
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -146,7 +146,7 @@ def _draft_name(target: Path, token: str) -> str:
 
 
 def _replaced(target: Path) -> os.stat_result | None:
-    """A rename would go through where writing is not allowed, so that is refused here."""
+    """The status of the file to replace. A read-only one is refused, as a rename would not be."""
     try:
         status = target.lstat()
     except FileNotFoundError:

@@ -22,14 +22,14 @@ CHUNK_BYTES = 3 * 2**18
 
 
 def spooled_file() -> IO[bytes]:
-    """A short one stays in memory."""
+    """A temporary file, which stays in memory while it is short."""
     return tempfile.SpooledTemporaryFile(8 * CHUNK_BYTES)
 
 
 async def encoded_file(
     chunks: AsyncIterable[Samples], format: str, sample_rate: int, bit_rate: int | None = None
 ) -> IO[bytes]:
-    """Of speech at OUTPUT_RATE. A reply that is made of it closes it."""
+    """Encode speech at OUTPUT_RATE into a temporary file, which its reply will close."""
     resampler = Resampler(OUTPUT_RATE, sample_rate)
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spooled_file())

@@ -19,12 +19,12 @@ from speechkit.wire.json_reader import parse_json
 MAX_FIELD_BYTES = 16 * 2**20
 """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
 BYTES_PER_CHARACTER = 12
-"""JSON may write one as two escapes."""
+"""JSON may write a character as two escapes."""
 OTHER_FIELDS_BYTES = 2**20
 
 
 class UploadRoute(APIRoute):
-    """For the routes whose form has a file."""
+    """A route whose form has a file."""
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with outlasting_work():  # The form's files are closed next.
@@ -45,7 +45,7 @@ class UploadRoute(APIRoute):
 
 
 async def read_body(request: Request, most: float = math.inf) -> bytes:
-    """It stops reading once it has more than `most` bytes."""
+    """Read the body, but stop once there are more than `most` bytes."""
     # Not `request.body()`, which would keep a copy for as long as the reply streams.
     body = io.BytesIO()  # Its value is not a copy, as joined chunks would be.
     async for chunk in request.stream():
@@ -56,7 +56,7 @@ async def read_body(request: Request, most: float = math.inf) -> bytes:
 
 
 async def read_text_body(request: Request, settings: Settings) -> bytes:
-    """For JSON that can hold no audio, and so need not be as large as an upload."""
+    """Read a body that can hold no audio, and so need not be as large as an upload."""
     most = BYTES_PER_CHARACTER * max(settings.max_stream_characters, settings.max_text_characters)
     room = most + OTHER_FIELDS_BYTES
     if len(body := await read_body(request, room)) > room:
@@ -73,7 +73,7 @@ async def read_json(request: Request, settings: Settings) -> Any:
 
 
 def openapi_body(model: type[BaseModel], *binary_types: str) -> dict[str, Any]:
-    """For a route that reads its body itself."""
+    """OpenAPI's description of the body, for a route that reads it itself."""
     content = {"application/json": {"schema": model.model_json_schema()}}
     content |= {name: {"schema": {"type": "string", "format": "binary"}} for name in binary_types}
     return {"requestBody": {"required": True, "content": content}}

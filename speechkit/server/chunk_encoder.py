@@ -11,7 +11,7 @@ PLAIN_FORMATS = ("pcm", "wav", "mulaw", "alaw")
 
 
 class ChunkEncoder:
-    """Left to the garbage collector on a hang-up, since a thread may still be inside it."""
+    """One stream's encoder. A hang-up does not close it, since a thread may still be inside it."""
 
     def __init__(self, format: str, sample_rate: int, bit_rate: int | None = None) -> None:
         self._is_plain = format in PLAIN_FORMATS
@@ -24,7 +24,7 @@ class ChunkEncoder:
         return await asyncio.to_thread(self._convert, samples)
 
     def catch_up(self) -> bytes:
-        """What the resampler holds. For a silent moment, after which more may be long in coming."""
+        """Encode what the resampler holds. Call it in a silence, after which more may come late."""
         return self._encoder.push(self._resampler.flush())
 
     def finish(self) -> bytes:

@@ -14,7 +14,7 @@ from speechkit.server.error_replies import RefusedError
 
 UPLOAD_STALL_SECONDS = 60
 READER_STALL_SECONDS = 600
-"""Generous, since a player that has filled its buffer reads nothing for minutes."""
+"""This is generous, since a player that has filled its buffer reads nothing for minutes."""
 HUNG_UP = 499
 SWITCHED = 101
 STARTS = ("http.response.start", "websocket.http.response.start", "websocket.accept")

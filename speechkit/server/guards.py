@@ -122,7 +122,7 @@ class Guards:
         return code_of(error)
 
     async def _late_offers(self, scope: Scope, late_key: LateKey) -> list[str]:
-        """They are counted apart, so that strangers cannot take the slots of those with keys.
+        """Wait for a socket's key. It has no slot yet, so strangers cannot take those of keys.
 
         The longest wait gives way, since a real client sends its key at once.
         """

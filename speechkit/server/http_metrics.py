@@ -33,7 +33,7 @@ class Metrics:
         )
 
     def failed(self, error: Exception) -> None:
-        """Count it, and log why unless its code says it all. One of ours marks the span."""
+        """Count a failure, and log why unless its code says it all. Our faults mark the span."""
         self.errors.labels(code := code_of(error)).inc()
         if isinstance(error, InvalidRequestError | RefusedError) or code == "overloaded":
             return
@@ -47,7 +47,7 @@ class Metrics:
         )
 
     def add_container_names(self) -> None:
-        """The default container's two gauges, which its platform may read."""
+        """Add the default container's two gauges, which its platform may read."""
         running = Gauge("inf_batch_current_size", "Requests in progress", registry=self.registry)
         running.set_function(lambda: next(iter(self.queue.collect())).samples[0].value)
         Gauge("inf_queue_size", "Always 0: requests wait in the engines", registry=self.registry)

@@ -23,12 +23,12 @@ from speechkit.server.error_replies import RefusedError
 TOKEN_PREFIX = "ek_"
 HINT_DIGITS = 8
 MAX_TOKEN_CHARACTERS = 7000
-"""It travels in a header, and servers and proxies refuse a line of 8 KiB."""
+"""A token travels in a header, and servers and proxies refuse a line of 8 KiB."""
 MAX_UNPACKED_BYTES = 2**16
 """A key's holder can sign anything, and a token is read at every request."""
 EXPIRED = "The client secret has expired."
 EXPIRY_GRACE_SECONDS = 60
-"""For the rest of a text or an upload that was under way when its client secret expired."""
+"""The time to finish a text or an upload that was under way when its client secret expired."""
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class ApiKey:
 
     @property
     def hint(self) -> str:
-        """Starts its tokens, so that checking one need not try every key."""
+        """The prefix of this key's tokens, so that checking one need not try every key."""
         return hashlib.sha256((self.name or "").encode()).hexdigest()[:HINT_DIGITS]
 
     @cached_property
@@ -57,7 +57,7 @@ class Credential:
     """With a token, the settings that its conversations start with."""
     expires_at: float = math.inf
     digest: bytes | None = None
-    """Of what a token says, which is the same however its base64 is spelled."""
+    """A hash of the token's claims, which is the same however its base64 is spelled."""
 
     @property
     def is_token(self) -> bool:
@@ -72,7 +72,7 @@ class Credential:
         return Caller(self.key.name, self.digest, self.key.has_other_keys)
 
     def token(self, expires_at: int, session: dict[str, Any]) -> str:
-        """Any server that has the key can check it, and it ends with the key."""
+        """Sign a token. Any server that has the key can check it, and it ends with the key."""
         # Two pages that ask in the same second must not share one secret's slots.
         claims = orjson.dumps([expires_at, session, secrets.token_urlsafe(8)])
         signed = self.key.signer.sign(base64_encode(zlib.compress(claims)))
@@ -99,7 +99,7 @@ class Keyring:
             self._by_hint[key.hint].append(key)
 
     def identify(self, offers: Iterable[str]) -> Credential | None:
-        """Each offer is as a header holds it: a character for each byte."""
+        """The credential of the first valid offer. As in a header, each character is a byte."""
         for offer in offers:
             if key := self._by_hash.get(hashlib.sha256(offer.encode("latin-1")).digest()):
                 return Credential(key)

@@ -14,7 +14,7 @@ from speechkit.server.exchange import Reply
 from speechkit.server.slots import overloaded
 
 MAX_MESSAGE_CHARACTERS = 2**17
-"""Of a message that is read before anyone knows whose it is."""
+"""The limit on a message that is read before anyone knows whose it is."""
 
 
 class LateKey:

@@ -13,7 +13,7 @@ JSON_NAMES = {"levelname": "level", "name": "logger"}
 
 
 def start_logging(settings: Settings, owns_process: bool) -> None:
-    """In another's process, only our own lines are touched."""
+    """Set up the log. In another program's process, only our own loggers are touched."""
     handler = logging.StreamHandler()
     handler.name = HANDLER_NAME
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -108,7 +108,7 @@ def _ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | No
 
 
 def _hostname(address: str) -> str:
-    """Of an origin, or of a Host header."""
+    """The host's name in an origin, or in a Host header."""
     try:
         return urlsplit(address if "://" in address else f"//{address.strip()}").hostname or ""
     except ValueError:

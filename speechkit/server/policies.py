@@ -48,7 +48,7 @@ POLICIES = {
     "/v1/voices*": RoutePolicy("elevenlabs", "key"),
     "/v2/voices*": RoutePolicy("elevenlabs", "key"),
 }
-"""By path. A row that ends in * is for every path that starts so and has no row of its own."""
+"""A row whose path ends in * is for every path that starts so and has no row of its own."""
 UNKNOWN_PATHS = {
     "/v1/*": RoutePolicy("openai", "key"),
     "/api/v1/*": RoutePolicy("hfendpoints", "key"),

@@ -30,7 +30,7 @@ def require_all_words(report: SpeechReport, max_new_tokens: int = MAX_NEW_TOKENS
 
 
 def outcome_headers(warnings: Sequence[str], finish_reason: str | None = None) -> dict[str, str]:
-    """For replies that have no JSON to carry them. Escaping keeps a user's text inert."""
+    """Headers with the warnings and the finish reason. Escaping keeps a user's text inert."""
     headers = {"x-speechkit-finish-reason": finish_reason} if finish_reason else {}
     kept: list[str] = []
     for warning in warnings:
@@ -44,7 +44,7 @@ def outcome_headers(warnings: Sequence[str], finish_reason: str | None = None) -
 
 
 def speech_headers(warnings: Sequence[str], report: SpeechReport) -> dict[str, str]:
-    """For a whole audio file."""
+    """The headers of a whole audio file: its outcome, and each part's verification."""
     headers = outcome_headers([*warnings, *report.warnings], report.finish_reason)
     if checks := [part.check for part in report.checked_parts if part.check]:
         listed = ",".join(f"{_score(check)}/{check.tries}" for check in checks)

@@ -32,7 +32,7 @@ class _Slot:
     caller: Caller
     is_answered: Callable[[], bool] | None
     contexts: int = 0
-    """Of a socket. Against its key, it counts as these, or as one if it has none."""
+    """A socket's open contexts. Against its key it counts as these, or as one if it has none."""
 
 
 _socket: ContextVar[_Slot] = ContextVar("socket")
@@ -45,12 +45,12 @@ class Slots:
         self._held: dict[Holder, set[_Slot]] = {holder: set() for holder in Holder}
 
     def count(self, holder: Holder) -> int:
-        """Those that are held in its pool."""
+        """How many slots are taken in this holder's pool."""
         return sum(len(self._held[each]) for each in self._pools[holder].holders)
 
     @contextmanager
     def take(self, holder: Holder, is_answered: Callable[[], bool] | None = None) -> Iterator[None]:
-        """For the current caller, who may be back before an answered request is cleared away."""
+        """Hold a slot for the current caller. An answered request no longer counts against it."""
         self._held[holder].add(slot := _Slot(current_caller.get(), is_answered))
         if holder is Holder.SOCKET:
             _socket.set(slot)

@@ -37,14 +37,14 @@ def offered_keys(headers: Headers) -> list[str]:
 
 
 def keys_in(fields: Mapping[str, object]) -> list[str]:
-    """As a header would hold them."""
+    """The keys among a query's or a message's fields, as a header would hold them."""
     values = (value for name in KEY_FIELDS if isinstance(value := fields.get(name), str))
     keys = (re.sub(r"(?i)\Abearer ", "", value).strip() for value in values)
     return [key.encode(errors="replace").decode("latin-1") for key in keys if key]
 
 
 def error_message(error: Exception) -> dict[str, Any]:
-    """In ElevenLabs' protocol."""
+    """An error as a message of ElevenLabs' protocol."""
     body = openai_error(error)["error"]
     named = {"param": body["param"]} if body["param"] else {}
     return {"error": body["code"], "message": body["message"], "code": _close_code(error), **named}

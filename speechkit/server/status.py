@@ -52,7 +52,7 @@ async def list_models(service: ServiceDependency) -> dict[str, Any]:
 
 @router.get("/v1/models/{model:path}", tags=["OpenAI"])
 async def retrieve_model(model: str, service: ServiceDependency) -> dict[str, Any]:
-    """One of those."""
+    """One model, by its id."""
     for entry in (await list_models(service))["data"]:
         if entry["id"] == model:
             return dict(entry)

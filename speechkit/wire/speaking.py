@@ -24,7 +24,7 @@ from speechkit.wire.uploads import is_audio, read_audio
 TRANSLATE_MODES = ("translate", "translation", "trans")
 ENROLLMENT_SHAPE = 'enrollments must be a list of pairs: [["the words spoken", "<base64 audio>"]].'
 READ_SEPARATELY = {"voice": (), "language": (), "timestamps": ()}
-"""These options have further spellings, or depend on other fields."""
+"""These options have other spellings, or depend on other fields."""
 
 
 class SpeechFields(BaseModel):

@@ -28,7 +28,7 @@ def read_audio(value: object, name: str, settings: Settings) -> bytes:
 
 
 def is_audio(value: object) -> bool:
-    """Bytes, or base64 of something that starts as an audio file does."""
+    """Whether this is bytes, or base64 of something that starts as an audio file does."""
     if isinstance(value, bytes | bytearray | memoryview):
         return True
     if not isinstance(value, str) or len(value) < SHORTEST_BASE64_AUDIO:

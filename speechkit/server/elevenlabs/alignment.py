@@ -10,7 +10,7 @@ from speechkit.wire.fields import Json
 
 
 class SocketAlignment:
-    """One context's, in milliseconds.
+    """The characters' times of one context, in milliseconds.
 
     Pipecat counts each message's times from the end of the one before. LiveKit, which asks for
     `sync_alignment`, counts them all from the start of the context.
@@ -51,7 +51,7 @@ class _Track:
 
 
 class ReplyAlignment:
-    """One HTTP reply's, in seconds from its start."""
+    """The characters' times of one HTTP reply, in seconds from its start."""
 
     def __init__(self) -> None:
         self._is_between_phrases = False

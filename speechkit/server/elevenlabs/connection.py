@@ -94,7 +94,7 @@ class SpeechConnection:
                 await self._send(error_message(error) | {"contextId": id})
 
     def _note_broken_text(self, id: str | None) -> None:
-        """The rest of that text is refused too, since alone it may say the opposite."""
+        """Refuse the rest of that context's text too, since alone it may say the opposite."""
         self._broken_texts[id] = None
         if len(self._broken_texts) > MAX_BROKEN_TEXTS:
             del self._broken_texts[next(iter(self._broken_texts))]
@@ -154,7 +154,7 @@ class SpeechConnection:
             self._close()
 
     async def _interrupt(self, id: str | None) -> None:
-        """An id that was used again may still have an earlier context."""
+        """Stop every context of this id: one that was used again may still have an earlier one."""
         contexts = [each for each in self._tasks if each.id == id]
         await cancel_and_wait([self._tasks[each] for each in contexts])
         for context in contexts:

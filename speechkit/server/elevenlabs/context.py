@@ -102,7 +102,7 @@ class SpeechContext:
         self._active_at = time.monotonic()
 
     def take(self, text: str, fields: Fields) -> None:
-        """A message, which keeps the context alive even if it holds no text."""
+        """Take a message, which keeps the context alive even if it holds no text."""
         self._active_at = time.monotonic()
         is_padded, asks_flush = fields.flag("try_trigger_generation"), fields.flag("flush")
         if text := text if self._has_text else text.lstrip():
@@ -124,7 +124,7 @@ class SpeechContext:
             self.warn(warning)
 
     def close(self) -> None:
-        """There is no more text. What has come is still spoken."""
+        """Take no more text. What has come is still spoken."""
         if not self.is_closed:
             self.is_closed = True
             self._deltas.put_nowait(None)

@@ -22,7 +22,7 @@ SETTINGS = {"speed": 1.0}
 
 
 class _ForTheirClients(APIRoute):
-    """For a path that OpenAI has too, with another reply."""
+    """A route for ElevenLabs' clients alone, at a path where OpenAI's get another reply."""
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         headers = Headers(scope=scope)
@@ -46,7 +46,7 @@ async def search_voices(
     page_size: Annotated[int, Query(ge=1)] = 100,
     next_page_token: Annotated[int, Query(ge=0)] = 0,
 ) -> dict[str, Any]:
-    """Those whose name holds `search`, a page at a time."""
+    """The voices whose name holds `search`, a page at a time."""
     query = Fields(request.query_params)
     query.skip("search", "category", "voice_ids", "page_size", "next_page_token")
     query.skip("include_total_count")
@@ -75,7 +75,7 @@ async def default_voice_settings() -> dict[str, Any]:
 
 @router.get("/v1/voices/{voice}")
 async def retrieve_voice(voice: str, service: ServiceDependency) -> dict[str, Any]:
-    """One of them, by its id or its name."""
+    """One voice, by its id or its name."""
     for entry in await _voices(service):
         if voice in (entry["voice_id"], entry["name"]):
             return entry
@@ -84,7 +84,7 @@ async def retrieve_voice(voice: str, service: ServiceDependency) -> dict[str, An
 
 @router.get("/v1/voices/{voice}/settings")
 async def voice_settings(voice: str, service: ServiceDependency) -> dict[str, Any]:
-    """They are the same for every voice."""
+    """A voice's settings, which are the same for every voice."""
     return dict((await retrieve_voice(voice, service))["settings"])
 
 

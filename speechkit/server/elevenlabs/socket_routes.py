@@ -18,7 +18,7 @@ from speechkit.wire.fields import Fields
 router = APIRouter()
 
 CLOSE_SECONDS = 5
-"""For an error and the close. The client may have stopped reading."""
+"""The time allowed for sending an error and closing, as the client may have stopped reading."""
 
 
 @router.websocket("/v1/text-to-speech/{voice}/stream-input")

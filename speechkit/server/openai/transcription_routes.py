@@ -53,7 +53,7 @@ async def translate(form: FormBody, service: ServiceDependency) -> Response:
 
 @router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
 async def transcribe_as_sdk(form: FormBody, service: ServiceDependency) -> Response:
-    """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
+    """Transcribe in hfendpoints' format: 0 for a missing figure, and errors as plain text."""
     return await _TranscriptionRequest(form, service, as_sdk=True).respond()
 
 
@@ -132,7 +132,7 @@ class _TranscriptionRequest:
     async def _events(
         self, deltas: AsyncGenerator[Segment, None], options: TranscribeOptions
     ) -> AsyncGenerator[bytes, None]:
-        """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
+        """Each event has OpenAI's keys and vLLM's, so both clients can read one stream."""
         form, transcript = self._form, self._transcript
         chunk = {
             "id": f"{self._task}-{request_id.get()}",

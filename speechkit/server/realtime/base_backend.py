@@ -52,7 +52,7 @@ class RealtimeBackend(ABC):
         self.tasks.start(watched())
 
     async def serve(self) -> Exception | None:
-        """Until the caller leaves, or an error ends it: that is sent to the caller, and given."""
+        """Converse until the caller leaves. An error that ends it is sent, and returned."""
         self.run_or_end(self.connection.deliver())
         self.run_or_end(self._read())
         try:

@@ -67,7 +67,7 @@ class RealtimeConnection:
         await self._outbox.join()
 
     async def has_room(self) -> None:
-        """For the reader, which must keep up with the microphone while an answer is queued."""
+        """Wait only if the queue is full, since the reader must keep up with the microphone."""
         if self._outbox.qsize() > MAX_QUEUED_EVENTS:
             await self.caught_up()
 
@@ -103,7 +103,7 @@ async def read_event(message: str | bytes, max_values: int) -> Json:
 
 
 def require_sendable(event: object, size: int) -> None:
-    """Settings are sent back to the caller, and on to the chat server."""
+    """Refuse settings that could not be sent back to the caller, or on to the chat server."""
     try:
         orjson.dumps({"echoed": {"as": event}})
     except orjson.JSONEncodeError:

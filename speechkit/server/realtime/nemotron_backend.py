@@ -224,7 +224,7 @@ def _check(session: Session, asked: Json) -> None:
 
 
 def _as_supported(session: Session) -> Session:
-    """With what the model does in place of what it cannot be told."""
+    """The session, with what the model does in place of what it cannot be told."""
     plain, actual = Session(), session.model_copy(deep=True)
     actual.audio.input.turn_detection = actual.audio.input.transcription = None
     actual.audio.output.voice, actual.audio.output.speed = "nemotron", 1.0
@@ -265,7 +265,7 @@ def _forwarded(event: Json, **fields: Any) -> Json:
 
 
 def _public(value: Any) -> Any:
-    """Without the fields that vLLM-Omni adds, at any depth."""
+    """The value without the fields that vLLM-Omni adds, at any depth."""
     if isinstance(value, list):
         return list(map(_public, value))
     if not isinstance(value, dict):

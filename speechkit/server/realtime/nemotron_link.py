@@ -106,7 +106,7 @@ class DuplexLink:
             )
 
     async def send_frames(self) -> None:
-        """A frame every 80 ms, silence included: the model speaks a frame for each it hears."""
+        """Send a frame every 80 ms, silent or not: the model speaks one for each that it gets."""
         due = heartbeat = time.monotonic()
         while True:
             await asyncio.sleep(due - time.monotonic())
@@ -186,7 +186,7 @@ class DuplexLink:
 
 
 def socket_url(url: str) -> str:
-    """Without these flags the server opens a default session, which the model refuses."""
+    """The socket's URL, with flags without which the model refuses the server's session."""
     parts = urlsplit(url)
     path = parts.path.rstrip("/")
     if not path.endswith(("/realtime", "/duplex")):

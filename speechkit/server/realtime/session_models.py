@@ -18,7 +18,7 @@ class SessionModels:
 
 
 async def session_models(runtime: Runtime, session: Session) -> SessionModels:
-    """On the kit's loop. The session's own `model` speaks, or in a transcription session hears."""
+    """Find its models, on the kit's loop. In a transcription session, `model` recognizes."""
     settings, catalog = runtime.settings, runtime.catalog
     conversing = (ANY_MODEL, *openai_models.REALTIME, settings.chat_model, settings.duplex_model)
     own = None if session.model in conversing else session.model

@@ -54,7 +54,7 @@ _THEIR_VOICE_ID = re.compile(r"[A-Za-z0-9]{20}")
 
 
 class ElevenLabsBody(BaseModel):
-    """For OpenAPI."""
+    """The body's fields, for OpenAPI."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Hello there"}]})
 
@@ -163,7 +163,7 @@ def unread(fields: Fields) -> Warnings:
 
 
 async def resolve(runtime: Runtime, options: SpeechOptions, warnings: list[str]) -> SpeechOptions:
-    """On the kit's loop. A name that the settings or the store give a meaning keeps it."""
+    """Look up the model and the voice, on the kit's loop. A configured name keeps its meaning."""
     with spelled(SPELLINGS):
         options = as_clean_options(options, runtime.settings)
         name, model = str(options.voice), options.model or ""

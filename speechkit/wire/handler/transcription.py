@@ -27,7 +27,7 @@ class TranscribeRequest:
     spellings: dict[str, str]
     has_chunks: bool
     has_generic_options: bool
-    """They came in `generation_parameters`, which legacy clients send to every model."""
+    """The options came in `generation_parameters`, which legacy clients send to every model."""
     warnings: list[str]
 
 

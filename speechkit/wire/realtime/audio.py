@@ -14,12 +14,12 @@ from speechkit.wire.realtime.session import Format
 
 MAX_AUDIO_BYTES = 15 * 2**20
 MAX_MESSAGE_BYTES = MAX_AUDIO_BYTES * 3 // 2
-"""Base64, and room to refuse more with an event."""
+"""This holds the audio's base64, with room to refuse somewhat more with an event."""
 LAWS = {"audio/pcmu": "mulaw", "audio/pcma": "alaw"}
 
 
 class AudioIn:
-    """To RECOGNITION_RATE, with the resampler's state kept from one event to the next."""
+    """Decodes the caller's audio to RECOGNITION_RATE, as one stream across its events."""
 
     def __init__(self, format: Format) -> None:
         self.format = format

@@ -24,7 +24,7 @@ GA_PATHS = {
 
 
 def session_from_beta(session: Json) -> Json:
-    """With each beta field in its GA place. Many clients mix the two."""
+    """The session with each beta field moved to where GA has it. Many clients mix the two."""
     moved = {key: value for key, value in session.items() if key not in GA_PATHS}
     for key in session.keys() & GA_PATHS.keys():
         value = session[key]
@@ -35,7 +35,7 @@ def session_from_beta(session: Json) -> Json:
 
 
 def to_beta(event: Json) -> Json | None:
-    """None for an event that beta does not have."""
+    """The event in the beta dialect, or None if beta has no such event."""
     if event["type"] == "conversation.item.done":
         return None
     event = event | {"type": BETA_EVENTS.get(event["type"], event["type"])}

@@ -40,7 +40,7 @@ DEFAULT_INSTRUCTIONS = (
     "sentences, and in the user's language."
 )
 SILENCE_MS_BY_EAGERNESS = {"low": 1200, "medium": 700, "auto": 700, "high": 400}
-"""With no model of turn endings."""
+"""The silence that ends a turn, where there is no model of turn endings."""
 WAITS_BY_EAGERNESS = {
     "low": (0.8, 2.0, 6.0), "medium": (0.38, 1.1, 3.0), "auto": (0.38, 1.1, 3.0),
     "high": (0.25, 0.7, 2.0),
