@@ -198,6 +198,7 @@ def test_openapi_and_the_help_describe_every_option(ways):
     parameters = body("/predict")["parameters"]["properties"]
     in_form = document["components"]["schemas"]["TranscriptionForm"]["properties"]
     assert {*SPEECH, *PLAIN_TRANSCRIBING, "num_beams", "speaker"} <= parameters.keys()
+    assert {"type": "array", "items": {"type": "string"}} in parameters["languages"]["anyOf"]
     assert all(field["description"] for field in parameters.values())
     commands = get_command(app).commands
     for declared, properties, command in (

@@ -131,19 +131,19 @@ def _kind(annotation: Any) -> type:
 
 
 def body_model(
-    own: type[BaseModel], *declarations: type[Options], aliases: Aliases = NO_ALIASES
+    own: type[BaseModel], declaration: type[Options], aliases: Aliases = NO_ALIASES
 ) -> type[BaseModel]:
     """A model of a dialect's own fields, and of each declared option for which it has none."""
     fields: dict[str, Any] = {}
-    for name, option in (item for each in declarations for item in each.declared().items()):
+    for name, option in declaration.declared().items():
         for key in aliases.get(name, (name,)) if option.kind in KINDS else ():
-            annotation: Any = option.field.annotation
             field = option.field
+            annotation: Any = field.annotation
             if option.kind is list:
                 annotation = list[str] | str | None
                 field = Field(field.default, description=field.description)
             if key != name:
                 field = Field(field.default, description=f"Another name for {name}.")
             if key not in own.model_fields:
-                fields.setdefault(key, (annotation, field))
+                fields[key] = (annotation, field)
     return create_model(own.__name__, __base__=own, **fields)

@@ -69,7 +69,7 @@ class OptionsForm(BaseModel):
 
 @cache
 def _option_schemas(form: Any) -> dict[str, Any]:
-    model = body_model(BaseModel, form.declaration, aliases=form.aliases)
+    model = body_model(BaseModel, form.declaration, form.aliases)
     return dict(model.model_json_schema()["properties"])
 
 

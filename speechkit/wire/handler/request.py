@@ -33,7 +33,7 @@ PARAMETERS = tuple(Parameters.model_fields)
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
 MISSING_TEXT = "Missing 'inputs' (target text)."
 CHECKED_FIRST = ("top_p", "top_k", "repetition_penalty", "max_new_tokens")
-"""Of several faults, the legacy handler names the first of these, and then one in `task`."""
+"""Of several faults, the legacy handler names the first that is in one of these."""
 
 
 @dataclass(frozen=True)
@@ -115,18 +115,20 @@ class _Parser:
         inputs = self._top.get("inputs")
         texts = self._texts(inputs)
         self._parameters.spellings["text"] = "inputs"
-        sampling = read_options(SamplingOptions, self._parameters)
-        for name in filter(sampling.__contains__, CHECKED_FIRST):
-            SamplingOptions.of({name: sampling[name]})
-        task = self._parameters.word("task")
-        if task not in ("", "tts", "vc"):
-            raise InvalidRequestError(
-                "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'.", param="task"
-            )
+        try:
+            if (task := self._parameters.word("task")) not in ("", "tts", "vc"):
+                fault = "parameters.task must be 'tts' or 'vc'. To transcribe, it is 'asr'."
+                raise InvalidRequestError(fault, param="task")
+            speech = read_speech(self._parameters, lambda: self._voice(task))
+        except InvalidRequestError:
+            sampling = read_options(SamplingOptions, self._parameters)
+            for name in CHECKED_FIRST:
+                SamplingOptions.of({name: sampling.get(name)})
+            raise
         return SpeakRequest(
             texts=texts,
             is_batch=isinstance(inputs, list | tuple),
-            speech=read_speech(self._parameters, lambda: self._voice(task)),
+            speech=speech,
             names_ssml="ssml" in self._parameters,
             names_normalize="normalize" in self._parameters,
             return_tokens=self._parameters.flag("return_tokens"),

@@ -33,7 +33,7 @@ class HandlerParameters(SpeechFields):
     known_speaker_references: list[str] = Field([], description="Base64 audio.")
 
 
-Parameters = body_model(HandlerParameters, SpeechOptions, TranscribeOptions, aliases=ALIASES)
+Parameters = body_model(body_model(HandlerParameters, SpeechOptions), TranscribeOptions, ALIASES)
 
 
 class HandlerBody(CloningFields):
