@@ -1,7 +1,7 @@
 """Text-to-speech, voice cloning and speech recognition for Hugging Face Inference Endpoints."""
 
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SpeechKitError
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
 from speechkit.dub.result import Dub

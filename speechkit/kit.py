@@ -10,9 +10,9 @@ from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
 from speechkit.audio.read.source import AudioSource
 from speechkit.core.bridge import Bridge, Stream
-from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.file_identity import is_same_file
+from speechkit.core.option_values import ClonedVoice, CloneMethod
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.tracing import flush_spans, start_tracing

@@ -34,9 +34,9 @@ from speechkit.cli.speech_files import (
     StandardOutput,
 )
 from speechkit.core.bridge import Stream
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.loss import has_loss
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE

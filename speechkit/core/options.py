@@ -11,10 +11,9 @@ from pydantic import AllowInfNan, BeforeValidator, ConfigDict, Field, InstanceOf
 from pydantic.dataclasses import dataclass
 from pydantic.json_schema import SkipJsonSchema
 
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import MustBe, Options, TakesList
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.respellings import Respellings
+from speechkit.core.option_values import ClonedVoice, Respellings
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 QUIETEST, LOUDEST = -40, -14

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.chat import ChatEnd, ChatMessage, ChatOptions
-from speechkit.core.cloning import ClonedVoice, CloneMethod
+from speechkit.core.option_values import ClonedVoice, CloneMethod
 from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan

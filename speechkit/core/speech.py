@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.transcript import Segment
 
 Samples: TypeAlias = NDArray[np.float32]

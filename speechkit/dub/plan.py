@@ -4,8 +4,8 @@ of the recording is heard."""
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import UnsupportedError, spelled
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import DubOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.dub.casting import Casting

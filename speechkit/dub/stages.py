@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol, TypeAlias
 
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Abilities, Segment, Transcript

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from speechkit.core.errors import InvalidRequestError, SetupError
-from speechkit.core.respellings import SHAPE, Respellings
+from speechkit.core.option_values import SHAPE, Respellings
 from speechkit.text.clean import require_unicode
 from speechkit.text.encoding import decode_text
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from speechkit.audio.write.encode import encode
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import UnsupportedError
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import ChatModel
 from speechkit.core.settings import Settings

@@ -16,9 +16,9 @@ from speechkit.converse.response import Observer
 from speechkit.core.batcher import jobs_in_process
 from speechkit.core.caller import current_caller
 from speechkit.core.chat import ChatModelTraits
-from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
+from speechkit.core.option_values import ClonedVoice, CloneMethod
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import SPARE, Listener
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from speechkit.core.caller import current_caller
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import show
 from speechkit.core.errors import NotFoundError, StoreError, UnsupportedError
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.settings import Settings, variable

@@ -9,7 +9,7 @@ from typing import TypeVar
 import regex
 
 from speechkit.core.errors import LimitError, MissingTextError
-from speechkit.core.respellings import Respellings
+from speechkit.core.option_values import Respellings
 from speechkit.core.settings import Settings, variable
 from speechkit.core.threads import checked, on_thread
 from speechkit.formats.blocks import Role

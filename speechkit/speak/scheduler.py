@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from speechkit.audio.resample import Resampler
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT, Listener, Priority
 from speechkit.core.protocols import PartSpeaker

@@ -10,8 +10,8 @@ from speechkit.audio.read.reference import read_reference
 from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import resample
 from speechkit.core.base64 import decode_base64
-from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError, LimitError, SpeechKitError, UnsupportedError
+from speechkit.core.option_values import ClonedVoice, CloneMethod
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Synthesizer, VoiceEncoder
 from speechkit.core.settings import Settings, variable

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.caller import current_caller
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import (
     ConflictError,
     ForbiddenError,
@@ -21,6 +20,7 @@ from speechkit.core.errors import (
     TooLargeError,
     UnsupportedError,
 )
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import OPENAI_VOICES, UNSET_VOICES
 from speechkit.core.transcript import RECOGNITION_RATE

@@ -6,10 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import InvalidRequestError
+from speechkit.core.option_values import ClonedVoice, CloneMethod, Respellings
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
-from speechkit.core.respellings import Respellings
 from speechkit.core.settings import Settings
 from speechkit.core.warnings import Warnings
 from speechkit.formats.transcripts import captions_json, render_captions

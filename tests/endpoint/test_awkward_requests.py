@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from speechkit.audio.write.encode import encode
-from speechkit.core.cloning import VoicePair
+from speechkit.core.option_values import VoicePair
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.features import write_features
 from tests.helpers import REFERENCE, b64, hiss, prose, resolve, wav

@@ -12,8 +12,8 @@ import torch
 from speechkit import Settings, SpeechKit
 from speechkit.check import comparison, round_trips
 from speechkit.cli import app
-from speechkit.core.cloning import ClonedVoice, VoicePair
 from speechkit.core.errors import EngineError
+from speechkit.core.option_values import ClonedVoice, VoicePair
 from speechkit.core.options import Sampling
 from speechkit.core.priority import LIVE, NEXT, Priority
 from speechkit.models.orpheus.frames import FrameParser

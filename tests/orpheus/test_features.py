@@ -14,8 +14,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.option_values import VoicePair
 from speechkit.models.orpheus.features import read_features, write_features
 from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, END_OF_TEXT, slot_ids
 

@@ -6,8 +6,8 @@ import pytest
 from tokenizers import Tokenizer
 
 from speechkit import EndpointHandler
-from speechkit.core.cloning import ClonedVoice, VoicePair
 from speechkit.core.errors import SetupError
+from speechkit.core.option_values import ClonedVoice, VoicePair
 from speechkit.models.orpheus.profile import profile_names, shipped
 from speechkit.models.orpheus.prompts import TextEncoder, build_prompt
 from speechkit.text.length import EMOTION_TAG

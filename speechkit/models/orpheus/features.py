@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle, repeat
 
-from speechkit.core.cloning import VoicePair
 from speechkit.core.errors import InvalidRequestError, LimitError
+from speechkit.core.option_values import VoicePair
 from speechkit.models.checkpoints.plain_pickle import (
     Budget,
     BudgetError,

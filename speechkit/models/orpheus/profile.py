@@ -20,8 +20,8 @@ from pydantic import (
 )
 
 from speechkit.core import options
-from speechkit.core.cloning import CloneMethod
 from speechkit.core.errors import SetupError
+from speechkit.core.option_values import CloneMethod
 from speechkit.core.speech import UNSET_VOICES
 from speechkit.core.speech_abilities import LONGEST_NAME, BuiltInVoice, SpeechAbilities
 from speechkit.core.suggest import near_miss

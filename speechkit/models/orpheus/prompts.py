@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SetupError
+from speechkit.core.option_values import ClonedVoice
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.profile import PLAIN, PromptLayout, shipped
 

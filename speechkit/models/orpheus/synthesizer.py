@@ -6,8 +6,8 @@ from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Self, cast
 
-from speechkit.core.cloning import ClonedVoice, CloneMethod, VoicePair
 from speechkit.core.errors import LimitError, UnsupportedError
+from speechkit.core.option_values import ClonedVoice, CloneMethod, VoicePair
 from speechkit.core.options import Sampling, SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Adaptable, Synthesizer, TokenEngine

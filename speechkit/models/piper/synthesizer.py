@@ -15,9 +15,9 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.extras import package_advice
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SamplingOptions, SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer

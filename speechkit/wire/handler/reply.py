@@ -3,8 +3,8 @@
 import base64
 from collections.abc import Sequence
 
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError, code_of, describe, log_unexpected
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.speak.result import Speech

@@ -1,13 +1,40 @@
-"""The entries of a pronunciation lexicon."""
+"""The options' own types of value: a cloned voice, and a pronunciation lexicon."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from speechkit.core.errors import InvalidRequestError
 
+CloneMethod: TypeAlias = Literal["m1", "m2"]
+
 LONGEST_ENTRY = 200
 SHAPE = 'must be words with respellings, as in {"Ade": "Ah-day"}.'
+
+
+@dataclass(frozen=True)
+class VoicePair:
+    """One recording and its text, as the model's token ids."""
+
+    text_ids: tuple[int, ...]
+    audio_codes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ClonedVoice:
+    """A voice taken from recordings.
+
+    m1 shows each pair as a finished turn. m2 has one pair, which the model goes on speaking.
+    """
+
+    pairs: tuple[VoicePair, ...]
+    method: CloneMethod = "m1"
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    texts: tuple[str, ...] = field(default=(), compare=False)
+    """What each recording says, as given or as transcribed. Empty for imported features."""
+    stored_id: str | None = field(default=None, compare=False, repr=False)
+    is_private: bool = field(default=False, compare=False, repr=False)
+    """The caller may hear it, and may learn nothing else of it."""
 
 
 @dataclass(frozen=True)
