@@ -9,8 +9,8 @@ from speechkit.core.writer import TemporaryOutput, remove_dead_drafts, write_fil
 
 KILLED = """
 import os, pathlib, sys
-from speechkit.core.writer import Draft
-draft = Draft(pathlib.Path(sys.argv[1]))
+from speechkit.core.writer import TemporaryOutput
+draft = TemporaryOutput(pathlib.Path(sys.argv[1]))
 os._exit(0)
 """
 
