@@ -34,9 +34,9 @@ from speechkit.cli.speech_files import (
 )
 from speechkit.cli.voices import CheckTranscript, naming_transcript_flag
 from speechkit.core.bridge import Stream
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.loss import has_loss
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
@@ -71,9 +71,7 @@ def say(
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. By default, the output's suffix.")
     ] = None,
-    bit_rate: Annotated[
-        str | None, Option("--bit-rate", "--bitrate", help="In kbit/s, such as 64.")
-    ] = None,
+    bit_rate: Annotated[str | None, Option(help="In kbit/s, such as 64.")] = None,
     features: Annotated[Path | None, Option(help="A voice that `enroll` wrote.")] = None,
     reference_audio: Annotated[Path | None, Option(help="A recording to clone.")] = None,
     reference_text: Annotated[

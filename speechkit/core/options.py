@@ -11,10 +11,9 @@ from pydantic import AllowInfNan, BeforeValidator, ConfigDict, Field, InstanceOf
 from pydantic.dataclasses import dataclass
 from pydantic.json_schema import SkipJsonSchema
 
-from speechkit.core.cloning import ClonedVoice, ResolvedVoice
-from speechkit.core.declaration import MustBe, Options
+from speechkit.core.declaration import MustBe, Options, TakesList
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.respellings import Respellings
+from speechkit.core.option_values import ClonedVoice, ResolvedVoice, Respellings
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 QUIETEST, LOUDEST = -40, -14
@@ -28,7 +27,7 @@ SAMPLING_FIELDS = (
     "top_p", "top_k", "min_p", "seed",
     "repetition_penalty", "frequency_penalty", "presence_penalty", "length_penalty",
 )  # fmt: skip
-"""Of transcription, by vLLM's names."""
+"""The sampling options of transcription, which have vLLM's names."""
 TRANSLATORS = ("auto", "orpheus", "chat", "recognizer")
 CAPTION_FORMATS = ("json", "srt", "vtt")
 STRICT = ConfigDict(extra="forbid")
@@ -44,18 +43,6 @@ Loudness: TypeAlias = Annotated[
     Field(description=f"Bring each part to this many LUFS, from {QUIETEST} to {LOUDEST}."),
     MustBe(f"between {QUIETEST} and {LOUDEST} (LUFS)", Ge(QUIETEST), Le(LOUDEST)),
 ]
-
-
-def _or_word(*words: str) -> BeforeValidator:
-    """A switch that these words turn on too."""
-
-    def read(value: object) -> object:
-        is_word = isinstance(value, str) and value.lower() in (*words, "")
-        return bool(value) if is_word else value
-
-    return BeforeValidator(read)
-
-
 Temperature: TypeAlias = Annotated[
     float,
     MustBe("a finite number", AllowInfNan(False)),
@@ -73,6 +60,29 @@ RepetitionPenalty: TypeAlias = Annotated[
 ]
 
 
+def listed(text: str) -> tuple[str, ...]:
+    """The entries between commas or on lines, each once."""
+    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
+
+
+def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+
+
+def _joined(value: object) -> object:
+    return (",".join(value) or None) if _are_texts(value) else value
+
+
+def _as_entries(value: object) -> object:
+    if _are_texts(value):
+        return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
+    return listed(value) if isinstance(value, str) else value
+
+
+TextList: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_as_entries), TakesList]
+"""Distinct texts, which callers give as a list, or as one text with commas between them."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Sampling:
     """How an engine draws one generation's tokens."""
@@ -84,7 +94,7 @@ class Sampling:
     repetition_penalty: float = 1.1
     seed: int | None = None
     stop_ids: tuple[int, ...] = ()
-    """If any, the only ones that the slot sampler may draw."""
+    """If there are any, the slot sampler may draw no other stop token."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -126,11 +136,7 @@ class SpeechOptions(Options):
         MustBe(f"between {MIN_SPEED} and {MAX_SPEED}", Ge(MIN_SPEED), Le(MAX_SPEED)),
     ] = 1.0
     verify: Annotated[bool, Field(description="Listen to each part, and redo a bad one.")] = False
-    timestamps: Annotated[
-        bool,
-        Field(description="Time the text's words."),
-        _or_word(*CAPTION_FORMATS, "word", "words", "sentence"),
-    ] = False
+    timestamps: Annotated[bool, Field(description="Time the text's words.")] = False
     language: Annotated[
         str | None,
         Field(description="The text's. By default, the voice's, or else told from the text."),
@@ -162,25 +168,6 @@ def _are_short(keywords: tuple[str, ...]) -> bool:
     return _is_short(",".join(keywords))
 
 
-def listed(text: str) -> tuple[str, ...]:
-    """The entries between commas or on lines, each once."""
-    return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,，\r\n]", text)))))
-
-
-def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
-    return isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
-
-
-def _joined(value: object) -> object:
-    return (",".join(value) or None) if _are_texts(value) else value
-
-
-def _as_keywords(value: object) -> object:
-    if _are_texts(value):
-        return tuple(dict.fromkeys(filter(None, map(str.strip, value))))
-    return listed(value) if isinstance(value, str) else value
-
-
 def _are_distinct(clips: Clips) -> bool:
     return len({name.strip() for name, _ in clips}) == len(clips)
 
@@ -194,6 +181,7 @@ SpokenLanguages: TypeAlias = Annotated[
     Field(description="What is spoken: a code or a name, or several. By default, detected."),
     MustBe("10,000 characters at most", Predicate(_is_short)),
     BeforeValidator(_joined),
+    TakesList,
 ]
 KnownSpeakers: TypeAlias = Annotated[
     Clips,
@@ -208,10 +196,9 @@ SpeakerCount: TypeAlias = Annotated[
     MustBe(f"between 1 and {MAX_SPEAKERS}", Ge(1), Le(MAX_SPEAKERS)),
 ]
 Keywords: TypeAlias = Annotated[
-    tuple[str, ...],
+    TextList,
     Field(description="Names and terms to spell as given, where they are said."),
     MustBe("10,000 characters at most", Predicate(_are_short)),
-    BeforeValidator(_as_keywords),
 ]
 ChannelMode: TypeAlias = Annotated[
     str,
@@ -228,9 +215,7 @@ AudioTrack: TypeAlias = Annotated[
 @dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
     language: SpokenLanguages = None
-    translate: Annotated[
-        bool, Field(description="Write English, whatever is spoken."), _or_word("en", "english")
-    ] = False
+    translate: Annotated[bool, Field(description="Write English, whatever is spoken.")] = False
     prompt: Annotated[
         str | None,
         Field(description="Names and spellings to expect."),
@@ -243,7 +228,7 @@ class TranscribeOptions(Options):
     ] = 0.0
     beam_size: Annotated[
         int,
-        Field(description="How many readings are weighed side by side."),
+        Field(description="How many hypotheses are weighed side by side."),
         MustBe("between 1 and 10", Ge(1), Le(10)),
     ] = 1
     max_tokens: Annotated[
@@ -337,7 +322,7 @@ class DubOptions(Options):
     language: SpokenLanguages = None
     translator: Annotated[
         str,
-        Field(description="orpheus, chat or recognizer. auto takes the first of them that serves."),
+        Field(description="orpheus, chat or recognizer. auto takes the first that is usable."),
         MustBe("auto, orpheus, chat or recognizer", Predicate(TRANSLATORS.__contains__)),
     ] = "auto"
     clone: Annotated[

@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
-from speechkit.core.cloning import ClonedVoice, ResolvedVoice
+from speechkit.core.option_values import ClonedVoice, ResolvedVoice
 
 LEGACY_VOICE = "Eniola"
 """The legacy handler's default."""

@@ -9,10 +9,10 @@ from statistics import median
 from typing import TypeAlias
 
 from speechkit.audio.pitch import median_pitch
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.declaration import show
 from speechkit.core.errors import InvalidRequestError, SetupError, UnsupportedError, describe
 from speechkit.core.lease import Models
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.speech_abilities import Voice

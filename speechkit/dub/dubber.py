@@ -15,11 +15,11 @@ from speechkit.audio.loudness import SILENCE_LUFS, measure_loudness
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
 from speechkit.audio.write.encode import encode
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
 from speechkit.core.file_identity import is_same_file
 from speechkit.core.lease import Models
 from speechkit.core.loss import has_loss
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions
 from speechkit.core.request_work import CountedThreads
 from speechkit.core.settings import Settings

@@ -4,9 +4,9 @@ of the recording is heard."""
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from speechkit.core.cloning import ClonedVoice, ResolvedVoice
 from speechkit.core.errors import UnsupportedError, spelled
 from speechkit.core.lease import Models
+from speechkit.core.option_values import ClonedVoice, ResolvedVoice
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import CANNOT_CLONE

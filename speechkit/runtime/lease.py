@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, cast
 
-from speechkit.core.cloning import ClonedVoice, ResolvedVoice
 from speechkit.core.errors import SpeechKitError, UnsupportedError, describe
 from speechkit.core.lease import ChosenRecognizer, ChosenSynthesizer, ChosenVoice, Models
+from speechkit.core.option_values import ClonedVoice, ResolvedVoice
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import ChatModel, Engine, Recognizer, SpeakerEncoder, Synthesizer
 from speechkit.core.speech import UNSET_VOICES

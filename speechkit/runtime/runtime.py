@@ -12,7 +12,7 @@ import numpy as np
 from speechkit.audio.read.source import AudioSource
 from speechkit.converse.conversation import Conversation
 from speechkit.converse.response import Observer
-from speechkit.core.chat import ChatHabits
+from speechkit.core.chat import ChatModelTraits
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import describe
 from speechkit.core.metrics import TaskMetrics
@@ -70,7 +70,7 @@ class Runtime:
         self.library = VoiceLibrary(settings, self.enroller)
         self.voices = VoiceRouter(settings, self.catalog, self.library)
         self.speech = SpeechTask(settings, self.lease, self.metrics, self.library)
-        self._chat_habits = ChatHabits()
+        self._chat_traits = ChatModelTraits()
         self._is_warm = False
 
     def lease(self) -> LeasedModels:
@@ -203,4 +203,4 @@ class Runtime:
         from speechkit.models.chat.client import ChatClient
 
         url = self.settings.chat_url
-        return ChatClient(url, self.settings, self._chat_habits) if url else None
+        return ChatClient(url, self.settings, self._chat_traits) if url else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechkit.core.cloning import ClonedVoice
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.speech_abilities import CLONED, UNNAMED, BuiltInVoice, SpeechAbilities, Voice
 from speechkit.runtime.catalog import Catalog
 from speechkit.runtime.entries import ModelEntry

@@ -1,10 +1,9 @@
 """Request bodies, read by their content and not by their label."""
 
 import io
-import json
 import math
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
@@ -15,21 +14,17 @@ from starlette.types import Receive, Scope, Send
 from speechkit.core.errors import InvalidRequestError, TooLargeError
 from speechkit.core.request_work import outlasting_work
 from speechkit.core.settings import Settings, variable
-from speechkit.core.threads import on_thread
-from speechkit.server.json_size import check_json_size
+from speechkit.wire.json_reader import parse_json
 
-THREAD_ABOVE_BYTES = 2**16
 MAX_FIELD_BYTES = 16 * 2**20
 """A reference clip comes as a text field, which Starlette would cap at 1 MiB."""
 BYTES_PER_CHARACTER = 12
-"""JSON may write one as two escapes."""
+"""JSON may write a character as two escapes."""
 OTHER_FIELDS_BYTES = 2**20
-
-T = TypeVar("T")
 
 
 class UploadRoute(APIRoute):
-    """For the routes whose form has a file."""
+    """A route whose form has a file."""
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with outlasting_work():  # The form's files are closed next.
@@ -49,15 +44,8 @@ class UploadRoute(APIRoute):
         return handle if self.body_field is None else handle_upload
 
 
-async def parse(size: int, parser: Callable[..., T], *arguments: object) -> T:
-    """On a thread if the input is large, so that it holds up no other request."""
-    if size > THREAD_ABOVE_BYTES:
-        return await on_thread(parser, *arguments)
-    return parser(*arguments)
-
-
 async def read_body(request: Request, most: float = math.inf) -> bytes:
-    """It stops reading once it has more than `most` bytes."""
+    """Read the body, but stop once there are more than `most` bytes."""
     # Not `request.body()`, which would keep a copy for as long as the reply streams.
     body = io.BytesIO()  # Its value is not a copy, as joined chunks would be.
     async for chunk in request.stream():
@@ -68,7 +56,7 @@ async def read_body(request: Request, most: float = math.inf) -> bytes:
 
 
 async def read_text_body(request: Request, settings: Settings) -> bytes:
-    """For JSON that can hold no audio, and so need not be as large as an upload."""
+    """Read a body that can hold no audio, and so need not be as large as an upload."""
     most = BYTES_PER_CHARACTER * max(settings.max_stream_characters, settings.max_text_characters)
     room = most + OTHER_FIELDS_BYTES
     if len(body := await read_body(request, room)) > room:
@@ -79,27 +67,13 @@ async def read_text_body(request: Request, settings: Settings) -> bytes:
     return body
 
 
-def starts_as_json(body: bytes) -> bool:
-    head = body[:1024]
-    return head.decode(json.detect_encoding(head), errors="replace").lstrip().startswith("{")
-
-
-async def parse_json(body: bytes, settings: Settings, name: str = "body") -> Any:
-    def read() -> Any:
-        text = body.decode(json.detect_encoding(body), "surrogatepass")  # As `loads` would.
-        check_json_size(text, settings.max_json_values)
-        return json.loads(text)
-
-    try:
-        return await parse(len(body), read)
-    except UnicodeDecodeError:
-        raise InvalidRequestError(f"The {name} is not valid JSON: it is not UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequestError(f"The {name} is not valid JSON: {error}") from None
+async def read_json(request: Request, settings: Settings) -> Any:
+    """The value of a JSON body that holds no audio."""
+    return await parse_json(await read_text_body(request, settings), settings)
 
 
 def openapi_body(model: type[BaseModel], *binary_types: str) -> dict[str, Any]:
-    """For a route that reads its body itself."""
+    """OpenAPI's description of the body, for a route that reads it itself."""
     content = {"application/json": {"schema": model.model_json_schema()}}
     content |= {name: {"schema": {"type": "string", "format": "binary"}} for name in binary_types}
     return {"requestBody": {"required": True, "content": content}}

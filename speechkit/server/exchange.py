@@ -14,7 +14,7 @@ from speechkit.server.error_replies import RefusedError
 
 UPLOAD_STALL_SECONDS = 60
 READER_STALL_SECONDS = 600
-"""Generous, since a player that has filled its buffer reads nothing for minutes."""
+"""This is generous, since a player that has filled its buffer reads nothing for minutes."""
 HUNG_UP = 499
 SWITCHED = 101
 STARTS = ("http.response.start", "websocket.http.response.start", "websocket.accept")
@@ -55,7 +55,7 @@ class Exchange(Reply):
     async def run(self, app: ASGIApp, scope: Scope) -> None:
         """Run the app, and cancel it if the client leaves or breaks a limit.
 
-        It returns, and the request's place comes free, only when all its work has ended.
+        It returns, and the request's slot comes free, only when all its work has ended.
         """
         with new_request():
             async with outlasting_work():

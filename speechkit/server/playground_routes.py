@@ -38,7 +38,6 @@ from speechkit.transcribe.abilities import translates_to
 
 router = APIRouter(include_in_schema=False)
 
-STATE_PATH = "/v1/playground/state"
 FILES = Path(__file__).with_name("playground")
 MEDIA_TYPES = {
     ".html": "text/html",
@@ -63,7 +62,7 @@ def playground_file(name: str) -> Response:
     raise NotFoundError("The playground has no such file.")
 
 
-@router.get(STATE_PATH)
+@router.get("/v1/playground/state")
 async def state(service: ServiceDependency) -> dict[str, Any]:
     """All that the page's controls depend on. It asks again every few seconds."""
     service.require_ready()
@@ -94,7 +93,7 @@ async def recognizer(model: str, service: ServiceDependency) -> dict[str, Any]:
 async def words(request: Request, service: ServiceDependency) -> dict[str, Any]:
     """Takes a speech request, and gives what `say --dry-run` prints."""
     asked, report = await read_speech_request(request, service), SpeechReport()
-    parameters = asked.parameters
+    parameters = asked.speech
     voice = parameters.voice if isinstance(parameters.voice, str) else None
     script = from_text(asked.text, replace(parameters.options, voice=voice))
 

@@ -17,8 +17,8 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from speechkit.audio.write.encode import encode
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import ConflictError
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker

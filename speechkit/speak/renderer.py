@@ -12,9 +12,9 @@ import numpy as np
 from speechkit.audio.fade import Joiner
 from speechkit.audio.loudness import levelled
 from speechkit.audio.tempo import Tempo
-from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import NoAudioError
 from speechkit.core.lease import Models
+from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker, Synthesizer

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from speechkit.core.cloning import ResolvedVoice
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.lease import ChosenVoice
+from speechkit.core.option_values import ResolvedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.speech_abilities import SpeechAbilities
 from speechkit.speak.reader import ScriptReader

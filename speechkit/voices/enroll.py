@@ -11,7 +11,6 @@ from speechkit.audio.read.source import AudioSource
 from speechkit.audio.resample import resample
 from speechkit.core.base64 import decode_base64
 from speechkit.core.caller import current_caller
-from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.errors import (
     ForbiddenError,
     InvalidRequestError,
@@ -20,6 +19,7 @@ from speechkit.core.errors import (
     UnsupportedError,
 )
 from speechkit.core.lease import Lease
+from speechkit.core.option_values import ClonedVoice, CloneMethod
 from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import VoiceEncoder
 from speechkit.core.settings import Settings, variable

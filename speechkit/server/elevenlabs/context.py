@@ -6,61 +6,103 @@ import json
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 
 from speechkit.core.bridge import OtherLoop, pulled
-from speechkit.core.errors import InvalidRequestError
-from speechkit.core.options import SpeechOptions
-from speechkit.server.elevenlabs.alignment import Json, SocketAlignment
-from speechkit.server.elevenlabs.output_format import OutputFormat
-from speechkit.server.elevenlabs.request import unread, with_voice_settings
-from speechkit.server.elevenlabs.spacing import IN_DOUBT, Spacing
+from speechkit.core.warnings import Warnings
+from speechkit.server.elevenlabs.alignment import SocketAlignment
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import TextSignal, from_deltas
 from speechkit.text.length import is_speakable
-from speechkit.wire.fields import Fields
+from speechkit.text.spoken.draft import pattern
+from speechkit.wire.elevenlabs import request
+from speechkit.wire.fields import Fields, Json
 
 MAX_FIELD_WARNINGS = 50
 EMPTY: Json = dict.fromkeys(("audio", "alignment", "normalizedAlignment", "isFinal"))
 OPENING_FIELDS = ("voice_settings", "generation_config")
+JOIN_CHARACTERS = 60
+IN_DOUBT = (
+    "A number may have been split between messages, where the client adds a space, and was read "
+    "as two, or without its sign. Send whole words."
+)
+
+# In these, a NUL stands where two messages meet.
+_MAY_BE_PADDED = pattern(r"(?r) (?<!\n\d\d?\.[ ]) [,.:?\-\]] [ ] \Z")
+_PADDED = pattern(
+    r"""\d , \x00 000 (?!\d) | \d (?: : \x00 00 | \. \x00 00 (?!:) ) (?!\d)  # Zeros are no amount.
+    | (?<!\S) \. \x00 \d  # .5
+    | (?<![\p{L}'’]) \p{L} \. \x00 \p{L} \.  # a.m.
+    | \bhttps?: \x00 / | \p{L} \. \x00 (?:com|org|edu|gov) \b
+    | (?: :// | \bwww | \w@ ) \S* (?<=[.?\-]) \x00 \p{Ll}
+    | \] \x00 \( | <break [ ] [^<>\x00]* \x00"""
+)
+_DOUBTFUL = pattern(r"(?: \d [.:\-] | \S [ ]+ - ) \x00 \d | \d , \x00 \d{2,3} (?!\d)")
+_GLUED = pattern(
+    r"""(?: [!?…] | (?<!\d|(?<!\p{L})\p{L}|[@/.]\S*|www) \. ) ["'”’)*]* \x00 [^\s\p{P}]
+    | \p{Terminal_Punctuation} ["'”’)*]* \x00 (?: ["“*]*\p{Lu}(?!\.) | \d+[.)][ ]\S | [\-*•][ ] )"""
+)
+_SENTENCE_TO_NUMBER = pattern(r"(?: \S [.:] | \S [ ] \S* \d ) \x00 \p{Sc}? \d")
+"""Searched in the last message alone, since a lone mark or a bare word is no sentence."""
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What a socket's address asks of all its contexts."""
+class Spacing:
+    """Mends the spaces that a client adds or drops between its messages, keeping numbers apart.
 
-    options: SpeechOptions
-    format: OutputFormat
-    idle_seconds: float
-    times_from_start: bool
-    has_sentences: bool
-    warnings: tuple[str, ...]
+    ElevenLabs' Python SDK ends each message at any punctuation and adds a space if there is none,
+    so "3.5" and "3. 5" both come as "3. " and "5 ". Pipecat, with `auto_mode`, sends sentences with
+    no space between them.
+    """
+
+    def __init__(self, has_sentences: bool) -> None:
+        self.is_in_doubt = False
+        """A space between figures was kept, though the client may have added it."""
+        self._has_sentences = has_sentences
+        self._recent = self._last = self._held = ""
+
+    def mend(self, text: str, is_padded: bool) -> str:
+        recent, held, self._held = self._recent, self._held, ""
+        join = f"\0{text[:JOIN_CHARACTERS]}"
+        if held:
+            if not _PADDED.search(recent + join):
+                self.is_in_doubt |= _DOUBTFUL.search(recent + join) is not None
+                text = held + text
+        elif self._has_sentences and (
+            _GLUED.search(recent + join) or _SENTENCE_TO_NUMBER.search(self._last + join)
+        ):
+            text = " " + text
+        if is_padded and text.strip() and _MAY_BE_PADDED.match(recent + text[-JOIN_CHARACTERS:]):
+            text, self._held = text[:-1], " "
+        self._last = text[-JOIN_CHARACTERS:].replace("\0", " ")
+        self._recent = (recent + self._last)[-JOIN_CHARACTERS:]
+        return text
 
 
 class SpeechContext:
-    def __init__(self, id: str | None, opening: Fields, terms: Terms, service: Service) -> None:
+    def __init__(
+        self, id: str | None, opening: Fields, query: request.SocketQuery, service: Service
+    ) -> None:
         self.id = id
         self.is_closed = self.has_spoken = self.has_timed_out = False
         self.is_flushed = True
         """No words have come since the last flush."""
         self.queued_characters = 0
-        self._terms = terms
+        self._query = query
         self._service = service
-        self._warnings = [*terms.warnings]
         self._opening = {name: _digest(opening.get(name)) for name in OPENING_FIELDS}
-        self._options = with_voice_settings(terms.options, opening, self._warnings)
-        self._early_characters = _first_chunk_length(opening, self._warnings)
+        self._options = request.with_voice_settings(query.options, opening)
+        self._early_characters = request.first_chunk_length(opening)
+        self._warnings = Warnings([*query.warnings, *opening.warnings])
         self._report = SpeechReport()
         self._told: set[str] = set()
-        self._spacing = Spacing(terms.has_sentences)
+        self._spacing = Spacing(query.has_sentences)
         self._deltas: asyncio.Queue[str | TextSignal | None] = asyncio.Queue()
         self._has_text = self._has_words = False
         self._active_at = time.monotonic()
 
     def take(self, text: str, fields: Fields) -> None:
-        """A message, which keeps the context alive even if it holds no text."""
+        """Take a message, which keeps the context alive even if it holds no text."""
         self._active_at = time.monotonic()
         is_padded, asks_flush = fields.flag("try_trigger_generation"), fields.flag("flush")
         if text := text if self._has_text else text.lstrip():
@@ -70,7 +112,7 @@ class SpeechContext:
             self._deltas.put_nowait(text)
             if self._spacing.is_in_doubt:
                 self.warn(IN_DOUBT)
-            if self._terms.has_sentences:
+            if self._query.has_sentences:
                 self._deltas.put_nowait(TextSignal.LULL)
         if asks_flush and not self.is_flushed:
             self.is_flushed = True
@@ -78,31 +120,31 @@ class SpeechContext:
         for name, first in self._opening.items():
             if (value := fields.get(name)) is not None and _digest(value) != first:
                 self.warn(f"{name} was ignored: only a context's first message can set it.")
-        for warning in unread(fields):
+        for warning in request.unread(fields):
             self.warn(warning)
 
     def close(self) -> None:
-        """There is no more text. What has come is still spoken."""
+        """Take no more text. What has come is still spoken."""
         if not self.is_closed:
             self.is_closed = True
             self._deltas.put_nowait(None)
 
     def warn(self, warning: str) -> None:
-        if warning not in self._warnings and len(self._warnings) < MAX_FIELD_WARNINGS:
-            self._warnings.append(warning)
+        if len(self._warnings) < MAX_FIELD_WARNINGS:
+            self._warnings.add(warning)
 
     async def speak(self, send: Callable[[Json], Awaitable[None]]) -> None:
-        # Until its first words, a context holds no place, and its wait counts in no metric.
+        # Until its first words, a context holds no slot, and its wait counts in no metric.
         if (first := await self._next()) is None:
             return
         service, options = self._service, self._options
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
         early = service.kit.runtime.speech.early_start(self._early_characters)
-        alignment = SocketAlignment(self._terms.times_from_start)
-        with service.place_of_request():
+        alignment = SocketAlignment(self._query.times_from_start)
+        with service.request_slot():
             script = from_deltas(deltas, options, early)
             chunks = speak(service.kit, script, options.speed, self._report)
-            async with aclosing(packets(chunks, self._terms.format, self._report)) as source:
+            async with aclosing(packets(chunks, self._query.format, self._report)) as source:
                 async for packet in source:
                     self.queued_characters -= len(packet.times.written.text) if packet.times else 0
                     audio = base64.b64encode(packet.audio).decode()
@@ -112,9 +154,10 @@ class SpeechContext:
             self.warn("The text holds nothing to speak.")
 
     def message(self, **fields: object) -> Json:
-        """With any warnings that have not been sent."""
-        warnings = dict.fromkeys([*self._warnings, *self._report.warnings])
-        self._told.update(news := [each for each in warnings if each not in self._told])
+        """A message for the client, with any warnings that it has not been sent."""
+        news = Warnings()
+        news.add(*(w for w in (*self._warnings, *self._report.warnings) if w not in self._told))
+        self._told.update(news)
         named = {} if self.id is None else {"contextId": self.id}
         return EMPTY | fields | named | ({"warnings": news} if news else {})
 
@@ -125,7 +168,7 @@ class SpeechContext:
 
     async def _next(self) -> str | TextSignal | None:
         while self._deltas.empty():
-            if (left := self._active_at + self._terms.idle_seconds - time.monotonic()) <= 0:
+            if (left := self._active_at + self._query.idle_seconds - time.monotonic()) <= 0:
                 self.is_closed = self.has_timed_out = True
                 return None
             with suppress(TimeoutError):
@@ -135,20 +178,5 @@ class SpeechContext:
 
 
 def _digest(value: object) -> int:
-    """A context that has no text holds no place, so it must keep nothing large."""
+    """A context that has no text holds no slot, so it must keep nothing large."""
     return hash(json.dumps(value, sort_keys=True))
-
-
-def _first_chunk_length(fields: Fields, warnings: list[str]) -> int | None:
-    """Later phrases are sentences, whatever their length."""
-    config = fields.nested("generation_config")
-    schedule = config.get("chunk_length_schedule") or [None]
-    warnings += unread(config)
-    match schedule:
-        case [None]:
-            return None
-        case [int(first), *_] if first > 0:
-            return first
-    raise InvalidRequestError.about(
-        config.name("chunk_length_schedule"), "must be a list of positive integers."
-    )

@@ -2,24 +2,23 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from speechkit.core.errors import spelled
-from speechkit.core.settings import variable
 from speechkit.server import sockets
-from speechkit.server.elevenlabs import request
 from speechkit.server.elevenlabs.connection import SpeechConnection
-from speechkit.server.elevenlabs.context import Terms
 from speechkit.server.exchange import SWITCHED
-from speechkit.server.places import Holder
 from speechkit.server.service import Service
+from speechkit.server.slots import Holder
+from speechkit.wire.elevenlabs import request
 from speechkit.wire.fields import Fields
 
 router = APIRouter()
 
-LAST_WORDS_SECONDS = 5
-"""For an error and the close. The client may have stopped reading."""
+CLOSE_SECONDS = 5
+"""The time allowed for sending an error and closing, as the client may have stopped reading."""
 
 
 @router.websocket("/v1/text-to-speech/{voice}/stream-input")
@@ -36,12 +35,12 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
     """What it raises before it accepts, the guards send as a refusal."""
     service: Service = socket.app.state.service
     service.require_ready()
-    with service.places.take(Holder.SOCKET):
-        terms = await _terms(voice, Fields(socket.query_params), service)
+    with service.slots.take(Holder.SOCKET):
+        query = await _read_query(voice, Fields(socket.query_params), service)
         await sockets.accept(socket)
         service.metrics.requests.labels(socket.scope["route"].path, SWITCHED).inc()
         try:
-            await SpeechConnection(socket, service, terms, is_multi).serve()
+            await SpeechConnection(socket, service, query, is_multi).serve()
         except Exception as error:
             service.metrics.failed(error)
             await _close(socket, error)
@@ -51,7 +50,7 @@ async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
 
 async def _close(socket: WebSocket, error: Exception | None) -> None:
     with suppress(RuntimeError, WebSocketDisconnect, TimeoutError):
-        async with asyncio.timeout(LAST_WORDS_SECONDS):
+        async with asyncio.timeout(CLOSE_SECONDS):
             if error is None:
                 await socket.close()
             else:
@@ -59,20 +58,11 @@ async def _close(socket: WebSocket, error: Exception | None) -> None:
                 await sockets.close(socket, error)
 
 
-async def _terms(voice: str, query: Fields, service: Service) -> Terms:
-    runtime, warnings = service.kit.runtime, list[str]()
-    query.skip(*sockets.KEY_FIELDS)
-    format, options = request.read_format(query), request.read_options(voice, query, warnings)
-    longest = service.settings.max_idle_seconds
-    idle = query.number("inactivity_timeout")
-    if idle is not None and not idle > 0:
-        raise query.refusal("inactivity_timeout", "a positive number of seconds")
-    if idle is not None and idle > longest:
-        name = variable("max_idle_seconds")
-        warnings.append(f"inactivity_timeout was held to {longest:g} s ({name}).")
-    from_start, has_sentences = query.flag("sync_alignment"), query.flag("auto_mode")
-    options = await service.kit.bridge.acall(request.resolve(runtime, options, warnings))
+async def _read_query(voice: str, fields: Fields, service: Service) -> request.SocketQuery:
+    runtime, call = service.kit.runtime, service.kit.bridge.acall
+    fields.skip(*sockets.KEY_FIELDS)
+    query = request.read_socket_query(voice, fields, service.settings)
+    options = await call(request.resolve(runtime, query.options, query.warnings))
     with spelled(request.SPELLINGS):
-        await service.kit.bridge.acall(runtime.speech.check(options))
-    idle, warnings = min(idle or longest, longest), warnings + request.unread(query)
-    return Terms(options, format, idle, from_start, has_sentences, tuple(warnings))
+        await call(runtime.speech.check(options))
+    return replace(query, options=options)

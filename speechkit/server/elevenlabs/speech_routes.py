@@ -14,10 +14,8 @@ from speechkit.core.speech import Samples
 from speechkit.core.threads import on_thread
 from speechkit.core.warnings import Warnings
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
-from speechkit.server.bodies import openapi_body, parse_json, read_text_body
-from speechkit.server.elevenlabs import request as asking
+from speechkit.server.bodies import openapi_body, read_json
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
-from speechkit.server.elevenlabs.output_format import DEFAULT_FORMAT, OutputFormat
 from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
 from speechkit.server.replies import Streamed, outcome_headers, require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
@@ -27,11 +25,12 @@ from speechkit.speak.timed_speech import TimedChunk, Times
 from speechkit.text.clean import require_unicode
 from speechkit.text.length import is_speakable
 from speechkit.text.validation import check_text_length
+from speechkit.wire.elevenlabs import request as asking
 from speechkit.wire.fields import Fields
 
 router = APIRouter(tags=["ElevenLabs"], prefix="/v1/text-to-speech/{voice}")
 
-_FORMAT = {"type": "string", "default": DEFAULT_FORMAT}
+_FORMAT = {"type": "string", "default": asking.DEFAULT_FORMAT}
 OPENAPI = openapi_body(asking.ElevenLabsBody) | {
     "parameters": [{"name": "output_format", "in": "query", "schema": _FORMAT}]
 }
@@ -40,7 +39,7 @@ OPENAPI = openapi_body(asking.ElevenLabsBody) | {
 @dataclass(frozen=True)
 class _TimedAudio:
     chunks: AsyncGenerator[TimedChunk, None]
-    format: OutputFormat
+    format: asking.OutputFormat
     report: SpeechReport
 
 
@@ -80,20 +79,17 @@ async def stream_with_times(voice: str, request: Request, service: ServiceDepend
 async def _start(
     voice: str, request: Request, service: Service, *, is_timed: bool, is_whole: bool
 ) -> _TimedAudio:
-    kit, warnings = service.kit, list[str]()
+    kit = service.kit
     format = asking.read_format(query := Fields(request.query_params))
-    fields = Fields(await parse_json(await read_text_body(request, kit.settings), kit.settings))
+    fields = Fields(await read_json(request, kit.settings))
     text = fields.text("text") or ""
     check_text_length(len(text), service.settings, text_limit(is_whole))
     require_unicode(text, "text")
     if not (is_speakable(text) if is_timed else text.strip()):
         raise MissingTextError.about("text", "must hold the text to speak.")
-    options = asking.read_options(voice, fields, warnings)
-    options = asking.with_voice_settings(options, fields, warnings)
-    options = await kit.bridge.acall(asking.resolve(kit.runtime, options, warnings))
-    report = SpeechReport(
-        warnings=Warnings([*warnings, *asking.unread(fields), *asking.unread(query)])
-    )
+    options = asking.with_voice_settings(asking.speech_options(voice, fields), fields)
+    options = await kit.bridge.acall(asking.resolve(kit.runtime, options, fields.warnings))
+    report = SpeechReport(warnings=Warnings([*asking.unread(fields), *asking.unread(query)]))
     script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
     chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
     return _TimedAudio(chunks, format, report)

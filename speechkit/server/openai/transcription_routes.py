@@ -27,12 +27,11 @@ from speechkit.formats.transcripts import (
 )
 from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.bodies import UploadRoute
-from speechkit.server.openai.transcription_form import TranscriptionForm
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
-from speechkit.wire.transcribing import without_unusable
-from speechkit.wire.uploads import check_upload_size
+from speechkit.wire.openai.transcription_form import TranscriptionForm
+from speechkit.wire.options import without_unusable
 
 router = APIRouter(route_class=UploadRoute)
 
@@ -54,7 +53,7 @@ async def translate(form: FormBody, service: ServiceDependency) -> Response:
 
 @router.post("/api/v1/audio/transcriptions", tags=["hfendpoints"])
 async def transcribe_as_sdk(form: FormBody, service: ServiceDependency) -> Response:
-    """The same, in hfendpoints' wire format: 0 for a missing figure, and errors as plain text."""
+    """Transcribe in hfendpoints' format: 0 for a missing figure, and errors as plain text."""
     return await _TranscriptionRequest(form, service, as_sdk=True).respond()
 
 
@@ -74,9 +73,8 @@ class _TranscriptionRequest:
 
     async def respond(self) -> Response:
         form, kit, transcript = self._form, self._service.kit, self._transcript
-        check_upload_size(form.file.size or 0, kit.settings)
         options, spellings = await form.options(
-            self._task == "translation", kit.settings.max_upload_bytes, transcript.warnings
+            self._task == "translation", kit.settings, transcript.warnings
         )
         abilities = await kit.bridge.acall(kit.runtime.transcription.abilities(options))
         has_subtitles = form.response_format in SUBTITLE_FORMATS or form.streams_details
@@ -134,7 +132,7 @@ class _TranscriptionRequest:
     async def _events(
         self, deltas: AsyncGenerator[Segment, None], options: TranscribeOptions
     ) -> AsyncGenerator[bytes, None]:
-        """Each event has OpenAI's keys and vLLM's, so one stream serves both clients."""
+        """Each event has OpenAI's keys and vLLM's, so both clients can read one stream."""
         form, transcript = self._form, self._transcript
         chunk = {
             "id": f"{self._task}-{request_id.get()}",

@@ -11,12 +11,12 @@ from speechkit.core.errors import InvalidRequestError
 from speechkit.core.settings import Settings
 from speechkit.core.tasks import Tasks
 from speechkit.server.error_replies import RefusedError
-from speechkit.server.realtime.beta import Json
 from speechkit.server.realtime.connection import RealtimeConnection, read_event
+from speechkit.wire.fields import Json
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Awaitable[None]]]
 
-FAREWELL_SECONDS = 5
+CLOSE_SECONDS = 5
 
 
 class RealtimeBackend(ABC):
@@ -52,7 +52,7 @@ class RealtimeBackend(ABC):
         self.tasks.start(watched())
 
     async def serve(self) -> Exception | None:
-        """Until the caller leaves, or an error ends it: that is sent to the caller, and given."""
+        """Converse until the caller leaves. An error that ends it is sent, and returned."""
         self.run_or_end(self.connection.deliver())
         self.run_or_end(self._read())
         try:
@@ -60,7 +60,7 @@ class RealtimeBackend(ABC):
                 return None
             self.connection.emit_error(error)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.connection.caught_up(), FAREWELL_SECONDS)
+                await asyncio.wait_for(self.connection.caught_up(), CLOSE_SECONDS)
             return error
         finally:
             await self.tasks.close()

@@ -6,7 +6,7 @@ from speechkit.core import openai_models
 from speechkit.core.errors import spelled
 from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.runtime.runtime import Runtime
-from speechkit.server.realtime.session import Session
+from speechkit.wire.realtime.session import Session
 
 
 @dataclass(frozen=True)
@@ -18,20 +18,20 @@ class SessionModels:
 
 
 async def session_models(runtime: Runtime, session: Session) -> SessionModels:
-    """On the kit's loop. The session's own `model` speaks, or in a transcription session hears."""
+    """Find its models, on the kit's loop. In a transcription session, `model` recognizes."""
     settings, catalog = runtime.settings, runtime.catalog
     conversing = (ANY_MODEL, *openai_models.REALTIME, settings.chat_model, settings.duplex_model)
     own = None if session.model in conversing else session.model
     asked = session.audio.input.transcription
-    hearing = asked.model if asked and asked.model != ANY_MODEL else None
-    speaking, hearing = (
-        (None, hearing or own) if session.type == "transcription" else (own, hearing)
+    recognizer = asked.model if asked and asked.model != ANY_MODEL else None
+    speech, recognizer = (
+        (None, recognizer or own) if session.type == "transcription" else (own, recognizer)
     )
-    _, unknown_speech = await catalog.named("tts", speaking)
-    with spelled({"model": "session.audio.input.transcription.model"} if hearing != own else {}):
-        _, unknown_recognizer = await catalog.named("asr", hearing)
+    _, unknown_speech = await catalog.named("tts", speech)
+    with spelled({"model": "session.audio.input.transcription.model"} if recognizer != own else {}):
+        _, unknown_recognizer = await catalog.named("asr", recognizer)
     return SessionModels(
-        None if unknown_speech else speaking,
-        None if unknown_recognizer else hearing,
+        None if unknown_speech else speech,
+        None if unknown_recognizer else recognizer,
         [*unknown_speech, *unknown_recognizer],
     )

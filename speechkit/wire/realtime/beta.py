@@ -1,8 +1,8 @@
 """The beta dialect, to and from GA."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = dict[str, Any]
+from speechkit.wire.fields import Json
 
 GA_FORMATS = {"pcm16": "audio/pcm", "g711_ulaw": "audio/pcmu", "g711_alaw": "audio/pcma"}
 BETA_FORMATS = {ga: beta for beta, ga in GA_FORMATS.items()}
@@ -11,7 +11,7 @@ BETA_EVENTS = {"conversation.item.added": "conversation.item.created"} | {
     for name in ("audio", "audio_transcript", "text")
     for step in ("delta", "done")
 }
-GA_PLACES = {
+GA_PATHS = {
     "modalities": ("output_modalities",),
     "max_response_output_tokens": ("max_output_tokens",),
     "input_audio_format": ("audio", "input", "format"),
@@ -24,18 +24,18 @@ GA_PLACES = {
 
 
 def session_from_beta(session: Json) -> Json:
-    """With each beta field in its GA place. Many clients mix the two."""
-    moved = {key: value for key, value in session.items() if key not in GA_PLACES}
-    for key in session.keys() & GA_PLACES.keys():
+    """The session with each beta field moved to where GA has it. Many clients mix the two."""
+    moved = {key: value for key, value in session.items() if key not in GA_PATHS}
+    for key in session.keys() & GA_PATHS.keys():
         value = session[key]
         if key.endswith("_format") and isinstance(value, str):
             value = {"type": GA_FORMATS.get(value, value)}
-        moved = _with(moved, GA_PLACES[key], value)
+        moved = _with(moved, GA_PATHS[key], value)
     return moved
 
 
 def to_beta(event: Json) -> Json | None:
-    """None for an event that beta does not have."""
+    """The event in the beta dialect, or None if beta has no such event."""
     if event["type"] == "conversation.item.done":
         return None
     event = event | {"type": BETA_EVENTS.get(event["type"], event["type"])}
@@ -62,7 +62,7 @@ def _flat(values: Json) -> Json:
     flat = {
         key: value for key, value in values.items() if key not in ("audio", "output_modalities")
     }
-    for key, (*parents, name) in GA_PLACES.items():
+    for key, (*parents, name) in GA_PATHS.items():
         holder = values
         for parent in parents:
             holder = holder.get(parent, {})

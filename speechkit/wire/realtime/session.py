@@ -27,10 +27,12 @@ from speechkit.core.options import (
 from speechkit.core.protocols import TurnModel
 from speechkit.core.speech import UNSET_VOICES
 from speechkit.runtime.catalog import ANY_MODEL
-from speechkit.server.openai.speech_body import TELEPHONE_RATE
-from speechkit.server.realtime.beta import session_from_beta
 from speechkit.transcribe.live.endings import Endings
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.wire.fields import Fields
+from speechkit.wire.openai.speech_body import TELEPHONE_RATE
+from speechkit.wire.options import LIST_ALIASES, read_options
+from speechkit.wire.realtime.beta import session_from_beta
 
 PCM_RATE = 24_000
 DEFAULT_INSTRUCTIONS = (
@@ -38,7 +40,7 @@ DEFAULT_INSTRUCTIONS = (
     "sentences, and in the user's language."
 )
 SILENCE_MS_BY_EAGERNESS = {"low": 1200, "medium": 700, "auto": 700, "high": 400}
-"""With no model of turn endings."""
+"""The silence that ends a turn, where there is no model of turn endings."""
 WAITS_BY_EAGERNESS = {
     "low": (0.8, 2.0, 6.0), "medium": (0.38, 1.1, 3.0), "auto": (0.38, 1.1, 3.0),
     "high": (0.25, 0.7, 2.0),
@@ -50,6 +52,8 @@ FIXED_BY_SECRET = ("instructions", "tools", "max_output_tokens")
 """What a key's holder says of these, the page that gets its client secret cannot unsay."""
 MAX_WARNINGS = 20
 INCLUDE_LOGPROBS = "item.input_audio_transcription.logprobs"
+TRANSCRIPTION_ALIASES = LIST_ALIASES | {"model": ()}
+"""A session's models are looked up separately."""
 NULLABLE = (
     "turn_detection", "transcription", "language", "languages", "keywords", "prompt", "include",
     "reasoning", "effort", "idle_timeout_ms",
@@ -197,11 +201,11 @@ class Session(SessionModel):
             raise InvalidRequestError(f"{param} must be an object.", param=param)
         changes = {key: value for key, value in changes.items() if key not in READ_ONLY}
         old = self.known()
-        session = checked(Session, merged := _merged(old, session_from_beta(changes)), param)
+        session = validate(Session, merged := _merged(old, session_from_beta(changes)), param)
         new = session.known() if self._fixed else {}
         if overruled := tuple(name for name in sorted(self._fixed) if new[name] != old[name]):
             # The rest still applies, since OpenAI's clients send all their settings at once.
-            session = checked(Session, merged | {name: old[name] for name in overruled}, param)
+            session = validate(Session, merged | {name: old[name] for name in overruled}, param)
         session._fixed, session._overruled = self._fixed, overruled
         return session
 
@@ -250,15 +254,8 @@ class Session(SessionModel):
 
     def transcribe_options(self) -> TranscribeOptions:
         asked = self.audio.input.transcription or TranscriptionConfig()
-        one = [asked.language] if isinstance(asked.language, str) else asked.language
-        return TranscribeOptions.of(
-            {
-                "language": [*filter(None, one or ()), *(asked.languages or ())],
-                "prompt": asked.prompt or None,
-                "keywords": asked.keywords,
-                "logprobs": INCLUDE_LOGPROBS in (self.include or ()),
-            }
-        )
+        values = read_options(TranscribeOptions, Fields(asked.known()), TRANSCRIPTION_ALIASES)
+        return TranscribeOptions.of(values | {"logprobs": INCLUDE_LOGPROBS in (self.include or ())})
 
     def response_options(self) -> ResponseOptions:
         output, choice = self.audio.output, self.tool_choice
@@ -276,7 +273,7 @@ class Session(SessionModel):
         return ResponseOptions(self.instructions, chat, speech)
 
 
-def checked(shape: type[S], values: object, param: str) -> S:
+def validate(shape: type[S], values: object, param: str) -> S:
     try:
         return shape.model_validate(values)
     except ValidationError as error:
