@@ -1,3 +1,11 @@
+# The version comes from git, so a first stage builds the wheel and .git stays out of the image.
+FROM python:3.12 AS wheel
+WORKDIR /source
+COPY . .
+# To git, the files that .dockerignore leaves out would look like uncommitted changes.
+RUN if [ -d .git ]; then git ls-files -z --deleted | git checkout-index -z --stdin; fi \
+    && pip wheel --no-deps --wheel-dir /wheel .
+
 FROM vllm/vllm-openai:v0.32.0
 
 # `--build-arg NEMO=true` adds NeMo, for Parakeet models.
@@ -5,14 +13,14 @@ ARG NEMO=false
 
 # Naming vLLM's version keeps the image's build of it, and of torch. constraints/ is of no use
 # here: it pins the CPU build's dependencies, which conflict with this one's.
-WORKDIR /opt/speechkit
-COPY . .
+COPY --from=wheel /wheel /opt/speechkit
 RUN case "$NEMO" in \
         true) extras=vllm,s3,gcs,azure,diarize,otel,nemo ;; \
         false) extras=vllm,s3,gcs,azure,diarize,otel ;; \
         *) echo "NEMO must be true or false." >&2; exit 1 ;; \
     esac \
-    && uv pip install --system --no-cache --compile-bytecode ".[$extras]" vllm==0.32.0
+    && uv pip install --system --no-cache --compile-bytecode \
+        "$(echo /opt/speechkit/*.whl)[$extras]" vllm==0.32.0
 
 # Downloaded models and compiled kernels go under this user's home.
 RUN useradd --create-home --no-log-init --uid 10001 speechkit

@@ -4,12 +4,11 @@ from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Transcript
+from speechkit.core.version import version as _version
 from speechkit.dub.result import Dub
 from speechkit.handler import EndpointHandler
 from speechkit.kit import SpeechKit
 from speechkit.speak.result import Speech
-
-__version__ = "0.1.0"
 
 __all__ = [
     "ClonedVoice",
@@ -21,3 +20,10 @@ __all__ = [
     "SpeechKitError",
     "Transcript",
 ]
+
+
+def __getattr__(name: str) -> str:
+    """`__version__` is found on first use, since a checkout runs git for it."""
+    if name == "__version__":
+        return _version()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

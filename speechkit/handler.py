@@ -1,5 +1,6 @@
 """EndpointHandler: the synchronous shell that Inference Endpoints loads."""
 
+import logging
 import os
 import warnings
 from collections.abc import Sequence
@@ -8,11 +9,14 @@ from typing import Any
 
 from speechkit.core.collector import short_pauses
 from speechkit.core.settings import Settings
+from speechkit.core.version import version
 from speechkit.kit import SpeechKit
 from speechkit.runtime.repository import settings_for_repository
 from speechkit.wire.handler.dispatch import answer
 from speechkit.wire.handler.reply import error_reply
 from speechkit.wire.handler.request import parse_request
+
+logger = logging.getLogger(__name__)
 
 
 class EndpointHandler:
@@ -22,6 +26,7 @@ class EndpointHandler:
     """
 
     def __init__(self, path: str | os.PathLike[str] = "", **overrides: Any) -> None:
+        logger.info("speechkit %s", version())
         self.kit = SpeechKit(settings_for_repository(os.fspath(path), Settings.load(**overrides)))
         try:
             self.kit.warm_up()

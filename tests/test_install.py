@@ -1,6 +1,5 @@
 """The package as a user gets it: installed outside the checkout, with the `cpu` extra alone."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -12,23 +11,9 @@ import requests
 from scripts.servers import serving
 from speechkit.deploy.bundle import MANIFEST, OPT_IN_PACKAGES, bundle_files
 from tests.helpers import ROOT
+from tests.installing import ENVIRONMENT, commit, run, snapshot
 
 pytestmark = pytest.mark.slow
-
-ENVIRONMENT = {
-    name: value
-    for name, value in os.environ.items()
-    if name not in ("PYTHONPATH", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
-    and not name.startswith("GIT_")  # Under a git hook, these would point at the checkout.
-}
-if "PIP_INDEX_URL" in ENVIRONMENT:  # uv does not read pip's settings.
-    ENVIRONMENT.setdefault("UV_DEFAULT_INDEX", ENVIRONMENT["PIP_INDEX_URL"])
-
-
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -38,16 +23,8 @@ def uv():
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    """A git repository of the working tree, so that uncommitted changes are tested too."""
-    folder = tmp_path_factory.mktemp("source")
-    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for path in listed.split("\0"):
-        if (ROOT / path).is_file():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / path, folder / path)
-    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    for arguments in ("init", "add .", "commit --no-gpg-sign --no-verify -m Snapshot"):
-        run(*git, *arguments.split(), cwd=folder)
+    snapshot(folder := tmp_path_factory.mktemp("source"))
+    commit(folder)
     return folder
 
 
@@ -100,6 +77,11 @@ def test_it_serves_speech_and_the_playground(programs, source, tmp_path):
     with serving(*command, start_seconds=120, cwd=tmp_path, env=ENVIRONMENT) as server:
         url = server.url
         assert re.search(r"Listening on (\S+)", server.log.read_text())[1] == url
+        version = next(programs.parent.glob("lib/*/*/speechkit_endpoint-*")).stem.split("-")[1]
+        assert server.log.read_text().partition("\n")[0].endswith(f"speechkit {version}")
+        assert requests.get(f"{url}/health").json() == {"status": "ok", "version": version}
+        assert requests.get(f"{url}/openapi.json").json()["info"]["version"] == version
+        assert f'build_info{{version="{version}"}} 1' in requests.get(f"{url}/metrics").text
         request = {"input": "Hello", "response_format": "wav"}
         assert requests.post(f"{url}/v1/audio/speech", json=request).content.startswith(b"RIFF")
         playground = source / "speechkit/server/playground"
@@ -116,6 +98,8 @@ def test_it_writes_the_same_bundle_as_the_checkout(programs, source, tmp_path):
     assert (folder / "README.md").read_bytes() == (source / "model_card.md").read_bytes()
     for name in ("handler.py", "requirements.txt"):
         assert (folder / name).read_bytes() == (source / name).read_bytes()
+    asked = [sys.executable, "-m", "speechkit", "--version"]
+    assert run(*asked, cwd=folder) == run(*asked, cwd=source)
 
 
 def test_the_advice_to_install_an_extra_works(programs, tmp_path):

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from speechkit import __version__
 from speechkit.cli.bench import bench
 from speechkit.cli.check import check
 from speechkit.cli.console import EXIT_INTERRUPTED, console, warn
@@ -23,6 +22,7 @@ from speechkit.cli.voices import voices
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.settings import unknown_variables
 from speechkit.core.suggest import near_miss
+from speechkit.core.version import version
 from speechkit.runtime.lazy import is_any_loading
 
 
@@ -68,13 +68,13 @@ for command in (say, transcribe, dub, enroll, voices, serve, deploy, check, benc
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        typer.echo(f"speechkit {__version__}")
+        typer.echo(f"speechkit {version()}")
         raise typer.Exit
 
 
 @app.callback()
 def _before_any_command(
-    version: Annotated[
+    _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:

@@ -13,6 +13,7 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
+from speechkit.core.version import stamped_source
 from speechkit.core.writer import reporting_write_errors, write_file
 from speechkit.deploy.model_profile import NewProfile, new_profile
 from speechkit.models.checkpoints.files import CONFIG_FILES, read_config
@@ -143,7 +144,7 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
         is_cache = any(part == "__pycache__" or part.startswith(".") for part in path.parts)
         if file.is_file() and not is_cache and not file.is_relative_to(WHEEL_FILES):
             files[path.as_posix()] = file.read_bytes()
-    return files
+    return files | {"speechkit/core/version.py": stamped_source()}
 
 
 def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) -> Changes:

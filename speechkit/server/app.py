@@ -12,6 +12,7 @@ from speechkit.core.collector import short_pauses
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.request_work import CountedThreads
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.core.version import version
 from speechkit.kit import SpeechKit
 from speechkit.server import dubbing, playground_routes, predict, status
 from speechkit.server.access import refuse_empty_keys
@@ -51,7 +52,7 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
     app = FastAPI(
         title="speechkit",
         summary="Speech and transcription for Hugging Face, OpenAI, ElevenLabs and legacy clients.",
-        version="1",
+        version=version(),
         lifespan=lifespan,
         redoc_url=None,
         exception_handlers={HTTPException: _http_error, RequestValidationError: _bad_form},

@@ -2,11 +2,12 @@
 
 import logging
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
 
 from speechkit.core.caller import request_id
 from speechkit.core.errors import InvalidRequestError, code_of, loggable
 from speechkit.core.tracing import current_span
+from speechkit.core.version import version
 from speechkit.runtime.metrics import TaskMetrics
 from speechkit.server.error_replies import RefusedError
 
@@ -18,6 +19,7 @@ class Metrics:
         registry = self.registry = CollectorRegistry()
         registry.register(tasks.registry)
         ProcessCollector(registry=registry)
+        Info("speechkit_build", "The version", registry=registry).info({"version": version()})
         self.queue = Gauge(
             "speechkit_queue_requests", "Requests running or waiting", registry=registry
         )

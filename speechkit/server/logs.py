@@ -7,6 +7,7 @@ from pythonjsonlogger.json import JsonFormatter
 from speechkit.core import caller
 from speechkit.core.settings import Settings
 from speechkit.core.tracing import current_span
+from speechkit.core.version import version
 
 HANDLER_NAME = "speechkit"
 JSON_NAMES = {"levelname": "level", "name": "logger"}
@@ -30,6 +31,7 @@ def start_logging(settings: Settings, owns_process: bool) -> None:
         logger.handlers = [*(h for h in logger.handlers if h.name != HANDLER_NAME), handler]
     ours.setLevel(logging.INFO)
     ours.propagate = False
+    ours.info("speechkit %s", version())
 
 
 def _add_request(record: logging.LogRecord) -> bool:

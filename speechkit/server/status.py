@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from speechkit.core import openai_models
 from speechkit.core.errors import NotFoundError
+from speechkit.core.version import version
 from speechkit.runtime.catalog import ANY_MODEL
 from speechkit.server.service import ServiceDependency
 
@@ -21,7 +22,7 @@ async def health(service: ServiceDependency) -> dict[str, str]:
     """200 once the models are warm, and 503 until then or while a dead engine restarts."""
     if not service.is_ready:
         raise service.unavailable(with_cause=False)  # This route needs no key.
-    return {"status": "ok"}
+    return {"status": "ok", "version": version()}
 
 
 @router.get("/metrics")

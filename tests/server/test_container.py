@@ -20,21 +20,25 @@ from websockets.sync.client import connect
 from scripts.servers import serving
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
+from speechkit.core.version import version
+from speechkit.deploy.bundle import Changes, bundle_files, write_folder
 from speechkit.server.container import take_over_routes
 from speechkit.server.realtime.wire_audio import MAX_AUDIO_BYTES
 from tests.collector import collector, traceparent
-from tests.helpers import REFERENCE, ROOT, b64, eventually, is_alive
+from tests.helpers import REFERENCE, b64, eventually, is_alive
 from tests.server.text_sockets import text_socket
 from tests.serving import Live
 
 pytestmark = [pytest.mark.slow, pytest.mark.compat]
 
 HOST = """
-import contextlib, importlib.util, os, sys
+import contextlib, importlib.util, logging, os, sys
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.routing import Route
+
+logging.basicConfig(level=logging.INFO)
 
 async def load_handler():
     folder = os.environ["HF_MODEL_DIR"]
@@ -72,15 +76,14 @@ HAS_CONTAINER_S_VERSIONS = Path(sys.prefix, "requirements.txt").exists()
 def container(model, folder, **environment):
     """A repository with the package beside the weights, served from another working folder."""
     repository = shutil.copytree(model, folder / "repository")
-    shutil.copytree(ROOT / "speechkit", repository / "speechkit")
-    shutil.copy(ROOT / "handler.py", repository)
+    write_folder(repository, Changes(write=bundle_files(set())))
     start = OWN_START if HAS_CONTAINER_S_VERSIONS else NEWER_START
     (folder / "webservice_starlette.py").write_text(HOST + start)
     command = [sys.executable, "-m", "uvicorn", "webservice_starlette:app"]
     environment = os.environ | {"HF_MODEL_DIR": str(repository), "PYTHONPATH": ""} | environment
     with serving(*command, start_seconds=300, cwd=folder, env=environment) as server:
         try:
-            yield Live(server.url, process=server.process)
+            yield Live(server.url, process=server.process, log=server.log)
         finally:
             print(server.log.read_text())  # pytest shows it if the test has failed.
 
@@ -134,6 +137,7 @@ def test_without_the_setting_it_is_a_plain_handler(tmp_path):
     (empty := tmp_path / "empty").mkdir()
     settings = {"SPEECHKIT_TTS_ENGINE": "none", "SPEECHKIT_ASR_MODEL": "openai/whisper-tiny"}
     with container(empty, tmp_path, **settings) as server:
+        assert f"speechkit {version()}" in server.log.read_text()
         reply = server.post("/", json={"inputs": b64((REFERENCE / "hello.wav").read_bytes())})
         assert "world" in reply.json()["text"].lower()
         assert server.get("/v1/models").status_code == 404
