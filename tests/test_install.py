@@ -15,6 +15,8 @@ from tests.installing import ENVIRONMENT, commit, run, snapshot
 
 pytestmark = pytest.mark.slow
 
+PIN = re.compile(r"(?m)^\S+==\S+")
+
 
 @pytest.fixture(scope="module")
 def uv():
@@ -52,14 +54,15 @@ def programs(request, uv, source, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.mark.full
-def test_the_bundle_resolves_for_the_default_container_with_every_extra(uv, tmp_path):
-    requirements = bundle_files(OPT_IN_PACKAGES.keys())["requirements.txt"]
-    assert not re.search(rb"(?m)^# \S+==", requirements), "An opt-in line has no extra."
-    (tmp_path / "requirements.txt").write_bytes(requirements)
+@pytest.mark.parametrize("extras", [[], *([extra] for extra in OPT_IN_PACKAGES), OPT_IN_PACKAGES])
+def test_the_container_s_lock_leaves_no_version_to_be_chosen(extras, uv, tmp_path):
+    requirements = bundle_files(set(extras))["requirements.txt"].decode()
+    (tmp_path / "requirements.txt").write_text(requirements)
     container = ["--python-version", "3.11", "--python-platform", "x86_64-manylinux_2_35"]
-    pins = run(uv, "pip", "compile", "requirements.txt", *container, cwd=tmp_path)
-    assert set(re.findall(r"(?m)^(\S+)==", pins)) > {"vllm", *OPT_IN_PACKAGES.values()}
+    resolved = run(uv, "pip", "compile", "requirements.txt", *container, cwd=tmp_path)
+    assert set(PIN.findall(resolved)) == set(PIN.findall(requirements)), "Run scripts/pin."
+    for extra, package in OPT_IN_PACKAGES.items():
+        assert (f"\n{package}==" in resolved) == (extra in extras)
 
 
 def test_it_stands_alone_without_torch(programs, tmp_path):

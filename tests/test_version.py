@@ -119,9 +119,7 @@ def test_a_shallow_clone_upgrades_an_older_full_clone(history, clone, tmp_path):
     assert Version(older) < Version(shallow) and shallow == newest(history, 0)
 
 
-def test_an_archive_and_an_sdist_keep_their_versions_inside_a_repository(
-    history, clone, tmp_path
-):
+def test_an_archive_and_an_sdist_keep_their_versions_inside_a_repository(history, clone, tmp_path):
     (other := tmp_path / "other").mkdir()
     git(clone, "archive", "--prefix", "archive/", "--output", tmp_path / "a.tar", "HEAD")
     for packed in (tmp_path / "a.tar", build(clone, "sdist")):
@@ -164,9 +162,7 @@ def test_importing_a_checkout_runs_no_git_until_it_is_asked(history, clone):
 
 
 @pytest.mark.parametrize("has_git", [True, False])
-def test_the_dockerfile_builds_the_commit_s_wheel(
-    has_git, history, clone, tmp_path
-):
+def test_the_dockerfile_builds_the_commit_s_wheel(has_git, history, clone, tmp_path):
     if not has_git:
         git(clone, "archive", "--output", tmp_path / "a.tar", "HEAD")
         shutil.rmtree(clone)

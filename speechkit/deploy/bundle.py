@@ -131,9 +131,8 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
         raise SetupError("This copy of speechkit is a deployed one. Deploy from an installed one.")
     requirements = (root / "requirements.txt").read_bytes()
     for extra in extras:
-        requirements = re.sub(
-            rb"(?m)^# (?=%b\b)" % OPT_IN_PACKAGES[extra].encode(), b"", requirements
-        )
+        block = rb"(?m)^# %b==.*\n(# .*\n)*" % OPT_IN_PACKAGES[extra].encode()
+        requirements = re.sub(block, lambda found: found[0].replace(b"# ", b""), requirements)
     files = {
         "handler.py": (root / "handler.py").read_bytes(),
         "requirements.txt": requirements,

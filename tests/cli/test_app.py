@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,10 @@ from typer.testing import CliRunner
 
 from speechkit.cli import app
 from speechkit.core import settings
+from speechkit.core.version import version
+from speechkit.deploy.bundle import Changes, bundle_files, write_folder
 from speechkit.voices.store import VoiceStore
-from tests.helpers import REFERENCE, ROOT
+from tests.helpers import REFERENCE
 
 
 def run(*arguments, **environment):
@@ -21,14 +22,14 @@ def run(*arguments, **environment):
 
 
 def test_the_version_needs_no_installation(tmp_path):
-    shutil.copytree(ROOT / "speechkit", tmp_path / "speechkit")
+    write_folder(tmp_path, Changes(write=bundle_files(set())))
     (libraries := tmp_path / "libraries").mkdir()
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
         if "speechkit" not in entry.name and entry.stem not in sys.stdlib_module_names:
             (libraries / entry.name).symlink_to(entry)
     command = [sys.executable, "-S", "-m", "speechkit", "--version"]
     shown = subprocess.check_output(command, cwd=tmp_path, env={"PYTHONPATH": libraries}, text=True)
-    assert shown == f"speechkit {metadata.version('speechkit-endpoint')}\n"
+    assert shown == f"speechkit {version()}\n"
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_every_option_reaches_the_endpoint(hub, deploy, checks, monkeypatch):
         "MY_TOKEN": SECRET,
     }
     assert endpoint["model"]["secrets"] == {"AWS_SECRET_ACCESS_KEY": SECRET, "OTHER": f"{SECRET}2"}
-    assert installs(hub.main(REPO), "s3fs==") and installs(hub.main(REPO), "nemo-toolkit[asr]==")
+    assert installs(hub.main(REPO), "s3fs==") and installs(hub.main(REPO), "nemo-toolkit==")
     assert not checks
 
 
