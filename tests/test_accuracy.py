@@ -1,21 +1,46 @@
-"""The accuracy that docs/transcribing.md states, on human speech."""
+"""The word error rates that docs/transcribing.md states, on human speech."""
+
+import re
 
 import pytest
 
 from scripts.accuracy import wer
+from tests.helpers import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.full]
+pytestmark = pytest.mark.slow
+
+LEEWAY_WORDS = 3
+"""The page says that another processor can move a figure by this much."""
 
 
 @pytest.fixture(scope="module")
 def corpus(corpora):
-    clips, texts = wer.read_corpus(corpora / "speech")
-    heard = wer.transformers_texts("openai/whisper-base", clips)
-    return clips, texts, wer.percent(texts, heard)
+    return wer.read_corpus(corpora / "speech")
 
 
-def test_we_hear_as_well_as_transformers_in_clips_and_in_long_files(whisper_kit, corpus):
-    clips, texts, baseline = corpus
-    alone, joined = wer.measure(whisper_kit, clips, texts)
-    assert alone <= baseline + 1
-    assert max(joined) <= alone + 1.5
+def assert_is_as_documented(rates, engine, texts):
+    """CTranslate2 has a row for each kind of processor, and any of them may apply."""
+    table = (ROOT / "docs/transcribing.md").read_text().partition("| Engine | WER, each clip")[2]
+    rows = [row for row in table.partition("\n\n")[0].splitlines() if engine in row]
+    documented = [[float(cell) for cell in re.findall(r"\| ([\d.]+) (?=\|)", row)] for row in rows]
+    leeway = 100 * (LEEWAY_WORDS + 0.5) / sum(len(text.split()) for text in texts)
+    assert any(rates == pytest.approx(row, abs=leeway) for row in documented), (rates, documented)
+
+
+@pytest.mark.parametrize(
+    ("kit", "engine"),
+    [
+        ("cpu_kit", "CTranslate2"),
+        pytest.param("vllm_whisper_kit", "vLLM", marks=[pytest.mark.vllm, pytest.mark.full]),
+    ],
+)
+def test_clips_and_long_files_have_the_documented_error_rates(kit, engine, corpus, request):
+    alone, joined = wer.measure(request.getfixturevalue(kit), *corpus)
+    assert_is_as_documented([alone, *joined], engine, corpus[1])
+
+
+@pytest.mark.full
+def test_transformers_has_the_documented_error_rate(corpus):
+    clips, texts = corpus
+    rate = wer.percent(texts, wer.transformers_texts("openai/whisper-base", clips))
+    assert_is_as_documented([rate], "transformers", texts)
