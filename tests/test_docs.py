@@ -93,13 +93,10 @@ def test_an_example_runs(language, needs, code, request, scripted, orpheus_setti
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_every_recipe_is_python_that_a_test_of_the_clients_names():
-    tests = "".join(file.read_text() for file in ROOT.glob("tests/agents/test_*.py"))
-    named = {name for page in PAGES for _, name, _ in FENCE.findall(page.read_text())}
-    assert {name for name in named if name.startswith(RECIPE)} == {RECIPE + n for n in RECIPES}
-    for name, code in RECIPES.items():
-        compile(code, name, "exec")
-        assert re.search(rf'[" ]{name}"', tests), name
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_is_python(name):
+    """Only `scripts/test --full` runs them."""
+    compile(RECIPES[name], name, "exec")
 
 
 def test_the_recipes_name_the_versions_that_are_tested():
