@@ -1,1 +1,1 @@
-"""Tools for developers: test checkpoints, measurements and benchmarks."""
+"""Tools for developers, with a folder for each job."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).parents[1])
-    from scripts.servers import serving
+    from scripts.harness.servers import serving
 
     with serving(*sys.argv[1:], start_seconds=300) as server:
         server.process.terminate()

@@ -8,7 +8,7 @@ import sys
 import pytest
 import requests
 
-from scripts.servers import serving
+from scripts.harness.servers import serving
 from speechkit.deploy.bundle import MANIFEST, OPT_IN_PACKAGES, bundle_files
 from tests.helpers import ROOT
 from tests.installing import ENVIRONMENT, commit, run, snapshot

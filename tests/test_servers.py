@@ -5,7 +5,7 @@ import sys
 import pytest
 import requests
 
-from scripts.servers import serving
+from scripts.harness.servers import serving
 from tests.helpers import is_alive
 
 # Like uvicorn, it binds only after its start-up, in which every port that it was told is taken.

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scripts.realtime_call import STOPPED, call, reconfigure
+from scripts.harness.realtime_call import STOPPED, call, reconfigure
 from scripts.test_data.corpus import Clip, read_clips
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector

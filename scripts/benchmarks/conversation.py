@@ -16,8 +16,8 @@ from itertools import pairwise
 import numpy as np
 import requests
 
-from scripts.realtime_call import AUDIO, HEARD, STOPPED, call, first, reconfigure
-from scripts.servers import small_chat_model
+from scripts.harness.realtime_call import AUDIO, HEARD, STOPPED, call, first, reconfigure
+from scripts.harness.servers import small_chat_model
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples

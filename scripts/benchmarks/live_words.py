@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scripts.realtime_call import HEARD, WORDS, call, first, reconfigure
+from scripts.harness.realtime_call import HEARD, WORDS, call, first, reconfigure
 from scripts.test_data.corpus import Clip, read_clips
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector

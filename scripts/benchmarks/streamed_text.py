@@ -20,7 +20,7 @@ import requests
 from websockets.sync.client import connect
 
 from scripts.benchmarks.common import in_own_process, report
-from scripts.servers import MODEL
+from scripts.harness.servers import MODEL
 from speechkit import SpeechKit
 from speechkit.server.run import in_background
 from speechkit.text.split import split_sentences

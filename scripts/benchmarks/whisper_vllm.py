@@ -19,7 +19,7 @@ import requests
 
 from scripts.accuracy.wer import percent, read_corpus
 from scripts.benchmarks.common import in_turn, report, timed
-from scripts.servers import serving
+from scripts.harness.servers import serving
 from speechkit.audio.write.encode import encode
 from speechkit.core.settings import variable
 from speechkit.core.transcript import RECOGNITION_RATE as RATE

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scripts.fuzz import PARSERS, SETTINGS, check, epub
+from scripts.stress.fuzz import PARSERS, SETTINGS, check, epub
 from speechkit.formats.documents import read_document, text_book
 from speechkit.formats.lexicons import read_lexicon
 from speechkit.formats.ssml import Utterance, read_ssml

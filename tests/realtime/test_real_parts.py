@@ -2,7 +2,7 @@
 
 import pytest
 
-from scripts.servers import small_chat_model
+from scripts.harness.servers import small_chat_model
 from speechkit.text.scoring import word_error_rate
 from tests.helpers import wav
 from tests.realtime.parts import HEARD, calling, said

@@ -17,7 +17,7 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 from websockets.sync.client import connect
 
-from scripts.servers import serving
+from scripts.harness.servers import serving
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.core.version import version

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import requests
 
-from scripts.servers import serving
+from scripts.harness.servers import serving
 from scripts.test_models.qwen3_asr import SPANISH_GAP_HZ
 from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference

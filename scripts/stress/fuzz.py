@@ -1,6 +1,6 @@
 """Fuzzes one of our parsers with atheris, which has to be installed first.
 
-    python -m scripts.fuzz PARSER [--seconds 120]
+    python -m scripts.stress.fuzz PARSER [--seconds 120]
 
 Each check takes any input. It passes if the parser refuses it clearly, or reads the words that
 must be there, or warns. tests/formats/test_properties.py runs the same checks in brief.

@@ -1,6 +1,6 @@
 """Loads a server of its own with mixed clients, and checks every reply and the server's memory.
 
-    python -m scripts.soak [--minutes 10] [--clients 32]
+    python -m scripts.stress.soak [--minutes 10] [--clients 32]
 
 The server runs the CPU default on loopback. Each speech reply is checked against its own text's
 length, and each transcript against its own recording's words.
@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 import requests
 
-from scripts.servers import serving
+from scripts.harness.servers import serving
 
 NOUNS = ("river", "market", "teacher", "window", "garden", "morning", "doctor", "village")
 TIMEOUT_SECONDS = 300

@@ -1,0 +1,1 @@
+"""The servers and the realtime caller that tests and measurements share."""

@@ -1,0 +1,1 @@
+"""Scripts that look for faults with random input and long load."""

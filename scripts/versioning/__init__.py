@@ -1,0 +1,1 @@
+"""How a build finds the version."""
