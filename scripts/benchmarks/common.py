@@ -63,11 +63,8 @@ def bench(url: str, flags: str) -> Any:
         return json.loads(figures.read_bytes())
 
 
-def report(work: str, ours: float, theirs: float, unit: str, ratio: float, target: str) -> None:
-    print(
-        f"| {work} | {ours:.4g} {unit} | {theirs:.4g} {unit} | {ratio:.2f}x | {target} |",
-        flush=True,
-    )
+def report(work: str, ours: float, theirs: float, unit: str, ratio: float) -> None:
+    print(f"| {work} | {ours:.4g} {unit} | {theirs:.4g} {unit} | {ratio:.2f}x |", flush=True)
 
 
 @contextmanager

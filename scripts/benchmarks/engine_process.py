@@ -182,9 +182,9 @@ def step_milliseconds(reading: dict[str, Any]) -> dict[str, float]:
 def compare(model: Path, earlier: Path, repeats: int) -> None:
     with rounds_of(model, ROOT, STREAMS) as ours, rounds_of(model, earlier, STREAMS) as theirs:
         rounds = [[step_milliseconds(side()) for side in (ours, theirs)] for _ in range(repeats)]
-    for number, work in enumerate(rounds[0][0]):
+    for work in rounds[0][0]:
         now, before = (statistics.median(each[side][work] for each in rounds) for side in (0, 1))
-        report(work, now, before, "ms", before / now, "1.5x" if number == 0 else "")
+        report(work, now, before, "ms", before / now)
 
 
 def report_pauses(model: Path, repeats: int) -> None:

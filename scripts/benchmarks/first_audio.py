@@ -55,7 +55,7 @@ def main() -> None:
     with tiny_models() as (model, codec):
         whole = in_own_process(theirs, given.reference, model, codec, given.repeats)
         first = in_own_process(ours, model, codec, given.repeats)
-    report("First audio of 10 s", first, whole, "s", whole / first, "20x")
+    report("First audio of 10 s", first, whole, "s", whole / first)
 
 
 if __name__ == "__main__":

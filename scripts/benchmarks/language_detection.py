@@ -48,7 +48,7 @@ def main() -> None:
             sides = (partial(seconds_to_hear, kit, files, language) for language in ("auto", "en"))
             detected, told = in_turn(given.repeats, *sides)
             work += f" ({sum(map(len, recordings)) / RATE:.0f} s)"
-            report(work, detected, told, "s", detected / told, "none")
+            report(work, detected, told, "s", detected / told)
 
 
 if __name__ == "__main__":

@@ -122,11 +122,11 @@ def main() -> None:
             lambda: our_rate([" ".join([SENTENCE] * CALLERS)]),
         )
         peak, size = we.submit(peak_bytes).result() / GB, model.stat().st_size / GB
-    report("One caller", one, base, "tokens/s", one / base, "1.0x")
-    report("8 callers", many, base, "tokens/s", many / base, "2.4x")
-    report("One text of 8 sentences", split, base, "tokens/s", split / base, "2.4x")
-    report("A stored voice's second request", second, first, "s", first / second, "5x")
-    print(f"| Peak memory | {peak:.2f} GB | {size:.2f} GB | {peak - size:.2f} GB more | 2 GB |")
+    report("One caller", one, base, "tokens/s", one / base)
+    report("8 callers", many, base, "tokens/s", many / base)
+    report("One text of 8 sentences", split, base, "tokens/s", split / base)
+    report("A stored voice's second request", second, first, "s", first / second)
+    print(f"| Peak memory | {peak:.2f} GB | {size:.2f} GB | {peak - size:.2f} GB more |")
 
 
 if __name__ == "__main__":

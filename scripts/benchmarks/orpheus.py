@@ -141,10 +141,10 @@ def main() -> None:
         one, many, split, first, second = in_own_process(
             ours, model, codec, arguments, given.repeats
         )
-    report("One caller", one, base, "tokens/s", one / base, "1.15x")
-    report("16 callers", many, base, "tokens/s", many / base, "5.5x")
-    report("One text of 16 sentences", split, base, "tokens/s", split / base, "5.5x")
-    report("A stored voice's second request", second, first, "s", first / second, "5x")
+    report("One caller", one, base, "tokens/s", one / base)
+    report("16 callers", many, base, "tokens/s", many / base)
+    report("One text of 16 sentences", split, base, "tokens/s", split / base)
+    report("A stored voice's second request", second, first, "s", first / second)
 
 
 if __name__ == "__main__":

@@ -84,8 +84,8 @@ def scaling(model: Path, codec: Path) -> None:
             speak(sentences)
             peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
             tracemalloc.stop()
-    report("Ten times the text", long, short, "s", long / short, "at most 11x")
-    report("Its peak memory", peaks[1], peaks[0], "MiB", peaks[1] / peaks[0], "flat")
+    report("Ten times the text", long, short, "s", long / short)
+    report("Its peak memory", peaks[1], peaks[0], "MiB", peaks[1] / peaks[0])
 
 
 def main() -> None:
@@ -103,7 +103,7 @@ def main() -> None:
         )
         ours, earlier = in_turn(given.repeats, *sides)
         work = f"CPU for a second of audio, at {STREAMS} streams of {given.format}"
-        report(work, ours, earlier, "ms", earlier / ours, "1.5x")
+        report(work, ours, earlier, "ms", earlier / ours)
         in_own_process(scaling, *models)
 
 

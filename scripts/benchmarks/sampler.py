@@ -96,7 +96,7 @@ def main() -> None:
     print(f"{name}, torch {torch.__version__}", file=sys.stderr)
     for streams in given.streams:
         ours, wide = time_samplers(streams, given.device, given.repeats)
-        report(f"Sampling for {streams} streams", ours, wide, "ms", wide / ours, "")
+        report(f"Sampling for {streams} streams", ours, wide, "ms", wide / ours)
 
 
 if __name__ == "__main__":

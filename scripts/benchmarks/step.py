@@ -119,7 +119,7 @@ def main() -> None:
                 in_own_process(tokens_per_second, *models, tuned, given.repeats)
                 for tuned in (True, False)
             )
-            report(f"{CALLERS} callers", ours, stock, "tokens/s", ours / stock, "10x")
+            report(f"{CALLERS} callers", ours, stock, "tokens/s", ours / stock)
         elif given.command == "engine":
             engine_process.compare(models[0], given.earlier.resolve(), given.repeats)
         elif given.command == "pauses":
@@ -129,7 +129,7 @@ def main() -> None:
                 in_own_process(host_milliseconds, *models, tree, given.repeats)
                 for tree in (Path(__file__).parents[2], given.earlier.resolve())
             )
-            report(f"A step of {STREAMS} streams", ours, earlier, "ms", earlier / ours, "")
+            report(f"A step of {STREAMS} streams", ours, earlier, "ms", earlier / ours)
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ def main() -> None:
             ]
     firsts, stalls, usual = zip(*rows, strict=True)
     ours, theirs = statistics.median(firsts), statistics.median(usual)
-    report("First audio, at 30 tokens a second", ours, theirs, "s", ours / theirs, "0.6x")
+    report("First audio, at 30 tokens a second", ours, theirs, "s", ours / theirs)
     ratios = sorted(first / other for first, _, other in rows)
     print(
         f"Reply by reply: median {statistics.median(ratios):.2f}x, from {ratios[0]:.2f}x to "

@@ -64,7 +64,7 @@ def long_file(clips: list[Samples], texts: list[str], seed: int) -> Work:
     return [joined([clips[i] for i in order], 0.5)], [" ".join(texts[i] for i in order)]
 
 
-def compare(name: str, sides: list[Hear], rounds: list[Work], target: str) -> None:
+def compare(name: str, sides: list[Hear], rounds: list[Work]) -> None:
     errors: dict[Hear, list[float]] = {hear: [] for hear in sides}
 
     def run(hear: Hear) -> float:
@@ -73,7 +73,7 @@ def compare(name: str, sides: list[Hear], rounds: list[Work], target: str) -> No
 
     ours, theirs = in_turn(len(rounds), *(partial(run, hear) for hear in sides))
     name += " (WER {:.1f} and {:.1f})".format(*map(np.mean, errors.values()))
-    report(name, ours, theirs, "s", theirs / ours, target)
+    report(name, ours, theirs, "s", theirs / ours)
 
 
 def main() -> None:
@@ -95,17 +95,17 @@ def main() -> None:
         plain(clips[0])  # First, so that its process starts before we change the environment.
         ours(clips[0])
         rounds = [(clips, texts)] * given.repeats
-        compare("Short clips, language given", [ours, plain], rounds, "2x")
+        compare("Short clips, language given", [ours, plain], rounds)
         detecting: list[Hear] = [partial(ours, language=None), partial(plain, language=None)]
-        compare("Short clips, language detected", detecting, rounds, "2x")
-        compare("A 10-minute file", [ours, batched], long_files, "1.1x")
+        compare("Short clips, language detected", detecting, rounds)
+        compare("A 10-minute file", [ours, batched], long_files)
         piece = joined(clips, 0.5)[: 30 * RATE]
         short, tenfold = in_turn(
             given.repeats,
             lambda: timed(lambda: ours(piece)),
             lambda: timed(lambda: ours(np.tile(piece, 10))),
         )
-    report("Ten times the audio", tenfold, short, "s", tenfold / short, "at most 11x")
+    report("Ten times the audio", tenfold, short, "s", tenfold / short)
 
 
 if __name__ == "__main__":

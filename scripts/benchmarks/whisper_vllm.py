@@ -100,10 +100,10 @@ def main() -> None:
         for work, corpus in (("8 callers", given.corpus), ("Harder clips", given.harder)):
             if corpus:
                 row, own, base = compare(work, corpus, 16, CALLERS, given.repeats, told, other)
-                report(row, own, base, "s", base / own, "1.0x")
+                report(row, own, base, "s", base / own)
         work = "8 clips in a row, the language not given and given"
         row, own, base = compare(work, given.corpus, 8, 1, given.repeats, untold, told)
-        report(row, own, base, "s", own / base, "at most 1.3x")
+        report(row, own, base, "s", own / base)
 
 
 if __name__ == "__main__":
