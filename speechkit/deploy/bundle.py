@@ -15,7 +15,7 @@ from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
 from speechkit.core.version import stamped_source
 from speechkit.core.writer import reporting_write_errors, write_file
-from speechkit.deploy.model_profile import NewProfile, new_profile
+from speechkit.deploy.profile_writer import NewProfile, new_profile
 from speechkit.models.checkpoints.files import CONFIG_FILES, read_config
 from speechkit.models.checkpoints.gguf_files import are_only_ggufs
 from speechkit.models.orpheus.profile import PROFILE_FILE

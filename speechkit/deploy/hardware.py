@@ -8,9 +8,9 @@ from huggingface_hub import InferenceEndpoint
 
 from speechkit.core.errors import InvalidRequestError, LimitError, SetupError
 from speechkit.core.settings import variable
-from speechkit.deploy.catalogue import Offer, read_offers
 from speechkit.deploy.endpoint_settings import EndpointSettings, has_routes
 from speechkit.deploy.gpus import GPUS, Gpu
+from speechkit.deploy.offers import Offer, read_offers
 from speechkit.deploy.provisioning import Endpoint, place_of_new
 
 QUOTA_PAGE = "https://endpoints.huggingface.co/contact"

@@ -10,7 +10,7 @@ from huggingface_hub.errors import RevisionNotFoundError
 from speechkit.core.errors import NotFoundError, SetupError
 from speechkit.deploy.bundle import MANIFEST, Changes, Contents, Manifest, find_vllm_asr
 from speechkit.deploy.hub_client import hub_errors
-from speechkit.deploy.model_profile import new_profile
+from speechkit.deploy.profile_writer import new_profile
 from speechkit.models.checkpoints.files import CONFIG_FILES
 from speechkit.models.orpheus.identify import DESCRIBING_FILES
 

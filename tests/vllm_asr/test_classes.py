@@ -15,8 +15,8 @@ import pytest
 from speechkit.core.options import TranscribeOptions
 from speechkit.models.vllm.engine import prepare_environment
 from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, RENAMED, family_name
+from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.classes import transcribing_class
-from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
 from speechkit.models.vllm_asr.tokens import Tokens
 from tests.vllm_asr.checkpoints import byte_tokenizer, write_tiktoken, write_voxtral
 

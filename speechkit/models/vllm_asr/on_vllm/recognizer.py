@@ -21,8 +21,8 @@ from speechkit.models.vllm_asr.architectures import family_name
 from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
 from speechkit.models.vllm_asr.hearing import RepeatedHearing
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
+from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
-from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
