@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechkit.bench.meter import AudioMeter
+from speechkit.bench.client import AudioMeter
 from speechkit.core.errors import EngineError
 
 

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.speakers.fbank import fbank
+from speechkit.models.speakers.wespeaker import fbank
 from tests.helpers import STORY, silence, wav16
 
 pytestmark = pytest.mark.slow

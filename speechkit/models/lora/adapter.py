@@ -7,14 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import MERGE_ADVICE, card_languages, read_config
-from speechkit.models.checkpoints.tensor_file import StoredTensor, index_tensors
+from speechkit.models.checkpoints.tensor_file import (
+    FLOATS,
+    StoredTensor,
+    index_checkpoint,
+    index_tensors,
+)
+from speechkit.models.checkpoints.torch_archive import numpy_dtype
 from speechkit.models.lora import slots
 from speechkit.models.lora.config import DamagedAdapterError, UnservableError, read_lora_config
-from speechkit.models.lora.copies import changed_copy
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES, find_adapter
-from speechkit.models.lora.updates import Updates, family_of, sort_tensors
+from speechkit.models.lora.updates import EMBEDDINGS, Updates, family_of, sort_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +32,7 @@ GRAPHS_GIB = 0.25
 DAMAGE_ADVICE = "Save it or download it again."
 BASE_ADVICE = "Serve it on the model that it was trained on."
 NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
+COMPARED_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,3 +129,26 @@ def named_base(adapter: Adapter) -> str:
     if not adapter.base:
         raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
     return adapter.base
+
+
+def changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
+    """The name of one that is not what the base model has."""
+    stored = index_checkpoint(base)
+    for name, copy in copies.items():
+        # A tied head is stored as the embedding.
+        original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)
+        if original is None or not _is_copy(copy, original):
+            return name
+    return None
+
+
+def _is_copy(copy: StoredTensor, original: StoredTensor) -> bool:
+    """Training may have loaded the base model in a narrower type."""
+    if copy.shape != original.shape:
+        return False
+    ours, theirs = copy.read(), original.read()
+    spans = [slice(start, start + COMPARED_ROWS) for start in range(0, len(ours), COMPARED_ROWS)]
+    return any(
+        all(np.array_equal(ours[s], theirs[s].astype(dtype).astype(ours.dtype)) for s in spans)
+        for dtype in map(numpy_dtype, FLOATS.values())
+    )
