@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers
 
-from speechkit.models.whisper.vocabulary import BYTES_BY_SYMBOL
+from speechkit.models.checkpoints.byte_level import BYTES_BY_SYMBOL
 
 WIDTH, HEADS, HEAD_SIZE, LAYERS, MELS, CHANNELS, VOCABULARY = 128, 4, 32, 2, 128, 8, 512
 ORDER_DIMS = 16

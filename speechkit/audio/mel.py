@@ -1,4 +1,4 @@
-"""The mel spectrogram of 16 kHz audio that Whisper and the speaker encoder share, in numpy."""
+"""The mel spectrogram of 16 kHz audio that several models share, in numpy."""
 
 from functools import cache
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from speechkit.core.errors import LimitError
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 
@@ -20,6 +21,8 @@ _HANN = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
 _KNEE_HERTZ = 1000.0
 _KNEE_MELS = 15.0
 _LOG_STEP = np.log(6.4) / 27
+_LOG_SILENCE = -10.0
+_LOG_RANGE = 8.0
 
 
 def mel_power(samples: Samples, mel_bins: int) -> NDArray[np.float32]:
@@ -52,3 +55,21 @@ def _filters(mel_bins: int) -> list[tuple[slice, NDArray[np.float32]]]:
         weights = np.interp(hertz[band], [low, peak, high], [0, 2 / (high - low), 0])
         filters.append((band, weights.astype(np.float32)))
     return filters
+
+
+def log_mel(samples: Samples, mel_bins: int, frames: int = 3000) -> NDArray[np.float32]:
+    """Whisper's features, [mel_bins, frames], padded with silence to fill the frames."""
+    if len(samples) > frames * HOP:
+        raise LimitError(f"{len(samples)} samples do not fit in {frames} frames of {HOP}.")
+    # Frames past these hold only padding, and their value is known.
+    sounding = min(frames, (len(samples) + FFT_SIZE // 2) // HOP + 1)
+    audio = np.zeros(min(frames * HOP, sounding * HOP + FFT_SIZE), np.float32)
+    audio[: len(samples)] = samples
+    energy = mel_power(audio, mel_bins)[:, :sounding]
+
+    mel = np.full((mel_bins, frames), _LOG_SILENCE, np.float32)
+    mel[:, :sounding] = np.log10(np.maximum(energy, 10**_LOG_SILENCE))
+    np.maximum(mel, mel.max() - _LOG_RANGE, out=mel)
+    mel += 4
+    mel /= 4
+    return mel

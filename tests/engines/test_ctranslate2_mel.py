@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from transformers import WhisperFeatureExtractor
 
+from speechkit.audio.mel import log_mel
 from speechkit.core.errors import LimitError
-from speechkit.models.whisper.log_mel import log_mel
 
 
 @pytest.mark.parametrize("bins", [80, 128])

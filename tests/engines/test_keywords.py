@@ -2,7 +2,7 @@
 
 import pytest
 
-from speechkit.models.whisper.keywords import judged
+from speechkit.text.keywords import judged
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, silence, wav16
 

@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from speechkit.audio.mel import HOP
+from speechkit.audio.mel import HOP, log_mel
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
 from speechkit.models.checkpoints.files import find_folder
-from speechkit.models.whisper.log_mel import log_mel
 
 HUB_FILE = "smart-turn-v3.2-cpu.onnx"
 MEL_BINS, FRAMES = 80, 800

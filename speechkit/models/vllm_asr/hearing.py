@@ -8,7 +8,7 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import LanguageProbs, Recognition
-from speechkit.models.whisper.keywords import judged
+from speechkit.text.keywords import judged
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from speechkit.models.whisper.vocabulary import BYTES_BY_SYMBOL
+from speechkit.models.checkpoints.byte_level import BYTES_BY_SYMBOL
 
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 """SentencePiece writes a letter that it lacks as these."""

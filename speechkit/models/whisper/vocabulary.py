@@ -8,6 +8,8 @@ from typing import Any
 
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from speechkit.models.checkpoints.byte_level import BYTES_BY_SYMBOL
+
 SECONDS_PER_TIMESTAMP = 0.02
 LANGUAGE_TOKEN = re.compile(r"<\|([a-z]{2,3})\|>")
 STOCK_LANGUAGES = (
@@ -17,17 +19,6 @@ STOCK_LANGUAGES = (
     "ur uz vi yi yo yue zh iw"
 )
 """Early tokenizers spell Hebrew as the last of these."""
-
-
-def _bytes_by_symbol() -> dict[str, int]:
-    """Byte-level BPE writes printable bytes as themselves, and the others from U+0100 on."""
-    alphabet = set(pre_tokenizers.ByteLevel.alphabet())
-    hidden = [byte for byte in range(256) if chr(byte) not in alphabet]
-    table = {chr(byte): byte for byte in range(256) if chr(byte) in alphabet}
-    return table | {chr(256 + index): byte for index, byte in enumerate(hidden)}
-
-
-BYTES_BY_SYMBOL = _bytes_by_symbol()
 
 
 class Vocabulary:

@@ -5,9 +5,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.audio.mel import log_mel
 from speechkit.core.speech import Samples
 from speechkit.models.whisper.frames import EXCERPT_FRAMES, Spans, excerpts, part_places
-from speechkit.models.whisper.log_mel import log_mel
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
 
 States: TypeAlias = NDArray[np.float32]

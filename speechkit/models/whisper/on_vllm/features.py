@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.audio.mel import log_mel
 from speechkit.core.speech import Samples
 from speechkit.models.whisper.frames import FRAMES_PER_STATE
-from speechkit.models.whisper.log_mel import log_mel
 
 
 @dataclass(frozen=True, eq=False)

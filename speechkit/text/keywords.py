@@ -1,0 +1,63 @@
+"""Compares a transcript that was prompted with keywords with one that was not."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import regex
+from rapidfuzz import fuzz
+
+from speechkit.text.words import split_words
+
+LEAST_LIKENESS = 50
+"""In percent of letters, between a keyword and the words that it takes the place of."""
+LEAST_AGREEMENT = 70
+"""Likewise between the whole texts. A prompt can also make Whisper leave out or invent words."""
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]+")
+
+
+def judged(keywords: Sequence[str], plain: str, biased: str) -> tuple[set[str], set[str]]:
+    """The keywords that replace words like them, and those that stand where none such did."""
+    said: set[str] = set()
+    unsaid: set[str] = set()
+    parts = {keyword: {*_words(keyword), bare_letters(keyword)} for keyword in keywords}
+    for old, new in _changes(_words(plain), _words(biased)):
+        for keyword in keywords:
+            if written := [word for word in new if word in parts[keyword]]:
+                (said if _could_be("".join(written), "".join(old)) else unsaid).add(keyword)
+    return said - unsaid, unsaid
+
+
+def _changes(plain: list[str], biased: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    for kind, a, b, c, d in SequenceMatcher(None, plain, biased, autojunk=False).get_opcodes():
+        if kind != "equal":
+            yield plain[a:b], biased[c:d]
+
+
+def _could_be(keyword: str, heard: str) -> bool:
+    if heard and _scripts(keyword).isdisjoint(_scripts(heard)):
+        return True  # Letters cannot tell.
+    compare = fuzz.partial_ratio if len(heard) > 2 * len(keyword) else fuzz.ratio
+    return compare(keyword, heard) >= LEAST_LIKENESS
+
+
+def texts_agree(plain: str, biased: str) -> bool:
+    old, new = _words(plain), _words(biased)
+    lost = max((len(a) - len(b) for a, b in _changes(old, new)), default=0)
+    is_one_name = len(old) <= 3 and len(new) <= 3
+    return lost <= 3 and (
+        is_one_name or fuzz.ratio(*map(bare_letters, (plain, biased))) >= LEAST_AGREEMENT
+    )
+
+
+def _scripts(letters: str) -> set[str]:
+    return {unicodedata.name(letter, " ").split(" ")[0] for letter in letters}
+
+
+def _words(text: str) -> list[str]:
+    return [letters for word in split_words(text) if (letters := bare_letters(word))]
+
+
+def bare_letters(text: str) -> str:
+    """Without case, marks and spaces."""
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text.casefold()))
