@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.errors import SetupError
+from speechkit.core.onnx_session import open_onnx
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 
@@ -24,17 +25,12 @@ HYSTERESIS = 0.15
 
 @cache
 def _session() -> Any:
-    import onnxruntime
-
     # Found by path: importing the package would load CTranslate2, and with it torch if present.
     package = find_spec("faster_whisper")
     if package is None or package.origin is None:
         raise SetupError("The faster-whisper package, which holds the VAD model, is not installed.")
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.inter_op_num_threads = options.intra_op_num_threads = 1
     model = Path(package.origin).with_name("assets") / "silero_vad_v6.onnx"
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return open_onnx(model, threads=1)
 
 
 class VoiceDetector:

@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import platformdirs
 import regex
 from piper import PiperConfig, PiperVoice, SynthesisConfig
@@ -18,6 +17,7 @@ from speechkit.core.batcher import Batcher
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.extras import package_advice
+from speechkit.core.onnx_session import open_onnx
 from speechkit.core.options import SamplingOptions, SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
@@ -54,14 +54,9 @@ class Piper(Synthesizer):
         config = _read_config(model)
         # The voice may be in the Hub's cache, and the library holds its phonemizer.
         self.fingerprint = repr((stamp(model), config, version("piper-tts")))
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Idle threads would take the cores that other work needs, such as a dub's encoder.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         # Its Chinese phonemizer would download a model into the working folder.
         downloads = platformdirs.user_cache_path("speechkit") / "piper"
-        self._voice = PiperVoice(session, config, download_dir=downloads)
+        self._voice = PiperVoice(open_onnx(model), config, download_dir=downloads)
         self._speakers = dict(config.speaker_id_map)
         self._sentences = Batcher("piper", _next_sentence)
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from speechkit.audio.mel import HOP, log_mel
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
+from speechkit.core.onnx_session import open_onnx
 from speechkit.core.speech import Samples
 from speechkit.models.checkpoints.files import find_folder
 
@@ -27,11 +27,8 @@ class SmartTurn:
             file = find_folder(model, [HUB_FILE]) / HUB_FILE
         if not file.is_file():
             raise SetupError(f"{file} is not a file.")
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.inter_op_num_threads = options.intra_op_num_threads = 1
         try:
-            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            self._session = open_onnx(file, threads=1)
             self._input = self._session.get_inputs()[0].name
             self._predict(np.zeros(HOP, np.float32))
         except Exception as error:

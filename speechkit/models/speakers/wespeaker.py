@@ -6,11 +6,11 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from speechkit.core.errors import SetupError, describe
+from speechkit.core.onnx_session import open_onnx
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
@@ -32,10 +32,8 @@ class WeSpeaker(ThreadedEncoder):
     same_speaker = 0.4
 
     def __init__(self, file: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            self._session = open_onnx(file)
         except Exception as error:
             raise SetupError(f"Cannot load {file} as an ONNX model: {describe(error)}") from error
         first, *others = inputs = self._session.get_inputs()

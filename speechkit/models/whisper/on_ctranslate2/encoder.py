@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
+
+from speechkit.core.onnx_session import open_onnx
 
 ENCODER_FILES = {7: "encoder-7bit.onnx", 8: "encoder-8bit.onnx"}
 """By the bits of a weight. Both are kept, since a cache may move to another processor."""
@@ -16,7 +17,7 @@ class Encoder:
     def __init__(self, folder: Path, threads: int) -> None:
         """`folder` is a converted checkpoint."""
         self.weight_bits = _safe_weight_bits(folder)
-        self._session = _open(folder / ENCODER_FILES[self.weight_bits], threads)
+        self._session = open_onnx(folder / ENCODER_FILES[self.weight_bits], threads)
 
     def encode(self, mel: NDArray[np.float32]) -> NDArray[np.float32]:
         """[bins, frames] to [frames / 2, width]. Any thread may call it."""
@@ -27,14 +28,5 @@ class Encoder:
 def _safe_weight_bits(folder: Path) -> int:
     """Eight are more exact, but saturate the 16-bit sums of an x86 processor without VNNI."""
     ones = np.ones((1, PROBE_SIZE, PROBE_SIZE), np.float32)
-    (sums,) = _open(folder / PROBE_FILE, threads=1).run(None, {"rows": ones})
+    (sums,) = open_onnx(folder / PROBE_FILE, threads=1).run(None, {"rows": ones})
     return 8 if np.allclose(sums, PROBE_SIZE) else 7
-
-
-def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # A pool that spins while idle would take the decoder's cores.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
