@@ -3,6 +3,8 @@
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple, cast
 
 from speechkit.core.errors import NoSpeakerEncoderError, SetupError
 from speechkit.core.protocols import SpeakerEncoder
@@ -10,8 +12,20 @@ from speechkit.core.settings import Settings, variable
 from speechkit.models.checkpoints.files import find_folder
 from speechkit.models.device import require, share_cores
 
-SUFFIXES = (".onnx", ".nemo", ".pt")
-"""A repository may hold a model in several forms. The first of these is used."""
+
+class EncoderKind(NamedTuple):
+    class_path: str
+    """Its module and class in this folder. Importing one loads its library, so that waits."""
+    library: str
+    extra: str
+
+
+ENCODERS = {
+    ".onnx": EncoderKind("wespeaker:WeSpeaker", "onnxruntime", "diarize"),
+    ".nemo": EncoderKind("titanet:NemoSpeakerEncoder", "nemo", "nemo"),
+    ".pt": EncoderKind("resemblyzer:Resemblyzer", "torch", "diarize"),
+}
+"""The encoder for each suffix. Of a repository that has several forms, the first here is used."""
 
 
 def has_speaker_encoder(settings: Settings) -> bool:
@@ -30,28 +44,17 @@ def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:
 
 
 def _load(file: Path | None) -> SpeakerEncoder:
-    suffix = file.suffix.lower() if file else ""
-    if file and suffix == ".onnx":
-        from speechkit.models.speakers.wespeaker import WeSpeaker
-
-        return WeSpeaker(file)
-    if file and suffix == ".nemo":
-        _require("nemo", "nemo")
-        from speechkit.models.speakers.titanet import NemoSpeakerEncoder
-
-        return NemoSpeakerEncoder(file)
-    _require("torch", "diarize")
-    from speechkit.models.speakers.resemblyzer import Resemblyzer
-
-    return Resemblyzer(file)
+    kind = ENCODERS.get(file.suffix.lower() if file else "", ENCODERS[".pt"])
+    _require(kind.library, kind.extra)
+    return cast(SpeakerEncoder, resolve_name(f"{__package__}.{kind.class_path}")(file))
 
 
 def _find_file(model: str) -> Path:
     if (path := Path(model).expanduser()).is_file():
         return path
-    if path.suffix.lower() in SUFFIXES and not path.is_dir():
+    if path.suffix.lower() in ENCODERS and not path.is_dir():
         raise SetupError(f"{path} is not a file.")
-    for suffix in SUFFIXES:
+    for suffix in ENCODERS:
         files = sorted(find_folder(model, [f"*{suffix}"]).glob(f"*{suffix}"))
         if len(files) > 1:
             names = ", ".join(file.name for file in files)
