@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import read_config
+from speechkit.models.checkpoints.tensor_file import WeightIndex
 from speechkit.models.orpheus.checkpoint import EMBEDDING, HEAD, orpheus_view
 from speechkit.models.orpheus.prompts import build_prompt
 from speechkit.models.whisper.loader import whisper_view
@@ -238,8 +239,21 @@ def test_weight_files_that_are_missing_doubled_or_damaged_are_named(save):
         orpheus_view(folder)
     (folder / "model-1.safetensors").unlink()
     (folder / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
-    with pytest.raises(SetupError, match=r"model\.safetensors, which may be .* Git LFS"):
+    with pytest.raises(SetupError, match=r"model\.safetensors: .* Git LFS"):
         orpheus_view(folder)
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
+def test_a_head_is_compared_with_the_embedding_to_its_last_row(file, tmp_path):
+    embedding = torch.linspace(-1, 1, 20_000).to(torch.bfloat16).reshape(-1, 2)
+    changed = embedding.clone()
+    changed[-1, -1] = 0
+    heads = {"copy": embedding.float(), "changed": changed, "quantized": embedding.to(torch.int8)}
+    save = save_file if file.endswith("safetensors") else torch.save
+    save({"embedding": embedding, **heads}, tmp_path / file)
+    weights = WeightIndex(tmp_path)
+    differing = [name for name in (*heads, "absent") if weights.differ("embedding", name)]
+    assert differing == ["changed", "quantized"]
 
 
 @pytest.mark.slow

@@ -15,13 +15,16 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from speechkit.core.errors import SetupError, describe
-from speechkit.models.checkpoints.files import weight_files
+from speechkit.models.checkpoints.files import MERGE_ADVICE, indexed_shards, weight_files
 from speechkit.models.checkpoints.torch_archive import Tensor, TensorUnpickler, numpy_dtype
 
 Array: TypeAlias = NDArray[np.floating[Any]]
 
 FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
 """numpy's names, by those of safetensors."""
+COMPARED_ROWS = 8192
+BITSANDBYTES_MARKS = (".quant_state.bitsandbytes__", ".SCB")
+ADAPTER_MARKS = (".lora_A.", ".lora_B.", ".base_layer.")
 _ONLY_FLOATS = "not float32, float16 or bfloat16."
 
 
@@ -35,6 +38,47 @@ class StoredTensor:
         """A new array, in the type that is stored."""
         with _reading(self.path):
             return self._load()
+
+    def is_copy_of(self, original: "StoredTensor") -> bool:
+        """Whether it equals the original, which training may have loaded in a narrower type."""
+        if self.shape != original.shape:
+            return False
+        ours, theirs = self.read(), original.read()
+        blocks = [slice(row, row + COMPARED_ROWS) for row in range(0, len(ours), COMPARED_ROWS)]
+        return any(
+            all(np.array_equal(ours[b], theirs[b].astype(dtype).astype(ours.dtype)) for b in blocks)
+            for dtype in map(numpy_dtype, FLOATS.values())
+        )
+
+
+class WeightIndex:
+    """The tensors of a checkpoint that an engine will load. It refuses one that none can serve."""
+
+    def __init__(self, folder: Path) -> None:
+        self.files = weight_files(folder)
+        # Loaders differ in what they prefer, so two sets in one format are refused.
+        shards, name = indexed_shards(self.files[0]), self.files[0].name
+        if shards and all(shard.is_file() for shard in shards):
+            raise SetupError(
+                f"{folder} holds two sets of weights: {name}, and the shards in {name}.index.json. "
+                "Delete the older."
+            )
+        self._tensors = {name: t for file in self.files for name, t in index_tensors(file).items()}
+        self.shapes = {name: tensor.shape for name, tensor in self._tensors.items()}
+        for marks, fault in (
+            (BITSANDBYTES_MARKS, "bitsandbytes weights"),
+            (ADAPTER_MARKS, "LoRA layers that are not merged"),
+        ):
+            if any(mark in name for name in self.shapes for mark in marks):
+                raise SetupError(f"{folder} holds {fault}, which cannot be served. {MERGE_ADVICE}")
+
+    def differ(self, original: str, other: str) -> bool:
+        """Whether both are stored, and the other is not a copy of the original."""
+        first, second = self._tensors.get(original), self._tensors.get(other)
+        try:
+            return bool(first and second and not second.is_copy_of(first))
+        except SetupError:  # A head that is quantized cannot be read here, and is no copy.
+            return True
 
 
 def index_tensors(path: Path) -> dict[str, StoredTensor]:

@@ -7,17 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import MERGE_ADVICE, card_languages, read_config
 from speechkit.models.checkpoints.tensor_file import (
-    FLOATS,
     StoredTensor,
     index_checkpoint,
     index_tensors,
 )
-from speechkit.models.checkpoints.torch_archive import numpy_dtype
 from speechkit.models.lora import slots
 from speechkit.models.lora.config import DamagedAdapterError, UnservableError, read_lora_config
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES, find_adapter
@@ -32,7 +28,6 @@ GRAPHS_GIB = 0.25
 DAMAGE_ADVICE = "Save it or download it again."
 BASE_ADVICE = "Serve it on the model that it was trained on."
 NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
-COMPARED_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +63,7 @@ class Adapter:
 
     def check_copies(self, base: Path) -> None:
         """Refuses it if it has an embedding or a head that the base model's weights lack."""
-        if self.copies and (name := changed_copy(self.copies, base)):
+        if self.copies and (name := _changed_copy(self.copies, base)):
             fault = f"it retrains the embeddings or the output layer (its {name} is not the base's)"
             raise _refusal(self.name, self.source, fault, MERGE_ADVICE)
 
@@ -131,24 +126,12 @@ def named_base(adapter: Adapter) -> str:
     return adapter.base
 
 
-def changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
-    """The name of one that is not what the base model has."""
+def _changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
+    """Names an embedding or a head that is not the base's. PEFT saves untrained ones too."""
     stored = index_checkpoint(base)
     for name, copy in copies.items():
         # A tied head is stored as the embedding.
         original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)
-        if original is None or not _is_copy(copy, original):
+        if original is None or not copy.is_copy_of(original):
             return name
     return None
-
-
-def _is_copy(copy: StoredTensor, original: StoredTensor) -> bool:
-    """Training may have loaded the base model in a narrower type."""
-    if copy.shape != original.shape:
-        return False
-    ours, theirs = copy.read(), original.read()
-    spans = [slice(start, start + COMPARED_ROWS) for start in range(0, len(ours), COMPARED_ROWS)]
-    return any(
-        all(np.array_equal(ours[s], theirs[s].astype(dtype).astype(ours.dtype)) for s in spans)
-        for dtype in map(numpy_dtype, FLOATS.values())
-    )

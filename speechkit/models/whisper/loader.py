@@ -15,6 +15,7 @@ from speechkit.models.checkpoints.files import (
     read_config,
 )
 from speechkit.models.checkpoints.source import Model
+from speechkit.models.checkpoints.tensor_file import WeightIndex
 from speechkit.models.checkpoints.view import view_of
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
 from speechkit.models.lora.adapter import Adapter
@@ -40,8 +41,6 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 def whisper_view(folder: Path) -> Path:
     """For vLLM. CTranslate2's conversion reads the files itself."""
-    from speechkit.models.checkpoints.weight_index import WeightIndex
-
     weights = WeightIndex(folder)
     if weights.differ(EMBEDDING, HEAD):
         raise SetupError(
