@@ -70,7 +70,7 @@ class Report:
 
     @property
     def is_cut(self) -> bool:
-        """Some of the listed rates were not run. A search may end anywhere, and says "at least"."""
+        """Whether some listed rates did not run. A search may end anywhere, and says "at least"."""
         return bool(self.stopped_by and self.plan.rates)
 
     def as_json(self) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class Step:
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:
-    """By nearest rank, so that it is always a value that was measured."""
+    """Returns the percentile by nearest rank, which is always a value that was measured."""
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
 
 
@@ -90,7 +90,7 @@ def summarize(
     lives = [played[-1][1] - stream.due for stream, played in zip(heard, playbacks, strict=True)]
     ramp = percentile(lives, 90) or 0
     p99 = percentile(waits, 99)
-    underrun_share = sum(len(playback) > 1 for playback in playbacks) / len(streams)
+    underrun_share = sum(1 for playback in playbacks if len(playback) > 1) / len(streams)
     errors = Counter(stream.error for stream in streams if stream.error)
     faults = {
         "first audio": p99 is None or p99 > criterion.max_first_audio,

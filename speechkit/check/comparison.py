@@ -30,7 +30,7 @@ def greedy_run(kit: SpeechKit) -> GreedyRun:
 
 
 def compare(tuned: GreedyRun, plain: GreedyRun) -> list[RoundTripResult]:
-    """Both results. The tuned one fails if only the plain path says the text."""
+    """Returns both results. The tuned one fails if only the plain path says the text."""
     if tuned.token_ids == plain.token_ids:
         note = f"All {len(tuned.token_ids)} greedy tokens equal the plain path's."
     else:

@@ -30,7 +30,7 @@ MANIFEST = "speechkit-manifest.json"
 ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
 
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
-"""Beside a Whisper model, as transformers 4 and 5 save it."""
+"""The files that transformers 4 and 5 save beside a Whisper model."""
 
 Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
 OPT_IN_PACKAGES = {"nemo": "nemo-toolkit", "diarize": "resemblyzer", **STORE_PACKAGES}
@@ -71,7 +71,7 @@ class Contents:
     blobs: Mapping[str, str]
     manifest: Manifest
     vllm_asr: str | None
-    """Its architecture, if it is one of vLLM's speech models."""
+    """The model's architecture, if it is one of vLLM's recognizers."""
     new_profile: NewProfile | None
 
     def is_ours(self, path: str) -> bool:

@@ -92,18 +92,18 @@ class EndpointOptions:
 class EndpointSettings:
     access: str
     arguments: dict[str, Any] = field(repr=False)
-    """For huggingface_hub's create or update. An update leaves alone what is None."""
+    """The keywords of huggingface_hub's create or update. An update leaves alone what is None."""
     has_api_key: bool
     warnings: list[str]
 
     @property
     def secrets(self) -> dict[str, str]:
-        """Those that were given. Their values must never be shown."""
+        """The secrets that were given. Their values must never be shown."""
         return self.arguments["secrets"] or {}
 
     @property
     def named_keys(self) -> list[str]:
-        """Each of the given SPEECHKIT_API_KEYS."""
+        """The keys that were given in SPEECHKIT_API_KEYS."""
         return [key for _, key in read_keys(self.secrets.get(API_KEYS) or ())]
 
 

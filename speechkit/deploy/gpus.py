@@ -36,4 +36,4 @@ GPUS = {
         Gpu("H200", 4.8e12),
     )
 }
-"""By instance type. The first that can stream has the lowest list price of those that can."""
+"""The GPUs by instance type. Of those that can stream, the first has the lowest list price."""

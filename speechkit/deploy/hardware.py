@@ -23,7 +23,7 @@ class Order:
     instance_type: str
     instance_size: str
     place: str | None
-    """None leaves it to the platform."""
+    """The region, or None to let the platform choose."""
     min_replicas: int
     max_replicas: int
     held_replicas: int = 0
@@ -34,7 +34,7 @@ class Order:
         return f"{self.instance_type} {self.instance_size}{where}"
 
     def is_for(self, offer: Offer) -> bool:
-        """Wherever the offer is."""
+        """Whether the offer is for this hardware, in any region."""
         same_type = offer.instance_type == self.instance_type
         return same_type and offer.instance_size == self.instance_size
 
@@ -44,7 +44,7 @@ class Order:
 
 @dataclass
 class Hardware:
-    """What the plan says about it."""
+    """The plan's lines and warnings about the hardware."""
 
     lines: list[str]
     warnings: list[str] = field(default_factory=list)
@@ -94,7 +94,7 @@ def _order(
 
 
 def _find_offer(order: Order, offers: Sequence[Offer]) -> Offer | None:
-    """None if the endpoint has hardware that is no longer to be had."""
+    """Returns the matching offer, or None if the endpoint keeps hardware that is not offered."""
     if found := next((o for o in offers if order.is_for(o) and order.reaches(o)), None):
         return found
     if order.held_replicas:

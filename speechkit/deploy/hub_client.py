@@ -24,7 +24,7 @@ def log_in() -> tuple[HfApi, str]:
 
 
 def call_endpoints_api(api: HfApi, method: str, path: str, body: Any = None) -> Any:
-    """For what some supported version of huggingface_hub has no method for."""
+    """Calls a route for which some supported version of huggingface_hub has no method."""
     url = f"{constants.INFERENCE_ENDPOINTS_ENDPOINT}/{path}"
     headers = {"Authorization": f"Bearer {api.token}"}
     response = get_session().request(method, url, headers=headers, json=body, timeout=30)

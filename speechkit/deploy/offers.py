@@ -14,7 +14,7 @@ CLOSED = {"not_available", "deprecated"}
 
 @dataclass(frozen=True)
 class Quota:
-    """In accelerators."""
+    """An account's limit and use, counted in accelerators."""
 
     limit: int
     used: int

@@ -18,7 +18,7 @@ class NewProfile:
 
 
 def new_profile(name: str, folder: Path) -> NewProfile | None:
-    """`folder` has the model's card, config and profile. One that is there already is checked."""
+    """Makes a profile from the card and config in `folder`, or checks the one that is there."""
     if (folder / PROFILE_FILE).is_file():
         read_profile(folder / PROFILE_FILE, f"{name}/{PROFILE_FILE}")
         return None
@@ -26,8 +26,9 @@ def new_profile(name: str, folder: Path) -> NewProfile | None:
         return None
     base, is_own = identify(name, folder)
     profile: dict[str, object] = {"extends": base}
-    ids = [*shipped(base).models * is_own, *filter(None, [hub_id(name)])]
-    if len({*map(str.lower, ids)}) > len(shipped(base).models) * is_own:
+    inherited = shipped(base).models if is_own else ()
+    ids = [*inherited, *filter(None, [hub_id(name)])]
+    if len({*map(str.lower, ids)}) > len(inherited):
         profile["models"] = ids
     note = f"{PROFILE_FILE} gives the model the profile {base}."
     if not is_own:

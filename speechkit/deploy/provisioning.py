@@ -73,7 +73,7 @@ class Endpoint:
         return updated
 
     def set_threshold(self, threshold: float) -> None:
-        """For a client that cannot send it with the rest."""
+        """Sets the autoscaling threshold, which older clients cannot send with the rest."""
         change = {"compute": {"scaling": {"measure": {METRIC: threshold}}}}
         with self._errors("set the autoscaling threshold of"):
             call_endpoints_api(self.api, "PUT", f"endpoint/{self}", change)
@@ -118,7 +118,7 @@ class Endpoint:
         return self.api.get_inference_endpoint(self.name, namespace=self.namespace)
 
     def _poll(self) -> InferenceEndpoint | None:
-        """None after a passing fault, which should not end a wait of many minutes."""
+        """Returns the endpoint, or None after a passing fault, which must not end a long wait."""
         with self._errors("watch"):
             try:
                 return self._fetch()

@@ -13,11 +13,11 @@ WITHOUT_REPLICAS = ("paused", "scaledToZero", "failed")
 class Rollout:
     state_before: str
     updated_at: float
-    """In Unix seconds, by the platform's clock."""
+    """When the update was made, in Unix seconds by the platform's clock."""
     restarts: bool | None
-    """None if only secrets may have changed, since they cannot be read back to compare."""
+    """Whether replicas are replaced. None if only secrets, which cannot be read, may differ."""
     token: str | None = field(repr=False)
-    """For our own routes."""
+    """The bearer token for speechkit's own routes."""
     is_unconfirmed: bool = False
     _has_moved: bool = False
     _polls: int = 0
@@ -41,7 +41,8 @@ class Rollout:
             self.is_unconfirmed = not self._has_moved
             return not self.may_be_stale
         self.is_unconfirmed = started_at < self.updated_at
-        self._old_answers += self.is_unconfirmed
+        if self.is_unconfirmed:
+            self._old_answers += 1
         return not self.is_unconfirmed or (not self.restarts and self._old_answers > GRACE_POLLS)
 
     def _started_at(self, url: str) -> float | None:

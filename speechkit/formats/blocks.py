@@ -12,6 +12,6 @@ class Block:
     text: str
     role: Role = "paragraph"
     level: int = 0
-    """Of a heading, from 1."""
+    """A heading's level, from 1. Other blocks have 0."""
     anchors: tuple[str, ...] = field(default=(), compare=False)
     """The ids in HTML that lead here."""

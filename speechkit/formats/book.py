@@ -17,7 +17,7 @@ _NUMBERED = regex.compile(r"(?i)^(?:\d|chapter\b|one\b|I\b)")
 @dataclass(frozen=True)
 class Chapter:
     title: str | None
-    """None for a start that has no heading."""
+    """The chapter's title, or None for an opening that has no heading."""
     blocks: Sequence[Block]
 
 

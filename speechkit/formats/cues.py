@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
@@ -28,9 +29,9 @@ _AT_CLAUSE = 2.0
 _AT_WORD = 6.0
 _AT_GRAPHEME = 8.0
 _IN_WORD = 30.0
-# What a cue costs for being a scrap, and for each full line's width, squared, to even cues out.
-_SCRAP = 4.0
-_SCRAP_WIDTH = 12
+# What a cue costs for being short, and for each full line's width, squared, to even cues out.
+_SHORT_CUE = 4.0
+_SHORT_CUE_WIDTH = 12
 _FULLNESS = 0.5
 
 _BLANKS = regex.compile(r"[\s\p{Cc}]+")
@@ -48,7 +49,7 @@ class Cue:
     """Plain text, with a newline between its lines."""
     speaker: str | None = None
     language: str | None = None
-    """If it is not the file's own."""
+    """The cue's language, if that is not the file's own."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class _CueWord:
 
 
 def make_cues(segments: Iterable[Segment]) -> list[Cue]:
-    """Cues in order, each of one speaker and at most two lines and 7 s.
+    """Returns cues in order, each of one speaker and at most two lines and 7 s.
 
     They overlap only where two channels speak at once.
     """
@@ -109,11 +110,11 @@ def one_line(text: str) -> str:
 
 
 def speaker_prefix(speaker: str | None) -> str:
-    """`Name: `, for which each cue leaves room. A name that would fill the line ends in `…`."""
+    """Returns `Name: `, for which each cue leaves room. A very long name is cut to end in `…`."""
     name = one_line(speaker or "")
     if display_width(name) > _WIDEST_NAME:
         graphemes = _GRAPHEME.findall(name)
-        fitting = sum(width < _WIDEST_NAME for width in accumulate(map(display_width, graphemes)))
+        fitting = bisect_left([*accumulate(map(display_width, graphemes))], _WIDEST_NAME)
         name = "".join(graphemes[:fitting]) + "…"
     return f"{name}: " if name else ""
 
@@ -214,7 +215,7 @@ class _LineBreaker:
     def _cue_cost(self, first: int, stop: int) -> float:
         width = self._width(first, stop)
         cost = self._costs[stop] + _FULLNESS * (width / LINE_WIDTH) ** 2
-        return cost + _SCRAP * (width < _SCRAP_WIDTH)
+        return cost + _SHORT_CUE if width < _SHORT_CUE_WIDTH else cost
 
     def _lines(self, first: int, stop: int) -> str:
         def cost(cut: int) -> float:
@@ -232,4 +233,5 @@ class _LineBreaker:
         )
 
     def _width(self, first: int, stop: int) -> int:
-        return self._columns[stop] - self._columns[first] - (self._pieces[first].text[0] == " ")
+        width = self._columns[stop] - self._columns[first]
+        return width - 1 if self._pieces[first].text[0] == " " else width

@@ -35,7 +35,7 @@ _TEXT_SUFFIXES = (
     *HTML_SUFFIXES,
 )
 MAX_FRONT_MATTER_CHARACTERS = 20_000
-"""PyYAML is slow."""
+"""Longer front matter is not parsed, since PyYAML is slow."""
 _WRITTEN_IN_ASCII = ("pdf", "rtf", "ps")
 _HTML_START = regex.compile(
     rb"(?is)(?:\xef\xbb\xbf)?\s*+(?:(?:<\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html)\b"
@@ -113,8 +113,9 @@ def _with_chapters_marked(text: str) -> str:
         if text[line.end() : following.start()].strip():
             first = index + 1
         elif kinds[index][0] == kinds[index + 1][0]:
-            is_the_real_one = kinds[index + 1] == kinds[first]
-            listed |= {line.start(), *[following.start()] * (not is_the_real_one)}
+            listed.add(line.start())
+            if kinds[index + 1] != kinds[first]:  # Else it is the first chapter's real heading.
+                listed.add(following.start())
     return _CHAPTER_LINE.sub(lambda m: m[0] if m.start() in listed else f"# {m['title']}", text)
 
 

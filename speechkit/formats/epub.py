@@ -24,7 +24,7 @@ CONTAINER = "META-INF/container.xml"
 ENCRYPTION = "META-INF/encryption.xml"
 NCX_TYPE = "application/x-dtbncx+xml"
 CONTENTS_DEPTH = 2
-"""Parts and their chapters. Deeper entries are sections."""
+"""The levels of the contents that are read: parts and their chapters, but not sections."""
 CHUNK_BYTES = 2**20
 LONGEST_PATH = 1000
 """Each link in a file is joined to its path. Few file systems could hold a longer one."""
@@ -163,7 +163,7 @@ class _Epub:
         check_elements(self._elements, self._settings.max_markup_elements, self._name)
 
     def _bytes(self, path: str, is_markup: bool = False) -> bytes:
-        """They are counted as they come, since the zip's own sizes may be false."""
+        """Unpacks a file, counting bytes as they come, since the zip's own sizes may be false."""
         if (member := self._members.get(_folded(path))) is None:
             raise self._damaged(f"it lacks {path or 'its package file'}")
         if len(path) > LONGEST_PATH:
@@ -196,7 +196,7 @@ class _Epub:
 
 
 def _outermost(root: etree._Element, tag: str) -> Iterator[etree._Element]:
-    """Those below `root` that are within no other, so that no text is read twice."""
+    """Yields the elements with this tag that are within no other, so no text is read twice."""
     walk = etree.iterwalk(root, events=("start",), tag=tag)
     for _, element in walk:
         if element is not root:
@@ -211,7 +211,7 @@ def _points(root: etree._Element, depth: int) -> Iterator[etree._Element]:
 
 
 def _links(nav: etree._Element) -> Iterator[etree._Element]:
-    """Down to CONTENTS_DEPTH. An entry that only groups others, with no link, adds no depth."""
+    """Yields the links down to CONTENTS_DEPTH. An entry with no link adds no depth."""
     depth = 0
     walk = etree.iterwalk(nav, events=("start", "end"), tag=("li", "a"))
     for event, element in walk:
@@ -219,7 +219,8 @@ def _links(nav: etree._Element) -> Iterator[etree._Element]:
             depth += 1 if event == "start" else -1
         elif element.tag == "a" and event == "start":
             walk.skip_subtree()
-            yield from [element] * (depth <= CONTENTS_DEPTH)
+            if depth <= CONTENTS_DEPTH:
+                yield element
 
 
 def _resolve(source: str, link: str) -> tuple[str, str]:

@@ -34,7 +34,7 @@ _UNSEEN = {
 }  # fmt: skip
 _PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
 _LONGEST_FURNITURE = 20
-"""In characters, and in elements. A longer one is text that a careless tool has wrapped."""
+"""The most characters, or elements, of a page or note mark. More is text that was wrapped."""
 _HIDDEN = regex.compile(r"(?i)display\s*:\s*none")
 _NO_DESCRIPTION = regex.compile(
     r"(?i)(?:(?:cover|image|picture|img|logo)\W*+\d*+|cover image|\S+\.\w{3,4})?"
@@ -61,7 +61,7 @@ def html_blocks(html: str, name: str, warnings: list[str]) -> list[Block]:
 
 
 def read_html(html: str, name: str, warnings: list[str]) -> tuple[etree._Element, list[Block]]:
-    """Its tree, and its words. It warns if something is left open that hides all the rest."""
+    """Returns the tree and its blocks. Warns if something left open hides all the rest."""
     root = parse_html(html.replace(_END_MARK, "") + _END_MARK)
     collector = _collected(root)
     if not collector.has_ended and _hides_words(root):
@@ -212,7 +212,7 @@ class _Collector:
             self._numbers.pop()
 
     def _break_line(self) -> None:
-        """Two in a row part paragraphs."""
+        """Adds a line break. Two in a row end the paragraph."""
         if self._is_after_break and not self._heading_level:
             self.end_block()
         self.add(" ")

@@ -21,7 +21,7 @@ def check_elements(count: int, limit: int, name: str = "The text") -> None:
 
 
 def check_characters(count: int, settings: Settings, name: str) -> None:
-    """Of a book's text."""
+    """Refuses a book whose text has too many characters."""
     if count > (limit := settings.max_book_characters):
         raise LimitError(
             f"{name} has over {limit:,} characters ({variable('max_book_characters')})."

@@ -71,7 +71,7 @@ def markdown_blocks(
     if not text.strip() or not (has_html or _MAY_BE_MARKED.search(text)):
         return [Block(text.strip())]
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_elements(text.count("\n") + has_html * count_tags(text), max_elements)
+    check_elements(text.count("\n") + (count_tags(text) if has_html else 0), max_elements)
     text = FRONT_MATTER.sub("", text)
     text = text.replace("\0", " ")  # The parser would make it U+FFFD, which a voice may name.
     text = _TABLE.sub(_as_list, _BULLET.sub(r"\1- ", text))

@@ -18,13 +18,13 @@ from speechkit.formats.limits import check_elements
 
 MAX_NESTING = 40
 VISITS_PER_LINE = 6
-"""On average. Some blocks look ahead to the next blank line, which could be quadratic."""
+"""The average that is allowed. Some blocks look ahead to a blank line, which could be quadratic."""
 INLINE_MARKS = "*_~`[<&\\\n"
-"""Each may make a token, and so may the text after it."""
+"""Each of these characters may make a token, and so may the text after it."""
 
 
 def markdown_tokens(text: str, has_html: bool, max_elements: int) -> Iterator[Token]:
-    """Only the latest has its children, so a book's are never all in memory."""
+    """Yields the tokens. Only the latest keeps its children, so a book's are never all held."""
     parser = _parser(has_html)
     env: dict[str, Any] = {"max_elements": max_elements}
     env["line_visits"] = VISITS_PER_LINE * text.count("\n") + max_elements // VISITS_PER_LINE

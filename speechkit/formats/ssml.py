@@ -72,7 +72,7 @@ class Utterance:
 class Break:
     seconds: float
     is_implied: bool = False
-    """By a `p` or an `s`."""
+    """Whether a `p` or an `s` element implies this break."""
 
 
 def is_ssml(text: str) -> bool:
@@ -82,7 +82,7 @@ def is_ssml(text: str) -> bool:
 def read_ssml(
     text: str, max_elements: int = MAX_ELEMENTS
 ) -> tuple[list[Utterance | Break], list[str]]:
-    """And warnings."""
+    """Returns the utterances and breaks, and warnings of what is not supported."""
     check_elements(count_tags(text), max_elements)
     reader = _Reader()
     return reader.read(text), list(reader.warnings.values())
@@ -176,7 +176,7 @@ class _Reader:
             self._hinted_texts.append(text)
         elif not self._unspoken_depth:
             is_joined, self._is_gap_due = self._is_gap_due and text[0].isalnum(), False
-            self._add(Phrase(" " * is_joined + text))
+            self._add(Phrase(f" {text}" if is_joined else text))
 
     def _part_words(self, name: str) -> None:
         self._is_gap_due |= name not in _ATTRIBUTES and name not in _MAY_BE_INSIDE_A_WORD
@@ -193,7 +193,8 @@ class _Reader:
             follows_figure = earlier is last and earlier.phrases[-1].text[-1:].isdecimal()
             marks = (_UNIT_AND_MARKS if follows_figure else _CLOSING_MARKS).match(phrase.text)
             end = (marks.end() if marks else 0) if is_speakable(phrase.text) else len(phrase.text)
-            earlier.phrases += [Phrase(phrase.text[:end])] * bool(end)
+            if end:
+                earlier.phrases.append(Phrase(phrase.text[:end]))
             phrase = Phrase(self._take_currency(earlier, phrase.text) + phrase.text[end:])
         if is_speakable(phrase.text) or (phrase.text.strip() and not is_plain):
             entries.append(Utterance(style, [phrase]))
@@ -244,7 +245,7 @@ class _Reader:
         raise self._fault(f"a rate must be like 80%, +10% or 1.2, or one of {', '.join(RATES)}")
 
     def _refuse_dtd(self, *_: object) -> None:
-        """Its entities and its attributes' defaults could multiply the text."""
+        """Refuses a DTD, whose entities and default attributes could multiply the text."""
         raise self._fault("it has a DTD, which is not read. Take out the <!DOCTYPE ...>")
 
     def _describe(self, error: expat.ExpatError) -> str:
@@ -255,7 +256,8 @@ class _Reader:
             return f"{fault}. Only XML's own five are read, so write the character itself"
         if fault in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS):
             is_empty = innermost == "break" or EMOTION_TAG.fullmatch(f"<{innermost}>")
-            return f"<{innermost[:40]}> is not closed" + f". Write <{innermost}/>" * bool(is_empty)
+            advice = f". Write <{innermost}/>" if is_empty else ""
+            return f"<{innermost[:40]}> is not closed{advice}"
         return str(fault)
 
     def _place(self) -> str:

@@ -46,7 +46,7 @@ _DESCRIPTION = regex.compile(r"\[[^\[\]]*+\]|\A\([^()]*+\)\Z")
 @dataclass(frozen=True)
 class Subtitles:
     cues: list[Segment]
-    """In order of their starts. Each has one speaker, and its language if the file gives it."""
+    """The cues by start time. Each has one speaker, and its language if the file gives it."""
     warnings: list[str]
 
 
@@ -97,7 +97,7 @@ def read_subtitles(text: str, name: str, max_elements: int = MAX_ELEMENTS) -> Su
 
 
 def _blocks(rows: list[str], name: str) -> tuple[list[_RawCue], list[str]]:
-    """And the rows of the header and the notes. Blank rows get lost or doubled, so count little."""
+    """Returns the cues, and the rows of the header and notes. Blank rows are not relied on."""
     blocks, asides, is_aside = list[_RawCue](), list[str](), False
     if not (filled := [(index, row) for index, row in enumerate(rows) if row]):
         return blocks, asides

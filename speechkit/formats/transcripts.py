@@ -68,13 +68,13 @@ def _between_pauses(sentences: Sequence[Segment]) -> Iterator[Sequence[Segment]]
 
 
 def plain_text(transcript: Transcript) -> str:
-    """With speakers, a line for each turn."""
+    """Returns the text, with a line for each turn if there are speakers."""
     turns = groupby(transcript.segments, key=lambda segment: segment.speaker)
     return "\n".join((f"{name}: " if name else "") + joined_text(turn) for name, turn in turns)
 
 
 def transcript_json(transcript: Transcript, format: str) -> dict[str, Any]:
-    """In OpenAI's shapes."""
+    """Returns the transcript in one of OpenAI's JSON formats."""
     body: dict[str, Any] = {"text": transcript.text}
     if format == "diarized_json":
         body = {

@@ -19,7 +19,7 @@ _HEADING = rf"{_BLANK_LINE}(?:#{{1,6}}[ \t]|.++\n(?:===|---))"
 
 
 def closed_html(html: str) -> str:
-    """Such an element hides nothing, and such a comment or tag is text."""
+    """Makes an unclosed element hide nothing, and an unclosed comment or tag plain text."""
     find = _finder(html)
 
     def replaced(opener: re.Match[str]) -> str:
@@ -39,7 +39,7 @@ def closed_html(html: str) -> str:
 
 
 def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
-    """The `<` of each such opener becomes `sign`.
+    """Replaces the `<` of each unclosed opener with `sign`.
 
     A writer may only be naming a tag, and the next closer may be another's, chapters later.
     """
@@ -56,7 +56,8 @@ def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
         has_heading = not may_hold_one and find(_HEADING, start) < end
         if end == len(text) or is_another_s or (has_heading and opener[1] != "!--"):
             return sign + opener[0][1:]
-        with_headings.extend([start] * has_heading)
+        if has_heading:
+            with_headings.append(start)
         return opener[0]
 
     closed = _IN_MARKDOWN.sub(replaced, text)

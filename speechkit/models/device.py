@@ -25,7 +25,7 @@ class Device:
     has_fp8: bool = False
 
     def dtype(self, asked: str) -> str:
-        """Never float16 unasked: Orpheus was trained in bfloat16, and may overflow in it."""
+        """Resolves `auto`, never to float16: Orpheus was trained in bfloat16, and may overflow."""
         if asked != "auto":
             return asked
         return "bfloat16" if self.has_bfloat16 else "float32"
@@ -37,7 +37,7 @@ def share_cores() -> None:
 
 
 def brief_spinning() -> AbstractContextManager[None]:
-    """For a library with its own copy of GNU OpenMP, which reads its settings on import.
+    """Makes idle threads spin briefly, in a library that is imported with its own GNU OpenMP.
 
     A decoder runs hundreds of tiny operations for each token, and waking a thread for each takes
     a third of its time. Only ACTIVE lets a pool spin when there are more threads than cores.
@@ -48,7 +48,7 @@ def brief_spinning() -> AbstractContextManager[None]:
 
 
 def runs_triton(device_kind: str) -> bool:
-    """Its kernels need a GPU, or else its interpreter."""
+    """Whether Triton's kernels can run, which takes a GPU or Triton's interpreter."""
     return device_kind == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
 
 

@@ -20,11 +20,11 @@ RECOGNIZER_ADVICE = (
 @dataclass(frozen=True)
 class GpuNeed:
     fixed: float = 0
-    """What it takes inside our own process."""
+    """The memory that the model takes inside our own process."""
     pool: float = 0
-    """The least for an engine that reserves its memory at the start, and can use more."""
+    """The least memory for an engine that reserves it at the start, and can use more."""
     advice: str = ""
-    """For when it does not fit."""
+    """What to tell the user if the model does not fit."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,9 @@ def plan_memory(total: float, speech: GpuNeed, *recognizers: GpuNeed) -> MemoryP
             continue
         admitted.append(need)
         spare -= needed
-        pools += bool(need.pool)
-    spare = max(0.0, spare - CONTEXT_GIB * (bool(speech.pool) + bool(pools)))
+        if need.pool:
+            pools += 1
+    spare = max(0.0, spare - sum(CONTEXT_GIB for engine in (speech.pool, pools) if engine))
     extra = spare * (RECOGNIZER_SHARE_OF_SPARE if speech.pool else 0.9) if pools else 0
     shares = [
         need if isinstance(need, str) else need.pool and (need.pool + extra / pools) / total

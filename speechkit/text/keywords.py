@@ -10,9 +10,9 @@ from rapidfuzz import fuzz
 from speechkit.text.words import split_words
 
 LEAST_LIKENESS = 50
-"""In percent of letters, between a keyword and the words that it takes the place of."""
+"""The least similarity, in percent of letters, of a keyword to the words that it replaces."""
 LEAST_AGREEMENT = 70
-"""Likewise between the whole texts. A prompt can also make Whisper leave out or invent words."""
+"""The least similarity of the whole texts. A prompt can make a model drop or invent words."""
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]+")
 
 
@@ -59,5 +59,5 @@ def _words(text: str) -> list[str]:
 
 
 def bare_letters(text: str) -> str:
-    """Without case, marks and spaces."""
+    """Returns the text without case, marks and spaces."""
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text.casefold()))

@@ -24,9 +24,9 @@ MAX_REPLY_BYTES = 2**25
 MAX_QUOTED_CHARACTERS = 300
 UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
 DOUBTED_REPLIES = 3
-"""After a lone closing tag. One answer may merely mention it, and must not slow others for long."""
+"""How many replies are held back after a lone closing tag, which an answer may merely mention."""
 MAX_EFFORTS = 32
-"""That are remembered. Callers can name any."""
+"""How many values of reasoning_effort are remembered. Callers can name any."""
 PROBE = (ChatMessage("user", "Reply with the one word: OK"),)
 PROBE_AFTER_CHARACTERS = 300
 ONE_CALL = "The chat model made {count} tool calls despite parallel_tool_calls. The first was kept."
@@ -111,8 +111,11 @@ class ChatClient:
         if options.parallel_calls is False and len(end.calls) > 1:
             warnings.append(ONE_CALL.format(count=len(end.calls)))
             end = replace(end, calls=end.calls[:1])
-        warnings += [LEFT_OUT] * thinking.may_have_dropped_answer
-        yield replace(end, warnings=(*warnings, *[THOUGHT_ALOUD] * end.gave_thinking))
+        if thinking.may_have_dropped_answer:
+            warnings.append(LEFT_OUT)
+        if end.gave_thinking:
+            warnings.append(THOUGHT_ALOUD)
+        yield replace(end, warnings=tuple(warnings))
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -64,7 +64,7 @@ class ReplyReader:
         return self._end.finish_reason != "stop"
 
     def end(self) -> tuple[str, ChatEnd]:
-        """With the last of the text."""
+        """Returns the last of the text, and how the reply ended."""
         if not self.is_finished:
             raise ChatError("The chat server's stream broke off before the reply was complete.")
         # A call that was cut short must not be run.

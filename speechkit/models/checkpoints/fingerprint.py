@@ -18,7 +18,7 @@ _SIDE_FILES = re.compile(
 
 
 def local_files(name: str) -> list[Path]:
-    """Those that a model is loaded from, if its name is a path."""
+    """Lists the files that a model is loaded from, if its name is a path."""
     path = split_choice(Model(name))[0].path
     if not path.is_dir():
         return [file for file in (path, Path(f"{path}.json")) if file.is_file()]
@@ -30,7 +30,7 @@ def local_files(name: str) -> list[Path]:
 
 
 def files_fingerprint(name: str) -> object:
-    """It changes when the model is saved again, or when the Hub's cache gets another commit."""
+    """Returns a value that changes when the model is saved again, or the Hub's cache updates."""
     holder, choice = split_choice(Model(name))
     if not holder.is_on_hub:
         return holder.identity, choice, [stamp(file) for file in local_files(name)]

@@ -48,7 +48,7 @@ def split_choice(model: Model) -> tuple[Model, str | None]:
 
 
 def find_gguf(model: Model) -> Path:
-    """Of a repository, only this file downloads."""
+    """Returns the GGUF's path. From a repository, only this file downloads."""
     holder, name = choose_gguf(model)
     if not holder.is_on_hub:
         return holder.path / name
@@ -57,7 +57,7 @@ def find_gguf(model: Model) -> Path:
 
 
 def gguf_bytes(model: Model) -> int:
-    """Nothing downloads."""
+    """Returns the GGUF's size, without downloading it."""
     holder, name = choose_gguf(model)
     return file_sizes(holder.name)[name]
 

@@ -23,22 +23,22 @@ class Model:
 
     @property
     def identity(self) -> str:
-        """The same for all spellings of one folder or Hub id."""
+        """A key that is the same for all spellings of one folder or Hub id."""
         return str(self.path.resolve()) if self.path.exists() else self.name.lower()
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """Its config.json. Empty if it has none."""
+        """The model's config.json. Empty if it has none."""
         return read_config(self._folder) if self._folder else {}
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        """Its params.json, which is the config in Mistral's format. Empty if it has none."""
+        """The model's params.json, which is Mistral's form of config. Empty if it has none."""
         return read_config(self._folder, "params.json") if self._folder else {}
 
     @cached_property
     def file_names(self) -> tuple[str, ...]:
-        """Those at the top of its folder or its repository."""
+        """The names of the files at the top of the model's folder or repository."""
         return tuple(file_sizes(self.name)) if self._has_files else ()
 
     @property

@@ -69,7 +69,7 @@ class Tensor:
     strides: tuple[int, ...]
 
     def read(self, raw: bytes) -> NDArray[Any]:
-        """Its values, copied from the storage's bytes. Check its size first."""
+        """Copies the tensor's values from the storage's bytes. Check its size first."""
         dtype, width = self.storage.dtype, self.storage.dtype.itemsize
         axes = zip(self.shape, self.strides, strict=True)
         last = self.offset + sum((size - 1) * stride for size, stride in axes)

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 QUANTIZED_SUFFIX = re.compile(r"(-unsloth)?-bnb-4bit$")
 """Unsloth trains on these, and each has a 16-bit twin under the plain name."""
 GRAPHS_GIB = 0.25
-"""An estimate. With LoRA on, vLLM records its CUDA graphs both with adapters and without."""
+"""The estimated cost of recording vLLM's CUDA graphs both with adapters and without."""
 DAMAGE_ADVICE = "Save it or download it again."
 BASE_ADVICE = "Serve it on the model that it was trained on."
 NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
@@ -33,15 +33,15 @@ NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter
 @dataclass(frozen=True, eq=False)
 class Adapter:
     name: str
-    """What callers call it."""
+    """The name that callers use for the adapter."""
     source: str
-    """Its Hub id or folder."""
+    """The adapter's Hub id or folder."""
     folder: Path
     base: str | None
     """The model to load it onto, by its own account."""
     family: str
     languages: tuple[str, ...]
-    """Those that its model card names."""
+    """The languages that the adapter's model card names."""
     updates: Updates = field(default_factory=dict, repr=False)
     copies: Mapping[str, StoredTensor] = field(default_factory=dict, repr=False)
     """The whole embedding and head, if they were saved with it."""
@@ -69,7 +69,7 @@ class Adapter:
 
 
 def read_adapter(name: str, source: str) -> Adapter | None:
-    """None if `source` is not an adapter alone. One that cannot be applied is refused."""
+    """Reads the adapter, or returns None if `source` is not one. Refuses one that cannot apply."""
     if (folder := find_adapter(source)) is None:
         return None
     try:
@@ -83,7 +83,7 @@ def read_adapter(name: str, source: str) -> Adapter | None:
 
 
 def adapters_gib(adapters: Sequence[Adapter], vllm_args: Mapping[str, Any]) -> float:
-    """What they add to an engine's pool on a GPU."""
+    """Returns the memory that the adapters add to an engine's pool on a GPU."""
     on_audio = (u for adapter in adapters for u in slots.on_audio(adapter.updates).values())
     weights, graphs = sum(update.rank * sum(update.shape) for update in on_audio), 0.0
     if slotted := [updates for a in adapters if (updates := slots.on_tokens(a.updates))]:

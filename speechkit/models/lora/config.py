@@ -29,17 +29,17 @@ HARMLESS = {
     "peft_version", "qalora_group_size", "runtime_config", "task_type", "init_lora_weights",
     "loftq_config", "corda_config", "merge_weights",
 }  # fmt: skip
-"""They do not change what saved weights mean. Any other that is set may be a new variant."""
+"""Settings that do not change what saved weights mean. Any other may be a new variant."""
 PLAIN_INITS = (True, False, None, "gaussian", "eva", "orthogonal")
-"""Others, such as PiSSA, OLoRA and LoftQ, also change the base model's weights."""
+"""Initializations that leave the base model's weights alone, unlike PiSSA, OLoRA and LoftQ."""
 
 
 class UnservableError(SetupError):
-    """Its message is a reason, which the adapter's name and advice are then put around."""
+    """An adapter cannot be applied. The message is only the reason, without name or advice."""
 
 
 class DamagedAdapterError(UnservableError):
-    """Merging would not help."""
+    """An adapter's files are broken, so merging it would not help."""
 
 
 class LoraConfig(BaseModel, frozen=True):

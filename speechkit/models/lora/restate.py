@@ -45,7 +45,7 @@ def restated_as_nothing(updates: Updates) -> Path:
 
 
 def read_restated(folder: Path) -> dict[str, tuple[Array, Array]]:
-    """`down` and `up` for each matrix."""
+    """Returns the `down` and `up` factors of each matrix."""
     tensors = load_file(folder / WEIGHT_FILES[0])
     stems = [name.removesuffix(_DOWN) for name in tensors if name.endswith(_DOWN)]
     return {s.removeprefix(_PREFIX): (tensors[s + _DOWN], tensors[s + _UP]) for s in stems}

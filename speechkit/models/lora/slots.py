@@ -57,7 +57,7 @@ def slot_weights(adapters: Sequence[Updates], rank: int) -> int:
 
 
 def _place(matrix: str) -> tuple[int, str]:
-    """Its layer's number, and its name in that layer."""
+    """Returns the number of the matrix's layer, and its name in that layer."""
     number, _, kind = matrix.partition("layers.")[2].partition(".")
     return int(number), kind
 

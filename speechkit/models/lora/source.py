@@ -16,7 +16,7 @@ LISTING_SECONDS = 30
 
 
 def find_adapter(source: str) -> Path | None:
-    """Its folder, or None if `source` is anything but an adapter alone."""
+    """Returns the adapter's folder, or None if `source` is anything but an adapter alone."""
     path = Path(source).expanduser()
     if path.is_dir():
         return path if _is_adapter_alone(_names_in(path)) else None

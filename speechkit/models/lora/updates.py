@@ -44,7 +44,7 @@ class Update:
         return self.up.shape[0], self.down.shape[1]
 
     def factors(self) -> tuple[Array, Array]:
-        """`down` and `up` in float32, with the scale in the second."""
+        """Returns `down` and `up` in float32, with the scale in the second."""
         down = self.down.read().astype(np.float32)
         up = self.up.read().astype(np.float32) * np.float32(self.scale)
         if not (np.isfinite(down).all() and np.isfinite(up).all()):
@@ -56,7 +56,7 @@ class Update:
 
 
 Updates: TypeAlias = Mapping[str, Update]
-"""By the matrix's name in transformers, without `model.` or `.weight`."""
+"""Updates by the matrix's name in transformers, without `model.` or `.weight`."""
 
 
 def sort_tensors(

@@ -24,7 +24,7 @@ from speechkit.models.nemo.restore import load_errors, restore
 BATCH_SIZE = 8
 SHORTEST_SECONDS = 0.1
 SEGMENT_PAUSE_SECONDS = 1.0
-"""Ends a segment, as many models write no punctuation."""
+"""A pause this long ends a segment, as many models write no punctuation."""
 
 # By name, since their subclasses need prompts or speaker masks. A hybrid runs as a transducer.
 CTC_KINDS = ("EncDecCTCModel", "EncDecCTCModelBPE")

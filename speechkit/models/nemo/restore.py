@@ -24,7 +24,7 @@ def import_models() -> Any:
 
 
 def restore(file: Path, kinds: Collection[str], refusal: str) -> Any:
-    """On the CPU. `kinds` are the names of the classes that will do, and `refusal` says so."""
+    """Loads the model on the CPU. One whose class is not in `kinds` is refused with `refusal`."""
     models = import_models()
     config = models.ASRModel.restore_from(str(file), return_config=True)
     kind = config.get("target", "model of no stated kind").rpartition(".")[2]

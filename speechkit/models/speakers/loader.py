@@ -15,7 +15,7 @@ from speechkit.models.device import require, share_cores
 
 class EncoderKind(NamedTuple):
     class_path: str
-    """Its module and class in this folder. Importing one loads its library, so that waits."""
+    """The encoder's module and class. It is a string, since importing it loads its library."""
     library: str
     extra: str
 
@@ -29,7 +29,7 @@ ENCODERS = {
 
 
 def has_speaker_encoder(settings: Settings) -> bool:
-    """Whether one is named or installed, without loading it."""
+    """Whether an encoder is named or installed. Nothing is loaded."""
     return bool(settings.speaker_model or find_spec("resemblyzer"))
 
 

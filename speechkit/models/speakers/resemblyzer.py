@@ -21,7 +21,7 @@ MEL_BINS = 40
 WIDTH = 256
 LAYERS = 3
 LEVEL = 10 ** (-26 / 20)
-"""It hears power, not its logarithm, so a voice's embedding moves with its loudness."""
+"""The level that clips are scaled to. The model reads power, so loudness moves an embedding."""
 
 
 class Resemblyzer(ThreadedEncoder):

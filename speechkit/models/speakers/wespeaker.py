@@ -63,7 +63,7 @@ class WeSpeaker(ThreadedEncoder):
 
 
 def fbank(samples: Samples, mel_bins: int) -> NDArray[np.float32]:
-    """[frames, mel_bins], less each bin's mean."""
+    """Returns Kaldi's log mel filter bank, [frames, mel_bins], less each bin's mean."""
     frames = sliding_window_view(samples.astype(np.float64) * FULL_SCALE, FRAME_SIZE)[::HOP]
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames -= PRE_EMPHASIS * np.column_stack([frames[:, 0], frames[:, :-1]])

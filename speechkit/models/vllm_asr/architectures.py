@@ -19,7 +19,7 @@ NAMES = {
     "VoxtralForConditionalGeneration": "Voxtral",
     "VoxtralRealtimeGeneration": "Voxtral Realtime",
 }
-"""Those of vLLM 0.32.0. Any other is looked up in the vLLM that is installed."""
+"""The recognizers of vLLM 0.32.0. Any other is looked up in the vLLM that is installed."""
 RENAMED = {"Qwen3OmniMoeForConditionalGeneration": "Qwen3OmniMoeThinkerForConditionalGeneration"}
 """vLLM 0.36 renames these as it reads the config, and its registry has only the new names."""
 NOT_IN_VLLM_019 = (
@@ -29,7 +29,7 @@ NOT_IN_VLLM_019 = (
 
 
 def architectures(config: Mapping[str, Any], params: Mapping[str, Any]) -> list[str]:
-    """By vLLM's names, from config.json and from Mistral's params.json, which vLLM prefers."""
+    """Returns vLLM's names, from Mistral's params.json, which vLLM prefers, or config.json."""
     if encoder := section(params, "multimodal", "whisper_model_args", "encoder_args"):
         is_realtime = encoder.get("causal")
         return ["VoxtralRealtimeGeneration" if is_realtime else "VoxtralForConditionalGeneration"]

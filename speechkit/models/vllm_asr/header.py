@@ -8,7 +8,7 @@ from speechkit.core.transcript import LanguageProbs, TokenLogprob
 
 HEADER = re.compile(r"\s*language +([^<,\n]+)")
 HEADER_TOKENS = 6
-"""Enough for the longest name."""
+"""This many tokens hold the header with the longest name."""
 
 
 def named_chances(
@@ -16,7 +16,7 @@ def named_chances(
     choices: Sequence[Sequence[TokenLogprob]],
     names: Mapping[str, str],
 ) -> LanguageProbs:
-    """From the `choices` that it had where the name begins. `names` are by code.
+    """Returns the languages' probabilities, from the `choices` of token where the name begins.
 
     There are none if it named no language, as it does when it hears no speech.
     """
@@ -33,7 +33,7 @@ def named_chances(
 
 
 def shares(logprobs: Iterable[tuple[str, float]]) -> LanguageProbs:
-    """Each language's share of their sum."""
+    """Returns each language's share of the total probability."""
     odds: dict[str, float] = {}
     for code, logprob in logprobs:
         odds[code] = odds.get(code, 0) + math.exp(logprob)
@@ -50,7 +50,7 @@ def _name(data: bytes) -> str:
 
 
 def _code(name: str, names: Mapping[str, str]) -> str | None:
-    """Of the language with this name, or of the only one whose name begins so."""
+    """Returns the code of the language with this name, or of the only one that begins so."""
     codes = [code for code in names if names[code].lower() == name]
     codes = codes or [code for code in names if name and names[code].lower().startswith(name)]
     return codes[0] if len(codes) == 1 else None

@@ -35,8 +35,9 @@ class TokenOutput:
         for token, logprob in zip(ids, logprobs, strict=True):
             start = len(self._text)
             self._text += decoder.decode(logprob.data)
-            is_unfinished = bool(decoder.getstate()[0])
-            self._tokens.append((range(start, len(self._text) + is_unfinished), token, logprob))
+            is_mid_letter = bool(decoder.getstate()[0])
+            stop = len(self._text) + 1 if is_mid_letter else len(self._text)
+            self._tokens.append((range(start, stop), token, logprob))
         self._text += decoder.decode(b"", final=True)
 
     def segments(self, text: str, turns: Sequence[SpeakerTurn], like: Segment) -> Iterator[Segment]:
@@ -71,7 +72,7 @@ class TokenOutput:
 def read_turns(
     text: str, parse: Callable[[str], Sequence[Any]], seconds: float
 ) -> list[SpeakerTurn]:
-    """By the model's own parser. Words that it passes over are kept, as turns of no speaker."""
+    """Splits the text with the model's parser. Words that it skips become turns of no speaker."""
     # The parser gives nothing at all if one turn is unfinished, or ends before it starts.
     parsed = parse(text) or [turn for piece in TURN_START.split(text) for turn in parse(piece)]
     turns: list[SpeakerTurn] = []
@@ -91,7 +92,7 @@ def read_turns(
 
 
 def _find_words(text: str, words: str, cursor: int) -> range | None:
-    """Outside the marks, where a spoken number would also be found."""
+    """Finds the words outside the marks, in which a spoken number would also match."""
     pattern = re.compile(f"(?P<words>{re.escape(words)})|{TURN_MARK.pattern}")
     found = (range(*match.span()) for match in pattern.finditer(text, cursor) if match["words"])
     return next(found, None)

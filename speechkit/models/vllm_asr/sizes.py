@@ -11,9 +11,9 @@ from speechkit.models.memory import ENGINE_GIB, GpuNeed
 from speechkit.models.vllm_asr.architectures import section
 
 CONTEXT_TOKENS = 8192
-"""Minutes of audio and their text. A model's whole context would need gigabytes more of cache."""
+"""This holds minutes of audio and their text. A whole context would need gigabytes of cache."""
 WEIGHT_FORMATS = ("consolidated*.safetensors", "*.safetensors", "pytorch_model*.bin", "*.pt")
-"""In vLLM's order of preference. A repository may hold the same weights in several."""
+"""The formats, in vLLM's order of preference. A repository may hold the weights in several."""
 ADVICE = "Choose a smaller SPEECHKIT_ASR_MODEL, fewer SPEECHKIT_MODELS, or a larger card."
 
 

@@ -23,16 +23,16 @@ class Tokens:
         self._control = re.compile(f"(?={'|'.join(map(re.escape, starts))}).", re.DOTALL)
 
     def as_text(self, text: str) -> str:
-        """With a space inside each control token, since the model's class does the tokenizing."""
+        """Puts a space inside each control token, since the model's class does the tokenizing."""
         return self._control.sub(r"\g<0> ", text)
 
     def spell(self, tokens: Sequence[int]) -> str:
-        """With the control tokens."""
+        """Decodes the tokens, control tokens included."""
         names = zip(tokens, self.tokenizer.convert_ids_to_tokens(list(tokens)), strict=False)
         return "".join(self.bytes_of(t).decode(errors="replace") or str(n) for t, n in names)
 
     def bytes_of(self, token: int) -> bytes:
-        """A special token has none."""
+        """Returns the token's bytes. A special token has none."""
         pieces = self.tokenizer.convert_ids_to_tokens([token], skip_special_tokens=True)
         if not pieces or not (piece := pieces[0]):
             return b""

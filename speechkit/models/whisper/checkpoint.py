@@ -16,7 +16,7 @@ CONTEXT_TOKENS = 448
 MAX_NEW_TOKENS = CONTEXT_TOKENS // 2
 MAX_PROMPT_TOKENS = MAX_NEW_TOKENS - 6
 TOKENS_PER_SECOND = 30
-"""More than any speech needs, even at a token a byte. It ends a loop in a short window early."""
+"""This cap ends a loop in a short window early, yet fits any speech at a token a byte."""
 TIMED_ABOVE_SECONDS = 15
 """A shorter window is one segment. Timestamp tokens cost time there, and some accuracy."""
 ENGLISH_ONLY_VOCABULARY = 51_864
@@ -80,7 +80,7 @@ class Checkpoint:
         """The languages that a fine-tuned model's card names."""
 
     def with_adapter(self, adapter: Adapter) -> Self:
-        """As a merge would be, if it were saved with the adapter's card."""
+        """Returns the checkpoint as a merge would be, if it were saved with the adapter's card."""
         merged = copy.copy(self)
         merged.adapter = adapter
         merged.generation = generation_config(self.folder, adapter)

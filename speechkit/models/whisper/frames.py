@@ -22,13 +22,13 @@ PART_STATES, PADDING_STATES = 96, 32
 """A part's language is detected from so many states, evenly spaced. Without some of the padding's,
 a fifth of the answers are wrong."""
 EXCERPT_FRAMES = 1000
-"""In less, with its padding, turbo takes other languages for English."""
+"""An excerpt's length with its padding. In less, turbo takes other languages for English."""
 
 Spans = Sequence[tuple[int, int]]
 
 
 def least_frames(samples: Samples, short_languages: Collection[str]) -> int:
-    """The least padding that may serve."""
+    """Returns the fewest frames to which the window may be padded."""
     needed = len(samples) // HOP + LEAST_PADDING_FRAMES
     return next((size for size in SHORT_FRAMES if short_languages and size >= needed), FULL_FRAMES)
 
@@ -59,6 +59,6 @@ def part_places(samples: Samples, frames: int, spans: Spans) -> NDArray[np.int64
 
 
 def excerpts(samples: Samples, spans: Spans) -> list[Samples]:
-    """As much of each span as fits in EXCERPT_FRAMES."""
+    """Returns as much of each span as fits in EXCERPT_FRAMES."""
     longest = (EXCERPT_FRAMES - LEAST_PADDING_FRAMES) * HOP
     return [samples[first:end][:longest] for first, end in spans]

@@ -11,7 +11,7 @@ from speechkit.models.whisper.vocabulary import Vocabulary
 from speechkit.text.keywords import bare_letters, judged, texts_agree
 
 MOST_TOKENS = 100
-"""Of a longer list, each window is prompted with those that are most like its words."""
+"""The keywords' budget. From a longer list, a window gets those most like its words."""
 TRIES = 2
 
 
@@ -39,7 +39,7 @@ async def with_keywords(
 
 
 def _likeliest(keywords: Sequence[str], text: str, vocabulary: Vocabulary) -> list[str]:
-    """As many as fit, the likeliest last, where the prompt counts most."""
+    """Returns as many keywords as fit, with the likeliest last, where the prompt counts most."""
     letters, room = bare_letters(text), MOST_TOKENS
     chosen: list[str] = []
     for keyword in sorted(

@@ -26,9 +26,9 @@ from speechkit.text.languages import language_code
 GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
 EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
 CPU_WINDOWS = 2
-"""In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
+"""The windows in one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
-"""Only where scripts/accuracy/wer.py has shown that a shorter window costs no accuracy."""
+"""The languages in which scripts/accuracy/wer.py found that shorter windows cost no accuracy."""
 
 
 def default_model(settings: Settings) -> str:
@@ -40,7 +40,7 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 
 def whisper_view(folder: Path) -> Path:
-    """For vLLM. CTranslate2's conversion reads the files itself."""
+    """Returns the folder as vLLM should see it. CTranslate2's conversion reads the original."""
     weights = WeightIndex(folder)
     if weights.differ(EMBEDDING, HEAD):
         raise SetupError(

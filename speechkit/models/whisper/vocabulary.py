@@ -22,7 +22,7 @@ STOCK_LANGUAGES = (
 
 
 class Vocabulary:
-    """Read from tokenizer.json, or from the older files that most fine-tuned models have."""
+    """The tokens, from tokenizer.json or from the older files that most fine-tunes have."""
 
     def __init__(self, folder: Path, size: int) -> None:
         if (folder / "tokenizer.json").is_file():
@@ -51,7 +51,7 @@ class Vocabulary:
 
     @property
     def added_languages(self) -> tuple[str, ...]:
-        """Those that a fine-tune has given a token."""
+        """The languages to which a fine-tune has given a token."""
         stock = STOCK_LANGUAGES.split()
         return tuple(code for code in self.languages if code not in stock)
 

@@ -19,7 +19,7 @@ from speechkit.models.vllm_asr.sizes import CONTEXT_TOKENS, cached_values
 def engine_arguments(
     model: Model, gpu_share: float | None, sequences: int, extra: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """It refuses what this vLLM cannot serve, before any weights download."""
+    """Returns vLLM's arguments. Refuses what this vLLM cannot run, before any weights download."""
     names = architectures(model.config, model.params)
     if transcribing_class(names) is None:
         raise SetupError(

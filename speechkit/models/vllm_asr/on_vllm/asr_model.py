@@ -42,7 +42,7 @@ class AsrModel:
         )
 
     def read(self, completion: Any, seconds: float, options: TranscribeOptions) -> Recognition:
-        """Its language is the one that the model named, if it did."""
+        """Parses a completion. The result's language is the one that the model named, if any."""
         ids, logprobs = list(completion.token_ids), self._written(completion)
         output, text = (
             TokenOutput(ids, logprobs),
@@ -68,7 +68,7 @@ class AsrModel:
         )
 
     def chances(self, completion: Any) -> LanguageProbs:
-        """Of the languages, by the header that begins this completion."""
+        """Returns the languages' probabilities, from the header that begins this completion."""
         choices = [[self._scored(token, step) for token in step] for step in completion.logprobs]
         names = {**self.model_class.supported_languages, **self.prompts.own_names}
         return named_chances(self._written(completion), choices, names)

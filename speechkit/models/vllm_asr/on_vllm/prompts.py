@@ -17,7 +17,7 @@ PROBE_TEXT = "Ada Lovelace"
 
 @dataclass(frozen=True)
 class PromptFields:
-    """By vLLM's names."""
+    """The inputs of a model's prompt, under vLLM's names."""
 
     language: str | None
     task_type: str = "transcribe"
@@ -57,12 +57,12 @@ class Prompts:
         """Whether it writes a header, if the prompt does not end in one."""
         named = getattr(model_config.hf_config, "support_languages", None) or ()
         self.own_names = {code: name for name in named if (code := language_code(name))}
-        """Of the languages that the checkpoint lists."""
+        """The checkpoint's own name for each language that it lists."""
 
     def fields(
         self, options: TranscribeOptions, language: str | None
     ) -> tuple[PromptFields, list[str]]:
-        """And warnings of what could not be passed on."""
+        """Returns the prompt's fields, and warnings of what could not be passed on."""
         warnings, context = [], []
         keywords = self._tokens.as_text(", ".join(options.keywords)) or None
         if options.prompt and self.reads_context:

@@ -27,11 +27,11 @@ from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
 MOST_TOKENS_PER_SECOND = 60
-"""Fast speech at a token a byte, in letters of three bytes. It ends a loop early."""
+"""This cap ends a loop early, yet fits fast speech at three tokens a letter."""
 SHORTEST_SECONDS = 0.5
 """Some encoders make no token of a shorter sound, and fail."""
 LIKELIEST_LANGUAGES = 20
-"""As many logprobs as vLLM gives."""
+"""The number of languages that are scored, which is vLLM's limit on logprobs."""
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 

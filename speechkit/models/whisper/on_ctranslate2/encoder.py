@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from speechkit.core.onnx_session import open_onnx
 
 ENCODER_FILES = {7: "encoder-7bit.onnx", 8: "encoder-8bit.onnx"}
-"""By the bits of a weight. Both are kept, since a cache may move to another processor."""
+"""The files by the bits of a weight. Both are kept, as a cache may move to another processor."""
 PROBE_FILE = "probe.onnx"
 PROBE_SIZE = 128
 
@@ -20,13 +20,13 @@ class Encoder:
         self._session = open_onnx(folder / ENCODER_FILES[self.weight_bits], threads)
 
     def encode(self, mel: NDArray[np.float32]) -> NDArray[np.float32]:
-        """[bins, frames] to [frames / 2, width]. Any thread may call it."""
+        """Maps [bins, frames] to [frames / 2, width]. Any thread may call it."""
         (states,) = self._session.run(None, {"mel": mel[None]})
         return np.asarray(states[0])
 
 
 def _safe_weight_bits(folder: Path) -> int:
-    """Eight are more exact, but saturate the 16-bit sums of an x86 processor without VNNI."""
+    """Returns 8 bits, or 7 on an x86 processor without VNNI, whose 16-bit sums saturate at 8."""
     ones = np.ones((1, PROBE_SIZE, PROBE_SIZE), np.float32)
     (sums,) = open_onnx(folder / PROBE_FILE, threads=1).run(None, {"rows": ones})
     return 8 if np.allclose(sums, PROBE_SIZE) else 7

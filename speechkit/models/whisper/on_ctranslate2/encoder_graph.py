@@ -16,7 +16,7 @@ _LEAST_PEAK = 1e-12
 
 
 def write_encoders(weights: TensorReader, layers: int, heads: int, folder: Path) -> None:
-    """Each takes `mel`, [1, bins, frames], for any even number of frames up to 3,000."""
+    """Writes each encoder. It takes `mel`, [1, bins, frames], with even frames up to 3,000."""
     for bits, file in ENCODER_FILES.items():
         graph = _Graph(weights, bits)
         states = graph.embedded("mel")
@@ -74,7 +74,7 @@ class _Graph:
         return helper.make_model(graph, opset_imports=operators, ir_version=9)
 
     def quantized(self, states: str) -> tuple[str, str]:
-        """Bytes, and a scale for each step. ONNX Runtime's own single scale costs 8 dB."""
+        """Returns bytes and a scale for each step. ONNX Runtime's single scale costs 8 dB."""
         peaks = self._node("ReduceMax", self._node("Abs", states), axes=[-1])
         peaks = self._node("Max", peaks, self._constant(_LEAST_PEAK))
         scales = self._node("Div", peaks, self._constant(_INPUT_STEPS))

@@ -14,7 +14,7 @@ States: TypeAlias = NDArray[np.float32]
 
 
 class Encodings:
-    """Its methods block. They may be called from any thread, one at a time."""
+    """One window's encodings. The methods block, and any thread may call one at a time."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Encodings:
         self.samples = samples
         self.are_local = are_local
         self.frames = frames
-        """The least padding that may serve."""
+        """The fewest frames to which the window may be padded."""
         self._networks = networks
         self._mel_bins = mel_bins
         self._made: dict[int, States] = {}
@@ -43,11 +43,11 @@ class Encodings:
         return self._made[frames]
 
     def whole(self) -> States:
-        """A batch of one."""
+        """Returns the window's states as a batch of one."""
         return self._best()[None]
 
     def parts(self, spans: Spans) -> States:
-        """A batch with one for each span of samples."""
+        """Returns a batch with the states of each span of samples."""
         if self.are_local:
             return self._best()[part_places(self.samples, self._most_frames, spans)]
         own = excerpts(self.samples, spans)
