@@ -80,11 +80,11 @@ class LoadPlan:
     def arrivals(self, rate: float) -> Iterator[tuple[float, str]]:
         """Poisson arrivals with their texts. The first is at 0, so that no step is empty."""
         # Two sources, so that other texts leave the times as they were.
-        gaps, deck = random.Random(self.seed), random.Random(f"texts {self.seed}")
+        gaps, shuffler = random.Random(self.seed), random.Random(f"texts {self.seed}")
         due = 0.0
         while True:
-            # Dealt like cards, so that a short step gets the same mix of lengths as a long one.
-            for text in deck.sample(self.texts, len(self.texts)):
+            # No text repeats in a round, so short and long steps get the same mix of lengths.
+            for text in shuffler.sample(self.texts, len(self.texts)):
                 yield due, text
                 due += gaps.expovariate(rate)
                 if due >= self.duration:

@@ -1,9 +1,9 @@
-"""A simulated listener. All times are seconds from the start of the step."""
+"""A simulated audio player. All times are seconds from the start of the step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-Span = tuple[float, float]
+PlayedSpan = tuple[float, float]
 ChunkArrival = tuple[float, float]
 """When it arrived, and the seconds of audio in it."""
 
@@ -17,13 +17,13 @@ class StreamRecord:
     detail: str = ""
 
 
-def play(chunks: Sequence[ChunkArrival], buffer: float) -> list[Span]:
-    """When sound is heard. Each gap between two spans is an underrun.
+def play(chunks: Sequence[ChunkArrival], buffer: float) -> list[PlayedSpan]:
+    """Returns when audio plays. Each gap between two spans is an underrun.
 
     The buffer is a delay and not an amount of audio: waiting for an amount would let a slow
     server take as long as it likes, unseen by either first audio or underruns.
     """
-    spans: list[Span] = []
+    spans: list[PlayedSpan] = []
     for arrived, seconds in chunks:
         if not spans:
             spans.append((arrived + buffer, arrived + buffer + seconds))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from speechkit.bench.player import Span, StreamRecord, play
+from speechkit.bench.player import PlayedSpan, StreamRecord, play
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import START_BUFFER_SECONDS
 
@@ -66,11 +66,11 @@ def percentile(values: Sequence[float], percent: int) -> float | None:
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
 
 
-def mean_at_once(spans: Sequence[Span], start: float, end: float) -> float:
+def mean_at_once(spans: Sequence[PlayedSpan], start: float, end: float) -> float:
     return sum(max(0, min(stop, end) - max(begin, start)) for begin, stop in spans) / (end - start)
 
 
-def peak_at_once(spans: Sequence[Span]) -> int:
+def peak_at_once(spans: Sequence[PlayedSpan]) -> int:
     edges = sorted([(start, 1) for start, _ in spans] + [(end, -1) for _, end in spans])
     return max(accumulate(change for _, change in edges), default=0)
 
@@ -82,13 +82,13 @@ def summarize(
     criterion: Criterion,
     lag: float = 0,
 ) -> Step:
-    heard = [stream for stream in streams if stream.chunks]
-    waits = [stream.chunks[0][0] - stream.due for stream in heard]
-    playbacks = [play(stream.chunks, criterion.buffer) for stream in heard]
+    played = [stream for stream in streams if stream.chunks]
+    waits = [stream.chunks[0][0] - stream.due for stream in played]
+    playbacks = [play(stream.chunks, criterion.buffer) for stream in played]
     spans = [span for playback in playbacks for span in playback]
     # A step starts empty, and takes about one stream's life to fill.
-    lives = [played[-1][1] - stream.due for stream, played in zip(heard, playbacks, strict=True)]
-    ramp = percentile(lives, 90) or 0
+    ages = [each[-1][1] - stream.due for stream, each in zip(played, playbacks, strict=True)]
+    ramp = percentile(ages, 90) or 0
     p99 = percentile(waits, 99)
     underrun_share = sum(1 for playback in playbacks if len(playback) > 1) / len(streams)
     errors = Counter(stream.error for stream in streams if stream.error)

@@ -33,17 +33,17 @@ class ReplyError(SpeechKitError):
 
 
 @dataclass(frozen=True)
-class Spoken:
+class SpeechReply:
     wav: bytes
     first_audio: float
     """Seconds until the caller had any audio."""
-    taken: float
+    seconds: float
 
 
 class Client(Protocol):
     name: str
 
-    def speak(self, text: str) -> Spoken: ...
+    def speak(self, text: str) -> SpeechReply: ...
 
     def transcribe(self, wav: bytes) -> str: ...
 
@@ -109,12 +109,12 @@ class LegacyClient:
         self._connection = connection
         self._fields: dict[str, Any] = {}
 
-    def speak(self, text: str) -> Spoken:
+    def speak(self, text: str) -> SpeechReply:
         start = time.perf_counter()
         request = {"inputs": text, "parameters": {"return_audio_sample": False}, **self._fields}
         reply = self._connection.predict(request)
-        taken = time.perf_counter() - start
-        return Spoken(base64.b64decode(reply["audio_b64"]), taken, taken)
+        seconds = time.perf_counter() - start
+        return SpeechReply(base64.b64decode(reply["audio_b64"]), seconds, seconds)
 
     def transcribe(self, wav: bytes) -> str:
         return str(self._connection.predict({"inputs": base64.b64encode(wav).decode()})["text"])
@@ -127,7 +127,7 @@ class CloningClient(LegacyClient):
         super().__init__(connection)
         self._pair = [text, base64.b64encode(recording).decode()]
 
-    def speak(self, text: str) -> Spoken:
+    def speak(self, text: str) -> SpeechReply:
         request = {"inputs": "", "enroll_user": True, "enrollments": [self._pair]}
         features = self._connection.predict(request)["cloning_features"]
         self._fields = {"clone": True, "cloning_features": features}
@@ -142,13 +142,13 @@ class HubClient:
         token = connection.token or "none"
         self._client = InferenceClient(connection.url, token=token, timeout=TIMEOUT_SECONDS)
 
-    def speak(self, text: str) -> Spoken:
+    def speak(self, text: str) -> SpeechReply:
         start = time.perf_counter()
         wav = self._client.text_to_speech(text)
-        taken = time.perf_counter() - start
+        seconds = time.perf_counter() - start
         if not wav.startswith(b"RIFF"):
             raise PlainContainerError
-        return Spoken(wav, taken, taken)
+        return SpeechReply(wav, seconds, seconds)
 
     def transcribe(self, wav: bytes) -> str:
         return self._client.automatic_speech_recognition(wav).text
@@ -160,7 +160,7 @@ class OpenAiClient:
     def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
 
-    def speak(self, text: str) -> Spoken:
+    def speak(self, text: str) -> SpeechReply:
         request = {"model": "tts-1", "voice": "alloy", "input": text, "response_format": "pcm"}
         start = time.perf_counter()
         with self._connection.open("POST", "/v1/audio/speech", json=request) as response:
@@ -168,9 +168,9 @@ class OpenAiClient:
             pcm = next(chunks, b"")
             first_audio = time.perf_counter() - start
             pcm += b"".join(chunks)
-        taken = time.perf_counter() - start
+        seconds = time.perf_counter() - start
         rate = int(response.headers.get("x-sample-rate", OPENAI_PCM_RATE))
-        return Spoken(encode(from_pcm16(pcm), rate, "wav"), first_audio, taken)
+        return SpeechReply(encode(from_pcm16(pcm), rate, "wav"), first_audio, seconds)
 
     def transcribe(self, wav: bytes) -> str:
         response = self._connection.call("POST", "/v1/audio/transcriptions", files={"file": wav})

@@ -22,8 +22,8 @@ def greedy_run(kit: SpeechKit) -> GreedyRun:
     result = RoundTripResult("Tuned path" if kit.settings.tuned else "Plain path")
     result.real_time_factor = (time.perf_counter() - start) / speech.duration
     try:
-        heard = kit.transcribe(speech.encode(), language="en").text
-        result.wer = word_error_rate([SENTENCES[0]], [heard], "en")
+        transcript = kit.transcribe(speech.encode(), language="en").text
+        result.wer = word_error_rate([SENTENCES[0]], [transcript], "en")
     except SpeechKitError:
         result.notes.append("The words were not checked.")
     return GreedyRun(speech.token_ids, speech.report.resyncs, result)

@@ -61,7 +61,7 @@ def diagnose(error: BaseException) -> str | None:
 
 
 def setup_notes(settings: Settings) -> list[str]:
-    """What is worth knowing about the speech model on this machine, before it is loaded."""
+    """What is worth knowing about the synthesizer on this machine, before it is loaded."""
     if (
         settings.tts_engine == "none"
         or (choice := choose("tts", settings)).backend.family != "orpheus"

@@ -1,4 +1,4 @@
-"""Whether a server speaks, hears and clones, for each kind of client, and stores voices."""
+"""Whether a server speaks, transcribes and clones for each kind of client, and stores voices."""
 
 import io
 import uuid
@@ -19,7 +19,7 @@ from speechkit.check.clients import (
     PlainContainerError,
     ReplyError,
     ServerConnection,
-    Spoken,
+    SpeechReply,
 )
 from speechkit.check.diagnosis import WRONG_WORDS, diagnose
 from speechkit.core.errors import StoreError, UnsupportedError, describe
@@ -113,21 +113,21 @@ def _round_trip(
         audio = spoken.wav
         _time(spoken, result)
     try:
-        heard = client.transcribe(audio)
+        transcript = client.transcribe(audio)
     except Exception as error:
         if not connection.lacks("transcription", error):
             raise
         result.notes.append(f"The words were not checked. {describe(error)}")
         return
-    result.wer = word_error_rate([sentence], [heard], "en")
+    result.wer = word_error_rate([sentence], [transcript], "en")
     if result.wer > WORST_WER:
         result.outcome, result.advice = "failed", WRONG_WORDS
-        result.notes.append(f"The words were wrong: {sentence!r} was heard as {heard!r}.")
+        result.notes.append(f"The words were wrong: {sentence!r} was heard as {transcript!r}.")
 
 
-def _time(spoken: Spoken, result: RoundTripResult) -> None:
+def _time(spoken: SpeechReply, result: RoundTripResult) -> None:
     result.first_audio = spoken.first_audio
-    result.real_time_factor = spoken.taken / soundfile.info(io.BytesIO(spoken.wav)).duration
+    result.real_time_factor = spoken.seconds / soundfile.info(io.BytesIO(spoken.wav)).duration
 
 
 def _try_store(connection: ServerConnection) -> list[str]:

@@ -11,7 +11,7 @@ from speechkit.core.settings import variable
 from speechkit.deploy.endpoint_settings import EndpointSettings, has_routes
 from speechkit.deploy.gpus import GPUS, Gpu
 from speechkit.deploy.offers import Offer, read_offers
-from speechkit.deploy.provisioning import Endpoint, place_of_new
+from speechkit.deploy.provisioning import Endpoint, new_endpoint_region
 
 QUOTA_PAGE = "https://endpoints.huggingface.co/contact"
 
@@ -22,7 +22,7 @@ class Order:
 
     instance_type: str
     instance_size: str
-    place: str | None
+    region: str | None
     """The region, or None to let the platform choose."""
     min_replicas: int
     max_replicas: int
@@ -30,7 +30,7 @@ class Order:
     """The most replicas of this very hardware that the quota may count for it already."""
 
     def __str__(self) -> str:
-        where = f" in {self.place}" if self.place else ""
+        where = f" in {self.region}" if self.region else ""
         return f"{self.instance_type} {self.instance_size}{where}"
 
     def is_for(self, offer: Offer) -> bool:
@@ -39,11 +39,11 @@ class Order:
         return same_type and offer.instance_size == self.instance_size
 
     def reaches(self, offer: Offer) -> bool:
-        return offer.is_available and self.place in (None, offer.place)
+        return offer.is_available and self.region in (None, offer.region)
 
 
 @dataclass
-class Hardware:
+class HardwareReview:
     """The plan's lines and warnings about the hardware."""
 
     lines: list[str]
@@ -56,13 +56,13 @@ def review_hardware(
     settings: EndpointSettings,
     region: str | None,
     orpheus: bool,
-) -> Hardware:
+) -> HardwareReview:
     """Raises if the Hub would refuse the endpoint."""
     order = _order(current, settings.arguments, region)
-    hardware = Hardware(lines=[f"GPU: {order}"])
+    hardware = HardwareReview(lines=[f"GPU: {order}"])
     offers: list[Offer] = []
     try:
-        offers = read_offers(endpoint.api, endpoint.namespace, "/" in (order.place or ""))
+        offers = read_offers(endpoint.api, endpoint.namespace, "/" in (order.region or ""))
     except SetupError as error:
         hardware.warnings.append(f"The GPU, its region and the quota were not checked. {error}")
     else:
@@ -83,14 +83,14 @@ def _order(
     wanted = arguments["instance_type"], arguments["instance_size"]
     replicas = arguments["min_replica"], arguments["max_replica"]
     if current is None:
-        return Order(*wanted, place_of_new(region, wanted[0]), *replicas)
+        return Order(*wanted, new_endpoint_region(region, wanted[0]), *replicas)
     compute, provider = current.raw["compute"], current.raw.get("provider")
-    place = compute.get("geoRegion") or (provider and f"{provider['vendor']}/{provider['region']}")
+    region = compute.get("geoRegion") or (provider and f"{provider['vendor']}/{provider['region']}")
     kept = compute["instanceType"], compute["instanceSize"]
     # A paused endpoint has given its hardware back. One that has scaled to zero has not.
     holds_it = wanted in (kept, (None, None)) and current.status != "paused"
     held = compute["scaling"]["maxReplica"] if holds_it else 0
-    return Order(*(wanted if wanted[0] else kept), place, *replicas, held)
+    return Order(*(wanted if wanted[0] else kept), region, *replicas, held)
 
 
 def _find_offer(order: Order, offers: Sequence[Offer]) -> Offer | None:
@@ -99,13 +99,13 @@ def _find_offer(order: Order, offers: Sequence[Offer]) -> Offer | None:
         return found
     if order.held_replicas:
         return None
-    places = sorted({offer.place for offer in offers})
-    if order.place and order.place not in places:
+    regions = sorted({offer.region for offer in offers})
+    if order.region and order.region not in regions:
         raise InvalidRequestError(
-            f"The Hub has no region {order.place}. It has {', '.join(places)}.", param="--region"
+            f"The Hub has no region {order.region}. It has {', '.join(regions)}.", param="--region"
         )
     message = f"The Hub does not offer {order} now."
-    if elsewhere := sorted({o.place for o in offers if order.is_for(o) and o.is_available}):
+    if elsewhere := sorted({o.region for o in offers if order.is_for(o) and o.is_available}):
         message += f" A new endpoint can have it with --region {' or '.join(elsewhere)}."
     if others := sorted({offer.instance_type for offer in _single_gpus(order, offers)}):
         message += f" --gpu can be {', '.join(others)}."
@@ -113,7 +113,7 @@ def _find_offer(order: Order, offers: Sequence[Offer]) -> Offer | None:
 
 
 def _single_gpus(order: Order, offers: Sequence[Offer]) -> list[Offer]:
-    """What --gpu can choose in the order's place."""
+    """What --gpu can choose in the order's region."""
     return [
         offer
         for offer in offers
@@ -143,7 +143,7 @@ def _check_quota(order: Order, offer: Offer, namespace: str) -> list[str]:
 
 
 def _estimate(
-    order: Order, offers: Sequence[Offer], env: Mapping[str, str], hardware: Hardware
+    order: Order, offers: Sequence[Offer], env: Mapping[str, str], hardware: HardwareReview
 ) -> None:
     if (gpu := GPUS.get(order.instance_type)) is None:
         hardware.lines.append(f"live streams: unknown, as speechkit does not know {order}")

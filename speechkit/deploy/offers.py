@@ -24,7 +24,7 @@ class Quota:
 class Offer:
     instance_type: str
     instance_size: str
-    place: str
+    region: str
     """A continent such as `us`, or a cloud's region such as `aws/us-east-1`."""
     is_available: bool
     accelerators: int
@@ -62,12 +62,12 @@ def _by_cloud(listing: Mapping[str, Any]) -> Iterator[Offer]:
                 yield _offer(compute, f"{vendor['name']}/{region['name']}", not statuses & CLOSED)
 
 
-def _offer(compute: Mapping[str, Any], place: str, is_available: bool) -> Offer:
+def _offer(compute: Mapping[str, Any], region: str, is_available: bool) -> Offer:
     quota = compute.get("quota")
     return Offer(
         compute["instanceType"],
         compute["instanceSize"],
-        place,
+        region,
         is_available,
         compute["numAccelerators"],
         compute.get("pricePerHour"),

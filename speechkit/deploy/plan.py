@@ -19,7 +19,7 @@ from speechkit.deploy.endpoint_settings import (
     default_name,
     merge_settings,
 )
-from speechkit.deploy.hardware import Hardware, review_hardware
+from speechkit.deploy.hardware import HardwareReview, review_hardware
 from speechkit.deploy.hub_client import log_in, redact
 from speechkit.deploy.hub_repository import Repository, Revision
 from speechkit.deploy.provisioning import Endpoint
@@ -38,7 +38,7 @@ class DeployPlan:
     endpoint: Endpoint
     current: InferenceEndpoint | None
     settings: EndpointSettings
-    hardware: Hardware
+    hardware: HardwareReview
     scaling: Scaling
 
     @property
@@ -140,8 +140,8 @@ def names_nemo_model(api: HfApi, contents: Contents, env: Mapping[str, str]) -> 
     if (engine := env.get(variable("asr_engine")) or "auto") == "nemo":
         return True
     default = [env.get(variable("asr_model"), "")] if engine == "auto" else []
-    further = [source for _, source in read_models(env.get(variable("models"), ""))]
-    return any(_is_nemo(api, contents, model) for model in [*default, *further])
+    additional = [source for _, source in read_models(env.get(variable("models"), ""))]
+    return any(_is_nemo(api, contents, model) for model in [*default, *additional])
 
 
 def _is_nemo(api: HfApi, contents: Contents, model: str) -> bool:

@@ -50,7 +50,7 @@ class Endpoint:
         self, settings: EndpointSettings, revision: str, region: str | None, threshold: float | None
     ) -> None:
         arguments = settings.arguments | _measure(threshold)
-        arguments["region"] = region = place_of_new(region, arguments["instance_type"])
+        arguments["region"] = region = new_endpoint_region(region, arguments["instance_type"])
         if region and "/" in region:
             arguments["vendor"], arguments["region"] = region.split("/")
         arguments["type"] = settings.access  # The client's default admits every account.
@@ -146,7 +146,7 @@ class Endpoint:
         return hub_errors(f"{action} the endpoint {self}", advice, secrets)
 
 
-def place_of_new(region: str | None, instance_type: str) -> str | None:
+def new_endpoint_region(region: str | None, instance_type: str) -> str | None:
     """Newer clients take `us`, `eu` or nothing. Older ones need a vendor and its region."""
     vendor = CLIENT_PARAMETERS.get("vendor")
     if vendor and vendor.default is vendor.empty:

@@ -32,7 +32,7 @@ class Book:
 
 
 def by_headings(blocks: Sequence[Block]) -> dict[int, str]:
-    """The headings of the highest level that has several, and any above them, by their places."""
+    """The headings of the highest level that has several, and any above them, by their indices."""
     counts = Counter(block.level for block in blocks if block.role == "heading")
     if (
         len(blocks) > 1

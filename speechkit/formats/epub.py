@@ -53,18 +53,18 @@ class _Epub:
 
     def read(self) -> Book:
         blocks: list[Block] = []
-        places: dict[tuple[str, str], int] = {}
+        indices: dict[tuple[str, str], int] = {}
         for path, own in self._documents():
-            places.setdefault((page := _folded(path), ""), len(blocks))
+            indices.setdefault((page := _folded(path), ""), len(blocks))
             for block in own:
                 for anchor in block.anchors:
-                    places.setdefault((page, anchor), len(blocks))
+                    indices.setdefault((page, anchor), len(blocks))
                 blocks.append(replace(block, anchors=()))
         starts: dict[int, str] = {}
         for title, (path, anchor) in self._contents():
-            place = places.get((_folded(path), anchor), places.get((_folded(path), "")))
-            if place is not None and place not in starts and title:
-                starts[place] = title
+            index = indices.get((_folded(path), anchor), indices.get((_folded(path), "")))
+            if index is not None and index not in starts and title:
+                starts[index] = title
         metadata = self._package.find(".//{*}metadata")
         title = text_of(self._package.find(".//{*}metadata//{*}title"))
         creators = () if metadata is None else _outermost(metadata, "{*}creator")

@@ -32,8 +32,8 @@ _UNSEEN = {
     "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "desc", "metadata",
     "select", "annotation",
 }  # fmt: skip
-_PAGE_FURNITURE = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
-_LONGEST_FURNITURE = 20
+_PAGE_OR_NOTE_MARK = regex.compile(r"\b(?:pagebreak|noteref|backlink|pagenum)\b")
+_LONGEST_MARK = 20
 """The most characters, or elements, of a page or note mark. More is text that was wrapped."""
 _HIDDEN = regex.compile(r"(?i)display\s*:\s*none")
 _NO_DESCRIPTION = regex.compile(
@@ -148,13 +148,13 @@ def _is_unseen(element: etree._Element) -> bool:
         element.tag in _UNSEEN
         or element.get("hidden") is not None
         or bool(_HIDDEN.search(element.get("style", "")))
-        or (bool(_PAGE_FURNITURE.search(kinds)) and _is_short(element))
+        or (bool(_PAGE_OR_NOTE_MARK.search(kinds)) and _is_short(element))
     )
 
 
 def _is_short(element: etree._Element) -> bool:
-    has_many = any(True for _ in islice(element.iter(), _LONGEST_FURNITURE, None))
-    return not has_many and len(text_of(element)) < _LONGEST_FURNITURE
+    has_many = any(True for _ in islice(element.iter(), _LONGEST_MARK, None))
+    return not has_many and len(text_of(element)) < _LONGEST_MARK
 
 
 class _Collector:

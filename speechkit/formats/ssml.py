@@ -260,19 +260,19 @@ class _Reader:
             return f"<{innermost[:40]}> is not closed{advice}"
         return str(fault)
 
-    def _place(self) -> str:
+    def _where(self) -> str:
         line, column = self._parser.CurrentLineNumber, self._parser.CurrentColumnNumber + 1
         if line == 1:
             column += len(self._blank.rpartition("\n")[2])
         return f"line {line + self._blank.count(chr(10))}, column {column}"
 
     def _fault(self, fault: str) -> InvalidRequestError:
-        return InvalidRequestError(f"The SSML is wrong at {self._place()}: {fault}.", param="text")
+        return InvalidRequestError(f"The SSML is wrong at {self._where()}: {fault}.", param="text")
 
     def _warn(self, subject: str, outcome: str) -> None:
         if subject in self.warnings:
             return
         if len(self.warnings) < MAX_WARNINGS:
-            self.warnings[subject] = f"In the SSML, {subject} ({self._place()}) {outcome}."
+            self.warnings[subject] = f"In the SSML, {subject} ({self._where()}) {outcome}."
         else:
             self.warnings[""] = "More of the SSML is not supported."

@@ -103,7 +103,7 @@ def _blocks(rows: list[str], name: str) -> tuple[list[_RawCue], list[str]]:
         return blocks, asides
     is_vtt, is_numbered = filled[0][1].startswith("WEBVTT"), filled[0][1].isdecimal()
     for (index, row), (next_index, after) in checked(pairwise([*filled, (0, "")])):
-        place, is_first = f"{name}, line {index + 1}", not (index and rows[index - 1])
+        location, is_first = f"{name}, line {index + 1}", not (index and rows[index - 1])
         is_aside = bool(is_vtt and _ASIDE.match(row)) if is_first else is_aside
         is_identifier = (is_numbered and row.isdecimal()) or (
             is_first and next_index == index + 1 and (is_vtt or row.isdecimal())
@@ -111,11 +111,11 @@ def _blocks(rows: list[str], name: str) -> tuple[list[_RawCue], list[str]]:
         if timing := _TIMING.fullmatch(row):
             blocks.append(_RawCue(_seconds(timing.groups()[:4]), _seconds(timing.groups()[4:])))
             if blocks[-1].end < blocks[-1].start:
-                raise InvalidRequestError(f"{place}: the cue ends before it starts.")
+                raise InvalidRequestError(f"{location}: the cue ends before it starts.")
             is_aside = False
         elif _NEARLY_TIMING.match(row) and not is_aside:
             raise InvalidRequestError(
-                f"{place}: {show(row)} are not a cue's times. "
+                f"{location}: {show(row)} are not a cue's times. "
                 "Write them as in 00:01:02.500 --> 00:01:04.000."
             )
         elif is_aside:
@@ -125,7 +125,7 @@ def _blocks(rows: list[str], name: str) -> tuple[list[_RawCue], list[str]]:
         elif blocks:
             blocks[-1].rows.append(row)
         elif any(map(_TIMING.fullmatch, rows)):
-            raise InvalidRequestError(f"{place}: {show(row)} is before any cue.")
+            raise InvalidRequestError(f"{location}: {show(row)} is before any cue.")
         else:
             break
     return blocks, asides

@@ -72,16 +72,16 @@ def _closer(opener: re.Match[str]) -> str:
 
 
 def _finder(text: str) -> Callable[[str, int], int]:
-    """Gives the place of a pattern's next match, or the text's length.
+    """Gives the position of a pattern's next match, or the text's length.
 
-    Each stretch is searched once for each pattern, so places must be asked for in order.
+    Each stretch is searched once for each pattern, so positions must be asked for in order.
     """
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
 
     def find(pattern: str, start: int) -> int:
-        if places.get(pattern, -1) < start:
+        if positions.get(pattern, -1) < start:
             found = re.compile(pattern, _FLAGS).search(text, start)
-            places[pattern] = found.start() if found else len(text)
-        return places[pattern]
+            positions[pattern] = found.start() if found else len(text)
+        return positions[pattern]
 
     return find

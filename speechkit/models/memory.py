@@ -9,7 +9,7 @@ ENGINE_GIB = 2.5
 """What a vLLM engine needs beside its weights: activations, CUDA graphs and the least cache."""
 CONTEXT_GIB = 0.5
 """A vLLM engine's CUDA context. It measures memory after making that, so no share covers it."""
-RECOGNIZER_SHARE_OF_SPARE = 0.25
+RECOGNIZER_SHARE_OF_FREE = 0.25
 """Speech holds its cache for as long as it talks, so it gets most of what is left over."""
 RECOGNIZER_ADVICE = (
     "Choose a smaller SPEECHKIT_ASR_MODEL, fewer SPEECHKIT_MODELS, a larger card, or "
@@ -37,7 +37,7 @@ class MemoryPlan:
 
 def plan_memory(total: float, speech: GpuNeed, *recognizers: GpuNeed) -> MemoryPlan:
     """Speech comes first, and then each recognizer in turn, if it fits beside those before it."""
-    if (spare := total * USABLE_SHARE - speech.fixed - speech.pool) < 0:
+    if (free := total * USABLE_SHARE - speech.fixed - speech.pool) < 0:
         raise SetupError(
             f"The speech model needs {(speech.fixed + speech.pool) / USABLE_SHARE:.1f} GiB of GPU "
             f"memory and this card has {total:.1f}. {speech.advice}"
@@ -47,20 +47,20 @@ def plan_memory(total: float, speech: GpuNeed, *recognizers: GpuNeed) -> MemoryP
     for need in recognizers:
         # The first engines may have their contexts in what USABLE_SHARE leaves.
         needed = need.fixed + need.pool + (CONTEXT_GIB if need.pool and pools else 0)
-        if needed > spare:
+        if needed > free:
             admitted.append(
-                f"The recognizer needs {needed:.1f} GiB of GPU memory, and {spare:.1f} of this "
+                f"The recognizer needs {needed:.1f} GiB of GPU memory, and {free:.1f} of this "
                 f"card's {total:.1f} is left. {need.advice or RECOGNIZER_ADVICE}"
             )
             continue
         admitted.append(need)
-        spare -= needed
+        free -= needed
         if need.pool:
             pools += 1
-    spare = max(0.0, spare - sum(CONTEXT_GIB for engine in (speech.pool, pools) if engine))
-    extra = spare * (RECOGNIZER_SHARE_OF_SPARE if speech.pool else 0.9) if pools else 0
+    free = max(0.0, free - sum(CONTEXT_GIB for engine in (speech.pool, pools) if engine))
+    extra = free * (RECOGNIZER_SHARE_OF_FREE if speech.pool else 0.9) if pools else 0
     shares = [
         need if isinstance(need, str) else need.pool and (need.pool + extra / pools) / total
         for need in admitted
     ]
-    return MemoryPlan((speech.pool + spare - extra) / total if speech.pool else 0, tuple(shares))
+    return MemoryPlan((speech.pool + free - extra) / total if speech.pool else 0, tuple(shares))

@@ -34,11 +34,11 @@ def _changes(plain: list[str], biased: list[str]) -> Iterator[tuple[list[str], l
             yield plain[a:b], biased[c:d]
 
 
-def _could_be(keyword: str, heard: str) -> bool:
-    if heard and _scripts(keyword).isdisjoint(_scripts(heard)):
+def _could_be(keyword: str, replaced: str) -> bool:
+    if replaced and _scripts(keyword).isdisjoint(_scripts(replaced)):
         return True  # Letters cannot tell.
-    compare = fuzz.partial_ratio if len(heard) > 2 * len(keyword) else fuzz.ratio
-    return compare(keyword, heard) >= LEAST_LIKENESS
+    compare = fuzz.partial_ratio if len(replaced) > 2 * len(keyword) else fuzz.ratio
+    return compare(keyword, replaced) >= LEAST_LIKENESS
 
 
 def texts_agree(plain: str, biased: str) -> bool:

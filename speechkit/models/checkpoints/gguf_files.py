@@ -95,8 +95,8 @@ def choose_gguf(model: Model) -> tuple[Model, str]:
         raise SetupError(f"{holder.name} has no {SUFFIX} file.")
     wanted = choice or DEFAULT_QUANTIZATION
     ending = re.compile(rf"(^|[-._]){re.escape(wanted)}(\.gguf)?$", re.IGNORECASE)
-    is_settled = choice is None and len(names) == 1
-    fitting = [wanted] if wanted in names else [n for n in names if is_settled or ending.search(n)]
+    is_only = choice is None and len(names) == 1
+    fitting = [wanted] if wanted in names else [n for n in names if is_only or ending.search(n)]
     if len(fitting) == 1:
         return holder, fitting[0]
     raise SetupError(

@@ -41,22 +41,22 @@ def slot_rank(adapters: Sequence[Updates], vllm_args: Mapping[str, Any]) -> int:
 
 def target_layers(adapters: Sequence[Updates]) -> list[str]:
     """The layers that need slots. vLLM 0.19 wants them by both its own names and PEFT's."""
-    kinds = {_place(name)[1] for updates in adapters for name in updates}
+    kinds = {_layer_and_name(name)[1] for updates in adapters for name in updates}
     fused = {layer for layer, group in FUSED.items() if kinds & {*group}}
     return sorted(fused | {kind.rpartition(".")[2] for kind in kinds})
 
 
 def slot_weights(adapters: Sequence[Updates], rank: int) -> int:
     """How many numbers one slot holds."""
-    places = {_place(name): u.shape for updates in adapters for name, u in updates.items()}
-    sides = {kind: sum(shape) for (_, kind), shape in places.items()}
+    shapes = {_layer_and_name(name): u.shape for updates in adapters for name, u in updates.items()}
+    sides = {kind: sum(shape) for (_, kind), shape in shapes.items()}
     for group in FUSED.values():  # Those that no adapter has are taken to be like the others.
         largest = max(sides.get(kind, 0) for kind in group)
         sides = dict.fromkeys(group, largest) | sides
-    return (1 + max(layer for layer, _ in places)) * sum(sides.values()) * rank
+    return (1 + max(layer for layer, _ in shapes)) * sum(sides.values()) * rank
 
 
-def _place(matrix: str) -> tuple[int, str]:
+def _layer_and_name(matrix: str) -> tuple[int, str]:
     """Returns the number of the matrix's layer, and its name in that layer."""
     number, _, kind = matrix.partition("layers.")[2].partition(".")
     return int(number), kind

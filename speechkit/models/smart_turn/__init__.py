@@ -1,1 +1,1 @@
-"""Smart Turn, which hears whether a speaker has finished."""
+"""Smart Turn, which predicts whether a speaker has finished."""

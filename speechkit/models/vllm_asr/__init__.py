@@ -1,1 +1,1 @@
-"""Every speech model that vLLM serves but Whisper: Qwen3-ASR, Voxtral, Granite and others."""
+"""Every recognizer that vLLM serves but Whisper: Qwen3-ASR, Voxtral, Granite and others."""

@@ -11,14 +11,14 @@ HEADER_TOKENS = 6
 """This many tokens hold the header with the longest name."""
 
 
-def named_chances(
+def header_probs(
     written: Sequence[TokenLogprob],
     choices: Sequence[Sequence[TokenLogprob]],
     names: Mapping[str, str],
 ) -> LanguageProbs:
     """Returns the languages' probabilities, from the `choices` of token where the name begins.
 
-    There are none if it named no language, as it does when it hears no speech.
+    There are none if it named no language, as it does for audio with no speech.
     """
     whole = _name(b"".join(token.data for token in written))
     if (chosen := _code(whole, names)) is None:
@@ -40,8 +40,8 @@ def shares(logprobs: Iterable[tuple[str, float]]) -> LanguageProbs:
     return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
 
-def likeliest(chances: LanguageProbs) -> str | None:
-    return max(chances, key=chances.__getitem__, default=None)
+def likeliest(probs: LanguageProbs) -> str | None:
+    return max(probs, key=probs.__getitem__, default=None)
 
 
 def _name(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Finds and loads a speech model that vLLM serves."""
+"""Finds and loads a recognizer that vLLM serves."""
 
 from dataclasses import replace
 from importlib.util import find_spec

@@ -26,7 +26,7 @@ class SpeakerTurn:
 
 
 class TokenOutput:
-    """The tokens that a model wrote, each at its place in their text."""
+    """The tokens that a model wrote, each at its position in their text."""
 
     def __init__(self, ids: Sequence[int], logprobs: Sequence[TokenLogprob]) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -83,9 +83,9 @@ def read_turns(
             turns.append(SpeakerTurn(words, turns[-1].end if turns else 0.0, until))
 
     for turn in parsed:
-        if place := _find_words(text, turn.text, cursor):
-            keep(text[cursor : place.start], turn.start)
-            cursor = place.stop
+        if span := _find_words(text, turn.text, cursor):
+            keep(text[cursor : span.start], turn.start)
+            cursor = span.stop
         turns.append(SpeakerTurn(turn.text, turn.start, turn.end, turn.speaker))
     keep(text[cursor:], seconds)
     return turns

@@ -30,7 +30,7 @@ MOST_CARD_LANGUAGES = 30
 """A card that lists more is the stock card, copied."""
 
 # Our judgement, by the model's width. Stock Whisper lists Yoruba and Hausa, and is poor at both.
-WELL_SERVED = (
+TRUSTED = (
     (1024, "en es pt it de fr nl pl ru uk ca ja ko zh id ms tr sv no fi da cs sk el ro bg hr vi"),
     (768, "en es pt it de fr ru"),
     (512, "en es"),
@@ -54,10 +54,10 @@ class LanguageChoice(NamedTuple):
     """The code to prompt with, or None if it has to be detected."""
     probability: float | None = None
 
-    def or_detected(self, chances: LanguageProbs) -> "LanguageChoice":
-        code = max(chances, key=chances.__getitem__)
+    def or_detected(self, probs: LanguageProbs) -> "LanguageChoice":
+        code = max(probs, key=probs.__getitem__)
         if self.reported is None:
-            return LanguageChoice(code, code, chances[code])
+            return LanguageChoice(code, code, probs[code])
         return LanguageChoice(self.reported, self.token or code)
 
 
@@ -99,14 +99,14 @@ class Checkpoint:
 
     def abilities(self, name: str, word_times: bool, sampling: tuple[str, ...] = ()) -> Abilities:
         languages = (*self.vocabulary.languages, *self.tuned_languages)
-        served = next(codes for width, codes in WELL_SERVED if self.config["d_model"] >= width)
+        trusted = next(codes for width, codes in TRUSTED if self.config["d_model"] >= width)
         usable = " ".join(codes for width, codes in USABLE if self.config["d_model"] >= width)
         tuned = (*self.tuned_languages, *self.vocabulary.added_languages, self.language(None).token)
         is_turbo = (self.config["encoder_layers"], self.config["decoder_layers"]) == (32, 4)
         return Abilities(
             name=name,
             languages=tuple(dict.fromkeys(languages)) if self.is_multilingual else ("en",),
-            trusted_languages=self.tuned_languages or tuple(served.split()),
+            trusted_languages=self.tuned_languages or tuple(trusted.split()),
             word_times=word_times,
             # Turbo was not trained to translate, and answers in the spoken language.
             translation=self.is_multilingual and not is_turbo,

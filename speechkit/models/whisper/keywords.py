@@ -16,19 +16,19 @@ TRIES = 2
 
 
 async def with_keywords(
-    write: Callable[[TranscribeOptions], Awaitable[Recognition]],
+    decode: Callable[[TranscribeOptions], Awaitable[Recognition]],
     options: TranscribeOptions,
     vocabulary: Vocabulary,
 ) -> Recognition:
-    """The window is written without them first, and that text says where they may stand."""
+    """The window is decoded without them first, and that text says where they may stand."""
     plain_options = replace(options, keywords=())
-    plain = await write(plain_options)
+    plain = await decode(plain_options)
     keywords = _likeliest(options.keywords, plain.text, vocabulary) if plain.segments else []
     for _ in range(TRIES):
         if not keywords:
             break
         prompt = f"{(options.prompt or '').strip()} {', '.join(keywords)}."
-        biased = await write(replace(plain_options, prompt=prompt))
+        biased = await decode(replace(plain_options, prompt=prompt))
         said, unsaid = judged(keywords, plain.text, biased.text)
         if not unsaid and not biased.truncated and texts_agree(plain.text, biased.text):
             is_better = any(biased.text.count(each) != plain.text.count(each) for each in keywords)

@@ -50,9 +50,9 @@ def with_words(
         for text in split_words("".join(pieces)):
             position += len(text)
             last = bisect_left(ends, position)
-            chances = probabilities[offset + min(first, last) : offset + last + 1]
+            probs = probabilities[offset + min(first, last) : offset + last + 1]
             start, end = times[offset + first], times[offset + last + 1]
-            words.append(Word(_composed(text), start, end, sum(chances) / len(chances)))
+            words.append(Word(_composed(text), start, end, sum(probs) / len(probs)))
             # Words that share a token, as Chinese characters can, do not overlap.
             first = last + 1
         timed.append(replace(segment, words=tuple(words)))

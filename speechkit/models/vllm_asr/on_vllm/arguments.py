@@ -1,4 +1,4 @@
-"""The arguments of a speech model's engine."""
+"""The arguments of a recognizer's engine."""
 
 import math
 from collections.abc import Mapping
@@ -39,11 +39,11 @@ def engine_arguments(
     }
     context = _context_tokens(model, arguments)
     # This is also the encoder's budget, which a whole window must fit.
-    sized = {"max_model_len": context, "max_num_batched_tokens": max(context, CONTEXT_TOKENS)}
+    sizes = {"max_model_len": context, "max_num_batched_tokens": max(context, CONTEXT_TOKENS)}
     if gpu_share is None:
         float32_gib = math.ceil(4 * (context + 1) * cached_values(model) / GIB)
-        sized["kv_cache_memory_bytes"] = max(CPU_CACHE_GIB, float32_gib) * GIB
-    return {**arguments, **sized, **extra}
+        sizes["kv_cache_memory_bytes"] = max(CPU_CACHE_GIB, float32_gib) * GIB
+    return {**arguments, **sizes, **extra}
 
 
 def audio_adapter(arguments: Mapping[str, Any]) -> Any:
@@ -55,7 +55,7 @@ def audio_adapter(arguments: Mapping[str, Any]) -> Any:
 
 
 def _own_adapter(model: Model) -> dict[str, Any]:
-    """Granite Speech 3 hears only through an adapter that lies beside its weights."""
+    """Granite Speech 3 reads audio only through an adapter that lies beside its weights."""
     if not model.config.get("has_lora_adapter"):
         return {}
     folder = find_folder(model.name, [ADAPTER_FILES])

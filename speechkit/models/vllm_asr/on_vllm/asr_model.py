@@ -1,4 +1,4 @@
-"""One of vLLM's speech model classes, in our terms. It needs no engine."""
+"""One of vLLM's classes of recognizer, in our terms. It needs no engine."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.transcript import Abilities, LanguageProbs, Recognition, Segment, TokenLogprob
-from speechkit.models.vllm_asr.header import likeliest, named_chances
+from speechkit.models.vllm_asr.header import header_probs, likeliest
 from speechkit.models.vllm_asr.on_vllm.prompts import Prompts
 from speechkit.models.vllm_asr.output import SpeakerTurn, TokenOutput, read_turns
 from speechkit.models.vllm_asr.tokens import Tokens
@@ -58,20 +58,20 @@ class AsrModel:
         average = sum(each.logprob for each in logprobs) / max(1, len(ids))
         window = Segment("", 0.0, seconds, temperature=options.temperature, avg_logprob=average)
         segments = output.segments(text, turns, window)
-        chances = self.chances(completion) if text.strip() != completion.text.strip() else {}
+        probs = self.language_probs(completion) if text.strip() != completion.text.strip() else {}
         return Recognition(
             tuple(s if options.logprobs else replace(s, logprobs=()) for s in segments),
-            language=likeliest(chances),
+            language=likeliest(probs),
             confidence=math.exp(average),
             truncated=completion.finish_reason == "length",
             warnings=tuple(warnings),
         )
 
-    def chances(self, completion: Any) -> LanguageProbs:
+    def language_probs(self, completion: Any) -> LanguageProbs:
         """Returns the languages' probabilities, from the header that begins this completion."""
         choices = [[self._scored(token, step) for token in step] for step in completion.logprobs]
         names = {**self.model_class.supported_languages, **self.prompts.own_names}
-        return named_chances(self._written(completion), choices, names)
+        return header_probs(self._written(completion), choices, names)
 
     def _written(self, completion: Any) -> list[TokenLogprob]:
         steps = zip(completion.token_ids, completion.logprobs, strict=True)

@@ -1,4 +1,4 @@
-"""Any speech model of vLLM's, as a recognizer."""
+"""Any of vLLM's transcribing models but Whisper, as a recognizer."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -118,13 +118,13 @@ class VllmRecognizer:
             )
         else:
             completion = await self._complete(prompt, priority, **sampling)
-        heard = self.model.read(completion, seconds, options)
+        result = self.model.read(completion, seconds, options)
         return replace(
-            heard,
-            language=language or heard.language,
+            result,
+            language=language or result.language,
             token_cap=cap,
             prompt_tokens=len(_tokens(prompt)),
-            warnings=(*warnings, *heard.warnings),
+            warnings=(*warnings, *result.warnings),
         )
 
     def _token_cap(self, prompt_tokens: int, seconds: float, options: TranscribeOptions) -> int:
@@ -144,7 +144,7 @@ class VllmRecognizer:
             header = await self._complete(
                 prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
             )
-            return self.model.chances(header)
+            return self.model.language_probs(header)
         tokenizer, build = self.model.tokens.tokenizer, model_class.get_language_detection_prompt
         prompt = await self._render(samples, lambda audio: build(audio, prompts.config))
         allowed = model_class.get_language_token_ids(tokenizer)

@@ -51,8 +51,8 @@ class _Graph:
     def layer(self, states: str, name: str, heads: int) -> str:
         rows = self.quantized(self.norm(states, f"{name}.self_attn_layer_norm"))
         projected = [self._linear(rows, f"{name}.self_attn.{letter}_proj") for letter in "qkv"]
-        heard = self._node("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads)
-        change = self._linear(self.quantized(heard), f"{name}.self_attn.out_proj")
+        attended = self._node("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads)
+        change = self._linear(self.quantized(attended), f"{name}.self_attn.out_proj")
         states = self._node("Add", states, change)
 
         rows = self.quantized(self.norm(states, f"{name}.final_layer_norm"))
