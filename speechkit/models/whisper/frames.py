@@ -24,7 +24,7 @@ a fifth of the answers are wrong."""
 EXCERPT_FRAMES = 1000
 """An excerpt's length with its padding. In less, turbo takes other languages for English."""
 
-Spans = Sequence[tuple[int, int]]
+SampleSpans = Sequence[tuple[int, int]]
 
 
 def least_frames(samples: Samples, short_languages: Collection[str]) -> int:
@@ -34,31 +34,31 @@ def least_frames(samples: Samples, short_languages: Collection[str]) -> int:
 
 
 async def with_least_padding(
-    write: Callable[[int], Awaitable[Recognition]],
+    decode: Callable[[int], Awaitable[Recognition]],
     frames: int,
     options: TranscribeOptions,
     short_languages: Collection[str],
 ) -> Recognition:
-    """Writes from these few frames if the language allows it, and from all if that goes badly."""
+    """Decodes these few frames if the language allows it, and all of them if that goes badly."""
     if frames < FULL_FRAMES and options.language in short_languages and not options.translate:
-        heard = await write(frames)
-        is_sound = (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated
+        result = await decode(frames)
+        is_sound = (result.confidence or 0) >= SHORT_CONFIDENCE and not result.truncated
         if is_sound or is_quick():
-            return heard
-    return await write(FULL_FRAMES)
+            return result
+    return await decode(FULL_FRAMES)
 
 
-def part_places(samples: Samples, frames: int, spans: Spans) -> NDArray[np.int64]:
-    """For each span of samples, a row of indices into the window's states."""
+def part_indices(samples: Samples, frames: int, spans: SampleSpans) -> NDArray[np.int64]:
+    """Returns, for each span of samples, a row of indices into the window's states."""
     states = frames // FRAMES_PER_STATE
     end = min(len(samples) // SAMPLES_PER_STATE, states - 1)
     padding = np.linspace(end, states, PADDING_STATES, endpoint=False)
     own = (np.linspace(*span, PART_STATES, endpoint=False) for span in spans)
-    places = np.array([np.append(each / SAMPLES_PER_STATE, padding) for each in own])
-    return places.astype(np.int64).clip(max=states - 1)
+    indices = np.array([np.append(each / SAMPLES_PER_STATE, padding) for each in own])
+    return indices.astype(np.int64).clip(max=states - 1)
 
 
-def excerpts(samples: Samples, spans: Spans) -> list[Samples]:
+def excerpts(samples: Samples, spans: SampleSpans) -> list[Samples]:
     """Returns as much of each span as fits in EXCERPT_FRAMES."""
     longest = (EXCERPT_FRAMES - LEAST_PADDING_FRAMES) * HOP
     return [samples[first:end][:longest] for first, end in spans]

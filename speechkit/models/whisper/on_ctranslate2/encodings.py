@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from speechkit.audio.mel import log_mel
 from speechkit.core.speech import Samples
-from speechkit.models.whisper.frames import EXCERPT_FRAMES, Spans, excerpts, part_places
+from speechkit.models.whisper.frames import EXCERPT_FRAMES, SampleSpans, excerpts, part_indices
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
 
 States: TypeAlias = NDArray[np.float32]
@@ -46,10 +46,10 @@ class Encodings:
         """Returns the window's states as a batch of one."""
         return self._best()[None]
 
-    def parts(self, spans: Spans) -> States:
+    def parts(self, spans: SampleSpans) -> States:
         """Returns a batch with the states of each span of samples."""
         if self.are_local:
-            return self._best()[part_places(self.samples, self._most_frames, spans)]
+            return self._best()[part_indices(self.samples, self._most_frames, spans)]
         own = excerpts(self.samples, spans)
         return np.stack([self._encode(excerpt, EXCERPT_FRAMES) for excerpt in own])
 

@@ -21,10 +21,10 @@ from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.models.whisper.frames import (
     EXCERPT_FRAMES,
-    Spans,
+    SampleSpans,
     excerpts,
     least_frames,
-    part_places,
+    part_indices,
     with_least_padding,
 )
 from speechkit.models.whisper.keywords import with_keywords
@@ -56,11 +56,11 @@ class _VllmWindow:
             self._chances = await self._model.detect(features, self._priority)
         return self._chances
 
-    async def detect_parts(self, spans: Spans) -> list[LanguageProbs]:
+    async def detect_parts(self, spans: SampleSpans) -> list[LanguageProbs]:
         if self._model.checkpoint.has_local_states:
             features = await self._padded_to(frames := self._most_frames)
             detect = partial(self._model.detect, features, self._priority)
-            places = part_places(self._samples, frames, spans)
+            places = part_indices(self._samples, frames, spans)
             if _agree(glances := await gather_or_cancel(map(detect, places))):
                 return glances
         # Where the language may change, a phrase's states are coloured by its neighbours.
