@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from importlib import metadata
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,8 @@ def package_advice(requirement: str) -> str:
 
 def _installer() -> str:
     python = shlex.quote(sys.executable)
-    if find_spec("pip"):
+    # On Python 3.11, an ordinary search for pip makes each later import of setuptools fail.
+    if PathFinder.find_spec("pip"):
         return f"{python} -m pip install"
     if uv := shutil.which("uv") or next(ROOT.glob(".venv-uv/*/uv"), None):  # As scripts/run has it.
         # uv does not read pip's settings. The URL itself may hold a password.

@@ -1,13 +1,16 @@
 """tests/test_install.py runs the advice for real, in a wheel's and a git install."""
 
 import shlex
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from speechkit.core import extras
 from speechkit.core.errors import SetupError
 from speechkit.models.device import require
+from tests.helpers import ROOT
 
 
 def advice(extra):
@@ -21,7 +24,7 @@ def root(tmp_path, monkeypatch):
     """A folder with a space in its name, on a machine with neither pip nor uv."""
     (root := tmp_path / "my code").mkdir()
     monkeypatch.setattr(extras, "ROOT", root)
-    monkeypatch.setitem(sys.modules, "pip", None)
+    monkeypatch.setattr(extras, "PathFinder", SimpleNamespace(find_spec=lambda name: None))
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("PIP_INDEX_URL", raising=False)
     monkeypatch.delenv("UV_DEFAULT_INDEX", raising=False)
@@ -44,3 +47,9 @@ def test_a_deployed_copy_points_to_what_the_container_installs(root):
     (root / "pyproject.toml").touch()  # The repository's owner may have one.
     assert advice("nemo") == "Run `speechkit deploy` again, with --nemo."
     assert advice("cpu").startswith("Add piper-tts to requirements.txt")
+
+
+@pytest.mark.slow
+def test_giving_advice_leaves_setuptools_importable_for_vllm():
+    code = "from speechkit.core import extras; extras.install_advice('bench'); import setuptools"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
