@@ -22,15 +22,15 @@ def greedy_run(kit: SpeechKit) -> GreedyRun:
     result = RoundTripResult("Tuned path" if kit.settings.tuned else "Plain path")
     result.real_time_factor = (time.perf_counter() - start) / speech.duration
     try:
-        heard = kit.transcribe(speech.encode(), language="en").text
-        result.wer = word_error_rate([SENTENCES[0]], [heard], "en")
+        transcript = kit.transcribe(speech.encode(), language="en").text
+        result.wer = word_error_rate([SENTENCES[0]], [transcript], "en")
     except SpeechKitError:
         result.notes.append("The words were not checked.")
     return GreedyRun(speech.token_ids, speech.report.resyncs, result)
 
 
 def compare(tuned: GreedyRun, plain: GreedyRun) -> list[RoundTripResult]:
-    """Both results. The tuned one fails if only the plain path says the text."""
+    """Returns both results. The tuned one fails if only the plain path says the text."""
     if tuned.token_ids == plain.token_ids:
         note = f"All {len(tuned.token_ids)} greedy tokens equal the plain path's."
     else:

@@ -13,8 +13,9 @@ from typer import Option
 
 from speechkit.core.errors import ConflictError, SetupError
 from speechkit.core.extras import STORE_PACKAGES
+from speechkit.core.version import stamped_source
 from speechkit.core.writer import reporting_write_errors, write_file
-from speechkit.deploy.model_profile import NewProfile, new_profile
+from speechkit.deploy.profile_writer import NewProfile, new_profile
 from speechkit.models.checkpoints.files import CONFIG_FILES, read_config
 from speechkit.models.checkpoints.gguf_files import are_only_ggufs
 from speechkit.models.orpheus.profile import PROFILE_FILE
@@ -29,7 +30,7 @@ MANIFEST = "speechkit-manifest.json"
 ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
 
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
-"""Beside a Whisper model, as transformers 4 and 5 save it."""
+"""The files that transformers 4 and 5 save beside a Whisper model."""
 
 Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
 OPT_IN_PACKAGES = {"nemo": "nemo-toolkit", "diarize": "resemblyzer", **STORE_PACKAGES}
@@ -70,7 +71,7 @@ class Contents:
     blobs: Mapping[str, str]
     manifest: Manifest
     vllm_asr: str | None
-    """Its architecture, if it is one of vLLM's speech models."""
+    """The model's architecture, if it is one of vLLM's recognizers."""
     new_profile: NewProfile | None
 
     def is_ours(self, path: str) -> bool:
@@ -130,9 +131,8 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
         raise SetupError("This copy of speechkit is a deployed one. Deploy from an installed one.")
     requirements = (root / "requirements.txt").read_bytes()
     for extra in extras:
-        requirements = re.sub(
-            rb"(?m)^# (?=%b\b)" % OPT_IN_PACKAGES[extra].encode(), b"", requirements
-        )
+        block = rb"(?m)^# %b==.*\n(# .*\n)*" % OPT_IN_PACKAGES[extra].encode()
+        requirements = re.sub(block, lambda found: found[0].replace(b"# ", b""), requirements)
     files = {
         "handler.py": (root / "handler.py").read_bytes(),
         "requirements.txt": requirements,
@@ -143,7 +143,7 @@ def bundle_files(extras: Set[Extra]) -> dict[str, bytes]:
         is_cache = any(part == "__pycache__" or part.startswith(".") for part in path.parts)
         if file.is_file() and not is_cache and not file.is_relative_to(WHEEL_FILES):
             files[path.as_posix()] = file.read_bytes()
-    return files
+    return files | {"speechkit/core/version.py": stamped_source()}
 
 
 def plan_changes(contents: Contents, earlier: Manifest, options: BundleOptions) -> Changes:

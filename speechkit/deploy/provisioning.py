@@ -50,7 +50,7 @@ class Endpoint:
         self, settings: EndpointSettings, revision: str, region: str | None, threshold: float | None
     ) -> None:
         arguments = settings.arguments | _measure(threshold)
-        arguments["region"] = region = place_of_new(region, arguments["instance_type"])
+        arguments["region"] = region = new_endpoint_region(region, arguments["instance_type"])
         if region and "/" in region:
             arguments["vendor"], arguments["region"] = region.split("/")
         arguments["type"] = settings.access  # The client's default admits every account.
@@ -73,7 +73,7 @@ class Endpoint:
         return updated
 
     def set_threshold(self, threshold: float) -> None:
-        """For a client that cannot send it with the rest."""
+        """Sets the autoscaling threshold, which older clients cannot send with the rest."""
         change = {"compute": {"scaling": {"measure": {METRIC: threshold}}}}
         with self._errors("set the autoscaling threshold of"):
             call_endpoints_api(self.api, "PUT", f"endpoint/{self}", change)
@@ -118,7 +118,7 @@ class Endpoint:
         return self.api.get_inference_endpoint(self.name, namespace=self.namespace)
 
     def _poll(self) -> InferenceEndpoint | None:
-        """None after a passing fault, which should not end a wait of many minutes."""
+        """Returns the endpoint, or None after a passing fault, which must not end a long wait."""
         with self._errors("watch"):
             try:
                 return self._fetch()
@@ -146,7 +146,7 @@ class Endpoint:
         return hub_errors(f"{action} the endpoint {self}", advice, secrets)
 
 
-def place_of_new(region: str | None, instance_type: str) -> str | None:
+def new_endpoint_region(region: str | None, instance_type: str) -> str | None:
     """Newer clients take `us`, `eu` or nothing. Older ones need a vendor and its region."""
     vendor = CLIENT_PARAMETERS.get("vendor")
     if vendor and vendor.default is vendor.empty:

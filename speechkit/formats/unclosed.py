@@ -19,7 +19,7 @@ _HEADING = rf"{_BLANK_LINE}(?:#{{1,6}}[ \t]|.++\n(?:===|---))"
 
 
 def closed_html(html: str) -> str:
-    """Such an element hides nothing, and such a comment or tag is text."""
+    """Makes an unclosed element hide nothing, and an unclosed comment or tag plain text."""
     find = _finder(html)
 
     def replaced(opener: re.Match[str]) -> str:
@@ -39,7 +39,7 @@ def closed_html(html: str) -> str:
 
 
 def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
-    """The `<` of each such opener becomes `sign`.
+    """Replaces the `<` of each unclosed opener with `sign`.
 
     A writer may only be naming a tag, and the next closer may be another's, chapters later.
     """
@@ -56,7 +56,8 @@ def closed_markdown(text: str, sign: str, warnings: list[str]) -> str:
         has_heading = not may_hold_one and find(_HEADING, start) < end
         if end == len(text) or is_another_s or (has_heading and opener[1] != "!--"):
             return sign + opener[0][1:]
-        with_headings.extend([start] * has_heading)
+        if has_heading:
+            with_headings.append(start)
         return opener[0]
 
     closed = _IN_MARKDOWN.sub(replaced, text)
@@ -71,16 +72,16 @@ def _closer(opener: re.Match[str]) -> str:
 
 
 def _finder(text: str) -> Callable[[str, int], int]:
-    """Gives the place of a pattern's next match, or the text's length.
+    """Gives the position of a pattern's next match, or the text's length.
 
-    Each stretch is searched once for each pattern, so places must be asked for in order.
+    Each stretch is searched once for each pattern, so positions must be asked for in order.
     """
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
 
     def find(pattern: str, start: int) -> int:
-        if places.get(pattern, -1) < start:
+        if positions.get(pattern, -1) < start:
             found = re.compile(pattern, _FLAGS).search(text, start)
-            places[pattern] = found.start() if found else len(text)
-        return places[pattern]
+            positions[pattern] = found.start() if found else len(text)
+        return positions[pattern]
 
     return find

@@ -48,7 +48,7 @@ def split_choice(model: Model) -> tuple[Model, str | None]:
 
 
 def find_gguf(model: Model) -> Path:
-    """Of a repository, only this file downloads."""
+    """Returns the GGUF's path. From a repository, only this file downloads."""
     holder, name = choose_gguf(model)
     if not holder.is_on_hub:
         return holder.path / name
@@ -57,7 +57,7 @@ def find_gguf(model: Model) -> Path:
 
 
 def gguf_bytes(model: Model) -> int:
-    """Nothing downloads."""
+    """Returns the GGUF's size, without downloading it."""
     holder, name = choose_gguf(model)
     return file_sizes(holder.name)[name]
 
@@ -95,8 +95,8 @@ def choose_gguf(model: Model) -> tuple[Model, str]:
         raise SetupError(f"{holder.name} has no {SUFFIX} file.")
     wanted = choice or DEFAULT_QUANTIZATION
     ending = re.compile(rf"(^|[-._]){re.escape(wanted)}(\.gguf)?$", re.IGNORECASE)
-    is_settled = choice is None and len(names) == 1
-    fitting = [wanted] if wanted in names else [n for n in names if is_settled or ending.search(n)]
+    is_only = choice is None and len(names) == 1
+    fitting = [wanted] if wanted in names else [n for n in names if is_only or ending.search(n)]
     if len(fitting) == 1:
         return holder, fitting[0]
     raise SetupError(

@@ -9,19 +9,22 @@ from typing import Any
 
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import MERGE_ADVICE, card_languages, read_config
-from speechkit.models.checkpoints.tensor_file import StoredTensor, index_tensors
+from speechkit.models.checkpoints.tensor_file import (
+    StoredTensor,
+    index_checkpoint,
+    index_tensors,
+)
 from speechkit.models.lora import slots
 from speechkit.models.lora.config import DamagedAdapterError, UnservableError, read_lora_config
-from speechkit.models.lora.copies import changed_copy
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES, find_adapter
-from speechkit.models.lora.updates import Updates, family_of, sort_tensors
+from speechkit.models.lora.updates import EMBEDDINGS, Updates, family_of, sort_tensors
 
 logger = logging.getLogger(__name__)
 
 QUANTIZED_SUFFIX = re.compile(r"(-unsloth)?-bnb-4bit$")
 """Unsloth trains on these, and each has a 16-bit twin under the plain name."""
 GRAPHS_GIB = 0.25
-"""An estimate. With LoRA on, vLLM records its CUDA graphs both with adapters and without."""
+"""The estimated cost of recording vLLM's CUDA graphs both with adapters and without."""
 DAMAGE_ADVICE = "Save it or download it again."
 BASE_ADVICE = "Serve it on the model that it was trained on."
 NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter_config.json."
@@ -30,15 +33,15 @@ NAME_THE_BASE = "Put its Hub id or folder in base_model_name_or_path, in adapter
 @dataclass(frozen=True, eq=False)
 class Adapter:
     name: str
-    """What callers call it."""
+    """The name that callers use for the adapter."""
     source: str
-    """Its Hub id or folder."""
+    """The adapter's Hub id or folder."""
     folder: Path
     base: str | None
     """The model to load it onto, by its own account."""
     family: str
     languages: tuple[str, ...]
-    """Those that its model card names."""
+    """The languages that the adapter's model card names."""
     updates: Updates = field(default_factory=dict, repr=False)
     copies: Mapping[str, StoredTensor] = field(default_factory=dict, repr=False)
     """The whole embedding and head, if they were saved with it."""
@@ -60,13 +63,13 @@ class Adapter:
 
     def check_copies(self, base: Path) -> None:
         """Refuses it if it has an embedding or a head that the base model's weights lack."""
-        if self.copies and (name := changed_copy(self.copies, base)):
+        if self.copies and (name := _changed_copy(self.copies, base)):
             fault = f"it retrains the embeddings or the output layer (its {name} is not the base's)"
             raise _refusal(self.name, self.source, fault, MERGE_ADVICE)
 
 
 def read_adapter(name: str, source: str) -> Adapter | None:
-    """None if `source` is not an adapter alone. One that cannot be applied is refused."""
+    """Reads the adapter, or returns None if `source` is not one. Refuses one that cannot apply."""
     if (folder := find_adapter(source)) is None:
         return None
     try:
@@ -80,7 +83,7 @@ def read_adapter(name: str, source: str) -> Adapter | None:
 
 
 def adapters_gib(adapters: Sequence[Adapter], vllm_args: Mapping[str, Any]) -> float:
-    """What they add to an engine's pool on a GPU."""
+    """Returns the memory that the adapters add to an engine's pool on a GPU."""
     on_audio = (u for adapter in adapters for u in slots.on_audio(adapter.updates).values())
     weights, graphs = sum(update.rank * sum(update.shape) for update in on_audio), 0.0
     if slotted := [updates for a in adapters if (updates := slots.on_tokens(a.updates))]:
@@ -121,3 +124,14 @@ def named_base(adapter: Adapter) -> str:
     if not adapter.base:
         raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
     return adapter.base
+
+
+def _changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
+    """Names an embedding or a head that is not the base's. PEFT saves untrained ones too."""
+    stored = index_checkpoint(base)
+    for name, copy in copies.items():
+        # A tied head is stored as the embedding.
+        original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)
+        if original is None or not copy.is_copy_of(original):
+            return name
+    return None

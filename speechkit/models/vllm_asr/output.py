@@ -26,7 +26,7 @@ class SpeakerTurn:
 
 
 class TokenOutput:
-    """The tokens that a model wrote, each at its place in their text."""
+    """The tokens that a model wrote, each at its position in their text."""
 
     def __init__(self, ids: Sequence[int], logprobs: Sequence[TokenLogprob]) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -35,8 +35,9 @@ class TokenOutput:
         for token, logprob in zip(ids, logprobs, strict=True):
             start = len(self._text)
             self._text += decoder.decode(logprob.data)
-            is_unfinished = bool(decoder.getstate()[0])
-            self._tokens.append((range(start, len(self._text) + is_unfinished), token, logprob))
+            is_mid_letter = bool(decoder.getstate()[0])
+            stop = len(self._text) + 1 if is_mid_letter else len(self._text)
+            self._tokens.append((range(start, stop), token, logprob))
         self._text += decoder.decode(b"", final=True)
 
     def segments(self, text: str, turns: Sequence[SpeakerTurn], like: Segment) -> Iterator[Segment]:
@@ -71,7 +72,7 @@ class TokenOutput:
 def read_turns(
     text: str, parse: Callable[[str], Sequence[Any]], seconds: float
 ) -> list[SpeakerTurn]:
-    """By the model's own parser. Words that it passes over are kept, as turns of no speaker."""
+    """Splits the text with the model's parser. Words that it skips become turns of no speaker."""
     # The parser gives nothing at all if one turn is unfinished, or ends before it starts.
     parsed = parse(text) or [turn for piece in TURN_START.split(text) for turn in parse(piece)]
     turns: list[SpeakerTurn] = []
@@ -82,16 +83,16 @@ def read_turns(
             turns.append(SpeakerTurn(words, turns[-1].end if turns else 0.0, until))
 
     for turn in parsed:
-        if place := _find_words(text, turn.text, cursor):
-            keep(text[cursor : place.start], turn.start)
-            cursor = place.stop
+        if span := _find_words(text, turn.text, cursor):
+            keep(text[cursor : span.start], turn.start)
+            cursor = span.stop
         turns.append(SpeakerTurn(turn.text, turn.start, turn.end, turn.speaker))
     keep(text[cursor:], seconds)
     return turns
 
 
 def _find_words(text: str, words: str, cursor: int) -> range | None:
-    """Outside the marks, where a spoken number would also be found."""
+    """Finds the words outside the marks, in which a spoken number would also match."""
     pattern = re.compile(f"(?P<words>{re.escape(words)})|{TURN_MARK.pattern}")
     found = (range(*match.span()) for match in pattern.finditer(text, cursor) if match["words"])
     return next(found, None)

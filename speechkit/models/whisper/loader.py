@@ -15,6 +15,7 @@ from speechkit.models.checkpoints.files import (
     read_config,
 )
 from speechkit.models.checkpoints.source import Model
+from speechkit.models.checkpoints.tensor_file import WeightIndex
 from speechkit.models.checkpoints.view import view_of
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
 from speechkit.models.lora.adapter import Adapter
@@ -25,9 +26,9 @@ from speechkit.text.languages import language_code
 GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
 EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
 CPU_WINDOWS = 2
-"""In one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
+"""The windows in one step of vLLM's encoder. On a CPU more would only keep the first waiting."""
 SHORT_WINDOW_LANGUAGES = {"openai/whisper-base": ("en",)}
-"""Only where scripts/accuracy/wer.py has shown that a shorter window costs no accuracy."""
+"""The languages in which scripts/accuracy/wer.py found that shorter windows cost no accuracy."""
 
 
 def default_model(settings: Settings) -> str:
@@ -39,9 +40,7 @@ def whisper_checkpoint(model: str) -> Checkpoint:
 
 
 def whisper_view(folder: Path) -> Path:
-    """For vLLM. CTranslate2's conversion reads the files itself."""
-    from speechkit.models.checkpoints.weight_index import WeightIndex
-
+    """Returns the folder as vLLM should see it. CTranslate2's conversion reads the original."""
     weights = WeightIndex(folder)
     if weights.differ(EMBEDDING, HEAD):
         raise SetupError(

@@ -1,4 +1,4 @@
-"""Any speech model of vLLM's, as a recognizer."""
+"""Any of vLLM's transcribing models but Whisper, as a recognizer."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -22,17 +22,17 @@ from speechkit.models.vllm_asr.architectures import family_name
 from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
 from speechkit.models.vllm_asr.hearing import RepeatedHearing
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
+from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
-from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
 MOST_TOKENS_PER_SECOND = 60
-"""Fast speech at a token a byte, in letters of three bytes. It ends a loop early."""
+"""This cap ends a loop early, yet fits fast speech at three tokens a letter."""
 SHORTEST_SECONDS = 0.5
 """Some encoders make no token of a shorter sound, and fail."""
 LIKELIEST_LANGUAGES = 20
-"""As many logprobs as vLLM gives."""
+"""The number of languages that are scored, which is vLLM's limit on logprobs."""
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 
@@ -119,13 +119,13 @@ class VllmRecognizer(Recognizer):
             )
         else:
             completion = await self._complete(prompt, priority, **sampling)
-        heard = self.model.read(completion, seconds, options)
+        result = self.model.read(completion, seconds, options)
         return replace(
-            heard,
-            language=language or heard.language,
+            result,
+            language=language or result.language,
             token_cap=cap,
             prompt_tokens=len(_tokens(prompt)),
-            warnings=(*warnings, *heard.warnings),
+            warnings=(*warnings, *result.warnings),
         )
 
     def _token_cap(self, prompt_tokens: int, seconds: float, options: TranscribeOptions) -> int:
@@ -145,7 +145,7 @@ class VllmRecognizer(Recognizer):
             header = await self._complete(
                 prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
             )
-            return self.model.chances(header)
+            return self.model.language_probs(header)
         tokenizer, build = self.model.tokens.tokenizer, model_class.get_language_detection_prompt
         prompt = await self._render(samples, lambda audio: build(audio, prompts.config))
         allowed = model_class.get_language_token_ids(tokenizer)

@@ -16,7 +16,7 @@ _LEAST_PEAK = 1e-12
 
 
 def write_encoders(weights: TensorReader, layers: int, heads: int, folder: Path) -> None:
-    """Each takes `mel`, [1, bins, frames], for any even number of frames up to 3,000."""
+    """Writes each encoder. It takes `mel`, [1, bins, frames], with even frames up to 3,000."""
     for bits, file in ENCODER_FILES.items():
         graph = _Graph(weights, bits)
         states = graph.embedded("mel")
@@ -51,8 +51,8 @@ class _Graph:
     def layer(self, states: str, name: str, heads: int) -> str:
         rows = self.quantized(self.norm(states, f"{name}.self_attn_layer_norm"))
         projected = [self._linear(rows, f"{name}.self_attn.{letter}_proj") for letter in "qkv"]
-        heard = self._node("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads)
-        change = self._linear(self.quantized(heard), f"{name}.self_attn.out_proj")
+        attended = self._node("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads)
+        change = self._linear(self.quantized(attended), f"{name}.self_attn.out_proj")
         states = self._node("Add", states, change)
 
         rows = self.quantized(self.norm(states, f"{name}.final_layer_norm"))
@@ -74,7 +74,7 @@ class _Graph:
         return helper.make_model(graph, opset_imports=operators, ir_version=9)
 
     def quantized(self, states: str) -> tuple[str, str]:
-        """Bytes, and a scale for each step. ONNX Runtime's own single scale costs 8 dB."""
+        """Returns bytes and a scale for each step. ONNX Runtime's single scale costs 8 dB."""
         peaks = self._node("ReduceMax", self._node("Abs", states), axes=[-1])
         peaks = self._node("Max", peaks, self._constant(_LEAST_PEAK))
         scales = self._node("Div", peaks, self._constant(_INPUT_STEPS))

@@ -5,16 +5,16 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.audio.mel import log_mel
 from speechkit.core.speech import Samples
-from speechkit.models.whisper.frames import EXCERPT_FRAMES, Spans, excerpts, part_places
-from speechkit.models.whisper.log_mel import log_mel
+from speechkit.models.whisper.frames import EXCERPT_FRAMES, SampleSpans, excerpts, part_indices
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
 
 States: TypeAlias = NDArray[np.float32]
 
 
 class Encodings:
-    """Its methods block. They may be called from any thread, one at a time."""
+    """One window's encodings. The methods block, and any thread may call one at a time."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Encodings:
         self.samples = samples
         self.are_local = are_local
         self.frames = frames
-        """The least padding that may serve."""
+        """The fewest frames to which the window may be padded."""
         self._networks = networks
         self._mel_bins = mel_bins
         self._made: dict[int, States] = {}
@@ -43,13 +43,13 @@ class Encodings:
         return self._made[frames]
 
     def whole(self) -> States:
-        """A batch of one."""
+        """Returns the window's states as a batch of one."""
         return self._best()[None]
 
-    def parts(self, spans: Spans) -> States:
-        """A batch with one for each span of samples."""
+    def parts(self, spans: SampleSpans) -> States:
+        """Returns a batch with the states of each span of samples."""
         if self.are_local:
-            return self._best()[part_places(self.samples, self._most_frames, spans)]
+            return self._best()[part_indices(self.samples, self._most_frames, spans)]
         own = excerpts(self.samples, spans)
         return np.stack([self._encode(excerpt, EXCERPT_FRAMES) for excerpt in own])
 
