@@ -1,27 +1,29 @@
 """Spell numbers out, so that digits and words can be compared. Text is in lower case."""
 
-from functools import cache
-
 import regex
-from unicode_rbnf import FormatPurpose, RbnfEngine
-from unicode_rbnf.engine import RbnfError
+from unicode_rbnf import FormatPurpose
 
-_MAX_DIGITS = 12  # Longer numbers are read digit by digit.
+from speechkit.text.spoken.currencies import CURRENCIES
+from speechkit.text.spoken.draft import any_of
+from speechkit.text.spoken.number_words import (
+    digit_words,
+    has_number_words,
+    is_read_by_digit,
+    number_words,
+    with_fraction,
+)
+
 _NUMBER = regex.compile(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,. ])\d{3}(?:(?P=mark)\d{3})*(?!\d)|\d+)"
     r"(?:[.,](?P<fraction>\d+))?"
 )
 
-_CURRENCIES = {
-    "$": ("dollar", "dollars", "cent", "cents"),
-    "€": ("euro", "euros", "cent", "cents"),
-    "£": ("pound", "pounds", "penny", "pence"),
-    "₦": ("naira", "naira", "kobo", "kobo"),
-}
+_SIGN = any_of(sign for sign in CURRENCIES if regex.fullmatch(r"\p{Sc}", sign))
+_CENTS = any_of({n for c in CURRENCIES.values() for n in (c.one_hundredth, c.hundredths) if n})
 _SCALE = "(?:hundred|thousand|million|billion|trillion)"
 _GROUPING = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_MINUS = regex.compile(r"(?<![^\s(])[-−](?=[$€£₦]?\d)")
-_MONEY = regex.compile(rf"([$€£₦]) ?(\d+)(?:\.(\d+))?( {_SCALE}\b)?")
+_MINUS = regex.compile(rf"(?<![^\s(])[-−](?={_SIGN}?\d)")
+_MONEY = regex.compile(rf"({_SIGN}) ?(\d+)(?:\.(\d+))?( {_SCALE}\b)?")
 _CLOCK = regex.compile(r"(?<![\d:])(\d\d?):([0-5]\d)(?![\d:])")
 _ENGLISH_NUMBER = regex.compile(r"(\d+)(?:\.(\d+)|(st|nd|rd|th)\b|(?<=0)('?s)\b)?")
 
@@ -40,7 +42,7 @@ _READINGS = [
     for pattern, replacement in [
         (f"a ({_SCALE})", r"one \1"),
         (f"({_SCALE}) and (?={_BELOW_100}\\b)", r"\1 "),
-        (f"and ({_BELOW_100}(?: {_ONE})? (?:cents?|pence|penny|kobo))", r"\1"),
+        (f"and ({_BELOW_100}(?: {_ONE})? {_CENTS})", r"\1"),
         (f"({_TEEN}) hundred ({_TWO_DIGITS})", r"\1 \2"),
         (f"({_TEEN}) hundred ({_ONE})", r"\1 oh \2"),
         (f"{_ALONE}two thousand ({_TWO_DIGITS})", r"twenty \1"),
@@ -84,15 +86,16 @@ def _spell_english(text: str) -> str:
 
 
 def _money(found: regex.Match[str]) -> str:
-    """Set apart from a letter or digit that touches it, but not from punctuation."""
+    """The amount, with a space between it and any letter or digit that touches it."""
     start, end = found.span()
-    before, after = found.string[start - 1 : start], found.string[end : end + 1]
-    return " " * before.isalnum() + _amount(*found.groups("")) + " " * after.isalnum()
+    before = " " if found.string[start - 1 : start].isalnum() else ""
+    after = " " if found.string[end : end + 1].isalnum() else ""
+    return before + _amount(*found.groups("")) + after
 
 
 def _amount(symbol: str, whole: str, fraction: str, scale: str) -> str:
-    unit, units, cent, cents = _CURRENCIES[symbol]
-    if scale or len(fraction) not in (0, 2):
+    _, unit, units, cent, cents = CURRENCIES[symbol]
+    if scale or len(fraction) not in (0, 2) or (fraction and not cents):
         return f"{whole}{'.' if fraction else ''}{fraction}{scale} {units}"
     large = f"{whole} {unit if whole == '1' else units}"
     if not (change := int(fraction or 0)):
@@ -120,19 +123,13 @@ def _spell(
     language: str = "en",
     purpose: FormatPurpose = FormatPurpose.CARDINAL,
 ) -> str:
-    digits = f"{whole}.{fraction}" if fraction else whole
-    engine = rbnf_engine(language)
-    if engine is None or len(fraction or "") > _MAX_DIGITS:
-        return digits
-    try:
-        if len(whole) > _MAX_DIGITS or (len(whole) > 1 and int(whole[0]) == 0):
-            return " ".join(engine.format_number(int(d)).text for d in whole + (fraction or ""))
-        return engine.format_number(digits if fraction else int(whole), purpose).text
-    except RbnfError:  # Some languages' rules leave out fractions or large numbers.
-        return digits
-
-
-@cache
-def rbnf_engine(language: str) -> RbnfEngine | None:
-    known = language in RbnfEngine.get_supported_languages()
-    return RbnfEngine.for_language(language) if known else None
+    """The words that a voice is given for the number, or its digits where it is given none."""
+    figure = f"{whole}.{fraction}" if fraction else whole
+    if not has_number_words(language):
+        return figure
+    words = (
+        digit_words(whole, language)
+        if is_read_by_digit(whole)
+        else number_words(int(whole), language, purpose)
+    )
+    return with_fraction(words, fraction or "", language) or figure

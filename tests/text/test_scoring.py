@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.scoring import comparable_words, word_error_rate
+from speechkit.text.spoken.normalizer import Normalizer
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,8 @@ from speechkit.text.scoring import comparable_words, word_error_rate
         ("$5.50", "five dollars and fifty cents", "en"),
         ("£2.5 million, $3 billion", "two point five million pounds three billion dollars", "en"),
         ("₦200", "two hundred naira", "pcm"),
+        ("₹20.50, ¥300", "twenty rupees and fifty paise, three hundred yen", "en"),
+        ("¥1.25", "one point two five yen", "en"),
         ("50%", "fifty per cent", "en"),
         ("9:05 a.m.", "nine oh five AM", "en"),
         ("007", "zero zero seven", "en"),
@@ -59,6 +62,13 @@ def test_ways_of_writing_are_forgiven(written, said, language):
         ("3.5", "3 5", "yo"),
         ("1984", "1948", "en"),
         ("2010", "30", "en"),
+        ("3000", "2000", "sl"),
+        ("3000", "dva tisoč", "sl"),
+        ("20000", "20", "ga"),
+        ("20000", "fiche", "ga"),
+        ("1,5", "1,7", "pl"),
+        ("1,5", "1,7", "ru"),
+        ("007", "0 0 7", "yo"),
         ("$5", "£5", "en"),
         ("50%", "50", "fr"),
         ("we're", "were", "en"),
@@ -67,6 +77,16 @@ def test_ways_of_writing_are_forgiven(written, said, language):
 )
 def test_real_differences_count(one, other, language):
     assert comparable_words(one, language) != comparable_words(other, language)
+
+
+@pytest.mark.parametrize(
+    ("figure", "language"),
+    [("25", "tl"), ("25", "nb"), ("25", "tw"), ("3,5", "de"), ("2999", "sl")],
+)
+def test_a_number_scores_as_the_words_that_a_voice_is_given(figure, language):
+    spoken = Normalizer()(figure, language).spoken
+    assert not any(map(str.isdigit, spoken))
+    assert comparable_words(figure, language) == comparable_words(spoken, language)
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -5,8 +5,6 @@ from functools import cache, lru_cache
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
-from speechkit.text.numbers import rbnf_engine
-
 MAX_DIGITS = 15
 """A longer number is read digit by digit."""
 
@@ -23,7 +21,7 @@ def has_number_words(language: str) -> bool:
 def number_words(
     number: int, language: str = "en", purpose: FormatPurpose = FormatPurpose.CARDINAL
 ) -> str | None:
-    """None where the rules have no words for it."""
+    """The number in words, or None where the rules have no right ones for it."""
     engine = _engine(language)
     if engine is None or number >= _RIGHT_BELOW.get(language, 10**MAX_DIGITS):
         return None
@@ -38,11 +36,20 @@ def is_read_by_digit(whole: str) -> bool:
 
 
 def digit_words(digits: str, language: str = "en") -> str:
+    """Each digit as a word of its own, or as itself in a language that has no number words."""
     return " ".join(number_words(int(digit), language) or digit for digit in digits)
 
 
+def with_fraction(words: str | None, fraction: str, language: str) -> str | None:
+    """A whole number's words, followed by those for its decimals. None if either has none."""
+    if not (words and fraction):
+        return words
+    point = _point_word(language)
+    return point and f"{words} {point} {digit_words(fraction, language)}"
+
+
 @cache
-def point_word(language: str) -> str | None:
+def _point_word(language: str) -> str | None:
     """The word for the decimal mark, where it simply stands between the digits.
 
     The library's own reading of fractions gives wrong digits in some languages.
@@ -58,5 +65,7 @@ def point_word(language: str) -> str | None:
     return sample[len(seven) : -len(five)].strip() or None
 
 
+@cache
 def _engine(language: str) -> RbnfEngine | None:
-    return rbnf_engine(_UNICODE_CODES.get(language, language))
+    code = _UNICODE_CODES.get(language, language)
+    return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None

@@ -9,6 +9,7 @@ import regex
 from babel import Locale, UnknownLocaleError
 from babel.numbers import get_currency_name, get_decimal_symbol
 
+from speechkit.text.spoken.currencies import CURRENCIES
 from speechkit.text.spoken.draft import QUANTITY, Match, Rule, any_of, is_before, pattern
 from speechkit.text.spoken.number_words import (
     MAX_DIGITS,
@@ -16,16 +17,12 @@ from speechkit.text.spoken.number_words import (
     has_number_words,
     is_read_by_digit,
     number_words,
-    point_word,
+    with_fraction,
 )
 from speechkit.text.words import UNSPACED_LETTER
 
 # "$" and "¥" are each the sign of several currencies.
-_CURRENCIES = {
-    "€": "EUR", "£": "GBP", "₦": "NGN", "GH₵": "GHS", "₵": "GHS", "₹": "INR", "US$": "USD",
-    "R$": "BRL", "KSh": "KES", "TSh": "TZS", "USh": "UGX",
-}  # fmt: skip
-_SIGN = any_of(_CURRENCIES)
+_SIGN = any_of(["€", "£", "₦", "GH₵", "₵", "₹", "US$", "R$", "KSh", "TSh", "USh"])
 _JOINED = rf"[[\p{{L}}\p{{N}}\p{{M}}_$¥]--{UNSPACED_LETTER}--\p{{Hangul}}]"
 _FIGURE = pattern(rf"""
     (?<! {_JOINED} | \w[\-/@] | \d[.,:] ) (?: (?P<sign>{_SIGN}) [ ]? )?
@@ -58,7 +55,8 @@ def _telephone(language: str, found: Match) -> str | None:
     groups = regex.findall(r"\d+", found[0])
     if len("".join(groups)) < 9:
         return None
-    return "+ " * (found[0][0] == "+") + ", ".join(digit_words(each, language) for each in groups)
+    words = ", ".join(digit_words(each, language) for each in groups)
+    return f"+ {words}" if found[0].startswith("+") else words
 
 
 def _figure(language: str, found: Match) -> str | None:
@@ -75,12 +73,10 @@ def _figure(language: str, found: Match) -> str | None:
         words = digit_words(whole, language).replace(" ", "")
     else:
         words = number_words(int(whole), language)
-    if words and fraction:
-        point = point_word(language)
-        words = point and f"{words} {point} {digit_words(fraction, language)}"
+    words = with_fraction(words, fraction, language)
     if words and (sign := found["sign"]):
         count = int(whole[-MAX_DIGITS:]) + (0.5 if fraction else 0)
-        words += f" {get_currency_name(_CURRENCIES[sign], count, locale) if locale else sign}"
+        words += f" {get_currency_name(CURRENCIES[sign].code, count, locale) if locale else sign}"
     return words
 
 

@@ -1,9 +1,8 @@
 """Amounts of money."""
 
-from dataclasses import dataclass
-
 import regex
 
+from speechkit.text.spoken.currencies import CURRENCIES, Currency
 from speechkit.text.spoken.draft import QUANTITY, Match, any_of, is_after, pattern, rule
 from speechkit.text.spoken.english.numbers import (
     AFTER_ARTICLE,
@@ -13,80 +12,6 @@ from speechkit.text.spoken.english.numbers import (
     amount,
     cardinal,
 )
-
-
-@dataclass(frozen=True)
-class Currency:
-    one: str
-    many: str
-    one_hundredth: str = ""
-    hundredths: str = ""
-
-
-# The signs and codes; then the names, each as one/many. Codes that are also words are left out.
-_TABLE = """
-$ = dollar/dollars, cent/cents
-US$ USD = US dollar/US dollars, cent/cents
-C$ CA$ CAD = Canadian dollar/Canadian dollars, cent/cents
-A$ AU$ AUD = Australian dollar/Australian dollars, cent/cents
-NZ$ NZD = New Zealand dollar/New Zealand dollars, cent/cents
-HK$ HKD = Hong Kong dollar/Hong Kong dollars, cent/cents
-S$ SGD = Singapore dollar/Singapore dollars, cent/cents
-N$ NAD = Namibian dollar/Namibian dollars, cent/cents
-L$ LRD = Liberian dollar/Liberian dollars, cent/cents
-Z$ ZWL = Zimbabwean dollar/Zimbabwean dollars, cent/cents
-€ EUR = euro/euros, cent/cents
-£ GBP = pound/pounds, penny/pence
-₦ N n # NGN = naira/naira, kobo/kobo
-GH₵ GH¢ Gh₵ Gh¢ GHC GHc Ghc ghc ₵ GHS Ghs = cedi/cedis, pesewa/pesewas
-KSh Ksh KSH ksh Kshs KShs kshs KES Kes = Kenyan shilling/Kenyan shillings, cent/cents
-TSh Tsh TZS = Tanzanian shilling/Tanzanian shillings, cent/cents
-USh Ush UGX = Ugandan shilling/Ugandan shillings, cent/cents
-Sh Shs = shilling/shillings, cent/cents
-R ZAR = rand/rand, cent/cents
-CFA FCFA XOF XAF = CFA franc/CFA francs
-RWF FRw Rwf = Rwandan franc/Rwandan francs
-BIF = Burundian franc/Burundian francs
-CDF = Congolese franc/Congolese francs
-GNF = Guinean franc/Guinean francs
-ETB = birr/birr, santim/santim
-E£ EGP = Egyptian pound/Egyptian pounds, piastre/piastres
-SDG = Sudanese pound/Sudanese pounds, piastre/piastres
-DZD = Algerian dinar/Algerian dinars
-TND = Tunisian dinar/Tunisian dinars
-LYD = Libyan dinar/Libyan dinars
-Dh DH = dirham/dirhams
-AED = UAE dirham/UAE dirhams
-ZMW ZK = Zambian kwacha/Zambian kwacha, ngwee/ngwee
-MWK = Malawian kwacha/Malawian kwacha, tambala/tambala
-BWP = pula/pula, thebe/thebe
-GMD = dalasi/dalasis, butut/bututs
-SLL SLE = leone/leones, cent/cents
-MZN = metical/meticais
-AOA Kz = kwanza/kwanzas
-MGA = ariary/ariary
-MUR = Mauritian rupee/Mauritian rupees, cent/cents
-¥ JPY = yen/yen
-CN¥ CNY RMB = yuan/yuan
-₹ Rs Rs. INR = rupee/rupees, paisa/paise
-₩ KRW = won/won
-₽ = ruble/rubles, kopek/kopeks
-₺ = lira/lira
-₱ MX$ MXN = peso/pesos, centavo/centavos
-₪ ILS = shekel/shekels
-₫ VND = dong/dong
-฿ THB = baht/baht
-₴ UAH = hryvnia/hryvnias
-R$ BRL = real/reais, centavo/centavos
-CHF = Swiss franc/Swiss francs, centime/centimes
-₿ BTC = bitcoin/bitcoin
-¢ = cent/cents
-"""
-CURRENCIES = {
-    sign: Currency(*regex.split("/|, ", names))
-    for signs, _, names in (row.partition(" = ") for row in _TABLE.strip().splitlines())
-    for sign in signs.split()
-}
 
 _LETTERS = ("N", "n", "R", "#")
 """These also name masks, roads and ranks: N95, R2, #1. Keyboards lack the naira's sign."""
