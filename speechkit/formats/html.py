@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sized
 from itertools import count, islice
 
 import regex
+import webencodings
 from lxml import etree
 
 from speechkit.core.errors import InvalidRequestError, LimitError
@@ -52,7 +53,10 @@ def decode_html(data: bytes, name: str, encoding: str | None = None) -> str:
     declared = _DECLARED_ENCODING.search(data, 0, 2048)
     if encoding is None and declared and not data.startswith(b"\xef\xbb\xbf"):
         encoding = declared[1].decode().lower()
-        encoding = "cp1252" if encoding == "iso-8859-1" else encoding  # As the standard has it.
+        # Browsers give a label another meaning than Python does: latin1 is windows-1252.
+        if (known := webencodings.lookup(encoding)) and known.name != "replacement":
+            # A label that can be read as ASCII does not stand in UTF-16.
+            encoding = "utf-8" if known.name.startswith("utf-16") else known.codec_info.name
     return decode_text(data, name, encoding)
 
 

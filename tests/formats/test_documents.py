@@ -96,6 +96,21 @@ def test_html_is_read_as_a_browser_shows_it():
     assert book.tags == Tags("Café", "Ada")
 
 
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("latin1", "cp1252", "“Café”"),
+        ("x-sjis", "shift_jis", "こんにちは"),
+        ("windows-874", "cp874", "สวัสดี"),
+        ("utf-16", "utf-8", "Ẹ káàárọ̀"),
+        ("iso-2022-kr", "iso2022_kr", "안녕"),
+    ],
+)
+def test_a_page_s_charset_means_what_it_does_in_a_browser(label, codec, text):
+    book = read(f'<meta charset="{label}"><p>{text}</p>'.encode(codec), "a.html")
+    assert [block.text for block in book.blocks()] == [text]
+
+
 def test_markdown_has_its_front_matter_s_tags_and_its_repeated_headings_as_chapters():
     text = "---\ntitle: 'A: B'\nauthor: [Ada, Obi]\n---\n# Title\n## One\nA.\n### Deep\n## Two\nB."
     book = read(text, "a.md")
