@@ -6,7 +6,6 @@ import av
 import av.filter
 import numpy as np
 
-from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import Samples
 
 _BLOCK_SECONDS = 0.01
@@ -19,7 +18,6 @@ class Tempo:
     """Makes `round(n / speed)` samples of `n`, the same ones however the input is chunked."""
 
     def __init__(self, speed: float, sample_rate: int) -> None:
-        InvalidRequestError.unless([("speed", 0.25 <= speed <= 4, "from 0.25 to 4")])
         self._speed = speed
         self._rate = sample_rate
         self._block = self._count(_BLOCK_SECONDS)

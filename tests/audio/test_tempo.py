@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from speechkit.audio.tempo import Tempo
-from speechkit.core.errors import InvalidRequestError
 from tests.audio.signals import noise, rms, tone
 
 RATE = 24000
@@ -60,9 +59,3 @@ def test_speed_one_passes_through():
     tempo, sound = Tempo(1, RATE), noise(100)
     assert tempo.push(sound) is sound
     assert len(tempo.flush()) == 0
-
-
-@pytest.mark.parametrize("speed", [0, 0.24, 4.01, float("nan")])
-def test_speed_out_of_range(speed):
-    with pytest.raises(InvalidRequestError, match="speed must be"):
-        Tempo(speed, RATE)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import jiwer
 import regex
+from rapidfuzz.distance import Levenshtein
 
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
@@ -45,18 +46,11 @@ def compare(text: str, heard: str, language: str | None) -> Mismatch:
     stretches = ((" ".join(a), " ".join(b)) for a, b in _differences(said, got))
     slips = tuple(Misreading(a, b) for a, b in stretches if _is_slip(a, b))
     ours, theirs = "".join(said), "".join(got)
-    edits = _distance(ours, theirs)
+    edits = Levenshtein.distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
     if not slips and len(said) > 1 and _is_invented(ours, theirs, edits):
         slips = (Misreading(" ".join(said), " ".join(got)),)
     return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), slips)
-
-
-def _distance(said: str, heard: str) -> int:
-    if not said or not heard:
-        return len(said + heard)
-    edits = jiwer.process_characters(said, heard)
-    return int(edits.substitutions + edits.deletions + edits.insertions)
 
 
 def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str], list[str]]]:
@@ -82,7 +76,7 @@ def _is_slip(said: str, heard: str) -> bool:
     is_resized = gap >= LEAST_SLIP and (
         said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
     )
-    return is_resized or _is_invented(ours, theirs, _distance(ours, theirs))
+    return is_resized or _is_invented(ours, theirs, Levenshtein.distance(ours, theirs))
 
 
 def _is_invented(said: str, heard: str, edits: int) -> bool:
