@@ -70,7 +70,7 @@ def main() -> None:
         for number in range(given.count)
     ]
     with SpeechKit(asr_model=given.model, asr_engine=given.engine) as kit:
-        served = kit.abilities.served_languages or ()
+        served = kit.abilities.supported_languages or ()
         for name, rows in (("One language", plain), ("Mixed", mixed)):
             total: Counter[bool] = Counter()
             changing = warned = 0

@@ -140,7 +140,7 @@ def words(case: Case) -> int:
 
 
 async def compare(recognizer: Remembering, every: list[Case]) -> None:
-    served = recognizer.abilities.served_languages or ()
+    served = recognizer.abilities.supported_languages or ()
     kinds = [case.kind if case.language in served else "poorly served" for case in every]
 
     def show(name: str, counts: list[int], last: object) -> None:

@@ -35,7 +35,7 @@ def main() -> None:
     clips = read_clips(given.corpus)
     english = [clip.samples for clip in clips if clip.language == "en"][: given.clips]
     with SpeechKit(asr_model=given.model, asr_engine=given.engine) as kit:
-        served = {*(kit.abilities.served_languages or ())} - {"en"}
+        served = {*(kit.abilities.supported_languages or ())} - {"en"}
         others = [clip.samples for clip in clips if clip.language in served]
         mixed = [*chain(*zip(english, others, strict=False))][: given.clips]
         kit.transcribe(encode(english[0], RATE, "wav"))

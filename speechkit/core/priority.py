@@ -1,23 +1,23 @@
-"""How soon a part of a text is needed."""
+"""How soon a part of a text, or a window of a recording, is needed."""
 
 from collections.abc import Callable
 from enum import Enum, auto
 
 LIVE = 0
-"""Someone is listening to the part as it is made."""
+"""Someone is waiting for the work as it is done."""
 NEXT = 1
-"""It is the next that its caller needs. Each part that lies further ahead has one more."""
-SPARE = 1_000_000
-"""It may as well be left undone."""
+"""The work is the next that its caller needs. Each part that lies further ahead has one more."""
+BACKGROUND = 1_000_000
+"""The work runs only when nothing else waits, as a partial transcript does."""
 
 
-class Listener(Enum):
-    """Who waits for a live part, which decides its fate when the engine is full."""
+class PlaybackState(Enum):
+    """How far a live stream has got, which decides its fate when the engine is full."""
 
     NEW = auto()
     """Nothing has been sent, so the request can still be refused."""
     WAITING = auto()
-    """It is silent for now, so it can wait. A refusal would lose words."""
+    """The stream is silent for now, so it can wait. A refusal would lose words."""
     PLAYING = auto()
     """Any wait would be heard."""
 
@@ -25,16 +25,16 @@ class Listener(Enum):
 class Priority:
     """A lower value goes first. It changes as the parts before this one are heard."""
 
-    def __init__(self, value: int, listener: Listener = Listener.WAITING) -> None:
+    def __init__(self, value: int, state: PlaybackState = PlaybackState.WAITING) -> None:
         self.value = value
-        self.listener = listener
+        self.state = state
         self.on_change: Callable[[], None] | None = None
 
     def __int__(self) -> int:
         return self.value
 
-    def set(self, value: int, listener: Listener = Listener.WAITING) -> None:
-        has_changed = value != self.value or (value == LIVE and listener is not self.listener)
-        self.value, self.listener = value, listener
+    def set(self, value: int, state: PlaybackState = PlaybackState.WAITING) -> None:
+        has_changed = value != self.value or (value == LIVE and state is not self.state)
+        self.value, self.state = value, state
         if has_changed and self.on_change is not None:
             self.on_change()

@@ -131,7 +131,7 @@ class LanguageDetector(Protocol):
     def detects_languages(self) -> bool:
         """False for a checkpoint that has only one."""
 
-    def hear(self, samples: Samples, priority: int) -> EncodedWindow: ...
+    def encode(self, samples: Samples, priority: int) -> EncodedWindow: ...
 
 
 class SpeakerEncoder(Engine, Protocol):
@@ -149,10 +149,10 @@ class SpeakerEncoder(Engine, Protocol):
 class TurnModel(Engine, Protocol):
     """Hears whether a speaker who pauses has finished."""
 
-    heard_samples: int
+    context_samples: int
     """How much it takes of the end of a turn, at RECOGNITION_RATE."""
 
-    async def finished(self, samples: Samples) -> float:
+    async def end_probability(self, samples: Samples) -> float:
         """The probability."""
 
 

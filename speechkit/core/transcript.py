@@ -30,7 +30,7 @@ class Abilities:
     """A prompt, a temperature, a beam size and a token cap."""
     to_languages: tuple[str, ...] | None = ("en",)
     """What it translates into, if it translates. None if it does not say."""
-    served_languages: tuple[str, ...] | None = None
+    supported_languages: tuple[str, ...] | None = None
     """Outside these it gets so many words wrong that callers are warned. None if not known."""
     hints: tuple[str, ...] = ()
     """Which it obeys of `keywords`, `logprobs` and the options in SAMPLING_FIELDS."""

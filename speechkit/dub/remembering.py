@@ -80,8 +80,8 @@ class _Detector(_Recognizer):
     def detects_languages(self) -> bool:
         return cast(LanguageDetector, self._inner).detects_languages
 
-    def hear(self, samples: Samples, priority: int) -> EncodedWindow:
-        inner = cast(LanguageDetector, self._inner).hear(samples, priority)
+    def encode(self, samples: Samples, priority: int) -> EncodedWindow:
+        inner = cast(LanguageDetector, self._inner).encode(samples, priority)
         return _Hearing(self._memory, inner, samples)
 
 

@@ -20,7 +20,7 @@ from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
-from speechkit.core.priority import SPARE, Listener
+from speechkit.core.priority import BACKGROUND, PlaybackState
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
@@ -152,7 +152,7 @@ class Runtime:
         reader = self._reader(report, limit, allowance)
         started, seconds, metrics = start_time(), 0.0, self.metrics
         # A conversation was admitted when it opened, so its answers wait and are not refused.
-        caller = Listener.WAITING if live_window else Listener.NEW
+        caller = PlaybackState.WAITING if live_window else PlaybackState.NEW
         playback = Playback(caller, metrics.underruns.inc) if live else None
         stored: set[str] = set()
         with self.catalog.lease() as lease, span("speak") as traced:
@@ -411,7 +411,7 @@ class Runtime:
         is_partial: bool = False,
         journal: Journal | None = None,
     ) -> AsyncGenerator[Segment, None]:
-        started, priority = start_time(), SPARE if is_partial else 0
+        started, priority = start_time(), BACKGROUND if is_partial else 0
         with self.catalog.lease() as lease, span("transcribe") as traced:
             options = await self.recognizers.with_default_languages(lease, options)
             transcriber, name = await self.recognizers.transcriber(

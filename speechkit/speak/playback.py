@@ -3,30 +3,30 @@
 import time
 from collections.abc import Callable
 
-from speechkit.core.priority import Listener
+from speechkit.core.priority import PlaybackState
 from speechkit.core.speech import START_BUFFER_SECONDS
 
 
 class Playback:
-    def __init__(self, listener: Listener, on_first_underrun: Callable[[], None]) -> None:
-        self.listener = listener
+    def __init__(self, state: PlaybackState, on_first_underrun: Callable[[], None]) -> None:
+        self.state = state
         self._on_underrun: Callable[[], None] | None = on_first_underrun
         self._runs_dry_at = 0.0
 
     def give(self, seconds: float, is_speech: bool) -> None:
         now = time.monotonic()
         if now > self._runs_dry_at:
-            if self.listener is Listener.PLAYING and self._on_underrun is not None:
+            if self.state is PlaybackState.PLAYING and self._on_underrun is not None:
                 self._on_underrun()
                 self._on_underrun = None
             self._runs_dry_at = now + START_BUFFER_SECONDS
         self._runs_dry_at += seconds
         if is_speech:
-            self.listener = Listener.PLAYING
-        elif self.listener is Listener.NEW:  # It is too late to refuse, but it has won no place.
-            self.listener = Listener.WAITING
+            self.state = PlaybackState.PLAYING
+        elif self.state is PlaybackState.NEW:  # It is too late to refuse, but it has won no place.
+            self.state = PlaybackState.WAITING
 
     def excuse_gap(self) -> None:
         """After a wait for the caller's text or for its reading, silence is not an underrun."""
-        if self.listener is Listener.PLAYING and time.monotonic() > self._runs_dry_at:
-            self.listener = Listener.WAITING
+        if self.state is PlaybackState.PLAYING and time.monotonic() > self._runs_dry_at:
+            self.state = PlaybackState.WAITING

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from speechkit.audio.resample import Resampler
 from speechkit.core.cloning import ClonedVoice
 from speechkit.core.options import SpeechOptions
-from speechkit.core.priority import LIVE, NEXT, Listener, Priority
+from speechkit.core.priority import LIVE, NEXT, PlaybackState, Priority
 from speechkit.core.protocols import PartSpeaker
 from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
 from speechkit.core.tasks import Signal, Tasks
@@ -147,9 +147,9 @@ class Scheduler:
 
     def _play(self, seconds: float, is_speech: bool = True) -> None:
         if (playback := self._playback) is not None:
-            before = playback.listener
+            before = playback.state
             playback.give(seconds, is_speech)
-            if playback.listener is not before:
+            if playback.state is not before:
                 self._start_parts()
 
     def _excuse_gap(self) -> None:
@@ -171,16 +171,16 @@ class Scheduler:
     def _start_parts(self) -> None:
         picking: set[VoicePick | None] = set()
         live_parts = self._live_parts
-        listener = self._playback.listener if self._playback else Listener.WAITING
+        state = self._playback.state if self._playback else PlaybackState.WAITING
         for place, part in enumerate(self._parts_in_window()):
             if live_parts and not place and part.result:
                 live_parts += 1  # The next part takes over its permit, before a newcomer can.
             # The further a part is from being heard, the longer it can wait.
             rank = LIVE if place < live_parts else NEXT + place - live_parts
             if part.priority is not None:
-                part.priority.set(rank, listener)
+                part.priority.set(rank, state)
             elif part.passage.pick not in picking:
-                part.priority = Priority(rank, listener)
+                part.priority = Priority(rank, state)
                 self._tasks.start(self._generate(part, part.priority))
             if (pick := part.passage.pick) and pick.voice is None:
                 picking.add(pick)

@@ -34,7 +34,7 @@ class SpanResult:
     passage: LanguageSpan
     stretches: list[DetectedSpeech]
     recognitions: list[Recognition]
-    served_languages: tuple[str, ...] | None
+    supported_languages: tuple[str, ...] | None
     """Those of the recognizer that heard it."""
 
 
@@ -54,7 +54,7 @@ class SpanRecognizer:
             self._detector = recognizer
         abilities = recognizer.abilities
         self._prior = Prior(
-            abilities.languages, abilities.served_languages, router.allowed, router.favoured
+            abilities.languages, abilities.supported_languages, router.allowed, router.favoured
         )
         self._tracker = LanguageTracker(self._prior, before)
         self.report = LanguageReport(self._prior)
@@ -117,7 +117,7 @@ class SpanRecognizer:
         said = await recognize_window(route.recognizer, window, route.options, priority, hearing)
         if is_checked and hearing and speech_seconds(window) >= FOREIGN_SECONDS:
             stretches = await self._check(window, hearing, said, priority)
-        return SpanResult(passage, stretches, said, route.recognizer.abilities.served_languages)
+        return SpanResult(passage, stretches, said, route.recognizer.abilities.supported_languages)
 
     async def _check(
         self, window: Window, hearing: EncodedWindow, said: list[Recognition], priority: int
@@ -139,10 +139,10 @@ class SpanRecognizer:
 
     def _hear(self, window: Window, priority: int) -> EncodedWindow:
         assert self._detector is not None
-        return self._detector.hear(window.levelled(), priority)
+        return self._detector.encode(window.levelled(), priority)
 
     def _count(self, heard: SpanResult) -> None:
-        language, served = heard.passage.language, heard.served_languages
+        language, served = heard.passage.language, heard.supported_languages
         self.report.add_foreign(heard.stretches)
         if language is None or not any(part.segments for part in heard.recognitions):
             return

@@ -94,7 +94,7 @@ def _say_more(halves: list[Recognition], whole: Recognition) -> bool:
 
 def _may_skip(recognizer: Recognizer, heard: Recognition) -> bool:
     """In a language that is served poorly any text is sparse, and halving finds no right word."""
-    served = recognizer.abilities.served_languages
+    served = recognizer.abilities.supported_languages
     is_served = served is None or heard.language in (None, *served)
     return recognizer.abilities.skips_speech and is_served
 

@@ -250,7 +250,7 @@ def test_a_stopped_dub_goes_on_without_asking_any_model_twice(
 
     recognizer = kit.runtime.recognizer.loaded
     for name in ("detect", "detect_parts", "recognize"):
-        monkeypatch.setattr(type(recognizer.hear(silence(1), 0)), name, forbidden)
+        monkeypatch.setattr(type(recognizer.encode(silence(1), 0)), name, forbidden)
     monkeypatch.setattr(recognizer, "recognize", forbidden)
     monkeypatch.setattr(kit.runtime.speaker_encoder.loaded, "embed", forbidden)
     engine.inner.script, chat.requests = usual, []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scripts.test_data.corpus import trimmed
-from speechkit.core.priority import SPARE
+from speechkit.core.priority import BACKGROUND
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.text.scoring import word_error_rate
 from speechkit.transcribe.live import partials
@@ -92,7 +92,9 @@ def test_the_work_is_bounded_in_a_turn_without_a_pause(listener, spoken, hearing
     listener.send("input_audio_buffer.commit")
     done = listener.until(HEARD)
     assert done["usage"]["seconds"] == pytest.approx(90, abs=0.1)
-    assert sum(seconds for seconds, rank in hearings if rank < SPARE) == pytest.approx(90, abs=2)
+    assert sum(seconds for seconds, rank in hearings if rank < BACKGROUND) == pytest.approx(
+        90, abs=2
+    )
     assert max(seconds for seconds, _ in hearings) <= 29
     assert sent(listener) == done["transcript"] and len(listener.of(WORDS)) > 10
 
@@ -111,14 +113,14 @@ def test_partial_results_give_way_to_other_work(listener, spoken, hearings, monk
     try:
         eventually(lambda: kit.runtime._live_recognizer().spare() == 0)
         talk(listener, speech)
-        assert all(priority < SPARE for _, priority in hearings)
+        assert all(priority < BACKGROUND for _, priority in hearings)
     finally:
         loop.call_soon_threadsafe(release.set)
     other.result()
 
     def is_heard_again():
         talk(listener, speech)
-        return any(priority >= SPARE for _, priority in hearings)
+        return any(priority >= BACKGROUND for _, priority in hearings)
 
     eventually(is_heard_again)
 
@@ -127,7 +129,7 @@ def test_they_can_be_turned_off(serve, spoken, hearings):
     with calling(server := serve(partial_transcripts=False, chat_url=None)) as caller:
         caller.server = server
         talk(caller, trimmed(spoken(STORY[0])))
-        assert not caller.of(WORDS) and all(priority < SPARE for _, priority in hearings)
+        assert not caller.of(WORDS) and all(priority < BACKGROUND for _, priority in hearings)
         caller.say()
         assert caller.until(HEARD)["transcript"] == sent(caller) != ""
 

@@ -9,7 +9,7 @@ from speechkit.audio.pcm import decode_g711, encode_g711, to_pcm16
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.errors import EngineError
-from speechkit.core.priority import SPARE
+from speechkit.core.priority import BACKGROUND
 from speechkit.text.scoring import comparable_words, word_error_rate
 from tests.helpers import STORY, b64, eventually, hiss, silence, wav, wav16
 from tests.realtime.parts import HEARD, WORDS, calling, said
@@ -82,7 +82,7 @@ def test_transcription_starts_at_the_pause_and_is_not_repeated(
     write = recognizer.write
 
     def spy(encodings, options, priority):
-        if priority < SPARE:
+        if priority < BACKGROUND:
             calls.append(encodings.samples)
         return write(encodings, options, priority)
 

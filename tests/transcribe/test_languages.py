@@ -47,7 +47,7 @@ class Writer:
 
     def __init__(self, name, languages, served=None):
         self.name, self.calls = name, 0
-        self.abilities = Abilities(name, languages, ("en",), False, served_languages=served)
+        self.abilities = Abilities(name, languages, ("en",), False, supported_languages=served)
 
     async def recognize(self, samples, options, priority):
         self.calls += 1
@@ -64,7 +64,7 @@ class Writer:
 class Polyglot(Writer):
     detects_languages = True
 
-    def hear(self, samples, priority):
+    def encode(self, samples, priority):
         return Listening(self, samples)
 
 

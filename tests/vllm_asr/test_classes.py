@@ -195,7 +195,7 @@ def test_a_model_that_must_be_told_the_language_says_what_it_assumed(speech_mode
 
 def test_the_checkpoint_says_which_languages_are_served(speech_model):
     named = speech_model("Qwen3-ASR", support_languages=["Chinese", "English", "Filipino"])
-    assert named.abilities("", 30, ("yo",)).served_languages == ("zh", "en", "tl")
+    assert named.abilities("", 30, ("yo",)).supported_languages == ("zh", "en", "tl")
     assert prompt_of(named, language="tl")[0].endswith("language Filipino<asr_text>")
     tuned = speech_model("Voxtral").abilities("", 30, ("yo", "ig"))
     assert tuned.trusted_languages == ("yo", "ig")

@@ -13,7 +13,7 @@ from functools import cache
 
 from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
-from speechkit.core.priority import LIVE, NEXT, Listener, Priority
+from speechkit.core.priority import LIVE, NEXT, PlaybackState, Priority
 from speechkit.core.settings import variable
 from speechkit.models.orpheus.step_timer import StepTimer
 
@@ -38,12 +38,12 @@ class QueuedPart:
 
     @property
     def rank(self) -> int:
-        is_playing = self.priority.value == LIVE and self.priority.listener is Listener.PLAYING
+        is_playing = self.priority.value == LIVE and self.priority.state is PlaybackState.PLAYING
         return PLAYING if is_playing else self.priority.value
 
     @property
     def may_be_refused(self) -> bool:
-        return self.priority.value == LIVE and self.priority.listener is Listener.NEW
+        return self.priority.value == LIVE and self.priority.state is PlaybackState.NEW
 
 
 class _Queue:

@@ -19,7 +19,7 @@ THREADS = 2
 
 
 class SmartTurn:
-    heard_samples = FRAMES * HOP
+    context_samples = FRAMES * HOP
 
     def __init__(self, model: str) -> None:
         """`model` is a file, or a folder or a Hub repository that has HUB_FILE."""
@@ -41,15 +41,15 @@ class SmartTurn:
             "turns", lambda jobs: list(map(self._predict, jobs)), threads=THREADS
         )
 
-    async def finished(self, samples: Samples) -> float:
+    async def end_probability(self, samples: Samples) -> float:
         return await self._jobs.submit(samples)
 
     def close(self) -> None:
         self._jobs.close()
 
     def _predict(self, samples: Samples) -> float:
-        audio = np.pad(samples, (max(0, self.heard_samples - len(samples)), 0))
-        audio = audio[-self.heard_samples :]
+        audio = np.pad(samples, (max(0, self.context_samples - len(samples)), 0))
+        audio = audio[-self.context_samples :]
         audio = (audio - audio.mean()) / np.sqrt(audio.var() + np.float32(LEAST_VARIANCE))
         features = log_mel(audio, MEL_BINS, FRAMES)[None]
         return float(self._session.run(None, {self._input: features})[0].item())

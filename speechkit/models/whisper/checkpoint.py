@@ -111,7 +111,7 @@ class Checkpoint:
             # Turbo was not trained to translate, and answers in the spoken language.
             translation=self.is_multilingual and not is_turbo,
             decoding_options=True,
-            served_languages=(*usable.split(), *filter(None, tuned)),
+            supported_languages=(*usable.split(), *filter(None, tuned)),
             hints=(*HINTS, *sampling),
             skips_speech=True,
         )

@@ -132,8 +132,8 @@ class TurnBuffer:
 
     def _pause(self, at: int, rules: TurnRules | None) -> None:
         if model := rules and rules.endings and rules.endings.model:
-            recent = self._tape.samples(at - model.heard_samples, at)
-            self._chance = self._start_task(model.finished(recent))
+            recent = self._tape.samples(at - model.context_samples, at)
+            self._chance = self._start_task(model.end_probability(recent))
         self._hearings.hear_pause(at, may_end=rules is not None)
 
     async def _has_ended(self, rules: TurnRules) -> bool:

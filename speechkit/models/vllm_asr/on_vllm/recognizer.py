@@ -81,14 +81,14 @@ class VllmRecognizer:
     def detects_languages(self) -> bool:
         return self._has_detection_prompt or self.model.prompts.names_language
 
-    def hear(self, samples: Samples, priority: int) -> RepeatedHearing:
+    def encode(self, samples: Samples, priority: int) -> RepeatedHearing:
         detect = partial(self._detect, priority=priority)
         return RepeatedHearing(samples, detect, partial(self._write, samples, priority=priority))
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        return await self.hear(samples, priority).recognize(options)
+        return await self.encode(samples, priority).recognize(options)
 
     @property
     def is_dead(self) -> bool:

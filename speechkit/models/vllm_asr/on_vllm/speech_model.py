@@ -35,7 +35,7 @@ class AsrModel:
             translation=prompts.translates,
             decoding_options=True,
             to_languages=languages if prompts.translates else (),
-            served_languages=stated or None,
+            supported_languages=stated or None,
             hints=(*keywords, "logprobs", *SAMPLING_FIELDS),
             window_seconds=window_seconds,
             diarization=self._diarizes,

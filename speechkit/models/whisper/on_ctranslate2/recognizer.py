@@ -95,7 +95,7 @@ class CTranslate2Whisper:
         self._mel_bins: int = self._networks.decoder.n_mels
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
-    def hear(self, samples: Samples, priority: int) -> _CTranslate2Window:
+    def encode(self, samples: Samples, priority: int) -> _CTranslate2Window:
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
@@ -104,7 +104,7 @@ class CTranslate2Whisper:
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        return await self.hear(samples, priority).recognize(options)
+        return await self.encode(samples, priority).recognize(options)
 
     def close(self) -> None:
         self._batches.close()

@@ -168,13 +168,13 @@ class VllmWhisper:
     def short_languages(self) -> tuple[str, ...]:
         return self._short_languages if self._adapter is None else ()
 
-    def hear(self, samples: Samples, priority: int) -> _VllmWindow:
+    def encode(self, samples: Samples, priority: int) -> _VllmWindow:
         return _VllmWindow(self, samples, priority)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
-        return await self.hear(samples, priority).recognize(options)
+        return await self.encode(samples, priority).recognize(options)
 
     async def write(
         self, samples: Samples, features: WindowFeatures, options: TranscribeOptions, priority: int
