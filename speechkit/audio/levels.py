@@ -22,6 +22,6 @@ def audible_part(samples: Samples, rate: int) -> slice:
     """All but the silence at each end."""
     if not len(levels := levels_db(samples, rate)):
         return slice(0, 0)
-    heard = np.flatnonzero(levels >= levels.max() + _AUDIBLE_DB) * FRAME_SECONDS
-    start, end = heard[0] - _LEAD_SECONDS, heard[-1] + FRAME_SECONDS + _TAIL_SECONDS
+    audible = np.flatnonzero(levels >= levels.max() + _AUDIBLE_DB) * FRAME_SECONDS
+    start, end = audible[0] - _LEAD_SECONDS, audible[-1] + FRAME_SECONDS + _TAIL_SECONDS
     return slice(max(0, round(start * rate)), min(len(samples), round(end * rate)))

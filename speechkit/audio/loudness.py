@@ -43,10 +43,12 @@ def measure_loudness(samples: Samples, rate: int) -> float:
     padded = np.pad(samples, (margin, margin + step + -len(samples) % step))
     powers = (_weighted(padded, rate) ** 2).reshape(-1, step).mean(axis=1)
     blocks = sliding_window_view(powers, _STEPS_IN_A_BLOCK).mean(axis=1)
-    heard = blocks[blocks > 10 ** ((SILENCE_LUFS - _OFFSET_DB) / 10)]
-    if not len(heard):
+    audible = blocks[blocks > 10 ** ((SILENCE_LUFS - _OFFSET_DB) / 10)]
+    if not len(audible):
         return SILENCE_LUFS
-    return _OFFSET_DB + 10 * float(np.log10(heard[heard > _RELATIVE_GATE * heard.mean()].mean()))
+    return _OFFSET_DB + 10 * float(
+        np.log10(audible[audible > _RELATIVE_GATE * audible.mean()].mean())
+    )
 
 
 def levelled(samples: Samples, rate: int, target: float) -> Samples:

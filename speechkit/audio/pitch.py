@@ -9,7 +9,7 @@ from speechkit.core.speech import Samples
 _RATE = 8000
 _FRAME, _STEP = 400, 400
 _LOWEST_HZ, _HIGHEST_HZ = 60, 400
-_APERIODIC = 0.2
+_MAX_APERIODICITY = 0.2
 
 
 def median_pitch(samples: Samples, rate: int) -> float | None:
@@ -23,7 +23,7 @@ def median_pitch(samples: Samples, rate: int) -> float | None:
     lags = np.arange(1, longest + 1)
     gaps = np.array([((frames[:, :_FRAME] - frames[:, n : n + _FRAME]) ** 2).sum(1) for n in lags])
     gaps = gaps * lags[:, None] / np.maximum(gaps.cumsum(axis=0), 1e-12)
-    is_period = (gaps[:-1] < _APERIODIC) & (gaps[:-1] <= gaps[1:])
+    is_period = (gaps[:-1] < _MAX_APERIODICITY) & (gaps[:-1] <= gaps[1:])
     is_period[: _RATE // _HIGHEST_HZ] = False
     periods = lags[is_period.argmax(axis=0)][is_period.any(axis=0)]
     return _RATE / float(np.median(periods)) if len(periods) else None

@@ -14,8 +14,8 @@ from speechkit.core.transcript import RECOGNITION_RATE
 
 FRAME = 512
 FRAME_SECONDS = FRAME / RECOGNITION_RATE
-CONTEXT = 64
-LEVEL = 0.2
+CONTEXT_SAMPLES = 64
+TARGET_PEAK = 0.2
 """The peak to which quiet speech is raised."""
 ENVELOPE_DECAY = 0.9
 HYSTERESIS = 0.15
@@ -45,29 +45,33 @@ class VoiceDetector:
         self.threshold = threshold
         self._max_gain = max_gain
         self._envelope = 0.0
-        self._pending = np.zeros(CONTEXT, np.float32)
+        self._pending = np.zeros(CONTEXT_SAMPLES, np.float32)
         self._state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
         self._speaking = False
 
     def push(self, samples: Samples) -> NDArray[np.bool_]:
         """A flag for each frame that these samples complete."""
         audio = np.concatenate([self._pending, samples])
-        count = (len(audio) - CONTEXT) // FRAME
+        count = (len(audio) - CONTEXT_SAMPLES) // FRAME
         self._pending = audio[count * FRAME :]
         flags = np.zeros(count, np.bool_)
         if count:
-            frames = np.lib.stride_tricks.sliding_window_view(audio, CONTEXT + FRAME)[::FRAME]
+            frames = np.lib.stride_tricks.sliding_window_view(audio, CONTEXT_SAMPLES + FRAME)[
+                ::FRAME
+            ]
             inputs = {"input": frames * self._gains(frames), **self._state}
-            chances, self._state["h"], self._state["c"] = _session().run(None, inputs)
+            probs, self._state["h"], self._state["c"] = _session().run(None, inputs)
             release = max(self.threshold - HYSTERESIS, self.threshold / 2)
-            for index, chance in enumerate(chances.ravel().tolist()):
-                self._speaking = chance >= (release if self._speaking else self.threshold)
+            for index, prob in enumerate(probs.ravel().tolist()):
+                self._speaking = prob >= (release if self._speaking else self.threshold)
                 flags[index] = self._speaking
         return flags
 
     def _gains(self, frames: Samples) -> Samples:
         envelope = []
         for peak in np.abs(frames).max(axis=1).tolist():
-            self._envelope = max(peak, self._envelope * ENVELOPE_DECAY, LEVEL / self._max_gain)
-            envelope.append(min(self._envelope, LEVEL))
-        return LEVEL / np.array(envelope, np.float32)[:, None]
+            self._envelope = max(
+                peak, self._envelope * ENVELOPE_DECAY, TARGET_PEAK / self._max_gain
+            )
+            envelope.append(min(self._envelope, TARGET_PEAK))
+        return TARGET_PEAK / np.array(envelope, np.float32)[:, None]

@@ -113,7 +113,7 @@ class Conversation:
         self.history.add(item, after)
         if audio is not None:
             turn = Turn()
-            turn.pieces.append(self._start_hearing(self.recognizer.hear(audio)))
+            turn.pieces.append(self._start_hearing(self.recognizer.decode(audio)))
             self._await_transcript(item, turn, responds=False)
         self._observer.item_added(item, self.history.before(item))
         if audio is None:

@@ -4,7 +4,7 @@ import regex
 
 from speechkit.speak.streamed_markdown import is_inside_markup, without_marks
 from speechkit.text.boundaries import CLAUSE, LINE, SENTENCE
-from speechkit.text.cuts import joints, may_cut
+from speechkit.text.cuts import may_cut, phrase_breaks
 from speechkit.text.languages import written_language
 from speechkit.text.length import is_speakable
 from speechkit.text.split import split_text
@@ -81,7 +81,7 @@ class PhraseCutter:
         may_be_whole = not expected and text.endswith(".")  # A lull will show.
         if is_long or (early is not None and is_opening and not may_be_whole):
             least = LONGEST_PHRASE // 3 if is_long else early or 0
-            end = next((end for end in joints(text[:LONGEST_PHRASE]) if end >= least), 0)
+            end = next((end for end in phrase_breaks(text[:LONGEST_PHRASE]) if end >= least), 0)
             if end and (is_long or self._can_be_read(text[:end])):
                 return Fragment(text[:end])
         if not is_long:

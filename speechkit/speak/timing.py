@@ -69,7 +69,7 @@ def typed_words(wording: Wording, spoken: Sequence[Word]) -> list[Word]:
     texts, words = split_words(shown(wording.typed) or wording.typed), []
     inverse = wording.reversed()
     for text, span in zip(texts, _places(wording.typed, texts), strict=True):
-        first, end = map(inverse.typed_place, span)
+        first, end = map(inverse.typed_offset, span)
         opening = min(bisect_right(places, first, key=lambda place: place[1]), len(places) - 1)
         closing = max(bisect_left(places, end, key=lambda place: place[0]) - 1, 0)
         start = time_at(opening, first)

@@ -90,6 +90,6 @@ UNITS = (
 )
 
 # Where a cut would part punctuation from the word that it belongs to.
-CLINGING = _compile(
+AT_PUNCTUATION = _compile(
     r"(?<=[\p{Ps}\p{Pi}]) | (?=[\p{Terminal_Punctuation}\p{Pe}\p{Pf}\p{M}…ー]) | (?=\s)"
 )

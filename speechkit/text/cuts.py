@@ -29,15 +29,16 @@ _LETTER_NEXT = pattern(r"""\s*+ ["'“‘(*_]*+ \p{L}""")
 _MAY_OPEN_RANGE = pattern(r"(?r) \d \S* (?:[ ]\S+){0,3} [ ][\-–] \Z")
 _PLAIN_WORD_NEXT = pattern(r"\s*+ \p{Ll}++ [ ]")
 
-_JOINTS = """and but or because so that which who when where while if although since unless until
-    to for with from in on at by about into through after before during is are was were has have had
-    can will would could should"""
-_LEANING = """a an the of as than not no i you he she it we they there this these those what how why
-    my your his her its our their be been being am do does did very also just both such"""
-_AT_JOINT = pattern(
+_PHRASE_OPENERS = """and but or because so that which who when where while if although since
+    unless until to for with from in on at by about into through after before during is are was were
+    has have had can will would could should"""
+_FUNCTION_WORDS = """a an the of as than not no i you he she it we they there this these those
+    what how why my your his her its our their be been being am do does did very also just both
+    such"""
+_BEFORE_PHRASE = pattern(
     rf"""(?<! \d\S{{0,20}} (?:[ ]\S{{1,20}})? [ ] ) (?<!\S)
-    (?! (?i:{any_of([*_JOINTS.split(), *_LEANING.split()])}) [ ] ) (?P<word> \p{{L}}\p{{Ll}}++ )
-    (?= (?P<joint> [ ] {any_of(_JOINTS.split())} [ ] ) )"""
+    (?! (?i:{any_of([*_PHRASE_OPENERS.split(), *_FUNCTION_WORDS.split()])}) [ ] )
+    (?P<word> \p{{L}}\p{{Ll}}++ ) (?= (?P<opener> [ ] {any_of(_PHRASE_OPENERS.split())} [ ] ) )"""
 )
 _MARKUP = regex.compile(r"[\[<`_]")
 
@@ -68,11 +69,11 @@ def may_cut(before: str, after: str) -> bool:
     return bool(is_plain and not _expects_figure(before)) or _LETTER_NEXT.match(after) is not None
 
 
-def joints(text: str) -> Iterator[int]:
+def phrase_breaks(text: str) -> Iterator[int]:
     """Where an English speaker could draw breath with no comma, well away from any figure."""
     markup = _MARKUP.search(text)
-    for found in _AT_JOINT.finditer(text, endpos=markup.start() if markup else None):
-        if not (_is_short_form(found["word"]) or _expects_figure(text[: found.end("joint") - 1])):
+    for found in _BEFORE_PHRASE.finditer(text, endpos=markup.start() if markup else None):
+        if not (_is_short_form(found["word"]) or _expects_figure(text[: found.end("opener") - 1])):
             yield found.end()
 
 

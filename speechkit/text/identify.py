@@ -14,7 +14,7 @@ from speechkit.text.languages import (
     READ_AS_ENGLISH,
     language_code,
     own_script,
-    telling_words,
+    words_without_names,
     written_language,
 )
 from speechkit.text.spoken.letters import ESPEAK_LANGUAGES
@@ -59,7 +59,7 @@ def foreign_language(text: str, own: str) -> str | None:
     """
     own = "en" if own in READ_AS_ENGLISH else own
     sample = _prose(text)
-    if (found := _language(sample, own)) is None or found in _kin(own):
+    if (found := _language(sample, own)) is None or found in _related(own):
         return None
     # What is around a quotation has to be foreign too.
     around = _QUOTED.sub(" ", sample)
@@ -86,7 +86,7 @@ def _language(text: str, own: str) -> str | None:
     if not text.isascii() and (found := _by_script(text, own) or _by_marks(text, own)):
         return found
     # The identifier takes a language that it lacks for one that it has.
-    if own not in _identifier_codes() or (found := _identify(text, own)) in (None, *_kin(own)):
+    if own not in _identifier_codes() or (found := _identify(text, own)) in (None, *_related(own)):
         return None
     unnamed = NAME.sub(" ", text)
     words = {word for word in _WORD.findall(unnamed) if len(word) > 1 or word.isascii()}
@@ -123,7 +123,7 @@ def _by_marks(text: str, own: str) -> str | None:
     if not 2 <= len(words) <= min(4 * marked, SHORT_WORDS):
         return None
     found = written_language(text)
-    if found in (None, *READ_AS_ENGLISH) or english_evidence(telling_words(text)):
+    if found in (None, *READ_AS_ENGLISH) or english_evidence(words_without_names(text)):
         return None
     clauses = _CLAUSE_END.split(text)
     if any(clause.isascii() and _WORD.search(clause) for clause in clauses):
@@ -139,14 +139,14 @@ def _has_share(text: str, own: str) -> bool:
     for clause in _CLAUSE_END.split(text):
         if len(words := _WORD.findall(clause.lower())) > 1 and (
             (own == "en" and 4 * english_evidence(words) >= len(words))
-            or _identify(clause, guesses=True) in _kin(own)
+            or _identify(clause, guesses=True) in _related(own)
         ):
             characters += len(clause)
     return characters > MAX_OWN_SHARE * len(text)
 
 
 @lru_cache(maxsize=64)
-def _kin(own: str) -> frozenset[str]:
+def _related(own: str) -> frozenset[str]:
     groups = (group.split() for group in _RELATIVES)
     return frozenset([own]).union(*(group for group in groups if own in group))
 

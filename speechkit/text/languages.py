@@ -140,7 +140,7 @@ def written_language(text: str) -> str | None:
 
     A recognizer takes a language that it lacks for one that it has, and babble for any at all.
     """
-    words = telling_words(text)
+    words = words_without_names(text)
     english = english_evidence(words)
     if marked := [word for word in words if not word.isascii()]:
         if any(map(_VIETNAMESE.search, marked)):
@@ -154,7 +154,7 @@ def written_language(text: str) -> str | None:
     return "en" if english > _ENGLISH_SHARE * len(words) else None
 
 
-def telling_words(text: str) -> list[str]:
+def words_without_names(text: str) -> list[str]:
     """In lower case and NFD, and without marked names: "Adébáyọ̀ paid" is no Yoruba.
 
     A capital may also start a sentence, so those words stay if the others bear them out.

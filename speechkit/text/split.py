@@ -10,11 +10,11 @@ import regex
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.threads import checked
-from speechkit.text.boundaries import CLAUSE, CLINGING, LINE, SENTENCE, SPACE, UNITS, WORD
+from speechkit.text.boundaries import AT_PUNCTUATION, CLAUSE, LINE, SENTENCE, SPACE, UNITS, WORD
 from speechkit.text.length import SPEAKABLE, character_weights, is_speakable, spoken_length
 
 # A word, number or tag of up to this spoken length stays whole, however small the size.
-LONGEST_WORD = 60.0
+MAX_WORD_CHARACTERS = 60.0
 
 _NOT_SPACE = regex.compile(r"\S")
 _LAST_SPEAKABLE = regex.compile(SPEAKABLE.pattern, regex.REVERSE)
@@ -22,20 +22,20 @@ _LAST_SPEAKABLE = regex.compile(SPEAKABLE.pattern, regex.REVERSE)
 _SEPARATOR_CONTROLS = regex.compile(r"[\x1c-\x1f]")
 _INNER_GAP = regex.compile(r"(?<=\w)[ ,\-]++(?=\w)")
 
-Spans: TypeAlias = Sequence[tuple[int, int]]
+TextSpans: TypeAlias = Sequence[tuple[int, int]]
 """Starts and ends, in order."""
 
 
-def split_text(text: str, size: float, groups: Spans = ()) -> list[str]:
+def split_text(text: str, size: float, groups: TextSpans = ()) -> list[str]:
     """Stripped parts of at most `size` in spoken length, each with as many sentences as fit.
 
     A longer sentence is cut into even pieces at clauses, then line ends, then words, then
-    graphemes. Only a lone word, number or tag exceeds `size`, and never `LONGEST_WORD`.
+    graphemes. Only a lone word, number or tag exceeds `size`, and never `MAX_WORD_CHARACTERS`.
     Each of `groups` that is no longer than that counts as one word.
     """
     if not size > 0:
         raise InvalidRequestError(f"'size' must be above 0, not {size}.", param="size")
-    cutter = _Cutter(text, max(size, LONGEST_WORD), groups)
+    cutter = _Cutter(text, max(size, MAX_WORD_CHARACTERS), groups)
     return [cutter.stripped[start:end] for start, end in checked(cutter.spans(size))]
 
 
@@ -56,9 +56,9 @@ def split_sentences(text: str) -> list[str]:
     return [text[start:end].strip() for start, end in zip(starts, ends or [len(text)], strict=True)]
 
 
-def halve(text: str, groups: Spans = ()) -> list[str]:
+def halve(text: str, groups: TextSpans = ()) -> list[str]:
     """Two speakable parts, cut at the best boundary near the middle, or `[text]` for one word."""
-    cutter = _Cutter(text, LONGEST_WORD, groups)
+    cutter = _Cutter(text, MAX_WORD_CHARACTERS, groups)
     stripped, cut = cutter.stripped, cutter.middle()
     return [text] if cut is None else [stripped[:cut], stripped[cut:].lstrip()]
 
@@ -66,9 +66,11 @@ def halve(text: str, groups: Spans = ()) -> list[str]:
 class _Cutter:
     """Chooses cuts in stripped text. A cut is the index at which a part ends."""
 
-    def __init__(self, text: str, longest_word: float, groups: Spans) -> None:
+    def __init__(self, text: str, longest_word: float, groups: TextSpans) -> None:
         self.stripped = text.strip()
-        self._text = _SEPARATOR_CONTROLS.sub(" ", _glued(text, groups, longest_word)).strip()
+        self._text = _SEPARATOR_CONTROLS.sub(
+            " ", _joined_groups(text, groups, longest_word)
+        ).strip()
         text = self.stripped
         self._longest_word = longest_word
         self._matched: dict[regex.Pattern[str] | str, list[int]] = {}
@@ -161,8 +163,8 @@ class _Cutter:
     @property
     def _unspaced_cuts(self) -> list[int]:
         if "unspaced" not in self._matched:
-            clinging = set(self._cuts(CLINGING))
-            self._matched["unspaced"] = [cut for cut in self._unit_ends if cut not in clinging]
+            forbidden = set(self._cuts(AT_PUNCTUATION))
+            self._matched["unspaced"] = [cut for cut in self._unit_ends if cut not in forbidden]
         return self._matched["unspaced"]
 
     @property
@@ -183,7 +185,7 @@ class _Cutter:
         return cuts
 
 
-def _glued(text: str, groups: Spans, longest: float) -> str:
+def _joined_groups(text: str, groups: TextSpans, longest: float) -> str:
     """With letters in place of the spaces and marks inside each group, so that none is cut."""
     pieces, done = [], 0
     for start, end in checked(groups):

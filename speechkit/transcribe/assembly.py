@@ -9,7 +9,7 @@ from string import ascii_uppercase
 
 from speechkit.core.transcript import Recognition, Segment, Transcript
 from speechkit.text.words import needs_space
-from speechkit.transcribe.passages import SpanResult
+from speechkit.transcribe.span_recognizer import SpanResult
 
 NEW_NAMES = (
     "The model names speakers within one window only, so after {start:.1f}s the same people get "
@@ -17,7 +17,7 @@ NEW_NAMES = (
 )
 
 
-class Assembly:
+class TranscriptAssembler:
     def __init__(self, transcript: Transcript, renames_speakers: bool) -> None:
         """`renames_speakers` if their names are the recognizer's own labels."""
         self._transcript = transcript
@@ -26,23 +26,23 @@ class Assembly:
         self._names: dict[Hashable, str] = {}
         self._named_windows: set[float] = set()
 
-    def add(self, heard: SpanResult) -> Iterator[Segment]:
+    def add(self, result: SpanResult) -> Iterator[Segment]:
         """The segments that are now final. One of a channel waits for the others to reach it."""
-        passage, window = heard.passage, heard.passage.window
+        span, window = result.span, result.span.window
         self._transcript.speech.setdefault(window.channel, []).extend(
             (window.start + start, window.start + end)
             for start, end in window.speech_between(0, window.duration)
         )
-        for recognition in heard.recognitions:
+        for recognition in result.recognitions:
             self._record(recognition)
-            language = passage.language or recognition.language
+            language = span.language or recognition.language
             for segment in recognition.segments:
                 segment = replace(segment, language=language, channel=window.channel)
                 if segment.channel is None:
                     self._waiting.append(segment)
                 else:
                     insort(self._waiting, segment, key=lambda each: each.start)
-        return self.release(inf if window.channel is None else passage.horizon)
+        return self.release(inf if window.channel is None else span.earliest_next_start)
 
     def release(self, until: float = inf) -> Iterator[Segment]:
         transcript = self._transcript
@@ -53,19 +53,19 @@ class Assembly:
             transcript.language = transcript.language or segment.language
             yield transcript.segments[-1]
 
-    def _record(self, heard: Recognition) -> None:
+    def _record(self, result: Recognition) -> None:
         transcript = self._transcript
-        transcript.prompt_tokens += heard.prompt_tokens
-        transcript.warnings += [text for text in heard.warnings if text not in transcript.warnings]
-        if heard.truncated:
+        transcript.prompt_tokens += result.prompt_tokens
+        transcript.warnings += [text for text in result.warnings if text not in transcript.warnings]
+        if result.truncated:
             transcript.finish_reason = "length"
-        if not heard.segments:
+        if not result.segments:
             return
-        if heard.language_probability is not None:
-            surest = max(heard.language_probability, transcript.language_probability or 0)
+        if result.language_probability is not None:
+            surest = max(result.language_probability, transcript.language_probability or 0)
             transcript.language_probability = surest
-        if heard.confidence is not None:
-            transcript.confidence = min(heard.confidence, transcript.confidence or 1)
+        if result.confidence is not None:
+            transcript.confidence = min(result.confidence, transcript.confidence or 1)
 
     def _named(self, segment: Segment) -> Segment:
         key: Hashable = segment.channel

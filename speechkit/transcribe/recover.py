@@ -13,7 +13,7 @@ from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.tracing import span
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.text.length import is_speakable, spoken_length
-from speechkit.transcribe.timing import on_the_clock
+from speechkit.transcribe.timing import fit_times
 from speechkit.transcribe.windows import Window
 
 MAX_HALVINGS = 3
@@ -34,7 +34,7 @@ async def recognize_window(
     window: Window,
     options: TranscribeOptions,
     priority: int,
-    hearing: EncodedWindow | None = None,
+    encoded: EncodedWindow | None = None,
     halvings: int = MAX_HALVINGS,
 ) -> list[Recognition]:
     """What the window says, in order, with times from the start of the recording.
@@ -43,21 +43,27 @@ async def recognize_window(
     """
     if window.duration > recognizer.abilities.window_seconds:  # It was cut for another model.
         return await _in_halves(recognizer, window, options, priority, halvings)
-    heard = await _hear(recognizer, window, options, priority, hearing)
-    if heard.truncated and options.max_tokens is not None and heard.token_cap == options.max_tokens:
-        return [_placed(heard, window)]  # The caller asked for the cut.
-    is_faulty = heard.truncated or (_may_skip(recognizer, heard) and _has_holes(heard, window))
+    result = await _decode(recognizer, window, options, priority, encoded)
+    if (
+        result.truncated
+        and options.max_tokens is not None
+        and result.token_cap == options.max_tokens
+    ):
+        return [_placed(result, window)]  # The caller asked for the cut.
+    is_faulty = result.truncated or (
+        _may_skip(recognizer, result) and _may_lack_words(result, window)
+    )
     if is_faulty and is_quick():
-        confidence = min(heard.confidence or 1, FAULTY_CONFIDENCE)
-        is_cut = heard.truncated or _has_plain_holes(heard, window)
-        heard = replace(heard, confidence=confidence, truncated=is_cut)
+        confidence = min(result.confidence or 1, FAULTY_CONFIDENCE)
+        is_cut = result.truncated or _lacks_words(result, window)
+        result = replace(result, confidence=confidence, truncated=is_cut)
     elif is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
-        if heard.truncated or _say_more(again, heard):
+        if result.truncated or _have_more_text(again, result):
             return again
-    if heard.truncated:
-        heard = replace(heard, segments=tuple(map(_without_loops, heard.segments)))
-    return [_placed(heard, window)]
+    if result.truncated:
+        result = replace(result, segments=tuple(map(_without_loops, result.segments)))
+    return [_placed(result, window)]
 
 
 async def _in_halves(
@@ -70,48 +76,48 @@ async def _in_halves(
     return [part for half in halves for part in half]
 
 
-async def _hear(
+async def _decode(
     recognizer: Recognizer,
     window: Window,
     options: TranscribeOptions,
     priority: int,
-    hearing: EncodedWindow | None,
+    encoded: EncodedWindow | None,
 ) -> Recognition:
     with span("window") as traced:
         traced.set(start_seconds=window.start, audio_seconds=window.duration)
-        if hearing is None:
-            heard = await recognizer.recognize(window.levelled(), options, priority)
+        if encoded is None:
+            result = await recognizer.recognize(window.levelled(), options, priority)
         else:
-            heard = await hearing.recognize(options)
-        traced.set(language=heard.language, truncated=heard.truncated)
-        return heard
+            result = await encoded.recognize(options)
+        traced.set(language=result.language, truncated=result.truncated)
+        return result
 
 
-def _say_more(halves: list[Recognition], whole: Recognition) -> bool:
+def _have_more_text(halves: list[Recognition], whole: Recognition) -> bool:
     """Music and very slow speech look like holes too, and then halving finds nothing more."""
     return sum(len(part.text) for part in halves) > len(whole.text) + MORE_CHARACTERS
 
 
-def _may_skip(recognizer: Recognizer, heard: Recognition) -> bool:
+def _may_skip(recognizer: Recognizer, result: Recognition) -> bool:
     """In a language that is served poorly any text is sparse, and halving finds no right word."""
-    served = recognizer.abilities.supported_languages
-    is_served = served is None or heard.language in (None, *served)
-    return recognizer.abilities.skips_speech and is_served
+    supported = recognizer.abilities.supported_languages
+    is_supported = supported is None or result.language in (None, *supported)
+    return recognizer.abilities.skips_speech and is_supported
 
 
-def _has_holes(heard: Recognition, window: Window) -> bool:
-    if len(heard.segments) == 1 and _may_lack_a_sentence(heard.text, window):
+def _may_lack_words(result: Recognition, window: Window) -> bool:
+    if len(result.segments) == 1 and _may_lack_a_sentence(result.text, window):
         return True
-    return _has_plain_holes(heard, window)
+    return _lacks_words(result, window)
 
 
-def _has_plain_holes(heard: Recognition, window: Window) -> bool:
-    return _has_gaps(heard, window) or any(_is_slow(each, window) for each in heard.segments)
+def _lacks_words(result: Recognition, window: Window) -> bool:
+    return _has_gaps(result, window) or any(_is_slow(each, window) for each in result.segments)
 
 
-def _has_gaps(heard: Recognition, window: Window) -> bool:
-    starts = [*(segment.start for segment in heard.segments), window.duration]
-    ends = [0, *(segment.end for segment in heard.segments)]
+def _has_gaps(result: Recognition, window: Window) -> bool:
+    starts = [*(segment.start for segment in result.segments), window.duration]
+    ends = [0, *(segment.end for segment in result.segments)]
     gaps = zip(ends, starts, strict=True)
     return any(window.speech_seconds(*gap) > UNHEARD_SECONDS for gap in gaps)
 
@@ -124,10 +130,10 @@ def _is_slow(segment: Segment, window: Window) -> bool:
 def _may_lack_a_sentence(text: str, window: Window) -> bool:
     """Without inner times, Whisper often writes only what is on one side of a pause."""
     edges = [0, *(start * FRAME_SECONDS for start, _ in window.inner_pauses()), window.duration]
-    stretches = [window.speech_seconds(*span) for span in pairwise(edges)]
-    length, seconds = spoken_length(text), sum(stretches)
+    parts = [window.speech_seconds(*span) for span in pairwise(edges)]
+    length, seconds = spoken_length(text), sum(parts)
     is_slow = length < USUAL_CHARACTERS_PER_SECOND * seconds
-    fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(stretches))
+    fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(parts))
     return is_slow and fits_the_rest
 
 
@@ -143,19 +149,19 @@ def _without_loops(segment: Segment) -> Segment:
     return replace(segment, text=text, words=() if rest else tuple(words))
 
 
-def _placed(heard: Recognition, window: Window) -> Recognition:
-    segments, warnings = [], heard.warnings
+def _placed(result: Recognition, window: Window) -> Recognition:
+    segments, warnings = [], result.warnings
     span = f"between {window.start:.1f}s and {window.start + window.duration:.1f}s"
-    for segment in heard.segments:
-        if _is_made_up(segment):
+    for segment in result.segments:
+        if _is_hallucinated(segment):
             warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
         elif is_speakable(segment.text):
             segments.append(replace(segment, speaker=window.speaker or segment.speaker))
-    if heard.truncated:
+    if result.truncated:
         warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
-    return replace(heard, segments=(*on_the_clock(segments, window),), warnings=warnings)
+    return replace(result, segments=(*fit_times(segments, window),), warnings=warnings)
 
 
-def _is_made_up(segment: Segment) -> bool:
+def _is_hallucinated(segment: Segment) -> bool:
     """Whisper's own test. No other model has the first figure."""
     return (segment.no_speech_prob or 0) > 0.6 and (segment.avg_logprob or 0) < -1

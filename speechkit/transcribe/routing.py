@@ -10,7 +10,7 @@ from speechkit.core.protocols import Recognizer
 from speechkit.text.languages import language_name
 from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
 
-Specialists: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
+RecognizersByLanguage: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
 """The recognizers that were made for a language, by its code. Each loads when it is called for."""
 
 
@@ -20,21 +20,21 @@ class Route:
     options: TranscribeOptions
 
 
-class Router:
+class LanguageRouter:
     """Making one refuses a request that cannot be met."""
 
     def __init__(
         self,
         recognizer: Recognizer,
-        specialists: Specialists,
+        by_language: RecognizersByLanguage,
         options: TranscribeOptions,
         warnings: list[str],
     ) -> None:
-        self._specialists = specialists
+        self._by_language = by_language
         self._options = options
         self._warnings = warnings
         self._known = recognizer.abilities.languages or ()
-        self.favoured = [find_language(code, self._known) or code for code in specialists]
+        self.preferred = [find_language(code, self._known) or code for code in by_language]
         self.allowed = [*dict.fromkeys(self._code(each, recognizer) for each in options.languages)]
         """In the main recognizer's codes, where it has them."""
         self.main = self._route(recognizer, self.allowed[0] if len(self.allowed) == 1 else None)
@@ -46,13 +46,13 @@ class Router:
         return self._routes[language]
 
     def _code(self, language: str, recognizer: Recognizer) -> str:
-        return find_language(language, self.favoured) or own_code(language, recognizer.abilities)
+        return find_language(language, self.preferred) or own_code(language, recognizer.abilities)
 
     async def _choose(self, language: str) -> Route:
         main = self.main.recognizer
-        if made_for := find_language(language, self._specialists):
+        if made_for := find_language(language, self._by_language):
             try:
-                return self._route(await self._specialists[made_for](), made_for)
+                return self._route(await self._by_language[made_for](), made_for)
             except UnsupportedError as error:
                 if self._known and language not in self._known:
                     raise

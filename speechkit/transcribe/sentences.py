@@ -22,7 +22,7 @@ LONGEST_UNPUNCTUATED_SECONDS = 10.0
 LEAST_PAUSE_SECONDS = 0.1
 WORD_SLACK_SECONDS, SEGMENT_SLACK_SECONDS = 0.3, 1.0
 """How far from the real pause a recognizer may put the end of a sentence."""
-GUESS_SLACK = 0.1
+ESTIMATE_SLACK_SHARE = 0.1
 """The share of a segment by which a time may be wrong that was worked out from its letters."""
 
 _CLAUSE_END = regex.compile(r"(?r)[,;:،、，；：—–…]\W*\Z")
@@ -31,7 +31,7 @@ _TRAILING_OFF = regex.compile(r"(?r)(?:\.\.\.|…)\Z")
 
 
 @dataclass
-class _Piece:
+class _TimedText:
     """A word, or as much of a segment as lies within one sentence."""
 
     text: str
@@ -66,7 +66,7 @@ def sentences(
     longest = LONGEST_SECONDS if is_punctuated else LONGEST_UNPUNCTUATED_SECONDS
     found: list[Segment] = []
     for (_, channel), own in turns.items():
-        pieces = list(_divided(_pieces(own), are_cues))
+        pieces = list(_divided(_timed_texts(own), are_cues))
         for piece, following in pairwise(pieces):
             piece.is_last |= _is_break(piece, following, is_punctuated)
         groups = list(_groups(pieces, longest))
@@ -80,9 +80,9 @@ def _ends(text: str) -> list[int]:
     return [match.end() for match in SENTENCE.finditer(text)]
 
 
-def _pieces(segments: Iterable[Segment]) -> list[_Piece]:
+def _timed_texts(segments: Iterable[Segment]) -> list[_TimedText]:
     """Their texts concatenate."""
-    pieces: list[_Piece] = []
+    pieces: list[_TimedText] = []
     for segment in segments:
         has_words = joined_text(segment.words) == segment.text.strip()
         words = segment.words if has_words else [Word(segment.text, segment.start, segment.end)]
@@ -91,11 +91,13 @@ def _pieces(segments: Iterable[Segment]) -> list[_Piece]:
             text = word.text
             if not index:
                 text = " " * bool(pieces and needs_space(pieces[-1].text, text)) + text.lstrip()
-            pieces.append(_Piece(text.rstrip(), word.start, word.end, segment, not index, slack))
+            pieces.append(
+                _TimedText(text.rstrip(), word.start, word.end, segment, not index, slack)
+            )
     return pieces
 
 
-def _divided(pieces: list[_Piece], are_cues: bool) -> Iterator[_Piece]:
+def _divided(pieces: list[_TimedText], are_cues: bool) -> Iterator[_TimedText]:
     ends = _ends("".join(piece.text for piece in pieces))
     offset, starts_sentence = 0, True
     for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
@@ -109,7 +111,7 @@ def _divided(pieces: list[_Piece], are_cues: bool) -> Iterator[_Piece]:
         offset, starts_sentence = stop, is_last
 
 
-def _cut(piece: _Piece, cuts: list[int], is_last: bool) -> Iterator[_Piece]:
+def _cut(piece: _TimedText, cuts: list[int], is_last: bool) -> Iterator[_TimedText]:
     texts = [piece.text[first:stop] for first, stop in pairwise([0, *cuts, len(piece.text)])]
     seconds = piece.end - piece.start
     said = list(accumulate(map(spoken_length, texts))) if cuts else []
@@ -121,12 +123,14 @@ def _cut(piece: _Piece, cuts: list[int], is_last: bool) -> Iterator[_Piece]:
             piece, text=text, start=start, end=end, is_first=piece.is_first and not index
         )
         if index < len(cuts):
-            yield replace(part, is_last=True, slack=WORD_SLACK_SECONDS + GUESS_SLACK * seconds)
+            yield replace(
+                part, is_last=True, slack=WORD_SLACK_SECONDS + ESTIMATE_SLACK_SHARE * seconds
+            )
         else:
             yield replace(part, is_last=is_last)
 
 
-def _is_break(piece: _Piece, following: _Piece, is_punctuated: bool) -> bool:
+def _is_break(piece: _TimedText, following: _TimedText, is_punctuated: bool) -> bool:
     """Though no full stop says so."""
     pause = following.start - piece.end
     if pause > LONG_PAUSE_SECONDS or not following.is_first or _CLAUSE_END.search(piece.text):
@@ -135,8 +139,8 @@ def _is_break(piece: _Piece, following: _Piece, is_punctuated: bool) -> bool:
     return all(signs) if is_punctuated else any(signs)
 
 
-def _groups(pieces: list[_Piece], longest: float) -> Iterator[list[_Piece]]:
-    group: list[_Piece] = []
+def _groups(pieces: list[_TimedText], longest: float) -> Iterator[list[_TimedText]]:
+    group: list[_TimedText] = []
     for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
         if group and piece.end - group[0].start > longest:
             cut = _best_cut([*group, piece])
@@ -148,7 +152,7 @@ def _groups(pieces: list[_Piece], longest: float) -> Iterator[list[_Piece]]:
             group = []
 
 
-def _best_cut(group: list[_Piece]) -> int:
+def _best_cut(group: list[_TimedText]) -> int:
     def clarity(cut: int) -> tuple[float, int]:
         before = group[cut - 1]
         pause = group[cut].start - before.end
@@ -157,7 +161,9 @@ def _best_cut(group: list[_Piece]) -> int:
     return max(range(max(1, len(group) // 3), len(group)), key=clarity)
 
 
-def _meet_at_pause(before: list[_Piece], after: list[_Piece], speech: Sequence[TimeSpan]) -> None:
+def _meet_at_pause(
+    before: list[_TimedText], after: list[_TimedText], speech: Sequence[TimeSpan]
+) -> None:
     """Moves the end of one sentence and the start of the next to the pause that parts them."""
     last, first = before[-1], after[0]
     low, high = last.end - last.slack, first.start + last.slack
@@ -181,7 +187,7 @@ def _meet_at_pause(before: list[_Piece], after: list[_Piece], speech: Sequence[T
             last.end, first.start = start, end
 
 
-def _sentence(group: list[_Piece]) -> Segment:
+def _sentence(group: list[_TimedText]) -> Segment:
     segments = list({id(piece.segment): piece.segment for piece in group}.values())
     languages = {segment.language for segment in segments}
     scores = [each.avg_logprob for each in segments if each.avg_logprob is not None]
@@ -197,5 +203,5 @@ def _sentence(group: list[_Piece]) -> Segment:
     )
 
 
-def _text(group: list[_Piece]) -> str:
+def _text(group: list[_TimedText]) -> str:
     return "".join(piece.text for piece in group).strip()

@@ -13,10 +13,10 @@ EARLY_SECONDS = 0.3
 SHORT_WORD_SECONDS = 0.06
 """The length that is given to a word that came early."""
 
-Timed = TypeVar("Timed", Segment, Word)
+SegmentOrWord = TypeVar("SegmentOrWord", Segment, Word)
 
 
-def on_the_clock(segments: Iterable[Segment], window: Window) -> Iterator[Segment]:
+def fit_times(segments: Iterable[Segment], window: Window) -> Iterator[Segment]:
     """With times from the start of the recording."""
     spoken_to = 0.0
     for segment in segments:
@@ -28,7 +28,7 @@ def on_the_clock(segments: Iterable[Segment], window: Window) -> Iterator[Segmen
         yield segment.shifted(window.start)
 
 
-def _tightened(piece: Timed, window: Window) -> Timed:
+def _tightened(piece: SegmentOrWord, window: Window) -> SegmentOrWord:
     """Recognizers stretch their times over the silence around speech; the VAD knows better."""
     start, end = min(piece.start, window.duration), min(piece.end, window.duration)
     spans = window.speech_between(start, end)

@@ -11,10 +11,10 @@ def track_choice(options: TranscribeOptions) -> TrackChoice:
 
     def suits(tag: str) -> int:
         code = language_code(tag)
-        for place, language in enumerate(wanted):
+        for rank, language in enumerate(wanted):
             if code and language_code(language) == code:
                 is_exact = "-" in tag and language.replace("_", "-").lower() == tag.lower()
-                return 2 * (len(wanted) - place) + is_exact
+                return 2 * (len(wanted) - rank) + is_exact
         return 0
 
     return TrackChoice(options.audio_track, suits)

@@ -10,10 +10,10 @@ from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.transcribe.abilities import find_language
-from speechkit.transcribe.assembly import Assembly
+from speechkit.transcribe.assembly import TranscriptAssembler
 from speechkit.transcribe.diarize.turn_reader import TurnReader
-from speechkit.transcribe.passages import SpanRecognizer
-from speechkit.transcribe.routing import Router, Specialists
+from speechkit.transcribe.routing import LanguageRouter, RecognizersByLanguage
+from speechkit.transcribe.span_recognizer import SpanRecognizer
 from speechkit.transcribe.window_reader import Recording, WindowReader
 from speechkit.transcribe.windows import WindowSize
 
@@ -24,7 +24,7 @@ class Transcriber:
         recognizer: Recognizer,
         settings: Settings,
         speaker_encoder: Callable[[], Awaitable[SpeakerEncoder]],
-        specialists: Specialists | None = None,
+        specialists: RecognizersByLanguage | None = None,
     ) -> None:
         self.recognizer = recognizer
         self._speaker_encoder = speaker_encoder
@@ -65,8 +65,8 @@ class Transcriber:
         router = self._router(options, transcript.warnings)
         by_model = router.main.options.diarize
         trusted = self._settings.asr_trusted_languages or ()
-        passages = SpanRecognizer(router, trusted, language_before, priority)
-        assembly = Assembly(transcript, renames_speakers=by_model)
+        spans = SpanRecognizer(router, trusted, language_before, priority)
+        assembly = TranscriptAssembler(transcript, renames_speakers=by_model)
         size = WindowSize(self.recognizer.abilities.window_seconds, ends_at_pauses=not by_model)
         with ExitStack() as readers:
             reader = WindowReader(source, self._settings, options, size)
@@ -74,9 +74,9 @@ class Transcriber:
             if options.names_speakers and not by_model:
                 turns = TurnReader(reader, self._speaker_encoder, options, self._settings)
                 read = readers.enter_context(closing(turns)).read
-            async with aclosing(passages.recognize(read)) as results:
-                async for heard in results:
-                    for segment in assembly.add(heard):
+            async with aclosing(spans.recognize(read)) as results:
+                async for result in results:
+                    for segment in assembly.add(result):
                         if reader.declared_seconds:
                             done = min(1, segment.end / reader.declared_seconds)
                             transcript.progress = max(done, transcript.progress or 0)
@@ -85,16 +85,18 @@ class Transcriber:
             yield segment
         transcript.duration = reader.seconds_read
         transcript.language = next(iter(transcript.languages), router.main.options.language)
-        if (chance := passages.report.probability(transcript.language)) is not None:
-            transcript.language_probability = chance
-        transcript.warnings += [*passages.warnings(), *reader.warnings]
+        if (probability := spans.report.probability(transcript.language)) is not None:
+            transcript.language_probability = probability
+        transcript.warnings += [*spans.warnings(), *reader.warnings]
         if has_loss(reader.warnings):
             transcript.finish_reason = "length"
         transcript.progress = 1.0
 
-    def _router(self, options: TranscribeOptions, warnings: list[str]) -> Router:
+    def _router(self, options: TranscribeOptions, warnings: list[str]) -> LanguageRouter:
         """A model that names speakers cannot be told of them, or share a recording with another."""
         is_told = options.known_speakers or options.speaker_count
         by_model = options.diarize and self.recognizer.abilities.diarization and not is_told
         plain = replace(options, diarize=by_model, known_speakers=(), speaker_count=None)
-        return Router(self.recognizer, {} if by_model else self._specialists, plain, warnings)
+        return LanguageRouter(
+            self.recognizer, {} if by_model else self._specialists, plain, warnings
+        )

@@ -16,8 +16,8 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.channels.splitter import Splitter
-from speechkit.transcribe.channels.survey import ChannelStats
+from speechkit.transcribe.channels.splitter import ChannelSplitter
+from speechkit.transcribe.channels.stats import ChannelStats
 from speechkit.transcribe.timeline import stretches
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
@@ -26,7 +26,7 @@ Recording = AudioSource | Samples
 """A file, or samples at RECOGNITION_RATE."""
 
 BLOCK_SAMPLES = 10 * RECOGNITION_RATE
-_LOUDEST = 2**15
+_MAX_AMPLITUDE = 2**15
 """A float file may hold any number, and the squares of larger ones could overflow."""
 
 
@@ -83,8 +83,8 @@ class WindowReader:
             for first_frame, native in stretches(reader.timeline(), self._advance):
                 if is_split:
                     is_forced = self._options.channels == "split"
-                    splitter = Splitter(self._size, first_frame, reader.channels, is_forced)
-                    yield from _cut(splitter, _apart(native, reader.channels), (reader.channels,))
+                    splitter = ChannelSplitter(self._size, first_frame, reader.channels, is_forced)
+                    yield from _cut(splitter, _unmixed(native, reader.channels), (reader.channels,))
                 else:
                     mixed = (frames[:, 0] for frames in _resampled(downmix(native)))
                     yield from _cut(Windower(self._size, first_frame), mixed, ())
@@ -108,15 +108,15 @@ class WindowReader:
             return False
         if mode == "split":
             return True
-        survey, seconds = ChannelStats(count), 0.0
+        stats, seconds = ChannelStats(count), 0.0
         with AudioReader(reader.file, track, self._max_seconds) as ahead:
-            for frames in _apart(ahead.frames(), count):
+            for frames in _unmixed(ahead.frames(), count):
                 self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")
-                survey.push(frames)
-                if survey.is_settled:
+                stats.push(frames)
+                if stats.is_decided:
                     break
                 yield []
-        return survey.differ
+        return stats.differ
 
     def _advance(self, seconds: float, gaps: float) -> None:
         self.seconds_read = seconds
@@ -133,7 +133,7 @@ class WindowReader:
 
 
 def _cut(
-    cutter: Windower | Splitter, blocks: Iterable[Samples], shape: tuple[int, ...]
+    cutter: Windower | ChannelSplitter, blocks: Iterable[Samples], shape: tuple[int, ...]
 ) -> Iterator[list[Window]]:
     """A short block waits for the next, as it may be the last."""
     short = np.empty((0, *shape), np.float32)
@@ -148,14 +148,14 @@ def _resampled(native: Iterable[AudioBlock]) -> Iterator[Samples]:
     return at_rate(gathered(native, 1), RECOGNITION_RATE)
 
 
-def _apart(native: Iterable[AudioBlock], channels: int) -> Iterator[Samples]:
+def _unmixed(native: Iterable[AudioBlock], channels: int) -> Iterator[Samples]:
     fitted = (AudioBlock(_fit(frames, channels), RECOGNITION_RATE) for frames in _resampled(native))
     return (block.frames for block in gathered(fitted, BLOCK_SAMPLES / RECOGNITION_RATE))
 
 
 def _fit(frames: Samples, channels: int) -> Samples:
     """The layout can change in mid-stream. Extra channels then join the last."""
-    frames = frames.clip(-_LOUDEST, _LOUDEST)
+    frames = frames.clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
     if frames.shape[1] > channels:
         return np.column_stack([frames[:, : channels - 1], frames[:, channels - 1 :].sum(axis=1)])
     return np.pad(frames, ((0, 0), (0, channels - frames.shape[1])))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.audio.vad import FRAME, FRAME_SECONDS, LEVEL, VoiceDetector
+from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 
@@ -17,18 +17,18 @@ def _frames(seconds: float) -> int:
     return round(seconds / FRAME_SECONDS)
 
 
-THRESHOLD = 0.35
+VAD_PROBABILITY = 0.35
 """Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
 MAX_GAIN = 50.0
-MARGIN = _frames(0.4)
+MARGIN_FRAMES = _frames(0.4)
 """Kept around speech, for the soft sounds that the detector misses."""
-LONG_PAUSE = _frames(2.0)
+LONG_PAUSE_FRAMES = _frames(2.0)
 """Always ends a window. Recognizers invent words in silence, and lose their timing."""
-LATEST_ONSET = _frames(0.3)
-CLEAR_PAUSE = _frames(0.5)
-SENTENCE_PAUSE = _frames(0.35)
+ONSET_DELAY_FRAMES = _frames(0.3)
+CLEAR_PAUSE_FRAMES = _frames(0.5)
+SENTENCE_PAUSE_FRAMES = _frames(0.35)
 SHORT_WINDOW_SECONDS = 15
-LEAST_SPEECH = _frames(0.1)
+MIN_SPEECH_FRAMES = _frames(0.1)
 """Anything shorter is a click."""
 
 
@@ -59,7 +59,7 @@ class Window:
 
     @property
     def has_speech(self) -> bool:
-        return bool(self.is_speech.sum() >= LEAST_SPEECH)
+        return bool(self.is_speech.sum() >= MIN_SPEECH_FRAMES)
 
     def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches of speech within these times, all counted from the window's start."""
@@ -77,7 +77,7 @@ class Window:
         for start, end in runs(self.is_speech):
             peak = float(np.abs(self.samples[start * FRAME : end * FRAME]).max())
             points += [start * FRAME, end * FRAME]
-            gains += [max(1, LEVEL / max(peak, LEVEL / MAX_GAIN))] * 2
+            gains += [max(1, TARGET_PEAK / max(peak, TARGET_PEAK / MAX_GAIN))] * 2
         if max(gains, default=1) == 1:
             return self.samples
         raised = self.samples * np.interp(np.arange(len(self.samples)), points, gains)
@@ -86,7 +86,7 @@ class Window:
     def inner_pauses(self) -> list[tuple[int, int]]:
         """The frames of each pause that could part two sentences."""
         speech = pairwise(runs(self.is_speech))
-        return [(a[1], b[0]) for a, b in speech if b[0] - a[1] >= SENTENCE_PAUSE]
+        return [(a[1], b[0]) for a, b in speech if b[0] - a[1] >= SENTENCE_PAUSE_FRAMES]
 
     def halves(self) -> list[Self]:
         count = len(self.is_speech)
@@ -105,7 +105,9 @@ class Window:
     def best_cut(self, earliest: int, latest: int) -> int:
         """The middle of the clearest pause, the later the better; else the quietest moment."""
         if pauses := runs(~self.is_speech[earliest:latest]):
-            start, end = max(pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE), run[0]))
+            start, end = max(
+                pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE_FRAMES), run[0])
+            )
             return earliest + (start + end) // 2
         frames = self.samples[earliest * FRAME : latest * FRAME].reshape(-1, FRAME)
         # Over four frames, so that the closure of a consonant is not taken for a gap.
@@ -130,7 +132,7 @@ class Windower:
         channel: int | None = None,
     ) -> None:
         self._size = size
-        self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
+        self._detector = VoiceDetector(VAD_PROBABILITY, MAX_GAIN)
         nothing = np.empty(0, np.float32)
         self._held = Window(first_frame, nothing, np.empty(0, np.bool_), channel=channel)
 
@@ -159,17 +161,17 @@ class Windower:
     def _next_end(self, final: bool) -> int | None:
         """Drops leading silence, and says where the first window ends if that is known yet."""
         flags = self._held.is_speech
-        self._drop(max(0, (int(flags.argmax()) if flags.any() else len(flags)) - MARGIN))
+        self._drop(max(0, (int(flags.argmax()) if flags.any() else len(flags)) - MARGIN_FRAMES))
         flags = self._held.is_speech
         speech = runs(flags)
         if not speech:
             return None
         longest = int(self._size.seconds / FRAME_SECONDS)
-        pause = LONG_PAUSE if self._size.ends_at_pauses else longest
+        pause = LONG_PAUSE_FRAMES if self._size.ends_at_pauses else longest
         following = [start for start, _ in speech[1:]] + [len(flags) + final * pause]
         for (_, end), resumes in zip(speech, following, strict=True):
             if end <= longest and resumes - end >= pause:
-                return min(end + MARGIN, longest, len(flags))
+                return min(end + MARGIN_FRAMES, longest, len(flags))
         if speech[-1][1] > longest:
             return self._held.best_cut(longest * 6 // 10, longest)
         return None
@@ -181,8 +183,8 @@ def _with_onsets(window: Window) -> Window:
     loudness = whole_frames.reshape(-1, FRAME).std(axis=1)
     flags = window.is_speech.copy()
     for start, _ in runs(window.is_speech[: len(loudness)]):
-        audible = max(0.1 * loudness[start : start + LATEST_ONSET].max(), 3 * loudness.min())
-        for frame in range(start - 1, max(-1, start - 1 - LATEST_ONSET), -1):
+        audible = max(0.1 * loudness[start : start + ONSET_DELAY_FRAMES].max(), 3 * loudness.min())
+        for frame in range(start - 1, max(-1, start - 1 - ONSET_DELAY_FRAMES), -1):
             if loudness[frame] <= audible:
                 break
             flags[frame] = True

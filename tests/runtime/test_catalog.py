@@ -30,7 +30,7 @@ from speechkit.models.memory import GpuNeed
 from speechkit.runtime import registry
 from speechkit.runtime.lineup import Lineup
 from speechkit.text.scoring import comparable_words
-from speechkit.transcribe.routing import Router
+from speechkit.transcribe.routing import LanguageRouter
 from tests.helpers import REFERENCE, STORY, eventually, heard, wav16
 from tests.models import handler_of
 from tests.realtime.parts import HEARD, calling, chat_server
@@ -291,7 +291,9 @@ def test_subtitles_keep_a_languages_recognizer_that_times_no_words():
     untimed = Ear("ear-ig")
     untimed.abilities = replace(untimed.abilities, word_times=False)
     specialists = {"ig": AsyncMock(return_value=untimed)}
-    router = Router(Ear("ear"), specialists, OptionalTiming(word_times=True), warnings := [])
+    router = LanguageRouter(
+        Ear("ear"), specialists, OptionalTiming(word_times=True), warnings := []
+    )
     route = asyncio.run(router.route("ig"))
     assert (route.recognizer, route.options.word_times, warnings) == (untimed, False, [])
     assert router.main.options.word_times

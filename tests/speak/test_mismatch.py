@@ -27,8 +27,8 @@ TEXT = "Their mother bought 25 oranges at the colourful market."
         (TEXT.replace("oranges", "footballs"), ("said 'footballs' for 'oranges'",)),
     ],
 )
-def test_slips_are_told_from_mishearings(heard, slips):
-    assert tuple(map(str, compare(TEXT, heard, "en").slips)) == slips
+def test_slips_are_told_from_mishearings(heard, misreadings):
+    assert tuple(map(str, compare(TEXT, heard, "en").misreadings)) == misreadings
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_written_languages(text, language):
 
 def test_another_sentence_never_passes():
     pairs = permutations(SENTENCES.read_text().splitlines(), 2)
-    assert [pair for pair in pairs if not compare(*pair, "en").slips] == []
+    assert [pair for pair in pairs if not compare(*pair, "en").misreadings] == []
 
 
 def test_words_are_matched_by_their_letters():
@@ -90,7 +90,7 @@ def test_times_never_run_backwards(text, heard):
     ],
 )
 def test_ways_of_writing_are_forgiven(text, heard):
-    assert compare(text, heard, "en").slips == ()
+    assert compare(text, heard, "en").misreadings == ()
 
 
 def test_a_script_without_spaces_must_match_as_well_as_any():

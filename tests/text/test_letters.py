@@ -83,7 +83,7 @@ def test_a_reader_changes_letters_only_if_asked_and_warns_once(normalize, amount
     for _ in range(2):
         wording = asyncio.run(reader.wording(say, "en", own_letters=True))
     assert (wording.typed, wording.spoken) == (say.text, f"Adebayo paid Ola {amount}")
-    assert wording.typed_place(wording.spoken.index("paid")) == say.text.index("paid")
+    assert wording.typed_offset(wording.spoken.index("paid")) == say.text.index("paid")
     assert ["nearest" in warning for warning in report.warnings] == [True]
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from speechkit.core.errors import InvalidRequestError
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
-from speechkit.text.split import LONGEST_WORD, halve, split_sentences, split_text
+from speechkit.text.split import MAX_WORD_CHARACTERS, halve, split_sentences, split_text
 
 WORDS = ["a", "Then", "Ọ̀yọ́", "3.14", "1,000", "10:30", "<laugh>", "don't", "http://a.ng/b?c=d,e"]
 FRAGMENTS = [*WORDS, *' \n\t\x1c.,!?…"»«()—。，中ก።\u0301\u200d\u0600🇳😀', "Dr.", "\n\n", "x" * 70]
@@ -34,7 +34,9 @@ def test_nothing_is_lost_reordered_or_too_long(text, size):
     parts = split_text(text, size)
     assert_covers(parts, text)
     for part in parts:
-        assert spoken_length(part) <= (size if len(part.split()) > 1 else max(size, LONGEST_WORD))
+        assert spoken_length(part) <= (
+            size if len(part.split()) > 1 else max(size, MAX_WORD_CHARACTERS)
+        )
     assert sum(len(EMOTION_TAG.findall(part)) for part in parts) == len(EMOTION_TAG.findall(text))
 
 

@@ -17,8 +17,8 @@ from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
-from speechkit.transcribe.diarize.clustering import MOST_CLUSTERED, find_speakers
-from speechkit.transcribe.diarize.voices import ClipEmbeddings, unit
+from speechkit.transcribe.diarize.clustering import MAX_CLUSTERED_CLIPS, find_speakers
+from speechkit.transcribe.diarize.embeddings import ClipEmbeddings, unit_length
 from tests.helpers import STORY, b64, hiss, silence, wav, wav16
 from tests.serving import in_thread
 
@@ -173,8 +173,8 @@ def test_without_the_extra_the_error_names_it(talk, monkeypatch):
 
 def test_a_long_recordings_speakers_come_from_a_sample():
     draw = np.random.default_rng(0)
-    truth = np.repeat(np.arange(MOST_CLUSTERED // 4) % 3, 12)
-    vectors = unit(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
+    truth = np.repeat(np.arange(MAX_CLUSTERED_CLIPS // 4) % 3, 12)
+    vectors = unit_length(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
     heard = ClipEmbeddings(vectors, np.full(len(truth), 0.3), np.zeros(len(truth), bool))
     labels = find_speakers(heard, ENCODER, None, vectors[:0]).labels
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3

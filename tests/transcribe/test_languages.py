@@ -13,8 +13,8 @@ from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.models.backend import Backend
 from speechkit.runtime import registry
 from speechkit.text.scoring import comparable_words, word_error_rate
-from speechkit.transcribe.language.path import best_path
-from speechkit.transcribe.language.prior import Prior
+from speechkit.transcribe.language.path import language_path
+from speechkit.transcribe.language.prior import LanguagePrior
 from speechkit.transcribe.language.tracker import CHANGE_COST, TOLERANCE
 from tests.helpers import STORY, silence, wav16
 from tests.serving import borrowing
@@ -45,9 +45,9 @@ class Writer:
 
     parallel_windows = 2
 
-    def __init__(self, name, languages, served=None):
+    def __init__(self, name, languages, supported=None):
         self.name, self.calls = name, 0
-        self.abilities = Abilities(name, languages, ("en",), False, supported_languages=served)
+        self.abilities = Abilities(name, languages, ("en",), False, supported_languages=supported)
 
     async def recognize(self, samples, options, priority):
         self.calls += 1
@@ -88,7 +88,7 @@ class Listening:
 def kit_with():
     known = ("en", "es", "pt", "ht", "yo", "sw")
     makers = {
-        "main": lambda: Polyglot("main", known, served=("en", "es", "pt")),
+        "main": lambda: Polyglot("main", known, supported=("en", "es", "pt")),
         "plain": lambda: Writer("plain", known),
         "yoruba": lambda: Writer("yoruba", ("yo",)),
         "igbo": lambda: Writer("igbo", ("ig",)),
@@ -153,9 +153,9 @@ SCATTERED = ({"ht": 0.52, "bo": 0.08, "mk": 0.06, "sq": 0.03, "fr": 0.05}, 4.2)
     ],
 )
 def test_a_short_phrase_beside_a_poorly_served_language_must_be_plain(phrases, languages):
-    prior = Prior(None, served=("en", "fr"))
+    prior = LanguagePrior(None, supported=("en", "fr"))
     pieces = [(prior.weigh(*phrase), phrase[1]) for phrase in phrases]
-    assert best_path(pieces, CHANGE_COST, TOLERANCE) == languages.split()
+    assert language_path(pieces, CHANGE_COST, TOLERANCE) == languages.split()
 
 
 def test_a_poorly_served_language_is_announced(kit_with, talk):

@@ -83,7 +83,7 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
 def test_a_quick_hearing_is_marked_as_cut_instead(listening, spoken):
     kit, recognizer = listening(lambda s, _: Recognition((Segment(" The end.", 0, s),)))
     samples = np.concatenate([spoken(text) for text in STORY[:2]])
-    heard = kit.bridge.call(kit.runtime._live_recognizer().hear(samples, is_partial=True))
+    heard = kit.bridge.call(kit.runtime._live_recognizer().decode(samples, is_partial=True))
     assert (heard.finish_reason, len(recognizer.calls)) == ("length", 1)
 
 

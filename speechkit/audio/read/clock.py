@@ -7,14 +7,14 @@ import numpy as np
 
 from speechkit.audio.read.source import AudioBlock
 
-TOLERANCE = 0.05
+TOLERANCE_SECONDS = 0.05
 """Timestamps are rounded, and a browser's wander. Within these seconds they are on time."""
-_LARGEST_OVERLAP = 1.0
+_MAX_OVERLAP_SECONDS = 1.0
 """A longer step back is a clock that was reset."""
 _LOOK_AHEAD_SECONDS = 10.0
-_SURPRISING_GAP = 600
-_QUIET = 0.05
-_PEAK_HALF_LIFE = 5
+_WARNED_GAP_SECONDS = 600
+_QUIET_SHARE = 0.05
+_PEAK_HALF_LIFE_SECONDS = 5
 
 
 class Clock:
@@ -36,11 +36,11 @@ class Clock:
             gap = 0.0
             if block.time is not None:
                 late = self._follow_jump(block.time)
-                if late > TOLERANCE:
+                if late > TOLERANCE_SECONDS:
                     gap = self._lasting(late, block, rest)
-                elif late < -TOLERANCE and self._can_spare(block, -late):
+                elif late < -TOLERANCE_SECONDS and self._can_drop(block, -late):
                     continue
-            if gap > _SURPRISING_GAP:
+            if gap > _WARNED_GAP_SECONDS:
                 self._warn(f"skip {gap:,.1f}s at {self.now:,.1f}s, and the times follow them.")
             self.now += gap + block.seconds
             yield gap, block
@@ -48,9 +48,9 @@ class Clock:
     def _follow_jump(self, time: float) -> float:
         """How late this timestamp is, once any jump that cannot be a gap has been closed."""
         late = time + self._offset - self.now
-        if abs(late) <= _LARGEST_OVERLAP:
+        if abs(late) <= _MAX_OVERLAP_SECONDS:
             return late
-        if abs(time + self._former_offset - self.now) <= TOLERANCE:
+        if abs(time + self._former_offset - self.now) <= TOLERANCE_SECONDS:
             self._offset = self._former_offset
             return 0.0
         if late > 0 and self.now + late < self._max_seconds:
@@ -75,20 +75,20 @@ class Clock:
             following = self._ahead[count]
             if following.time is not None:
                 lateness = following.time + self._offset - self.now - elapsed
-                if lateness < -_LARGEST_OVERLAP:
+                if lateness < -_MAX_OVERLAP_SECONDS:
                     break
-                if (late := min(late, lateness)) <= TOLERANCE:
+                if (late := min(late, lateness)) <= TOLERANCE_SECONDS:
                     for index in range(count):
                         self._ahead[index] = self._ahead[index]._replace(time=None)
                     return 0.0
             elapsed, count = elapsed + following.seconds, count + 1
         return late
 
-    def _can_spare(self, block: AudioBlock, excess: float) -> bool:
+    def _can_drop(self, block: AudioBlock, excess: float) -> bool:
         """A sound card that runs fast makes more audio than time. Pauses give it back."""
         peak = float(np.abs(block.frames).max())
-        self._peak = max(peak, self._peak * 0.5 ** (block.seconds / _PEAK_HALF_LIFE))
-        return block.seconds <= excess and peak <= _QUIET * self._peak
+        self._peak = max(peak, self._peak * 0.5 ** (block.seconds / _PEAK_HALF_LIFE_SECONDS))
+        return block.seconds <= excess and peak <= _QUIET_SHARE * self._peak
 
     def _warn(self, what: str) -> None:
         if not self._has_warned:

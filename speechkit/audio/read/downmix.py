@@ -9,8 +9,8 @@ from speechkit.audio.read.blocks import gathered
 from speechkit.audio.read.source import AudioBlock, check_finite
 from speechkit.core.speech import Samples
 
-_JUDGED_RATE = 4000
-_FEWEST_JUDGED = 200
+_CORRELATION_RATE = 4000
+_MIN_CORRELATED_SAMPLES = 200
 
 
 def downmix(
@@ -26,7 +26,7 @@ def downmix(
         if frames.shape[1] > 1:
             if len(signs) != frames.shape[1]:
                 signs = np.ones(frames.shape[1], np.float32)
-            signs = _signs(frames[:: max(1, block.rate // _JUDGED_RATE)], signs, opposed)
+            signs = _signs(frames[:: max(1, block.rate // _CORRELATION_RATE)], signs, opposed)
             with np.errstate(over="ignore", invalid="ignore"):
                 frames = check_finite(_mean(frames if signs.min() > 0 else frames * signs))[:, None]
         yield AudioBlock(frames, block.rate)
@@ -40,7 +40,7 @@ def _mean(frames: Samples) -> Samples:
 
 def _signs(frames: Samples, before: Samples, opposed: float) -> Samples:
     """Each channel follows the louder one that it is most like. If none, it stays as it was."""
-    if len(frames) < _FEWEST_JUDGED:
+    if len(frames) < _MIN_CORRELATED_SAMPLES:
         return before
     channels = np.array(frames.T, np.float64, order="C")
     # The slopes show speech under a hum, and the values show it under hiss.

@@ -26,7 +26,7 @@ _STATE_THEIR_DURATION = {"ape", "asf", "avi", "caf", "flac", "matroska", "mov", 
 _HAVE_TIMESTAMPS = {"asf", "avi", "flac", "flv", "matroska", "mov", "mpeg", "mpegts", "ogg", "rm"}
 # Unless they are live. The others start at any value.
 _COUNT_FROM_ZERO = {"asf", "matroska", "mov"}
-_LONGEST_LEAD_IN = 60
+_MAX_LEAD_IN_SECONDS = 60
 """A video with no picture or sound for this long was taken from the middle of a stream."""
 _LONGEST_PACKET_SECONDS = 1
 # PyAV raises IndexError when a track appears that the header did not list.
@@ -50,7 +50,7 @@ def find_origin(container: InputContainer) -> float:
     streams = container.streams
     starts = (_start(stream) for stream in (*streams.video, *streams.audio))
     first = min((start for start in starts if start is not None), default=0.0)
-    is_excerpt = first > _LONGEST_LEAD_IN and any(map(_start, streams.video))
+    is_excerpt = first > _MAX_LEAD_IN_SECONDS and any(map(_start, streams.video))
     is_finished = container.format.name.split(",")[0] in _COUNT_FROM_ZERO and container.duration
     return 0.0 if is_finished and not is_excerpt else first
 

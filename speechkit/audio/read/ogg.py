@@ -60,13 +60,13 @@ def first_link(file: FileView) -> FileSection:
 
 def _cut_link(file: FileView, last_page: int, end: int) -> FileSection:
     """Decoders drop a cut page, which can hold seconds, so it is rebuilt from its whole packets."""
-    stump = file.at(last_page, end - last_page)
-    count = stump[_HEADER.size - 1] if len(stump) >= _HEADER.size else 0
-    sizes, body = stump[_HEADER.size :][:count], stump[_HEADER.size + count :]
+    remnant = file.at(last_page, end - last_page)
+    count = remnant[_HEADER.size - 1] if len(remnant) >= _HEADER.size else 0
+    sizes, body = remnant[_HEADER.size :][:count], remnant[_HEADER.size + count :]
     sizes = sizes[: bisect_right(list(accumulate(sizes)), len(body))].rstrip(b"\xff")
     page = b""
     if sizes:
-        before = stump[:5] + bytes([stump[5] & ~_LAST]) + stump[6:22]
+        before = remnant[:5] + bytes([remnant[5] & ~_LAST]) + remnant[6:22]
         after = bytes([len(sizes)]) + sizes + body[: sum(sizes)]
         page = before + _checksum(before + bytes(4) + after) + after
     view = FileView(file, 0, last_page + len(page), (last_page, page))

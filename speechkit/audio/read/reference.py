@@ -21,7 +21,7 @@ from speechkit.core.speech import Samples
 MIN_SECONDS = 0.2
 _SILENCE_RMS = 10 ** (-60 / 20)
 _WINDOW_SECONDS = 0.02
-_OPPOSED = -0.8
+_OPPOSED_CORRELATION = -0.8
 """Spaced microphones stay above this correlation."""
 _INVALID = "Reference audio is empty or contains invalid samples."
 
@@ -54,7 +54,7 @@ def read_reference(
 
 def _read_within(reader: AudioReader, max_seconds: float) -> Samples:
     # The channels are judged once, on the whole clip, so that ordinary stereo is its plain mean.
-    mixed = downmix(_within(reader, max_seconds), _OPPOSED, max_seconds + 1)
+    mixed = downmix(_within(reader, max_seconds), _OPPOSED_CORRELATION, max_seconds + 1)
     if not (blocks := list(at_rate(mixed, reader.sample_rate))):
         raise InvalidRequestError(_INVALID)
     return np.concatenate(blocks)[:, 0]

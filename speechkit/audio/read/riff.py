@@ -16,7 +16,7 @@ _TAGS = re.compile(rb"LIST.{4}(INFO|adtl)|(id3|ID3) .{4}ID3|APETAGEX", re.DOTALL
 _NOT_ZERO = re.compile(rb"[^\x00]")
 _ID3V1_BYTES = 128
 _TAG_SEARCH_BYTES = 1 << 20
-_SCRAP_BYTES = 1024
+_STRAY_BYTES = 1024
 """Fewer stray bytes than this hold no word."""
 
 
@@ -41,7 +41,7 @@ def first_riff(file: FileView, max_seconds: float) -> FileSection:
         return FileSection(FileView(file, 0, end), end)
     last = file.find(_TAGS, max(start + size, end - _TAG_SEARCH_BYTES), end)
     last = min(last, end, start + PLACEHOLDER_SIZE - 1)
-    if last - start - size < _SCRAP_BYTES or file.find(_NOT_ZERO, start + size, last) >= last:
+    if last - start - size < _STRAY_BYTES or file.find(_NOT_ZERO, start + size, last) >= last:
         return FileSection(FileView(file, 0, end), end)
     view = FileView(file, 0, last, (position + 4, (last - start).to_bytes(4, order)))
     return FileSection(

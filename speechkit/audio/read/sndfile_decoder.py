@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import av
 import soundfile
 
-from speechkit.audio.read.clock import TOLERANCE
+from speechkit.audio.read.clock import TOLERANCE_SECONDS
 from speechkit.audio.read.ffmpeg_decoder import open_container
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import (
@@ -62,7 +62,7 @@ class SndfileDecoder:
         try:
             with open_container(FileView(self._file)) as container:
                 stream = container.streams.audio[0]
-                tolerance = TOLERANCE / float(stream.time_base or 1)
+                tolerance = TOLERANCE_SECONDS / float(stream.time_base or 1)
                 for packet in container.demux(stream):
                     if packet.pts is not None:
                         expected = packet.pts if expected is None else expected

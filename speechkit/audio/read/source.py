@@ -21,7 +21,7 @@ AudioSource: TypeAlias = bytes | Path | BinaryIO
 
 PLACEHOLDER_SIZE = 0x7F00_0000
 """Programs that write to a pipe put 0x7FFFF000, 0xFFFFFFFF or the like where the size goes."""
-_LONGEST_MATCH = 64
+_MAX_MATCH_BYTES = 64
 _CHUNK_BYTES = 1 << 20
 
 
@@ -98,12 +98,12 @@ class FileView:
 
     def find(self, pattern: re.Pattern[bytes], start: int, end: int | None = None) -> int:
         """The place of the first match from `start` to about `end`, or else the span's size."""
-        step = _LONGEST_MATCH
+        step = _MAX_MATCH_BYTES
         end = self.size if end is None else min(end, self.size)
         while start < end:
             # Growing steps, so that a near match costs little.
             step = min(4 * step, _CHUNK_BYTES, end - start)
-            if match := pattern.search(self.at(start, step + _LONGEST_MATCH)):
+            if match := pattern.search(self.at(start, step + _MAX_MATCH_BYTES)):
                 return start + match.start()
             start += step
         return self.size

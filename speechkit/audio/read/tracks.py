@@ -10,9 +10,9 @@ from av.stream import Disposition
 from speechkit.audio.read.source import UnreadableAudioError
 from speechkit.core.errors import InvalidRequestError
 
-_ASIDES = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
-_MOST_LISTED = 16
-_LONGEST_TAG = 35
+_COMMENTARY = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
+_MAX_LISTED_TRACKS = 16
+_MAX_TAG_CHARACTERS = 35
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,12 @@ class TrackChoice:
         if len(allowed) == 1:
             return usable[0]
         fit = {track: self.suits(_language(track)) if self.suits else 0 for track in usable}
-        chosen = max(usable, key=lambda track: (fit[track], *_standing(track)))
+        chosen = max(usable, key=lambda track: (fit[track], *_preference(track)))
         if not fit[chosen] or list(fit.values()).count(fit[chosen]) > 1:
             others = [_name(n, track) for n, track in enumerate(tracks, 1) if track is not chosen]
-            listed = ", ".join(others[:_MOST_LISTED] + ["..."] * (len(others) > _MOST_LISTED))
+            listed = ", ".join(
+                others[:_MAX_LISTED_TRACKS] + ["..."] * (len(others) > _MAX_LISTED_TRACKS)
+            )
             advice = f" Choose another with audio_track or language: {listed}."
             warnings.append(
                 f"The file has {len(tracks)} audio tracks; only track "
@@ -54,13 +56,13 @@ class TrackChoice:
         return chosen
 
 
-def _standing(track: av.AudioStream) -> tuple[bool, bool]:
-    return Disposition.default in track.disposition, not track.disposition & _ASIDES
+def _preference(track: av.AudioStream) -> tuple[bool, bool]:
+    return Disposition.default in track.disposition, not track.disposition & _COMMENTARY
 
 
 def _language(track: av.AudioStream) -> str:
     tag = next((value for key, value in track.metadata.items() if key.lower() == "language"), "")
-    return tag if tag != "und" and len(tag) <= _LONGEST_TAG and tag.isprintable() else ""
+    return tag if tag != "und" and len(tag) <= _MAX_TAG_CHARACTERS and tag.isprintable() else ""
 
 
 def _name(number: int, track: av.AudioStream) -> str:

@@ -109,10 +109,10 @@ class Remux:
             self._origin = find_origin(given)
             self._add_picture(given)
         self._encoders = [self._add_sound({"language": language}, Disposition.default)]
-        heard = track.among(given, []) if given else None
+        original = track.among(given, []) if given else None
         if twice:
-            tags = {"title": "Original"} | (heard.metadata if heard else {})
-            if copy := heard and self._add_copy(heard):
+            tags = {"title": "Original"} | (original.metadata if original else {})
+            if copy := original and self._add_copy(original):
                 copy.metadata.update(tags)
                 copy.disposition = Disposition(0)
             else:

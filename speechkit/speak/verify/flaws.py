@@ -62,14 +62,14 @@ def _changes(samples: Samples) -> NDArray[np.float32]:
 
 def _recurrence(first: NDArray[np.float32], again: NDArray[np.float32]) -> int | None:
     """The frame at which `again` repeats an earlier stretch of `first`."""
-    for frames, least_likeness in LOOPS:
+    for frames, min_similarity in LOOPS:
         earlier, later = (_dot_sums(each, each, frames) for each in (first, again))
         least = 0.5 * np.median(earlier) + 1e-6
         for lag in LOOP_LAGS[: max(0, len(earlier) - LOOP_LAGS.start)]:
             shared = _dot_sums(again[lag:], first[:-lag], frames)
-            likeness = 2 * shared / np.maximum(later[lag:] + earlier[:-lag], least)
-            if likeness.max() > least_likeness:
-                return int(likeness.argmax()) + lag
+            similarity = 2 * shared / np.maximum(later[lag:] + earlier[:-lag], least)
+            if similarity.max() > min_similarity:
+                return int(similarity.argmax()) + lag
     return None
 
 

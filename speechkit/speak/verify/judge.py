@@ -37,8 +37,10 @@ def check_speech(
     faults = _sound_faults(text, audio, result, is_translated) if is_speakable(text) else []
     if heard is None:
         return Check("sound", None, tuple(faults))
-    score, slips = compare_words(text, heard)
-    return Check("words", score * (1 - len(faults) / SOUND_CHECKS), (*slips, *faults), heard.text)
+    score, misreadings = compare_words(text, heard)
+    return Check(
+        "words", score * (1 - len(faults) / SOUND_CHECKS), (*misreadings, *faults), heard.text
+    )
 
 
 def compare_words(text: str, heard: Transcript) -> tuple[float, list[str]]:
@@ -48,14 +50,18 @@ def compare_words(text: str, heard: Transcript) -> tuple[float, list[str]]:
         text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
     readings = dict.fromkeys((words, as_spoken(words, heard.language, text).spoken))
     mismatches = (compare(text, reading, heard.language) for reading in readings)
-    mismatch = min(mismatches, key=lambda each: (len(each.slips), -each.score))
-    slips = [str(slip) for slip in mismatch.slips if not (has_tag and _is_a_noise(slip))]
-    return mismatch.score, slips
+    mismatch = min(mismatches, key=lambda each: (len(each.misreadings), -each.score))
+    misreadings = [
+        str(misreading)
+        for misreading in mismatch.misreadings
+        if not (has_tag and _is_a_noise(misreading))
+    ]
+    return mismatch.score, misreadings
 
 
-def _is_a_noise(slip: Misreading) -> bool:
-    words = slip.heard.split()
-    return not slip.written and all(
+def _is_a_noise(misreading: Misreading) -> bool:
+    words = misreading.heard.split()
+    return not misreading.written and all(
         _NOISE.fullmatch(word) or (word in _LAUGH_IF_REPEATED and words.count(word) > 1)
         for word in words
     )

@@ -36,7 +36,7 @@ class Misreading:
 class Mismatch:
     score: float
     """The share of the text's letters that were heard right, less any that were added."""
-    slips: tuple[Misreading, ...]
+    misreadings: tuple[Misreading, ...]
 
 
 def compare(text: str, heard: str, language: str | None) -> Mismatch:
@@ -44,13 +44,13 @@ def compare(text: str, heard: str, language: str | None) -> Mismatch:
         text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
     stretches = ((" ".join(a), " ".join(b)) for a, b in _differences(said, got))
-    slips = tuple(Misreading(a, b) for a, b in stretches if _is_slip(a, b))
+    misreadings = tuple(Misreading(a, b) for a, b in stretches if _is_misreading(a, b))
     ours, theirs = "".join(said), "".join(got)
     edits = Levenshtein.distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
-    if not slips and len(said) > 1 and _is_invented(ours, theirs, edits):
-        slips = (Misreading(" ".join(said), " ".join(got)),)
-    return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), slips)
+    if not misreadings and len(said) > 1 and _is_invented(ours, theirs, edits):
+        misreadings = (Misreading(" ".join(said), " ".join(got)),)
+    return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), misreadings)
 
 
 def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str], list[str]]]:
@@ -64,7 +64,7 @@ def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str],
     yield said[a:], heard[b:]
 
 
-def _is_slip(said: str, heard: str) -> bool:
+def _is_misreading(said: str, heard: str) -> bool:
     ours, theirs = said.replace(" ", ""), heard.replace(" ", "")
     lengths = spoken_length(ours), spoken_length(theirs)
     gap = abs(lengths[0] - lengths[1])

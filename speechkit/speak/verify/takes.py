@@ -75,7 +75,7 @@ class Verifier:
                     chunks.append(item)
                     if not options.verify:  # No take will be thrown away, so it need not wait.
                         yield item
-            take = await self._listen(text, np.concatenate(chunks), result, options)
+            take = await self._transcribed(text, np.concatenate(chunks), result, options)
             check = await asyncio.to_thread(_check, text, take, options) if options.verify else None
             takes.append((check, take))
             if check is None or not check.faults:
@@ -83,7 +83,7 @@ class Verifier:
             if isinstance(take.heard, Transcript):
                 # Or babble that sounds like another language would escape the check of its words.
                 options = replace(options, language=take.heard.language or options.language)
-        check, take = max(takes, key=lambda each: _merit(*each))
+        check, take = max(takes, key=lambda each: _rank(*each))
         unchecked = take.heard if isinstance(take.heard, str) else None
         if check is not None:
             check = replace(check, tries=len(takes))
@@ -109,14 +109,14 @@ class Verifier:
             change_speed, take.samples, options.speed, self.sample_rate
         )
         options = replace(options, timestamps=False)
-        heard = (await self._listen(text, samples, take.result, options)).heard
+        heard = (await self._transcribed(text, samples, take.result, options)).heard
         if isinstance(heard, Transcript):
-            score, slips = await asyncio.to_thread(compare_words, text, heard)
-            if check.faults or not slips:
+            score, misreadings = await asyncio.to_thread(compare_words, text, heard)
+            if check.faults or not misreadings:
                 return replace(check, score=min(score, check.score or 0), heard=heard.text)
         return check.unheard()
 
-    async def _listen(
+    async def _transcribed(
         self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
     ) -> _Take:
         audio = await asyncio.to_thread(resample, samples, self.sample_rate, RECOGNITION_RATE)
@@ -182,7 +182,7 @@ def _check(text: str, take: _Take, options: SpeechOptions) -> Check:
     return check_speech(text, take.audio, take.result, heard, options.translate_to is not None)
 
 
-def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
+def _rank(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
     if check is None:
         return True, True, True, 1.0
     score = -len(check.faults) if check.score is None else check.score

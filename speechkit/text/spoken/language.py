@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from speechkit.core.threads import checked
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.common_words import english_evidence
-from speechkit.text.languages import READ_AS_ENGLISH, telling_words, written_language
+from speechkit.text.languages import READ_AS_ENGLISH, words_without_names, written_language
 
 FEW_WORDS = 8
 """A text this short may show nothing of its language, and goes on in that of the text around it."""
@@ -15,25 +15,25 @@ _BY_THEIR_LETTERS = ("yo", "ig", "ha")
 
 
 @dataclass(frozen=True)
-class Languages:
+class TextLanguages:
     """Of each stretch of a text. None is unknown."""
 
     starts: list[int]
     codes: list[str | None]
 
-    def at(self, place: int) -> str | None:
-        return self.codes[bisect_right(self.starts, place) - 1]
+    def at(self, offset: int) -> str | None:
+        return self.codes[bisect_right(self.starts, offset) - 1]
 
 
 def find_languages(
     text: str, asked: str | None, voice: str | None, around: str | None
-) -> Languages:
+) -> TextLanguages:
     """The one that was asked for, else the voice's, else the text's own.
 
     A sentence that is plainly Yoruba, Igbo or Hausa is that, whatever the voice.
     """
     if asked or (voice and text.isascii()):
-        return Languages([0], [asked or voice])
+        return TextLanguages([0], [asked or voice])
     starts = [0, *(found.end() for found in checked(SENTENCE.finditer(text)))]
     codes, ends = [], [*starts[1:], len(text)]
     sentences = [text[a:b] for a, b in zip(starts, ends, strict=True)]
@@ -44,12 +44,12 @@ def find_languages(
         goes_on = own or latest not in READ_AS_ENGLISH or _may_be_english(sentence)
         code = latest if goes_on else None
         codes.append(own if own in _BY_THEIR_LETTERS else voice or code)
-    return Languages(starts, codes)
+    return TextLanguages(starts, codes)
 
 
 def _may_be_english(sentence: str) -> bool:
     """Nearly every word of Yoruba, Igbo, Hausa and Swahili ends in a vowel or an n."""
-    words = telling_words(sentence)
+    words = words_without_names(sentence)
     if english_evidence(words):
         return True
     open_ended = sum(word[-1] in "aeioun" or not word.isascii() for word in words)

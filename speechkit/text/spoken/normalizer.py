@@ -15,7 +15,7 @@ from speechkit.text.spoken.draft import Draft, Match, Rule
 from speechkit.text.spoken.english import say_as, web
 from speechkit.text.spoken.english.capitals import shouted_words
 from speechkit.text.spoken.english.rules import english_rules
-from speechkit.text.spoken.language import Languages, find_languages
+from speechkit.text.spoken.language import TextLanguages, find_languages
 from speechkit.text.spoken.letters import Alphabet, alphabet
 from speechkit.text.spoken.lexicon import Lexicon
 from speechkit.text.spoken.number_words import digit_words, has_number_words
@@ -94,7 +94,7 @@ class Normalizer:
             draft.apply_throughout(Rule(letters.words, partial(self._nearest, letters)))
         return draft.finish()
 
-    def _apply_rules(self, draft: Draft, languages: Languages, has_words: bool) -> None:
+    def _apply_rules(self, draft: Draft, languages: TextLanguages, has_words: bool) -> None:
         if has_words:
             draft.apply(typography.stray_markdown)
         if not draft.text.isascii():
@@ -171,8 +171,8 @@ class Normalizer:
         self._warnings.setdefault(kind, warning)
 
 
-def _is_in(languages: Languages, language: str | None, place: int) -> bool:
-    return languages.at(place) == language
+def _is_in(languages: TextLanguages, language: str | None, offset: int) -> bool:
+    return languages.at(offset) == language
 
 
 def _why_digits_stay(language: str | None) -> str:

@@ -46,19 +46,19 @@ class Wording:
 
     def cut(self, starts: Sequence[int]) -> list["Wording"]:
         """Stripped pieces. `starts` are the places in `spoken` of all but the first."""
-        inner = ((self.typed_place(start), start) for start in starts)
+        inner = ((self.typed_offset(start), start) for start in starts)
         edges = [(0, 0), *inner, (len(self.typed), len(self.spoken))]
         return [self._piece(*first, *last) for first, last in checked(pairwise(edges))]
 
-    def typed_place(self, spoken_place: int) -> int:
+    def typed_offset(self, spoken_offset: int) -> int:
         """Within a change it is in proportion. What is left unspoken goes with what precedes it."""
-        index = bisect_right(self.changes, spoken_place, key=lambda change: change.spoken_start)
+        index = bisect_right(self.changes, spoken_offset, key=lambda change: change.spoken_start)
         if not index:
-            return spoken_place
+            return spoken_offset
         typed_start, typed_end, spoken_start, spoken_end = self.changes[index - 1]
-        if spoken_place >= spoken_end:
-            return typed_end + spoken_place - spoken_end
-        share = (spoken_place - spoken_start) / (spoken_end - spoken_start)
+        if spoken_offset >= spoken_end:
+            return typed_end + spoken_offset - spoken_end
+        share = (spoken_offset - spoken_start) / (spoken_end - spoken_start)
         return typed_start + round(share * (typed_end - typed_start))
 
     def _spoken_spans(self) -> list[tuple[int, int]]:
@@ -80,8 +80,8 @@ class Wording:
         spoken, spoken_start = _stripped(self.spoken, spoken_start, spoken_end)
         changes = (
             Change(
-                *(min(max(place - typed_start, 0), len(typed)) for place in change[:2]),
-                *(min(max(place - spoken_start, 0), len(spoken)) for place in change[2:]),
+                *(min(max(offset - typed_start, 0), len(typed)) for offset in change[:2]),
+                *(min(max(offset - spoken_start, 0), len(spoken)) for offset in change[2:]),
             )
             for change in self.changes[first:last]
         )

@@ -8,16 +8,16 @@ from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.speech import Samples
 from speechkit.transcribe.channels.leak import (
     BAND,
-    LONGEST_LAG,
+    MAX_LAG_FRAMES,
     TAPER,
-    Flags,
+    FrameFlags,
     Leak,
     Spectra,
     find_leak,
     noise_floor,
     spectra,
 )
-from speechkit.transcribe.windows import MAX_GAIN, THRESHOLD
+from speechkit.transcribe.windows import MAX_GAIN, VAD_PROBABILITY
 
 _MARGIN = 14
 """In dB. At some frequencies a leak is this much over its typical level."""
@@ -57,8 +57,8 @@ def most_bleed(leaks: list[tuple[Spectra, Leak]]) -> Spectra:
 
 
 def own_speech(
-    samples: Samples, power: Spectra, bleed: Spectra | None, threshold: float = THRESHOLD
-) -> Flags:
+    samples: Samples, power: Spectra, bleed: Spectra | None, threshold: float = VAD_PROBABILITY
+) -> FrameFlags:
     """The frames with speech that is louder than the bleed."""
     bleed = np.zeros_like(power) if bleed is None else bleed
     own = np.where(power > bleed + _ABOVE_NOISE * noise_floor(power), power, 0).sum(axis=1)
@@ -71,7 +71,7 @@ def own_speech(
     return flags & _widened(speech_in(cleaned, threshold), 2)
 
 
-def speech_in(samples: Samples, threshold: float = THRESHOLD) -> Flags:
+def speech_in(samples: Samples, threshold: float = VAD_PROBABILITY) -> FrameFlags:
     return VoiceDetector(threshold, MAX_GAIN).push(np.pad(samples, (0, -len(samples) % FRAME)))
 
 
@@ -88,19 +88,19 @@ def _above(samples: Samples, bleed: Spectra) -> Samples:
 
 
 def _most_leaked(source: Spectra, leak: Leak) -> Spectra:
-    padded = np.pad(source, ((LONGEST_LAG + 1, LONGEST_LAG + 1), (1, 1)))
+    padded = np.pad(source, ((MAX_LAG_FRAMES + 1, MAX_LAG_FRAMES + 1), (1, 1)))
     # A lag falls between frames, and a frequency between columns.
     spread = np.maximum.reduce([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]])
     spread = np.maximum(spread[:-1], spread[1:])
     for row in range(1, len(spread)):
         np.maximum(spread[row], _DECAY * spread[row - 1], out=spread[row])
-    first = LONGEST_LAG + 1 - leak.lag
+    first = MAX_LAG_FRAMES + 1 - leak.lag
     return np.asarray(spread[first : first + len(source)] * 10 ** ((leak.level + _MARGIN) / 10))
 
 
-def _widened(flags: Flags, frames: int) -> Flags:
+def _widened(flags: FrameFlags, frames: int) -> FrameFlags:
     return _count_around(flags, frames) > 0
 
 
-def _count_around(flags: Flags, frames: int) -> NDArray[np.int_]:
+def _count_around(flags: FrameFlags, frames: int) -> NDArray[np.int_]:
     return np.asarray(sliding_window_view(np.pad(flags, frames), 2 * frames + 1).sum(axis=1))

@@ -13,9 +13,9 @@ from speechkit.core.transcript import RECOGNITION_RATE
 
 Spectra = NDArray[np.float32]
 """Power, with a row for each frame and a column for each frequency."""
-Flags = NDArray[np.bool_]
+FrameFlags = NDArray[np.bool_]
 
-LONGEST_LAG = 20
+MAX_LAG_FRAMES = 20
 """In frames. A telephone line's echo comes back within this."""
 BAND = slice(200 * FRAME // RECOGNITION_RATE, 3400 * FRAME // RECOGNITION_RATE)
 """The telephone's, which every recording of speech has."""
@@ -46,7 +46,7 @@ def noise_floor(power: Spectra) -> Spectra:
     return np.asarray(power[quietest].mean(axis=0))
 
 
-def loud_frames(power: Spectra) -> Flags:
+def loud_frames(power: Spectra) -> FrameFlags:
     """Those that stand out from the channel's noise."""
     return np.asarray(power.sum(axis=1) > _ABOVE_NOISE * noise_floor(power).sum())
 
@@ -66,7 +66,7 @@ def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) ->
     frequency at once, so this sees a copy even while both speak. Both may hold copies of a
     `third` channel, so frames in which one of those is louder do not count.
     """
-    recent = sliding_window_view(np.pad(other.sum(axis=1), (LONGEST_LAG, 1)), LONGEST_LAG + 2)
+    recent = sliding_window_view(np.pad(other.sum(axis=1), (MAX_LAG_FRAMES, 1)), MAX_LAG_FRAMES + 2)
     # A faint frame may itself be a copy of the other.
     leads = source.sum(axis=1) > _BELOW_OTHER * recent.max(axis=1)
     for each in third:
@@ -75,15 +75,15 @@ def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) ->
     if len(rows) < _FEWEST_FRAMES:
         return None
     peaks = source[rows].argmax(axis=1)
-    padded = np.pad(other, ((LONGEST_LAG, LONGEST_LAG), (0, 0)), constant_values=_SILENCE)
-    around = sliding_window_view(padded, 2 * LONGEST_LAG + 1, axis=0)[rows, peaks]
+    padded = np.pad(other, ((MAX_LAG_FRAMES, MAX_LAG_FRAMES), (0, 0)), constant_values=_SILENCE)
+    around = sliding_window_view(padded, 2 * MAX_LAG_FRAMES + 1, axis=0)[rows, peaks]
     levels = 10 * np.log10(around / source[rows, peaks][:, None])
     # The other's own sound can only raise a level, so the low ones show the copy.
     low = np.quantile(levels, 0.25, axis=0)
     best = int(low.argmax())
     if low[best] - np.median(low) < _PROMINENCE:
         return None
-    return Leak(float(low[best]), best - LONGEST_LAG)
+    return Leak(float(low[best]), best - MAX_LAG_FRAMES)
 
 
 def direct_copy(first: Samples, second: Samples) -> float | None:

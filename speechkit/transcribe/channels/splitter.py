@@ -7,15 +7,15 @@ import numpy as np
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
 from speechkit.transcribe.channels.bleed import without_bleed
-from speechkit.transcribe.channels.leak import LONGEST_LAG
+from speechkit.transcribe.channels.leak import MAX_LAG_FRAMES
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
-_CONTEXT = 2 * LONGEST_LAG * FRAME
+_CONTEXT_SAMPLES = 2 * MAX_LAG_FRAMES * FRAME
 """An echo's source may be in the block before, and a word's body in the block after."""
 _FAINTER = -3
 
 
-class Splitter:
+class ChannelSplitter:
     """A `Windower` for frames that have a column for each channel."""
 
     def __init__(self, size: WindowSize, first_frame: int, channels: int, is_forced: bool) -> None:
@@ -37,9 +37,9 @@ class Splitter:
 
     def _cleaned(self, frames: Samples, final: bool) -> Samples:
         held = np.concatenate([self._held, frames])
-        first, end = self._given, len(held) - (0 if final else _CONTEXT)
+        first, end = self._given, len(held) - (0 if final else _CONTEXT_SAMPLES)
         if end <= first:
             self._held = held
             return np.asarray(held[:0])
-        self._held, self._given = held[max(0, end - _CONTEXT) :], min(end, _CONTEXT)
+        self._held, self._given = held[max(0, end - _CONTEXT_SAMPLES) :], min(end, _CONTEXT_SAMPLES)
         return np.asarray(without_bleed(held, self._loudest_leak)[first:end])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from speechkit.audio.vad import FRAME, FRAME_SECONDS
 from speechkit.core.speech import Samples
-from speechkit.transcribe.windows import LEAST_SPEECH, Window, runs
+from speechkit.transcribe.windows import MIN_SPEECH_FRAMES, Window, runs
 
 PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
 STEP_FRAMES = round(0.3 / FRAME_SECONDS)
@@ -38,8 +38,8 @@ def clips_of(window: Window, seconds: float) -> list[Clip]:
     """They overlap, and never reach across a clear pause, where speakers change most."""
     size, clips = round(seconds / FRAME_SECONDS), []
     for first, end in _stretches(window):
-        spare = max(0, end - first - size)
-        starts = np.linspace(first, first + spare, 1 + round(spare / STEP_FRAMES)).astype(int)
+        extra = max(0, end - first - size)
+        starts = np.linspace(first, first + extra, 1 + round(extra / STEP_FRAMES)).astype(int)
         clips += [Clip(a, min(a + size, end), a == first) for a in starts.tolist()]
     return clips
 
@@ -62,9 +62,9 @@ def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> 
             continue
         cut = _cut(window, before, after, earliest=cuts[-1] + 1)
         # A recognizer would invent words for a turn that has none.
-        if window.is_speech[cuts[-1] : cut].sum() < LEAST_SPEECH:
+        if window.is_speech[cuts[-1] : cut].sum() < MIN_SPEECH_FRAMES:
             names[-1] = speaker
-        elif window.is_speech[cut:].sum() >= LEAST_SPEECH:
+        elif window.is_speech[cut:].sum() >= MIN_SPEECH_FRAMES:
             cuts.append(cut)
             names.append(speaker)
     spans = pairwise([*cuts, len(window.is_speech) + 1])

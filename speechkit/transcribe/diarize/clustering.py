@@ -7,18 +7,18 @@ import numpy as np
 
 from speechkit.core.options import MAX_SPEAKERS
 from speechkit.core.protocols import SpeakerEncoder
-from speechkit.transcribe.diarize.voices import (
+from speechkit.transcribe.diarize.embeddings import (
     ClipEmbeddings,
+    Floats,
     Labels,
-    Numbers,
     SpeakerClusters,
     Vectors,
-    unit,
+    unit_length,
 )
 
-MOST_CLUSTERED = 3000
+MAX_CLUSTERED_CLIPS = 3000
 """Clustering takes memory by the square, so a long recording's groups come from a sample."""
-MOST_GROUPS = 2 * MAX_SPEAKERS
+MAX_CLUSTERS = 2 * MAX_SPEAKERS
 GROUP_SECONDS = 1.5
 """Of speech for each of the first groups, so that each is likely to be one voice."""
 SWITCH_IN_SPEECH = 1.0
@@ -30,7 +30,7 @@ DOUBT = 1.15
 
 
 @dataclass(frozen=True)
-class Speakers:
+class Diarization:
     labels: Labels
     """One for each clip, from 0."""
     centres: Vectors
@@ -39,69 +39,73 @@ class Speakers:
 
 
 def find_speakers(
-    heard: ClipEmbeddings, encoder: SpeakerEncoder, count: int | None, known: Vectors
-) -> Speakers:
+    embeddings: ClipEmbeddings, encoder: SpeakerEncoder, count: int | None, known: Vectors
+) -> Diarization:
     """Starts with too many groups, and joins them until `count` are left, or all differ."""
-    labels = _first_groups(heard, count, known)
-    last_joined, is_settled = 0.0, False
-    while not is_settled:
-        labels, is_settled = _reassigned(heard, labels, encoder, count or 2), True
+    labels = _first_clusters(embeddings, count, known)
+    last_joined, has_converged = 0.0, False
+    while not has_converged:
+        labels, has_converged = _reassigned(embeddings, labels, encoder, count or 2), True
         # Reassigning takes most of the time, so while there are many groups it waits for several.
         for _ in range(max(1, (labels.max() + 1) // 4)):
-            voices = SpeakerClusters(heard, labels, encoder)
-            evidence, costs = voices.compare(known)
+            clusters = SpeakerClusters(embeddings, labels, encoder)
+            evidence, costs = clusters.compare(known)
             weakest = float(evidence.min())
             if len(costs) <= count if count else weakest >= 1:
                 break
             kept, joined = np.unravel_index(costs.argmin(), costs.shape)
             labels = _numbered(np.where(labels == joined, kept, labels))
-            last_joined, is_settled = weakest, False
+            last_joined, has_converged = weakest, False
     if count:
-        return Speakers(labels, voices.centres)
-    return Speakers(labels, voices.centres, weakest < DOUBT, last_joined > 1 / DOUBT)
+        return Diarization(labels, clusters.centres)
+    return Diarization(labels, clusters.centres, weakest < DOUBT, last_joined > 1 / DOUBT)
 
 
 def _numbered(labels: Labels) -> Labels:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _first_groups(heard: ClipEmbeddings, count: int | None, known: Vectors) -> Labels:
+def _first_clusters(embeddings: ClipEmbeddings, count: int | None, known: Vectors) -> Labels:
     """At least `count` of them, with some to spare for odd clips, and one for each known voice."""
     from scipy.cluster.hierarchy import fcluster, linkage  # It comes with an extra.
 
-    if len(heard.vectors) < 2:
-        return np.zeros(len(heard.vectors), np.intp)
-    sample = heard.vectors[:: math.ceil(len(heard.vectors) / MOST_CLUSTERED)]
-    wanted = max(math.ceil(heard.seconds.sum() / GROUP_SECONDS), 2 * (count or 1))
-    labels = fcluster(linkage(sample, "ward"), min(wanted, MOST_GROUPS), "maxclust")
-    centres = unit(np.stack([sample[labels == each].mean(axis=0) for each in np.unique(labels)]))
-    if len(sample) < len(heard.vectors) or len(known):
-        labels = (heard.vectors @ np.vstack([centres, known]).T).argmax(axis=1)
+    if len(embeddings.vectors) < 2:
+        return np.zeros(len(embeddings.vectors), np.intp)
+    sample = embeddings.vectors[:: math.ceil(len(embeddings.vectors) / MAX_CLUSTERED_CLIPS)]
+    wanted = max(math.ceil(embeddings.seconds.sum() / GROUP_SECONDS), 2 * (count or 1))
+    labels = fcluster(linkage(sample, "ward"), min(wanted, MAX_CLUSTERS), "maxclust")
+    centres = unit_length(
+        np.stack([sample[labels == each].mean(axis=0) for each in np.unique(labels)])
+    )
+    if len(sample) < len(embeddings.vectors) or len(known):
+        labels = (embeddings.vectors @ np.vstack([centres, known]).T).argmax(axis=1)
     return _numbered(labels)
 
 
 def _reassigned(
-    heard: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder, fewest: int
+    embeddings: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder, fewest: int
 ) -> Labels:
     """Each clip with the group that suits it, unless that would leave fewer than `fewest`."""
-    switches = np.where(heard.follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
+    switches = np.where(embeddings.follows_pause, SWITCH_AT_PAUSE, SWITCH_IN_SPEECH)
     for _ in range(ROUNDS):
-        voices = SpeakerClusters(heard, labels, encoder)
-        path = _numbered(_best_path(heard.vectors @ voices.centres.T, switches * voices.spread))
+        clusters = SpeakerClusters(embeddings, labels, encoder)
+        path = _numbered(
+            _best_path(embeddings.vectors @ clusters.centres.T, switches * clusters.spread)
+        )
         if path.max() + 1 < fewest or np.array_equal(path, labels):
             break
         labels = path
     return labels
 
 
-def _best_path(likeness: Vectors, switch_costs: Numbers) -> Labels:
+def _best_path(similarity: Vectors, switch_costs: Floats) -> Labels:
     """Viterbi: the speakers that fit the clips best, less a cost for each change."""
-    totals, speakers = likeness[0].astype(np.float64), np.arange(likeness.shape[1])
-    came_from = np.zeros(likeness.shape, np.intp)
-    for step in range(1, len(likeness)):
+    totals, speakers = similarity[0].astype(np.float64), np.arange(similarity.shape[1])
+    came_from = np.zeros(similarity.shape, np.intp)
+    for step in range(1, len(similarity)):
         switched = totals.max() - switch_costs[step]
         came_from[step] = np.where(totals >= switched, speakers, totals.argmax())
-        totals = np.maximum(totals, switched) + likeness[step]
+        totals = np.maximum(totals, switched) + similarity[step]
     path = [int(totals.argmax())]
     for choices in came_from[:0:-1]:
         path.append(int(choices[path[-1]]))

@@ -13,7 +13,7 @@ from speechkit.core.transcript import RECOGNITION_RATE
 MEL_BINS = 40
 USUAL_DB = {75: -9, 220: 0, 600: -3, 950: -10, 1500: -11, 3200: -19, 5500: -21, 7400: -26}
 """By hertz: the mean of ten people in LibriSpeech."""
-MOST_GAIN_DB = 15
+MAX_GAIN_DB = 15
 SMOOTHING_BINS = 3
 """Finer detail belongs to the voices, and not to the line."""
 QUIET_SHARE = 0.4
@@ -29,7 +29,7 @@ class Equalizer:
     def __init__(self) -> None:
         self._power = np.full(MEL_BINS, 1e-9)
 
-    def listen(self, samples: Samples) -> None:
+    def measure(self, samples: Samples) -> None:
         """To each piece of the recording, before any is equalized. Loudness has no weight."""
         power = mel_power(samples, MEL_BINS)
         levels = power.sum(axis=0)
@@ -45,7 +45,7 @@ class Equalizer:
         lacking = np.interp(_HERTZ, [*USUAL_DB], [*USUAL_DB.values()])
         lacking -= 10 * np.log10(self._power)
         lacking -= np.median(lacking[(_HERTZ > 250) & (_HERTZ < 3100)])
-        gains = _SMOOTHING @ np.minimum(lacking, MOST_GAIN_DB) / _SMOOTHING.sum(axis=1)
+        gains = _SMOOTHING @ np.minimum(lacking, MAX_GAIN_DB) / _SMOOTHING.sum(axis=1)
         size = 1 << len(samples).bit_length()
         curve = np.interp(np.fft.rfftfreq(size, 1 / RECOGNITION_RATE), _HERTZ, 10 ** (gains / 20))
         return np.fft.irfft(np.fft.rfft(samples, size) * curve)[: len(samples)].astype(np.float32)

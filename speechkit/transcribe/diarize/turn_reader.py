@@ -18,9 +18,9 @@ from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
-from speechkit.transcribe.diarize.clustering import Speakers, find_speakers
+from speechkit.transcribe.diarize.clustering import Diarization, find_speakers
+from speechkit.transcribe.diarize.embeddings import ClipEmbeddings, Vectors, unit_length
 from speechkit.transcribe.diarize.equalizer import Equalizer
-from speechkit.transcribe.diarize.voices import ClipEmbeddings, Vectors, unit
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
 
@@ -69,7 +69,7 @@ class TurnReader:
             for window in windows:
                 if window.channel is None and not self._waiting:
                     await self._load_encoder()  # If it is missing, that is said at once.
-                await asyncio.to_thread(self._equalizer.listen, window.samples)
+                await asyncio.to_thread(self._equalizer.measure, window.samples)
                 await asyncio.to_thread(np.save, self._spool, window.samples)
                 self._waiting.append(replace(window, samples=np.empty(0, np.float32)))
 
@@ -78,7 +78,7 @@ class TurnReader:
         if self._known:
             async for window, _, vectors in self._embedded():
                 voices[window.channel] = voices.get(window.channel, 0) + vectors.sum(axis=0)
-        centres = [unit(voice) for voice in voices.values()]
+        centres = [unit_length(voice) for voice in voices.values()]
         names = dict(zip(channels, await self._name(centres, range(len(channels))), strict=True))
         if channels and self._options.speaker_count not in (None, len(channels)):
             self._reader.warnings.append(
@@ -94,13 +94,15 @@ class TurnReader:
         async for _, clips, vectors in self._embedded():
             clips_left.append(clips)
             parts.append(vectors)
-        heard = ClipEmbeddings.of(
+        embeddings = ClipEmbeddings.of(
             clips_left, np.concatenate(parts), self._equalizer.is_by_telephone
         )
         wanted = self._options.speaker_count
-        known = np.array([*self._known.values()], np.float32).reshape(-1, heard.vectors.shape[1])
+        known = np.array([*self._known.values()], np.float32).reshape(
+            -1, embeddings.vectors.shape[1]
+        )
         encoder = await self._load_encoder()
-        speakers = await asyncio.to_thread(find_speakers, heard, encoder, wanted, known)
+        speakers = await asyncio.to_thread(find_speakers, embeddings, encoder, wanted, known)
         self._reader.warnings += _count_warnings(speakers, wanted)
         names = iter(await self._name(list(speakers.centres), speakers.labels.tolist()))
 
@@ -134,7 +136,7 @@ class TurnReader:
         await self._load_encoder()  # Its absence is no fault of the clip's.
         try:
             samples, notes = await asyncio.to_thread(read_reference, audio, RECOGNITION_RATE, limit)
-            await asyncio.to_thread((own := Equalizer()).listen, samples)
+            await asyncio.to_thread((own := Equalizer()).measure, samples)
             with closing(WindowReader(samples, self._settings)) as reader:
                 while (windows := await reader.read()) is not None:
                     embeddings += [(await self._embed(window, own))[1] for window in windows]
@@ -147,13 +149,13 @@ class TurnReader:
                 code=error.code,
             ) from None
         self._reader.warnings += [f"The reference clip of {name!r}: {note}" for note in notes]
-        return unit(np.concatenate(embeddings).mean(axis=0))
+        return unit_length(np.concatenate(embeddings).mean(axis=0))
 
     async def _load(self, window: Window) -> Window:
         return replace(window, samples=await asyncio.to_thread(np.load, self._spool))
 
 
-def _count_warnings(speakers: Speakers, wanted: int | None) -> list[str]:
+def _count_warnings(speakers: Diarization, wanted: int | None) -> list[str]:
     found = len(speakers.centres)
     if wanted not in (None, found):
         return [f"{found} of {wanted} speakers could be told apart."]
@@ -172,8 +174,8 @@ def _names(
     """Each known name goes to the voice most like it. The rest are A, B... as they first speak."""
     names: dict[int, str] = {}
     pairs = [(float(voices[label] @ known[n]), label, n) for label in set(labels) for n in known]
-    for likeness, label, name in sorted(pairs, reverse=True):
-        if likeness >= threshold and label not in names and name not in names.values():
+    for similarity, label, name in sorted(pairs, reverse=True):
+        if similarity >= threshold and label not in names and name not in names.values():
             names[label] = name
     letters = ("".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size))
     for label in labels:

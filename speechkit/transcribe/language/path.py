@@ -10,7 +10,7 @@ LONGEST_ODDS = 1000.0
 LEAST_WEIGHT = 0.05
 
 
-def best_path(
+def language_path(
     pieces: Sequence[tuple[LanguageProbs, float]],
     change_cost: float,
     tolerance: float,

@@ -9,7 +9,7 @@ from speechkit.transcribe.routing import Route
 from speechkit.transcribe.windows import Window
 
 
-class ReportedHearing:
+class _DecodedWindow:
     """It keeps those words, so a window is heard twice only if its language is overruled."""
 
     reuses_encoding = False
@@ -18,21 +18,21 @@ class ReportedHearing:
         self._route = route
         self._window = window
         self._priority = priority
-        self._heard: dict[TranscribeOptions, Recognition] = {}
+        self._results: dict[TranscribeOptions, Recognition] = {}
 
     async def detect(self) -> LanguageProbs:
         options = self._route.options
-        heard = await self.recognize(options)
-        self._heard[replace(options, language=heard.language)] = heard
-        if heard.language is None or not heard.segments:
+        result = await self.recognize(options)
+        self._results[replace(options, language=result.language)] = result
+        if result.language is None or not result.segments:
             return {}
-        return {heard.language: heard.language_probability or 1}
+        return {result.language: result.language_probability or 1}
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         return [await self.detect()] * len(spans)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
-        if options not in self._heard:
+        if options not in self._results:
             recognizer, samples = self._route.recognizer, self._window.levelled()
-            self._heard[options] = await recognizer.recognize(samples, options, self._priority)
-        return self._heard[options]
+            self._results[options] = await recognizer.recognize(samples, options, self._priority)
+        return self._results[options]

@@ -22,13 +22,13 @@ class AudioBuffer:
     def add(self, samples: Samples) -> None:
         self._audio += samples.tobytes()
 
-    def drop_until(self, place: int) -> None:
-        if place > self.first:
-            del self._audio[: (place - self.first) * SAMPLE_BYTES]
-            self.first = place
+    def drop_until(self, position: int) -> None:
+        if position > self.first:
+            del self._audio[: (position - self.first) * SAMPLE_BYTES]
+            self.first = position
 
     def samples(self, first: int, end: int) -> Samples:
-        start, stop = (max(0, place - self.first) * SAMPLE_BYTES for place in (first, end))
+        start, stop = (max(0, position - self.first) * SAMPLE_BYTES for position in (first, end))
         return np.frombuffer(self._audio[start:stop], np.float32)
 
     def quietest(self, first: int, frames: int) -> int:

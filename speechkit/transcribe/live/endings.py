@@ -33,31 +33,31 @@ class Endings:
     doubtful_seconds: float
     unfinished_seconds: float
 
-    def wait(self, chance: float, heard: Transcript) -> float:
-        """The silence that ends the turn, or 0 if it is finished. `chance` is the model's."""
-        text = heard.text if (heard.confidence or 1) >= LEAST_CONFIDENCE else ""
-        is_english = heard.language in ("en", None)
+    def wait(self, probability: float, transcript: Transcript) -> float:
+        """The silence that ends the turn, or 0 if it is finished. `probability` is the model's."""
+        text = transcript.text if (transcript.confidence or 1) >= LEAST_CONFIDENCE else ""
+        is_english = transcript.language in ("en", None)
         if _TRAILS_OFF.search(text) or (is_english and _ENGLISH_LEAD_IN.search(text)):
             return self.unfinished_seconds
         if _FULL_STOP.search(text):
-            return 0 if _is_true_stop(chance, heard) else self.doubtful_seconds
+            return 0 if _is_true_stop(probability, transcript) else self.doubtful_seconds
         # Some recognizers never punctuate, and Whisper seldom does after a number.
         if not _FORMATTED.search(text) or _FIGURE.search(text):
-            return 0 if chance > FINISHED else self.doubtful_seconds
-        return self.doubtful_seconds if chance > FINISHED else self.unfinished_seconds
+            return 0 if probability > FINISHED else self.doubtful_seconds
+        return self.doubtful_seconds if probability > FINISHED else self.unfinished_seconds
 
 
-def _is_true_stop(chance: float, heard: Transcript) -> bool:
+def _is_true_stop(probability: float, transcript: Transcript) -> bool:
     """Whisper ends two in five broken sentences with a full stop, but is less sure of those."""
-    if not (tokens := heard.segments[-1].logprobs):
-        return chance > FINISHED_WITH_FULL_STOP
+    if not (tokens := transcript.segments[-1].logprobs):
+        return probability > FINISHED_WITH_FULL_STOP
     *words, stop = (math.exp(token.logprob) for token in tokens[-3:])
     # It writes a filler or a broken word as some other word, which it is far from sure of.
     if len(words) == 2 and words[0] > SURE_WORD and words[1] < GUESSED_WORD:
         return False
-    return _log_odds(chance) + STOP_WEIGHT * _log_odds(stop) > FINISHED_LOG_ODDS
+    return _log_odds(probability) + STOP_WEIGHT * _log_odds(stop) > FINISHED_LOG_ODDS
 
 
-def _log_odds(chance: float) -> float:
-    chance = min(max(chance, 0.001), 0.999)
-    return math.log(chance / (1 - chance))
+def _log_odds(probability: float) -> float:
+    probability = min(max(probability, 0.001), 0.999)
+    return math.log(probability / (1 - probability))

@@ -13,9 +13,9 @@ from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.live.turn import Turn
 from speechkit.transcribe.live.turn_buffer import TurnBuffer
 from speechkit.transcribe.live.turn_detector import TurnRules
-from speechkit.transcribe.windows import THRESHOLD
+from speechkit.transcribe.windows import VAD_PROBABILITY
 
-RULES = TurnRules(threshold=THRESHOLD, silence_seconds=1.0)
+RULES = TurnRules(threshold=VAD_PROBABILITY, silence_seconds=1.0)
 """Nobody waits for an answer, so a turn is long, and soft speech counts as in a file."""
 
 
@@ -34,7 +34,7 @@ async def follow(
         recognizer.conclude(turn.transcript)
         found.put_nowait(turn.transcript)
 
-    async def listen() -> None:
+    async def feed() -> None:
         try:
             async with aclosing(audio):
                 async for samples in audio:
@@ -47,11 +47,11 @@ async def follow(
         finally:
             found.put_nowait(None)
 
-    listener = tasks.start(listen())
+    feeder = tasks.start(feed())
     try:
         while (item := await found.get()) is not None:
             for each in item if isinstance(item, list) else [item]:
                 yield each
-        await listener
+        await feeder
     finally:
         await tasks.close()

@@ -31,7 +31,7 @@ class LiveRecognizer:
     def __init__(
         self,
         transcribe: Transcribe,
-        spare: Callable[[], int],
+        free_windows: Callable[[], int],
         count: Callable[[Transcript], None],
     ) -> None:
         """`count` takes each turn for the metrics, once, however often its audio was heard."""
@@ -39,13 +39,13 @@ class LiveRecognizer:
         self.gives_partials = True
         self.scores_endings = False
         """Whether a hearing that may end a turn has its tokens' probabilities, asked for or not."""
-        self.spare = spare
+        self.free_windows = free_windows
         """How many more partial hearings would hold up nothing else. Below 0, some already do."""
         self._count = count
         self._transcribe = transcribe
         self._language: str | None = None
 
-    async def hear(
+    async def decode(
         self, samples: Samples, is_partial: bool = False, given: Effort | None = None
     ) -> Transcript:
         """It is a task of its own, or one task's only work."""

@@ -12,21 +12,21 @@ from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.transcribe.live.audio_buffer import AudioBuffer
 from speechkit.transcribe.live.live_recognizer import LiveRecognizer
-from speechkit.transcribe.live.partials import Partials, StartTask
+from speechkit.transcribe.live.partials import PartialScheduler, StartTask
 from speechkit.transcribe.live.stable_words import Ending
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector
 
 SETTLING = ((8 * RATE, 0.35), (20 * RATE, 0))
 """A piece so long is final at a pause of so many seconds, so it is not heard again and again."""
-LONGEST_PIECE = 28 * RATE
+MAX_PIECE_SAMPLES = 28 * RATE
 SEARCHED_FRAMES = 250
 """With no pause, a piece ends at the quietest of its last frames."""
 CONTEXT_SAMPLES = 4 * RATE
 """A piece is not shortened to less."""
 LONG_PAUSE_SECONDS = 0.6
 """All words before such a pause are given, though the turn goes on."""
-BACKLOG = 8
+MAX_PENDING_PIECES = 8
 """Pieces that may wait for the recognizer before the audio does."""
 
 OnWords: TypeAlias = Callable[[str, list[Segment]], None]
@@ -36,7 +36,7 @@ OnWords: TypeAlias = Callable[[str, list[Segment]], None]
 @dataclass
 class PendingPause:
     at: int
-    hearing: asyncio.Task[Transcript] | None = None
+    decoding: asyncio.Task[Transcript] | None = None
     """Started at once, in case the turn ends here."""
     effort: Effort = field(default_factory=Effort)
     is_given: bool = False
@@ -46,64 +46,67 @@ class PartialDecoder:
     """The tape holds the piece that is still growing. Places are samples of the stream."""
 
     def __init__(
-        self, tape: AudioBuffer, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords
+        self, audio: AudioBuffer, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords
     ) -> None:
         self.turn = Turn()
         self.pause: PendingPause | None = None
-        self._tape = tape
+        self._audio = audio
         self._recognizer = recognizer
         self._start = start
         self._on_words = on_words
-        self._partials = Partials(recognizer, start, self._offer)
+        self._partials = PartialScheduler(recognizer, start, self._offer)
         self._previous: Turn | None = None
         self._past_pauses: list[PendingPause] = []
 
-    def hear_pause(self, at: int, may_end: bool) -> None:
-        pause = self.pause = PendingPause(max(at, self._tape.first))
-        self._partials.give_way(may_be_ending=True)
-        if may_end or self._recognizer.spare() >= 0:
-            pause.hearing = self._hear(pause.at, pause.effort)
-            self._partials.follow(pause.hearing, pause.at, "pause")
+    def decode_at_pause(self, at: int, may_end: bool) -> None:
+        pause = self.pause = PendingPause(max(at, self._audio.first))
+        self._partials.preempt(may_be_ending=True)
+        if may_end or self._recognizer.free_windows() >= 0:
+            pause.decoding = self._decode(pause.at, pause.effort)
+            self._partials.follow(pause.decoding, pause.at, "pause")
 
     def resume(self, paused_seconds: float) -> None:
         pause, self.pause = self.pause, None
         if pause is None:
             return
-        length = pause.at - self._tape.first
+        length = pause.at - self._audio.first
         if any(length >= least and paused_seconds >= seconds for least, seconds in SETTLING):
-            self.settle(pause.at, pause.hearing)
+            self.end_piece(pause.at, pause.decoding)
         elif self._gives_partials:
             pause.effort.is_quick = True  # It is now only one more partial hearing.
             self._past_pauses.append(pause)
         else:
             self._partials.stop()
 
-    def settle(self, end: int, hearing: asyncio.Task[Transcript] | None = None) -> None:
+    def end_piece(self, end: int, decoding: asyncio.Task[Transcript] | None = None) -> None:
         """End the piece here."""
-        self._partials.stop(but=hearing)
-        self.turn.pieces.append(hearing or self._hear(end))
+        self._partials.stop(but=decoding)
+        self.turn.pieces.append(decoding or self._decode(end))
         self.pause, self._past_pauses = None, []
-        self._tape.drop_until(end)
+        self._audio.drop_until(end)
 
-    def settle_all(self) -> None:
-        tape, pause = self._tape, self.pause
-        if not (pause and pause.hearing):
-            self.settle(tape.end)
+    def end_last_piece(self) -> None:
+        audio, pause = self._audio, self.pause
+        if not (pause and pause.decoding):
+            self.end_piece(audio.end)
             return
-        self._partials.stop(but=pause.hearing)
-        audio = tape.samples(tape.first, tape.end)
-        checked = self._checked(pause.hearing, audio, pause.at - tape.first)
-        self.settle(tape.end, self._start(checked))
+        self._partials.stop(but=pause.decoding)
+        samples = audio.samples(audio.first, audio.end)
+        checked = self._checked(pause.decoding, samples, pause.at - audio.first)
+        self.end_piece(audio.end, self._start(checked))
 
-    async def bound(self, paused_seconds: float) -> None:
+    async def limit(self, paused_seconds: float) -> None:
         """Keep the piece short, and the pieces that are still unheard few."""
-        tape = self._tape
-        if tape.end - tape.first >= LONGEST_PIECE:
+        audio = self._audio
+        if audio.end - audio.first >= MAX_PIECE_SAMPLES:
             self.resume(paused_seconds)
-        if tape.end - tape.first >= LONGEST_PIECE:
-            self.settle(tape.quietest(tape.end - SEARCHED_FRAMES * FRAME, SEARCHED_FRAMES))
-        if len(unheard := [each for each in self.turn.pieces if not each.done()]) > BACKLOG:
-            await asyncio.wait(unheard[:1])
+        if audio.end - audio.first >= MAX_PIECE_SAMPLES:
+            self.end_piece(audio.quietest(audio.end - SEARCHED_FRAMES * FRAME, SEARCHED_FRAMES))
+        if (
+            len(pending := [each for each in self.turn.pieces if not each.done()])
+            > MAX_PENDING_PIECES
+        ):
+            await asyncio.wait(pending[:1])
 
     def take_turn(self) -> Turn:
         """After its last piece is settled."""
@@ -116,41 +119,41 @@ class PartialDecoder:
             piece.cancel()
         self._recognizer.conclude(self.turn.transcript)
         self.turn, self.pause, self._past_pauses = Turn(), None, []
-        self._tape.drop_until(self._tape.end)
+        self._audio.drop_until(self._audio.end)
 
-    def listen(self, detector: TurnDetector) -> None:
+    def update(self, detector: TurnDetector) -> None:
         """Give the words that are known, and start a partial hearing if one is due."""
-        pause, tape = self.pause, self._tape
+        pause, audio = self.pause, self._audio
         if not pause:
-            self._partials.give_way(may_be_ending=detector.is_silent)
+            self._partials.preempt(may_be_ending=detector.is_silent)
         self._give(self.turn.catch_up(only_silence=not self._gives_partials))
         if self.turn.pieces or not self._gives_partials:
             return
-        if pause and pause.hearing and has_succeeded(pause.hearing) and not pause.is_given:
+        if pause and pause.decoding and has_succeeded(pause.decoding) and not pause.is_given:
             if detector.pause_seconds >= LONG_PAUSE_SECONDS:
                 pause.is_given = True
-                self._offer(pause.hearing.result(), "long pause")
-        elif detector.is_speaking and self._partials.is_due(tape.first, tape.end):
+                self._offer(pause.decoding.result(), "long pause")
+        elif detector.is_speaking and self._partials.is_due(audio.first, audio.end):
             self._shorten()
-            self._partials.hear(tape.samples(tape.first, tape.end), tape.end)
+            self._partials.decode(audio.samples(audio.first, audio.end), audio.end)
 
     @property
     def _gives_partials(self) -> bool:
         is_next = self._previous is None or self._previous.is_finished
         return self._recognizer.gives_partials and is_next
 
-    def _hear(self, end: int, effort: Effort | None = None) -> asyncio.Task[Transcript]:
-        samples = self._tape.samples(self._tape.first, end)
-        return self._start(self._recognizer.hear(samples, given=effort))
+    def _decode(self, end: int, effort: Effort | None = None) -> asyncio.Task[Transcript]:
+        samples = self._audio.samples(self._audio.first, end)
+        return self._start(self._recognizer.decode(samples, given=effort))
 
     async def _checked(
-        self, early: asyncio.Task[Transcript], audio: Samples, heard: int
+        self, early: asyncio.Task[Transcript], samples: Samples, decoded: int
     ) -> Transcript:
         """The early hearing, unless speech has come since, too late or too soft to be detected."""
-        rest = await self._recognizer.hear(audio[heard:])
+        rest = await self._recognizer.decode(samples[decoded:])
         if rest.segments:
             early.cancel()
-            return await self._recognizer.hear(audio)
+            return await self._recognizer.decode(samples)
         transcript = await early
         transcript.duration += rest.duration
         return transcript
@@ -158,16 +161,16 @@ class PartialDecoder:
     def _shorten(self) -> None:
         """Audio whose words are given only slows each hearing down, the last one too."""
         for pause in reversed(self._past_pauses):
-            if self._tape.end - pause.at < CONTEXT_SAMPLES or not pause.hearing:
+            if self._audio.end - pause.at < CONTEXT_SAMPLES or not pause.decoding:
                 continue
-            if has_succeeded(pause.hearing) and self.turn.shorten(pause.hearing.result()):
-                self._tape.drop_until(pause.at)
+            if has_succeeded(pause.decoding) and self.turn.shorten(pause.decoding.result()):
+                self._audio.drop_until(pause.at)
                 self._past_pauses = []  # Their hearings start too early.
                 return
 
-    def _offer(self, heard: Transcript, ending: Ending) -> None:
+    def _offer(self, transcript: Transcript, ending: Ending) -> None:
         if self._gives_partials:
-            self._give(self.turn.catch_up() + self.turn.offer(heard, ending))
+            self._give(self.turn.catch_up() + self.turn.offer(transcript, ending))
 
     def _give(self, segments: list[Segment]) -> None:
         if segments:

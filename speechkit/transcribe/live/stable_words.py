@@ -37,12 +37,12 @@ _NUMBER = regex.compile(
 _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 
 
-class _Words:
-    def __init__(self, heard: Transcript) -> None:
-        self.text = "".join(segment.text for segment in heard.segments)
-        self.language = heard.language
+class _TranscriptWords:
+    def __init__(self, transcript: Transcript) -> None:
+        self.text = "".join(segment.text for segment in transcript.segments)
+        self.language = transcript.language
         words = split_words(self.text)
-        self.readings = [" ".join(comparable_words(word, heard.language)) for word in words]
+        self.readings = [" ".join(comparable_words(word, transcript.language)) for word in words]
         # Hearings regroup a row of numbers freely, so it is given whole, and is no landmark.
         self.keys = [
             "" if _NUMBER.search(word) else reading.replace(" ", "")
@@ -74,15 +74,15 @@ class StableWords:
 
     def __init__(self) -> None:
         self._given = ""
-        self._hearings: deque[_Words] = deque(maxlen=HEARINGS)
+        self._recent: deque[_TranscriptWords] = deque(maxlen=HEARINGS)
 
-    def offer(self, heard: Transcript, ending: Ending = "speech") -> list[Segment]:
+    def offer(self, transcript: Transcript, ending: Ending = "speech") -> list[Segment]:
         """The words that this hearing makes stable."""
-        words, confidence = _Words(heard), heard.confidence or 1
-        if heard.finish_reason != "stop":
-            self._hearings.clear()  # Else its hole would count as agreeing with the next one's.
+        words, confidence = _TranscriptWords(transcript), transcript.confidence or 1
+        if transcript.finish_reason != "stop":
+            self._recent.clear()  # Else its hole would count as agreeing with the next one's.
             return []
-        self._hearings.appendleft(words)
+        self._recent.appendleft(words)
         if confidence < LEAST_CONFIDENCE:
             return []
         first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
@@ -97,15 +97,15 @@ class StableWords:
         if end <= first:
             return []
         self._given += "".join(words.keys[first:end])
-        return _excerpt(heard, words.cuts[first], words.cuts[end])
+        return _excerpt(transcript, words.cuts[first], words.cuts[end])
 
     def forget(self, opening: Transcript) -> bool:
         """Take later hearings to start after this one, if its words and some more are given."""
         # The audio is then dropped, so words that this hearing lacks would be lost for good.
         is_whole = (opening.confidence or 1) > FAULTY_CONFIDENCE and opening.finish_reason == "stop"
-        if not (self._hearings and is_whole):
+        if not (self._recent and is_whole):
             return False
-        letters, latest = "".join(_Words(opening).keys), self._hearings[0]
+        letters, latest = "".join(_TranscriptWords(opening).keys), self._recent[0]
         cut = latest.count_like(letters)
         before = "".join(latest.keys[:cut])
         rest = "".join(latest.keys[cut : latest.count_like(self._given)])
@@ -116,16 +116,16 @@ class StableWords:
         if len(letters) + len(rest) > len(self._given) + MISSED_LETTERS:
             return False  # The last hearing has to find them, to name them in a warning.
         self._given = rest
-        for words in self._hearings:
+        for words in self._recent:
             count = words.count_like(letters)
             del words.keys[:count], words.readings[:count]
         return True
 
-    def finish(self, heard: Transcript) -> tuple[list[Segment], list[str]]:
+    def finish(self, transcript: Transcript) -> tuple[list[Segment], list[str]]:
         """The rest of the last hearing, and a warning if it or an earlier one skipped words."""
         if not self._given:
-            return heard.segments, []
-        words = _Words(heard)
+            return transcript.segments, []
+        words = _TranscriptWords(transcript)
         count = words.count_like(self._given)
         surplus = len("".join(words.keys[:count])) - len(self._given)
         warnings = []
@@ -135,12 +135,12 @@ class StableWords:
         elif surplus > MISSED_LETTERS:
             whole = words.text[: words.cuts[count]].strip()
             warnings.append(f"Some words were missed at first. Heard again, they are {whole!r}.")
-        return _excerpt(heard, words.cuts[count], len(words.text)), warnings
+        return _excerpt(transcript, words.cuts[count], len(words.text)), warnings
 
-    def _count_agreed(self, hearings: int) -> int:
+    def _count_agreed(self, count: int) -> int:
         """The new words on which so many of the latest hearings agree."""
-        latest = [*self._hearings][:hearings]
-        if len(latest) < hearings or len({words.language for words in latest}) > 1:
+        latest = [*self._recent][:count]
+        if len(latest) < count or len({words.language for words in latest}) > 1:
             return 0
         rests = (words.readings[words.count_like(self._given) :] for words in latest)
         return len([*takewhile(lambda each: len(set(each)) == 1, zip(*rests, strict=False))])
@@ -151,10 +151,10 @@ def _trailing(word: str) -> str:
     return found[0] if found else ""
 
 
-def _excerpt(heard: Transcript, first: int, end: int) -> list[Segment]:
+def _excerpt(transcript: Transcript, first: int, end: int) -> list[Segment]:
     """These characters of its text. Times within a segment are by an even pace."""
     parts, offset = [], 0
-    for segment in heard.segments:
+    for segment in transcript.segments:
         text = segment.text
         start, stop = max(first - offset, 0), min(end - offset, len(text))
         offset += len(text)

@@ -23,9 +23,9 @@ class Turn:
         self.is_finished = False
         self._stable = StableWords()
 
-    def offer(self, heard: Transcript, ending: Ending) -> list[Segment]:
+    def offer(self, transcript: Transcript, ending: Ending) -> list[Segment]:
         """A hearing of the piece that is still growing."""
-        return [] if self.pieces else self._add(self._stable.offer(heard, ending), heard)
+        return [] if self.pieces else self._add(self._stable.offer(transcript, ending), transcript)
 
     def shorten(self, opening: Transcript) -> bool:
         """Whether the growing piece can do without the audio of this hearing, from now on."""
@@ -65,10 +65,10 @@ class Turn:
         if piece.finish_reason != "stop":
             whole.finish_reason = piece.finish_reason
 
-    def _add(self, segments: list[Segment], heard: Transcript) -> list[Segment]:
+    def _add(self, segments: list[Segment], transcript: Transcript) -> list[Segment]:
         whole = self.transcript
         # What opens a hearing has no space of its own.
-        is_opening = bool(segments) and heard.text.startswith(segments[0].text)
+        is_opening = bool(segments) and transcript.text.startswith(segments[0].text)
         count = len(whole.segments)
         for segment in segments:
             before, text = whole.segments[-1].text if whole.segments else "", segment.text

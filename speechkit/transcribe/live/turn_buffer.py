@@ -15,7 +15,7 @@ from speechkit.transcribe.live.partials import StartTask
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector, TurnRules
 
-LEAST_LEAD = round(0.6 * RATE)
+MIN_LEAD_SAMPLES = round(0.6 * RATE)
 """The detector wakes late, so the recognizer hears this much before it, whatever the padding."""
 IDLE_SAMPLES = 30 * RATE
 """Audio with no speech found in it is kept this long, for a caller who commits it anyway."""
@@ -37,11 +37,11 @@ class TurnBuffer:
         self._start_task = start
         self._limit = round(max_seconds * RATE)
         self._detector = TurnDetector()
-        self._tape = AudioBuffer()
-        self._hearings = PartialDecoder(self._tape, recognizer, start, on_words)
+        self._audio = AudioBuffer()
+        self._decoder = PartialDecoder(self._audio, recognizer, start, on_words)
         self._first = 0  # Of the turn. Its settled pieces are off the tape.
         self._speech_from: int | None = None
-        self._chance: asyncio.Task[float] | None = None  # That this pause ends the turn.
+        self._end_probability: asyncio.Task[float] | None = None  # That this pause ends the turn.
 
     @property
     def is_quiet(self) -> bool:
@@ -50,7 +50,7 @@ class TurnBuffer:
     @property
     def seconds(self) -> float:
         """Of the whole stream."""
-        return self._tape.end / RATE
+        return self._audio.end / RATE
 
     def require_room(self, samples: int) -> None:
         if self._spoken + samples > self._limit:
@@ -65,105 +65,111 @@ class TurnBuffer:
     ) -> AsyncGenerator[TurnStart | Turn, None]:
         """With no rules, the audio waits for `commit`. It waits for any verdict on a pause, so
         that the turns are the same however fast the audio comes."""
-        tape, detector, hearings = self._tape, self._detector, self._hearings
-        tape.add(samples)
+        audio, detector, decoder = self._audio, self._detector, self._decoder
+        audio.add(samples)
         for change, at in detector.push(samples, (rules or TurnRules()).threshold):
             if change == "start":
                 self._begin(at, rules)
             elif change == "pause":
                 self._pause(at, rules)
             elif change == "resume":
-                self._drop_chance()
-                hearings.resume(detector.pause_seconds)
+                self._cancel_end_probability()
+                decoder.resume(detector.pause_seconds)
             if rules and self._speech_from is not None and not self.is_in_turn:
                 self.is_in_turn = True
                 padded = self._speech_from - round(rules.padding_seconds * RATE)
-                yield TurnStart(hearings.turn.id, max(self._first, padded) / RATE)
+                yield TurnStart(decoder.turn.id, max(self._first, padded) / RATE)
             if rules and detector.is_pausing and await self._has_ended(rules):
                 # What the recognizer has not heard may hold the soft start of the next turn.
-                at, pause = max(at, tape.first), hearings.pause
-                hearings.settle(pause.at if pause else at, pause.hearing if pause else None)
+                at, pause = max(at, audio.first), decoder.pause
+                decoder.end_piece(pause.at if pause else at, pause.decoding if pause else None)
                 yield self._end(at)
         if rules and self.is_in_turn and self._spoken >= self._limit:
             yield self.commit()  # The speech goes on in a turn of its own.
-        elif rules and not self.is_in_turn and not hearings.turn.pieces:
-            self._drop_until(tape.end - min(IDLE_SAMPLES, self._limit))
+        elif rules and not self.is_in_turn and not decoder.turn.pieces:
+            self._drop_until(audio.end - min(IDLE_SAMPLES, self._limit))
         else:
-            if not (rules and hearings.pause):
-                await hearings.bound(detector.pause_seconds)
-            hearings.listen(detector)
+            if not (rules and decoder.pause):
+                await decoder.limit(detector.pause_seconds)
+            decoder.update(detector)
 
     def add(self, samples: Samples) -> None:
         """The last of the audio before `commit` or `clear`."""
-        self._tape.add(samples)
+        self._audio.add(samples)
         for _ in self._detector.push(samples, TurnRules().threshold):
             pass
 
     def commit(self) -> Turn:
-        held = self._tape.end - self._first
+        held = self._audio.end - self._first
         if held < SHORTEST_COMMIT_SECONDS * RATE and not self.is_in_turn:
             raise InvalidRequestError(
                 f"The buffer holds {held * 1000 // RATE} ms of audio; at least 100 ms is needed.",
                 code="input_audio_buffer_commit_empty",
             )
-        self._hearings.settle_all()
-        return self._end(self._tape.end)
+        self._decoder.end_last_piece()
+        return self._end(self._audio.end)
 
     def commit_silence(self) -> Turn:
         """A turn of what has been silent, less its end, which may be the soft start of speech."""
-        self._hearings.settle(end := max(self._tape.first, self._tape.end - LEAST_LEAD))
+        self._decoder.end_piece(end := max(self._audio.first, self._audio.end - MIN_LEAD_SAMPLES))
         return self._end(end)
 
     def clear(self) -> None:
-        self._hearings.clear()
+        self._decoder.clear()
         self._reset()
 
     @property
     def _spoken(self) -> int:
         """The turn's samples, less any silence before its speech."""
-        return 0 if self._speech_from is None else self._tape.end - self._speech_from
+        return 0 if self._speech_from is None else self._audio.end - self._speech_from
 
     def _begin(self, at: int, rules: TurnRules | None) -> None:
         self._speech_from = at
-        if rules and not self._hearings.turn.pieces:
-            self._drop_until(at - max(LEAST_LEAD, round(rules.padding_seconds * RATE)))
-        elif at - self._tape.first > 4 * LEAST_LEAD:  # It may hold speech too soft for us.
-            self._hearings.settle(at - LEAST_LEAD)
+        if rules and not self._decoder.turn.pieces:
+            self._drop_until(at - max(MIN_LEAD_SAMPLES, round(rules.padding_seconds * RATE)))
+        elif at - self._audio.first > 4 * MIN_LEAD_SAMPLES:  # It may hold speech too soft for us.
+            self._decoder.end_piece(at - MIN_LEAD_SAMPLES)
 
     def _pause(self, at: int, rules: TurnRules | None) -> None:
         if model := rules and rules.endings and rules.endings.model:
-            recent = self._tape.samples(at - model.context_samples, at)
-            self._chance = self._start_task(model.end_probability(recent))
-        self._hearings.hear_pause(at, may_end=rules is not None)
+            recent = self._audio.samples(at - model.context_samples, at)
+            self._end_probability = self._start_task(model.end_probability(recent))
+        self._decoder.decode_at_pause(at, may_end=rules is not None)
 
     async def _has_ended(self, rules: TurnRules) -> bool:
-        pause, chance, seconds = self._hearings.pause, self._chance, self._detector.pause_seconds
+        pause, probability, seconds = (
+            self._decoder.pause,
+            self._end_probability,
+            self._detector.pause_seconds,
+        )
         if seconds < rules.silence_seconds:
             return False
-        if not (chance and pause and pause.hearing and rules.endings):
+        if not (probability and pause and pause.decoding and rules.endings):
             return True
-        if not (chance.done() and pause.hearing.done()):
-            await asyncio.wait([chance, pause.hearing])
+        if not (probability.done() and pause.decoding.done()):
+            await asyncio.wait([probability, pause.decoding])
         # Whichever has failed has no say.
-        heard = pause.hearing.result() if has_succeeded(pause.hearing) else Transcript()
-        return seconds >= rules.endings.wait(chance.result() if has_succeeded(chance) else 1, heard)
+        transcript = pause.decoding.result() if has_succeeded(pause.decoding) else Transcript()
+        return seconds >= rules.endings.wait(
+            probability.result() if has_succeeded(probability) else 1, transcript
+        )
 
     def _end(self, at: int) -> Turn:
-        turn = self._hearings.take_turn()
+        turn = self._decoder.take_turn()
         turn.stopped_at = at / RATE if self.is_in_turn else None
         self._reset()
         return turn
 
     def _reset(self) -> None:
         self._detector.forget_turn()
-        self._drop_chance()
-        self._first, self._speech_from, self.is_in_turn = self._tape.first, None, False
+        self._cancel_end_probability()
+        self._first, self._speech_from, self.is_in_turn = self._audio.first, None, False
 
-    def _drop_chance(self) -> None:
-        if self._chance:
-            self._chance.cancel()
-            self._chance = None
+    def _cancel_end_probability(self) -> None:
+        if self._end_probability:
+            self._end_probability.cancel()
+            self._end_probability = None
 
-    def _drop_until(self, place: int) -> None:
-        self._tape.drop_until(place)
-        self._first = self._tape.first
+    def _drop_until(self, position: int) -> None:
+        self._audio.drop_until(position)
+        self._first = self._audio.first

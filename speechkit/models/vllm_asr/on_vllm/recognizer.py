@@ -19,10 +19,10 @@ from speechkit.models.vllm.beam_search import beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine
 from speechkit.models.vllm_asr.architectures import family_name
 from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
-from speechkit.models.vllm_asr.hearing import RepeatedHearing
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
 from speechkit.models.vllm_asr.on_vllm.speech_model import AsrModel
+from speechkit.models.vllm_asr.window import UncachedWindow
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
@@ -81,9 +81,9 @@ class VllmRecognizer:
     def detects_languages(self) -> bool:
         return self._has_detection_prompt or self.model.prompts.names_language
 
-    def encode(self, samples: Samples, priority: int) -> RepeatedHearing:
+    def encode(self, samples: Samples, priority: int) -> UncachedWindow:
         detect = partial(self._detect, priority=priority)
-        return RepeatedHearing(samples, detect, partial(self._write, samples, priority=priority))
+        return UncachedWindow(samples, detect, partial(self._write, samples, priority=priority))
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: int

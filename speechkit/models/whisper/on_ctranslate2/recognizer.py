@@ -39,11 +39,11 @@ from speechkit.text.split import split_sentences
 
 BATCH_WINDOWS = 8
 SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
-LEAST_PROBABILITY = 1e-30
+MIN_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True)
-class _Writing:
+class _DecodeJob:
     encodings: Encodings
     frames: int
     options: TranscribeOptions
@@ -54,7 +54,7 @@ class _Writing:
 
 
 @dataclass(frozen=True)
-class _Detection:
+class _DetectJob:
     encodings: Encodings
     spans: Sequence[tuple[int, int]] | None
 
@@ -67,10 +67,10 @@ class _CTranslate2Window:
         self._priority = priority
 
     async def detect(self) -> LanguageProbs:
-        return (await self._model.detect(_Detection(self._encodings, None), self._priority))[0]
+        return (await self._model.detect(_DetectJob(self._encodings, None), self._priority))[0]
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        return await self._model.detect(_Detection(self._encodings, spans), self._priority)
+        return await self._model.detect(_DetectJob(self._encodings, spans), self._priority)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         write = partial(self._model.write, self._encodings, priority=self._priority)
@@ -109,7 +109,7 @@ class CTranslate2Whisper:
     def close(self) -> None:
         self._batches.close()
 
-    async def detect(self, job: _Detection, priority: int) -> list[LanguageProbs]:
+    async def detect(self, job: _DetectJob, priority: int) -> list[LanguageProbs]:
         # With the encoding made it is a moment's work, and a window's text is waiting for it.
         urgency = priority - job.encodings.is_made / 2
         return list(await self._batches.submit(job, urgency, kind=object()))
@@ -118,26 +118,26 @@ class CTranslate2Whisper:
         self, encodings: Encodings, options: TranscribeOptions, priority: int
     ) -> Recognition:
         return await with_least_padding(
-            lambda frames: self._submit(_Writing(encodings, frames, options), priority),
+            lambda frames: self._submit(_DecodeJob(encodings, frames, options), priority),
             encodings.frames,
             options,
             self._short_languages,
         )
 
-    async def _submit(self, job: _Writing, priority: int) -> Recognition:
+    async def _submit(self, job: _DecodeJob, priority: int) -> Recognition:
         decoding = replace(job.options, language=None, word_times=False, logprobs=False)
         kind = (decoding, is_timed(len(job.samples)), job.frames)
-        heard: Recognition = await self._batches.submit(job, priority, kind)
-        return heard
+        result: Recognition = await self._batches.submit(job, priority, kind)
+        return result
 
     def _run(self, jobs: list[Any]) -> Sequence[object]:
         with self._networks.working():
-            if not isinstance(job := jobs[0], _Detection):
-                return self._write(jobs)
+            if not isinstance(job := jobs[0], _DetectJob):
+                return self._decode(jobs)
             states = job.encodings.whole() if job.spans is None else job.encodings.parts(job.spans)
             return [self._detected(ctranslate2.StorageView.from_array(states))]
 
-    def _write(self, jobs: list[_Writing]) -> list[Recognition]:
+    def _decode(self, jobs: list[_DecodeJob]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
         # Only the decoder gains from a batch. The encoder's attention would outgrow the caches.
         states = np.stack([job.encodings.padded_to(job.frames) for job in jobs])
@@ -196,17 +196,17 @@ class CTranslate2Whisper:
 
     def _detected(self, encoded: Any) -> list[LanguageProbs]:
         rankings = self._networks.decoder.detect_language(encoded)
-        return [{token.strip("<|>"): chance for token, chance in each} for each in rankings]
+        return [{token.strip("<|>"): prob for token, prob in each} for each in rankings]
 
-    def _languages(self, jobs: list[_Writing], encoded: Any) -> list[LanguageChoice]:
+    def _languages(self, jobs: list[_DecodeJob], encoded: Any) -> list[LanguageChoice]:
         languages = [self._checkpoint.language(job.options.language) for job in jobs]
         if any(language.token is None for language in languages):
-            for index, chances in enumerate(self._detected(encoded)):
-                languages[index] = languages[index].or_detected(chances)
+            for index, probs in enumerate(self._detected(encoded)):
+                languages[index] = languages[index].or_detected(probs)
         return languages
 
     def _aligned(
-        self, segments: list[Segment], encoded: States, start: list[int], job: _Writing
+        self, segments: list[Segment], encoded: States, start: list[int], job: _DecodeJob
     ) -> list[Segment]:
         """Generating gives no figure for each token, so the text is run through once more."""
         tokens = [token for segment in segments for token in segment.tokens]
@@ -217,7 +217,7 @@ class CTranslate2Whisper:
             max(len(job.samples) // HOP, 16),  # Its median filter needs a few frames.
         )
         if job.options.logprobs:
-            logprobs = np.log(np.maximum(result.text_token_probs, LEAST_PROBABILITY)).tolist()
+            logprobs = np.log(np.maximum(result.text_token_probs, MIN_PROBABILITY)).tolist()
             segments = with_logprobs(segments, self.vocabulary, zip(tokens, logprobs, strict=False))
         if not job.options.word_times:
             return segments

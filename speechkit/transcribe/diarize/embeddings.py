@@ -12,7 +12,7 @@ from speechkit.transcribe.diarize.clips import Clip, shared_seconds
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
-Numbers: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 
 PRIOR_SECONDS = 3.0
 """The weight of the encoder's usual spread, beside the one that the recording shows."""
@@ -25,7 +25,7 @@ NEEDED, NEEDED_BY_TELEPHONE = (1.27, 1.5), (0.92, 1.25)
 """The steady difference for a second voice, and for any further one. A line narrows them all."""
 
 
-def unit(vectors: Vectors) -> Vectors:
+def unit_length(vectors: Vectors) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
 
@@ -35,7 +35,7 @@ class ClipEmbeddings:
     """What is kept of a recording's clips: a row for each, in order."""
 
     vectors: Vectors
-    seconds: Numbers
+    seconds: Floats
     follows_pause: NDArray[np.bool_]
     is_by_telephone: bool = False
 
@@ -50,21 +50,21 @@ class ClipEmbeddings:
 class SpeakerClusters:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
-    def __init__(self, heard: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder) -> None:
-        self._is_by_telephone, self._same = heard.is_by_telephone, encoder.same_speaker
+    def __init__(self, embeddings: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder) -> None:
+        self._is_by_telephone, self._same = embeddings.is_by_telephone, encoder.same_speaker
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
-        self._seconds = np.bincount(labels, heard.seconds).astype(float)
-        shares = (heard.seconds / self._seconds[labels]).astype(np.float32)
-        self._means = (members * shares) @ heard.vectors
-        self.centres = unit(self._means)
+        self._seconds = np.bincount(labels, embeddings.seconds).astype(float)
+        shares = (embeddings.seconds / self._seconds[labels]).astype(np.float32)
+        self._means = (members * shares) @ embeddings.vectors
+        self.centres = unit_length(self._means)
         # A group of one clip is its own mean, and says nothing of how clips vary.
-        spare_seconds = np.maximum(self._seconds - encoder.clip_seconds, 0).sum()
+        free_seconds = np.maximum(self._seconds - encoder.clip_seconds, 0).sum()
         scatter = self._seconds @ np.maximum(1 - (self._means**2).sum(axis=1), 0)
         prior = (1 - self._same) * PRIOR_SECONDS
-        self.spread = float((scatter + prior) / (spare_seconds + PRIOR_SECONDS))
+        self.spread = float((scatter + prior) / (free_seconds + PRIOR_SECONDS))
         """The variance of a group's clips."""
 
-    def compare(self, known: Vectors) -> tuple[Numbers, Numbers]:
+    def compare(self, known: Vectors) -> tuple[Floats, Floats]:
         """For each two groups: evidence that is 1 or more if they are two people, and the cost
         of joining them. Both are infinite for a group with itself."""
         distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
@@ -76,16 +76,16 @@ class SpeakerClusters:
             np.fill_diagonal(table, np.inf)
         return evidence, costs
 
-    def _plain_difference(self, known: Vectors) -> Numbers:
+    def _plain_difference(self, known: Vectors) -> Floats:
         """Above 1 where the cosine alone says that they are two people."""
         matches = self.centres @ known.T >= self._same
         # A match with a known voice lifts the doubt, unless the other group matches that too.
-        is_vouched_for = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
-        doubt = np.where(is_vouched_for, 0, DOUBT_AT_ONE_SECOND / self._seconds[:, None])
+        is_known = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
+        doubt = np.where(is_known, 0, DOUBT_AT_ONE_SECOND / self._seconds[:, None])
         needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
-    def _steady_difference(self, distances: Numbers) -> Numbers:
+    def _steady_difference(self, distances: Floats) -> Floats:
         """Above 1 where a small difference lasts. In one room or on one line, all are small."""
         usual = 1 - self._same
         # The more that is said, the odder the oddest of it is.
@@ -98,6 +98,6 @@ class SpeakerClusters:
         return np.asarray(distances / usual * weight / needed)
 
 
-def _paired(seconds: Numbers) -> Numbers:
+def _paired(seconds: Floats) -> Floats:
     """The sample whose mean is as noisy as the difference between two groups' means."""
     return np.asarray(1 / np.add.outer(1 / seconds, 1 / seconds))

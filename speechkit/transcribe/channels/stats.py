@@ -18,7 +18,7 @@ _MOST_SHARED = 0.5
 """For each second that channels have to themselves. A film has some lines off to one side."""
 _SURROUND_CHANNELS, _LEAST_SHARE_IN_SURROUND = 6, 0.25
 """Of the main channel's speech. The others have its echo under their music."""
-_SAMPLING = 8
+_SAMPLED_EVERY_BLOCKS = 8
 _SURE = 0.6
 """The VAD's threshold here. At that of the windows, much music is speech."""
 
@@ -30,11 +30,14 @@ class _ChannelSeconds:
         self.seconds = self._latest = 0.0
         self._blocks = 0
 
-    def guesses(self) -> bool:
+    def extrapolate(self) -> bool:
         self._blocks += 1
-        if is_guessed := self.seconds >= _PLENTY_SECONDS and self._blocks % _SAMPLING > 0:
+        if (
+            is_extrapolated := self.seconds >= _PLENTY_SECONDS
+            and self._blocks % _SAMPLED_EVERY_BLOCKS > 0
+        ):
             self.seconds += self._latest
-        return is_guessed
+        return is_extrapolated
 
     def add(self, frames: int) -> None:
         self._latest = frames * FRAME_SECONDS
@@ -53,7 +56,7 @@ class ChannelStats:
         return self._differ_by(_LEAST_SECONDS)
 
     @property
-    def is_settled(self) -> bool:
+    def is_decided(self) -> bool:
         """Only a difference can be sure before the end: a second party may speak at any time."""
         return self._differ_by(_PLENTY_SECONDS)
 
@@ -65,10 +68,10 @@ class ChannelStats:
         power = {} if is_shared else {channel: spectra(channels[channel]) for channel in distinct}
         leaks = _leaks(channels, power)
         sharing = {c for pair, leak in leaks.items() if leak.level > _APART for c in pair}
-        if (is_shared or sharing) and not self._shared.guesses():
+        if (is_shared or sharing) and not self._shared.extrapolate():
             self._shared.add(speech_in(channels[min(sharing or distinct)]).sum())
         for channel in power.keys() - sharing:
-            if not self._own[channel].guesses():
+            if not self._own[channel].extrapolate():
                 into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
                 bleed = most_bleed(into) if into else None
                 self._own[channel].add(
@@ -76,7 +79,7 @@ class ChannelStats:
                 )
 
     def _differ_by(self, seconds: float) -> bool:
-        own = sorted(tally.seconds for tally in self._own)
+        own = sorted(each.seconds for each in self._own)
         if len(own) >= _SURROUND_CHANNELS:
             seconds = max(seconds, _LEAST_SHARE_IN_SURROUND * own[-1])
         return own[-2] >= seconds and self._shared.seconds <= _MOST_SHARED * sum(own)

@@ -8,8 +8,8 @@ from speechkit.audio.vad import FRAME, FRAME_SECONDS
 from speechkit.core.protocols import EncodedWindow
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import LanguageProbs
-from speechkit.transcribe.language.path import best_path
-from speechkit.transcribe.language.prior import Prior
+from speechkit.transcribe.language.path import language_path
+from speechkit.transcribe.language.prior import LanguagePrior
 from speechkit.transcribe.windows import Window, runs
 
 LEAST_PHRASE = round(1.5 / FRAME_SECONDS)
@@ -20,14 +20,14 @@ CUT_COST, TOLERANCE = 0.6, 1.5
 SURE = 0.9
 """Phrases that agree this well need no second look."""
 
-SampleSpan = tuple[int, int]
+FrameSpan = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
 class DetectedSpeech:
     window: Window
-    hearing: EncodedWindow
-    chances: LanguageProbs
+    encoded: EncodedWindow
+    probs: LanguageProbs
 
     @property
     def seconds(self) -> float:
@@ -38,36 +38,43 @@ def speech_seconds(window: Window) -> float:
     return int(window.is_speech.sum()) * FRAME_SECONDS
 
 
-async def find_stretches(
-    window: Window, hearing: EncodedWindow, hear: Callable[[Window], EncodedWindow], prior: Prior
+async def detect_languages(
+    window: Window,
+    encoded: EncodedWindow,
+    encode: Callable[[Window], EncodedWindow],
+    prior: LanguagePrior,
 ) -> list[DetectedSpeech]:
-    """They add up to the window, whose `hearing` this is."""
-    spans = phrases(window)
-    if len(spans) == 1 and not hearing.reuses_encoding:
-        return [DetectedSpeech(window, hearing, await hearing.detect())]
-    glances = await hearing.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
-    if not any(glances):  # The model hears no speech in it.
-        return [DetectedSpeech(window, hearing, {})]
+    """They add up to the window, whose `encoded` this is."""
+    spans = split_phrases(window)
+    if len(spans) == 1 and not encoded.reuses_encoding:
+        return [DetectedSpeech(window, encoded, await encoded.detect())]
+    phrase_probs = await encoded.detect_parts(
+        [(first * FRAME, end * FRAME) for first, end in spans]
+    )
+    if not any(phrase_probs):  # The model hears no speech in it.
+        return [DetectedSpeech(window, encoded, {})]
     lengths = [speech_seconds(window.part(*span)) for span in spans]
-    weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(glances, lengths, strict=True)]
-    path = best_path(weighed, CUT_COST, TOLERANCE)
+    weighed = [
+        (prior.weigh(*phrase), phrase[1]) for phrase in zip(phrase_probs, lengths, strict=True)
+    ]
+    path = language_path(weighed, CUT_COST, TOLERANCE)
     groups = [[*run] for _, run in groupby(range(len(spans)), path.__getitem__)]
 
-    async def stretch(group: list[int]) -> DetectedSpeech:
-        part, own, language = window, hearing, path[group[0]]
+    async def speech(group: list[int]) -> DetectedSpeech:
+        part, own, language = window, encoded, path[group[0]]
         if len(groups) > 1:
-            own = hear(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
-        chances = _mean([glances[i] for i in group], [lengths[i] for i in group])
-        is_sure = chances.get(language, 0) >= SURE and not prior.is_poor(language)
+            own = encode(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
+        probs = _mean([phrase_probs[i] for i in group], [lengths[i] for i in group])
+        is_sure = probs.get(language, 0) >= SURE and not prior.is_unsupported(language)
         # Languages blur into each other in a window, so a doubtful stretch is heard by itself.
         if not is_sure and [language] != [*prior.allowed]:
-            chances = await own.detect()
-        return DetectedSpeech(part, own, chances)
+            probs = await own.detect()
+        return DetectedSpeech(part, own, probs)
 
-    return await gather_or_cancel(map(stretch, groups))
+    return await gather_or_cancel(map(speech, groups))
 
 
-def phrases(window: Window) -> list[SampleSpan]:
+def split_phrases(window: Window) -> list[FrameSpan]:
     """The window's frames, cut in pauses, with enough speech in each to tell its language by."""
     spans = runs(window.is_speech)
     while short := [
@@ -82,7 +89,7 @@ def phrases(window: Window) -> list[SampleSpan]:
     return [*pairwise([0, *cuts, len(window.is_speech)])]
 
 
-def _within_longest(window: Window, first: int, end: int) -> list[SampleSpan]:
+def _within_longest(window: Window, first: int, end: int) -> list[FrameSpan]:
     if end - first <= LONGEST_PHRASE:
         return [(first, end)]
     margin = (end - first) // 4
@@ -90,9 +97,9 @@ def _within_longest(window: Window, first: int, end: int) -> list[SampleSpan]:
     return _within_longest(window, first, cut) + _within_longest(window, cut, end)
 
 
-def _mean(glances: Sequence[LanguageProbs], weights: Sequence[float]) -> LanguageProbs:
+def _mean(phrase_probs: Sequence[LanguageProbs], weights: Sequence[float]) -> LanguageProbs:
     mean: dict[str, float] = {}
-    for chances, weight in zip(glances, weights, strict=True):
-        for code, chance in chances.items():
-            mean[code] = mean.get(code, 0) + chance * weight / sum(weights)
+    for probs, weight in zip(phrase_probs, weights, strict=True):
+        for code, probability in probs.items():
+            mean[code] = mean.get(code, 0) + probability * weight / sum(weights)
     return mean

@@ -12,30 +12,30 @@ from speechkit.models.whisper.keywords import judged
 
 
 @dataclass
-class RepeatedHearing:
+class UncachedWindow:
     samples: Samples
     language_of: Callable[[Samples], Coroutine[Any, Any, LanguageProbs]]
-    write: Callable[[TranscribeOptions], Awaitable[Recognition]]
+    decode: Callable[[TranscribeOptions], Awaitable[Recognition]]
     reuses_encoding: bool = False
-    _chances: LanguageProbs | None = None
+    _probs: LanguageProbs | None = None
 
     async def detect(self) -> LanguageProbs:
-        if self._chances is None:
-            self._chances = await self.language_of(self.samples)
-        return self._chances
+        if self._probs is None:
+            self._probs = await self.language_of(self.samples)
+        return self._probs
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
         return await gather_or_cancel(self.language_of(self.samples[a:b]) for a, b in spans)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         """A keyword stands only where the text without keywords has something like it."""
-        heard, keywords = await self.write(options), options.keywords
-        if not judged(keywords, "", heard.text)[1]:
-            return heard
-        plain = await self.write(replace(options, keywords=()))
-        said, unsaid = judged(keywords, plain.text, heard.text)
+        result, keywords = await self.decode(options), options.keywords
+        if not judged(keywords, "", result.text)[1]:
+            return result
+        plain = await self.decode(replace(options, keywords=()))
+        said, unsaid = judged(keywords, plain.text, result.text)
         if unsaid and said:
             fewer = tuple(keyword for keyword in keywords if keyword in said)
-            heard = await self.write(replace(options, keywords=fewer))
-            unsaid = judged(keywords, plain.text, heard.text)[1]
-        return plain if unsaid else heard
+            result = await self.decode(replace(options, keywords=fewer))
+            unsaid = judged(keywords, plain.text, result.text)[1]
+        return plain if unsaid else result

@@ -9,18 +9,18 @@ from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import Recognition
 from speechkit.transcribe.abilities import find_language
-from speechkit.transcribe.language.prior import OTHER, Prior
-from speechkit.transcribe.language.report import FOREIGN_SECONDS, LanguageReport, either
-from speechkit.transcribe.language.reported import ReportedHearing
-from speechkit.transcribe.language.stretches import (
+from speechkit.transcribe.language.detection import (
     SURE,
     DetectedSpeech,
-    find_stretches,
+    detect_languages,
     speech_seconds,
 )
+from speechkit.transcribe.language.prior import OTHER, LanguagePrior
+from speechkit.transcribe.language.report import FOREIGN_SECONDS, LanguageReport, either
+from speechkit.transcribe.language.reported import _DecodedWindow
 from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
 from speechkit.transcribe.recover import recognize_window
-from speechkit.transcribe.routing import Router
+from speechkit.transcribe.routing import LanguageRouter
 from speechkit.transcribe.windows import Window
 
 SUSPECT_CONFIDENCE = 0.7
@@ -31,8 +31,8 @@ ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 
 @dataclass(frozen=True)
 class SpanResult:
-    passage: LanguageSpan
-    stretches: list[DetectedSpeech]
+    span: LanguageSpan
+    parts: list[DetectedSpeech]
     recognitions: list[Recognition]
     supported_languages: tuple[str, ...] | None
     """Those of the recognizer that heard it."""
@@ -42,7 +42,11 @@ class SpanRecognizer:
     """For one recording."""
 
     def __init__(
-        self, router: Router, trusted: Collection[str], before: str | None, priority: int = 0
+        self,
+        router: LanguageRouter,
+        trusted: Collection[str],
+        before: str | None,
+        priority: int = 0,
     ) -> None:
         """`trusted` languages count as served, whatever a model says of itself."""
         self._first_priority = priority
@@ -53,26 +57,26 @@ class SpanRecognizer:
         if isinstance(recognizer, LanguageDetector) and recognizer.detects_languages:
             self._detector = recognizer
         abilities = recognizer.abilities
-        self._prior = Prior(
-            abilities.languages, abilities.supported_languages, router.allowed, router.favoured
+        self._prior = LanguagePrior(
+            abilities.languages, abilities.supported_languages, router.allowed, router.preferred
         )
         self._tracker = LanguageTracker(self._prior, before)
         self.report = LanguageReport(self._prior)
         self._is_given = len(router.allowed) == 1
-        self._was_told_apart = self._detector is not None
+        self._has_detected = self._detector is not None
 
     async def recognize(self, read: ReadWindows) -> AsyncGenerator[SpanResult, None]:
         at_once = self._router.main.recognizer.parallel_windows
-        passages = self._as_given(read) if self._is_given else self._detected(read, at_once)
-        async with aclosing(in_order(passages, self._recognize, at_once)) as results:
-            async for heard in results:
-                self._count(heard)
-                yield heard
+        spans = self._as_given(read) if self._is_given else self._detected(read, at_once)
+        async with aclosing(in_order(spans, self._recognize, at_once)) as results:
+            async for result in results:
+                self._count(result)
+                yield result
 
     def warnings(self) -> list[str]:
         """When all has been heard."""
         notes, name = self.report.warnings(), self._router.main.recognizer.abilities.name
-        if len(self._prior.allowed) > 1 and not self._was_told_apart:
+        if len(self._prior.allowed) > 1 and not self._has_detected:
             notes.append(f"This model ({name}) cannot choose between languages. Give only one.")
         elif never := self._prior.never_chosen():
             notes.append(
@@ -88,69 +92,71 @@ class SpanRecognizer:
     async def _detected(
         self, read: ReadWindows, at_once: int
     ) -> AsyncGenerator[LanguageSpan, None]:
-        async with aclosing(in_order(_windows(read), self._survey, at_once)) as surveys:
-            async for survey in surveys:
-                for passage in self._tracker.push(survey):
-                    yield passage
-        for passage in self._tracker.flush():
-            yield passage
+        async with aclosing(in_order(_windows(read), self._detect, at_once)) as detections:
+            async for detection in detections:
+                for span in self._tracker.push(detection):
+                    yield span
+        for span in self._tracker.flush():
+            yield span
 
-    async def _survey(self, window: Window, number: int) -> LanguageDetection:
+    async def _detect(self, window: Window, number: int) -> LanguageDetection:
         priority = self._priority(number)
         if self._detector is None:
-            reported = ReportedHearing(self._router.main, window, priority)
+            reported = _DecodedWindow(self._router.main, window, priority)
             return LanguageDetection(
                 window, reported, [DetectedSpeech(window, reported, await reported.detect())]
             )
-        hear = partial(self._hear, priority=priority)
-        hearing = hear(window)
+        encode = partial(self._encode, priority=priority)
+        encoded = encode(window)
         return LanguageDetection(
-            window, hearing, await find_stretches(window, hearing, hear, self._prior)
+            window, encoded, await detect_languages(window, encoded, encode, self._prior)
         )
 
-    async def _recognize(self, passage: LanguageSpan, number: int) -> SpanResult:
-        window, stretches, priority = passage.window, passage.stretches, self._priority(number)
-        route = await self._router.route(passage.language)
-        hearing = passage.hearing if route.recognizer is self._router.main.recognizer else None
+    async def _recognize(self, span: LanguageSpan, number: int) -> SpanResult:
+        window, parts, priority = span.window, span.parts, self._priority(number)
+        route = await self._router.route(span.language)
+        encoded = span.encoded if route.recognizer is self._router.main.recognizer else None
         if is_checked := self._is_given and self._detector is not None:
-            hearing = self._hear(window, priority)
-        said = await recognize_window(route.recognizer, window, route.options, priority, hearing)
-        if is_checked and hearing and speech_seconds(window) >= FOREIGN_SECONDS:
-            stretches = await self._check(window, hearing, said, priority)
-        return SpanResult(passage, stretches, said, route.recognizer.abilities.supported_languages)
+            encoded = self._encode(window, priority)
+        recognitions = await recognize_window(
+            route.recognizer, window, route.options, priority, encoded
+        )
+        if is_checked and encoded and speech_seconds(window) >= FOREIGN_SECONDS:
+            parts = await self._check(window, encoded, recognitions, priority)
+        return SpanResult(span, parts, recognitions, route.recognizer.abilities.supported_languages)
 
     async def _check(
-        self, window: Window, hearing: EncodedWindow, said: list[Recognition], priority: int
+        self, window: Window, encoded: EncodedWindow, recognitions: list[Recognition], priority: int
     ) -> list[DetectedSpeech]:
         """The languages of a window that was taken to be in the given one."""
-        if not hearing.reuses_encoding:
-            whole = DetectedSpeech(window, hearing, await hearing.detect())
-            fits = self._prior.weigh(whole.chances, whole.seconds)[OTHER] <= 1 - SURE
-            is_fluent = all((part.confidence or 0) >= SUSPECT_CONFIDENCE for part in said)
+        if not encoded.reuses_encoding:
+            whole = DetectedSpeech(window, encoded, await encoded.detect())
+            fits = self._prior.weigh(whole.probs, whole.seconds)[OTHER] <= 1 - SURE
+            is_fluent = all((part.confidence or 0) >= SUSPECT_CONFIDENCE for part in recognitions)
             # Where it is poor at the language, it is never confident.
-            if fits and (is_fluent or self._prior.is_poor(self._prior.allowed[0])):
+            if fits and (is_fluent or self._prior.is_unsupported(self._prior.allowed[0])):
                 return [whole]
-        hear = partial(self._hear, priority=priority)
-        return await find_stretches(window, hearing, hear, self._prior)
+        encode = partial(self._encode, priority=priority)
+        return await detect_languages(window, encoded, encode, self._prior)
 
     def _priority(self, number: int) -> int:
         """A recording's first window goes ahead of other recordings' later ones."""
         return self._first_priority + min(number, 1)
 
-    def _hear(self, window: Window, priority: int) -> EncodedWindow:
+    def _encode(self, window: Window, priority: int) -> EncodedWindow:
         assert self._detector is not None
         return self._detector.encode(window.levelled(), priority)
 
-    def _count(self, heard: SpanResult) -> None:
-        language, served = heard.passage.language, heard.supported_languages
-        self.report.add_foreign(heard.stretches)
-        if language is None or not any(part.segments for part in heard.recognitions):
+    def _count(self, result: SpanResult) -> None:
+        language, supported = result.span.language, result.supported_languages
+        self.report.add_foreign(result.parts)
+        if language is None or not any(part.segments for part in result.recognitions):
             return
-        self._was_told_apart |= not isinstance(self._router.main.recognizer, LanguageDetector)
+        self._has_detected |= not isinstance(self._router.main.recognizer, LanguageDetector)
         if self._detector is not None and not self._is_given:
-            self.report.add_detected(language, heard.stretches)
-        if served is not None and not find_language(language, (*served, *self._trusted)):
-            self.report.add_poorly_served(language, heard.passage.window.start)
+            self.report.add_detected(language, result.parts)
+        if supported is not None and not find_language(language, (*supported, *self._trusted)):
+            self.report.add_unsupported(language, result.span.window.start)
 
 
 async def _windows(read: ReadWindows) -> AsyncGenerator[Window, None]:
