@@ -15,17 +15,18 @@ from scripts.test_data.videos import in_turn
 from speechkit import SpeechKit
 from speechkit.audio.levels import FRAME_SECONDS, levels_db
 from speechkit.audio.resample import resample
-from speechkit.core.options import SentenceTiming, TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.dub.result import ON_TIME_SECONDS
 from speechkit.transcribe.sentences import sentences
 
 PAUSES = (0.1, 0.3, 0.8)
+TIMED = TranscribeOptions(word_times=True, word_times_use=WordTimesUse.SENTENCES)
 WAYS = {
-    "Transcribed, with word times": SentenceTiming(word_times=True),
+    "Transcribed, with word times": TIMED,
     "Transcribed, without": TranscribeOptions(),
-    "Translated, with word times": SentenceTiming(word_times=True, translate=True),
+    "Translated, with word times": replace(TIMED, translate=True),
     "Translated, without": TranscribeOptions(translate=True),
 }
 

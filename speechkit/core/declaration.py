@@ -89,7 +89,8 @@ class Options:
     @classmethod
     @cache
     def _own(cls) -> dict[str, Option]:
-        fields = cls.__pydantic_fields__
+        # An excluded field is internal: no caller can give it, and no schema shows it.
+        fields = {name: f for name, f in cls.__pydantic_fields__.items() if not f.exclude}
         return {name: Option(field, _kind(field.annotation)) for name, field in fields.items()}
 
     @model_validator(mode="wrap")

@@ -4,6 +4,7 @@ commands and `SpeechKit` take their names, types, ranges and descriptions from h
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from typing import Annotated, TypeAlias, TypeGuard
 
 from annotated_types import Ge, Gt, Le, MaxLen, Predicate
@@ -220,6 +221,16 @@ AudioTrack: TypeAlias = Annotated[
 ]
 
 
+class WordTimesUse(Enum):
+    """How much a request depends on the word times that it asks for."""
+
+    REQUIRED = auto()
+    OPTIONAL = auto()
+    """A language's own recognizer is used even if it gives none."""
+    SENTENCES = auto()
+    """They are optional, and only divide sentences, so a window of one sentence needs none."""
+
+
 @dataclass(frozen=True, config=STRICT)
 class TranscribeOptions(Options):
     language: SpokenLanguages = None
@@ -290,6 +301,7 @@ class TranscribeOptions(Options):
         Field(description="In a beam search, the power of the length that divides a score."),
         MustBe("between -10 and 10", Ge(-10), Le(10)),
     ] = None
+    word_times_use: Annotated[WordTimesUse, Field(exclude=True)] = WordTimesUse.REQUIRED
 
     def __post_init__(self) -> None:
         if self.temperature and self.beam_size > 1:
@@ -310,16 +322,6 @@ class TranscribeOptions(Options):
     @property
     def names_speakers(self) -> bool:
         return bool(self.diarize or self.known_speakers or self.speaker_count)
-
-
-@dataclass(frozen=True, config=STRICT)
-class OptionalTiming(TranscribeOptions):
-    """Its word times are only welcome, so a language's own recognizer serves without them."""
-
-
-@dataclass(frozen=True, config=STRICT)
-class SentenceTiming(OptionalTiming):
-    """Its word times only serve to part sentences, so a window that has just one needs none."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -366,7 +368,7 @@ class DubOptions(Options):
     def transcribing(self) -> TranscribeOptions:
         names = ("language", "speaker_count", "known_speakers", "keywords", "channels")
         values = {name: getattr(self, name) for name in (*names, "audio_track")}
-        return SentenceTiming(diarize=True, **values)
+        return TranscribeOptions(diarize=True, word_times_use=WordTimesUse.SENTENCES, **values)
 
     @property
     def speaking(self) -> SpeechOptions:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
+from speechkit.core.warnings import Warnings
+
 RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]
@@ -132,7 +134,7 @@ class Transcript:
     """The share of the audio that is done, if its length is known."""
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: Warnings = field(default_factory=Warnings)
     speech: dict[int | None, list[TimeSpan]] = field(
         default_factory=dict, repr=False, compare=False
     )

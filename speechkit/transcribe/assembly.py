@@ -56,7 +56,7 @@ class TranscriptAssembler:
     def _record(self, result: Recognition) -> None:
         transcript = self._transcript
         transcript.prompt_tokens += result.prompt_tokens
-        transcript.warnings += [text for text in result.warnings if text not in transcript.warnings]
+        transcript.warnings.add(*result.warnings)
         if result.truncated:
             transcript.finish_reason = "length"
         if not result.segments:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from speechkit.core.errors import UnsupportedError
-from speechkit.core.options import OptionalTiming, TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.protocols import Recognizer
+from speechkit.core.warnings import Warnings
 from speechkit.text.languages import language_name
 from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
 
@@ -28,7 +29,7 @@ class LanguageRouter:
         recognizer: Recognizer,
         by_language: RecognizersByLanguage,
         options: TranscribeOptions,
-        warnings: list[str],
+        warnings: Warnings,
     ) -> None:
         self._by_language = by_language
         self._options = options
@@ -57,19 +58,15 @@ class LanguageRouter:
                 if self._known and language not in self._known:
                     raise
                 name = language_name(language)
-                self._warn(f"The recognizer for {name} was not used for it. {error}")
+                self._warnings.add(f"The recognizer for {name} was not used for it. {error}")
         # A model may report a language that it cannot be asked for.
         return self._route(main, language if not self._known or language in self._known else None)
 
     def _route(self, recognizer: Recognizer, language: str | None) -> Route:
         options = replace(self._options, language=language)
-        if isinstance(options, OptionalTiming) and not recognizer.abilities.word_times:
+        is_optional = options.word_times_use is not WordTimesUse.REQUIRED
+        if is_optional and not recognizer.abilities.word_times:
             options = replace(options, word_times=False)
         options = fit_options(options, recognizer.abilities)
-        for note in ignored_hints(self._options, recognizer.abilities):
-            self._warn(note)
+        self._warnings.add(*ignored_hints(self._options, recognizer.abilities))
         return Route(recognizer, options)
-
-    def _warn(self, note: str) -> None:
-        if note not in self._warnings:
-            self._warnings.append(note)

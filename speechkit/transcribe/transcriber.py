@@ -9,6 +9,7 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment, Transcript
+from speechkit.core.warnings import Warnings
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.assembly import TranscriptAssembler
 from speechkit.transcribe.diarize.turn_reader import TurnReader
@@ -45,7 +46,7 @@ class Transcriber:
 
     def check(self, options: TranscribeOptions) -> None:
         """Refuse now what could not be transcribed later."""
-        self._router(options, [])
+        self._router(options, Warnings())
 
     async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
         transcript = Transcript()
@@ -87,12 +88,12 @@ class Transcriber:
         transcript.language = next(iter(transcript.languages), router.main.options.language)
         if (probability := spans.report.probability(transcript.language)) is not None:
             transcript.language_probability = probability
-        transcript.warnings += [*spans.warnings(), *reader.warnings]
+        transcript.warnings.add(*spans.warnings(), *reader.warnings)
         if has_loss(reader.warnings):
             transcript.finish_reason = "length"
         transcript.progress = 1.0
 
-    def _router(self, options: TranscribeOptions, warnings: list[str]) -> LanguageRouter:
+    def _router(self, options: TranscribeOptions, warnings: Warnings) -> LanguageRouter:
         """A model that names speakers cannot be told of them, or share a recording with another."""
         is_told = options.known_speakers or options.speaker_count
         by_model = options.diarize and self.recognizer.abilities.diarization and not is_told

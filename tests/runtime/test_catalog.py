@@ -21,8 +21,9 @@ from websockets.sync.client import connect
 from speechkit import EndpointHandler, Settings, SpeechKit, SpeechKitError
 from speechkit.cli import app
 from speechkit.core.errors import SetupError, UnsupportedError
-from speechkit.core.options import OptionalTiming
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.transcript import Recognition, Segment
+from speechkit.core.warnings import Warnings
 from speechkit.models.backend import Backend
 from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.device import Device
@@ -291,9 +292,8 @@ def test_subtitles_keep_a_languages_recognizer_that_times_no_words():
     untimed = Ear("ear-ig")
     untimed.abilities = replace(untimed.abilities, word_times=False)
     specialists = {"ig": AsyncMock(return_value=untimed)}
-    router = LanguageRouter(
-        Ear("ear"), specialists, OptionalTiming(word_times=True), warnings := []
-    )
+    options = TranscribeOptions(word_times=True, word_times_use=WordTimesUse.OPTIONAL)
+    router = LanguageRouter(Ear("ear"), specialists, options, warnings := Warnings())
     route = asyncio.run(router.route("ig"))
     assert (route.recognizer, route.options.word_times, warnings) == (untimed, False, [])
     assert router.main.options.word_times

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Form, Response
 
 from speechkit.core.caller import request_id
 from speechkit.core.errors import spelled
-from speechkit.core.options import OptionalTiming, TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import (
     SUBTITLE_FORMATS,
@@ -81,7 +81,7 @@ class _TranscriptionRequest:
         abilities = await kit.bridge.acall(kit.runtime.abilities(options))
         has_subtitles = form.response_format in SUBTITLE_FORMATS or form.streams_details
         if has_subtitles and abilities.word_times and not options.word_times:
-            options = replace(OptionalTiming(**vars(options)), word_times=True)
+            options = replace(options, word_times=True, word_times_use=WordTimesUse.OPTIONAL)
         if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
             options = without_unusable(options, abilities, spellings, transcript.warnings)
         deltas = self._deltas(options, spellings)

@@ -54,14 +54,15 @@ class Turn:
     def _take(self, piece: Transcript) -> list[Segment]:
         rest, warnings = self._stable.finish(piece)
         segments, self._stable = self._add(rest, piece), StableWords()
-        self._note(replace(piece, warnings=[*piece.warnings, *warnings]))
+        self._note(piece)
+        self.transcript.warnings.add(*warnings)
         return segments
 
     def _note(self, piece: Transcript) -> None:
         whole = self.transcript
         whole.duration += piece.duration
         whole.language = whole.language or piece.language
-        whole.warnings += [note for note in piece.warnings if note not in whole.warnings]
+        whole.warnings.add(*piece.warnings)
         if piece.finish_reason != "stop":
             whole.finish_reason = piece.finish_reason
 

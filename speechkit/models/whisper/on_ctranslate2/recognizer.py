@@ -12,7 +12,7 @@ import psutil
 
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
-from speechkit.core.options import SentenceTiming, TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import (
     RECOGNITION_RATE,
@@ -229,6 +229,7 @@ class CTranslate2Whisper:
 
 
 def _needs_alignment(options: TranscribeOptions, segments: list[Segment]) -> bool:
-    if isinstance(options, SentenceTiming) and len(split_sentences(joined_text(segments))) == 1:
+    is_for_sentences = options.word_times_use is WordTimesUse.SENTENCES
+    if is_for_sentences and len(split_sentences(joined_text(segments))) == 1:
         return options.logprobs
     return options.word_times or options.logprobs
