@@ -24,6 +24,7 @@ from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
@@ -77,7 +78,7 @@ class Remembering:
         self._recognizer = recognizer
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         self.calls += 1
         if (key := (sha256(samples.tobytes()).digest(), options)) not in self.heard:
@@ -128,7 +129,9 @@ def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:
 
 async def errors(recognizer: Remembering, case: Case) -> int:
     options = TranscribeOptions(case.language)
-    work = (recover.recognize_window(recognizer, each, options, 0) for each in case.windows)
+    work = (
+        recover.recognize_window(recognizer, each, options, Priority()) for each in case.windows
+    )
     text = " ".join(part.text for parts in await asyncio.gather(*work) for part in parts)
     if not case.text:
         return len(comparable_words(text, case.language))

@@ -1,6 +1,7 @@
 """How soon a part of a text, or a window of a recording, is needed."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 
 LIVE = 0
@@ -22,13 +23,15 @@ class PlaybackState(Enum):
     """Any wait would be heard."""
 
 
+@dataclass(eq=False)
 class Priority:
-    """A lower value goes first. It changes as the parts before this one are heard."""
+    """A lower value goes first. Its owner may change it while the work waits or runs."""
 
-    def __init__(self, value: int, state: PlaybackState = PlaybackState.WAITING) -> None:
-        self.value = value
-        self.state = state
-        self.on_change: Callable[[], None] | None = None
+    value: int = LIVE
+    state: PlaybackState = PlaybackState.WAITING
+    may_retry: bool = True
+    """Whether a recognizer's doubtful result is worth decoding again."""
+    on_change: Callable[[], None] | None = None
 
     def __int__(self) -> int:
         return self.value

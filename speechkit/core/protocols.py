@@ -101,7 +101,7 @@ class Recognizer(Engine, Protocol):
     """How many windows of one recording are worth running at once."""
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         """Up to its `window_seconds` at RECOGNITION_RATE. The options are within its abilities,
         and their `language` and `to_language` are each one of its own codes, or None."""
@@ -131,7 +131,7 @@ class LanguageDetector(Protocol):
     def detects_languages(self) -> bool:
         """False for a checkpoint that has only one."""
 
-    def encode(self, samples: Samples, priority: int) -> EncodedWindow: ...
+    def encode(self, samples: Samples, priority: Priority) -> EncodedWindow: ...
 
 
 class SpeakerEncoder(Engine, Protocol):

@@ -108,7 +108,9 @@ class Recognition:
     confidence: float | None = None
     """The geometric mean of the chosen tokens' probabilities."""
     truncated: bool = False
-    """It ran out of tokens."""
+    """Whether the model ran out of tokens."""
+    may_lack_words: bool = False
+    """Whether the text seems too short for the speech, and was not decoded again."""
     token_cap: int | None = None
     prompt_tokens: int = 0
     warnings: tuple[str, ...] = ()
@@ -135,6 +137,8 @@ class Transcript:
     finish_reason: FinishReason = "stop"
     """`length` if words may be missing."""
     warnings: Warnings = field(default_factory=Warnings)
+    may_lack_words: bool = field(default=False, repr=False, compare=False)
+    """Whether that holds for any window's `Recognition`, which only a partial transcript's can."""
     speech: dict[int | None, list[TimeSpan]] = field(
         default_factory=dict, repr=False, compare=False
     )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import (
     EncodedWindow,
     LanguageDetector,
@@ -69,7 +70,7 @@ class _Recognizer:
         self._memory, self._inner = memory, inner
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         ask = partial(self._inner.recognize, samples, options, priority)
         return await self._memory.answer((_digest(samples), options), Recognition, ask)
@@ -80,7 +81,7 @@ class _Detector(_Recognizer):
     def detects_languages(self) -> bool:
         return cast(LanguageDetector, self._inner).detects_languages
 
-    def encode(self, samples: Samples, priority: int) -> EncodedWindow:
+    def encode(self, samples: Samples, priority: Priority) -> EncodedWindow:
         inner = cast(LanguageDetector, self._inner).encode(samples, priority)
         return _Hearing(self._memory, inner, samples)
 

@@ -20,7 +20,7 @@ from speechkit.core.cloning import ClonedVoice, CloneMethod
 from speechkit.core.collector import freeze_loaded
 from speechkit.core.errors import ForbiddenError, UnsupportedError, describe
 from speechkit.core.options import DubOptions, SpeechOptions, TranscribeOptions
-from speechkit.core.priority import BACKGROUND, PlaybackState
+from speechkit.core.priority import BACKGROUND, PlaybackState, Priority
 from speechkit.core.protocols import ChatModel, Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
@@ -408,10 +408,10 @@ class Runtime:
         options: TranscribeOptions,
         transcript: Transcript,
         language_before: str | None = None,
-        is_partial: bool = False,
+        priority: Priority | None = None,
         journal: Journal | None = None,
     ) -> AsyncGenerator[Segment, None]:
-        started, priority = start_time(), BACKGROUND if is_partial else 0
+        started, is_partial = start_time(), priority is not None and priority.value == BACKGROUND
         with self.catalog.lease() as lease, span("transcribe") as traced:
             options = await self.recognizers.with_default_languages(lease, options)
             transcriber, name = await self.recognizers.transcriber(
@@ -476,10 +476,10 @@ class Runtime:
 
     def _live_recognizer(self) -> LiveRecognizer:
         async def hear(
-            samples: Samples, options: TranscribeOptions, before: str | None, is_partial: bool
+            samples: Samples, options: TranscribeOptions, before: str | None, priority: Priority
         ) -> Transcript:
             transcript = Transcript()
-            async for _ in self._segments(samples, options, transcript, before, is_partial):
+            async for _ in self._segments(samples, options, transcript, before, priority):
                 pass
             return transcript
 

@@ -57,6 +57,7 @@ class TranscriptAssembler:
         transcript = self._transcript
         transcript.prompt_tokens += result.prompt_tokens
         transcript.warnings.add(*result.warnings)
+        transcript.may_lack_words |= result.may_lack_words
         if result.truncated:
             transcript.finish_reason = "length"
         if not result.segments:

@@ -6,8 +6,8 @@ from itertools import pairwise
 import regex
 
 from speechkit.audio.vad import FRAME_SECONDS
-from speechkit.core.effort import is_quick
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, Recognizer
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.tracing import span
@@ -24,8 +24,6 @@ BRISK_CHARACTERS_PER_SECOND = 21
 MORE_CHARACTERS = 8
 UNHEARD_SECONDS = 1.5
 """This much speech with no text for it means that the decoder skipped, or stopped early."""
-FAULTY_CONFIDENCE = 0.7
-"""The most for a window that may lack words and is not heard again."""
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 
 
@@ -33,7 +31,7 @@ async def recognize_window(
     recognizer: Recognizer,
     window: Window,
     options: TranscribeOptions,
-    priority: int,
+    priority: Priority,
     encoded: EncodedWindow | None = None,
     halvings: int = MAX_HALVINGS,
 ) -> list[Recognition]:
@@ -53,10 +51,9 @@ async def recognize_window(
     is_faulty = result.truncated or (
         _may_skip(recognizer, result) and _may_lack_words(result, window)
     )
-    if is_faulty and is_quick():
-        confidence = min(result.confidence or 1, FAULTY_CONFIDENCE)
+    if is_faulty and not priority.may_retry:
         is_cut = result.truncated or _lacks_words(result, window)
-        result = replace(result, confidence=confidence, truncated=is_cut)
+        result = replace(result, may_lack_words=True, truncated=is_cut)
     elif is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
         again = await _in_halves(recognizer, window, options, priority, halvings - 1)
         if result.truncated or _have_more_text(again, result):
@@ -67,7 +64,11 @@ async def recognize_window(
 
 
 async def _in_halves(
-    recognizer: Recognizer, window: Window, options: TranscribeOptions, priority: int, halvings: int
+    recognizer: Recognizer,
+    window: Window,
+    options: TranscribeOptions,
+    priority: Priority,
+    halvings: int,
 ) -> list[Recognition]:
     halves = await gather_or_cancel(
         recognize_window(recognizer, half, options, priority, halvings=halvings)
@@ -80,7 +81,7 @@ async def _decode(
     recognizer: Recognizer,
     window: Window,
     options: TranscribeOptions,
-    priority: int,
+    priority: Priority,
     encoded: EncodedWindow | None,
 ) -> Recognition:
     with span("window") as traced:

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import Recognition
@@ -46,7 +47,7 @@ class SpanRecognizer:
         router: LanguageRouter,
         trusted: Collection[str],
         before: str | None,
-        priority: int = 0,
+        priority: Priority,
     ) -> None:
         """`trusted` languages count as served, whatever a model says of itself."""
         self._first_priority = priority
@@ -126,7 +127,11 @@ class SpanRecognizer:
         return SpanResult(span, parts, recognitions, route.recognizer.abilities.supported_languages)
 
     async def _check(
-        self, window: Window, encoded: EncodedWindow, recognitions: list[Recognition], priority: int
+        self,
+        window: Window,
+        encoded: EncodedWindow,
+        recognitions: list[Recognition],
+        priority: Priority,
     ) -> list[DetectedSpeech]:
         """The languages of a window that was taken to be in the given one."""
         if not encoded.reuses_encoding:
@@ -139,11 +144,12 @@ class SpanRecognizer:
         encode = partial(self._encode, priority=priority)
         return await detect_languages(window, encoded, encode, self._prior)
 
-    def _priority(self, number: int) -> int:
+    def _priority(self, number: int) -> Priority:
         """A recording's first window goes ahead of other recordings' later ones."""
-        return self._first_priority + min(number, 1)
+        first = self._first_priority
+        return replace(first, value=first.value + 1) if number else first
 
-    def _encode(self, window: Window, priority: int) -> EncodedWindow:
+    def _encode(self, window: Window, priority: Priority) -> EncodedWindow:
         assert self._detector is not None
         return self._detector.encode(window.levelled(), priority)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer, SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment, Transcript
@@ -60,13 +61,13 @@ class Transcriber:
         options: TranscribeOptions,
         transcript: Transcript,
         language_before: str | None = None,
-        priority: int = 0,
+        priority: Priority | None = None,
     ) -> AsyncGenerator[Segment, None]:
         """Segments in order, each added to `transcript`. Their texts concatenate to its text."""
         router = self._router(options, transcript.warnings)
         by_model = router.main.options.diarize
         trusted = self._settings.asr_trusted_languages or ()
-        spans = SpanRecognizer(router, trusted, language_before, priority)
+        spans = SpanRecognizer(router, trusted, language_before, priority or Priority())
         assembly = TranscriptAssembler(transcript, renames_speakers=by_model)
         size = WindowSize(self.recognizer.abilities.window_seconds, ends_at_pauses=not by_model)
         with ExitStack() as readers:

@@ -9,6 +9,7 @@ from speechkit import SpeechKitError
 from speechkit.audio.pitch import median_pitch
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import NoSpeakerEncoderError
+from speechkit.core.priority import Priority
 from speechkit.dub.references import LONGEST_SECONDS
 from speechkit.models.orpheus.prompts import voice_length
 from speechkit.runtime.lazy import Lazy
@@ -250,7 +251,7 @@ def test_a_stopped_dub_goes_on_without_asking_any_model_twice(
 
     recognizer = kit.runtime.recognizer.loaded
     for name in ("detect", "detect_parts", "recognize"):
-        monkeypatch.setattr(type(recognizer.encode(silence(1), 0)), name, forbidden)
+        monkeypatch.setattr(type(recognizer.encode(silence(1), Priority())), name, forbidden)
     monkeypatch.setattr(recognizer, "recognize", forbidden)
     monkeypatch.setattr(kit.runtime.speaker_encoder.loaded, "embed", forbidden)
     engine.inner.script, chat.requests = usual, []

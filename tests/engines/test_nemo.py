@@ -12,6 +12,7 @@ import torch
 from scripts.test_models.nemo import SENTENCES, build
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.nemo.recognizer import NemoRecognizer, Token, spell_words, split_sentences
 
@@ -27,7 +28,7 @@ def recognizer(tiny_nemo):
 def hear(recognizer, *windows, **options):
     async def together():
         asked = TranscribeOptions(**options)
-        return await asyncio.gather(*(recognizer.recognize(w, asked, 0) for w in windows))
+        return await asyncio.gather(*(recognizer.recognize(w, asked, Priority()) for w in windows))
 
     return asyncio.run(together())
 
@@ -160,9 +161,11 @@ def test_nemo_prints_nothing_and_leaves_warnings_alone(tiny_nemo):
     program = """
 import asyncio, sys, warnings, numpy
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.models.nemo.recognizer import NemoRecognizer
 recognizer = NemoRecognizer(sys.argv[1], "cpu", None)
-asyncio.run(recognizer.recognize(numpy.hanning(16000).astype("float32"), TranscribeOptions(), 0))
+samples = numpy.hanning(16000).astype("float32")
+asyncio.run(recognizer.recognize(samples, TranscribeOptions(), Priority()))
 warnings.warn("ours")
 """
     done = subprocess.run(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.models.whisper.frames import EXCERPT_FRAMES, FULL_FRAMES, SHORT_FRAMES
 from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from tests.helpers import STORY, hiss, silence, wav16
@@ -45,14 +46,14 @@ def test_detecting_and_writing_share_one_encoding(vllm_whisper_kit, spoken, newl
 
 def test_beams_and_keywords_share_one_encoding(whisper, call, spoken, newly_encoded):
     options = TranscribeOptions("fr", beam_size=2, max_tokens=2, keywords=("Abeokuta",))
-    assert call(whisper.recognize(spoken(STORY[0]), options, 0)).segments
+    assert call(whisper.recognize(spoken(STORY[0]), options, Priority())).segments
     assert newly_encoded() == FULL_FRAMES
 
 
 def test_a_deep_encoder_hears_each_phrase_alone(whisper, call, spoken, newly_encoded, monkeypatch):
     monkeypatch.setattr("speechkit.models.whisper.checkpoint.MOST_LOCAL_LAYERS", 0)
     speech = spoken(STORY[0])
-    hearing = whisper.encode(np.concatenate([speech, hiss(2, 16000)]), 0)
+    hearing = whisper.encode(np.concatenate([speech, hiss(2, 16000)]), Priority())
     said, noise = call(hearing.detect_parts([(0, len(speech)), (len(speech), len(speech) + 32000)]))
     assert said["en"] > 0.9 > noise["en"]
     assert newly_encoded() == 2 * EXCERPT_FRAMES
@@ -65,7 +66,7 @@ def test_phrases_that_disagree_are_heard_alone(whisper, call, spoken, newly_enco
 
     real, speech = whisper.detect, spoken(STORY[0])
     monkeypatch.setattr(whisper, "detect", detect)
-    hearing, length = whisper.encode(np.tile(speech, 2), 0), len(speech)
+    hearing, length = whisper.encode(np.tile(speech, 2), Priority()), len(speech)
     glances = call(hearing.detect_parts([(0, length), (length, 2 * length)]))
     assert all(chances["en"] > 0.9 for chances in glances)
     assert newly_encoded() == SHORT_FRAMES[0] + 2 * EXCERPT_FRAMES

@@ -9,6 +9,7 @@ import torch
 
 from speechkit import SpeechKit
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.models.whisper.frames import FULL_FRAMES
 from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.on_vllm.features import WindowFeatures
@@ -51,7 +52,7 @@ def test_adapters_share_a_batch_and_hear_as_their_merges(kit, whisper_adapters, 
     # The same audio under each, and then other audio in another order.
     jobs = [*product([speech], names), *product([speech[16000:]], names[:0:-1])]
     options = TranscribeOptions("en", max_tokens=12)
-    work = [whisper.adapted(name).recognize(samples, options, 0) for samples, name in jobs]
+    work = [whisper.adapted(name).recognize(samples, options, Priority()) for samples, name in jobs]
     heard, steps = kit.bridge.call(in_one_step(whisper.engine.llm, work))
     for (samples, name), recognition in zip(jobs, heard, strict=True):
         tokens, logprob = greedy_transcript(merged(name), samples, options)

@@ -43,7 +43,7 @@ def hearings(cpu_kit, monkeypatch):
     calls = []
 
     async def write(encodings, options, priority):
-        calls.append((seconds := len(encodings.samples) / 16000, priority))
+        calls.append((seconds := len(encodings.samples) / 16000, priority.value))
         text = "word " * round(4 * seconds)
         return Recognition((Segment(text, 0, seconds),), "en", confidence=0.9)
 

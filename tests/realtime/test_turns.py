@@ -82,7 +82,7 @@ def test_transcription_starts_at_the_pause_and_is_not_repeated(
     write = recognizer.write
 
     def spy(encodings, options, priority):
-        if priority < BACKGROUND:
+        if priority.value < BACKGROUND:
             calls.append(encodings.samples)
         return write(encodings, options, priority)
 

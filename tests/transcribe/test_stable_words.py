@@ -58,6 +58,7 @@ def test_a_doubtful_hearing_gives_nothing():
     text = "These words are the same each time, and go on for a good long while after that."
     assert deltas(text, text, text, confidence=0.2) == ["", "", text]
     assert [bool(each) for each in deltas(*[text] * 5, confidence=0.7)] == [0, 0, 0, 1, 1]
+    assert deltas(*[text] * 5, may_lack_words=True) == deltas(*[text] * 5, confidence=0.7)
 
 
 def test_words_that_were_passed_over_are_named_in_a_warning():
@@ -100,6 +101,7 @@ def test_a_last_hearing_that_skips_them_is_given_whole_with_a_warning():
     [
         (FIRST, {}, True),
         (FIRST, {"confidence": 0.7}, False),
+        (FIRST, {"may_lack_words": True}, False),
         (FIRST, {"finish_reason": "length"}, False),
         ("The stillness was", {}, False),
         ("The stillness was awful, creepy", {}, False),

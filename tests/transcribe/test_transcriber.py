@@ -8,6 +8,7 @@ import pytest
 from speechkit import SpeechKit
 from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import LimitError
+from speechkit.core.priority import Priority
 from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.runtime.lazy import Lazy
 from tests.helpers import STORY, silence, wav16
@@ -80,11 +81,14 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
-def test_a_quick_hearing_is_marked_as_cut_instead(listening, spoken):
+def test_a_window_that_may_not_be_retried_is_marked_as_cut_instead(listening, spoken):
     kit, recognizer = listening(lambda s, _: Recognition((Segment(" The end.", 0, s),)))
     samples = np.concatenate([spoken(text) for text in STORY[:2]])
-    heard = kit.bridge.call(kit.runtime._live_recognizer().decode(samples, is_partial=True))
+    heard = kit.bridge.call(
+        kit.runtime._live_recognizer().decode(samples, Priority(may_retry=False))
+    )
     assert (heard.finish_reason, len(recognizer.calls)) == ("length", 1)
+    assert heard.may_lack_words and heard.confidence is None
 
 
 def test_a_loop_that_halving_cannot_end_is_cut_and_reported(listening, spoken):

@@ -13,6 +13,7 @@ from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.models.vllm.engine import prepare_environment
 from tests.helpers import REFERENCE, silence, wav16
 from tests.serving import in_thread
@@ -62,7 +63,9 @@ def test_it_writes_what_vllm_s_own_server_writes(kit, tiny_qwen, english):
         replies = [requests.post(url, form, files={"file": wav16(clip)}) for clip, form in asked]
     theirs = [reply.json()["text"].strip() for reply in replies]
     recognizer = kit.bridge.call(kit.runtime.recognizer.get())
-    work = (recognizer.recognize(clip, TranscribeOptions(**form), 0) for clip, form in asked)
+    work = (
+        recognizer.recognize(clip, TranscribeOptions(**form), Priority()) for clip, form in asked
+    )
     # No two of its tokens spell the same, so equal texts are equal tokens.
     assert [kit.bridge.call(each).text.strip() for each in work] == theirs
     assert len({*theirs}) > len(FORMS)

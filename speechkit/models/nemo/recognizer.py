@@ -17,6 +17,7 @@ import torch
 from speechkit.audio.resample import resample
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition, Segment, Word
 from speechkit.models.nemo.restore import load_errors, restore
@@ -84,13 +85,13 @@ class NemoRecognizer:
         self._windows = Batcher("nemo", self._transcribe, BATCH_SIZE)
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         language = options.language or self._only_language
         # NeMo normalizes each window, which needs several frames and some variation.
         if len(samples) < SHORTEST_SECONDS * RECOGNITION_RATE or np.ptp(samples) == 0:
             return Recognition((), language)
-        words = await self._windows.submit(samples, priority)
+        words = await self._windows.submit(samples, priority.value)
         segments = tuple(_segment(run, options.word_times) for run in split_sentences(words))
         confidence = _confidence([token for word in words for token in word.tokens])
         return Recognition(segments, language, confidence=confidence)

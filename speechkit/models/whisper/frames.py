@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.audio.mel import HOP
-from speechkit.core.effort import is_quick
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Recognition
 
@@ -38,12 +38,13 @@ async def with_least_padding(
     frames: int,
     options: TranscribeOptions,
     short_languages: Collection[str],
+    priority: Priority,
 ) -> Recognition:
     """Writes from these few frames if the language allows it, and from all if that goes badly."""
     if frames < FULL_FRAMES and options.language in short_languages and not options.translate:
         heard = await write(frames)
         is_sound = (heard.confidence or 0) >= SHORT_CONFIDENCE and not heard.truncated
-        if is_sound or is_quick():
+        if is_sound or not priority.may_retry:
             return heard
     return await write(FULL_FRAMES)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.transcribe.routing import Route
 from speechkit.transcribe.windows import Window
@@ -14,7 +15,7 @@ class _DecodedWindow:
 
     reuses_encoding = False
 
-    def __init__(self, route: Route, window: Window, priority: int) -> None:
+    def __init__(self, route: Route, window: Window, priority: Priority) -> None:
         self._route = route
         self._window = window
         self._priority = priority

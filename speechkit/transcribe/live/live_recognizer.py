@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
-from speechkit.core.effort import Effort, effort
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import BACKGROUND, Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Transcript, joined_text
 from speechkit.text.length import spoken_length
@@ -20,7 +20,7 @@ class Transcribe(Protocol):
         samples: Samples,
         options: TranscribeOptions,
         language_before: str | None,
-        is_partial: bool,
+        priority: Priority,
         /,
     ) -> Awaitable[Transcript]: ...
 
@@ -34,26 +34,23 @@ class LiveRecognizer:
         free_windows: Callable[[], int],
         count: Callable[[Transcript], None],
     ) -> None:
-        """`count` takes each turn for the metrics, once, however often its audio was heard."""
+        """`count` takes each turn for the metrics, once, however often its audio was decoded."""
         self.options = TranscribeOptions()
         self.gives_partials = True
         self.scores_endings = False
-        """Whether a hearing that may end a turn has its tokens' probabilities, asked for or not."""
+        """Whether a decoding that may end a turn has log probabilities, asked for or not."""
         self.free_windows = free_windows
-        """How many more partial hearings would hold up nothing else. Below 0, some already do."""
+        """How many more partial decodings would hold up nothing else. Below 0, some already do."""
         self._count = count
         self._transcribe = transcribe
         self._language: str | None = None
 
-    async def decode(
-        self, samples: Samples, is_partial: bool = False, given: Effort | None = None
-    ) -> Transcript:
-        """It is a task of its own, or one task's only work."""
-        effort.set(given or Effort(is_quick=is_partial))
-        options = self.options
-        if self.scores_endings and not is_partial:
+    async def decode(self, samples: Samples, priority: Priority | None = None) -> Transcript:
+        """The transcript of these samples. At BACKGROUND priority it is a partial one."""
+        options, priority = self.options, priority or Priority()
+        if self.scores_endings and priority.value != BACKGROUND:
             options = replace(options, logprobs=True)
-        return await self._transcribe(samples, options, self._language, is_partial)
+        return await self._transcribe(samples, options, self._language, priority)
 
     def expect(self, turn: Transcript) -> None:
         """A word or two says little of its language; what is known before it says more."""

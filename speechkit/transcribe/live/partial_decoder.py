@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from speechkit.audio.vad import FRAME
-from speechkit.core.effort import Effort
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Segment, Transcript
@@ -38,7 +38,7 @@ class PendingPause:
     at: int
     decoding: asyncio.Task[Transcript] | None = None
     """Started at once, in case the turn ends here."""
-    effort: Effort = field(default_factory=Effort)
+    priority: Priority = field(default_factory=Priority)
     is_given: bool = False
 
 
@@ -62,7 +62,7 @@ class PartialDecoder:
         pause = self.pause = PendingPause(max(at, self._audio.first))
         self._partials.preempt(may_be_ending=True)
         if may_end or self._recognizer.free_windows() >= 0:
-            pause.decoding = self._decode(pause.at, pause.effort)
+            pause.decoding = self._decode(pause.at, pause.priority)
             self._partials.follow(pause.decoding, pause.at, "pause")
 
     def resume(self, paused_seconds: float) -> None:
@@ -73,7 +73,7 @@ class PartialDecoder:
         if any(length >= least and paused_seconds >= seconds for least, seconds in SETTLING):
             self.end_piece(pause.at, pause.decoding)
         elif self._gives_partials:
-            pause.effort.is_quick = True  # It is now only one more partial hearing.
+            pause.priority.may_retry = False  # It now gives only one more partial transcript.
             self._past_pauses.append(pause)
         else:
             self._partials.stop()
@@ -142,9 +142,9 @@ class PartialDecoder:
         is_next = self._previous is None or self._previous.is_finished
         return self._recognizer.gives_partials and is_next
 
-    def _decode(self, end: int, effort: Effort | None = None) -> asyncio.Task[Transcript]:
+    def _decode(self, end: int, priority: Priority | None = None) -> asyncio.Task[Transcript]:
         samples = self._audio.samples(self._audio.first, end)
-        return self._start(self._recognizer.decode(samples, given=effort))
+        return self._start(self._recognizer.decode(samples, priority))
 
     async def _checked(
         self, early: asyncio.Task[Transcript], samples: Samples, decoded: int

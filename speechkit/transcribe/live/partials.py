@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeAlias
 
+from speechkit.core.priority import BACKGROUND, Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Transcript
@@ -85,7 +86,7 @@ class PartialScheduler:
 
     async def _timed(self, samples: Samples) -> Transcript:
         started = time.monotonic()
-        transcript = await self._recognizer.decode(samples, is_partial=True)
+        transcript = await self._recognizer.decode(samples, Priority(BACKGROUND, may_retry=False))
         self._seconds = time.monotonic() - started
         worth = 0 if (transcript.confidence or 1) < HOPELESS_CONFIDENCE else SLOW_SECONDS
         self._paused_until = time.monotonic() + REST_FACTOR * (self._seconds - worth)

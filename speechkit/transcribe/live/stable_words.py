@@ -12,10 +12,10 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
-from speechkit.transcribe.recover import FAULTY_CONFIDENCE
 
 LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.8
 """Of a hearing. Below the first it gives no words."""
+DROP_CONFIDENCE = 0.7
 HEARINGS, SURE_HEARINGS = 4, 2
 """So many in a row must agree on a word, by whether the latest is sure."""
 AGREED_LAG = 5
@@ -85,7 +85,8 @@ class StableWords:
         self._recent.appendleft(words)
         if confidence < LEAST_CONFIDENCE:
             return []
-        first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
+        first = words.count_like(self._given)
+        is_sure = confidence >= SURE_CONFIDENCE and not transcript.may_lack_words
         if not words.open_with(self._given):
             return []  # It skipped what has been given, and so perhaps what comes next.
         needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
@@ -102,8 +103,8 @@ class StableWords:
     def forget(self, opening: Transcript) -> bool:
         """Take later hearings to start after this one, if its words and some more are given."""
         # The audio is then dropped, so words that this hearing lacks would be lost for good.
-        is_whole = (opening.confidence or 1) > FAULTY_CONFIDENCE and opening.finish_reason == "stop"
-        if not (self._recent and is_whole):
+        is_whole = opening.finish_reason == "stop" and not opening.may_lack_words
+        if not (self._recent and is_whole and (opening.confidence or 1) > DROP_CONFIDENCE):
             return False
         letters, latest = "".join(_TranscriptWords(opening).keys), self._recent[0]
         cut = latest.count_like(letters)

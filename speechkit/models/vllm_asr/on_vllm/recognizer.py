@@ -12,6 +12,7 @@ import numpy as np
 from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
@@ -81,12 +82,14 @@ class VllmRecognizer:
     def detects_languages(self) -> bool:
         return self._has_detection_prompt or self.model.prompts.names_language
 
-    def encode(self, samples: Samples, priority: int) -> UncachedWindow:
-        detect = partial(self._detect, priority=priority)
-        return UncachedWindow(samples, detect, partial(self._write, samples, priority=priority))
+    def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
+        detect = partial(self._detect, priority=priority.value)
+        return UncachedWindow(
+            samples, detect, partial(self._write, samples, priority=priority.value)
+        )
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         return await self.encode(samples, priority).recognize(options)
 

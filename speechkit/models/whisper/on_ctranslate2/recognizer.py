@@ -13,6 +13,7 @@ import psutil
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions, WordTimesUse
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import (
     RECOGNITION_RATE,
@@ -60,7 +61,9 @@ class _DetectJob:
 
 
 class _CTranslate2Window:
-    def __init__(self, model: "CTranslate2Whisper", encodings: Encodings, priority: int) -> None:
+    def __init__(
+        self, model: "CTranslate2Whisper", encodings: Encodings, priority: Priority
+    ) -> None:
         self.reuses_encoding = encodings.are_local
         self._model = model
         self._encodings = encodings
@@ -95,39 +98,40 @@ class CTranslate2Whisper:
         self._mel_bins: int = self._networks.decoder.n_mels
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
-    def encode(self, samples: Samples, priority: int) -> _CTranslate2Window:
+    def encode(self, samples: Samples, priority: Priority) -> _CTranslate2Window:
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
         return _CTranslate2Window(self, encodings, priority)
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         return await self.encode(samples, priority).recognize(options)
 
     def close(self) -> None:
         self._batches.close()
 
-    async def detect(self, job: _DetectJob, priority: int) -> list[LanguageProbs]:
+    async def detect(self, job: _DetectJob, priority: Priority) -> list[LanguageProbs]:
         # With the encoding made it is a moment's work, and a window's text is waiting for it.
-        urgency = priority - job.encodings.is_made / 2
+        urgency = priority.value - 0.5 if job.encodings.is_made else priority.value
         return list(await self._batches.submit(job, urgency, kind=object()))
 
     async def write(
-        self, encodings: Encodings, options: TranscribeOptions, priority: int
+        self, encodings: Encodings, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         return await with_least_padding(
             lambda frames: self._submit(_DecodeJob(encodings, frames, options), priority),
             encodings.frames,
             options,
             self._short_languages,
+            priority,
         )
 
-    async def _submit(self, job: _DecodeJob, priority: int) -> Recognition:
+    async def _submit(self, job: _DecodeJob, priority: Priority) -> Recognition:
         decoding = replace(job.options, language=None, word_times=False, logprobs=False)
         kind = (decoding, is_timed(len(job.samples)), job.frames)
-        result: Recognition = await self._batches.submit(job, priority, kind)
+        result: Recognition = await self._batches.submit(job, priority.value, kind)
         return result
 
     def _run(self, jobs: list[Any]) -> Sequence[object]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition, Segment
@@ -42,7 +43,7 @@ class _VllmWindow:
     reuses_encoding = False
     """Even where it does, each part is a request, which takes a GPU's step off its CUDA graph."""
 
-    def __init__(self, model: "VllmWhisper", samples: Samples, priority: int) -> None:
+    def __init__(self, model: "VllmWhisper", samples: Samples, priority: Priority) -> None:
         self._model = model
         self._samples = samples
         self._priority = priority
@@ -53,13 +54,13 @@ class _VllmWindow:
     async def detect(self) -> LanguageProbs:
         if not self._chances:
             features = await self._padded_to(self._most_frames)
-            self._chances = await self._model.detect(features, self._priority)
+            self._chances = await self._model.detect(features, self._priority.value)
         return self._chances
 
     async def detect_parts(self, spans: Spans) -> list[LanguageProbs]:
         if self._model.checkpoint.has_local_states:
             features = await self._padded_to(frames := self._most_frames)
-            detect = partial(self._model.detect, features, self._priority)
+            detect = partial(self._model.detect, features, self._priority.value)
             places = part_places(self._samples, frames, spans)
             if _agree(glances := await gather_or_cancel(map(detect, places))):
                 return glances
@@ -74,15 +75,19 @@ class _VllmWindow:
 
         async def write(frames: int) -> Recognition:
             features = await self._padded_to(frames)
-            heard, chances = await model.write(self._samples, features, options, self._priority)
+            heard, chances = await model.write(
+                self._samples, features, options, self._priority.value
+            )
             self._chances = chances or self._chances
             return heard
 
-        return await with_least_padding(write, self._least_frames, options, model.short_languages)
+        return await with_least_padding(
+            write, self._least_frames, options, model.short_languages, self._priority
+        )
 
     async def _detect_alone(self, excerpt: Samples) -> LanguageProbs:
         features = await WindowFeatures.of(excerpt, self._model.mel_bins, EXCERPT_FRAMES)
-        return await self._model.detect(features, self._priority)
+        return await self._model.detect(features, self._priority.value)
 
     @property
     def _most_frames(self) -> int:
@@ -168,11 +173,11 @@ class VllmWhisper:
     def short_languages(self) -> tuple[str, ...]:
         return self._short_languages if self._adapter is None else ()
 
-    def encode(self, samples: Samples, priority: int) -> _VllmWindow:
+    def encode(self, samples: Samples, priority: Priority) -> _VllmWindow:
         return _VllmWindow(self, samples, priority)
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         return await self.encode(samples, priority).recognize(options)
 
