@@ -9,12 +9,12 @@ from speechkit.core.options import MAX_SPEAKERS
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.transcribe.diarize.embeddings import (
     ClipEmbeddings,
-    Floats,
     Labels,
     SpeakerClusters,
     Vectors,
     unit_length,
 )
+from speechkit.transcribe.viterbi import viterbi
 
 MAX_CLUSTERED_CLIPS = 3000
 """Clustering takes memory by the square, so a long recording's groups come from a sample."""
@@ -90,23 +90,9 @@ def _reassigned(
     for _ in range(ROUNDS):
         clusters = SpeakerClusters(embeddings, labels, encoder)
         path = _numbered(
-            _best_path(embeddings.vectors @ clusters.centres.T, switches * clusters.spread)
+            viterbi(embeddings.vectors @ clusters.centres.T, switches * clusters.spread)
         )
         if path.max() + 1 < fewest or np.array_equal(path, labels):
             break
         labels = path
     return labels
-
-
-def _best_path(similarity: Vectors, switch_costs: Floats) -> Labels:
-    """Viterbi: the speakers that fit the clips best, less a cost for each change."""
-    totals, speakers = similarity[0].astype(np.float64), np.arange(similarity.shape[1])
-    came_from = np.zeros(similarity.shape, np.intp)
-    for step in range(1, len(similarity)):
-        switched = totals.max() - switch_costs[step]
-        came_from[step] = np.where(totals >= switched, speakers, totals.argmax())
-        totals = np.maximum(totals, switched) + similarity[step]
-    path = [int(totals.argmax())]
-    for choices in came_from[:0:-1]:
-        path.append(int(choices[path[-1]]))
-    return np.array(path[::-1], np.intp)
