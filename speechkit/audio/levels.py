@@ -1,27 +1,37 @@
 """The level of speech from moment to moment."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from speechkit.core.speech import Samples
 
 FRAME_SECONDS = 0.01
-_AUDIBLE_DB = -40
-"""Beside the loudest frame."""
+_AUDIBLE_BELOW_PEAK_DB = 40
 _LEAD_SECONDS, _TAIL_SECONDS = 0.06, 0.12
-"""Kept for soft consonants, and as a breath before the next line."""
+"""This much silence is kept, for soft consonants and as a breath before the next line."""
+
+
+def frame_levels(samples: NDArray[np.floating], size: int) -> Samples:
+    """The RMS level of each `size` samples, without their DC offset. Zeros fill the last frame."""
+    if missing := -len(samples) % size:
+        samples = np.pad(samples, (0, missing))
+    return np.asarray(samples.reshape(-1, size).std(axis=1), np.float32)
 
 
 def levels_db(samples: Samples, rate: int) -> Samples:
-    """One for each FRAME_SECONDS."""
-    size = round(FRAME_SECONDS * rate)
-    frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
-    return np.asarray(20 * np.log10(frames.std(axis=1) + 1e-6), np.float32)
+    """The level of each FRAME_SECONDS, in dB below full scale."""
+    return np.asarray(20 * np.log10(frame_levels(samples, round(FRAME_SECONDS * rate)) + 1e-6))
+
+
+def quietest_frame(levels: Samples, run_frames: int) -> int:
+    """The middle of the run of frames whose levels have the least sum."""
+    return int(np.convolve(levels, np.ones(run_frames), "valid").argmin()) + run_frames // 2
 
 
 def audible_part(samples: Samples, rate: int) -> slice:
     """All but the silence at each end."""
     if not len(levels := levels_db(samples, rate)):
         return slice(0, 0)
-    audible = np.flatnonzero(levels >= levels.max() + _AUDIBLE_DB) * FRAME_SECONDS
+    audible = np.flatnonzero(levels >= levels.max() - _AUDIBLE_BELOW_PEAK_DB) * FRAME_SECONDS
     start, end = audible[0] - _LEAD_SECONDS, audible[-1] + FRAME_SECONDS + _TAIL_SECONDS
     return slice(max(0, round(start * rate)), min(len(samples), round(end * rate)))

@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from speechkit.audio.levels import FRAME_SECONDS, levels_db
+from speechkit.audio.levels import FRAME_SECONDS, levels_db, quietest_frame
 from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioBlock
@@ -119,7 +119,7 @@ def _reference(frames: Samples, rate: int, stretch: SoloSpeech) -> Reference:
     levels = levels_db(samples, OUTPUT_RATE)
     if is_cut := stretch.end - stretch.start > LONGEST_SECONDS:
         half = len(levels) // 2
-        quietest = half + int(np.convolve(levels[half:], np.ones(10), "valid").argmin()) + 5
+        quietest = half + quietest_frame(levels[half:], 10)
         samples, levels = (
             samples[: round(quietest * FRAME_SECONDS * OUTPUT_RATE)],
             levels[:quietest],

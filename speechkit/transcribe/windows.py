@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.audio.levels import frame_levels, quietest_frame
 from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
@@ -36,6 +37,12 @@ def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """The start and the end of each run of true flags."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def quietest_gap(samples: Samples) -> int:
+    """The frame at which to cut speech that has no pause."""
+    # Four frames are summed, so that the closure of a consonant is not taken for a gap.
+    return quietest_frame(frame_levels(samples, FRAME) ** 2, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +77,10 @@ class Window:
 
     def speech_seconds(self, start: float, end: float) -> float:
         return sum(b - a for a, b in self.speech_between(start, end))
+
+    def levels(self) -> Samples:
+        """The level of each whole frame."""
+        return frame_levels(self.samples[: len(self.samples) // FRAME * FRAME], FRAME)
 
     def levelled(self) -> Samples:
         """The samples with quiet stretches of speech raised. Beside loud ones they go unheard."""
@@ -109,10 +120,7 @@ class Window:
                 pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE_FRAMES), run[0])
             )
             return earliest + (start + end) // 2
-        frames = self.samples[earliest * FRAME : latest * FRAME].reshape(-1, FRAME)
-        # Over four frames, so that the closure of a consonant is not taken for a gap.
-        loudness = np.convolve(frames.var(axis=1), np.ones(4), mode="valid")
-        return earliest + int(loudness.argmin()) + 2
+        return earliest + quietest_gap(self.samples[earliest * FRAME : latest * FRAME])
 
 
 @dataclass(frozen=True)
@@ -179,9 +187,7 @@ class Windower:
 
 def _with_onsets(window: Window) -> Window:
     """After a silence the detector wakes late, so each start moves back to where the sound does."""
-    whole_frames = window.samples[: len(window.samples) // FRAME * FRAME]
-    loudness = whole_frames.reshape(-1, FRAME).std(axis=1)
-    flags = window.is_speech.copy()
+    loudness, flags = window.levels(), window.is_speech.copy()
     for start, _ in runs(window.is_speech[: len(loudness)]):
         audible = max(0.1 * loudness[start : start + ONSET_DELAY_FRAMES].max(), 3 * loudness.min())
         for frame in range(start - 1, max(-1, start - 1 - ONSET_DELAY_FRAMES), -1):

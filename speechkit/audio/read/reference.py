@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from speechkit.audio.levels import frame_levels
 from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
@@ -77,7 +78,6 @@ def _length_over(limit: float, declared_seconds: float | None) -> str:
 
 
 def _loudest_rms(samples: Samples, sample_rate: int) -> float:
-    size = round(sample_rate * _WINDOW_SECONDS)
-    windows = np.pad(samples, (0, -len(samples) % size), mode="edge").reshape(-1, size)
-    # The deviation is the level without each window's DC offset.
-    return float(windows.std(axis=1, dtype=np.float64).max())
+    # A DC offset would make a step where zeros fill the last frame, and float32 could overflow.
+    centred = samples.astype(np.float64) - samples[-1]
+    return float(frame_levels(centred, round(sample_rate * _WINDOW_SECONDS)).max())

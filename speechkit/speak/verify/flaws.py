@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.audio.levels import frame_levels
 from speechkit.audio.mel import HOP, HOP_SECONDS, mel_power
 from speechkit.core.speech import Samples
 from speechkit.transcribe.windows import runs
@@ -21,7 +22,7 @@ LOOPS = ((8, 0.975), (18, 0.92))
 
 def is_sounding(samples: Samples) -> NDArray[np.bool_]:
     """A flag for each 10 ms."""
-    levels = _levels(samples)
+    levels = frame_levels(samples, HOP)
     loud = np.percentile(levels, 95) if len(levels) else 0
     return np.asarray(levels > max(SILENCE, QUIET_SHARE * loud))
 
@@ -33,7 +34,7 @@ def pauses(sounding: NDArray[np.bool_]) -> list[tuple[float, float]]:
 
 def find_dropout(samples: Samples) -> float | None:
     """When the sound vanishes in mid-word."""
-    levels = _levels(samples)
+    levels = frame_levels(samples, HOP)
     for start, end in runs(~is_sounding(samples)):
         is_gap = start > 0 and end - start >= DROPOUT_FRAMES
         if is_gap and levels[start - 1] > DROPOUT_DEPTH * levels[start + 1 : start + 4].max():
@@ -71,10 +72,6 @@ def _recurrence(first: NDArray[np.float32], again: NDArray[np.float32]) -> int |
             if similarity.max() > min_similarity:
                 return int(similarity.argmax()) + lag
     return None
-
-
-def _levels(samples: Samples) -> Samples:
-    return np.asarray(np.pad(samples, (0, -len(samples) % HOP)).reshape(-1, HOP).std(axis=1))
 
 
 def _dot_sums(a: NDArray[np.float32], b: NDArray[np.float32], size: int) -> NDArray[np.float64]:

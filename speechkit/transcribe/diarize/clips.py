@@ -82,8 +82,7 @@ def _stretches(window: Window) -> list[tuple[int, int]]:
             first = stretches.pop()[0]
         stretches.append((first, end))
     long = [(first, end) for first, end in stretches if end - first >= LEAST_CLIP_FRAMES]
-    frames = window.samples[: len(window.samples) // FRAME * FRAME].reshape(-1, FRAME)
-    power = np.convolve(frames.var(axis=1), np.ones(DIP_FRAMES), "same")
+    power = np.convolve(window.levels() ** 2, np.ones(DIP_FRAMES), "same")
     pieces = [piece for first, end in long for piece in _between_dips(power, first, end)]
     return pieces or [(stretches[0][0], stretches[-1][1])]
 

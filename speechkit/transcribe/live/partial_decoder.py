@@ -16,6 +16,7 @@ from speechkit.transcribe.live.partials import PartialScheduler, StartTask
 from speechkit.transcribe.live.stable_words import Ending
 from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector
+from speechkit.transcribe.windows import quietest_gap
 
 SETTLING = ((8 * RATE, 0.35), (20 * RATE, 0))
 """A piece so long is final at a pause of so many seconds, so it is not heard again and again."""
@@ -101,7 +102,8 @@ class PartialDecoder:
         if audio.end - audio.first >= MAX_PIECE_SAMPLES:
             self.resume(paused_seconds)
         if audio.end - audio.first >= MAX_PIECE_SAMPLES:
-            self.end_piece(audio.quietest(audio.end - SEARCHED_FRAMES * FRAME, SEARCHED_FRAMES))
+            first = audio.end - SEARCHED_FRAMES * FRAME
+            self.end_piece(first + quietest_gap(audio.samples(first, audio.end)) * FRAME)
         if (
             len(pending := [each for each in self.turn.pieces if not each.done()])
             > MAX_PENDING_PIECES
