@@ -1,14 +1,15 @@
 """Recognizes a recording's windows side by side, each passage of them in its own language."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
-from speechkit.core.transcript import Recognition
+from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.language.detection import (
     SURE,
@@ -18,10 +19,9 @@ from speechkit.transcribe.language.detection import (
 )
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.report import FOREIGN_SECONDS, LanguageReport, either
-from speechkit.transcribe.language.reported import _DecodedWindow
 from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
 from speechkit.transcribe.recover import recognize_window
-from speechkit.transcribe.routing import LanguageRouter
+from speechkit.transcribe.routing import LanguageRouter, Route
 from speechkit.transcribe.windows import Window
 
 SUSPECT_CONFIDENCE = 0.7
@@ -37,6 +37,35 @@ class SpanResult:
     recognitions: list[Recognition]
     supported_languages: tuple[str, ...] | None
     """Those of the recognizer that heard it."""
+
+
+class _DecodedWindow:
+    """It keeps those words, so a window is heard twice only if its language is overruled."""
+
+    reuses_encoding = False
+
+    def __init__(self, route: Route, window: Window, priority: Priority) -> None:
+        self._route = route
+        self._window = window
+        self._priority = priority
+        self._results: dict[TranscribeOptions, Recognition] = {}
+
+    async def detect(self) -> LanguageProbs:
+        options = self._route.options
+        result = await self.recognize(options)
+        self._results[replace(options, language=result.language)] = result
+        if result.language is None or not result.segments:
+            return {}
+        return {result.language: result.language_probability or 1}
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
+        return [await self.detect()] * len(spans)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        if options not in self._results:
+            recognizer, samples = self._route.recognizer, self._window.levelled()
+            self._results[options] = await recognizer.recognize(samples, options, self._priority)
+        return self._results[options]
 
 
 class SpanRecognizer:

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.source import AudioBlock, AudioSource
 from speechkit.audio.read.tracks import TrackChoice
+from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.errors import LimitError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings, variable
@@ -18,7 +20,6 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.channels.splitter import ChannelSplitter
 from speechkit.transcribe.channels.stats import ChannelStats
-from speechkit.transcribe.timeline import stretches
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
@@ -26,6 +27,9 @@ Recording = AudioSource | Samples
 """A file, or samples at RECOGNITION_RATE."""
 
 BLOCK_SAMPLES = 10 * RECOGNITION_RATE
+LONG_GAP_SECONDS = 10
+"""A shorter gap is filled with silence. A longer one is skipped, and so costs nothing."""
+_LEAD_IN_SECONDS = 1
 _MAX_AMPLITUDE = 2**15
 """A float file may hold any number, and the squares of larger ones could overflow."""
 
@@ -80,7 +84,7 @@ class WindowReader:
             self.declared_seconds = reader.declared_seconds
             self._check(reader.declared_seconds or 0, "is")
             is_split = yield from self._splits(reader, track)
-            for first_frame, native in stretches(reader.timeline(), self._advance):
+            for first_frame, native in _between_long_gaps(reader.timeline(), self._advance):
                 if is_split:
                     is_forced = self._options.channels == "split"
                     splitter = ChannelSplitter(self._size, first_frame, reader.channels, is_forced)
@@ -130,6 +134,38 @@ class WindowReader:
                 f"{self._max_seconds:,g}s ({variable('max_audio_seconds')}).{cause}",
                 param="file",
             )
+
+
+def _between_long_gaps(
+    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
+) -> Iterator[tuple[int, Iterator[AudioBlock]]]:
+    """The first frame and the blocks of each stretch between long gaps.
+
+    `on_progress` gets the seconds so far, and how many of them were gaps.
+    """
+    for first_frame, placed in groupby(_placed(timeline, on_progress), lambda pair: pair[0]):
+        yield first_frame, (block for _, block in placed)
+
+
+def _placed(
+    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
+) -> Iterator[tuple[int, AudioBlock]]:
+    first_frame = rate = count = 0
+    base = gaps = 0.0
+    for gap, block in timeline:
+        if gap or block.rate != rate:
+            # Whole samples are counted, for a sum of fractions would drift over a limit.
+            base, rate, count = base + gap + count / (rate or 1), block.rate, 0
+            gaps += gap
+        count += len(block.frames)
+        on_progress(base + count / rate, gaps)
+        if gap > LONG_GAP_SECONDS:
+            first_frame = int((base - _LEAD_IN_SECONDS) / FRAME_SECONDS)
+            gap = base - first_frame * FRAME_SECONDS
+        if gap:
+            silence = np.zeros((round(gap * rate), block.frames.shape[1]), np.float32)
+            yield first_frame, AudioBlock(silence, rate)
+        yield first_frame, block
 
 
 def _cut(
