@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scripts.accuracy.thresholds import add_set_flag, changed
 from scripts.test_data.channel_scenes import CALLS, ORDINARY, Scene, Stage
 from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
@@ -19,6 +20,7 @@ from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.diarize.turn_reader import TurnReader
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
@@ -63,14 +65,17 @@ def main() -> None:
     parser.add_argument("music", type=Path)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--scenes", type=int, default=20)
+    add_set_flag(parser, ChannelThresholds)
     arguments = parser.parse_args()
     clips = [frames[:, 0] for frames in read_folder(arguments.speech)]
+    thresholds = changed(ChannelThresholds(), arguments)
     music = read_folder(arguments.music)
     for name, make in (CALLS | ORDINARY).items():
         split, counts = 0, np.zeros(3)
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.scenes):
             scene = make(Stage(clips, music, seed))
-            windows = asyncio.run(all_windows(WindowReader(scene.file, Settings())))
+            reader = WindowReader(scene.file, Settings(), thresholds=thresholds)
+            windows = asyncio.run(all_windows(reader))
             if any(window.channel is not None for window in windows):
                 split += 1
                 counts += score(scene, windows)

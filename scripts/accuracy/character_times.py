@@ -62,7 +62,7 @@ async def errors_of(phrases: list[Phrase], pace: float | None) -> list[float]:
     text, edges = "", list[float]()
     async for chunk in with_times(replay(), 1, lambda: position / OUTPUT_RATE / (pace or 1)):
         if times := chunk.times:
-            text += times.spoken.text + " " * times.ends_phrase
+            text += times.spoken.text + (" " if times.ends_phrase else "")
             edges += times.spoken.edges[: None if times.ends_phrase else -1]
     estimates += (edges[word.start()] for word in regex.finditer(r"\S+", text))
     return [abs(ours - true) for ours, true in zip(estimates, truths, strict=True)]

@@ -45,7 +45,7 @@ def main() -> None:
             f"voice. For an English voice, {right / len(texts):.1%} found and "
             f"{(len(texts) - answers.count(None) - right) / len(texts):.1%} given another language."
         )
-        for found, text in alarms * arguments.show:
+        for found, text in alarms if arguments.show else ():
             print(f"  {found}: {text}")
 
 

@@ -30,7 +30,7 @@ def main() -> None:
             texts, found, invented = [], 0, 0
             for clip in clips:
                 unsaid = clip.distractors[:: len(clip.distractors) // DISTRACTORS][:DISTRACTORS]
-                keywords = sorted([*clip.keywords, *unsaid]) * is_biased
+                keywords = sorted([*clip.keywords, *unsaid]) if is_biased else []
                 audio = encode(clip.samples, RATE, "wav")
                 texts.append(kit.transcribe(audio, language=clip.language, keywords=keywords).text)
                 words = {*comparable_words(texts[-1], clip.language)}

@@ -4,32 +4,35 @@
 
 Each CORPUS holds clips and a manifest.jsonl with `file` and `language`. The clips lose their
 silent ends, and are joined with 0.3 s between them. Every other clip of a mixed recording is
-English. Speech in a language that the model serves poorly is right if it is taken for any such.
+English. Speech in a language that the model supports poorly is right if it is taken for any such.
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from scripts.accuracy.thresholds import add_set_flag, changed
 from scripts.test_data.corpus import Clip, joined, read_clips, trimmed
 from speechkit import SpeechKit, Transcript
 from speechkit.audio.write.encode import encode
+from speechkit.core.thresholds import LanguageThresholds
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 
 GAP_SECONDS = 0.3
 CLIPS_EACH = 4
 
 
-def hear(kit: SpeechKit, row: Sequence[Clip], language: str | None = None) -> Transcript:
+def transcribe(kit: SpeechKit, row: Sequence[Clip], language: str | None = None) -> Transcript:
     audio = encode(joined([clip.samples for clip in row], GAP_SECONDS), RATE, "wav")
     return kit.transcribe(audio, language=language)
 
 
 def milliseconds_by_outcome(
-    row: Sequence[Clip], transcript: Transcript, served: Sequence[str]
+    row: Sequence[Clip], transcript: Transcript, supported: Sequence[str]
 ) -> Counter[bool]:
     """The time of segments that are in the right language, and of those that are not."""
     times: Counter[bool] = Counter()
@@ -37,9 +40,9 @@ def milliseconds_by_outcome(
     for clip in row:
         end = start + len(clip.samples) / RATE
         for segment in transcript.segments:
-            both_poor = clip.language not in served and segment.language not in served
+            both_unsupported = clip.language not in supported and segment.language not in supported
             overlap = max(0, min(end, segment.end) - max(start, segment.start))
-            times[segment.language == clip.language or both_poor] += round(1000 * overlap)
+            times[segment.language == clip.language or both_unsupported] += round(1000 * overlap)
         start = end + GAP_SECONDS
     return times
 
@@ -54,6 +57,7 @@ def main() -> None:
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--engine", default="ctranslate2")
     parser.add_argument("--count", type=int, default=20, help="of the mixed recordings")
+    add_set_flag(parser, LanguageThresholds)
     given = parser.parse_args()
     draw = np.random.default_rng(0)
     clips = [clip._replace(samples=trimmed(clip.samples)) for clip in read_clips(*given.corpus)]
@@ -70,15 +74,18 @@ def main() -> None:
         for number in range(given.count)
     ]
     with SpeechKit(asr_model=given.model, asr_engine=given.engine) as kit:
-        served = kit.abilities.supported_languages or ()
+        recognizer = kit.bridge.call(kit.runtime.recognizer.get())
+        thresholds = changed(recognizer.abilities.language_thresholds, given)
+        recognizer.abilities = replace(recognizer.abilities, language_thresholds=thresholds)
+        supported = recognizer.abilities.supported_languages or ()
         for name, rows in (("One language", plain), ("Mixed", mixed)):
             total: Counter[bool] = Counter()
             changing = warned = 0
             for row in rows:
-                transcript = hear(kit, row)
-                total += (own := milliseconds_by_outcome(row, transcript, served))
+                transcript = transcribe(kit, row)
+                total += (own := milliseconds_by_outcome(row, transcript, supported))
                 changing += len(transcript.languages) > 1
-                warned += (is_warned := says_foreign(hear(kit, row, row[0].language)))
+                warned += (is_warned := says_foreign(transcribe(kit, row, row[0].language)))
                 if own[False] > 500 or is_warned != (rows is mixed):
                     heard = [f"{each.language} {each.start:.1f}" for each in transcript.segments]
                     said = [f"{clip.language} {len(clip.samples) / RATE:.1f}" for clip in row]

@@ -8,6 +8,7 @@ cases and the first half of each corpus at hand, so only the second half is a sc
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,18 +36,20 @@ def test_cases(clone: Path) -> Pairs:
 def corpus(clone: Path, name: str, half: str) -> Pairs:
     """Every other sentence."""
     rows = map(json.loads, (clone / f"data/{name}.json").read_text().splitlines())
-    return [(row["text"], row["gt_normalized"]) for row in rows][half == "second" :: 2]
+    return [(row["text"], row["gt_normalized"]) for row in rows][
+        ("first", "second").index(half) :: 2
+    ]
 
 
 def letters(text: str) -> str:
-    """Without case, punctuation, spaces or differences of style."""
+    """The text without case, punctuation, spaces or differences of style."""
     words = regex.findall(r"[\p{L}\d]+|[%\p{Sc}]", text.lower().replace("'", ""))
     return "".join(STYLES.get(word, word) for word in words).replace("metre", "meter")
 
 
 def score(pairs: Pairs, read: Callable[[str], str], show: bool = False) -> str:
-    """Of the sentences that need rewording, and of those that need none."""
-    right, totals = [0, 0], [0, 0]
+    """How many sentences came out right, of those that need rewording and of the rest."""
+    right, totals = Counter[bool](), Counter[bool]()
     for typed, reference in pairs:
         is_plain = letters(typed) == letters(reference)
         is_right = letters(spoken := read(typed)) == letters(reference)
@@ -54,7 +57,8 @@ def score(pairs: Pairs, read: Callable[[str], str], show: bool = False) -> str:
         right[is_plain] += is_right
         if show and not is_right:
             print(f"{typed}\n  ours: {spoken}\n  want: {reference}")
-    shares = (f"{a} of {b} ({a / max(b, 1):.1%})" for a, b in zip(right, totals, strict=True))
+    counts = ((right[is_plain], totals[is_plain]) for is_plain in (False, True))
+    shares = (f"{a} of {b} ({a / max(b, 1):.1%})" for a, b in counts)
     return "reworded rightly {}, left alone {}".format(*shares)
 
 

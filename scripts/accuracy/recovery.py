@@ -11,11 +11,11 @@ import argparse
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from dataclasses import replace
 from hashlib import sha256
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
@@ -30,35 +30,25 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Recognition
 from speechkit.text.scoring import comparable_words, word_error_rate
-from speechkit.transcribe import recover
+from speechkit.transcribe.recover import recognize_window
 from speechkit.transcribe.windows import Window, Windower
 
 SHORT_SAMPLES = 6 * RATE
-
-
-def never(*_: object) -> bool:
-    return False
-
-
-def always(*_: object) -> bool:
-    return True
-
-
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "halving": {"SHORTEST_HALVED_SECONDS": 99},
-    "served languages only": {"_may_skip": always},
-    "gaps": {"_has_gaps": never},
-    "too slow": {"_is_slow": never},
-    "one side of a pause": {"_may_lack_a_sentence": never},
-    "its usual pace": {"USUAL_CHARACTERS_PER_SECOND": 99},
-    "its brisk pace": {"BRISK_CHARACTERS_PER_SECOND": 999},
-    "shortest halved": {"SHORTEST_HALVED_SECONDS": 2},
-    "halves must say more": {"_say_more": always},
-    "by a margin": {"MORE_CHARACTERS": 0},
-    "cutting loops": {"_without_loops": lambda segment: segment},
-    "made up": {"_is_made_up": never},
+    "halving": {"max_halvings": 0},
+    "gaps": {"max_gap_seconds": inf},
+    "too slow": {"min_characters_per_second": 0},
+    "one side of a pause": {"usual_characters_per_second": 0},
+    "its usual pace": {"usual_characters_per_second": 99},
+    "its brisk pace": {"brisk_characters_per_second": 999},
+    "shortest halved": {"min_halved_seconds": 2},
+    "halves must say more": {"min_gain_characters": -inf},
+    "by a margin": {"min_gain_characters": 0},
+    "cutting loops": {"cuts_loops": False},
+    "hallucinations": {"max_no_speech_prob": 1},
 }
+"""The changes to RecoveryThresholds that switch each rule off."""
 
 
 class Case(NamedTuple):
@@ -68,22 +58,22 @@ class Case(NamedTuple):
     windows: list[Window]
 
 
-class Remembering:
+class CachingRecognizer:
     """A recognizer that decodes each window once."""
 
     def __init__(self, recognizer: Recognizer) -> None:
         self.abilities, self.parallel_windows = recognizer.abilities, recognizer.parallel_windows
         self.calls = 0
-        self.heard: dict[tuple[bytes, TranscribeOptions], Recognition] = {}
+        self._results: dict[tuple[bytes, TranscribeOptions], Recognition] = {}
         self._recognizer = recognizer
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         self.calls += 1
-        if (key := (sha256(samples.tobytes()).digest(), options)) not in self.heard:
-            self.heard[key] = await self._recognizer.recognize(samples, options, priority)
-        return self.heard[key]
+        if (key := (sha256(samples.tobytes()).digest(), options)) not in self._results:
+            self._results[key] = await self._recognizer.recognize(samples, options, priority)
+        return self._results[key]
 
     def close(self) -> None:
         pass
@@ -127,11 +117,9 @@ def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:
             yield Case("music", "en", text, Windower().push(audio, final=True))
 
 
-async def errors(recognizer: Remembering, case: Case) -> int:
+async def errors(recognizer: CachingRecognizer, case: Case) -> int:
     options = TranscribeOptions(case.language)
-    work = (
-        recover.recognize_window(recognizer, each, options, Priority()) for each in case.windows
-    )
+    work = (recognize_window(recognizer, each, options, Priority()) for each in case.windows)
     text = " ".join(part.text for parts in await asyncio.gather(*work) for part in parts)
     if not case.text:
         return len(comparable_words(text, case.language))
@@ -142,9 +130,9 @@ def words(case: Case) -> int:
     return len(comparable_words(case.text, case.language))
 
 
-async def compare(recognizer: Remembering, every: list[Case]) -> None:
-    served = recognizer.abilities.supported_languages or ()
-    kinds = [case.kind if case.language in served else "poorly served" for case in every]
+async def compare(recognizer: CachingRecognizer, every: list[Case]) -> None:
+    supported = recognizer.abilities.supported_languages or ()
+    kinds = [case.kind if case.language in supported else "unsupported" for case in every]
 
     def show(name: str, counts: list[int], last: object) -> None:
         sums: Counter[str] = Counter()
@@ -154,10 +142,15 @@ async def compare(recognizer: Remembering, every: list[Case]) -> None:
 
     print(f"{'Errors without':22}", *(f"{kind:>13}" for kind in sorted({*kinds})), "decodings")
     show("(words)", [*map(words, every)], "")
-    for name, changes in WITHOUT.items():
-        recognizer.calls = 0
-        with patch.multiple(recover, **changes) if changes else nullcontext():
-            counts = await asyncio.gather(*(errors(recognizer, case) for case in every))
+    own = recognizer.abilities
+    variants = {
+        name: replace(own, recovery_thresholds=replace(own.recovery_thresholds, **changes))
+        for name, changes in WITHOUT.items()
+    }
+    variants["supported only"] = replace(own, supported_languages=None)
+    for name, abilities in variants.items():
+        recognizer.abilities, recognizer.calls = abilities, 0
+        counts = await asyncio.gather(*(errors(recognizer, case) for case in every))
         show(name, counts, recognizer.calls)
 
 
@@ -170,7 +163,7 @@ def main() -> None:
     clips = [clip for clip in read_clips(*given.corpus) if clip.text]
     every = [*cases(clips), *(music_cases(clips, given.music) if given.music else ())]
     with SpeechKit(asr_model=given.model) as kit:
-        recognizer = Remembering(kit.bridge.call(kit.runtime.recognizer.get()))
+        recognizer = CachingRecognizer(kit.bridge.call(kit.runtime.recognizer.get()))
         kit.bridge.call(compare(recognizer, every))
 
 

@@ -24,6 +24,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from scripts.accuracy.channels import all_windows
+from scripts.accuracy.thresholds import add_set_flag, changed
 from scripts.test_data.conversations import (
     SOUNDS,
     Conversation,
@@ -37,6 +38,7 @@ from scripts.test_data.conversations import (
 from speechkit import SpeechKit
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.transcribe.diarize.turn_reader import TurnReader
 from speechkit.transcribe.window_reader import WindowReader
 
@@ -46,7 +48,6 @@ SIZES = (2, 3, 4, 5)
 class Score(NamedTuple):
     right: int
     spoken: int
-    """Both in frames."""
     found: int
     is_doubted: bool
 
@@ -56,7 +57,7 @@ class Score(NamedTuple):
 
 
 def score(kit: SpeechKit, talk: Conversation, count: int | None = None) -> Score:
-    """Under the best matching of labels to speakers, one to one."""
+    """The frames that get the right speaker, under the best one-to-one matching of labels."""
     options, settings = TranscribeOptions(diarize=True, speaker_count=count), kit.settings
     with closing(WindowReader(talk.samples, settings)) as reader:
         turns = TurnReader(reader, kit.runtime.speaker_encoder.get, options, settings)
@@ -98,8 +99,9 @@ def measure_real(kit: SpeechKit, folder: Path) -> None:
         if talk.size:
             untold, told = score(kit, talk), score(kit, talk, talk.size)
             rows.append((untold.right, told.right, told.spoken))
+            doubt = ", in doubt" if untold.is_doubted else ""
             print(
-                f"{name}: found {untold.found} of {talk.size}{', in doubt' * untold.is_doubted}; "
+                f"{name}: found {untold.found} of {talk.size}{doubt}; "
                 f"{untold.share:.0%} right, and {told.share:.0%} when told",
                 flush=True,
             )
@@ -115,8 +117,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--short-turns", action="store_true")
     parser.add_argument("--sound", choices=SOUNDS, default="clean")
+    add_set_flag(parser, SpeakerThresholds)
     given = parser.parse_args()
     with SpeechKit() as kit:
+        encoder = kit.bridge.call(kit.runtime.speaker_encoder.get())
+        encoder.thresholds = changed(encoder.thresholds, given)
         for folder in given.real:
             measure_real(kit, folder)
         if given.corpus:

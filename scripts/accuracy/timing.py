@@ -4,26 +4,25 @@ python -m scripts.accuracy.timing [--voice en_GB-cori-high] [--count 20]
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
-from scripts.accuracy.recovery import Remembering
+from scripts.accuracy.recovery import CachingRecognizer
 from scripts.test_data.piper_words import AlignedPiper
 from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import OUTPUT_RATE as RATE
 from speechkit.runtime.lazy import Lazy
-from speechkit.transcribe import timing
 
 PAUSE_SECONDS = 0.8
 LATE_SECONDS = 0.25
 WITHOUT: dict[str, dict[str, Any]] = {
-    "nothing": {"EARLY_SECONDS": timing.EARLY_SECONDS},
-    "a pause in a word": {"PAUSE_IN_WORD_SECONDS": 99},
-    "an early word": {"EARLY_SECONDS": 0},
+    "nothing": {},
+    "a pause in a word": {"max_pause_in_word_seconds": 99},
+    "an early word": {"max_early_seconds": 0},
 }
 
 
@@ -39,17 +38,19 @@ def main() -> None:
     for speech, bounds in map(AlignedPiper(given.voice).speak, sentences[: given.count]):
         cut = bounds[middle := len(bounds) // 2]
         file = encode(np.concatenate([pause, speech[:cut], pause, speech[cut:]]), RATE, "wav")
-        delays = len(pause) * (1 + (np.arange(len(bounds) - 1) >= middle))
+        delays = len(pause) * np.where(np.arange(len(bounds) - 1) >= middle, 2, 1)
         cases.append((file, (bounds[:-1] + delays) / RATE))
     with SpeechKit() as kit:
         whisper = kit.runtime.recognizer
-        remembering = Remembering(kit.bridge.call(whisper.get()))
-        kit.runtime.recognizer = Lazy(lambda: remembering)
+        caching = CachingRecognizer(kit.bridge.call(whisper.get()))
+        kit.runtime.recognizer = Lazy(lambda: caching)
+        own = caching.abilities
         for name, changes in WITHOUT.items():
+            thresholds = replace(own.word_time_thresholds, **changes)
+            caching.abilities = replace(own, word_time_thresholds=thresholds)
             errors: list[float] = []
             for file, starts in cases:
-                with patch.multiple(timing, **changes):
-                    words = kit.transcribe(file, language="en", word_times=True).words
+                words = kit.transcribe(file, language="en", word_times=True).words
                 if len(words) == len(starts):
                     errors += np.abs([word.start for word in words] - starts).tolist()
             print(

@@ -41,7 +41,8 @@ def main() -> None:
                 started = time.perf_counter()
                 check = kit.runtime.transcript_check.heard_instead(text, clip.samples, RATE)
                 heard = kit.bridge.call(check)
-                seconds += [time.perf_counter() - started] * (kind == "right")
+                if kind == "right":
+                    seconds.append(time.perf_counter() - started)
                 tried[key := (kind, GROUPS.get(clip.language, "others"))] += 1
                 refused[key] += heard is not None
     for key in sorted(tried):

@@ -16,12 +16,14 @@ from pathlib import Path
 
 import numpy as np
 
+from scripts.accuracy.thresholds import add_set_flag, changed
 from scripts.realtime_call import STOPPED, call, reconfigure
 from scripts.test_data.corpus import Clip, read_clips
 from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, VoiceDetector
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import TurnEndThresholds
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Word
 from speechkit.server.run import in_background
@@ -51,14 +53,14 @@ def stops(url: str, kind: str, audio: Samples) -> list[float]:
     return [event["audio_end_ms"] / 1000 for event in events if event["type"] == STOPPED]
 
 
-def places(
-    words: list[Word], count: int, chance: random.Random
+def cut_points(
+    words: list[Word], count: int, draw: random.Random
 ) -> Iterator[tuple[str, Word, Word]]:
     inner = [(a, b) for a, b in pairwise(words[2:-1]) if a.text[-1] not in ".?!؟"]
-    for a, b in chance.sample(inner, min(count, len(inner))):
+    for a, b in draw.sample(inner, min(count, len(inner))):
         yield "anywhere", a, b
     if breaths := [(a, b) for a, b in inner if b.start - a.end > BREATH_SECONDS]:
-        yield "at a breath", *chance.choice(breaths)
+        yield "at a breath", *draw.choice(breaths)
 
 
 def is_held(url: str, kind: str, samples: Samples, before: Word, after: Word) -> bool:
@@ -86,13 +88,16 @@ def main() -> None:
     parser.add_argument("--turn-model")
     parser.add_argument("--cuts", type=int, default=2, help="for each clip")
     parser.add_argument("--languages", help="with commas")
-    given, chance = parser.parse_args(), random.Random(0)
+    add_set_flag(parser, TurnEndThresholds)
+    given, draw = parser.parse_args(), random.Random(0)
     held, needed = defaultdict(list), defaultdict(list)
     with (
         SpeechKit(tts_engine="none", turn_model=given.turn_model) as kit,
         in_background(kit) as url,
     ):
         kit.warm_up()
+        model = kit.bridge.call(kit.runtime.turn_model.get())
+        model.thresholds = changed(model.thresholds, given)
         reconfigure(kit, partial_transcripts=False)
         for clip in read_clips(*given.corpora):
             if given.languages and clip.language not in given.languages.split(","):
@@ -101,7 +106,7 @@ def main() -> None:
                 print(f"Left out, for it has no silence to copy: {clip.text}")
                 continue
             timed = kit.runtime.transcribe(clip.samples, TranscribeOptions(word_times=True))
-            for where, before, after in places(kit.bridge.call(timed).words, given.cuts, chance):
+            for where, before, after in cut_points(kit.bridge.call(timed).words, given.cuts, draw):
                 for kind in KINDS:
                     held[where, kind].append(is_held(url, kind, clip.samples, before, after))
             for kind in KINDS if is_finished(clip) else ():

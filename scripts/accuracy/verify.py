@@ -12,17 +12,19 @@ import random
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from scripts.accuracy.thresholds import add_set_flag, changed
 from scripts.test_data.piper_words import AlignedPiper
 from speechkit import SpeechKit
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import Check, PartResult, Samples, SpeechPlan
+from speechkit.core.thresholds import VerifyThresholds
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.runtime.lazy import Lazy
 from speechkit.text.spoken.normalizer import Normalizer
@@ -38,9 +40,16 @@ DAMAGES: dict[str, Callable[[Samples], Samples]] = {
 class Prepared(Synthesizer):
     """A synthesizer that gives each text's prepared takes in turn, and then the last again."""
 
-    def __init__(self, real: Synthesizer, takes: dict[str, list[Samples]]) -> None:
+    def __init__(
+        self,
+        real: Synthesizer,
+        takes: dict[str, list[Samples]],
+        thresholds: VerifyThresholds | None = None,
+    ) -> None:
         self.sample_rate, self.parallel_parts = real.sample_rate, 2
-        self.abilities = real.abilities
+        self.abilities = replace(
+            real.abilities, verify_thresholds=thresholds or real.abilities.verify_thresholds
+        )
         self._real = real
         self._takes = takes
 
@@ -67,7 +76,7 @@ class Trial:
 
 
 def as_given(text: str) -> str:
-    """To an English voice."""
+    """The words that an English voice is given for the text."""
     return Normalizer()(text, voice_language="en").spoken
 
 
@@ -85,7 +94,11 @@ def prepare(piper: AlignedPiper, text: str, damage: str, seed: int) -> Trial:
 
 
 def run(
-    piper: AlignedPiper, judge: SpeechKit, texts: Sequence[str], round_number: int = 0
+    piper: AlignedPiper,
+    judge: SpeechKit,
+    texts: Sequence[str],
+    round_number: int = 0,
+    thresholds: VerifyThresholds | None = None,
 ) -> list[tuple[Trial, Check]]:
     def trial(index: int) -> Trial:
         kind = list(DAMAGES)[index // 3 % 3] if index % 3 == round_number else ""
@@ -100,7 +113,7 @@ def run(
         trials = list(pool.map(trial, range(len(texts))))
         takes = {as_given(each.text): list(each.takes) for each in trials}
         own = judge.runtime.synthesizer
-        prepared = Prepared(judge.bridge.call(own.get()), takes)
+        prepared = Prepared(judge.bridge.call(own.get()), takes, thresholds)
         judge.runtime.synthesizer = Lazy(lambda: prepared)
         try:
             return list(zip(trials, pool.map(verify, texts), strict=True))
@@ -114,15 +127,17 @@ def main() -> None:
     parser.add_argument("--engine", default="ctranslate2")
     parser.add_argument("--text", type=Path, default=SENTENCES)
     parser.add_argument("--rounds", type=int, choices=(1, 2, 3), default=3)
+    add_set_flag(parser, VerifyThresholds)
     given = parser.parse_args()
     texts = given.text.read_text("utf-8").splitlines()
     tried, redone = Counter[str](), Counter[str]()
+    thresholds = changed(VerifyThresholds(), given)
     lone_words = Counter[bool]()
     with SpeechKit(asr_engine=given.engine, max_verify_tries=2) as judge:
         for voice in given.voice or [DEFAULT_PIPER_VOICE]:
             piper = AlignedPiper(voice)
             for number in range(given.rounds):
-                for trial, check in run(piper, judge, texts, number):
+                for trial, check in run(piper, judge, texts, number, thresholds):
                     tried[trial.damage] += 1
                     redone[trial.damage] += check.tries > 1
                     if len(trial.words.split()) == 1:

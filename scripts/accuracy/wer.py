@@ -68,12 +68,14 @@ def drift_seconds(kit: SpeechKit, clip: Samples, hours: float) -> float:
 def measure(kit: SpeechKit, clips: list[Samples], texts: list[str]) -> tuple[float, list[float]]:
     """The WER of the clips alone, and joined with each gap."""
 
-    def hear(samples: Samples) -> str:
+    def transcribe(samples: Samples) -> str:
         return kit.transcribe(encode(samples, RATE, "wav"), language="en").text
 
     with ThreadPoolExecutor(8) as pool:
-        alone = percent(texts, list(pool.map(hear, clips)))
-    return alone, [percent([" ".join(texts)], [hear(joined(clips, gap))]) for gap in GAPS_SECONDS]
+        alone = percent(texts, list(pool.map(transcribe, clips)))
+    return alone, [
+        percent([" ".join(texts)], [transcribe(joined(clips, gap))]) for gap in GAPS_SECONDS
+    ]
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ HYSTERESIS = 0.15
 """Speech ends this far below the threshold at which it starts."""
 
 
+def frames_in(seconds: float) -> int:
+    return round(seconds / FRAME_SECONDS)
+
+
 @cache
 def _session() -> Any:
     import onnxruntime

@@ -12,6 +12,7 @@ from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
+from speechkit.core.thresholds import SpeakerThresholds, TurnEndThresholds
 from speechkit.core.transcript import Abilities, LanguageProbs, Recognition
 
 
@@ -137,10 +138,7 @@ class LanguageDetector(Protocol):
 class SpeakerEncoder(Engine, Protocol):
     """Tells voices apart."""
 
-    clip_seconds: float
-    """The length of clip that suits it."""
-    same_speaker: float
-    """The cosine above which two voices, each the mean of several clips, are one."""
+    thresholds: SpeakerThresholds
 
     async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         """A unit vector for each clip at RECOGNITION_RATE."""
@@ -149,6 +147,7 @@ class SpeakerEncoder(Engine, Protocol):
 class TurnModel(Engine, Protocol):
     """Hears whether a speaker who pauses has finished."""
 
+    thresholds: TurnEndThresholds
     context_samples: int
     """How much it takes of the end of a turn, at RECOGNITION_RATE."""
 

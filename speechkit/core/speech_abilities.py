@@ -4,6 +4,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
+from speechkit.core.thresholds import VerifyThresholds
+
 LEGACY_VOICE = "Eniola"
 """The legacy handler's default."""
 LONGEST_NAME = 1000
@@ -35,6 +37,7 @@ class SpeechAbilities:
     """The handler gives it any name, and asks it to translate, since the legacy handler did."""
     models: tuple[str, ...] = ()
     """The Hub ids of these weights."""
+    verify_thresholds: VerifyThresholds = VerifyThresholds()
 
     @cached_property
     def languages(self) -> tuple[str, ...]:

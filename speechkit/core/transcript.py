@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
+from speechkit.core.thresholds import LanguageThresholds, RecoveryThresholds, WordTimeThresholds
 from speechkit.core.warnings import Warnings
 
 RECOGNITION_RATE = 16_000
@@ -40,8 +41,9 @@ class Abilities:
     """The most that it is given at once."""
     diarization: bool = False
     """With `diarize`, it names the speakers of a window itself."""
-    skips_speech: bool = False
-    """Whisper's habit: it can end well, and yet have left a sentence out."""
+    recovery_thresholds: RecoveryThresholds = RecoveryThresholds()
+    word_time_thresholds: WordTimeThresholds = WordTimeThresholds()
+    language_thresholds: LanguageThresholds = LanguageThresholds()
 
 
 @dataclass(frozen=True)

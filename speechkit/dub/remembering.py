@@ -119,7 +119,7 @@ class _Hearing:
 
 class _SpeakerEncoder:
     def __init__(self, memory: Memory, inner: SpeakerEncoder) -> None:
-        self.clip_seconds, self.same_speaker = inner.clip_seconds, inner.same_speaker
+        self.thresholds = inner.thresholds
         self.close = inner.close
         self._memory, self._inner = memory, inner
 

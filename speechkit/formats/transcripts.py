@@ -21,7 +21,9 @@ class Outcome(Protocol):
     """How a task ended."""
 
     finish_reason: FinishReason
-    warnings: list[str]
+
+    @property
+    def warnings(self) -> list[str]: ...
 
 
 def check_transcript_format(format: str) -> None:

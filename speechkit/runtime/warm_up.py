@@ -22,4 +22,4 @@ async def warm_up_speech(synthesizer: Synthesizer) -> None:
 async def warm_up_recognition(transcriber: Transcriber) -> None:
     silence = np.zeros(RECOGNITION_RATE, np.float32)
     await transcriber.transcribe(silence, TranscribeOptions())  # This stops at the VAD.
-    await transcriber.recognizer.recognize(silence, TranscribeOptions(), priority=0)
+    await transcriber.recognizer.recognize(silence, TranscribeOptions(), priority=Priority())

@@ -10,20 +10,13 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, Recognizer
 from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.tracing import span
-from speechkit.core.transcript import Recognition, Segment
+from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.transcribe.timing import fit_times
 from speechkit.transcribe.windows import Window
 
-MAX_HALVINGS = 3
-SHORTEST_HALVED_SECONDS = 4.0
-SLOWEST_CHARACTERS_PER_SECOND = 11
-USUAL_CHARACTERS_PER_SECOND = 14.5
-BRISK_CHARACTERS_PER_SECOND = 21
-MORE_CHARACTERS = 8
-UNHEARD_SECONDS = 1.5
-"""This much speech with no text for it means that the decoder skipped, or stopped early."""
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
 
 
@@ -33,34 +26,40 @@ async def recognize_window(
     options: TranscribeOptions,
     priority: Priority,
     encoded: EncodedWindow | None = None,
-    halvings: int = MAX_HALVINGS,
+    halvings: int = 0,
 ) -> list[Recognition]:
     """What the window says, in order, with times from the start of the recording.
 
     Halves replace the whole, so that every word comes from one decoding of its own audio.
+    `halvings` is how often this audio has been halved for a fault already.
     """
-    if window.duration > recognizer.abilities.window_seconds:  # It was cut for another model.
+    abilities, limits = recognizer.abilities, recognizer.abilities.recovery_thresholds
+    if window.duration > abilities.window_seconds:  # It was cut for another model.
         return await _in_halves(recognizer, window, options, priority, halvings)
-    result = await _decode(recognizer, window, options, priority, encoded)
-    if (
-        result.truncated
-        and options.max_tokens is not None
-        and result.token_cap == options.max_tokens
-    ):
-        return [_placed(result, window)]  # The caller asked for the cut.
-    is_faulty = result.truncated or (
-        _may_skip(recognizer, result) and _may_lack_words(result, window)
-    )
-    if is_faulty and not priority.may_retry:
-        is_cut = result.truncated or _lacks_words(result, window)
-        result = replace(result, may_lack_words=True, truncated=is_cut)
-    elif is_faulty and halvings and window.duration >= SHORTEST_HALVED_SECONDS:
-        again = await _in_halves(recognizer, window, options, priority, halvings - 1)
-        if result.truncated or _have_more_text(again, result):
-            return again
-    if result.truncated:
+    with span("window") as traced:
+        traced.set(start_seconds=window.start, audio_seconds=window.duration)
+        if encoded is None:
+            result = await recognizer.recognize(window.levelled(), options, priority)
+        else:
+            result = await encoded.recognize(options)
+        traced.set(language=result.language, truncated=result.truncated)
+    if result.truncated and options.max_tokens and result.token_cap == options.max_tokens:
+        return [_placed(result, window, abilities)]  # The caller asked for the cut.
+    # In an unsupported language any text is sparse, and halving finds no right word.
+    supported = abilities.supported_languages
+    is_checked = supported is None or result.language in (None, *supported)
+    lacks_words = result.truncated or (is_checked and _lacks_words(result, window, limits))
+    if lacks_words or (is_checked and _may_lack_a_sentence(result, window, limits)):
+        if not priority.may_retry:
+            result = replace(result, may_lack_words=True, truncated=lacks_words)
+        elif halvings < limits.max_halvings and window.duration >= limits.min_halved_seconds:
+            halves = await _in_halves(recognizer, window, options, priority, halvings + 1)
+            gain = sum(len(half.text) for half in halves) - len(result.text)
+            if result.truncated or gain > limits.min_gain_characters:
+                return halves
+    if result.truncated and limits.cuts_loops:
         result = replace(result, segments=tuple(map(_without_loops, result.segments)))
-    return [_placed(result, window)]
+    return [_placed(result, window, abilities)]
 
 
 async def _in_halves(
@@ -77,65 +76,28 @@ async def _in_halves(
     return [part for half in halves for part in half]
 
 
-async def _decode(
-    recognizer: Recognizer,
-    window: Window,
-    options: TranscribeOptions,
-    priority: Priority,
-    encoded: EncodedWindow | None,
-) -> Recognition:
-    with span("window") as traced:
-        traced.set(start_seconds=window.start, audio_seconds=window.duration)
-        if encoded is None:
-            result = await recognizer.recognize(window.levelled(), options, priority)
-        else:
-            result = await encoded.recognize(options)
-        traced.set(language=result.language, truncated=result.truncated)
-        return result
-
-
-def _have_more_text(halves: list[Recognition], whole: Recognition) -> bool:
-    """Music and very slow speech look like holes too, and then halving finds nothing more."""
-    return sum(len(part.text) for part in halves) > len(whole.text) + MORE_CHARACTERS
-
-
-def _may_skip(recognizer: Recognizer, result: Recognition) -> bool:
-    """In a language that is served poorly any text is sparse, and halving finds no right word."""
-    supported = recognizer.abilities.supported_languages
-    is_supported = supported is None or result.language in (None, *supported)
-    return recognizer.abilities.skips_speech and is_supported
-
-
-def _may_lack_words(result: Recognition, window: Window) -> bool:
-    if len(result.segments) == 1 and _may_lack_a_sentence(result.text, window):
-        return True
-    return _lacks_words(result, window)
-
-
-def _lacks_words(result: Recognition, window: Window) -> bool:
-    return _has_gaps(result, window) or any(_is_slow(each, window) for each in result.segments)
-
-
-def _has_gaps(result: Recognition, window: Window) -> bool:
+def _lacks_words(result: Recognition, window: Window, limits: RecoveryThresholds) -> bool:
+    """Whether speech lies between the segments, or one has too little text for its speech."""
     starts = [*(segment.start for segment in result.segments), window.duration]
     ends = [0, *(segment.end for segment in result.segments)]
     gaps = zip(ends, starts, strict=True)
-    return any(window.speech_seconds(*gap) > UNHEARD_SECONDS for gap in gaps)
+    return any(window.speech_seconds(*gap) > limits.max_gap_seconds for gap in gaps) or any(
+        spoken_length(each.text)
+        < limits.min_characters_per_second
+        * (window.speech_seconds(each.start, each.end) - limits.slow_margin_seconds)
+        for each in result.segments
+    )
 
 
-def _is_slow(segment: Segment, window: Window) -> bool:
-    slowest = spoken_length(segment.text) / SLOWEST_CHARACTERS_PER_SECOND
-    return window.speech_seconds(segment.start, segment.end) > slowest + UNHEARD_SECONDS
-
-
-def _may_lack_a_sentence(text: str, window: Window) -> bool:
+def _may_lack_a_sentence(result: Recognition, window: Window, limits: RecoveryThresholds) -> bool:
     """Without inner times, Whisper often writes only what is on one side of a pause."""
+    if len(result.segments) != 1:
+        return False
     edges = [0, *(start * FRAME_SECONDS for start, _ in window.inner_pauses()), window.duration]
-    parts = [window.speech_seconds(*span) for span in pairwise(edges)]
-    length, seconds = spoken_length(text), sum(parts)
-    is_slow = length < USUAL_CHARACTERS_PER_SECOND * seconds
-    fits_the_rest = length < BRISK_CHARACTERS_PER_SECOND * (seconds - min(parts))
-    return is_slow and fits_the_rest
+    stretches = [window.speech_seconds(*span) for span in pairwise(edges)]
+    length, seconds = spoken_length(result.text), sum(stretches)
+    fits_the_rest = length < limits.brisk_characters_per_second * (seconds - min(stretches))
+    return length < limits.usual_characters_per_second * seconds and fits_the_rest
 
 
 def _without_loops(segment: Segment) -> Segment:
@@ -150,19 +112,17 @@ def _without_loops(segment: Segment) -> Segment:
     return replace(segment, text=text, words=() if rest else tuple(words))
 
 
-def _placed(result: Recognition, window: Window) -> Recognition:
-    segments, warnings = [], result.warnings
+def _placed(result: Recognition, window: Window, abilities: Abilities) -> Recognition:
+    """The result on the recording's clock, with warnings, and without any hallucination."""
+    segments, warnings, limits = [], result.warnings, abilities.recovery_thresholds
     span = f"between {window.start:.1f}s and {window.start + window.duration:.1f}s"
     for segment in result.segments:
-        if _is_hallucinated(segment):
+        is_silence = (segment.no_speech_prob or 0) > limits.max_no_speech_prob
+        if is_silence and (segment.avg_logprob or 0) < limits.min_avg_logprob:
             warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
         elif is_speakable(segment.text):
             segments.append(replace(segment, speaker=window.speaker or segment.speaker))
     if result.truncated:
         warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
-    return replace(result, segments=(*fit_times(segments, window),), warnings=warnings)
-
-
-def _is_hallucinated(segment: Segment) -> bool:
-    """Whisper's own test. No other model has the first figure."""
-    return (segment.no_speech_prob or 0) > 0.6 and (segment.avg_logprob or 0) < -1
+    fitted = fit_times(segments, window, abilities.word_time_thresholds)
+    return replace(result, segments=tuple(fitted), warnings=warnings)

@@ -11,21 +11,13 @@ from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.transcribe.abilities import find_language
-from speechkit.transcribe.language.detection import (
-    SURE,
-    DetectedSpeech,
-    detect_languages,
-    speech_seconds,
-)
+from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages, speech_seconds
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
-from speechkit.transcribe.language.report import FOREIGN_SECONDS, LanguageReport, either
+from speechkit.transcribe.language.report import LanguageReport, either
 from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
 from speechkit.transcribe.recover import recognize_window
 from speechkit.transcribe.routing import LanguageRouter, Route
 from speechkit.transcribe.windows import Window
-
-SUSPECT_CONFIDENCE = 0.7
-"""Below it, a window in a given language is searched for another, even at the encoder's cost."""
 
 ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 
@@ -86,9 +78,13 @@ class SpanRecognizer:
         self._detector: LanguageDetector | None = None
         if isinstance(recognizer, LanguageDetector) and recognizer.detects_languages:
             self._detector = recognizer
-        abilities = recognizer.abilities
+        abilities, self._limits = recognizer.abilities, recognizer.abilities.language_thresholds
         self._prior = LanguagePrior(
-            abilities.languages, abilities.supported_languages, router.allowed, router.preferred
+            abilities.languages,
+            abilities.supported_languages,
+            router.allowed,
+            router.preferred,
+            self._limits,
         )
         self._tracker = LanguageTracker(self._prior, before)
         self.report = LanguageReport(self._prior)
@@ -151,7 +147,7 @@ class SpanRecognizer:
         recognitions = await recognize_window(
             route.recognizer, window, route.options, priority, encoded
         )
-        if is_checked and encoded and speech_seconds(window) >= FOREIGN_SECONDS:
+        if is_checked and encoded and speech_seconds(window) >= self._limits.min_foreign_seconds:
             parts = await self._check(window, encoded, recognitions, priority)
         return SpanResult(span, parts, recognitions, route.recognizer.abilities.supported_languages)
 
@@ -165,8 +161,14 @@ class SpanRecognizer:
         """The languages of a window that was taken to be in the given one."""
         if not encoded.reuses_encoding:
             whole = DetectedSpeech(window, encoded, await encoded.detect())
-            fits = self._prior.weigh(whole.probs, whole.seconds)[OTHER] <= 1 - SURE
-            is_fluent = all((part.confidence or 0) >= SUSPECT_CONFIDENCE for part in recognitions)
+            fits = (
+                self._prior.weigh(whole.probs, whole.seconds)[OTHER]
+                <= 1 - self._limits.sure_probability
+            )
+            is_fluent = all(
+                (part.confidence or 0) >= self._limits.min_fluent_confidence
+                for part in recognitions
+            )
             # Where it is poor at the language, it is never confident.
             if fits and (is_fluent or self._prior.is_unsupported(self._prior.allowed[0])):
                 return [whole]

@@ -5,45 +5,45 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
+from speechkit.core.thresholds import WordTimeThresholds
 from speechkit.core.transcript import Segment, Word
 from speechkit.transcribe.windows import Window
-
-PAUSE_IN_WORD_SECONDS = 0.25
-EARLY_SECONDS = 0.3
-SHORT_WORD_SECONDS = 0.06
-"""The length that is given to a word that came early."""
 
 SegmentOrWord = TypeVar("SegmentOrWord", Segment, Word)
 
 
-def fit_times(segments: Iterable[Segment], window: Window) -> Iterator[Segment]:
+def fit_times(
+    segments: Iterable[Segment], window: Window, limits: WordTimeThresholds
+) -> Iterator[Segment]:
     """With times from the start of the recording."""
     spoken_to = 0.0
     for segment in segments:
-        segment = _tightened(segment, window)
-        tight = [_tightened(word, window) for word in segment.words]
+        segment = _tightened(segment, window, limits)
+        tight = [_tightened(word, window, limits) for word in segment.words]
         if words := _in_sequence(_up_to_pauses(tight, window), spoken_to):
             segment = replace(segment, words=words, start=words[0].start, end=words[-1].end)
         spoken_to = segment.end
         yield segment.shifted(window.start)
 
 
-def _tightened(piece: SegmentOrWord, window: Window) -> SegmentOrWord:
+def _tightened(piece: SegmentOrWord, window: Window, limits: WordTimeThresholds) -> SegmentOrWord:
     """Recognizers stretch their times over the silence around speech; the VAD knows better."""
     start, end = min(piece.start, window.duration), min(piece.end, window.duration)
     spans = window.speech_between(start, end)
     if isinstance(piece, Word) and len(spans) > 1:
         longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
-        if longest_pause > PAUSE_IN_WORD_SECONDS:
+        if longest_pause > limits.max_pause_in_word_seconds:
             # A word is timed from the end of the one before it, so it lies after the pause,
             # unless its own punctuation is what the pause is for.
             is_after = piece.text[-1:].isalnum()
             spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
     if spans:
         start, end = spans[0][0], spans[-1][1]
-    elif isinstance(piece, Word) and (soon := window.speech_between(end, end + EARLY_SECONDS)):
+    elif isinstance(piece, Word) and (
+        soon := window.speech_between(end, end + limits.max_early_seconds)
+    ):
         start = soon[0][0]  # A short first word is often placed just before the speech.
-        end = min(start + SHORT_WORD_SECONDS, window.duration)
+        end = min(start + limits.early_word_seconds, window.duration)
     return replace(piece, start=start, end=end)
 
 

@@ -20,6 +20,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.transcribe.channels.splitter import ChannelSplitter
 from speechkit.transcribe.channels.stats import ChannelStats
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
@@ -43,6 +44,7 @@ class WindowReader:
         settings: Settings,
         options: TranscribeOptions = TranscribeOptions(),  # noqa: B008
         size: WindowSize = WindowSize(),  # noqa: B008
+        thresholds: ChannelThresholds = ChannelThresholds(),
     ) -> None:
         self.seconds_read = 0.0
         self.declared_seconds: float | None = None
@@ -50,7 +52,7 @@ class WindowReader:
         self._max_seconds = settings.max_audio_seconds
         self._max_channels = settings.max_split_channels
         self._options = options
-        self._size = size
+        self._size, self._thresholds = size, thresholds
         self._steps = self._windows(source)
         self._busy = threading.Lock()
 
@@ -87,7 +89,9 @@ class WindowReader:
             for first_frame, native in _between_long_gaps(reader.timeline(), self._advance):
                 if is_split:
                     is_forced = self._options.channels == "split"
-                    splitter = ChannelSplitter(self._size, first_frame, reader.channels, is_forced)
+                    splitter = ChannelSplitter(
+                        self._size, first_frame, reader.channels, is_forced, self._thresholds
+                    )
                     yield from _cut(splitter, _unmixed(native, reader.channels), (reader.channels,))
                 else:
                     mixed = (frames[:, 0] for frames in _resampled(downmix(native)))
@@ -112,7 +116,7 @@ class WindowReader:
             return False
         if mode == "split":
             return True
-        stats, seconds = ChannelStats(count), 0.0
+        stats, seconds = ChannelStats(count, self._thresholds), 0.0
         with AudioReader(reader.file, track, self._max_seconds) as ahead:
             for frames in _unmixed(ahead.frames(), count):
                 self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")

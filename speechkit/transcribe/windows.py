@@ -9,27 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.audio.levels import frame_levels, quietest_frame
-from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector
+from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector, frames_in
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-
-
-def _frames(seconds: float) -> int:
-    return round(seconds / FRAME_SECONDS)
-
 
 VAD_PROBABILITY = 0.35
 """Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
 MAX_GAIN = 50.0
-MARGIN_FRAMES = _frames(0.4)
+MARGIN_FRAMES = frames_in(0.4)
 """Kept around speech, for the soft sounds that the detector misses."""
-LONG_PAUSE_FRAMES = _frames(2.0)
+LONG_PAUSE_FRAMES = frames_in(2.0)
 """Always ends a window. Recognizers invent words in silence, and lose their timing."""
-ONSET_DELAY_FRAMES = _frames(0.3)
-CLEAR_PAUSE_FRAMES = _frames(0.5)
-SENTENCE_PAUSE_FRAMES = _frames(0.35)
+ONSET_DELAY_FRAMES = frames_in(0.3)
+CLEAR_PAUSE_FRAMES = frames_in(0.5)
+SENTENCE_PAUSE_FRAMES = frames_in(0.35)
 SHORT_WINDOW_SECONDS = 15
-MIN_SPEECH_FRAMES = _frames(0.1)
+MIN_SPEECH_FRAMES = frames_in(0.1)
 """Anything shorter is a click."""
 
 

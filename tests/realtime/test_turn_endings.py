@@ -91,7 +91,7 @@ def test_the_model_hears_what_its_makers_feature_extractor_gives(spoken):
 )
 def test_the_words_weigh_in(text, chance, wait):
     heard = Transcript([Segment(text, 0, 1)], "en")
-    assert Endings(None, 1, 3).wait(chance, heard) == wait
+    assert Endings(SmartTurn, 1, 3).wait(chance, heard) == wait
 
 
 def test_a_silent_caller_is_prompted_once_the_answer_has_played(caller, chat):

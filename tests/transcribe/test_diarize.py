@@ -15,6 +15,7 @@ from scripts.test_data.conversations import by_telephone, read_labelled, read_sp
 from speechkit import SpeechKit
 from speechkit.audio.resample import resample
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
 from speechkit.transcribe.diarize.clustering import MAX_CLUSTERED_CLIPS, find_speakers
@@ -25,7 +26,6 @@ from tests.serving import in_thread
 pytestmark = pytest.mark.slow
 
 ORDER = "ABACBC"
-ENCODER = SimpleNamespace(same_speaker=0.78, clip_seconds=1.2)
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +176,7 @@ def test_a_long_recordings_speakers_come_from_a_sample():
     truth = np.repeat(np.arange(MAX_CLUSTERED_CLIPS // 4) % 3, 12)
     vectors = unit_length(draw.normal(size=(3, 64))[truth] + draw.normal(0, 0.4, (len(truth), 64)))
     heard = ClipEmbeddings(vectors, np.full(len(truth), 0.3), np.zeros(len(truth), bool))
-    labels = find_speakers(heard, ENCODER, None, vectors[:0]).labels
+    labels = find_speakers(heard, SpeakerThresholds(), None, vectors[:0]).labels
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 3
 
 
@@ -186,7 +186,9 @@ def among_another_voice(likeness, turns, is_known=False):
     vectors = np.array([main] * 10 + [other] * len(turns) + [main] * 10)
     seconds = np.array([1.5] * 10 + turns + [1.5] * 10)
     heard = ClipEmbeddings(vectors, seconds, np.ones(len(seconds), bool))
-    return len(find_speakers(heard, ENCODER, None, other[None][: int(is_known)]).centres)
+    return len(
+        find_speakers(heard, SpeakerThresholds(), None, other[None][: int(is_known)]).centres
+    )
 
 
 def closest_told_apart(turns, is_known=False):
@@ -206,7 +208,7 @@ def test_a_count_that_could_have_gone_the_other_way_is_in_doubt():
     def doubts(likeness):
         voices = np.array([[1, 0], [likeness, (1 - likeness**2) ** 0.5]], np.float32)
         heard = ClipEmbeddings(voices.repeat(4, axis=0), np.full(8, 1.2), np.ones(8, bool))
-        found = find_speakers(heard, ENCODER, None, voices[:0])
+        found = find_speakers(heard, SpeakerThresholds(), None, voices[:0])
         return len(found.centres), found.may_be_fewer, found.may_be_more
 
     outcomes = [outcome for outcome, _ in groupby(map(doubts, np.linspace(0, 1, 201)))]

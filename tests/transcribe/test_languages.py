@@ -15,7 +15,6 @@ from speechkit.runtime import registry
 from speechkit.text.scoring import comparable_words, word_error_rate
 from speechkit.transcribe.language.path import language_path
 from speechkit.transcribe.language.prior import LanguagePrior
-from speechkit.transcribe.language.tracker import CHANGE_COST, TOLERANCE
 from tests.helpers import STORY, silence, wav16
 from tests.serving import borrowing
 
@@ -155,7 +154,8 @@ SCATTERED = ({"ht": 0.52, "bo": 0.08, "mk": 0.06, "sq": 0.03, "fr": 0.05}, 4.2)
 def test_a_short_phrase_beside_a_poorly_served_language_must_be_plain(phrases, languages):
     prior = LanguagePrior(None, supported=("en", "fr"))
     pieces = [(prior.weigh(*phrase), phrase[1]) for phrase in phrases]
-    assert language_path(pieces, CHANGE_COST, TOLERANCE) == languages.split()
+    limits = prior.thresholds
+    assert language_path(pieces, limits.switch_cost, limits.tolerated_odds) == languages.split()
 
 
 def test_a_poorly_served_language_is_announced(kit_with, talk):

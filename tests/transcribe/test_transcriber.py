@@ -10,13 +10,19 @@ from speechkit.audio.write.file_writer import AudioFileWriter
 from speechkit.core.errors import LimitError
 from speechkit.core.priority import Priority
 from speechkit.core.transcript import Abilities, Recognition, Segment
+from speechkit.models.whisper.checkpoint import WHISPER_RECOVERY
 from speechkit.runtime.lazy import Lazy
 from tests.helpers import STORY, silence, wav16
 
 
 class Scripted:
     abilities = Abilities(
-        "Scripted", ("en", "zh"), ("en",), False, decoding_options=True, skips_speech=True
+        "Scripted",
+        ("en", "zh"),
+        ("en",),
+        False,
+        decoding_options=True,
+        recovery_thresholds=WHISPER_RECOVERY,
     )
     parallel_windows = 4
 

@@ -9,6 +9,7 @@ from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import TurnEndThresholds
 from speechkit.models.checkpoints.files import find_folder
 from speechkit.models.whisper.log_mel import log_mel
 
@@ -19,6 +20,7 @@ THREADS = 2
 
 
 class SmartTurn:
+    thresholds = TurnEndThresholds()
     context_samples = FRAMES * HOP
 
     def __init__(self, model: str) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from speechkit.audio.mel import mel_power
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
 
 MEL_BINS = 40
@@ -25,9 +26,7 @@ LEVEL = 10 ** (-26 / 20)
 
 
 class Resemblyzer(ThreadedEncoder):
-    clip_seconds = 1.2
-    """It was trained on 1.6 s, but so long a clip often holds two people."""
-    same_speaker = 0.78
+    thresholds = SpeakerThresholds()
 
     def __init__(self, weights: Path | None = None) -> None:
         """`weights` is a checkpoint in its format. By default, the package's own."""

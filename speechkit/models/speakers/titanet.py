@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.nemo.restore import load_errors, restore
 from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
@@ -18,9 +19,8 @@ BATCH_SIZE = 16
 
 
 class NemoSpeakerEncoder(ThreadedEncoder):
-    clip_seconds = 1.5
-    same_speaker = 0.4
-    """NeMo's own 0.7, which is on a scale from 0 to 1."""
+    thresholds = SpeakerThresholds(clip_seconds=1.5, same_speaker_cosine=0.4)
+    """The cosine is NeMo's own 0.7, which is on a scale from 0 to 1."""
 
     def __init__(self, file: Path) -> None:
         with load_errors(file):

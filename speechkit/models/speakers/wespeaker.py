@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.speakers.fbank import fbank
 from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
@@ -20,8 +21,7 @@ BATCH_SIZE = 16
 
 
 class WeSpeaker(ThreadedEncoder):
-    clip_seconds = 1.5
-    same_speaker = 0.4
+    thresholds = SpeakerThresholds(clip_seconds=1.5, same_speaker_cosine=0.4)
 
     def __init__(self, file: Path) -> None:
         options = onnxruntime.SessionOptions()

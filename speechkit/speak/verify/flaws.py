@@ -1,30 +1,28 @@
 """What can be told of generated speech without knowing its words. The audio is at 16 kHz."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.audio.levels import frame_levels
 from speechkit.audio.mel import HOP, HOP_SECONDS, mel_power
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import VerifyThresholds
 from speechkit.transcribe.windows import runs
 
 QUIET_SHARE = 0.03
 """Of the loud frames' level: 30 dB below them."""
-SILENCE = 10 ** (-60 / 20)
-DROPOUT_FRAMES = 5
-DROPOUT_DEPTH = 60
-"""35 dB in 20 ms. Speech dies away more slowly."""
-LOOP_LAGS = range(8, 600)
-LOOP_OFFSETS = (0, HOP // 2)
-LOOPS = ((8, 0.975), (18, 0.92))
-"""Frames, and how alike they must be. Short sounds often resemble each other by chance."""
+SILENCE_RMS = 10 ** (-60 / 20)
+LOOP_LAG_FRAMES = range(8, 600)
+LOOP_OFFSET_SAMPLES = (0, HOP // 2)
 
 
 def is_sounding(samples: Samples) -> NDArray[np.bool_]:
     """A flag for each 10 ms."""
     levels = frame_levels(samples, HOP)
     loud = np.percentile(levels, 95) if len(levels) else 0
-    return np.asarray(levels > max(SILENCE, QUIET_SHARE * loud))
+    return np.asarray(levels > max(SILENCE_RMS, QUIET_SHARE * loud))
 
 
 def pauses(sounding: NDArray[np.bool_]) -> list[tuple[float, float]]:
@@ -32,41 +30,45 @@ def pauses(sounding: NDArray[np.bool_]) -> list[tuple[float, float]]:
     return [(start * HOP_SECONDS, end * HOP_SECONDS) for start, end in runs(~sounding)]
 
 
-def find_dropout(samples: Samples) -> float | None:
+def find_dropout(samples: Samples, limits: VerifyThresholds) -> float | None:
     """When the sound vanishes in mid-word."""
     levels = frame_levels(samples, HOP)
     for start, end in runs(~is_sounding(samples)):
-        is_gap = start > 0 and end - start >= DROPOUT_FRAMES
-        if is_gap and levels[start - 1] > DROPOUT_DEPTH * levels[start + 1 : start + 4].max():
+        is_gap = start > 0 and end - start >= limits.min_dropout_frames
+        if (
+            is_gap
+            and levels[start - 1] > limits.dropout_level_ratio * levels[start + 1 : start + 4].max()
+        ):
             return start * HOP_SECONDS
     return None
 
 
-def find_loop(samples: Samples) -> float | None:
+def find_loop(samples: Samples, limits: VerifyThresholds = VerifyThresholds()) -> float | None:
     """When a stretch of sound comes again more exactly than a speaker could repeat it."""
-    if len(samples) < (LOOP_LAGS.start + LOOPS[-1][0] + 1) * HOP:
+    loops = limits.loop_frames_and_similarity
+    if len(samples) < (LOOP_LAG_FRAMES.start + loops[-1][0] + 1) * HOP:
         return None
     # A loop's length is rarely a whole number of frames, and half a frame out hides a copy.
-    shifted = [_changes(samples[offset : offset - HOP]) for offset in LOOP_OFFSETS]
+    shifted = [_changes(samples[offset : offset - HOP]) for offset in LOOP_OFFSET_SAMPLES]
     for again in shifted:
-        if (frame := _recurrence(shifted[0], again)) is not None:
+        if (frame := _recurrence(shifted[0], again, loops)) is not None:
             return frame * HOP_SECONDS
     return None
 
 
-def _changes(samples: Samples) -> NDArray[np.float32]:
+def _changes(samples: Samples) -> Samples:
     """Of the spectrum, so that a held vowel or a silence does not resemble itself."""
     power = mel_power(samples, 40).T
     levels = np.log(power + 1e-4 * power.mean() + 1e-12)
     return np.asarray(levels[2:] - levels[:-2])
 
 
-def _recurrence(first: NDArray[np.float32], again: NDArray[np.float32]) -> int | None:
+def _recurrence(first: Samples, again: Samples, loops: Sequence[tuple[int, float]]) -> int | None:
     """The frame at which `again` repeats an earlier stretch of `first`."""
-    for frames, min_similarity in LOOPS:
+    for frames, min_similarity in loops:
         earlier, later = (_dot_sums(each, each, frames) for each in (first, again))
         least = 0.5 * np.median(earlier) + 1e-6
-        for lag in LOOP_LAGS[: max(0, len(earlier) - LOOP_LAGS.start)]:
+        for lag in LOOP_LAG_FRAMES[: max(0, len(earlier) - LOOP_LAG_FRAMES.start)]:
             shared = _dot_sums(again[lag:], first[:-lag], frames)
             similarity = 2 * shared / np.maximum(later[lag:] + earlier[:-lag], least)
             if similarity.max() > min_similarity:
@@ -74,7 +76,7 @@ def _recurrence(first: NDArray[np.float32], again: NDArray[np.float32]) -> int |
     return None
 
 
-def _dot_sums(a: NDArray[np.float32], b: NDArray[np.float32], size: int) -> NDArray[np.float64]:
+def _dot_sums(a: Samples, b: Samples, size: int) -> NDArray[np.float64]:
     """The frames' dot products, summed over each run of `size` frames."""
     totals = np.concatenate([[0], np.einsum("tf,tf->t", a, b).cumsum(dtype=np.float64)])
     return np.asarray(totals[size:] - totals[:-size])

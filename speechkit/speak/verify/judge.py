@@ -4,18 +4,19 @@ import regex
 
 from speechkit.audio.mel import HOP_SECONDS
 from speechkit.core.speech import Check, PartResult, Samples
+from speechkit.core.thresholds import VerifyThresholds
 from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
 from speechkit.speak.verify.mismatch import Misreading, compare
 from speechkit.speak.verify.rewording import as_spoken
-from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
+from speechkit.text.length import (
+    EMOTION_TAG,
+    MAX_CHARACTERS_PER_SECOND,
+    MIN_CHARACTERS_PER_SECOND,
+    is_speakable,
+    spoken_length,
+)
 
-FASTEST_CHARACTERS_PER_SECOND = 35
-SLOWEST_CHARACTERS_PER_SECOND = 7
-"""Both count only the time in which there is sound."""
-SLACK_SECONDS = 1.0
-TRANSLATION_FACTOR = 2
-LONGEST_PAUSE_SECONDS = 1.5
 SOUND_CHECKS = 3
 
 # How recognizers write what an emotion tag asks for: spelled out, or as a bracketed caption.
@@ -31,25 +32,32 @@ _CAPTION = regex.compile(
 
 
 def check_speech(
-    text: str, audio: Samples, result: PartResult, heard: Transcript | None, is_translated: bool
+    text: str,
+    audio: Samples,
+    result: PartResult,
+    heard: Transcript | None,
+    is_translated: bool,
+    limits: VerifyThresholds = VerifyThresholds(),
 ) -> Check:
     """`audio` is at RECOGNITION_RATE."""
-    faults = _sound_faults(text, audio, result, is_translated) if is_speakable(text) else []
+    faults = _sound_faults(text, audio, result, is_translated, limits) if is_speakable(text) else []
     if heard is None:
         return Check("sound", None, tuple(faults))
-    score, misreadings = compare_words(text, heard)
+    score, misreadings = compare_words(text, heard, limits)
     return Check(
         "words", score * (1 - len(faults) / SOUND_CHECKS), (*misreadings, *faults), heard.text
     )
 
 
-def compare_words(text: str, heard: Transcript) -> tuple[float, list[str]]:
+def compare_words(
+    text: str, heard: Transcript, limits: VerifyThresholds
+) -> tuple[float, list[str]]:
     """The share that was heard right, and the slips."""
     has_tag, words = EMOTION_TAG.search(text), heard.text
     if has_tag:
         text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
     readings = dict.fromkeys((words, as_spoken(words, heard.language, text).spoken))
-    mismatches = (compare(text, reading, heard.language) for reading in readings)
+    mismatches = (compare(text, reading, heard.language, limits) for reading in readings)
     mismatch = min(mismatches, key=lambda each: (len(each.misreadings), -each.score))
     misreadings = [
         str(misreading)
@@ -67,21 +75,23 @@ def _is_a_noise(misreading: Misreading) -> bool:
     )
 
 
-def _sound_faults(text: str, audio: Samples, result: PartResult, is_translated: bool) -> list[str]:
+def _sound_faults(
+    text: str, audio: Samples, result: PartResult, is_translated: bool, limits: VerifyThresholds
+) -> list[str]:
     sounding = is_sounding(audio)
     seconds, length = float(sounding.sum()) * HOP_SECONDS, spoken_length(text)
-    leeway = TRANSLATION_FACTOR if is_translated else 1
+    leeway = limits.translation_length_ratio if is_translated else 1
     faults = []
     if result.ending != "stop":
         faults.append("did not end by itself")
-    elif seconds < length / FASTEST_CHARACTERS_PER_SECOND / leeway:
+    elif seconds < length / MAX_CHARACTERS_PER_SECOND / leeway:
         faults.append("is too short for its text")
-    elif seconds > length / SLOWEST_CHARACTERS_PER_SECOND * leeway + SLACK_SECONDS:
+    elif seconds > length / MIN_CHARACTERS_PER_SECOND * leeway + limits.length_margin_seconds:
         faults.append("is too long for its text")
-    if (at := find_loop(audio)) is not None:
+    if (at := find_loop(audio, limits)) is not None:
         faults.append(f"repeats itself at {at:.1f} s")
-    silences = [start for start, end in pauses(sounding) if end - start > LONGEST_PAUSE_SECONDS]
-    silences += filter(None, [find_dropout(audio)])
+    silences = [start for start, end in pauses(sounding) if end - start > limits.max_pause_seconds]
+    silences += filter(None, [find_dropout(audio, limits)])
     if silences or not seconds:
         faults.append(f"falls silent at {next(iter(silences), 0):.1f} s")
     return faults

@@ -7,15 +7,9 @@ import jiwer
 import regex
 from rapidfuzz.distance import Levenshtein
 
+from speechkit.core.thresholds import VerifyThresholds
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
-
-LEAST_SLIP = 3
-"""Letters. Words that are only misheard, or spaced another way, keep their length this well."""
-MISHEARD_SHARE = 0.45
-INVENTED_SHARES = {8: 0.75, 14: 0.55}
-"""From this many letters, this share of them wrong is an invention. One word can be misheard as
-almost anything, but unrelated phrases still agree in a quarter to a third of their letters."""
 
 _FIGURE = regex.compile(r"\d++(?:[-:.,/ ]\d++)*+")
 _SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
@@ -39,16 +33,18 @@ class Mismatch:
     misreadings: tuple[Misreading, ...]
 
 
-def compare(text: str, heard: str, language: str | None) -> Mismatch:
+def compare(
+    text: str, heard: str, language: str | None, limits: VerifyThresholds = VerifyThresholds()
+) -> Mismatch:
     if regex.sub(r"\D", "", text) == regex.sub(r"\D", "", heard):  # However they are grouped.
         text, heard = _FIGURE.sub(" 0 ", text), _FIGURE.sub(" 0 ", heard)
     said, got = comparable_words(text, language), comparable_words(heard, language)
     stretches = ((" ".join(a), " ".join(b)) for a, b in _differences(said, got))
-    misreadings = tuple(Misreading(a, b) for a, b in stretches if _is_misreading(a, b))
+    misreadings = tuple(Misreading(a, b) for a, b in stretches if _is_misreading(a, b, limits))
     ours, theirs = "".join(said), "".join(got)
     edits = Levenshtein.distance(ours, theirs)
     # A chance "the" in common cuts an invention into stretches that are each too short to tell.
-    if not misreadings and len(said) > 1 and _is_invented(ours, theirs, edits):
+    if not misreadings and len(said) > 1 and _is_invented(ours, theirs, limits):
         misreadings = (Misreading(" ".join(said), " ".join(got)),)
     return Mismatch(max(0.0, 1 - edits / max(1, len(ours))), misreadings)
 
@@ -64,7 +60,7 @@ def _differences(said: list[str], heard: list[str]) -> Iterator[tuple[list[str],
     yield said[a:], heard[b:]
 
 
-def _is_misreading(said: str, heard: str) -> bool:
+def _is_misreading(said: str, heard: str, limits: VerifyThresholds) -> bool:
     ours, theirs = said.replace(" ", ""), heard.replace(" ", "")
     lengths = spoken_length(ours), spoken_length(theirs)
     gap = abs(lengths[0] - lengths[1])
@@ -73,13 +69,13 @@ def _is_misreading(said: str, heard: str) -> bool:
     short, full = sorted((ours, theirs), key=len)
     if _SHORT_FORM.fullmatch(short) and regex.match(".*".join(short), full):  # km, St, mph
         return False
-    is_resized = gap >= LEAST_SLIP and (
-        said.count(" ") != heard.count(" ") or gap >= MISHEARD_SHARE * max(lengths)
+    is_resized = gap >= limits.min_misread_letters and (
+        said.count(" ") != heard.count(" ") or gap >= limits.misread_length_share * max(lengths)
     )
-    return is_resized or _is_invented(ours, theirs, Levenshtein.distance(ours, theirs))
+    return is_resized or _is_invented(ours, theirs, limits)
 
 
-def _is_invented(said: str, heard: str, edits: int) -> bool:
+def _is_invented(said: str, heard: str, limits: VerifyThresholds) -> bool:
     length = max(spoken_length(said), spoken_length(heard))
-    wrong = edits / max(1, len(said), len(heard))
-    return any(length >= least and wrong > share for least, share in INVENTED_SHARES.items())
+    wrong, rules = Levenshtein.normalized_distance(said, heard), limits.invented_letters_and_share
+    return any(length >= least and wrong > share for least, share in rules)

@@ -24,11 +24,8 @@ from speechkit.text.languages import language_code, language_name, written_langu
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.language import FEW_WORDS
 from speechkit.text.words import split_words
-from speechkit.transcribe.language.report import SURE_LANGUAGE
 from speechkit.transcribe.transcriber import Transcriber
 
-SURE_MATCH = 0.8
-"""A transcript this close to the text shows its language, however unsure the recognizer was."""
 OFF_SPEED = "At speed {speed:g}, the recognizer cannot follow words that it heard right at speed 1."
 
 
@@ -55,7 +52,7 @@ class Verifier:
         """A heading is too short to detect a language in, and is heard in `language_around`."""
         self._language_around = language_around
         self.sample_rate = synthesizer.sample_rate
-        self._synthesizer = synthesizer
+        self._synthesizer, self._limits = synthesizer, synthesizer.abilities.verify_thresholds
         self._transcriber = transcriber
         self._max_tries = max_tries
         self._language: str | None = None
@@ -76,7 +73,11 @@ class Verifier:
                     if not options.verify:  # No take will be thrown away, so it need not wait.
                         yield item
             take = await self._transcribed(text, np.concatenate(chunks), result, options)
-            check = await asyncio.to_thread(_check, text, take, options) if options.verify else None
+            check = (
+                await asyncio.to_thread(self._check, text, take, options)
+                if options.verify
+                else None
+            )
             takes.append((check, take))
             if check is None or not check.faults:
                 break
@@ -101,6 +102,11 @@ class Verifier:
             warnings=(*take.result.warnings, *notes),
         )
 
+    def _check(self, text: str, take: _Take, options: SpeechOptions) -> Check:
+        heard = take.heard if isinstance(take.heard, Transcript) else None
+        is_translated = options.translate_to is not None
+        return check_speech(text, take.audio, take.result, heard, is_translated, self._limits)
+
     async def _at_speed(
         self, text: str, take: _Take, check: Check, options: SpeechOptions
     ) -> Check:
@@ -111,7 +117,7 @@ class Verifier:
         options = replace(options, timestamps=False)
         heard = (await self._transcribed(text, samples, take.result, options)).heard
         if isinstance(heard, Transcript):
-            score, misreadings = await asyncio.to_thread(compare_words, text, heard)
+            score, misreadings = await asyncio.to_thread(compare_words, text, heard, self._limits)
             if check.faults or not misreadings:
                 return replace(check, score=min(score, check.score or 0), heard=heard.text)
         return check.unheard()
@@ -150,9 +156,12 @@ class Verifier:
             return heard
         if not transcriber.trusts(heard.language):
             return _untrusted(heard.language)
-        if compare(text, heard.text, heard.language).score >= SURE_MATCH:
+        if (
+            compare(text, heard.text, heard.language, self._limits).score
+            >= self._limits.same_language_score
+        ):
             self._language = heard.language
-        elif (heard.language_probability or 1) < SURE_LANGUAGE:
+        elif (heard.language_probability or 1) < abilities.language_thresholds.guess_probability:
             return "The recognizer could not tell the language, and none was given."
         return heard
 
@@ -175,11 +184,6 @@ def _varied(sampling: SamplingOptions, attempt: int) -> SamplingOptions:
         temperature=sampling.temperature or None,
         top_k=None if sampling.top_k == 1 else sampling.top_k,
     )
-
-
-def _check(text: str, take: _Take, options: SpeechOptions) -> Check:
-    heard = take.heard if isinstance(take.heard, Transcript) else None
-    return check_speech(text, take.audio, take.result, heard, options.translate_to is not None)
 
 
 def _rank(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:

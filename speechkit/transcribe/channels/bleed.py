@@ -17,33 +17,24 @@ from speechkit.transcribe.channels.leak import (
     noise_floor,
     spectra,
 )
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.windows import MAX_GAIN, VAD_PROBABILITY
 
-_MARGIN = 14
-"""In dB. At some frequencies a leak is this much over its typical level."""
-_DECAY = 0.5
-"""Of a room's echo, from one frame to the next."""
-_ABOVE_NOISE = 6
-_OWN_SHARE = 0.3
-_ABOVE_BLEED = 0.01
-_KEPT_AROUND = 8
-"""Frames, for the soft sounds beside a channel's own speech."""
 
-
-def without_bleed(frames: Samples, loudest_leak: float) -> Samples:
-    """Silences each channel where it has only copies, unless they are over `loudest_leak` dB."""
+def without_bleed(frames: Samples, max_leak_db: float, limits: ChannelThresholds) -> Samples:
+    """Silences each channel where it has only copies, unless they are over `max_leak_db` dB."""
     power = [spectra(channel) for channel in frames.T]
     cleaned = frames.copy()
     # The quietest goes first, and what is silenced is no source: no sound can go from them all.
     order = sorted(range(len(power)), key=lambda channel: (power[channel].sum(), -channel))
     for channel in order:
         own = power[channel]
-        found = [(each, find_leak(each, own)) for each in power if each is not own]
-        leaks = [(each, leak) for each, leak in found if leak and leak.level < loudest_leak]
+        found = [(each, find_leak(each, own, limits)) for each in power if each is not own]
+        leaks = [(each, leak) for each, leak in found if leak and leak.level_db < max_leak_db]
         if not leaks:
             continue
-        bleed = most_bleed(leaks)
-        kept = _widened(own_speech(frames[:, channel], own, bleed), _KEPT_AROUND)
+        bleed = most_bleed(leaks, limits)
+        kept = _widened(own_speech(frames[:, channel], own, bleed, limits), limits.margin_frames)
         kept |= ~_widened(bleed.sum(axis=1) > noise_floor(own).sum(), 2)
         centres = (np.arange(len(kept)) + 0.5) * FRAME
         cleaned[:, channel] *= np.interp(np.arange(len(frames)), centres, kept)
@@ -51,18 +42,24 @@ def without_bleed(frames: Samples, loudest_leak: float) -> Samples:
     return cleaned
 
 
-def most_bleed(leaks: list[tuple[Spectra, Leak]]) -> Spectra:
+def most_bleed(leaks: list[tuple[Spectra, Leak]], limits: ChannelThresholds) -> Spectra:
     """The most power that these leaks from these sources could account for."""
-    return np.asarray(sum(_most_leaked(source, leak) for source, leak in leaks))
+    return np.asarray(sum(_most_leaked(source, leak, limits) for source, leak in leaks))
 
 
 def own_speech(
-    samples: Samples, power: Spectra, bleed: Spectra | None, threshold: float = VAD_PROBABILITY
+    samples: Samples,
+    power: Spectra,
+    bleed: Spectra | None,
+    limits: ChannelThresholds,
+    threshold: float = VAD_PROBABILITY,
 ) -> FrameFlags:
     """The frames with speech that is louder than the bleed."""
     bleed = np.zeros_like(power) if bleed is None else bleed
-    own = np.where(power > bleed + _ABOVE_NOISE * noise_floor(power), power, 0).sum(axis=1)
-    flags = (own > _OWN_SHARE * power.sum(axis=1)) & (own > _ABOVE_BLEED * bleed.sum(axis=1))
+    floor = bleed + limits.own_to_noise_ratio * noise_floor(power)
+    own = np.where(power > floor, power, 0).sum(axis=1)
+    flags = own > limits.own_to_total_ratio * power.sum(axis=1)
+    flags &= own > limits.own_to_bleed_ratio * bleed.sum(axis=1)
     flags = _count_around(flags, 2) >= 3
     if not flags.any():
         return flags
@@ -87,15 +84,16 @@ def _above(samples: Samples, bleed: Spectra) -> Samples:
     return np.asarray(pieces[:, :hop].ravel()[: len(samples)], np.float32)
 
 
-def _most_leaked(source: Spectra, leak: Leak) -> Spectra:
+def _most_leaked(source: Spectra, leak: Leak, limits: ChannelThresholds) -> Spectra:
     padded = np.pad(source, ((MAX_LAG_FRAMES + 1, MAX_LAG_FRAMES + 1), (1, 1)))
     # A lag falls between frames, and a frequency between columns.
     spread = np.maximum.reduce([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]])
     spread = np.maximum(spread[:-1], spread[1:])
     for row in range(1, len(spread)):
-        np.maximum(spread[row], _DECAY * spread[row - 1], out=spread[row])
-    first = MAX_LAG_FRAMES + 1 - leak.lag
-    return np.asarray(spread[first : first + len(source)] * 10 ** ((leak.level + _MARGIN) / 10))
+        np.maximum(spread[row], limits.echo_ratio_per_frame * spread[row - 1], out=spread[row])
+    first = MAX_LAG_FRAMES + 1 - leak.lag_frames
+    gain = 10 ** ((leak.level_db + limits.leak_margin_db) / 10)
+    return np.asarray(spread[first : first + len(source)] * gain)
 
 
 def _widened(flags: FrameFlags, frames: int) -> FrameFlags:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 
 Spectra = NDArray[np.float32]
 """Power, with a row for each frame and a column for each frequency."""
@@ -21,13 +22,6 @@ BAND = slice(200 * FRAME // RECOGNITION_RATE, 3400 * FRAME // RECOGNITION_RATE)
 """The telephone's, which every recording of speech has."""
 TAPER = np.hanning(FRAME + 1)[:-1].astype(np.float32)
 _SILENCE = 1e-9
-_ABOVE_NOISE = 3
-_BELOW_OTHER = 0.1
-_FEWEST_FRAMES = 8
-_COHERENCE = 0.4
-"""Two parties with the loudest crosstalk reach 0.25."""
-_PROMINENCE = 4
-"""In dB. A copy is this much stronger at its own lag than at most others."""
 
 
 def spectra(samples: Samples) -> Spectra:
@@ -46,20 +40,17 @@ def noise_floor(power: Spectra) -> Spectra:
     return np.asarray(power[quietest].mean(axis=0))
 
 
-def loud_frames(power: Spectra) -> FrameFlags:
-    """Those that stand out from the channel's noise."""
-    return np.asarray(power.sum(axis=1) > _ABOVE_NOISE * noise_floor(power).sum())
-
-
 @dataclass(frozen=True)
 class Leak:
-    level: float
-    """In dB above its source."""
-    lag: int
-    """In frames."""
+    """A copy of one channel's sound in another, with its level and delay relative to the source."""
+
+    level_db: float
+    lag_frames: int
 
 
-def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) -> Leak | None:
+def find_leak(
+    source: Spectra, other: Spectra, limits: ChannelThresholds, third: Sequence[Spectra] = ()
+) -> Leak | None:
     """The copy of the source that is in the other channel, if there is one.
 
     It looks at the source's strongest frequency in each frame. Two voices seldom peak at one
@@ -68,11 +59,12 @@ def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) ->
     """
     recent = sliding_window_view(np.pad(other.sum(axis=1), (MAX_LAG_FRAMES, 1)), MAX_LAG_FRAMES + 2)
     # A faint frame may itself be a copy of the other.
-    leads = source.sum(axis=1) > _BELOW_OTHER * recent.max(axis=1)
+    leads = source.sum(axis=1) > limits.source_to_other_ratio * recent.max(axis=1)
     for each in third:
         leads &= source.sum(axis=1) > each.sum(axis=1)
-    rows = np.flatnonzero(loud_frames(source) & leads)
-    if len(rows) < _FEWEST_FRAMES:
+    is_loud = source.sum(axis=1) > limits.loud_to_noise_ratio * noise_floor(source).sum()
+    rows = np.flatnonzero(is_loud & leads)
+    if len(rows) < limits.min_leak_frames:
         return None
     peaks = source[rows].argmax(axis=1)
     padded = np.pad(other, ((MAX_LAG_FRAMES, MAX_LAG_FRAMES), (0, 0)), constant_values=_SILENCE)
@@ -81,19 +73,19 @@ def find_leak(source: Spectra, other: Spectra, third: Sequence[Spectra] = ()) ->
     # The other's own sound can only raise a level, so the low ones show the copy.
     low = np.quantile(levels, 0.25, axis=0)
     best = int(low.argmax())
-    if low[best] - np.median(low) < _PROMINENCE:
+    if low[best] - np.median(low) < limits.min_prominence_db:
         return None
     return Leak(float(low[best]), best - MAX_LAG_FRAMES)
 
 
-def direct_copy(first: Samples, second: Samples) -> float | None:
+def direct_copy(pair: Samples, limits: ChannelThresholds) -> float | None:
     """In dB, the second's level beside the first's, if they have one sound at most frequencies.
 
     Music on one side can outweigh a voice at its peaks, and so hide it from `find_leak`.
     """
-    one, two = _bins(first), _bins(second)
+    one, two = map(_bins, pair)
     ones, twos = ((np.abs(each) ** 2).sum(axis=0) + _SILENCE for each in (one, two))
     coherence = np.abs((one * two.conj()).sum(axis=0)) ** 2 / ones / twos
-    if np.median(coherence) < _COHERENCE:
+    if np.median(coherence) < limits.min_coherence:
         return None
     return float(10 * np.log10(np.median((twos / ones)[coherence >= np.median(coherence)])))

@@ -8,20 +8,28 @@ from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
 from speechkit.transcribe.channels.bleed import without_bleed
 from speechkit.transcribe.channels.leak import MAX_LAG_FRAMES
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
 _CONTEXT_SAMPLES = 2 * MAX_LAG_FRAMES * FRAME
 """An echo's source may be in the block before, and a word's body in the block after."""
-_FAINTER = -3
 
 
 class ChannelSplitter:
     """A `Windower` for frames that have a column for each channel."""
 
-    def __init__(self, size: WindowSize, first_frame: int, channels: int, is_forced: bool) -> None:
+    def __init__(
+        self,
+        size: WindowSize,
+        first_frame: int,
+        channels: int,
+        is_forced: bool,
+        limits: ChannelThresholds,
+    ) -> None:
         """Speech that is as loud in two channels is kept in one, unless the split `is_forced`."""
         self._windowers = [Windower(size, first_frame, channel) for channel in range(channels)]
-        self._loudest_leak = _FAINTER if is_forced else math.inf
+        self._limits = limits
+        self._max_leak_db = limits.max_forced_leak_db if is_forced else math.inf
         self._held = np.empty((0, channels), np.float32)
         self._given = 0
         self._waiting: list[Window] = []
@@ -42,4 +50,4 @@ class ChannelSplitter:
             self._held = held
             return np.asarray(held[:0])
         self._held, self._given = held[max(0, end - _CONTEXT_SAMPLES) :], min(end, _CONTEXT_SAMPLES)
-        return np.asarray(without_bleed(held, self._loudest_leak)[first:end])
+        return np.asarray(without_bleed(held, self._max_leak_db, self._limits)[first:end])

@@ -7,19 +7,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.audio.vad import FRAME, FRAME_SECONDS
+from speechkit.audio.vad import FRAME, FRAME_SECONDS, frames_in
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.transcribe.windows import MIN_SPEECH_FRAMES, Window, runs
 
-PAUSE_FRAMES = round(0.2 / FRAME_SECONDS)
-STEP_FRAMES = round(0.3 / FRAME_SECONDS)
-LEAST_CLIP_FRAMES = round(0.5 / FRAME_SECONDS)
-"""Less says too little of its voice, and goes with the speech nearest to it."""
-ALONE_FRAMES = round(0.8 / FRAME_SECONDS)
-"""Short speech can sound like a stranger's: a quarter of clips do at 0.5 s, and 1% at 1 s."""
-DIP, DIP_FRAMES = 0.03, 3
-"""So many frames with this share of the usual power count as a pause."""
-CUT_REACH_FRAMES = round(0.6 / FRAME_SECONDS)
+DIP_FRAMES = 3
+CUT_REACH_FRAMES = frames_in(0.6)
 
 
 @dataclass(frozen=True)
@@ -34,12 +28,12 @@ class Clip:
         return samples[self.first * FRAME : self.end * FRAME]
 
 
-def clips_of(window: Window, seconds: float) -> list[Clip]:
+def clips_of(window: Window, limits: SpeakerThresholds) -> list[Clip]:
     """They overlap, and never reach across a clear pause, where speakers change most."""
-    size, clips = round(seconds / FRAME_SECONDS), []
-    for first, end in _stretches(window):
+    size, step, clips = frames_in(limits.clip_seconds), frames_in(limits.step_seconds), []
+    for first, end in _stretches(window, limits):
         extra = max(0, end - first - size)
-        starts = np.linspace(first, first + extra, 1 + round(extra / STEP_FRAMES)).astype(int)
+        starts = np.linspace(first, first + extra, 1 + round(extra / step)).astype(int)
         clips += [Clip(a, min(a + size, end), a == first) for a in starts.tolist()]
     return clips
 
@@ -73,27 +67,31 @@ def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> 
     ]
 
 
-def _stretches(window: Window) -> list[tuple[int, int]]:
+def _stretches(window: Window, limits: SpeakerThresholds) -> list[tuple[int, int]]:
     stretches: list[tuple[int, int]] = []
+    pause, alone = frames_in(limits.min_pause_seconds), frames_in(limits.min_alone_seconds)
     for first, end in runs(window.is_speech):
-        is_close = stretches and first - stretches[-1][1] < PAUSE_FRAMES
+        is_close = stretches and first - stretches[-1][1] < pause
         # A quick reply leaves only the briefest gap, so one counts if both sides can stand alone.
-        if is_close and min(end - first, stretches[-1][1] - stretches[-1][0]) < ALONE_FRAMES:
+        if is_close and min(end - first, stretches[-1][1] - stretches[-1][0]) < alone:
             first = stretches.pop()[0]
         stretches.append((first, end))
-    long = [(first, end) for first, end in stretches if end - first >= LEAST_CLIP_FRAMES]
+    long = [(a, b) for a, b in stretches if b - a >= frames_in(limits.min_clip_seconds)]
     power = np.convolve(window.levels() ** 2, np.ones(DIP_FRAMES), "same")
-    pieces = [piece for first, end in long for piece in _between_dips(power, first, end)]
+    pieces = [piece for first, end in long for piece in _between_dips(power, first, end, limits)]
     return pieces or [(stretches[0][0], stretches[-1][1])]
 
 
-def _between_dips(power: NDArray[np.floating], first: int, end: int) -> list[tuple[int, int]]:
+def _between_dips(
+    power: NDArray[np.floating], first: int, end: int, limits: SpeakerThresholds
+) -> list[tuple[int, int]]:
     """The VAD bridges the gap before a quick reply, which is still the quietest moment near it."""
-    inner = power[first + ALONE_FRAMES : max(0, end - ALONE_FRAMES)]
-    if not len(inner) or inner.min() >= DIP * np.median(power[first:end]):
+    alone = frames_in(limits.min_alone_seconds)
+    inner = power[first + alone : max(0, end - alone)]
+    if not len(inner) or inner.min() >= limits.dip_power_share * np.median(power[first:end]):
         return [(first, end)]
-    cut = first + ALONE_FRAMES + int(inner.argmin())
-    return _between_dips(power, first, cut) + _between_dips(power, cut, end)
+    cut = first + alone + int(inner.argmin())
+    return _between_dips(power, first, cut, limits) + _between_dips(power, cut, end, limits)
 
 
 def _cut(window: Window, before: Clip, after: Clip, earliest: int) -> int:

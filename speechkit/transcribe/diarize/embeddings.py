@@ -7,22 +7,12 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.core.protocols import SpeakerEncoder
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.transcribe.diarize.clips import Clip, shared_seconds
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
 Floats: TypeAlias = NDArray[np.float64]
-
-PRIOR_SECONDS = 3.0
-"""The weight of the encoder's usual spread, beside the one that the recording shows."""
-DOUBT_AT_ONE_SECOND = 0.82
-"""The share by which a second of speech must differ more than a long sample. It halves in two."""
-ENOUGH_SECONDS, ENOUGH_IN_ALL_SECONDS = 10.0, 60.0
-"""More counts for nothing, or the slightest change in one person's voice would be proof."""
-SPREAD_POWER, JOINING_POWER = 0.7, 0.8
-NEEDED, NEEDED_BY_TELEPHONE = (1.27, 1.5), (0.92, 1.25)
-"""The steady difference for a second voice, and for any further one. A line narrows them all."""
 
 
 def unit_length(vectors: Vectors) -> Vectors:
@@ -50,18 +40,21 @@ class ClipEmbeddings:
 class SpeakerClusters:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
-    def __init__(self, embeddings: ClipEmbeddings, labels: Labels, encoder: SpeakerEncoder) -> None:
-        self._is_by_telephone, self._same = embeddings.is_by_telephone, encoder.same_speaker
+    def __init__(self, clips: ClipEmbeddings, labels: Labels, limits: SpeakerThresholds) -> None:
+        self._limits, self._same = limits, limits.same_speaker_cosine
+        self._needed = (
+            limits.telephone_evidence if clips.is_by_telephone else limits.wideband_evidence
+        )
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
-        self._seconds = np.bincount(labels, embeddings.seconds).astype(float)
-        shares = (embeddings.seconds / self._seconds[labels]).astype(np.float32)
-        self._means = (members * shares) @ embeddings.vectors
+        self._seconds = np.bincount(labels, clips.seconds).astype(float)
+        shares = (clips.seconds / self._seconds[labels]).astype(np.float32)
+        self._means = (members * shares) @ clips.vectors
         self.centres = unit_length(self._means)
         # A group of one clip is its own mean, and says nothing of how clips vary.
-        free_seconds = np.maximum(self._seconds - encoder.clip_seconds, 0).sum()
+        free_seconds = np.maximum(self._seconds - limits.clip_seconds, 0).sum()
         scatter = self._seconds @ np.maximum(1 - (self._means**2).sum(axis=1), 0)
-        prior = (1 - self._same) * PRIOR_SECONDS
-        self.spread = float((scatter + prior) / (free_seconds + PRIOR_SECONDS))
+        prior = (1 - self._same) * limits.prior_seconds
+        self.spread = float((scatter + prior) / (free_seconds + limits.prior_seconds))
         """The variance of a group's clips."""
 
     def compare(self, known: Vectors) -> tuple[Floats, Floats]:
@@ -70,8 +63,8 @@ class SpeakerClusters:
         distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
         plain = self._plain_difference(known)
         evidence = np.maximum(plain, self._steady_difference(distances))
-        costs = distances * _paired(self._seconds) ** JOINING_POWER
-        costs += (plain >= 1) * costs.max()
+        costs = distances * _paired(self._seconds) ** self._limits.join_exponent
+        costs[plain >= 1] += costs.max()
         for table in (evidence, costs):
             np.fill_diagonal(table, np.inf)
         return evidence, costs
@@ -81,20 +74,21 @@ class SpeakerClusters:
         matches = self.centres @ known.T >= self._same
         # A match with a known voice lifts the doubt, unless the other group matches that too.
         is_known = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
-        doubt = np.where(is_known, 0, DOUBT_AT_ONE_SECOND / self._seconds[:, None])
+        doubt = np.where(
+            is_known, 0, self._limits.doubt_share_at_one_second / self._seconds[:, None]
+        )
         needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
     def _steady_difference(self, distances: Floats) -> Floats:
         """Above 1 where a small difference lasts. In one room or on one line, all are small."""
-        usual = 1 - self._same
+        usual, limits = 1 - self._same, self._limits
         # The more that is said, the odder the oddest of it is.
-        in_all = np.minimum(np.add.outer(self._seconds, self._seconds), ENOUGH_IN_ALL_SECONDS)
-        weight = np.minimum(_paired(self._seconds), ENOUGH_SECONDS) / np.sqrt(in_all)
+        in_all = np.minimum(np.add.outer(self._seconds, self._seconds), limits.max_total_seconds)
+        weight = np.minimum(_paired(self._seconds), limits.max_paired_seconds) / np.sqrt(in_all)
         # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
-        weight *= (self.spread / usual) ** SPREAD_POWER
-        second, further = NEEDED_BY_TELEPHONE if self._is_by_telephone else NEEDED
-        needed = second if len(distances) == 2 else further
+        weight *= (self.spread / usual) ** limits.spread_exponent
+        needed = self._needed[0 if len(distances) == 2 else 1]
         return np.asarray(distances / usual * weight / needed)
 
 

@@ -101,8 +101,8 @@ class TurnReader:
         known = np.array([*self._known.values()], np.float32).reshape(
             -1, embeddings.vectors.shape[1]
         )
-        encoder = await self._load_encoder()
-        speakers = await asyncio.to_thread(find_speakers, embeddings, encoder, wanted, known)
+        limits = (await self._load_encoder()).thresholds
+        speakers = await asyncio.to_thread(find_speakers, embeddings, limits, wanted, known)
         self._reader.warnings += _count_warnings(speakers, wanted)
         names = iter(await self._name(list(speakers.centres), speakers.labels.tolist()))
 
@@ -113,7 +113,9 @@ class TurnReader:
         return turns
 
     async def _name(self, voices: Sequence[Vectors], labels: Sequence[int]) -> list[str]:
-        threshold = (await self._load_encoder()).same_speaker if self._known else 1.0
+        threshold = (
+            (await self._load_encoder()).thresholds.same_speaker_cosine if self._known else 1.0
+        )
         names = _names(voices, labels, self._known, threshold)
         missing = [name for name in self._known if name not in names]
         self._reader.warnings += [f"No voice matched {name!r}." for name in missing]
@@ -127,7 +129,7 @@ class TurnReader:
 
     async def _embed(self, window: Window, equalizer: Equalizer) -> tuple[list[Clip], Vectors]:
         encoder = await self._load_encoder()
-        clips = clips_of(window, encoder.clip_seconds)
+        clips = clips_of(window, encoder.thresholds)
         samples = await asyncio.to_thread(equalizer.equalized, window.samples)
         return clips, await encoder.embed([clip.cut_from(samples) for clip in clips])
 

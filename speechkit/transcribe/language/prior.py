@@ -1,19 +1,13 @@
-"""What is known of the languages before listening, and how that weighs a detection."""
+"""What is known of the languages before detecting them, and how that weighs a detection."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from speechkit.core.thresholds import LanguageThresholds
 from speechkit.core.transcript import LanguageProbs
 
 OTHER = ""
-"""Stands for every language that is not allowed."""
-PLAIN = 0.8
-"""The probability at which a detection is taken at its word."""
-SMALL_SHARE = 0.15
-POOLED_SECONDS = 3.0
-"""In less speech, the detector cannot be relied on."""
-SHORT_DOUBT = 5
-"""Its doubt then counts this many times: turbo takes a phrase of Yoruba for French, at 95%."""
+"""This code stands for every language that is not allowed."""
 
 
 @dataclass(frozen=True)
@@ -24,36 +18,31 @@ class LanguagePrior:
     detectable: Collection[str] | None
     supported: Collection[str] | None
     allowed: Sequence[str] = ()
-    """Empty allows all."""
+    """With none, every language is allowed."""
     preferred: Sequence[str] = ()
-    """Those that have a recognizer of their own."""
+    """The languages that have a recognizer of their own."""
+    thresholds: LanguageThresholds = LanguageThresholds()
 
     def weigh(self, probs: LanguageProbs, seconds: float) -> LanguageProbs:
         """Scores to compare. With `allowed`, they are probabilities, of those and of OTHER."""
-        scores = dict(probs)
-        unsupported = {
-            code: probability for code, probability in probs.items() if self.is_unsupported(code)
-        }
-        is_long = seconds >= POOLED_SECONDS
+        scores, clear = dict(probs), self.thresholds.clear_probability
+        weak = {code: prob for code, prob in probs.items() if self.is_unsupported(code)}
+        is_long = seconds >= self.thresholds.min_reliable_seconds
         scattered = self._scattered(probs)
         if (fallbacks := self._fallbacks()) and (self.allowed or is_long):
             is_unknown = self.allowed and self.is_undetectable(fallbacks[0])
-            unclear = [
-                c
-                for c in unsupported
-                if c not in fallbacks and (is_unknown or unsupported[c] < PLAIN)
-            ]
+            unclear = [c for c in weak if c not in fallbacks and (is_unknown or weak[c] < clear)]
             pooled = scattered + sum(scores.pop(code) for code in unclear)
             shares = {code: probs.get(code, 0) + 1e-6 for code in fallbacks}
             for code, share in shares.items():
                 scores[code] = share + pooled * share / sum(shares.values())
-        elif not self.allowed and 0 < (best := max(unsupported.values(), default=0)) < PLAIN:
-            supported = max([0, *(probs[code] for code in probs.keys() - unsupported.keys())])
+        elif not self.allowed and 0 < (best := max(weak.values(), default=0)) < clear:
+            supported = max([0, *(probs[code] for code in probs.keys() - weak.keys())])
             # A short phrase of one can sound like any language, so it stays a close second.
-            second = min(SHORT_DOUBT * (1 - supported), 0.9 * supported)
-            pooled = scattered + sum(unsupported.values()) if is_long else second
+            second = min(self.thresholds.short_doubt_factor * (1 - supported), 0.9 * supported)
+            pooled = scattered + sum(weak.values()) if is_long else second
             # Which of them leads is much a matter of chance, and no reason for a change.
-            scores |= {c: max(pooled, best) * (1 + unsupported[c] / best) / 2 for c in unsupported}
+            scores |= {c: max(pooled, best) * (1 + weak[c] / best) / 2 for c in weak}
         if not self.allowed:
             return scores
         scores = {code: scores.get(code, 0) for code in self.allowed}
@@ -81,7 +70,7 @@ class LanguagePrior:
         if max(probs.values(), default=1) > 0.5:
             return 0
         others = (c for c in probs if not self.is_unsupported(c) and c not in self.allowed)
-        return sum(probs[code] for code in others if probs[code] < SMALL_SHARE)
+        return sum(probs[c] for c in others if probs[c] < self.thresholds.scattered_probability)
 
     def _fallbacks(self) -> list[str]:
         """The expected languages that speech is taken for if it is in none that is served."""

@@ -6,13 +6,7 @@ from dataclasses import dataclass
 from speechkit.core.settings import variable
 from speechkit.text.languages import language_name
 from speechkit.transcribe.language.detection import DetectedSpeech
-from speechkit.transcribe.language.prior import OTHER, PLAIN, POOLED_SECONDS, LanguagePrior
-
-SURE_LANGUAGE = 0.6
-"""Below this probability a language is a guess."""
-FOREIGN = 0.9
-FOREIGN_SECONDS = 1.5
-"""Speech is plainly in a language that is not allowed if it is this likely to be, for this long."""
+from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 
 
 @dataclass
@@ -24,7 +18,7 @@ class _LanguageSeconds:
 
 class LanguageReport:
     def __init__(self, prior: LanguagePrior) -> None:
-        self._prior = prior
+        self._prior, self._limits = prior, prior.thresholds
         self._detected: dict[str, _LanguageSeconds] = {}
         self._foreign: dict[str, _LanguageSeconds] = {}
         self._unsupported: dict[str, float] = {}
@@ -37,14 +31,22 @@ class LanguageReport:
     def add_foreign(self, parts: Iterable[DetectedSpeech]) -> None:
         """Of these, it keeps those that are plainly in no allowed language."""
         # A phrase of a language that the detector hardly knows can sound just like another.
-        least = FOREIGN_SECONDS * (
+        least = self._limits.min_foreign_seconds * (
             2 if any(map(self._prior.is_unsupported, self._prior.allowed)) else 1
         )
         for speech in parts:
             scores = self._prior.weigh(probs := speech.probs, speech.seconds)
-            if probs and scores.get(OTHER, 0) >= FOREIGN and speech.seconds >= least:
+            if (
+                probs
+                and scores.get(OTHER, 0) >= self._limits.foreign_probability
+                and speech.seconds >= least
+            ):
                 likeliest = max(probs, key=probs.__getitem__)
-                _count(self._foreign, likeliest if probs[likeliest] >= PLAIN else OTHER, speech)
+                _count(
+                    self._foreign,
+                    likeliest if probs[likeliest] >= self._limits.clear_probability else OTHER,
+                    speech,
+                )
 
     def add_unsupported(self, language: str, start: float) -> None:
         self._unsupported.setdefault(language, start)
@@ -76,7 +78,7 @@ class LanguageReport:
             if (
                 code not in self._unsupported
                 and self._is_a_guess(code)
-                and total.seconds >= POOLED_SECONDS
+                and total.seconds >= self._limits.min_reliable_seconds
             ):
                 notes.append(
                     f"The language at {total.start:.1f}s is uncertain. It was taken for "
@@ -88,7 +90,7 @@ class LanguageReport:
     def _is_a_guess(self, language: str) -> bool:
         return (
             probability := self.probability(language)
-        ) is not None and probability < SURE_LANGUAGE
+        ) is not None and probability < self._limits.guess_probability
 
 
 def either(codes: Sequence[str]) -> str:

@@ -6,14 +6,11 @@ from itertools import groupby
 from speechkit.core.protocols import EncodedWindow
 from speechkit.transcribe.language.detection import DetectedSpeech
 from speechkit.transcribe.language.path import language_path
-from speechkit.transcribe.language.prior import OTHER, PLAIN, LanguagePrior
+from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.windows import Window
 
-CHANGE_COST, TOLERANCE = 1.0, 3.0
-"""With less, an accent would flap, and so would languages as close as Malay and Indonesian."""
-TELLING_SECONDS = 2.0
-MOST_HELD_SECONDS = 45.0
-MOST_HELD_WINDOWS = 16
+MAX_HELD_SECONDS = 45.0
+MAX_HELD_WINDOWS = 16
 
 
 @dataclass(frozen=True)
@@ -52,18 +49,18 @@ class LanguageTracker:
         self._held.append(detection)
         last = {held.window.channel: held.parts[-1] for held in self._held}
         seconds = sum(each.seconds for held in self._held for each in held.parts)
-        is_full = seconds >= MOST_HELD_SECONDS or len(self._held) >= MOST_HELD_WINDOWS
+        is_full = seconds >= MAX_HELD_SECONDS or len(self._held) >= MAX_HELD_WINDOWS
         return self.flush() if is_full or all(map(self._is_decided, last.values())) else []
 
     def flush(self) -> list[LanguageSpan]:
-        held, self._held = self._held, []
+        held, self._held, limits = self._held, [], self._prior.thresholds
         languages: dict[DetectedSpeech, str] = {}
         for channel in {detection.window.channel for detection in held}:
             own = (each for detection in held for each in detection.parts)
             if row := [each for each in own if each.window.channel == channel and each.probs]:
                 pieces = [(self._scores(each), each.seconds) for each in row]
                 before = self._latest.get(channel, self._first)
-                path = language_path(pieces, CHANGE_COST, TOLERANCE, before)
+                path = language_path(pieces, limits.switch_cost, limits.tolerated_odds, before)
                 languages |= zip(row, path, strict=True)
                 self._latest[channel] = path[-1]
         return [
@@ -79,8 +76,9 @@ class LanguageTracker:
     def _is_decided(self, speech: DetectedSpeech) -> bool:
         if not speech.probs:
             return True
-        scores = self._scores(speech).values()
-        return speech.seconds >= TELLING_SECONDS and max(scores) >= PLAIN * sum(scores)
+        scores, limits = self._scores(speech).values(), self._prior.thresholds
+        is_clear = max(scores) >= limits.clear_probability * sum(scores)
+        return is_clear and speech.seconds >= limits.min_decisive_seconds
 
 
 def _span(

@@ -9,6 +9,7 @@ from speechkit.core.priority import BACKGROUND, Priority
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import Transcript, joined_text
 from speechkit.text.length import spoken_length
+from speechkit.transcribe.live.thresholds import PartialThresholds
 
 TELLING_LENGTH = 20
 """A shorter turn does not set the language that the next is expected in."""
@@ -37,6 +38,7 @@ class LiveRecognizer:
         """`count` takes each turn for the metrics, once, however often its audio was decoded."""
         self.options = TranscribeOptions()
         self.gives_partials = True
+        self.thresholds = PartialThresholds()
         self.scores_endings = False
         """Whether a decoding that may end a turn has log probabilities, asked for or not."""
         self.free_windows = free_windows

@@ -18,15 +18,9 @@ from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector
 from speechkit.transcribe.windows import quietest_gap
 
-SETTLING = ((8 * RATE, 0.35), (20 * RATE, 0))
-"""A piece so long is final at a pause of so many seconds, so it is not heard again and again."""
 MAX_PIECE_SAMPLES = 28 * RATE
 SEARCHED_FRAMES = 250
 """With no pause, a piece ends at the quietest of its last frames."""
-CONTEXT_SAMPLES = 4 * RATE
-"""A piece is not shortened to less."""
-LONG_PAUSE_SECONDS = 0.6
-"""All words before such a pause are given, though the turn goes on."""
 MAX_PENDING_PIECES = 8
 """Pieces that may wait for the recognizer before the audio does."""
 
@@ -49,7 +43,8 @@ class PartialDecoder:
     def __init__(
         self, audio: AudioBuffer, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords
     ) -> None:
-        self.turn = Turn()
+        self._limits = recognizer.thresholds
+        self.turn = Turn(self._limits)
         self.pause: PendingPause | None = None
         self._audio = audio
         self._recognizer = recognizer
@@ -70,8 +65,11 @@ class PartialDecoder:
         pause, self.pause = self.pause, None
         if pause is None:
             return
-        length = pause.at - self._audio.first
-        if any(length >= least and paused_seconds >= seconds for least, seconds in SETTLING):
+        seconds, endings = (
+            (pause.at - self._audio.first) / RATE,
+            self._limits.piece_and_pause_seconds,
+        )
+        if any(seconds >= piece and paused_seconds >= gap for piece, gap in endings):
             self.end_piece(pause.at, pause.decoding)
         elif self._gives_partials:
             pause.priority.may_retry = False  # It now gives only one more partial transcript.
@@ -104,15 +102,13 @@ class PartialDecoder:
         if audio.end - audio.first >= MAX_PIECE_SAMPLES:
             first = audio.end - SEARCHED_FRAMES * FRAME
             self.end_piece(first + quietest_gap(audio.samples(first, audio.end)) * FRAME)
-        if (
-            len(pending := [each for each in self.turn.pieces if not each.done()])
-            > MAX_PENDING_PIECES
-        ):
+        pending = [each for each in self.turn.pieces if not each.done()]
+        if len(pending) > MAX_PENDING_PIECES:
             await asyncio.wait(pending[:1])
 
     def take_turn(self) -> Turn:
         """After its last piece is settled."""
-        self._previous, self.turn = self.turn, Turn()
+        self._previous, self.turn = self.turn, Turn(self._limits)
         return self._previous
 
     def clear(self) -> None:
@@ -120,7 +116,7 @@ class PartialDecoder:
         for piece in self.turn.pieces:
             piece.cancel()
         self._recognizer.conclude(self.turn.transcript)
-        self.turn, self.pause, self._past_pauses = Turn(), None, []
+        self.turn, self.pause, self._past_pauses = Turn(self._limits), None, []
         self._audio.drop_until(self._audio.end)
 
     def update(self, detector: TurnDetector) -> None:
@@ -132,7 +128,7 @@ class PartialDecoder:
         if self.turn.pieces or not self._gives_partials:
             return
         if pause and pause.decoding and has_succeeded(pause.decoding) and not pause.is_given:
-            if detector.pause_seconds >= LONG_PAUSE_SECONDS:
+            if detector.pause_seconds >= self._limits.long_pause_seconds:
                 pause.is_given = True
                 self._offer(pause.decoding.result(), "long pause")
         elif detector.is_speaking and self._partials.is_due(audio.first, audio.end):
@@ -162,8 +158,9 @@ class PartialDecoder:
 
     def _shorten(self) -> None:
         """Audio whose words are given only slows each hearing down, the last one too."""
+        context = self._limits.min_context_seconds * RATE
         for pause in reversed(self._past_pauses):
-            if self._audio.end - pause.at < CONTEXT_SAMPLES or not pause.decoding:
+            if self._audio.end - pause.at < context or not pause.decoding:
                 continue
             if has_succeeded(pause.decoding) and self.turn.shorten(pause.decoding.result()):
                 self._audio.drop_until(pause.at)

@@ -13,15 +13,6 @@ from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.live.stable_words import Ending
 from speechkit.transcribe.live.turn import has_succeeded
 
-STEP_SAMPLES = RATE * 2 // 5
-"""The least new audio between two hearings."""
-LEAST_SAMPLES = RATE * 3 // 2
-"""In less, the language is a guess."""
-SLOW_SECONDS = 1.5
-HOPELESS_CONFIDENCE = 0.4
-REST_FACTOR = 3
-"""Any hearing may delay the end of the turn, so a rest follows one that was slow or hopeless."""
-
 StartTask: TypeAlias = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 
 
@@ -34,7 +25,7 @@ class PartialScheduler:
         start: StartTask,
         on_transcript: Callable[[Transcript, Ending], None],
     ) -> None:
-        self._recognizer = recognizer
+        self._recognizer, self._limits = recognizer, recognizer.thresholds
         self._start = start
         self._on_transcript = on_transcript
         self._running: list[asyncio.Task[Transcript]] = []
@@ -45,7 +36,8 @@ class PartialScheduler:
         """Whether to hear these samples of the stream now."""
         return (
             not self._running
-            and end >= max(self._decoded_to + STEP_SAMPLES, first + LEAST_SAMPLES)
+            and end - self._decoded_to >= self._limits.step_seconds * RATE
+            and end - first >= self._limits.min_audio_seconds * RATE
             and time.monotonic() >= self._paused_until
             and self._recognizer.free_windows() > 0
         )
@@ -88,6 +80,7 @@ class PartialScheduler:
         started = time.monotonic()
         transcript = await self._recognizer.decode(samples, Priority(BACKGROUND, may_retry=False))
         self._seconds = time.monotonic() - started
-        worth = 0 if (transcript.confidence or 1) < HOPELESS_CONFIDENCE else SLOW_SECONDS
-        self._paused_until = time.monotonic() + REST_FACTOR * (self._seconds - worth)
+        is_useless = (transcript.confidence or 1) < self._limits.useless_confidence
+        excess = self._seconds - (0 if is_useless else self._limits.slow_decoding_seconds)
+        self._paused_until = time.monotonic() + self._limits.backoff_factor * excess
         return transcript

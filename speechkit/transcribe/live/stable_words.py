@@ -12,18 +12,9 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
+from speechkit.transcribe.live.thresholds import PartialThresholds
 
-LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.8
-"""Of a hearing. Below the first it gives no words."""
-DROP_CONFIDENCE = 0.7
-HEARINGS, SURE_HEARINGS = 4, 2
-"""So many in a row must agree on a word, by whether the latest is sure."""
-AGREED_LAG = 5
-"""And this much must follow the word, in spoken length, since the audio may end within it."""
-LONE_LAG, SURE_LONE_LAG = 100, 60
-"""With this much after it, one hearing is enough: a word that wavers holds up the rest."""
 ANCHOR_LETTERS = 16
-MISSED_LETTERS = 20
 
 Ending: TypeAlias = Literal["speech", "pause", "long pause"]
 """What a hearing's audio ends in."""
@@ -72,27 +63,32 @@ class _TranscriptWords:
 class StableWords:
     """Takes ever longer hearings of the same audio, and gives each word once."""
 
-    def __init__(self) -> None:
-        self._given = ""
-        self._recent: deque[_TranscriptWords] = deque(maxlen=HEARINGS)
+    def __init__(self, limits: PartialThresholds = PartialThresholds()) -> None:
+        self._limits, self._given = limits, ""
+        self._recent: deque[_TranscriptWords] = deque(maxlen=limits.agreeing_transcripts)
 
     def offer(self, transcript: Transcript, ending: Ending = "speech") -> list[Segment]:
         """The words that this hearing makes stable."""
-        words, confidence = _TranscriptWords(transcript), transcript.confidence or 1
+        words, confidence, limits = (
+            _TranscriptWords(transcript),
+            transcript.confidence or 1,
+            self._limits,
+        )
         if transcript.finish_reason != "stop":
             self._recent.clear()  # Else its hole would count as agreeing with the next one's.
             return []
         self._recent.appendleft(words)
-        if confidence < LEAST_CONFIDENCE:
+        if confidence < limits.min_confidence:
             return []
         first = words.count_like(self._given)
-        is_sure = confidence >= SURE_CONFIDENCE and not transcript.may_lack_words
+        is_sure = confidence >= limits.sure_confidence and not transcript.may_lack_words
         if not words.open_with(self._given):
             return []  # It skipped what has been given, and so perhaps what comes next.
-        needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
-        agreed = first + self._count_agreed(needed)
-        agreed = min(agreed, words.count_with_lag(AGREED_LAG if ending == "speech" else 0))
-        end = max(agreed, words.count_with_lag(SURE_LONE_LAG if is_sure else LONE_LAG))
+        needed = limits.sure_agreeing_transcripts if is_sure else limits.agreeing_transcripts
+        lone_lag = limits.sure_lone_lag_characters if is_sure else limits.lone_lag_characters
+        lag = limits.agreed_lag_characters if ending == "speech" else 0
+        agreed = first + self._count_agreed(1 if ending == "long pause" else needed)
+        end = max(min(agreed, words.count_with_lag(lag)), words.count_with_lag(lone_lag))
         while end > first and not words.keys[end - 1]:
             end -= 1
         if end <= first:
@@ -104,7 +100,8 @@ class StableWords:
         """Take later hearings to start after this one, if its words and some more are given."""
         # The audio is then dropped, so words that this hearing lacks would be lost for good.
         is_whole = opening.finish_reason == "stop" and not opening.may_lack_words
-        if not (self._recent and is_whole and (opening.confidence or 1) > DROP_CONFIDENCE):
+        is_sure = (opening.confidence or 1) > self._limits.drop_audio_confidence
+        if not (self._recent and is_whole and is_sure):
             return False
         letters, latest = "".join(_TranscriptWords(opening).keys), self._recent[0]
         cut = latest.count_like(letters)
@@ -114,7 +111,7 @@ class StableWords:
             return False  # One of the two skipped the words just before the cut.
         if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
             return False
-        if len(letters) + len(rest) > len(self._given) + MISSED_LETTERS:
+        if len(letters) + len(rest) > len(self._given) + self._limits.max_missed_letters:
             return False  # The last hearing has to find them, to name them in a warning.
         self._given = rest
         for words in self._recent:
@@ -130,10 +127,10 @@ class StableWords:
         count = words.count_like(self._given)
         surplus = len("".join(words.keys[:count])) - len(self._given)
         warnings = []
-        if surplus < -MISSED_LETTERS and not words.open_with(self._given):
+        if surplus < -self._limits.max_missed_letters and not words.open_with(self._given):
             count = 0
             warnings.append("Words may be missing: the recognizer skipped a part of this turn.")
-        elif surplus > MISSED_LETTERS:
+        elif surplus > self._limits.max_missed_letters:
             whole = words.text[: words.cuts[count]].strip()
             warnings.append(f"Some words were missed at first. Heard again, they are {whole!r}.")
         return _excerpt(transcript, words.cuts[count], len(words.text)), warnings

@@ -8,12 +8,13 @@ from speechkit.core.ids import new_id
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.words import needs_space
 from speechkit.transcribe.live.stable_words import Ending, StableWords
+from speechkit.transcribe.live.thresholds import PartialThresholds
 
 
 class Turn:
     """Its audio is heard in pieces. Each method gives the words that are new, and only those."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: PartialThresholds = PartialThresholds()) -> None:
         self.id = new_id("item")
         self.pieces: list[asyncio.Task[Transcript]] = []
         """The last hearings of the pieces that have not yet been taken in."""
@@ -21,7 +22,7 @@ class Turn:
         """Seconds into the stream. None if no speech had been announced."""
         self.transcript = Transcript()
         self.is_finished = False
-        self._stable = StableWords()
+        self._limits, self._stable = limits, StableWords(limits)
 
     def offer(self, transcript: Transcript, ending: Ending) -> list[Segment]:
         """A hearing of the piece that is still growing."""
@@ -53,7 +54,7 @@ class Turn:
 
     def _take(self, piece: Transcript) -> list[Segment]:
         rest, warnings = self._stable.finish(piece)
-        segments, self._stable = self._add(rest, piece), StableWords()
+        segments, self._stable = self._add(rest, piece), StableWords(self._limits)
         self._note(piece)
         self.transcript.warnings.add(*warnings)
         return segments
