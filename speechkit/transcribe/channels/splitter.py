@@ -6,8 +6,7 @@ import numpy as np
 
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
-from speechkit.transcribe.channels.bleed import without_bleed
-from speechkit.transcribe.channels.leak import MAX_LAG_FRAMES
+from speechkit.transcribe.channels.crosstalk import MAX_LAG_FRAMES, without_crosstalk
 from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
@@ -50,4 +49,4 @@ class ChannelSplitter:
             self._held = held
             return np.asarray(held[:0])
         self._held, self._given = held[max(0, end - _CONTEXT_SAMPLES) :], min(end, _CONTEXT_SAMPLES)
-        return np.asarray(without_bleed(held, self._max_leak_db, self._limits)[first:end])
+        return np.asarray(without_crosstalk(held, self._max_leak_db, self._limits)[first:end])

@@ -6,8 +6,16 @@ import numpy as np
 
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.speech import Samples
-from speechkit.transcribe.channels.bleed import most_bleed, own_speech, speech_in
-from speechkit.transcribe.channels.leak import Leak, Spectra, direct_copy, find_leak, spectra
+from speechkit.transcribe.channels.crosstalk import (
+    Leak,
+    Spectra,
+    direct_copy,
+    find_leak,
+    max_crosstalk,
+    own_speech,
+    spectra,
+    speech_in,
+)
 from speechkit.transcribe.channels.thresholds import ChannelThresholds
 
 _SURROUND_CHANNELS = 6
@@ -68,9 +76,9 @@ class ChannelStats:
         for channel in power.keys() - sharing:
             if not self._own[channel].extrapolate():
                 into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
-                bleed = most_bleed(into, limits) if into else None
+                crosstalk = max_crosstalk(into, limits) if into else None
                 own = own_speech(
-                    channels[channel], power[channel], bleed, limits, limits.vad_probability
+                    channels[channel], power[channel], crosstalk, limits, limits.vad_probability
                 )
                 self._own[channel].add(own.sum())
 

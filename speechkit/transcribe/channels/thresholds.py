@@ -23,7 +23,7 @@ class ChannelThresholds:
     echo_ratio_per_frame: float = 0.5
     own_to_noise_ratio: float = 6
     own_to_total_ratio: float = 0.3
-    own_to_bleed_ratio: float = 0.01
+    own_to_leak_ratio: float = 0.01
     margin_frames: int = 8
     """These are kept for the soft sounds beside a channel's own speech."""
     max_forced_leak_db: float = -3
