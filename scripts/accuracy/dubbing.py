@@ -44,7 +44,7 @@ def corpus_turns(folder: Path, languages: list[str]) -> list[tuple[str, list[Sam
 
 def piper_turns(kit: SpeechKit) -> list[tuple[str, list[Samples]]]:
     """Three short sentences each, which Whisper gives as one segment."""
-    # The first 30 served to choose ESTIMATE_SLACK_SHARE.
+    # The first 30 served to choose SLACK_SHARE.
     texts = (
         (Path(__file__).parents[1] / "test_data/sentences.txt").read_text("utf-8").splitlines()[30:]
     )

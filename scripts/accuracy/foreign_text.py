@@ -18,7 +18,7 @@ LANGUAGES = ("en", "pcm", "yo", "ig", "ha", "sw", "fr", "am", "tw", "wo", "zu", 
 
 
 def sentences(clone: Path, split: str) -> dict[str | None, list[str]]:
-    """By language, without repeats."""
+    """Each language's sentences, without repeats."""
     found: dict[str | None, set[str]] = defaultdict(set)
     for file in clone.glob(f"data/json_files/*/{split}.json"):
         with file.open(encoding="utf-8") as lines:

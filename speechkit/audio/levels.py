@@ -29,7 +29,7 @@ def quietest_frame(levels: Samples, run_frames: int) -> int:
 
 
 def audible_part(samples: Samples, rate: int) -> slice:
-    """All but the silence at each end."""
+    """The part of the samples that lies between the silence at each end."""
     if not len(levels := levels_db(samples, rate)):
         return slice(0, 0)
     audible = np.flatnonzero(levels >= levels.max() - _AUDIBLE_BELOW_PEAK_DB) * FRAME_SECONDS

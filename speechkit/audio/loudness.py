@@ -14,7 +14,7 @@ from speechkit.audio.resample import resample
 from speechkit.core.speech import Samples
 
 CEILING_DB = -4.0
-"""Of true peaks. A lossy codec's overshoot takes up the room between this and -1 dB."""
+"""The limit on true peaks. A lossy codec's overshoot takes up the room up to -1 dB."""
 SILENCE_LUFS = -70.0
 MAX_GAIN_DB = 40.0
 TOLERANCE_LU = 0.1
@@ -37,7 +37,7 @@ _RELATIVE_GATE = 0.1
 
 
 def measure_loudness(samples: Samples, rate: int) -> float:
-    """With silence on either side, as a part has its pauses. SILENCE_LUFS if nothing is heard."""
+    """The LUFS with silence on either side, as a part has. SILENCE_LUFS if it is inaudible."""
     step = round(_STEP_SECONDS * rate)
     margin = (_STEPS_IN_A_BLOCK - 1) * step
     padded = np.pad(samples, (margin, margin + step + -len(samples) % step))
@@ -52,7 +52,7 @@ def measure_loudness(samples: Samples, rate: int) -> float:
 
 
 def levelled(samples: Samples, rate: int, target: float) -> Samples:
-    """At `target` LUFS, with its peaks held to CEILING_DB."""
+    """The samples at `target` LUFS, with their peaks held to CEILING_DB."""
     if (loudness := measure_loudness(samples, rate)) <= SILENCE_LUFS:
         return samples
     peaks, gain_db = _true_peaks(samples, rate), min(target - loudness, MAX_GAIN_DB)
@@ -81,13 +81,13 @@ def _response(size: int, rate: int) -> NDArray[np.complex64]:
 
 
 def _true_peaks(samples: Samples, rate: int) -> Samples:
-    """One for each millisecond."""
+    """The true peak of each millisecond."""
     fine, size = np.abs(resample(samples, rate, OVERSAMPLING * rate)), OVERSAMPLING * (rate // 1000)
     return np.asarray(np.pad(fine, (0, -len(fine) % size)).reshape(-1, size).max(axis=1))
 
 
 def _gains(peaks: Samples, gain: float, count: int, rate: int) -> Samples:
-    """For each sample: `gain`, dipping smoothly around each peak that would pass the ceiling."""
+    """Each sample's gain: `gain`, dipping smoothly around any peak over the ceiling."""
     allowed = np.minimum(gain, _factor(CEILING_DB) / np.maximum(peaks, 1e-9))
     reach = LIMITER_REACH_MS
     lowest = sliding_window_view(np.pad(allowed, 2 * reach + 1, "edge"), 2 * reach + 3).min(axis=1)

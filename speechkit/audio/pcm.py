@@ -15,7 +15,7 @@ _G711_SUBTYPES = {"mulaw": "ULAW", "alaw": "ALAW"}
 
 
 def clip(samples: Samples, top: float = 1) -> Samples:
-    """A copy."""
+    """A copy of the samples, limited to the range from -1 to `top`."""
     clipped: Samples = np.maximum(samples, -1).astype(np.float32, copy=False)
     np.minimum(clipped, top, out=clipped)
     if math.isnan(np.add.reduce(clipped, axis=None)):
@@ -24,7 +24,7 @@ def clip(samples: Samples, top: float = 1) -> Samples:
 
 
 def to_pcm16(samples: Samples) -> bytes:
-    """Little-endian, rounded as soundfile rounds: to 32 bits, of which it keeps the top half."""
+    """Little-endian PCM, rounded as by soundfile: to 32 bits, of which it keeps the top half."""
     scaled = clip(samples, top=1 - 2**-24)
     scaled *= 2**31
     return np.rint(scaled, out=scaled).astype("<i4").ravel().view("<i2")[1::2].tobytes()
@@ -45,7 +45,6 @@ def encode_g711(samples: Samples, law: str) -> bytes:
 
 
 def decode_g711(data: bytes, law: str) -> Samples:
-    """`law` is "mulaw" or "alaw"."""
     samples: Samples = soundfile.read(
         io.BytesIO(data), dtype="float32", channels=1, subtype=_g711_subtype(law), **_RAW
     )[0]

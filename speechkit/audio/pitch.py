@@ -13,7 +13,7 @@ _MAX_APERIODICITY = 0.2
 
 
 def median_pitch(samples: Samples, rate: int) -> float | None:
-    """In Hz, by de Cheveigné and Kawahara's YIN. None if nothing is voiced."""
+    """The median pitch in Hz, by de Cheveigné and Kawahara's YIN. None if nothing is voiced."""
     longest = _RATE // _LOWEST_HZ
     if len(audio := resample(samples, rate, _RATE)) < _FRAME + longest:
         return None

@@ -115,6 +115,6 @@ def _drain(graph: av.filter.Graph) -> list[Samples]:
 
 
 def change_speed(samples: Samples, speed: float, sample_rate: int) -> Samples:
-    """Of audio that is all there."""
+    """The whole of these samples at another speed."""
     tempo = Tempo(speed, sample_rate)
     return np.concatenate([tempo.push(samples), tempo.flush()])

@@ -92,9 +92,9 @@ class VoiceEncoder(Protocol):
 
 
 class Recognizer(Engine, Protocol):
-    """Hears one window of speech. Concurrent calls are batched.
+    """Transcribes one window of speech. Concurrent calls are batched.
 
-    One on a GPU also has `free_windows`: how many it hears at once about as fast as one.
+    One on a GPU also has `free_windows`: how many it decodes at once about as fast as one.
     """
 
     abilities: Abilities
@@ -104,8 +104,8 @@ class Recognizer(Engine, Protocol):
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
-        """Up to its `window_seconds` at RECOGNITION_RATE. The options are within its abilities,
-        and their `language` and `to_language` are each one of its own codes, or None."""
+        """Transcribes up to `window_seconds` at RECOGNITION_RATE. The options are within its
+        abilities, and `language` and `to_language` are each one of its own codes, or None."""
 
 
 class EncodedWindow(Protocol):
@@ -116,10 +116,10 @@ class EncodedWindow(Protocol):
         """Whether `detect_parts` costs no encoding besides the window's own."""
 
     async def detect(self) -> LanguageProbs:
-        """The language of the whole. After `recognize` it costs little."""
+        """The language probabilities of the whole window. After `recognize` it costs little."""
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        """The language between each first sample and end."""
+        """The language probabilities of each span, which is a first sample and an end."""
 
     async def recognize(self, options: TranscribeOptions) -> Recognition: ...
 
@@ -130,7 +130,7 @@ class LanguageDetector(Protocol):
 
     @property
     def detects_languages(self) -> bool:
-        """False for a checkpoint that has only one."""
+        """Whether the checkpoint has several languages to tell apart."""
 
     def encode(self, samples: Samples, priority: Priority) -> EncodedWindow: ...
 
@@ -145,14 +145,14 @@ class SpeakerEncoder(Engine, Protocol):
 
 
 class TurnModel(Engine, Protocol):
-    """Hears whether a speaker who pauses has finished."""
+    """Tells whether a speaker who pauses has finished."""
 
     thresholds: TurnEndThresholds
     context_samples: int
-    """How much it takes of the end of a turn, at RECOGNITION_RATE."""
+    """How many samples it takes from the end of a turn, at RECOGNITION_RATE."""
 
     async def end_probability(self, samples: Samples) -> float:
-        """The probability."""
+        """The probability that the turn has ended."""
 
 
 class ChatModel(Protocol):

@@ -56,7 +56,7 @@ class LanguageThresholds:
     scattered_probability: float = 0.15
     min_reliable_seconds: float = 3.0
     short_doubt_factor: float = 5
-    """In less speech, doubt counts this many times: turbo takes Yoruba for French, at 95%."""
+    """A shorter phrase's doubt counts this often: turbo takes Yoruba for French, at 95%."""
     min_phrase_seconds: float = 1.5
     max_phrase_seconds: float = 10
     """A longer phrase is cut at its quietest, since a language can change with no pause at all."""
@@ -101,8 +101,8 @@ class SpeakerThresholds:
     """A change of speaker must gain this much similarity, in units of the clips' variance."""
     prior_seconds: float = 3.0
     """The weight of the encoder's usual spread, beside the one that the recording shows."""
-    doubt_share_at_one_second: float = 0.82
-    """A second of speech must differ this much more than a long sample. It halves in two."""
+    doubt_at_one_second: float = 0.82
+    """A second of speech must differ by this share more than a long sample. It halves in two."""
     max_paired_seconds: float = 10.0
     max_total_seconds: float = 60.0
     """More counts for nothing, or the slightest change in one person's voice would be proof."""

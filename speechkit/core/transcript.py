@@ -12,7 +12,6 @@ RECOGNITION_RATE = 16_000
 
 FinishReason: TypeAlias = Literal["stop", "length"]
 TimeSpan: TypeAlias = tuple[float, float]
-"""A start and an end."""
 LanguageProbs: TypeAlias = Mapping[str, float]
 """Probabilities, by a model's own language codes. One that is left out has next to none."""
 
@@ -22,15 +21,15 @@ class Abilities:
     """What a recognizer can do."""
 
     name: str
-    """For messages, such as "Whisper on vLLM"."""
+    """Its name in messages, such as "Whisper on vLLM"."""
     languages: tuple[str, ...] | None
     """The model's own codes, or None if it does not say."""
     trusted_languages: tuple[str, ...]
-    """Where its transcripts are good enough to feed cloning or to judge speech."""
+    """The languages in which its transcripts may feed cloning or judge speech."""
     word_times: bool
     translation: bool = False
     decoding_options: bool = False
-    """A prompt, a temperature, a beam size and a token cap."""
+    """Whether it takes a prompt, a temperature, a beam size and a token cap."""
     to_languages: tuple[str, ...] | None = ("en",)
     """What it translates into, if it translates. None if it does not say."""
     supported_languages: tuple[str, ...] | None = None
@@ -38,7 +37,7 @@ class Abilities:
     hints: tuple[str, ...] = ()
     """Which it obeys of `keywords`, `logprobs` and the options in SAMPLING_FIELDS."""
     window_seconds: float = 29.0
-    """The most that it is given at once."""
+    """The longest audio that it is given at once."""
     diarization: bool = False
     """With `diarize`, it names the speakers of a window itself."""
     recovery_thresholds: RecoveryThresholds = RecoveryThresholds()
@@ -49,7 +48,7 @@ class Abilities:
 @dataclass(frozen=True)
 class Word:
     text: str
-    """With its punctuation, and with the space before it if the script has one."""
+    """The word with its punctuation, and with the space before it if the script has one."""
     start: float
     end: float
     probability: float | None = None
@@ -67,7 +66,7 @@ class Segment:
     """A stretch of speech. A figure that the engine does not give is None."""
 
     text: str
-    """With the space before it, so that segments and words join by concatenation."""
+    """The text with the space before it, so that segments and words join by concatenation."""
     start: float
     end: float
     words: tuple[Word, ...] = ()
@@ -80,9 +79,9 @@ class Segment:
     language: str | None = None
     """What was spoken in it, also if its text is a translation."""
     channel: int | None = None
-    """From 0, if the channels were transcribed apart."""
+    """The channel, from 0, if the channels were transcribed apart."""
     logprobs: tuple[TokenLogprob, ...] = field(default=(), repr=False)
-    """Of its text's tokens, if they were asked for."""
+    """The log probabilities of its text's tokens, if they were asked for."""
 
     @property
     def compression_ratio(self) -> float:
@@ -101,12 +100,12 @@ class Segment:
 
 @dataclass(frozen=True)
 class Recognition:
-    """What a recognizer heard in one window, timed from the window's start."""
+    """A recognizer's result for one window, timed from the window's start."""
 
     segments: tuple[Segment, ...]
     language: str | None = None
     language_probability: float | None = None
-    """None unless the language was detected."""
+    """The language's probability, if it was detected."""
     confidence: float | None = None
     """The geometric mean of the chosen tokens' probabilities."""
     truncated: bool = False
@@ -132,15 +131,15 @@ class Transcript:
     duration: float = 0.0
     language_probability: float | None = None
     confidence: float | None = None
-    """That of the least certain window."""
+    """The confidence of the least certain window."""
     prompt_tokens: int = 0
     progress: float | None = None
     """The share of the audio that is done, if its length is known."""
     finish_reason: FinishReason = "stop"
-    """`length` if words may be missing."""
+    """It is `length` if words may be missing."""
     warnings: Warnings = field(default_factory=Warnings)
     may_lack_words: bool = field(default=False, repr=False, compare=False)
-    """Whether that holds for any window's `Recognition`, which only a partial transcript's can."""
+    """Whether any window may lack words. Only a partial transcript leaves one so."""
     speech: dict[int | None, list[TimeSpan]] = field(
         default_factory=dict, repr=False, compare=False
     )
@@ -152,7 +151,7 @@ class Transcript:
 
     @property
     def languages(self) -> list[str]:
-        """All that were spoken, the longest first."""
+        """Every language that was spoken, the longest first."""
         seconds: dict[str, float] = {}
         for segment in self.segments:
             if code := segment.language:
@@ -161,7 +160,7 @@ class Transcript:
 
     @property
     def words(self) -> list[Word]:
-        """Empty unless word times were asked for."""
+        """The timed words. There are none unless word times were asked for."""
         return [word for segment in self.segments for word in segment.words]
 
     @property

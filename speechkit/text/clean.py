@@ -22,7 +22,7 @@ _SURROGATE = regex.compile(r"\p{Cs}")
 
 
 def clean_text(text: str) -> str:
-    """NFC, with plain spaces, one Yoruba underdot and no invisible characters. Never strips."""
+    """The text in NFC, unstripped, with plain spaces, one Yoruba underdot, nothing invisible."""
     text = without_colours(text)
     if text.isascii():
         return text

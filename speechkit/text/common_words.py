@@ -22,7 +22,7 @@ _WORDS = """about above after again against all always and another any anything 
     yesterday yet you you're your"""
 
 ENGLISH_WORDS = frozenset(_WORDS.split())
-"""They are frequent, and rare in other languages."""
+"""These are frequent in English, and rare in other languages."""
 _SHARED = {
     "a", "an", "as", "at", "be", "by", "for", "he", "in", "is", "on", "or", "to", "was", "we",
 }  # fmt: skip
@@ -31,5 +31,5 @@ _SPELLING = regex.compile(r"[a-z]*(?:[a-z]{3}(?:ed|ly|ness|ful)|ght[a-z]*|[a-z](
 
 def english_evidence(words: Sequence[str]) -> int:
     """How many of these lower-case words look English. Shared ones count only beside others."""
-    sure = sum(word in ENGLISH_WORDS or bool(_SPELLING.fullmatch(word[-20:])) for word in words)
-    return sure and sure + sum(word in _SHARED or word.endswith("ing") for word in words)
+    sure = sum(1 for word in words if word in ENGLISH_WORDS or _SPELLING.fullmatch(word[-20:]))
+    return sure and sure + sum(1 for word in words if word in _SHARED or word.endswith("ing"))

@@ -44,7 +44,7 @@ _MARKUP = regex.compile(r"[\[<`_]")
 
 
 def may_cut(before: str, after: str) -> bool:
-    """At a boundary of `text.boundaries`. `after` is all that has come since, which may be none."""
+    """Whether to cut at this boundary of `text.boundaries`. `after` is all that has come since."""
     if _NEW_LINE.match(after):
         return True
     last = _LAST_WORD.search(before[-100:])

@@ -22,12 +22,12 @@ from speechkit.text.words import UNSPACED_LETTER
 
 WINDOWS, WINDOW_CHARACTERS = 8, 100
 MIN_WORDS = 4
-"""Different ones, without names, from which the identifier is believed."""
+"""The identifier is believed from this many different words, not counting names."""
 SHORT_WORDS = 20
 """Up to this many, marked letters can decide alone."""
 MAX_OWN_SHARE = 0.1
 MAX_CODE_SHARE = 0.04
-"""Signs of code for each word."""
+"""A text is code if it has more signs of code than this for each word."""
 
 # The identifier confuses these, or one's voice can read the other.
 _RELATIVES = (
@@ -99,7 +99,7 @@ def _language(text: str, own: str) -> str | None:
 
 
 def _by_script(text: str, own: str) -> str | None:
-    """Where hardly a letter is Latin or the voice's own, and there is more than a name."""
+    """The language by its script, if it is more than a name and hardly Latin or the voice's."""
     words = _WORD.findall(text)
     letters = "".join(words)
     foreign = regex.sub(rf"(?V1)[\p{{Latin}}\p{{Common}}{own_script(own)}]++", "", letters)
@@ -119,7 +119,7 @@ def _by_marks(text: str, own: str) -> str | None:
     if own not in ESPEAK_LANGUAGES or own == "vi":  # The voice's own may have those letters.
         return None
     words = _WORD.findall(text)
-    marked = sum(not word.isascii() for word in words)
+    marked = sum(1 for word in words if not word.isascii())
     if not 2 <= len(words) <= min(4 * marked, SHORT_WORDS):
         return None
     found = written_language(text)
@@ -152,7 +152,7 @@ def _related(own: str) -> frozenset[str]:
 
 
 def _identify(text: str, expected: str = "", guesses: bool = False) -> str | None:
-    """It leans towards the `expected` language. Unless it `guesses`, it has to be sure."""
+    """CLD2's answer, which leans towards `expected`. Unless it `guesses`, it has to be sure."""
     if (cld2 := _identifier()) is None:
         return None
     hint = {"hintLanguage": code} if (code := _identifier_codes().get(expected)) else {}
@@ -166,7 +166,7 @@ def _identify(text: str, expected: str = "", guesses: bool = False) -> str | Non
 
 @cache
 def _identifier_codes() -> dict[str, str]:
-    """Its code for each language that it knows."""
+    """CLD2's code for each language that it knows."""
     if (cld2 := _identifier()) is None:
         return {}
     codes = {code: code for name, code in cld2.LANGUAGES if name in cld2.DETECTED_LANGUAGES}

@@ -27,7 +27,7 @@ READ_AS_ENGLISH = ("en", "pcm")  # Nigerian Pidgin counts in English.
 _ISO_CODES = {"ann": "anw", "ebi": "igb", "idm": "idu", "pg": "pcm"}
 _MODEL_NAMES = {_ISO_CODES.get(code, code): name for code, name in TRANSLATION_LANGUAGES.items()}
 TRANSLATION_CODES = tuple(_MODEL_NAMES)
-"""As `language_code` gives them."""
+"""Those languages' codes, as `language_code` gives them."""
 # Lower case and without marks. langcodes lacks these, or takes "Pidgin" for Solomons Pijin.
 _KNOWN_NAMES = {name.lower(): code for code, name in _MODEL_NAMES.items()} | {
     "asusu igbo": "ig",
@@ -47,7 +47,7 @@ _MARKS = {
 }
 _VIETNAMESE = regex.compile(r"đ|a\u0323|[\u031b\u0309]|[aeo]\u0323?\u0302")
 _MARKED_SHARE = 0.15
-"""More than borrowed words would explain."""
+"""More marked words than this share cannot all be borrowed ones."""
 _TONED = regex.compile(r"(?=.\p{M}*+.)(?:(?:gb|[bdfghjklmprstwy])?[aeioun][\u0300\u0301]?){1,12}")
 """Yoruba's syllables, which "café" and "está" do not fit."""
 _CLOSED = regex.compile(r"(?<!\S)[a-z]++(?<![aeioumnr])(?![\p{L}\p{M}'’-])")
@@ -149,13 +149,13 @@ def written_language(text: str) -> str | None:
         code = max(counts, key=lambda each: counts[each])
         if counts[code] > max(english, len(_CLOSED.findall(text)), _MARKED_SHARE * len(words)):
             return code
-    if sum(word in _PIDGIN_WORDS for word in words) > _PIDGIN_SHARE * len(words):
+    if sum(1 for word in words if word in _PIDGIN_WORDS) > _PIDGIN_SHARE * len(words):
         return "pcm"
     return "en" if english > _ENGLISH_SHARE * len(words) else None
 
 
 def words_without_names(text: str) -> list[str]:
-    """In lower case and NFD, and without marked names: "Adébáyọ̀ paid" is no Yoruba.
+    """The words in lower case and NFD, without marked names: "Adébáyọ̀ paid" is no Yoruba.
 
     A capital may also start a sentence, so those words stay if the others bear them out.
     """
@@ -165,9 +165,10 @@ def words_without_names(text: str) -> list[str]:
         return words
     ordinary = _WORD.findall(NAME.sub(" ", text).lower())
     marked = [word for word in ordinary if not word.isascii()]
-    lettered = sum(any(mark.search(word) for mark in _MARKS.values()) for word in marked)
+    lettered = sum(1 for word in marked if any(mark.search(word) for mark in _MARKS.values()))
     has_tones = 2 * sum(1 for word in marked if _TONED.fullmatch(word)) >= max(len(ordinary), 1)
-    if lettered + has_tones > len(_CLOSED.findall(text)) and not english_evidence(words):
+    evidence = lettered + 1 if has_tones else lettered
+    if evidence > len(_CLOSED.findall(text)) and not english_evidence(words):
         return words
     kept = set(marked)
     return [word for word in words if word.isascii() or word in kept]

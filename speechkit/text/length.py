@@ -19,7 +19,7 @@ MIN_CHARACTERS_PER_SECOND, MAX_CHARACTERS_PER_SECOND = 7, 35
 _NOISES = "laugh|chuckle|sigh|cough|sniffle|groan|yawn|gasp"
 _MOODS = """angry appalled cry curious disappointed excited exhale giggle gulp laugh_harder
     mischievous sarcastic scream sing snort whisper happy sad anger fear clear neutral"""
-"""Maya1's and Svara's. Most are also ordinary words, which a voice that cannot act must say."""
+"""These tags are Maya1's and Svara's. Most are also words, which another voice must say."""
 NOISE_TAG = regex.compile(f"<(?:{_NOISES})>")
 EMOTION_TAG = regex.compile(f"<(?:{'|'.join([_NOISES, *_MOODS.split()])})>")
 # An emotion tag has letters, so this finds tags too.

@@ -127,9 +127,6 @@ def _spell(
     figure = f"{whole}.{fraction}" if fraction else whole
     if not has_number_words(language):
         return figure
-    words = (
-        digit_words(whole, language)
-        if is_read_by_digit(whole)
-        else number_words(int(whole), language, purpose)
-    )
+    is_code = is_read_by_digit(whole)
+    words = digit_words(whole, language) if is_code else number_words(int(whole), language, purpose)
     return with_fraction(words, fraction or "", language) or figure

@@ -23,7 +23,7 @@ _SEPARATOR_CONTROLS = regex.compile(r"[\x1c-\x1f]")
 _INNER_GAP = regex.compile(r"(?<=\w)[ ,\-]++(?=\w)")
 
 TextSpans: TypeAlias = Sequence[tuple[int, int]]
-"""Starts and ends, in order."""
+"""The start and the end of each stretch of a text, in order."""
 
 
 def split_text(text: str, size: float, groups: TextSpans = ()) -> list[str]:
@@ -186,7 +186,7 @@ class _Cutter:
 
 
 def _joined_groups(text: str, groups: TextSpans, longest: float) -> str:
-    """With letters in place of the spaces and marks inside each group, so that none is cut."""
+    """The text with letters for the spaces and marks inside each group, so that none is cut."""
     pieces, done = [], 0
     for start, end in checked(groups):
         if spoken_length(group := text[start:end]) <= longest:

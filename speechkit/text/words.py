@@ -8,7 +8,7 @@ UNSPACED_LETTER = (
     r"[[\p{L}\p{Nl}]&&"
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ〆]]"
 )
-"""A character class, for version 1 patterns."""
+"""A letter of a script without spaces, as a class for version 1 patterns."""
 SPACED_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED_LETTER}]"
 """Any other letter, digit or mark."""
 
@@ -49,10 +49,14 @@ def needs_space(before: str, after: str) -> bool:
     return not (_UNSPACED_END.match(before) and _UNSPACED_START.match(after))
 
 
+def space_between(before: str, after: str) -> str:
+    return " " if needs_space(before, after) else ""
+
+
 def join_texts(texts: Iterable[str]) -> str:
-    """Stripped, with a space between them where their script has one."""
+    """The texts, stripped, with a space between them where their script has one."""
     pieces, ending = [], ""
     for text in filter(None, map(str.strip, texts)):
-        pieces.append(" " * needs_space(ending, text) + text)
+        pieces.append(space_between(ending, text) + text)
         ending = (ending + pieces[-1])[-_ENDING_CHARACTERS:]
     return "".join(pieces)

@@ -46,7 +46,7 @@ def fit_options(options: TranscribeOptions, abilities: Abilities) -> TranscribeO
 
 
 def ignored_hints(options: TranscribeOptions, abilities: Abilities) -> list[str]:
-    """Warnings, not errors: clients send the same hints to every model."""
+    """Warnings of the hints that it ignores. Clients send the same hints to every model."""
     given = (hint for hint in HINTS if getattr(options, hint) != getattr(DEFAULTS, hint))
     return [
         f"{hint} was ignored: {abilities.name} does not take it."

@@ -1,14 +1,13 @@
-"""Puts what was heard into a transcript, in order of time."""
+"""Puts the recognized spans into a transcript, in order of time."""
 
 from bisect import insort
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import count, product
 from math import inf
-from string import ascii_uppercase
 
 from speechkit.core.transcript import Recognition, Segment, Transcript
-from speechkit.text.words import needs_space
+from speechkit.text.words import space_between
+from speechkit.transcribe.diarize.turn_reader import speaker_letters
 from speechkit.transcribe.span_recognizer import SpanResult
 
 NEW_NAMES = (
@@ -19,11 +18,12 @@ NEW_NAMES = (
 
 class TranscriptAssembler:
     def __init__(self, transcript: Transcript, renames_speakers: bool) -> None:
-        """`renames_speakers` if their names are the recognizer's own labels."""
+        """With `renames_speakers`, the recognizer's own labels become A, B and so on."""
         self._transcript = transcript
         self._renames_speakers = renames_speakers
         self._waiting: list[Segment] = []
         self._names: dict[Hashable, str] = {}
+        self._unused_names = speaker_letters()
         self._named_windows: set[float] = set()
 
     def add(self, result: SpanResult) -> Iterator[Segment]:
@@ -76,14 +76,13 @@ class TranscriptAssembler:
                 self._transcript.warnings.append(NEW_NAMES.format(start=segment.window_start))
             self._named_windows.add(segment.window_start)
         if key not in self._names:
-            names = ("".join(n) for size in count(1) for n in product(ascii_uppercase, repeat=size))
-            self._names[key] = next(name for name in names if name not in self._names.values())
+            self._names[key] = next(self._unused_names)
         return replace(segment, speaker=self._names[key])
 
 
 def _spaced(segment: Segment, before: str) -> Segment:
-    """With one space before it, unless it comes first or its script has none."""
-    space = " " if before and needs_space(before, segment.text.lstrip()) else ""
+    """The segment with one space before it, unless it comes first or its script has none."""
+    space = space_between(before, segment.text.lstrip())
     words = list(segment.words)
     if words:
         words[0] = replace(words[0], text=space + words[0].text.lstrip())

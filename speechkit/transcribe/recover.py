@@ -34,8 +34,16 @@ async def recognize_window(
     `halvings` is how often this audio has been halved for a fault already.
     """
     abilities, limits = recognizer.abilities, recognizer.abilities.recovery_thresholds
+
+    async def in_halves(halvings: int) -> list[Recognition]:
+        halves = await gather_or_cancel(
+            recognize_window(recognizer, half, options, priority, halvings=halvings)
+            for half in window.halves()
+        )
+        return [part for half in halves for part in half]
+
     if window.duration > abilities.window_seconds:  # It was cut for another model.
-        return await _in_halves(recognizer, window, options, priority, halvings)
+        return await in_halves(halvings)
     with span("window") as traced:
         traced.set(start_seconds=window.start, audio_seconds=window.duration)
         if encoded is None:
@@ -53,7 +61,7 @@ async def recognize_window(
         if not priority.may_retry:
             result = replace(result, may_lack_words=True, truncated=lacks_words)
         elif halvings < limits.max_halvings and window.duration >= limits.min_halved_seconds:
-            halves = await _in_halves(recognizer, window, options, priority, halvings + 1)
+            halves = await in_halves(halvings + 1)
             gain = sum(len(half.text) for half in halves) - len(result.text)
             if result.truncated or gain > limits.min_gain_characters:
                 return halves
@@ -62,29 +70,16 @@ async def recognize_window(
     return [_placed(result, window, abilities)]
 
 
-async def _in_halves(
-    recognizer: Recognizer,
-    window: Window,
-    options: TranscribeOptions,
-    priority: Priority,
-    halvings: int,
-) -> list[Recognition]:
-    halves = await gather_or_cancel(
-        recognize_window(recognizer, half, options, priority, halvings=halvings)
-        for half in window.halves()
-    )
-    return [part for half in halves for part in half]
-
-
 def _lacks_words(result: Recognition, window: Window, limits: RecoveryThresholds) -> bool:
     """Whether speech lies between the segments, or one has too little text for its speech."""
     starts = [*(segment.start for segment in result.segments), window.duration]
     ends = [0, *(segment.end for segment in result.segments)]
     gaps = zip(ends, starts, strict=True)
-    return any(window.speech_seconds(*gap) > limits.max_gap_seconds for gap in gaps) or any(
-        spoken_length(each.text)
-        < limits.min_characters_per_second
-        * (window.speech_seconds(each.start, each.end) - limits.slow_margin_seconds)
+    if any(window.speech_seconds(*gap) > limits.max_gap_seconds for gap in gaps):
+        return True
+    rate, margin = limits.min_characters_per_second, limits.slow_margin_seconds
+    return any(
+        spoken_length(each.text) < rate * (window.speech_seconds(each.start, each.end) - margin)
         for each in result.segments
     )
 

@@ -1,8 +1,8 @@
 """The recognizer for each language of one request, and the options as that one takes them."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import TranscribeOptions, WordTimesUse
@@ -15,14 +15,13 @@ RecognizersByLanguage: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognize
 """The recognizers that were made for a language, by its code. Each loads when it is called for."""
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     recognizer: Recognizer
     options: TranscribeOptions
 
 
 class LanguageRouter:
-    """Making one refuses a request that cannot be met."""
+    """Chooses each language's recognizer. Making one refuses a request that cannot be met."""
 
     def __init__(
         self,
@@ -37,7 +36,7 @@ class LanguageRouter:
         self._known = recognizer.abilities.languages or ()
         self.preferred = [find_language(code, self._known) or code for code in by_language]
         self.allowed = [*dict.fromkeys(self._code(each, recognizer) for each in options.languages)]
-        """In the main recognizer's codes, where it has them."""
+        """The request's languages, in the main recognizer's codes where it has them."""
         self.main = self._route(recognizer, self.allowed[0] if len(self.allowed) == 1 else None)
         self._routes: dict[str | None, Route] = {None: self.main}
 

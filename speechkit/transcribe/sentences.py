@@ -11,18 +11,18 @@ import regex
 from speechkit.core.transcript import Segment, TimeSpan, Word, joined_text
 from speechkit.text.boundaries import SENTENCE
 from speechkit.text.length import is_speakable, spoken_length
-from speechkit.text.words import needs_space
+from speechkit.text.words import space_between
 
 LONG_PAUSE_SECONDS = 2.0
-"""No sentence goes on after it."""
+"""No sentence goes on after such a pause."""
 PAUSE_SECONDS = 0.5
-"""After it, a capital starts a sentence though a full stop is missing."""
+"""After such a pause, a capital starts a sentence though a full stop is missing."""
 LONGEST_SECONDS = 30.0
 LONGEST_UNPUNCTUATED_SECONDS = 10.0
 LEAST_PAUSE_SECONDS = 0.1
 WORD_SLACK_SECONDS, SEGMENT_SLACK_SECONDS = 0.3, 1.0
 """How far from the real pause a recognizer may put the end of a sentence."""
-ESTIMATE_SLACK_SHARE = 0.1
+SLACK_SHARE = 0.1
 """The share of a segment by which a time may be wrong that was worked out from its letters."""
 
 _CLAUSE_END = regex.compile(r"(?r)[,;:،、，；：—–…]\W*\Z")
@@ -31,18 +31,18 @@ _TRAILING_OFF = regex.compile(r"(?r)(?:\.\.\.|…)\Z")
 
 
 @dataclass
-class _TimedText:
+class _TextRun:
     """A word, or as much of a segment as lies within one sentence."""
 
     text: str
     start: float
     end: float
     segment: Segment
-    is_first: bool
+    opens_segment: bool
     slack: float
-    """Of its end."""
+    """The seconds by which its end may be wrong."""
     is_last: bool = False
-    """In its sentence."""
+    """Whether it ends its sentence."""
 
 
 def ends_sentence(text: str) -> bool:
@@ -54,9 +54,9 @@ def sentences(
     speech: Mapping[int | None, Sequence[TimeSpan]] | None = None,
     are_cues: bool = False,
 ) -> list[Segment]:
-    """In order of their starts. One that mixes languages has none.
+    """The sentences, in order of their starts. One that mixes languages has no `language`.
 
-    `speech` is where the VAD heard it, by channel. A cue of whole sentences is not divided.
+    `speech` is where the VAD found speech, by channel. A cue of whole sentences is not divided.
     """
     turns: dict[tuple[str | None, int | None], list[Segment]] = {}
     for segment in segments:
@@ -66,7 +66,7 @@ def sentences(
     longest = LONGEST_SECONDS if is_punctuated else LONGEST_UNPUNCTUATED_SECONDS
     found: list[Segment] = []
     for (_, channel), own in turns.items():
-        pieces = list(_divided(_timed_texts(own), are_cues))
+        pieces = list(_divided(_text_runs(own), are_cues))
         for piece, following in pairwise(pieces):
             piece.is_last |= _is_break(piece, following, is_punctuated)
         groups = list(_groups(pieces, longest))
@@ -80,9 +80,9 @@ def _ends(text: str) -> list[int]:
     return [match.end() for match in SENTENCE.finditer(text)]
 
 
-def _timed_texts(segments: Iterable[Segment]) -> list[_TimedText]:
-    """Their texts concatenate."""
-    pieces: list[_TimedText] = []
+def _text_runs(segments: Iterable[Segment]) -> list[_TextRun]:
+    """The segments' words, or else the segments, with texts that concatenate."""
+    pieces: list[_TextRun] = []
     for segment in segments:
         has_words = joined_text(segment.words) == segment.text.strip()
         words = segment.words if has_words else [Word(segment.text, segment.start, segment.end)]
@@ -90,14 +90,12 @@ def _timed_texts(segments: Iterable[Segment]) -> list[_TimedText]:
         for index, word in enumerate(words):
             text = word.text
             if not index:
-                text = " " * bool(pieces and needs_space(pieces[-1].text, text)) + text.lstrip()
-            pieces.append(
-                _TimedText(text.rstrip(), word.start, word.end, segment, not index, slack)
-            )
+                text = space_between(pieces[-1].text if pieces else "", text) + text.lstrip()
+            pieces.append(_TextRun(text.rstrip(), word.start, word.end, segment, not index, slack))
     return pieces
 
 
-def _divided(pieces: list[_TimedText], are_cues: bool) -> Iterator[_TimedText]:
+def _divided(pieces: list[_TextRun], are_cues: bool) -> Iterator[_TextRun]:
     ends = _ends("".join(piece.text for piece in pieces))
     offset, starts_sentence = 0, True
     for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
@@ -111,7 +109,7 @@ def _divided(pieces: list[_TimedText], are_cues: bool) -> Iterator[_TimedText]:
         offset, starts_sentence = stop, is_last
 
 
-def _cut(piece: _TimedText, cuts: list[int], is_last: bool) -> Iterator[_TimedText]:
+def _cut(piece: _TextRun, cuts: list[int], is_last: bool) -> Iterator[_TextRun]:
     texts = [piece.text[first:stop] for first, stop in pairwise([0, *cuts, len(piece.text)])]
     seconds = piece.end - piece.start
     said = list(accumulate(map(spoken_length, texts))) if cuts else []
@@ -120,27 +118,25 @@ def _cut(piece: _TimedText, cuts: list[int], is_last: bool) -> Iterator[_TimedTe
         zip(texts, times, [*times[1:], piece.end], strict=True)
     ):
         part = replace(
-            piece, text=text, start=start, end=end, is_first=piece.is_first and not index
+            piece, text=text, start=start, end=end, opens_segment=piece.opens_segment and not index
         )
         if index < len(cuts):
-            yield replace(
-                part, is_last=True, slack=WORD_SLACK_SECONDS + ESTIMATE_SLACK_SHARE * seconds
-            )
+            yield replace(part, is_last=True, slack=WORD_SLACK_SECONDS + SLACK_SHARE * seconds)
         else:
             yield replace(part, is_last=is_last)
 
 
-def _is_break(piece: _TimedText, following: _TimedText, is_punctuated: bool) -> bool:
-    """Though no full stop says so."""
+def _is_break(piece: _TextRun, following: _TextRun, is_punctuated: bool) -> bool:
+    """Whether a sentence ends between the two, though no full stop says so."""
     pause = following.start - piece.end
-    if pause > LONG_PAUSE_SECONDS or not following.is_first or _CLAUSE_END.search(piece.text):
+    if pause > LONG_PAUSE_SECONDS or not following.opens_segment or _CLAUSE_END.search(piece.text):
         return pause > LONG_PAUSE_SECONDS
     signs = [pause > PAUSE_SECONDS, bool(_CAPITAL.match(following.text))]
     return all(signs) if is_punctuated else any(signs)
 
 
-def _groups(pieces: list[_TimedText], longest: float) -> Iterator[list[_TimedText]]:
-    group: list[_TimedText] = []
+def _groups(pieces: list[_TextRun], longest: float) -> Iterator[list[_TextRun]]:
+    group: list[_TextRun] = []
     for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
         if group and piece.end - group[0].start > longest:
             cut = _best_cut([*group, piece])
@@ -152,17 +148,17 @@ def _groups(pieces: list[_TimedText], longest: float) -> Iterator[list[_TimedTex
             group = []
 
 
-def _best_cut(group: list[_TimedText]) -> int:
+def _best_cut(group: list[_TextRun]) -> int:
     def clarity(cut: int) -> tuple[float, int]:
         before = group[cut - 1]
         pause = group[cut].start - before.end
-        return pause + PAUSE_SECONDS * bool(_CLAUSE_END.search(before.text)), cut
+        return pause + (PAUSE_SECONDS if _CLAUSE_END.search(before.text) else 0), cut
 
     return max(range(max(1, len(group) // 3), len(group)), key=clarity)
 
 
 def _meet_at_pause(
-    before: list[_TimedText], after: list[_TimedText], speech: Sequence[TimeSpan]
+    before: list[_TextRun], after: list[_TextRun], speech: Sequence[TimeSpan]
 ) -> None:
     """Moves the end of one sentence and the start of the next to the pause that parts them."""
     last, first = before[-1], after[0]
@@ -187,7 +183,7 @@ def _meet_at_pause(
             last.end, first.start = start, end
 
 
-def _sentence(group: list[_TimedText]) -> Segment:
+def _sentence(group: list[_TextRun]) -> Segment:
     segments = list({id(piece.segment): piece.segment for piece in group}.values())
     languages = {segment.language for segment in segments}
     scores = [each.avg_logprob for each in segments if each.avg_logprob is not None]
@@ -203,5 +199,5 @@ def _sentence(group: list[_TimedText]) -> Segment:
     )
 
 
-def _text(group: list[_TimedText]) -> str:
+def _text(group: list[_TextRun]) -> str:
     return "".join(piece.text for piece in group).strip()

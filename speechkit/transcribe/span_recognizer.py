@@ -1,8 +1,8 @@
-"""Recognizes a recording's windows side by side, each passage of them in its own language."""
+"""Recognizes a recording's windows side by side, each span of them in its own language."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from speechkit.core.options import TranscribeOptions
@@ -28,22 +28,22 @@ class SpanResult:
     parts: list[DetectedSpeech]
     recognitions: list[Recognition]
     supported_languages: tuple[str, ...] | None
-    """Those of the recognizer that heard it."""
+    """The languages that the span's own recognizer supports."""
 
 
+@dataclass
 class _DecodedWindow:
-    """It keeps those words, so a window is heard twice only if its language is overruled."""
+    """An `EncodedWindow` for a model that tells a language only by writing the words. It keeps
+    them, so a window is decoded twice only if its language is overruled."""
 
-    reuses_encoding = False
-
-    def __init__(self, route: Route, window: Window, priority: Priority) -> None:
-        self._route = route
-        self._window = window
-        self._priority = priority
-        self._results: dict[TranscribeOptions, Recognition] = {}
+    route: Route
+    window: Window
+    priority: Priority
+    reuses_encoding: bool = False
+    _results: dict[TranscribeOptions, Recognition] = field(default_factory=dict)
 
     async def detect(self) -> LanguageProbs:
-        options = self._route.options
+        options = self.route.options
         result = await self.recognize(options)
         self._results[replace(options, language=result.language)] = result
         if result.language is None or not result.segments:
@@ -55,22 +55,16 @@ class _DecodedWindow:
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         if options not in self._results:
-            recognizer, samples = self._route.recognizer, self._window.levelled()
-            self._results[options] = await recognizer.recognize(samples, options, self._priority)
+            recognizer, samples = self.route.recognizer, self.window.levelled()
+            self._results[options] = await recognizer.recognize(samples, options, self.priority)
         return self._results[options]
 
 
 class SpanRecognizer:
-    """For one recording."""
-
     def __init__(
-        self,
-        router: LanguageRouter,
-        trusted: Collection[str],
-        before: str | None,
-        priority: Priority,
+        self, router: LanguageRouter, trusted: Sequence[str], before: str | None, priority: Priority
     ) -> None:
-        """`trusted` languages count as served, whatever a model says of itself."""
+        """`trusted` languages count as supported, whatever a model says of itself."""
         self._first_priority = priority
         self._router = router
         self._trusted = trusted
@@ -78,14 +72,8 @@ class SpanRecognizer:
         self._detector: LanguageDetector | None = None
         if isinstance(recognizer, LanguageDetector) and recognizer.detects_languages:
             self._detector = recognizer
-        abilities, self._limits = recognizer.abilities, recognizer.abilities.language_thresholds
-        self._prior = LanguagePrior(
-            abilities.languages,
-            abilities.supported_languages,
-            router.allowed,
-            router.preferred,
-            self._limits,
-        )
+        self._prior = LanguagePrior(recognizer.abilities, router.allowed, router.preferred)
+        self._limits = self._prior.thresholds
         self._tracker = LanguageTracker(self._prior, before)
         self.report = LanguageReport(self._prior)
         self._is_given = len(router.allowed) == 1
@@ -100,7 +88,7 @@ class SpanRecognizer:
                 yield result
 
     def warnings(self) -> list[str]:
-        """When all has been heard."""
+        """The warnings about languages, which are complete once every span is recognized."""
         notes, name = self.report.warnings(), self._router.main.recognizer.abilities.name
         if len(self._prior.allowed) > 1 and not self._has_detected:
             notes.append(f"This model ({name}) cannot choose between languages. Give only one.")
@@ -126,63 +114,47 @@ class SpanRecognizer:
             yield span
 
     async def _detect(self, window: Window, number: int) -> LanguageDetection:
-        priority = self._priority(number)
         if self._detector is None:
-            reported = _DecodedWindow(self._router.main, window, priority)
-            return LanguageDetection(
-                window, reported, [DetectedSpeech(window, reported, await reported.detect())]
-            )
-        encode = partial(self._encode, priority=priority)
-        encoded = encode(window)
-        return LanguageDetection(
-            window, encoded, await detect_languages(window, encoded, encode, self._prior)
-        )
+            decoded = _DecodedWindow(self._router.main, window, self._priority(number))
+            whole = DetectedSpeech(window, decoded, await decoded.detect())
+            return LanguageDetection(window, decoded, [whole])
+        encoded = (encode := partial(self._encode, number))(window)
+        parts = await detect_languages(window, encoded, encode, self._prior)
+        return LanguageDetection(window, encoded, parts)
 
     async def _recognize(self, span: LanguageSpan, number: int) -> SpanResult:
         window, parts, priority = span.window, span.parts, self._priority(number)
-        route = await self._router.route(span.language)
-        encoded = span.encoded if route.recognizer is self._router.main.recognizer else None
+        recognizer, options = await self._router.route(span.language)
+        encoded = span.encoded if recognizer is self._router.main.recognizer else None
         if is_checked := self._is_given and self._detector is not None:
-            encoded = self._encode(window, priority)
-        recognitions = await recognize_window(
-            route.recognizer, window, route.options, priority, encoded
-        )
+            encoded = self._encode(number, window)
+        results = await recognize_window(recognizer, window, options, priority, encoded)
         if is_checked and encoded and speech_seconds(window) >= self._limits.min_foreign_seconds:
-            parts = await self._check(window, encoded, recognitions, priority)
-        return SpanResult(span, parts, recognitions, route.recognizer.abilities.supported_languages)
+            parts = await self._check(window, encoded, results, number)
+        return SpanResult(span, parts, results, recognizer.abilities.supported_languages)
 
     async def _check(
-        self,
-        window: Window,
-        encoded: EncodedWindow,
-        recognitions: list[Recognition],
-        priority: Priority,
+        self, window: Window, encoded: EncodedWindow, results: list[Recognition], number: int
     ) -> list[DetectedSpeech]:
         """The languages of a window that was taken to be in the given one."""
+        prior, limits = self._prior, self._limits
         if not encoded.reuses_encoding:
             whole = DetectedSpeech(window, encoded, await encoded.detect())
-            fits = (
-                self._prior.weigh(whole.probs, whole.seconds)[OTHER]
-                <= 1 - self._limits.sure_probability
-            )
-            is_fluent = all(
-                (part.confidence or 0) >= self._limits.min_fluent_confidence
-                for part in recognitions
-            )
-            # Where it is poor at the language, it is never confident.
-            if fits and (is_fluent or self._prior.is_unsupported(self._prior.allowed[0])):
+            fits = prior.weigh(whole.probs, whole.seconds)[OTHER] <= 1 - limits.sure_probability
+            is_fluent = all((r.confidence or 0) >= limits.min_fluent_confidence for r in results)
+            # In an unsupported language, a model is never confident.
+            if fits and (is_fluent or prior.is_unsupported(prior.allowed[0])):
                 return [whole]
-        encode = partial(self._encode, priority=priority)
-        return await detect_languages(window, encoded, encode, self._prior)
+        return await detect_languages(window, encoded, partial(self._encode, number), prior)
 
     def _priority(self, number: int) -> Priority:
         """A recording's first window goes ahead of other recordings' later ones."""
         first = self._first_priority
         return replace(first, value=first.value + 1) if number else first
 
-    def _encode(self, window: Window, priority: Priority) -> EncodedWindow:
+    def _encode(self, number: int, window: Window) -> EncodedWindow:
         assert self._detector is not None
-        return self._detector.encode(window.levelled(), priority)
+        return self._detector.encode(window.levelled(), self._priority(number))
 
     def _count(self, result: SpanResult) -> None:
         language, supported = result.span.language, result.supported_languages

@@ -15,7 +15,7 @@ SegmentOrWord = TypeVar("SegmentOrWord", Segment, Word)
 def fit_times(
     segments: Iterable[Segment], window: Window, limits: WordTimeThresholds
 ) -> Iterator[Segment]:
-    """With times from the start of the recording."""
+    """The segments with fitted times, counted from the start of the recording."""
     spoken_to = 0.0
     for segment in segments:
         segment = _tightened(segment, window, limits)
@@ -29,8 +29,8 @@ def fit_times(
 def _tightened(piece: SegmentOrWord, window: Window, limits: WordTimeThresholds) -> SegmentOrWord:
     """Recognizers stretch their times over the silence around speech; the VAD knows better."""
     start, end = min(piece.start, window.duration), min(piece.end, window.duration)
-    spans = window.speech_between(start, end)
-    if isinstance(piece, Word) and len(spans) > 1:
+    spans, is_word = window.speech_between(start, end), isinstance(piece, Word)
+    if is_word and len(spans) > 1:
         longest_pause = max(b[0] - a[1] for a, b in pairwise(spans))
         if longest_pause > limits.max_pause_in_word_seconds:
             # A word is timed from the end of the one before it, so it lies after the pause,
@@ -39,9 +39,7 @@ def _tightened(piece: SegmentOrWord, window: Window, limits: WordTimeThresholds)
             spans = [spans[-1] if is_after else max(spans, key=lambda span: span[1] - span[0])]
     if spans:
         start, end = spans[0][0], spans[-1][1]
-    elif isinstance(piece, Word) and (
-        soon := window.speech_between(end, end + limits.max_early_seconds)
-    ):
+    elif is_word and (soon := window.speech_between(end, end + limits.max_early_seconds)):
         start = soon[0][0]  # A short first word is often placed just before the speech.
         end = min(start + limits.early_word_seconds, window.duration)
     return replace(piece, start=start, end=end)

@@ -14,7 +14,7 @@ def track_choice(options: TranscribeOptions) -> TrackChoice:
         for rank, language in enumerate(wanted):
             if code and language_code(language) == code:
                 is_exact = "-" in tag and language.replace("_", "-").lower() == tag.lower()
-                return 2 * (len(wanted) - rank) + is_exact
+                return 2 * (len(wanted) - rank) + (1 if is_exact else 0)
         return 0
 
     return TrackChoice(options.audio_track, suits)

@@ -17,7 +17,7 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.clean import clean_text
 from speechkit.text.languages import language_code, language_name
 from speechkit.text.length import is_speakable, spoken_length
-from speechkit.text.words import needs_space, split_words
+from speechkit.text.words import space_between, split_words
 from speechkit.transcribe.sentences import LONGEST_SECONDS, ends_sentence, sentences
 
 NEIGHBOURS = 2
@@ -48,7 +48,7 @@ Recall: TypeAlias = Callable[[object, Callable[[], Awaitable[str | None]]], Awai
 class Translation:
     source: Segment
     text: str | None
-    """None if the model gave none that could be used."""
+    """The translation, or None if the model gave none that could be used."""
 
     def warning(self, outcome: str) -> str:
         start = self.source.start
@@ -83,7 +83,7 @@ class ChatTranslator:
         await self._ask(_LineToTranslate(Segment("Good morning.", 0, 1), [], []))
 
     def translate(self, lines: AsyncGenerator[Segment, None]) -> AsyncGenerator[Translation, None]:
-        """In order. A line that is in the language already stays as it is."""
+        """Each line's translation, in order. One in the language already stays as it is."""
         return in_order(_with_neighbours(lines), self._translate, AT_ONCE)
 
     async def _translate(self, task: _LineToTranslate, _: int) -> Translation:
@@ -202,7 +202,7 @@ async def translated(
                 is_whole = False
                 heard.warnings.append(each.warning("it stands as it was spoken"))
             text, done = each.text or each.source.text, transcript.segments
-            space = " " * bool(done and needs_space(done[-1].text, text))
+            space = space_between(done[-1].text if done else "", text)
             done.append(replace(each.source, text=space + text))
             transcript.language, transcript.progress = heard.language, heard.progress
             yield done[-1]

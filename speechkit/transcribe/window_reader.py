@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
@@ -42,8 +42,8 @@ class WindowReader:
         self,
         source: Recording,
         settings: Settings,
-        options: TranscribeOptions = TranscribeOptions(),  # noqa: B008
-        size: WindowSize = WindowSize(),  # noqa: B008
+        options: TranscribeOptions = TranscribeOptions(),
+        size: WindowSize = WindowSize(),
         thresholds: ChannelThresholds = ChannelThresholds(),
     ) -> None:
         self.seconds_read = 0.0
@@ -52,7 +52,7 @@ class WindowReader:
         self._max_seconds = settings.max_audio_seconds
         self._max_channels = settings.max_split_channels
         self._options = options
-        self._size, self._thresholds = size, thresholds
+        self._size, self._limits = size, thresholds
         self._steps = self._windows(source)
         self._busy = threading.Lock()
 
@@ -85,17 +85,16 @@ class WindowReader:
         with AudioReader(source, track, self._max_seconds, follows_clock=True) as reader:
             self.declared_seconds = reader.declared_seconds
             self._check(reader.declared_seconds or 0, "is")
-            is_split = yield from self._splits(reader, track)
-            for first_frame, native in _between_long_gaps(reader.timeline(), self._advance):
+            is_split, count = (yield from self._splits(reader, track)), reader.channels
+            for first, placed in groupby(self._placed(reader), lambda pair: pair[0]):
+                native = (block for _, block in placed)
                 if is_split:
                     is_forced = self._options.channels == "split"
-                    splitter = ChannelSplitter(
-                        self._size, first_frame, reader.channels, is_forced, self._thresholds
-                    )
-                    yield from _cut(splitter, _unmixed(native, reader.channels), (reader.channels,))
+                    splitter = ChannelSplitter(self._size, first, count, is_forced, self._limits)
+                    yield from _cut(splitter, _unmixed(native, count), (count,))
                 else:
                     mixed = (frames[:, 0] for frames in _resampled(downmix(native)))
-                    yield from _cut(Windower(self._size, first_frame), mixed, ())
+                    yield from _cut(Windower(self._size, first), mixed, ())
             self.warnings += reader.warnings
 
     def _splits(
@@ -116,7 +115,7 @@ class WindowReader:
             return False
         if mode == "split":
             return True
-        stats, seconds = ChannelStats(count, self._thresholds), 0.0
+        stats, seconds = ChannelStats(count, self._limits), 0.0
         with AudioReader(reader.file, track, self._max_seconds) as ahead:
             for frames in _unmixed(ahead.frames(), count):
                 self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")
@@ -126,9 +125,25 @@ class WindowReader:
                 yield []
         return stats.differ
 
-    def _advance(self, seconds: float, gaps: float) -> None:
-        self.seconds_read = seconds
-        self._check(seconds, "is at least", gaps)
+    def _placed(self, reader: AudioReader) -> Iterator[tuple[int, AudioBlock]]:
+        """Each block, with the first frame of the stretch between long gaps that it is in."""
+        first_frame = rate = count = 0
+        base = gaps = 0.0
+        for gap, block in reader.timeline():
+            if gap or block.rate != rate:
+                # Whole samples are counted, as a sum of fractions would drift over a limit.
+                base, rate, count = base + gap + count / (rate or 1), block.rate, 0
+                gaps += gap
+            count += len(block.frames)
+            self.seconds_read = base + count / rate
+            self._check(self.seconds_read, "is at least", gaps)
+            if gap > LONG_GAP_SECONDS:
+                first_frame = int((base - _LEAD_IN_SECONDS) / FRAME_SECONDS)
+                gap = base - first_frame * FRAME_SECONDS
+            if gap:
+                silence = np.zeros((round(gap * rate), block.frames.shape[1]), np.float32)
+                yield first_frame, AudioBlock(silence, rate)
+            yield first_frame, block
 
     def _check(self, seconds: float, verb: str, gaps: float = 0) -> None:
         if seconds > self._max_seconds:
@@ -138,38 +153,6 @@ class WindowReader:
                 f"{self._max_seconds:,g}s ({variable('max_audio_seconds')}).{cause}",
                 param="file",
             )
-
-
-def _between_long_gaps(
-    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
-) -> Iterator[tuple[int, Iterator[AudioBlock]]]:
-    """The first frame and the blocks of each stretch between long gaps.
-
-    `on_progress` gets the seconds so far, and how many of them were gaps.
-    """
-    for first_frame, placed in groupby(_placed(timeline, on_progress), lambda pair: pair[0]):
-        yield first_frame, (block for _, block in placed)
-
-
-def _placed(
-    timeline: Iterable[tuple[float, AudioBlock]], on_progress: Callable[[float, float], None]
-) -> Iterator[tuple[int, AudioBlock]]:
-    first_frame = rate = count = 0
-    base = gaps = 0.0
-    for gap, block in timeline:
-        if gap or block.rate != rate:
-            # Whole samples are counted, for a sum of fractions would drift over a limit.
-            base, rate, count = base + gap + count / (rate or 1), block.rate, 0
-            gaps += gap
-        count += len(block.frames)
-        on_progress(base + count / rate, gaps)
-        if gap > LONG_GAP_SECONDS:
-            first_frame = int((base - _LEAD_IN_SECONDS) / FRAME_SECONDS)
-            gap = base - first_frame * FRAME_SECONDS
-        if gap:
-            silence = np.zeros((round(gap * rate), block.frames.shape[1]), np.float32)
-            yield first_frame, AudioBlock(silence, rate)
-        yield first_frame, block
 
 
 def _cut(

@@ -14,12 +14,12 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 
 VAD_PROBABILITY = 0.35
-"""Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
+"""This is below Silero's usual 0.5, as a missed word costs more than an empty window."""
 MAX_GAIN = 50.0
 MARGIN_FRAMES = frames_in(0.4)
-"""Kept around speech, for the soft sounds that the detector misses."""
+"""This much is kept around speech, for the soft sounds that the detector misses."""
 LONG_PAUSE_FRAMES = frames_in(2.0)
-"""Always ends a window. Recognizers invent words in silence, and lose their timing."""
+"""Such a pause always ends a window. Recognizers invent words in silence, and lose their timing."""
 ONSET_DELAY_FRAMES = frames_in(0.3)
 CLEAR_PAUSE_FRAMES = frames_in(0.5)
 SENTENCE_PAUSE_FRAMES = frames_in(0.35)
@@ -49,7 +49,6 @@ class Window:
     is_speech: NDArray[np.bool_]
     speaker: str | None = None
     channel: int | None = None
-    """From 0, if the channels are transcribed apart."""
 
     @property
     def start(self) -> float:
@@ -78,7 +77,7 @@ class Window:
         return frame_levels(self.samples[: len(self.samples) // FRAME * FRAME], FRAME)
 
     def levelled(self) -> Samples:
-        """The samples with quiet stretches of speech raised. Beside loud ones they go unheard."""
+        """The samples with quiet stretches of speech raised. Beside loud ones they are missed."""
         points, gains = [], []
         for start, end in runs(self.is_speech):
             peak = float(np.abs(self.samples[start * FRAME : end * FRAME]).max())
@@ -126,7 +125,7 @@ class WindowSize:
 
 
 class Windower:
-    """Holds little more than one window, however long the stream."""
+    """Cuts a stream into windows, and holds little more than one, however long the stream."""
 
     def __init__(
         self,
@@ -171,7 +170,7 @@ class Windower:
             return None
         longest = int(self._size.seconds / FRAME_SECONDS)
         pause = LONG_PAUSE_FRAMES if self._size.ends_at_pauses else longest
-        following = [start for start, _ in speech[1:]] + [len(flags) + final * pause]
+        following = [start for start, _ in speech[1:]] + [len(flags) + (pause if final else 0)]
         for (_, end), resumes in zip(speech, following, strict=True):
             if end <= longest and resumes - end >= pause:
                 return min(end + MARGIN_FRAMES, longest, len(flags))

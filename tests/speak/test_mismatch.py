@@ -17,7 +17,7 @@ TEXT = "Their mother bought 25 oranges at the colourful market."
 
 
 @pytest.mark.parametrize(
-    ("heard", "slips"),
+    ("heard", "misreadings"),
     [
         ("there mother bought twenty-five Oranges, at the colorful market", ()),
         ("Their mother brought 25 oranges at the colour full market.", ()),
@@ -27,7 +27,7 @@ TEXT = "Their mother bought 25 oranges at the colourful market."
         (TEXT.replace("oranges", "footballs"), ("said 'footballs' for 'oranges'",)),
     ],
 )
-def test_slips_are_told_from_mishearings(heard, misreadings):
+def test_misreadings_are_told_from_mishearings(heard, misreadings):
     assert tuple(map(str, compare(TEXT, heard, "en").misreadings)) == misreadings
 
 

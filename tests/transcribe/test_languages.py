@@ -152,7 +152,7 @@ SCATTERED = ({"ht": 0.52, "bo": 0.08, "mk": 0.06, "sq": 0.03, "fr": 0.05}, 4.2)
     ],
 )
 def test_a_short_phrase_beside_a_poorly_served_language_must_be_plain(phrases, languages):
-    prior = LanguagePrior(None, supported=("en", "fr"))
+    prior = LanguagePrior(Abilities("", None, (), False, supported_languages=("en", "fr")))
     pieces = [(prior.weigh(*phrase), phrase[1]) for phrase in phrases]
     limits = prior.thresholds
     assert language_path(pieces, limits.switch_cost, limits.tolerated_odds) == languages.split()

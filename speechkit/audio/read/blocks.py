@@ -11,7 +11,7 @@ from speechkit.core.speech import Samples
 
 
 def gathered(blocks: Iterable[AudioBlock], seconds: float) -> Iterator[AudioBlock]:
-    """Joined until they last `seconds`, or the rate or the number of channels changes."""
+    """The blocks, joined until they last `seconds`, or their rate or channel count changes."""
     for (rate, _), alike in groupby(blocks, _kind):
         waiting, count = [], 0
         for block in alike:
@@ -24,7 +24,7 @@ def gathered(blocks: Iterable[AudioBlock], seconds: float) -> Iterator[AudioBloc
 
 
 def at_rate(blocks: Iterable[AudioBlock], rate: int) -> Iterator[Samples]:
-    """Their frames at one rate, with a column for each channel."""
+    """The blocks' frames at one rate, with a column for each channel."""
     for (native, channels), alike in groupby(blocks, _kind):
         resamplers = [Resampler(native, rate) for _ in range(channels)]
         for block in alike:

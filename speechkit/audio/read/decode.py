@@ -45,7 +45,7 @@ class AudioReader:
     def __init__(
         self,
         source: AudioSource,
-        track: TrackChoice = TrackChoice(),  # noqa: B008
+        track: TrackChoice = TrackChoice(),
         max_seconds: float = math.inf,
         follows_clock: bool = False,
     ) -> None:

@@ -84,7 +84,7 @@ class FfmpegDecoder:
         )
 
     def holds_more_than(self, seconds: float) -> bool:
-        """By its packets, for one wrong timestamp makes a header's figure huge. Decodes nothing."""
+        """Whether its packets last longer. One wrong timestamp makes a header's figure huge."""
         with open_container(FileView(self._file)) as container, suppress(*DEMUX_ERRORS):
             unit = float(self._stream.time_base or 0)
             for packet in container.demux(streams=self._stream.index):
@@ -141,20 +141,19 @@ def decode_packets(
             decoded += len(frames)
             yield from frames
     except DEMUX_ERRORS:
-        damaged += not decoded
+        damaged += 0 if decoded else 1
         warnings.append(_REST_NOT_READ)
     if damaged and not decoded:
         raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
     if damaged:
-        warnings.append(
-            LossWarning(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
-        )
+        noun = "packets" if damaged > 1 else "packet"
+        warnings.append(LossWarning(f"Skipped {damaged} damaged audio {noun}."))
 
 
 def float_blocks(
     decoded: Iterable[av.AudioFrame], origin: float | None = None
 ) -> Iterator[AudioBlock]:
-    """With an `origin`, they have their times from it."""
+    """The frames as blocks of floats. With an `origin`, they have their times from it."""
     # Rate and layout can change in mid-stream, as in files joined end to end.
     kinds = itertools.groupby(decoded, lambda f: (f.sample_rate, f.format.name, f.layout.name))
     for (rate, *_), frames in kinds:

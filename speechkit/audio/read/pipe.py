@@ -61,7 +61,7 @@ class Pipe(io.RawIOBase):
         super().close()
 
     def _next(self, until: float = float("inf")) -> bytes:
-        """Nothing at the end, or at that time."""
+        """The next chunk, which is empty at the end or once `until` has passed."""
         while not self._has_ended and time.monotonic() < until:
             with suppress(queue.Empty):
                 if isinstance(chunk := self._chunks.get(timeout=POLL_SECONDS), OSError):

@@ -53,12 +53,12 @@ def _chunk_end(file: FileView, position: int, order: _ByteOrder) -> int:
     size = int.from_bytes(file.at(position + 4, 4), order)
     end = position + 8 + size
     # An odd size should be followed by a byte of padding, which some programs leave out.
-    return end + (size % 2 and file.at(end, 1) == b"\0")
+    return end + 1 if size % 2 and file.at(end, 1) == b"\0" else end
 
 
 def _end_of_trailers(file: FileView, position: int, padding: int, order: _ByteOrder) -> int | None:
     """Where the file ends or another starts, if only chunks and tags lie between."""
-    position += padding and file.at(position, 1) == b"\0"
+    position += padding if file.at(position, 1) == b"\0" else 0
     while position < file.size:
         after_tag = after_id3(file, position)
         if looks_like_audio(file.at(after_tag, HEAD_BYTES)):

@@ -48,14 +48,14 @@ class SndfileDecoder:
         self.declared_seconds = self._declared_seconds()
 
     def reads_everything(self) -> bool:
-        """False where libsndfile would stop early and report nothing."""
+        """Whether libsndfile reads all of it. It can stop early and report nothing."""
         if self._is_mp3:
             trimmed = 0 if self._length_is_guessed else _MP3_TRIMMED_SAMPLES
             return self._is_uniform_mp3((self._sound.frames + trimmed) / self.sample_rate)
         return bool(self._sound.frames)
 
     def keeps_time(self) -> bool:
-        """False where there are timestamps that jump, which libsndfile would not follow."""
+        """Whether its timestamps never jump. libsndfile would not follow a jump."""
         if self._sound.format != "OGG":
             return True
         expected = None

@@ -19,7 +19,7 @@ class Soundtrack:
     def __init__(self, source: AudioSource, track: TrackChoice, max_seconds: float) -> None:
         self.reader = AudioReader(source, track, max_seconds, follows_clock=True)
         self.position = 0
-        """The frames that have been taken."""
+        """How many frames have been taken."""
         self._max_seconds = max_seconds
         self._ahead = np.zeros((0, self.reader.channels), np.float32)
         self.start(self.reader.sample_rate)
@@ -34,7 +34,7 @@ class Soundtrack:
         self._blocks = at_rate(gathered(self._filled(), 1), rate)
 
     def take(self, count: int) -> Samples:
-        """A column for each channel. Fewer frames come only at the end."""
+        """The next frames, with a column for each channel. Fewer come only at the end."""
         pieces, have = [self._ahead], len(self._ahead)
         while have < count and (block := next(self._blocks, None)) is not None:
             pieces.append(block)

@@ -73,7 +73,7 @@ class FileView:
         end: int | None = None,
         patch: tuple[int, bytes] = (0, b""),
     ) -> None:
-        """`patch` is a place in the span, and bytes that stand in for those there."""
+        """`patch` is an offset in the span, and bytes that stand in for those there."""
         self._file = file
         self._start = start
         self._patch = patch
@@ -90,14 +90,16 @@ class FileView:
             return b""
         self._file.seek(self._start + position)
         data = self._file.read(min(size, self.size - position))
-        place, patch = self._patch[0] - position, self._patch[1]
-        if -len(patch) < place < len(data):
-            patched = data[: max(0, place)] + patch[max(0, -place) :] + data[place + len(patch) :]
+        offset, patch = self._patch[0] - position, self._patch[1]
+        if -len(patch) < offset < len(data):
+            patched = (
+                data[: max(0, offset)] + patch[max(0, -offset) :] + data[offset + len(patch) :]
+            )
             return patched[: len(data)]
         return data
 
     def find(self, pattern: re.Pattern[bytes], start: int, end: int | None = None) -> int:
-        """The place of the first match from `start` to about `end`, or else the span's size."""
+        """The offset of the first match from `start` to about `end`, or else the span's size."""
         step = _MAX_MATCH_BYTES
         end = self.size if end is None else min(end, self.size)
         while start < end:
@@ -129,13 +131,13 @@ class FileSection:
     """The bytes up to the next part. The view may leave some of them out."""
     is_cut: bool = False
     is_plain: bool = True
-    """False if libsndfile would miss some of it."""
+    """Whether libsndfile can read all of it."""
     warning: str | None = None
 
 
 class AudioBlock(NamedTuple):
     frames: Samples
-    """A column for each channel."""
+    """The samples, with a column for each channel."""
     rate: int
     time: float | None = None
     """Its start by the container's timestamps, if there are any."""
@@ -147,7 +149,7 @@ class AudioBlock(NamedTuple):
 
 def after_id3(view: FileView, start: int = 0) -> int:
     while re.match(rb"ID3[\x02-\x04]\x00", head := view.at(start, 10)):
-        start += 10 + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[9:5:-1]))
+        start += 10 + sum((byte & 0x7F) << 7 * offset for offset, byte in enumerate(head[9:5:-1]))
     return start
 
 

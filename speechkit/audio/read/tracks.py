@@ -18,16 +18,15 @@ _MAX_TAG_CHARACTERS = 35
 @dataclass(frozen=True)
 class TrackChoice:
     number: int | None = None
-    """From 1."""
+    """The track's number, from 1."""
     suits: Callable[[str], int] | None = None
     """How well a language tag suits the caller, from 0. None if the caller has no say."""
 
     def check(self, count: int) -> None:
         if self.number and self.number > count:
-            raise InvalidRequestError.about(
-                "audio_track",
-                f"is {self.number}, but the file has {count} audio track{'s' * (count > 1)}.",
-            )
+            noun = "tracks" if count > 1 else "track"
+            fault = f"is {self.number}, but the file has {count} audio {noun}."
+            raise InvalidRequestError.about("audio_track", fault)
 
     def among(self, container: InputContainer, warnings: list[str]) -> av.AudioStream:
         tracks = container.streams.audio
@@ -45,10 +44,8 @@ class TrackChoice:
         chosen = max(usable, key=lambda track: (fit[track], *_preference(track)))
         if not fit[chosen] or list(fit.values()).count(fit[chosen]) > 1:
             others = [_name(n, track) for n, track in enumerate(tracks, 1) if track is not chosen]
-            listed = ", ".join(
-                others[:_MAX_LISTED_TRACKS] + ["..."] * (len(others) > _MAX_LISTED_TRACKS)
-            )
-            advice = f" Choose another with audio_track or language: {listed}."
+            others[_MAX_LISTED_TRACKS:] = ["..."] if len(others) > _MAX_LISTED_TRACKS else []
+            advice = f" Choose another with audio_track or language: {', '.join(others)}."
             warnings.append(
                 f"The file has {len(tracks)} audio tracks; only track "
                 f"{_name(tracks.index(chosen) + 1, chosen)} was read.{advice if self.suits else ''}"

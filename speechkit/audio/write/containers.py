@@ -32,9 +32,8 @@ CONTAINERS = {
     "opus": Container("ogg", "libopus", "audio/ogg"),
     "ogg": Container("ogg", "libopus", "audio/ogg"),
 }
-"""By suffix."""
 FALLBACK_SUFFIX = "mkv"
-"""It holds nearly anything."""
+"""Matroska holds nearly anything."""
 
 
 def container_for(path: Path) -> Container:
@@ -45,6 +44,6 @@ def container_for(path: Path) -> Container:
 
 
 def suffix_like(name: str) -> str:
-    """That of a file's name, if it can be written."""
+    """The suffix of a file's name if that can be written, and else FALLBACK_SUFFIX."""
     suffix = Path(name).suffix.lower()[1:]
     return suffix if suffix in CONTAINERS else FALLBACK_SUFFIX

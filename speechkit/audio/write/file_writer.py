@@ -17,7 +17,7 @@ from speechkit.core.writer import TemporaryOutput, is_device, open_device, repor
 
 
 def partial_files(path: Path) -> list[Path]:
-    """Those with a name that a failed writer of `path` may give. Anyone may have made them."""
+    """The files with a name that a failed writer of `path` may give, whoever made them."""
     target = path.resolve()
     name = re.compile(rf"{re.escape(target.stem)}\.partial(-\d+)?{re.escape(target.suffix)}")
     return sorted(file for file in target.parent.iterdir() if name.fullmatch(file.name))
@@ -122,7 +122,7 @@ class AudioFileWriter:
 
 
 def _free_partial_path(target: Path) -> Path:
-    """It makes the file, empty, so that no other run takes the name."""
+    """An unused name for a partial file. It is made, empty, so that no other run takes it."""
     numbers = count(2)
     path = target.with_stem(f"{target.stem}.partial")
     while True:

@@ -58,7 +58,7 @@ class Remux:
         self.rate = rate if rate == 44_100 else 48_000 if rate > OUTPUT_RATE else OUTPUT_RATE
         self.rate = 48_000 if kind.codec == "libopus" else self.rate
         self.picture_seconds = 0.0
-        """As the header says, and then as far as the picture has been copied."""
+        """The picture's length: as the header says, and then as far as it has been copied."""
         self._channels, self._position, self._origin = channels, 0, 0.0
         self._copies: dict[int, Stream] = {}
         self._packets: Iterator[av.Packet[Any]] = iter(())
@@ -72,7 +72,7 @@ class Remux:
             raise
 
     def write(self, sound: Samples, original: Samples) -> None:
-        """As many frames of each, with a column for each of the source's channels."""
+        """Takes as many frames of each, with a column for each of the source's channels."""
         with self._reporting_errors():
             self._copy((self._position + len(sound)) / self.rate)
             for stream, frames in zip(self._encoders, (sound, original), strict=False):
@@ -91,9 +91,8 @@ class Remux:
             self._draft.commit()
 
     def close(self) -> None:
-        with suppress(
-            OSError, av.FFmpegError
-        ):  # The error that brought us here is the one to tell.
+        # The error that brought us here is the one to report.
+        with suppress(OSError, av.FFmpegError):
             self._stack.close()
 
     def _open(self, source: BinaryIO, track: TrackChoice, language: str, twice: bool) -> None:
@@ -166,19 +165,19 @@ class Remux:
             self._output.set_chapters(given.chapters())
         self._output.metadata.update(given.metadata)
         extras = [*given.streams.subtitles, *given.streams.attachments]
-        if lost := sum(not (self._kind.has_video and self._add_copy(each)) for each in extras):
+        if lost := sum(1 for each in extras if not (self._kind.has_video and self._add_copy(each))):
             self.warnings.append(
                 f"{lost} of the recording's tracks of subtitles or fonts did not fit a "
                 f"{self._path.suffix} file, and were left out."
             )
         # An MP4 file lists its chapters in such a track too, and those are kept.
-        if len(given.streams.data) > bool(given.chapters()):
+        if len(given.streams.data) > (1 if given.chapters() else 0):
             self.warnings.append("The tracks of data, such as time codes or GPS, were left out.")
         if self._copies:
             self._packets = given.demux([given.streams[index] for index in self._copies])
 
     def _add_copy(self, stream: Stream) -> Stream | None:
-        """None if the file cannot hold it."""
+        """Adds a copy of the stream, or returns None if the file cannot hold it."""
         codec, is_attachment = stream.codec_context, stream.type == "attachment"
         muxer = self._kind.muxer
         if not (muxer == "matroska" if is_attachment else _takes(muxer, stream)):

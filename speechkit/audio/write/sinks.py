@@ -127,7 +127,7 @@ class _WavSink:
 
 
 def _failing_once(file: BinaryIO, methods: Sequence[str]) -> BinaryIO:
-    """After an error it does nothing. FFmpeg would try again, and PyAV print a traceback."""
+    """The file, made idle after an error. FFmpeg would retry, and PyAV print a traceback."""
     has_failed = False
 
     def call(name: str, *arguments: Any) -> Any:

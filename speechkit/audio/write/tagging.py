@@ -21,7 +21,7 @@ MAX_COVER_MEGAPIXELS = 36
 
 
 def as_cover(image: bytes) -> bytes | None:
-    """As a JPEG or a PNG, the only kinds that players show. None if it cannot be read."""
+    """The image as a JPEG or a PNG, which players show, or None if it cannot be read."""
     limit = {"max_pixels": str(MAX_COVER_MEGAPIXELS * 10**6)}
     try:
         with av.open(io.BytesIO(image), "r", options=limit) as container:
@@ -39,14 +39,13 @@ def as_cover(image: bytes) -> bytes | None:
 
 def start_tagged(container: OutputContainer, tags: Tags, *, with_cover: bool) -> None:
     """Writes the header, once the audio stream has been added."""
+    is_book = tags.album and container.format.name in ("ipod", "mp4")
     fields = {
         "title": tags.title,
         "artist": tags.author,
         "album": tags.album,
         "track": tags.track,
-        "media_type": _AUDIOBOOK
-        if tags.album and container.format.name in ("ipod", "mp4")
-        else None,
+        "media_type": _AUDIOBOOK if is_book else None,
     }
     container.metadata.update({name: str(value) for name, value in fields.items() if value})
     if not (with_cover and tags.cover):
@@ -85,7 +84,7 @@ def set_chapters(
 def copy_mp3(
     source: BinaryIO, target: BinaryIO, tags: Tags, chapters: Sequence[ChapterStart], seconds: float
 ) -> None:
-    """With a tag. It stands at the start, so the chapters cannot be added in place."""
+    """Copies an MP3 with a tag. That stands at the start, so it cannot be added in place."""
     options = {"id3v2_version": "3"}  # Many players do not read version 4.
     with (
         av.open(source, "r", format="mp3") as old,

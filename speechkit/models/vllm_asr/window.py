@@ -1,4 +1,4 @@
-"""One window before a model whose engine keeps no encoding from one request to the next."""
+"""A window for a model whose engine keeps no encoding from one request to the next."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace

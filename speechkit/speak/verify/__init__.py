@@ -1,1 +1,1 @@
-"""Listens to generated speech, and has a bad part generated again."""
+"""Checks generated speech, and has a bad part generated again."""

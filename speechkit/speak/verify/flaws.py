@@ -12,14 +12,14 @@ from speechkit.core.thresholds import VerifyThresholds
 from speechkit.transcribe.windows import runs
 
 QUIET_SHARE = 0.03
-"""Of the loud frames' level: 30 dB below them."""
+"""A frame is quiet under this share of the loud frames' level, which is 30 dB below them."""
 SILENCE_RMS = 10 ** (-60 / 20)
 LOOP_LAG_FRAMES = range(8, 600)
 LOOP_OFFSET_SAMPLES = (0, HOP // 2)
 
 
 def is_sounding(samples: Samples) -> NDArray[np.bool_]:
-    """A flag for each 10 ms."""
+    """Whether each 10 ms has sound."""
     levels = frame_levels(samples, HOP)
     loud = np.percentile(levels, 95) if len(levels) else 0
     return np.asarray(levels > max(SILENCE_RMS, QUIET_SHARE * loud))
@@ -31,7 +31,7 @@ def pauses(sounding: NDArray[np.bool_]) -> list[tuple[float, float]]:
 
 
 def find_dropout(samples: Samples, limits: VerifyThresholds) -> float | None:
-    """When the sound vanishes in mid-word."""
+    """The time at which the sound vanishes in mid-word, if it does."""
     levels = frame_levels(samples, HOP)
     for start, end in runs(~is_sounding(samples)):
         is_gap = start > 0 and end - start >= limits.min_dropout_frames
@@ -44,7 +44,7 @@ def find_dropout(samples: Samples, limits: VerifyThresholds) -> float | None:
 
 
 def find_loop(samples: Samples, limits: VerifyThresholds = VerifyThresholds()) -> float | None:
-    """When a stretch of sound comes again more exactly than a speaker could repeat it."""
+    """The time at which a sound comes again more exactly than a speaker could repeat it."""
     loops = limits.loop_frames_and_similarity
     if len(samples) < (LOOP_LAG_FRAMES.start + loops[-1][0] + 1) * HOP:
         return None
@@ -57,7 +57,7 @@ def find_loop(samples: Samples, limits: VerifyThresholds = VerifyThresholds()) -
 
 
 def _changes(samples: Samples) -> Samples:
-    """Of the spectrum, so that a held vowel or a silence does not resemble itself."""
+    """The spectrum's changes, in which a held vowel or a silence does not resemble itself."""
     power = mel_power(samples, 40).T
     levels = np.log(power + 1e-4 * power.mean() + 1e-12)
     return np.asarray(levels[2:] - levels[:-2])

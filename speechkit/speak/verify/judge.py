@@ -9,13 +9,8 @@ from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
 from speechkit.speak.verify.mismatch import Misreading, compare
 from speechkit.speak.verify.rewording import as_spoken
-from speechkit.text.length import (
-    EMOTION_TAG,
-    MAX_CHARACTERS_PER_SECOND,
-    MIN_CHARACTERS_PER_SECOND,
-    is_speakable,
-    spoken_length,
-)
+from speechkit.text import length
+from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
 
 SOUND_CHECKS = 3
 
@@ -39,32 +34,27 @@ def check_speech(
     is_translated: bool,
     limits: VerifyThresholds = VerifyThresholds(),
 ) -> Check:
-    """`audio` is at RECOGNITION_RATE."""
+    """The verdict on one part's speech, whose `audio` is at RECOGNITION_RATE."""
     faults = _sound_faults(text, audio, result, is_translated, limits) if is_speakable(text) else []
     if heard is None:
         return Check("sound", None, tuple(faults))
     score, misreadings = compare_words(text, heard, limits)
-    return Check(
-        "words", score * (1 - len(faults) / SOUND_CHECKS), (*misreadings, *faults), heard.text
-    )
+    score *= 1 - len(faults) / SOUND_CHECKS
+    return Check("words", score, (*misreadings, *faults), heard.text)
 
 
 def compare_words(
     text: str, heard: Transcript, limits: VerifyThresholds
 ) -> tuple[float, list[str]]:
-    """The share that was heard right, and the slips."""
+    """The share that was heard right, and the misreadings."""
     has_tag, words = EMOTION_TAG.search(text), heard.text
     if has_tag:
         text, words = _CAPTION.sub(" ", text), _CAPTION.sub(" ", words)
     readings = dict.fromkeys((words, as_spoken(words, heard.language, text).spoken))
     mismatches = (compare(text, reading, heard.language, limits) for reading in readings)
     mismatch = min(mismatches, key=lambda each: (len(each.misreadings), -each.score))
-    misreadings = [
-        str(misreading)
-        for misreading in mismatch.misreadings
-        if not (has_tag and _is_a_noise(misreading))
-    ]
-    return mismatch.score, misreadings
+    faults = [str(each) for each in mismatch.misreadings if not (has_tag and _is_a_noise(each))]
+    return mismatch.score, faults
 
 
 def _is_a_noise(misreading: Misreading) -> bool:
@@ -79,14 +69,14 @@ def _sound_faults(
     text: str, audio: Samples, result: PartResult, is_translated: bool, limits: VerifyThresholds
 ) -> list[str]:
     sounding = is_sounding(audio)
-    seconds, length = float(sounding.sum()) * HOP_SECONDS, spoken_length(text)
+    seconds, size = float(sounding.sum()) * HOP_SECONDS, spoken_length(text)
     leeway = limits.translation_length_ratio if is_translated else 1
     faults = []
     if result.ending != "stop":
         faults.append("did not end by itself")
-    elif seconds < length / MAX_CHARACTERS_PER_SECOND / leeway:
+    elif seconds < size / length.MAX_CHARACTERS_PER_SECOND / leeway:
         faults.append("is too short for its text")
-    elif seconds > length / MIN_CHARACTERS_PER_SECOND * leeway + limits.length_margin_seconds:
+    elif seconds > size / length.MIN_CHARACTERS_PER_SECOND * leeway + limits.length_margin_seconds:
         faults.append("is too long for its text")
     if (at := find_loop(audio, limits)) is not None:
         faults.append(f"repeats itself at {at:.1f} s")

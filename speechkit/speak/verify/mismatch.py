@@ -1,4 +1,4 @@
-"""Tells a speaker's slips from a recognizer's mishearings, by comparing a transcript to a text."""
+"""Tells a voice's misreadings from a recognizer's errors, by comparing a transcript to a text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

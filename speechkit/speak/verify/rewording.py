@@ -15,7 +15,7 @@ _FIGURE = regex.compile(r"(?<![\p{Sc}\d.,])\d++(?:(?:[\-.,]| |, )\d++)*+")
 
 
 def as_spoken(heard: str, language: str | None, text: str) -> Wording:
-    """`text` is what the voice was given. Digits that it has one by one are read that way."""
+    """The transcript in words. Digits that the voice's `text` has one by one are read so."""
     runs = [
         "".join(str(_DIGITS.index(word)) for word in run.captures("digit"))
         for run in _RUN_OF_DIGITS.finditer(text)

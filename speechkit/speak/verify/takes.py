@@ -1,4 +1,4 @@
-"""Listens to each part of generated speech: to redo a bad one, and to time its words."""
+"""Transcribes each part of generated speech: to redo a bad one, and to time its words."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -34,9 +34,9 @@ class _Take:
     samples: Samples
     result: PartResult
     audio: Samples
-    """At RECOGNITION_RATE."""
+    """The same samples at RECOGNITION_RATE."""
     heard: Transcript | str
-    """Or why its words cannot be judged."""
+    """Its transcript, or else why its words cannot be judged."""
 
 
 class Verifier:
@@ -110,7 +110,7 @@ class Verifier:
     async def _at_speed(
         self, text: str, take: _Take, check: Check, options: SpeechOptions
     ) -> Check:
-        """What the listener hears. Another take would not mend what the change of speed hides."""
+        """The check at the requested speed. Another take would not mend what that speed hides."""
         samples = await asyncio.to_thread(
             change_speed, take.samples, options.speed, self.sample_rate
         )

@@ -34,7 +34,7 @@ class Rule:
 
 
 def pattern(source: str) -> regex.Pattern[str]:
-    """Verbose, so a space is written `[ ]`."""
+    """Compiles a verbose pattern, in which a space is written `[ ]`."""
     return regex.compile(source, regex.VERBOSE | regex.VERSION1)
 
 
@@ -49,7 +49,7 @@ def any_of(words: Iterable[str]) -> str:
 
 
 def is_after(context: regex.Pattern[str], found: Match) -> bool:
-    """`context` is a lookbehind."""
+    """Whether `context`, which is a lookbehind, holds at the start of the match."""
     return context.match(found.string, found.start()) is not None
 
 
@@ -74,7 +74,7 @@ class Draft:
         self.rewrite(spans, rule.mask)
 
     def rewrite(self, spans: Iterable[tuple[int, int, str]], mask: str = WORDS) -> None:
-        """Each is a start, an end and the words for it. They are in order."""
+        """Replaces the spans, which are in order: each a start, an end and the words for it."""
         checkpoint()
         pieces, done = [], 0
         for start, end, words in checked(spans):
@@ -88,7 +88,7 @@ class Draft:
             self.text = "".join([*pieces, self.text[done:]])
 
     def apply_throughout(self, rule: Rule) -> None:
-        """Also to the words that earlier rules gave. The rule must leave ASCII as it is."""
+        """Applies a rule to earlier rules' words too. It must leave ASCII as it is."""
         for index, (start, end, words) in enumerate(checked(self._rewrites)):
             if not words.isascii():
                 inner = Draft(words, words, self._grow)

@@ -16,7 +16,7 @@ _BY_THEIR_LETTERS = ("yo", "ig", "ha")
 
 @dataclass(frozen=True)
 class TextLanguages:
-    """Of each stretch of a text. None is unknown."""
+    """The language of each stretch of a text, or None where it is unknown."""
 
     starts: list[int]
     codes: list[str | None]
@@ -28,7 +28,7 @@ class TextLanguages:
 def find_languages(
     text: str, asked: str | None, voice: str | None, around: str | None
 ) -> TextLanguages:
-    """The one that was asked for, else the voice's, else the text's own.
+    """The language that was asked for, else the voice's, else the text's own.
 
     A sentence that is plainly Yoruba, Igbo or Hausa is that, whatever the voice.
     """
@@ -52,5 +52,5 @@ def _may_be_english(sentence: str) -> bool:
     words = words_without_names(sentence)
     if english_evidence(words):
         return True
-    open_ended = sum(word[-1] in "aeioun" or not word.isascii() for word in words)
+    open_ended = sum(1 for word in words if word[-1] in "aeioun" or not word.isascii())
     return len(words) < FEW_WORDS and (len(words) < 2 or open_ended < 0.75 * len(words))

@@ -46,7 +46,7 @@ _FINAL_E = pattern(r"(?i) (?<=[a-z--aeiou]) e $")
 _SYLLABIC_N = pattern(r"[Ńń]")
 _CONSONANTS = pattern(r"(?i) (?: [a-z--aeiouys] \p{M} | [łđħŧ] ) [a-z--aeiouy]")
 _SYMBOL = pattern(r"[Α-Ωα-ω]{1,2} | [Α-Ωα-ω--ε] [A-Za-z]++ | [A-Za-z]++ [Α-Ωα-ω--ε]")
-"""As in "π", "Δx" or "kΩ", where the letter's name is meant. People type "ε" for Twi's "ɛ"."""
+"""In "π", "Δx" or "kΩ", the letter's name is meant. People type "ε" for Twi's "ɛ"."""
 _ABJAD = pattern(r"[\p{Arabic}\p{Hebrew}]")
 _HAN = pattern(r"\p{Han}")
 
@@ -68,10 +68,10 @@ class Alphabet:
                 (?= \p{{Lm}}{{0,2}} [{spaced}--\p{{Lm}}] ) {spaced} [{spaced}\p{{M}}]*+
             | {unspaced} [{unspaced}\p{{M}}\p{{Lm}}]*+"""
         )
-        """Finds those that may need other letters."""
+        """This finds the words that may need other letters."""
 
     def nearest(self, word: str) -> str:
-        """Of one of `words`, in NFC. A word that nothing is near stays as it is."""
+        """One of `words`, given in NFC, in the nearest letters. With none near, it stays."""
         if _SYMBOL.fullmatch(word):
             return word
         if not _HAS_LATIN.search(word):
@@ -93,7 +93,7 @@ class Alphabet:
         return self._sayable.fullmatch(word) is not None
 
     def _plain(self, word: str) -> str:
-        """All its marks go, since a tone mark is not the accent that it looks like."""
+        """The word without its marks, since a tone mark is not the accent that it looks like."""
         sh = _SH.get(self._language, "sh")
         plain = sh.join(map(anyascii, _SOUNDS_AS_SH.split(normalized("NFD", word))))
         if self._is_english:
@@ -105,12 +105,12 @@ class Alphabet:
 
 @lru_cache(maxsize=64)
 def alphabet(language: str) -> Alphabet | None:
-    """None if espeak-ng lacks the language, since such a voice has its own way with letters."""
+    """The language's alphabet, or None if espeak-ng lacks it: such a voice has its own way."""
     return Alphabet(language) if language in ESPEAK_LANGUAGES else None
 
 
 def _names_its_accent(word: str) -> bool:
-    """It does so for an accented letter that stands alone, or starts a run of consonants."""
+    """Whether espeak-ng names an accented letter: one alone, or before a run of consonants."""
     if len(word) == 1:
         return not word.isascii() and word not in "àÀªºµ"
     return _CONSONANTS.match(normalized("NFD", word[:2])) is not None

@@ -18,11 +18,11 @@ class Lexicon:
     """An entry matches whole words: as written, with a capital first, or all in capitals.
 
     It is an Aho-Corasick automaton that reads tokens backwards, so that one pass gives the longest
-    entry that starts at each. Trying the entries at each place would be 200 times as slow at worst.
+    entry that starts at each. Trying the entries at each token would be 200 times as slow at worst.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        """Of two entries for one word, the later holds."""
+        """Takes words with their respellings. If a word comes twice, the later entry holds."""
         self._steps: dict[str, dict[int, int]] = defaultdict(dict)
         """For each token, the state that it leads to from each state."""
         self._fallbacks = [_ROOT]

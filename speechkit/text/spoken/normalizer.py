@@ -43,7 +43,7 @@ class Hint:
 
 
 class Normalizer:
-    """For the texts of one request, in order. Each kind of warning is given once."""
+    """Words the texts of one request, in order. Each kind of warning is given once."""
 
     def __init__(
         self, date_order: str = "dmy", grow: Callable[[int], None] = lambda _: None

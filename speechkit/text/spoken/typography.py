@@ -37,7 +37,7 @@ def in_place_of_emoji(found: Match) -> str:
 
 
 def emoji_names(found: Match) -> str:
-    """Unicode's, in English."""
+    """Unicode's English names for the emoji."""
     flags = regex.findall(r"\p{Regional_Indicator}{2}", found[0])
     pictures = regex.findall(r"\p{Extended_Pictographic}", found[0])
     names = [unicodedata.name(picture, "emoji").lower() for picture in pictures]

@@ -22,7 +22,7 @@ class Wording:
     typed: str
     spoken: str
     changes: tuple[Change, ...] = ()
-    """In order. Between them, the two texts match character for character."""
+    """The changes, in order. Between them, the two texts match character for character."""
 
     @classmethod
     def unchanged(cls, text: str) -> Self:
@@ -38,20 +38,21 @@ class Wording:
         return Wording(self.typed, self.spoken + mark, (*self.changes, change))
 
     def split(self, size: float) -> list["Wording"]:
-        """As `split_text`, by the spoken words. A number stays in one part if it fits in one."""
+        """Splits it by its spoken words, as `split_text` does. A number stays whole if it fits."""
         return self._cut_into(split_text(self.spoken, size, self._spoken_spans()))
 
     def halve(self) -> list["Wording"]:
         return self._cut_into(halve(self.spoken, self._spoken_spans()))
 
     def cut(self, starts: Sequence[int]) -> list["Wording"]:
-        """Stripped pieces. `starts` are the places in `spoken` of all but the first."""
+        """Cuts it into stripped pieces, at these offsets in `spoken`."""
         inner = ((self.typed_offset(start), start) for start in starts)
         edges = [(0, 0), *inner, (len(self.typed), len(self.spoken))]
         return [self._piece(*first, *last) for first, last in checked(pairwise(edges))]
 
     def typed_offset(self, spoken_offset: int) -> int:
-        """Within a change it is in proportion. What is left unspoken goes with what precedes it."""
+        """The matching offset in `typed`, which within a change is in proportion. What is left
+        unspoken goes with what precedes it."""
         index = bisect_right(self.changes, spoken_offset, key=lambda change: change.spoken_start)
         if not index:
             return spoken_offset
@@ -89,6 +90,6 @@ class Wording:
 
 
 def _stripped(text: str, start: int, end: int) -> tuple[str, int]:
-    """And where it starts."""
+    """That stretch of the text, stripped, and the offset at which it then starts."""
     piece = text[start:end].lstrip()
     return piece.rstrip(), end - len(piece)

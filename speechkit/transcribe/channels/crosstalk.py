@@ -18,9 +18,9 @@ Spectra = NDArray[np.float32]
 FrameFlags = NDArray[np.bool_]
 
 MAX_LAG_FRAMES = 20
-"""In frames. A telephone line's echo comes back within this."""
+"""A telephone line's echo comes back within this."""
 BAND = slice(200 * FRAME // RECOGNITION_RATE, 3400 * FRAME // RECOGNITION_RATE)
-"""The telephone's, which every recording of speech has."""
+"""The telephone's band, which every recording of speech has."""
 TAPER = np.hanning(FRAME + 1)[:-1].astype(np.float32)
 _SILENCE = 1e-9
 
@@ -80,7 +80,7 @@ def find_leak(
 
 
 def direct_copy(pair: Samples, limits: ChannelThresholds) -> float | None:
-    """In dB, the second's level beside the first's, if they have one sound at most frequencies.
+    """The second channel's level over the first's in dB, if most frequencies have one sound.
 
     Music on one side can outweigh a voice at its peaks, and so hide it from `find_leak`.
     """
@@ -105,9 +105,8 @@ def without_crosstalk(frames: Samples, max_leak_db: float, limits: ChannelThresh
         if not leaks:
             continue
         crosstalk = max_crosstalk(leaks, limits)
-        kept = _widened(
-            own_speech(frames[:, channel], own, crosstalk, limits), limits.margin_frames
-        )
+        is_own = own_speech(frames[:, channel], own, crosstalk, limits, VAD_PROBABILITY)
+        kept = _widened(is_own, limits.margin_frames)
         kept |= ~_widened(crosstalk.sum(axis=1) > noise_floor(own).sum(), 2)
         centres = (np.arange(len(kept)) + 0.5) * FRAME
         cleaned[:, channel] *= np.interp(np.arange(len(frames)), centres, kept)
@@ -121,14 +120,9 @@ def max_crosstalk(leaks: list[tuple[Spectra, Leak]], limits: ChannelThresholds) 
 
 
 def own_speech(
-    samples: Samples,
-    power: Spectra,
-    crosstalk: Spectra | None,
-    limits: ChannelThresholds,
-    threshold: float = VAD_PROBABILITY,
+    samples: Samples, power: Spectra, crosstalk: Spectra, limits: ChannelThresholds, vad_prob: float
 ) -> FrameFlags:
-    """The frames with speech that is louder than the bleed."""
-    crosstalk = np.zeros_like(power) if crosstalk is None else crosstalk
+    """The frames with speech that is louder than the crosstalk."""
     floor = crosstalk + limits.own_to_noise_ratio * noise_floor(power)
     own = np.where(power > floor, power, 0).sum(axis=1)
     flags = own > limits.own_to_total_ratio * power.sum(axis=1)
@@ -136,9 +130,9 @@ def own_speech(
     flags = _count_around(flags, 2) >= 3
     if not flags.any():
         return flags
-    # With the bleed left in, the detector would take a channel's own music for speech.
+    # With the crosstalk left in, the detector would take a channel's own music for speech.
     cleaned = _above(samples, crosstalk) if crosstalk.any() else samples
-    return flags & _widened(speech_in(cleaned, threshold), 2)
+    return flags & _widened(speech_in(cleaned, vad_prob), 2)
 
 
 def speech_in(samples: Samples, threshold: float = VAD_PROBABILITY) -> FrameFlags:
@@ -146,7 +140,7 @@ def speech_in(samples: Samples, threshold: float = VAD_PROBABILITY) -> FrameFlag
 
 
 def _above(samples: Samples, crosstalk: Spectra) -> Samples:
-    """Only the moments and frequencies at which the samples are louder than the bleed."""
+    """The samples at only those moments and frequencies where they are above the crosstalk."""
     hop = FRAME // 2
     padded = np.pad(samples, (0, len(crosstalk) * FRAME + hop - len(samples)))
     bins = np.fft.rfft(sliding_window_view(padded, FRAME)[::hop] * TAPER)

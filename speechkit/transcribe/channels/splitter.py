@@ -18,17 +18,12 @@ class ChannelSplitter:
     """A `Windower` for frames that have a column for each channel."""
 
     def __init__(
-        self,
-        size: WindowSize,
-        first_frame: int,
-        channels: int,
-        is_forced: bool,
-        limits: ChannelThresholds,
+        self, size: WindowSize, first: int, channels: int, forced: bool, limits: ChannelThresholds
     ) -> None:
-        """Speech that is as loud in two channels is kept in one, unless the split `is_forced`."""
-        self._windowers = [Windower(size, first_frame, channel) for channel in range(channels)]
+        """Speech that is as loud in two channels is kept in one, unless the split is `forced`."""
+        self._windowers = [Windower(size, first, channel) for channel in range(channels)]
         self._limits = limits
-        self._max_leak_db = limits.max_forced_leak_db if is_forced else math.inf
+        self._max_leak_db = limits.max_forced_leak_db if forced else math.inf
         self._held = np.empty((0, channels), np.float32)
         self._given = 0
         self._waiting: list[Window] = []

@@ -1,46 +1,35 @@
 """Decides whether a recording's channels hold different speech."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 
 import numpy as np
 
 from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.speech import Samples
-from speechkit.transcribe.channels.crosstalk import (
-    Leak,
-    Spectra,
-    direct_copy,
-    find_leak,
-    max_crosstalk,
-    own_speech,
-    spectra,
-    speech_in,
-)
+from speechkit.transcribe.channels import crosstalk
+from speechkit.transcribe.channels.crosstalk import FrameFlags, Leak, Spectra, find_leak, spectra
 from speechkit.transcribe.channels.thresholds import ChannelThresholds
 
 _SURROUND_CHANNELS = 6
 _SAMPLED_EVERY_BLOCKS = 8
 
 
-class _ChannelSeconds:
-    """Seconds of speech. Once there are plenty, one block stands for several, to save time."""
+@dataclass
+class _SpeechSeconds:
+    """A total of speech. Once it is large enough, one block stands for several, to save time."""
 
-    def __init__(self, enough_seconds: float) -> None:
-        self._enough_seconds = enough_seconds
-        self.seconds = self._latest = 0.0
-        self._blocks = 0
+    enough: float
+    seconds: float = 0.0
+    _latest: float = 0.0
+    _blocks: int = 0
 
-    def extrapolate(self) -> bool:
+    def add(self, find_speech: Callable[[], FrameFlags]) -> None:
         self._blocks += 1
-        if (
-            is_extrapolated := self.seconds >= self._enough_seconds
-            and self._blocks % _SAMPLED_EVERY_BLOCKS > 0
-        ):
-            self.seconds += self._latest
-        return is_extrapolated
-
-    def add(self, frames: int) -> None:
-        self._latest = frames * FRAME_SECONDS
+        if self.seconds < self.enough or self._blocks % _SAMPLED_EVERY_BLOCKS == 0:
+            self._latest = find_speech().sum() * FRAME_SECONDS
         self.seconds += self._latest
 
 
@@ -49,8 +38,8 @@ class ChannelStats:
 
     def __init__(self, channels: int, limits: ChannelThresholds) -> None:
         self._limits = limits
-        self._own = [_ChannelSeconds(limits.decisive_seconds) for _ in range(channels)]
-        self._shared = _ChannelSeconds(limits.decisive_seconds)
+        self._own = [_SpeechSeconds(limits.decisive_seconds) for _ in range(channels)]
+        self._shared = _SpeechSeconds(limits.decisive_seconds)
 
     @property
     def differ(self) -> bool:
@@ -62,25 +51,27 @@ class ChannelStats:
         return self._differ_by(self._limits.decisive_seconds)
 
     def push(self, frames: Samples) -> None:
-        """Some seconds of the recording, with a column for each channel."""
+        """Counts some seconds of the recording, which have a column for each channel."""
         channels, limits = np.ascontiguousarray(frames.T[: len(self._own)]), self._limits
         distinct = _distinct(channels, limits)
         is_shared = len(distinct) == 1
         power = {} if is_shared else {channel: spectra(channels[channel]) for channel in distinct}
         leaks = _leaks(channels, power, limits)
-        sharing = {
-            c for pair, leak in leaks.items() if leak.level_db > limits.shared_leak_db for c in pair
-        }
-        if (is_shared or sharing) and not self._shared.extrapolate():
-            self._shared.add(speech_in(channels[min(sharing or distinct)]).sum())
+        loud = (pair for pair, leak in leaks.items() if leak.level_db > limits.shared_leak_db)
+        sharing = {channel for pair in loud for channel in pair}
+        if is_shared or sharing:
+            self._shared.add(lambda: crosstalk.speech_in(channels[min(sharing or distinct)]))
         for channel in power.keys() - sharing:
-            if not self._own[channel].extrapolate():
-                into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
-                crosstalk = max_crosstalk(into, limits) if into else None
-                own = own_speech(
-                    channels[channel], power[channel], crosstalk, limits, limits.vad_probability
-                )
-                self._own[channel].add(own.sum())
+            into = [(power[a], leak) for (a, b), leak in leaks.items() if b == channel]
+            self._own[channel].add(partial(self._speech, channels[channel], power[channel], into))
+
+    def _speech(
+        self, samples: Samples, power: Spectra, leaks: list[tuple[Spectra, Leak]]
+    ) -> FrameFlags:
+        most = crosstalk.max_crosstalk(leaks, self._limits) if leaks else np.zeros_like(power)
+        return crosstalk.own_speech(
+            samples, power, most, self._limits, self._limits.vad_probability
+        )
 
     def _differ_by(self, seconds: float) -> bool:
         own = sorted(each.seconds for each in self._own)
@@ -93,12 +84,13 @@ class ChannelStats:
 def _leaks(
     channels: Samples, power: dict[int, Spectra], limits: ChannelThresholds
 ) -> dict[tuple[int, int], Leak]:
-    """By their source, and the channel that they are in."""
+    """The leaks, keyed by their source and the channel that they are in."""
     leaks = {}
     for a, b in permutations(power, 2):
         if leak := find_leak(power[a], power[b], limits, [power[c] for c in power.keys() - {a, b}]):
             leaks[a, b] = leak
-    if len(power) == 2 and (level := direct_copy(channels[[*power]], limits)) is not None:
+    level = crosstalk.direct_copy(channels[[*power]], limits) if len(power) == 2 else None
+    if level is not None:
         a, b = sorted(power, reverse=level > 0)
         if (a, b) not in leaks or leaks[a, b].level_db < -abs(level):
             leaks[a, b] = Leak(-abs(level), lag_frames=0)

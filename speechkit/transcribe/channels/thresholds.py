@@ -37,4 +37,4 @@ class ChannelThresholds:
     min_surround_share: float = 0.25
     """In surround sound the other channels have the main one's echo under their music."""
     vad_probability: float = 0.6
-    """At the windows' own threshold, much music is speech."""
+    """At the windows' own VAD_PROBABILITY, much music is speech."""

@@ -18,7 +18,7 @@ CUT_REACH_FRAMES = frames_in(0.6)
 
 @dataclass(frozen=True)
 class Clip:
-    """In frames of its window."""
+    """A stretch of speech, in frames of its window."""
 
     first: int
     end: int
@@ -29,7 +29,7 @@ class Clip:
 
 
 def clips_of(window: Window, limits: SpeakerThresholds) -> list[Clip]:
-    """They overlap, and never reach across a clear pause, where speakers change most."""
+    """Overlapping clips that never reach across a clear pause, where speakers change most."""
     size, step, clips = frames_in(limits.clip_seconds), frames_in(limits.step_seconds), []
     for first, end in _stretches(window, limits):
         extra = max(0, end - first - size)

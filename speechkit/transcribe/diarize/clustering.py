@@ -25,7 +25,7 @@ ROUNDS = 2
 @dataclass(frozen=True)
 class Diarization:
     labels: Labels
-    """One for each clip, from 0."""
+    """Each clip's speaker, from 0."""
     centres: Vectors
     may_be_fewer: bool = False
     may_be_more: bool = False
@@ -62,7 +62,7 @@ def _numbered(labels: Labels) -> Labels:
 def _first_clusters(
     clips: ClipEmbeddings, limits: SpeakerThresholds, count: int | None, known: Vectors
 ) -> Labels:
-    """At least `count` of them, with some to spare for odd clips, and one for each known voice."""
+    """At least `count` clusters, with more for odd clips, and one for each known voice."""
     from scipy.cluster.hierarchy import fcluster, linkage  # It comes with an extra.
 
     if len(clips.vectors) < 2:
@@ -70,9 +70,7 @@ def _first_clusters(
     sample = clips.vectors[:: math.ceil(len(clips.vectors) / MAX_CLUSTERED_CLIPS)]
     wanted = max(math.ceil(clips.seconds.sum() / limits.first_cluster_seconds), 2 * (count or 1))
     labels = fcluster(linkage(sample, "ward"), min(wanted, MAX_CLUSTERS), "maxclust")
-    centres = unit_length(
-        np.stack([sample[labels == each].mean(axis=0) for each in np.unique(labels)])
-    )
+    centres = unit_length(np.stack([sample[labels == n].mean(axis=0) for n in np.unique(labels)]))
     if len(sample) < len(clips.vectors) or len(known):
         labels = (clips.vectors @ np.vstack([centres, known]).T).argmax(axis=1)
     return _numbered(labels)
@@ -82,9 +80,8 @@ def _reassigned(
     clips: ClipEmbeddings, labels: Labels, limits: SpeakerThresholds, fewest: int
 ) -> Labels:
     """Each clip with the group that suits it, unless that would leave fewer than `fewest`."""
-    switches = np.where(
-        clips.follows_pause, limits.switch_at_pause_spreads, limits.switch_in_speech_spreads
-    )
+    at_pause, in_speech = limits.switch_at_pause_spreads, limits.switch_in_speech_spreads
+    switches = np.where(clips.follows_pause, at_pause, in_speech)
     for _ in range(ROUNDS):
         clusters = SpeakerClusters(clips, labels, limits)
         path = _numbered(viterbi(clips.vectors @ clusters.centres.T, switches * clusters.spread))

@@ -1,14 +1,12 @@
 """The voices of groups of clips, and the evidence that two groups are different people."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.core.thresholds import SpeakerThresholds
-from speechkit.transcribe.diarize.clips import Clip, shared_seconds
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
@@ -29,22 +27,13 @@ class ClipEmbeddings:
     follows_pause: NDArray[np.bool_]
     is_by_telephone: bool = False
 
-    @classmethod
-    def of(cls, clips: Sequence[Sequence[Clip]], vectors: Vectors, is_by_telephone: bool) -> Self:
-        """The clips are by window."""
-        seconds = np.concatenate([shared_seconds(own) for own in clips])
-        at_pause = np.array([clip.follows_pause for own in clips for clip in own])
-        return cls(vectors, seconds, at_pause, is_by_telephone)
-
 
 class SpeakerClusters:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
     def __init__(self, clips: ClipEmbeddings, labels: Labels, limits: SpeakerThresholds) -> None:
         self._limits, self._same = limits, limits.same_speaker_cosine
-        self._needed = (
-            limits.telephone_evidence if clips.is_by_telephone else limits.wideband_evidence
-        )
+        self._is_by_telephone = clips.is_by_telephone
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         self._seconds = np.bincount(labels, clips.seconds).astype(float)
         shares = (clips.seconds / self._seconds[labels]).astype(np.float32)
@@ -70,26 +59,24 @@ class SpeakerClusters:
         return evidence, costs
 
     def _plain_difference(self, known: Vectors) -> Floats:
-        """Above 1 where the cosine alone says that they are two people."""
+        """Evidence that is above 1 where the cosine alone says that they are two people."""
         matches = self.centres @ known.T >= self._same
         # A match with a known voice lifts the doubt, unless the other group matches that too.
         is_known = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
-        doubt = np.where(
-            is_known, 0, self._limits.doubt_share_at_one_second / self._seconds[:, None]
-        )
+        doubt = np.where(is_known, 0, self._limits.doubt_at_one_second / self._seconds[:, None])
         needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
     def _steady_difference(self, distances: Floats) -> Floats:
-        """Above 1 where a small difference lasts. In one room or on one line, all are small."""
+        """Evidence that is above 1 where a small difference lasts, as in one room or on a line."""
         usual, limits = 1 - self._same, self._limits
         # The more that is said, the odder the oddest of it is.
         in_all = np.minimum(np.add.outer(self._seconds, self._seconds), limits.max_total_seconds)
         weight = np.minimum(_paired(self._seconds), limits.max_paired_seconds) / np.sqrt(in_all)
         # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
         weight *= (self.spread / usual) ** limits.spread_exponent
-        needed = self._needed[0 if len(distances) == 2 else 1]
-        return np.asarray(distances / usual * weight / needed)
+        needed = limits.telephone_evidence if self._is_by_telephone else limits.wideband_evidence
+        return np.asarray(distances / usual * weight / needed[0 if len(distances) == 2 else 1])
 
 
 def _paired(seconds: Floats) -> Floats:

@@ -12,13 +12,13 @@ from speechkit.core.transcript import RECOGNITION_RATE
 
 MEL_BINS = 40
 USUAL_DB = {75: -9, 220: 0, 600: -3, 950: -10, 1500: -11, 3200: -19, 5500: -21, 7400: -26}
-"""By hertz: the mean of ten people in LibriSpeech."""
+"""The level at each frequency in hertz, as the mean of ten people in LibriSpeech."""
 MAX_GAIN_DB = 15
 SMOOTHING_BINS = 3
 """Finer detail belongs to the voices, and not to the line."""
 QUIET_SHARE = 0.4
 TELEPHONE_HERTZ, TELEPHONE_DB = 4500, -50
-"""A call has no more than this above that, beside its loudest band."""
+"""A call is at least this far below its loudest band, above this frequency."""
 
 _HERTZ = mel_hertz(MEL_BINS)[1:-1]
 _BINS = np.arange(MEL_BINS)
@@ -30,7 +30,7 @@ class Equalizer:
         self._power = np.full(MEL_BINS, 1e-9)
 
     def measure(self, samples: Samples) -> None:
-        """To each piece of the recording, before any is equalized. Loudness has no weight."""
+        """Adds a piece to the recording's spectrum, before any is equalized, whatever its level."""
         power = mel_power(samples, MEL_BINS)
         levels = power.sum(axis=0)
         loud = power[:, levels >= np.quantile(levels, QUIET_SHARE)]

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import count, product
+from itertools import compress, count, product
 from string import ascii_uppercase
 from tempfile import TemporaryFile
 
@@ -17,7 +17,7 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
+from speechkit.transcribe.diarize.clips import Clip, clips_of, shared_seconds, turns_of
 from speechkit.transcribe.diarize.clustering import Diarization, find_speakers
 from speechkit.transcribe.diarize.embeddings import ClipEmbeddings, Vectors, unit_length
 from speechkit.transcribe.diarize.equalizer import Equalizer
@@ -26,7 +26,7 @@ from speechkit.transcribe.windows import Window
 
 
 class TurnReader:
-    """No speaker is known until all has been heard, so the windows wait in a temporary file."""
+    """No speaker is known until all has been read, so the windows wait in a temporary file."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class TurnReader:
         self._settings = settings
         self._spool = TemporaryFile()  # noqa: SIM115
         self._waiting: deque[Window] = deque()
-        """Without their samples."""
+        """The windows that are in the file, without their samples."""
         self._equalizer = Equalizer()
         self._known: dict[str, Vectors] = {}
         self._turns_of: Callable[[Window], list[Window]] | None = None
@@ -94,9 +94,10 @@ class TurnReader:
         async for _, clips, vectors in self._embedded():
             clips_left.append(clips)
             parts.append(vectors)
-        embeddings = ClipEmbeddings.of(
-            clips_left, np.concatenate(parts), self._equalizer.is_by_telephone
-        )
+        seconds = np.concatenate([shared_seconds(own) for own in clips_left])
+        at_pause = np.array([clip.follows_pause for own in clips_left for clip in own])
+        is_call = self._equalizer.is_by_telephone
+        embeddings = ClipEmbeddings(np.concatenate(parts), seconds, at_pause, is_call)
         wanted = self._options.speaker_count
         known = np.array([*self._known.values()], np.float32).reshape(
             -1, embeddings.vectors.shape[1]
@@ -157,11 +158,16 @@ class TurnReader:
         return replace(window, samples=await asyncio.to_thread(np.load, self._spool))
 
 
+def speaker_letters() -> Iterator[str]:
+    """The names for unknown speakers: A to Z, then AA and so on."""
+    return ("".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size))
+
+
 def _count_warnings(speakers: Diarization, wanted: int | None) -> list[str]:
     found = len(speakers.centres)
     if wanted not in (None, found):
         return [f"{found} of {wanted} speakers could be told apart."]
-    others = [found - 1] * speakers.may_be_fewer + [found + 1] * speakers.may_be_more
+    others = [*compress((found - 1, found + 1), (speakers.may_be_fewer, speakers.may_be_more))]
     if not others:
         return []
     return [
@@ -179,8 +185,8 @@ def _names(
     for similarity, label, name in sorted(pairs, reverse=True):
         if similarity >= threshold and label not in names and name not in names.values():
             names[label] = name
-    letters = ("".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size))
+    letters = (letter for letter in speaker_letters() if letter not in known)
     for label in labels:
         if label not in names:
-            names[label] = next(letter for letter in letters if letter not in known)
+            names[label] = next(letters)
     return [names[label] for label in labels]

@@ -14,6 +14,7 @@ from speechkit.transcribe.language.prior import LanguagePrior
 from speechkit.transcribe.windows import Window, runs
 
 FrameSpan = tuple[int, int]
+Encode = Callable[[Window], EncodedWindow]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +33,15 @@ def speech_seconds(window: Window) -> float:
 
 
 async def detect_languages(
-    window: Window,
-    encoded: EncodedWindow,
-    encode: Callable[[Window], EncodedWindow],
-    prior: LanguagePrior,
+    window: Window, encoded: EncodedWindow, encode: Encode, prior: LanguagePrior
 ) -> list[DetectedSpeech]:
-    """They add up to the window, whose `encoded` this is."""
+    """The window in parts of one language each. `encoded` is the whole window's encoding."""
     limits = prior.thresholds
     spans = split_phrases(window, limits)
     if len(spans) == 1 and not encoded.reuses_encoding:
         return [DetectedSpeech(window, encoded, await encoded.detect())]
     by_phrase = await encoded.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
-    if not any(by_phrase):  # The model hears no speech in it.
+    if not any(by_phrase):  # The model finds no speech in it.
         return [DetectedSpeech(window, encoded, {})]
     lengths = [speech_seconds(window.part(*span)) for span in spans]
     weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(by_phrase, lengths, strict=True)]
@@ -55,11 +53,9 @@ async def detect_languages(
         if len(groups) > 1:
             own = encode(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
         probs = _mean([by_phrase[i] for i in group], [lengths[i] for i in group])
-        is_sure = probs.get(language, 0) >= limits.sure_probability and not prior.is_unsupported(
-            language
-        )
-        # Languages blur into each other in a window, so a doubtful stretch is heard by itself.
-        if not is_sure and [language] != [*prior.allowed]:
+        is_sure = probs.get(language, 0) >= limits.sure_probability
+        # Languages blur into each other in a window, so a doubtful stretch is detected alone.
+        if (not is_sure or prior.is_unsupported(language)) and [language] != [*prior.allowed]:
             probs = await own.detect()
         return DetectedSpeech(part, own, probs)
 

@@ -1,10 +1,10 @@
 """What is known of the languages before detecting them, and how that weighs a detection."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from speechkit.core.thresholds import LanguageThresholds
-from speechkit.core.transcript import LanguageProbs
+from speechkit.core.transcript import Abilities, LanguageProbs
 
 OTHER = ""
 """This code stands for every language that is not allowed."""
@@ -15,13 +15,15 @@ class LanguagePrior:
     """A detector spreads a language that it hardly knows over many such: Whisper takes Yoruba for
     Haitian Creole, Basque and Latin at once. Their sum says more than any one of them."""
 
-    detectable: Collection[str] | None
-    supported: Collection[str] | None
+    model: Abilities
     allowed: Sequence[str] = ()
     """With none, every language is allowed."""
     preferred: Sequence[str] = ()
     """The languages that have a recognizer of their own."""
-    thresholds: LanguageThresholds = LanguageThresholds()
+
+    @property
+    def thresholds(self) -> LanguageThresholds:
+        return self.model.language_thresholds
 
     def weigh(self, probs: LanguageProbs, seconds: float) -> LanguageProbs:
         """Scores to compare. With `allowed`, they are probabilities, of those and of OTHER."""
@@ -49,30 +51,31 @@ class LanguagePrior:
         return scores | {OTHER: max(0, 1 - sum(scores.values()))}
 
     def probability(self, language: str, probs: LanguageProbs, seconds: float) -> float:
-        """Of the language, given that the speech is in one that is allowed."""
+        """The language's probability, given that the speech is in one that is allowed."""
         if not self.allowed:
             return probs.get(language, 0)
         scores = self.weigh(probs, seconds)
         return scores[language] / max(1 - scores[OTHER], 1e-9)
 
     def is_undetectable(self, language: str) -> bool:
-        return self.detectable is not None and language not in self.detectable
+        return self.model.languages is not None and language not in self.model.languages
 
     def never_chosen(self) -> list[str]:
         """The allowed languages that the detector lacks, and that no elimination leads to."""
         return [c for c in self.allowed if self.is_undetectable(c) and c not in self._fallbacks()]
 
     def is_unsupported(self, language: str) -> bool:
-        return self.supported is not None and language not in self.supported
+        supported = self.model.supported_languages
+        return supported is not None and language not in supported
 
     def _scattered(self, probs: LanguageProbs) -> float:
-        """Where no language has a majority, what the served ones get in small shares."""
+        """The sum of the supported languages' small shares, where no language has a majority."""
         if max(probs.values(), default=1) > 0.5:
             return 0
         others = (c for c in probs if not self.is_unsupported(c) and c not in self.allowed)
         return sum(probs[c] for c in others if probs[c] < self.thresholds.scattered_probability)
 
     def _fallbacks(self) -> list[str]:
-        """The expected languages that speech is taken for if it is in none that is served."""
+        """The expected languages that speech is taken for if it is in none that is supported."""
         unsupported = [code for code in self.allowed or self.preferred if self.is_unsupported(code)]
         return [code for code in unsupported if not self.is_undetectable(code)] or unsupported[:1]

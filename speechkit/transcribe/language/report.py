@@ -10,7 +10,7 @@ from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 
 
 @dataclass
-class _LanguageSeconds:
+class _LanguageTotal:
     start: float
     seconds: float = 0.0
     likely_seconds: float = 0.0
@@ -19,8 +19,8 @@ class _LanguageSeconds:
 class LanguageReport:
     def __init__(self, prior: LanguagePrior) -> None:
         self._prior, self._limits = prior, prior.thresholds
-        self._detected: dict[str, _LanguageSeconds] = {}
-        self._foreign: dict[str, _LanguageSeconds] = {}
+        self._detected: dict[str, _LanguageTotal] = {}
+        self._foreign: dict[str, _LanguageTotal] = {}
         self._unsupported: dict[str, float] = {}
 
     def add_detected(self, language: str, parts: Iterable[DetectedSpeech]) -> None:
@@ -29,24 +29,17 @@ class LanguageReport:
             _count(self._detected, language, speech).likely_seconds += probability * speech.seconds
 
     def add_foreign(self, parts: Iterable[DetectedSpeech]) -> None:
-        """Of these, it keeps those that are plainly in no allowed language."""
+        """Counts those parts that are clearly in no allowed language."""
+        prior, limits = self._prior, self._limits
         # A phrase of a language that the detector hardly knows can sound just like another.
-        least = self._limits.min_foreign_seconds * (
-            2 if any(map(self._prior.is_unsupported, self._prior.allowed)) else 1
-        )
+        factor = 2 if any(map(prior.is_unsupported, prior.allowed)) else 1
         for speech in parts:
-            scores = self._prior.weigh(probs := speech.probs, speech.seconds)
-            if (
-                probs
-                and scores.get(OTHER, 0) >= self._limits.foreign_probability
-                and speech.seconds >= least
-            ):
-                likeliest = max(probs, key=probs.__getitem__)
-                _count(
-                    self._foreign,
-                    likeliest if probs[likeliest] >= self._limits.clear_probability else OTHER,
-                    speech,
-                )
+            other = prior.weigh(probs := speech.probs, speech.seconds).get(OTHER, 0)
+            is_long = speech.seconds >= factor * limits.min_foreign_seconds
+            if probs and is_long and other >= limits.foreign_probability:
+                top = max(probs, key=probs.__getitem__)
+                code = top if probs[top] >= limits.clear_probability else OTHER
+                _count(self._foreign, code, speech)
 
     def add_unsupported(self, language: str, start: float) -> None:
         self._unsupported.setdefault(language, start)
@@ -66,20 +59,16 @@ class LanguageReport:
             )
         for code, start in self._unsupported.items():
             name = language_name(code)
-            guess = f"seems to be in {name}, or in another language that this model serves poorly"
-            spoken = (
-                guess if self._is_a_guess(code) else f"is in {name}, which this model serves poorly"
-            )
+            guess = f"seems to be in {name}, or in another language that"
+            spoken = guess if self._is_a_guess(code) else f"is in {name}, which"
             notes.append(
-                f"The speech at {start:.1f}s {spoken}: expect many wrong words. "
-                f"A model that was made for the language can be added to {variable('models')}."
+                f"The speech at {start:.1f}s {spoken} this model serves poorly: expect many wrong "
+                "words. A model that was made for the language can be added to "
+                f"{variable('models')}."
             )
         for code, total in self._detected.items():
-            if (
-                code not in self._unsupported
-                and self._is_a_guess(code)
-                and total.seconds >= self._limits.min_reliable_seconds
-            ):
+            is_long = total.seconds >= self._limits.min_reliable_seconds
+            if is_long and code not in self._unsupported and self._is_a_guess(code):
                 notes.append(
                     f"The language at {total.start:.1f}s is uncertain. It was taken for "
                     f"{language_name(code)}, but may be one that this model serves poorly, or "
@@ -88,18 +77,15 @@ class LanguageReport:
         return notes
 
     def _is_a_guess(self, language: str) -> bool:
-        return (
-            probability := self.probability(language)
-        ) is not None and probability < self._limits.guess_probability
+        probability = self.probability(language)
+        return probability is not None and probability < self._limits.guess_probability
 
 
 def either(codes: Sequence[str]) -> str:
     return " or ".join(map(language_name, codes))
 
 
-def _count(
-    totals: dict[str, _LanguageSeconds], key: str, speech: DetectedSpeech
-) -> _LanguageSeconds:
-    total = totals.setdefault(key, _LanguageSeconds(speech.window.start))
+def _count(totals: dict[str, _LanguageTotal], key: str, speech: DetectedSpeech) -> _LanguageTotal:
+    total = totals.setdefault(key, _LanguageTotal(speech.window.start))
     total.seconds += speech.seconds
     return total

@@ -15,7 +15,7 @@ MAX_HELD_WINDOWS = 16
 
 @dataclass(frozen=True)
 class LanguageDetection:
-    """A window, and the stretches that it may have to be cut into."""
+    """A window, and the parts that it may have to be cut into."""
 
     window: Window
     encoded: EncodedWindow
@@ -29,10 +29,10 @@ class LanguageSpan:
     window: Window
     language: str | None
     encoded: EncodedWindow | None
-    """If the detector holds exactly this audio."""
+    """The detector's encoding, if it has one of exactly this audio."""
     parts: list[DetectedSpeech]
     earliest_next_start: float
-    """No later passage, of any channel, starts before this."""
+    """No later span, of any channel, starts before this."""
 
 
 class LanguageTracker:
@@ -41,11 +41,11 @@ class LanguageTracker:
         self._prior = prior
         self._first = before if not prior.allowed or before in prior.allowed else None
         self._latest: dict[int | None, str] = {}
-        """By channel: each party to a call keeps a language of its own."""
+        """Each channel's latest language, since each party to a call keeps its own."""
         self._held: list[LanguageDetection] = []
 
     def push(self, detection: LanguageDetection) -> list[LanguageSpan]:
-        """The passages that are now decided, in order."""
+        """The spans that are now decided, in order."""
         self._held.append(detection)
         last = {held.window.channel: held.parts[-1] for held in self._held}
         seconds = sum(each.seconds for held in self._held for each in held.parts)

@@ -47,11 +47,8 @@ def _is_true_stop(prob: float, transcript: Transcript, limits: TurnEndThresholds
         return prob > limits.end_probability_with_stop
     *words, stop = (math.exp(token.logprob) for token in tokens[-3:])
     # It writes a filler or a broken word as some other word, which it is far from sure of.
-    if (
-        len(words) == 2
-        and words[0] > limits.sure_word_probability
-        and words[1] < limits.guessed_word_probability
-    ):
+    follows_sure_word = len(words) == 2 and words[0] > limits.sure_word_probability
+    if follows_sure_word and words[1] < limits.guessed_word_probability:
         return False
     return _log_odds(prob) + limits.stop_weight * _log_odds(stop) > limits.end_log_odds
 

@@ -60,6 +60,6 @@ class LiveRecognizer:
             self._language = turn.segments[-1].language
 
     def conclude(self, turn: Transcript) -> None:
-        """However the turn ended."""
+        """Counts a turn, however it ended, and takes note of its language."""
         self.expect(turn)
         self._count(turn)

@@ -1,4 +1,4 @@
-"""Decides which audio of the open turn the recognizer hears, and when."""
+"""Decides which audio of the open turn is decoded, and when."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,7 +22,6 @@ MAX_PIECE_SAMPLES = 28 * RATE
 SEARCHED_FRAMES = 250
 """With no pause, a piece ends at the quietest of its last frames."""
 MAX_PENDING_PIECES = 8
-"""Pieces that may wait for the recognizer before the audio does."""
 
 OnWords: TypeAlias = Callable[[str, list[Segment]], None]
 """Takes a turn's id and its new words, once all earlier turns are finished."""
@@ -32,13 +31,13 @@ OnWords: TypeAlias = Callable[[str, list[Segment]], None]
 class PendingPause:
     at: int
     decoding: asyncio.Task[Transcript] | None = None
-    """Started at once, in case the turn ends here."""
+    """It is started at once, in case the turn ends here."""
     priority: Priority = field(default_factory=Priority)
     is_given: bool = False
 
 
 class PartialDecoder:
-    """The tape holds the piece that is still growing. Places are samples of the stream."""
+    """The buffer holds the piece that is still growing. Positions are samples of the stream."""
 
     def __init__(
         self, audio: AudioBuffer, recognizer: LiveRecognizer, start: StartTask, on_words: OnWords
@@ -65,10 +64,7 @@ class PartialDecoder:
         pause, self.pause = self.pause, None
         if pause is None:
             return
-        seconds, endings = (
-            (pause.at - self._audio.first) / RATE,
-            self._limits.piece_and_pause_seconds,
-        )
+        seconds, endings = (pause.at - self._audio.first) / RATE, self._limits.piece_pause_seconds
         if any(seconds >= piece and paused_seconds >= gap for piece, gap in endings):
             self.end_piece(pause.at, pause.decoding)
         elif self._gives_partials:
@@ -78,7 +74,6 @@ class PartialDecoder:
             self._partials.stop()
 
     def end_piece(self, end: int, decoding: asyncio.Task[Transcript] | None = None) -> None:
-        """End the piece here."""
         self._partials.stop(but=decoding)
         self.turn.pieces.append(decoding or self._decode(end))
         self.pause, self._past_pauses = None, []
@@ -95,7 +90,7 @@ class PartialDecoder:
         self.end_piece(audio.end, self._start(checked))
 
     async def limit(self, paused_seconds: float) -> None:
-        """Keep the piece short, and the pieces that are still unheard few."""
+        """Keeps the piece short, and the pieces that wait to be decoded few."""
         audio = self._audio
         if audio.end - audio.first >= MAX_PIECE_SAMPLES:
             self.resume(paused_seconds)
@@ -107,7 +102,7 @@ class PartialDecoder:
             await asyncio.wait(pending[:1])
 
     def take_turn(self) -> Turn:
-        """After its last piece is settled."""
+        """Hands over the turn, whose last piece has ended, and opens the next."""
         self._previous, self.turn = self.turn, Turn(self._limits)
         return self._previous
 
@@ -120,7 +115,7 @@ class PartialDecoder:
         self._audio.drop_until(self._audio.end)
 
     def update(self, detector: TurnDetector) -> None:
-        """Give the words that are known, and start a partial hearing if one is due."""
+        """Give the words that are known, and start a partial decoding if one is due."""
         pause, audio = self.pause, self._audio
         if not pause:
             self._partials.preempt(may_be_ending=detector.is_silent)
@@ -147,7 +142,7 @@ class PartialDecoder:
     async def _checked(
         self, early: asyncio.Task[Transcript], samples: Samples, decoded: int
     ) -> Transcript:
-        """The early hearing, unless speech has come since, too late or too soft to be detected."""
+        """The early decoding, unless speech has come since, too late or too soft to be detected."""
         rest = await self._recognizer.decode(samples[decoded:])
         if rest.segments:
             early.cancel()
@@ -157,14 +152,14 @@ class PartialDecoder:
         return transcript
 
     def _shorten(self) -> None:
-        """Audio whose words are given only slows each hearing down, the last one too."""
+        """Audio whose words are given only slows each decoding down, the last one too."""
         context = self._limits.min_context_seconds * RATE
         for pause in reversed(self._past_pauses):
             if self._audio.end - pause.at < context or not pause.decoding:
                 continue
             if has_succeeded(pause.decoding) and self.turn.shorten(pause.decoding.result()):
                 self._audio.drop_until(pause.at)
-                self._past_pauses = []  # Their hearings start too early.
+                self._past_pauses = []  # Their decodings start too early.
                 return
 
     def _offer(self, transcript: Transcript, ending: Ending) -> None:

@@ -1,4 +1,4 @@
-"""Hears a turn again and again while it lasts, whenever the recognizer has time to spare."""
+"""Decodes a turn again and again while it lasts, whenever the recognizer is free."""
 
 import asyncio
 import time
@@ -17,7 +17,7 @@ StartTask: TypeAlias = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 
 
 class PartialScheduler:
-    """A failure is left for the turn's last hearing to report."""
+    """Starts and cancels partial decodings. It leaves any failure for the last one to report."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class PartialScheduler:
         self._paused_until = self._half_done_at = self._seconds = 0.0
 
     def is_due(self, first: int, end: int) -> bool:
-        """Whether to hear these samples of the stream now."""
+        """Whether to decode these samples of the stream now."""
         return (
             not self._running
             and end - self._decoded_to >= self._limits.step_seconds * RATE
@@ -47,7 +47,7 @@ class PartialScheduler:
         self.follow(self._start(self._timed(samples)), end, "speech")
 
     def follow(self, decoding: asyncio.Task[Transcript], end: int, ending: Ending) -> None:
-        """Take a hearing of the stream up to `end`, which may be cancelled from now on."""
+        """Take a decoding of the stream up to `end`, which may be cancelled from now on."""
 
         def pass_on(_: object) -> None:
             if decoding in self._running:
@@ -62,16 +62,14 @@ class PartialScheduler:
         decoding.add_done_callback(pass_on)
 
     def preempt(self, may_be_ending: bool) -> None:
-        """To other work, and to the turn's last hearing. An engine cannot stop in mid-step, so
-        one that is nearly done is left to finish."""
-        has_just_started = may_be_ending and time.monotonic() < self._half_done_at
-        if self._running and (
-            has_just_started or self._recognizer.free_windows() < 1 - len(self._running)
-        ):
+        """Yields to other work, and to the turn's last decoding. An engine cannot stop in
+        mid-step, so a decoding that is nearly done is left to finish."""
+        is_early = may_be_ending and time.monotonic() < self._half_done_at
+        if self._running and (is_early or self._recognizer.free_windows() < 1 - len(self._running)):
             self.stop()
 
     def stop(self, but: asyncio.Task[Transcript] | None = None) -> None:
-        """`but` goes on, for another owner."""
+        """Cancels the decodings, except `but`, which goes on for another owner."""
         for decoding in {*self._running} - {but}:
             decoding.cancel()
         self._running.clear()

@@ -17,7 +17,7 @@ from speechkit.transcribe.live.thresholds import PartialThresholds
 ANCHOR_LETTERS = 16
 
 Ending: TypeAlias = Literal["speech", "pause", "long pause"]
-"""What a hearing's audio ends in."""
+"""What a transcript's audio ends in."""
 
 _NUMBER = regex.compile(
     r"""(?xi) \d | ^\W* (?: (?: zero | oh | one | two | three | four | five | six | seven | eight
@@ -28,13 +28,13 @@ _NUMBER = regex.compile(
 _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 
 
-class _TranscriptWords:
+class _Words:
     def __init__(self, transcript: Transcript) -> None:
         self.text = "".join(segment.text for segment in transcript.segments)
         self.language = transcript.language
         words = split_words(self.text)
         self.readings = [" ".join(comparable_words(word, transcript.language)) for word in words]
-        # Hearings regroup a row of numbers freely, so it is given whole, and is no landmark.
+        # Transcripts regroup a row of numbers freely, so it is given whole, and is no landmark.
         self.keys = [
             "" if _NUMBER.search(word) else reading.replace(" ", "")
             for word, reading in zip(words, self.readings, strict=True)
@@ -51,31 +51,27 @@ class _TranscriptWords:
         return min(anchored or counts, key=lambda count: Indel.distance(starts[count], letters))
 
     def open_with(self, letters: str) -> bool:
-        """Or with the last of them, which shows as well where the new words start."""
+        """Whether it opens with these letters, or with enough of their end to show that."""
         opening = "".join(self.keys[: self.count_like(letters)])
         ending = letters[-max(len(opening), ANCHOR_LETTERS) :]
         return Indel.distance(opening, ending) <= len(ending) / 2
 
     def count_with_lag(self, lag: float) -> int:
-        return sum(spoken_length(self.text[cut:]) >= lag for cut in self.cuts[1:])
+        return sum(1 for cut in self.cuts[1:] if spoken_length(self.text[cut:]) >= lag)
 
 
 class StableWords:
-    """Takes ever longer hearings of the same audio, and gives each word once."""
+    """Takes ever longer transcripts of the same audio, and gives each word once."""
 
     def __init__(self, limits: PartialThresholds = PartialThresholds()) -> None:
         self._limits, self._given = limits, ""
-        self._recent: deque[_TranscriptWords] = deque(maxlen=limits.agreeing_transcripts)
+        self._recent: deque[_Words] = deque(maxlen=limits.agreeing_transcripts)
 
     def offer(self, transcript: Transcript, ending: Ending = "speech") -> list[Segment]:
-        """The words that this hearing makes stable."""
-        words, confidence, limits = (
-            _TranscriptWords(transcript),
-            transcript.confidence or 1,
-            self._limits,
-        )
+        """The words that this transcript makes stable."""
+        words, confidence, limits = _Words(transcript), transcript.confidence or 1, self._limits
         if transcript.finish_reason != "stop":
-            self._recent.clear()  # Else its hole would count as agreeing with the next one's.
+            self._recent.clear()  # Else its gap would count as agreeing with the next one's.
             return []
         self._recent.appendleft(words)
         if confidence < limits.min_confidence:
@@ -97,13 +93,13 @@ class StableWords:
         return _excerpt(transcript, words.cuts[first], words.cuts[end])
 
     def forget(self, opening: Transcript) -> bool:
-        """Take later hearings to start after this one, if its words and some more are given."""
-        # The audio is then dropped, so words that this hearing lacks would be lost for good.
+        """Take later transcripts to start after this one, if its words and some more are given."""
+        # The audio is then dropped, so words that this transcript lacks would be lost for good.
         is_whole = opening.finish_reason == "stop" and not opening.may_lack_words
         is_sure = (opening.confidence or 1) > self._limits.drop_audio_confidence
         if not (self._recent and is_whole and is_sure):
             return False
-        letters, latest = "".join(_TranscriptWords(opening).keys), self._recent[0]
+        letters, latest = "".join(_Words(opening).keys), self._recent[0]
         cut = latest.count_like(letters)
         before = "".join(latest.keys[:cut])
         rest = "".join(latest.keys[cut : latest.count_like(self._given)])
@@ -112,7 +108,7 @@ class StableWords:
         if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
             return False
         if len(letters) + len(rest) > len(self._given) + self._limits.max_missed_letters:
-            return False  # The last hearing has to find them, to name them in a warning.
+            return False  # The last transcript has to find them, to name them in a warning.
         self._given = rest
         for words in self._recent:
             count = words.count_like(letters)
@@ -120,10 +116,10 @@ class StableWords:
         return True
 
     def finish(self, transcript: Transcript) -> tuple[list[Segment], list[str]]:
-        """The rest of the last hearing, and a warning if it or an earlier one skipped words."""
+        """The rest of the last transcript, and a warning if it or an earlier one skipped words."""
         if not self._given:
             return transcript.segments, []
-        words = _TranscriptWords(transcript)
+        words = _Words(transcript)
         count = words.count_like(self._given)
         surplus = len("".join(words.keys[:count])) - len(self._given)
         warnings = []
@@ -136,7 +132,7 @@ class StableWords:
         return _excerpt(transcript, words.cuts[count], len(words.text)), warnings
 
     def _count_agreed(self, count: int) -> int:
-        """The new words on which so many of the latest hearings agree."""
+        """The new words on which so many of the latest transcripts agree."""
         latest = [*self._recent][:count]
         if len(latest) < count or len({words.language for words in latest}) > 1:
             return 0
@@ -150,7 +146,7 @@ def _trailing(word: str) -> str:
 
 
 def _excerpt(transcript: Transcript, first: int, end: int) -> list[Segment]:
-    """These characters of its text. Times within a segment are by an even pace."""
+    """The segments for these characters of its text. Their times assume an even pace."""
     parts, offset = [], 0
     for segment in transcript.segments:
         text = segment.text

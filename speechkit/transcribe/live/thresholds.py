@@ -13,12 +13,12 @@ class PartialThresholds:
 
     step_seconds: float = 0.4
     min_audio_seconds: float = 1.5
-    """In less, the language is a guess."""
+    """In less audio, the language is a guess."""
     slow_decoding_seconds: float = 1.5
     useless_confidence: float = 0.4
     backoff_factor: float = 3
     """Any decoding may delay the end of the turn, so a wait follows one that is slow or useless."""
-    piece_and_pause_seconds: tuple[tuple[float, float], ...] = ((8, 0.35), (20, 0))
+    piece_pause_seconds: tuple[tuple[float, float], ...] = ((8, 0.35), (20, 0))
     """A piece so long is final at so long a pause, so that it is not decoded again and again."""
     min_context_seconds: float = 4
     long_pause_seconds: float = 0.6

@@ -12,30 +12,30 @@ from speechkit.transcribe.live.thresholds import PartialThresholds
 
 
 class Turn:
-    """Its audio is heard in pieces. Each method gives the words that are new, and only those."""
+    """A turn's audio is decoded in pieces. Each method gives only the words that are new."""
 
     def __init__(self, limits: PartialThresholds = PartialThresholds()) -> None:
         self.id = new_id("item")
         self.pieces: list[asyncio.Task[Transcript]] = []
-        """The last hearings of the pieces that have not yet been taken in."""
+        """The last decodings of the pieces that have not yet been taken in."""
         self.stopped_at: float | None = None
-        """Seconds into the stream. None if no speech had been announced."""
+        """When it stopped, in seconds of the stream. None if no speech had been announced."""
         self.transcript = Transcript()
         self.is_finished = False
         self._limits, self._stable = limits, StableWords(limits)
 
     def offer(self, transcript: Transcript, ending: Ending) -> list[Segment]:
-        """A hearing of the piece that is still growing."""
+        """Takes a transcript of the piece that is still growing."""
         return [] if self.pieces else self._add(self._stable.offer(transcript, ending), transcript)
 
     def shorten(self, opening: Transcript) -> bool:
-        """Whether the growing piece can do without the audio of this hearing, from now on."""
+        """Whether the growing piece can do without the audio of this decoding, from now on."""
         if can := self._stable.forget(opening):
             self._note(opening)
         return can
 
     def catch_up(self, only_silence: bool = False) -> list[Segment]:
-        """Take in the pieces that have been heard."""
+        """Takes in the pieces that have been decoded."""
         segments = []
         while self.pieces and has_succeeded(self.pieces[0]):
             if only_silence and self.pieces[0].result().segments:
@@ -44,7 +44,7 @@ class Turn:
         return segments
 
     def finish(self) -> list[Segment]:
-        """When all pieces are done. Raises the failure of any."""
+        """Gives the last words once all pieces are done, or raises the failure of any."""
         self.is_finished = True
         for piece in self.pieces:
             piece.result()
@@ -69,7 +69,7 @@ class Turn:
 
     def _add(self, segments: list[Segment], transcript: Transcript) -> list[Segment]:
         whole = self.transcript
-        # What opens a hearing has no space of its own.
+        # What opens a decoding has no space of its own.
         is_opening = bool(segments) and transcript.text.startswith(segments[0].text)
         count = len(whole.segments)
         for segment in segments:

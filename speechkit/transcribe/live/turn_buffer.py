@@ -16,7 +16,7 @@ from speechkit.transcribe.live.turn import Turn, has_succeeded
 from speechkit.transcribe.live.turn_detector import TurnDetector, TurnRules
 
 MIN_LEAD_SAMPLES = round(0.6 * RATE)
-"""The detector wakes late, so the recognizer hears this much before it, whatever the padding."""
+"""The detector wakes late, so the recognizer gets this much before it, whatever the padding."""
 IDLE_SAMPLES = 30 * RATE
 """Audio with no speech found in it is kept this long, for a caller who commits it anyway."""
 SHORTEST_COMMIT_SECONDS = 0.1
@@ -39,9 +39,9 @@ class TurnBuffer:
         self._detector = TurnDetector()
         self._audio = AudioBuffer()
         self._decoder = PartialDecoder(self._audio, recognizer, start, on_words)
-        self._first = 0  # Of the turn. Its settled pieces are off the tape.
+        self._first = 0  # The turn's first sample. Its ended pieces have left the buffer.
         self._speech_from: int | None = None
-        self._end_probability: asyncio.Task[float] | None = None  # That this pause ends the turn.
+        self._end_prob: asyncio.Task[float] | None = None
 
     @property
     def is_quiet(self) -> bool:
@@ -49,7 +49,7 @@ class TurnBuffer:
 
     @property
     def seconds(self) -> float:
-        """Of the whole stream."""
+        """The length of the whole stream so far."""
         return self._audio.end / RATE
 
     def require_room(self, samples: int) -> None:
@@ -73,14 +73,14 @@ class TurnBuffer:
             elif change == "pause":
                 self._pause(at, rules)
             elif change == "resume":
-                self._cancel_end_probability()
+                self._cancel_end_prob()
                 decoder.resume(detector.pause_seconds)
             if rules and self._speech_from is not None and not self.is_in_turn:
                 self.is_in_turn = True
                 padded = self._speech_from - round(rules.padding_seconds * RATE)
                 yield TurnStart(decoder.turn.id, max(self._first, padded) / RATE)
             if rules and detector.is_pausing and await self._has_ended(rules):
-                # What the recognizer has not heard may hold the soft start of the next turn.
+                # What the recognizer has not decoded may hold the soft start of the next turn.
                 at, pause = max(at, audio.first), decoder.pause
                 decoder.end_piece(pause.at if pause else at, pause.decoding if pause else None)
                 yield self._end(at)
@@ -94,7 +94,7 @@ class TurnBuffer:
             decoder.update(detector)
 
     def add(self, samples: Samples) -> None:
-        """The last of the audio before `commit` or `clear`."""
+        """Takes the last of the audio before `commit` or `clear`."""
         self._audio.add(samples)
         for _ in self._detector.push(samples, TurnRules().threshold):
             pass
@@ -133,26 +133,20 @@ class TurnBuffer:
     def _pause(self, at: int, rules: TurnRules | None) -> None:
         if model := rules and rules.endings and rules.endings.model:
             recent = self._audio.samples(at - model.context_samples, at)
-            self._end_probability = self._start_task(model.end_probability(recent))
+            self._end_prob = self._start_task(model.end_probability(recent))
         self._decoder.decode_at_pause(at, may_end=rules is not None)
 
     async def _has_ended(self, rules: TurnRules) -> bool:
-        pause, probability, seconds = (
-            self._decoder.pause,
-            self._end_probability,
-            self._detector.pause_seconds,
-        )
+        pause, prob, seconds = self._decoder.pause, self._end_prob, self._detector.pause_seconds
         if seconds < rules.silence_seconds:
             return False
-        if not (probability and pause and pause.decoding and rules.endings):
+        if not (prob and pause and pause.decoding and rules.endings):
             return True
-        if not (probability.done() and pause.decoding.done()):
-            await asyncio.wait([probability, pause.decoding])
+        if not (prob.done() and pause.decoding.done()):
+            await asyncio.wait([prob, pause.decoding])
         # Whichever has failed has no say.
-        transcript = pause.decoding.result() if has_succeeded(pause.decoding) else Transcript()
-        return seconds >= rules.endings.wait(
-            probability.result() if has_succeeded(probability) else 1, transcript
-        )
+        words = pause.decoding.result() if has_succeeded(pause.decoding) else Transcript()
+        return seconds >= rules.endings.wait(prob.result() if has_succeeded(prob) else 1, words)
 
     def _end(self, at: int) -> Turn:
         turn = self._decoder.take_turn()
@@ -162,13 +156,13 @@ class TurnBuffer:
 
     def _reset(self) -> None:
         self._detector.forget_turn()
-        self._cancel_end_probability()
+        self._cancel_end_prob()
         self._first, self._speech_from, self.is_in_turn = self._audio.first, None, False
 
-    def _cancel_end_probability(self) -> None:
-        if self._end_probability:
-            self._end_probability.cancel()
-            self._end_probability = None
+    def _cancel_end_prob(self) -> None:
+        if self._end_prob:
+            self._end_prob.cancel()
+            self._end_prob = None
 
     def _drop_until(self, position: int) -> None:
         self._audio.drop_until(position)

@@ -11,7 +11,7 @@ from speechkit.transcribe.live.endings import Endings
 START_FRAMES = 2
 """One frame may be a click, and a word as short as "no" fills several."""
 PAUSE_FRAMES = 4
-"""Longer than the closure of a consonant."""
+"""A pause is longer than the closure of a consonant."""
 MAX_GAIN = 10.0
 
 VadEvent: TypeAlias = Literal["start", "pause", "resume"]
@@ -21,9 +21,9 @@ VadEvent: TypeAlias = Literal["start", "pause", "resume"]
 class TurnRules:
     threshold: float = 0.5
     padding_seconds: float = 0.3
-    """Counted into a turn before its speech."""
+    """This much before its speech is counted into a turn."""
     silence_seconds: float = 0.5
-    """What ends a turn. With `endings`, one that sounds finished."""
+    """This silence ends a turn. With `endings`, it ends only one that sounds finished."""
     endings: Endings | None = None
     idle_seconds: float | None = None
     """A silence this long makes a turn of its own."""
@@ -35,9 +35,9 @@ class TurnDetector:
     def __init__(self) -> None:
         self._voice = VoiceDetector(max_gain=MAX_GAIN)
         self.position = 0
-        """The samples that have been judged."""
+        """How many samples the VAD has seen."""
         self.pause_seconds = 0.0
-        """Of the pause under way, or else of the last."""
+        """The length of the pause under way, or else of the last one."""
         self.forget_turn()
 
     @property

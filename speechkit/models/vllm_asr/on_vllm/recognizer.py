@@ -84,9 +84,8 @@ class VllmRecognizer:
 
     def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
         detect = partial(self._detect, priority=priority.value)
-        return UncachedWindow(
-            samples, detect, partial(self._write, samples, priority=priority.value)
-        )
+        write = partial(self._write, samples, priority=priority.value)
+        return UncachedWindow(samples, detect, write)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority

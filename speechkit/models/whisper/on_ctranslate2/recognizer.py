@@ -60,24 +60,22 @@ class _DetectJob:
     spans: Sequence[tuple[int, int]] | None
 
 
+@dataclass(frozen=True)
 class _CTranslate2Window:
-    def __init__(
-        self, model: "CTranslate2Whisper", encodings: Encodings, priority: Priority
-    ) -> None:
-        self.reuses_encoding = encodings.are_local
-        self._model = model
-        self._encodings = encodings
-        self._priority = priority
+    model: "CTranslate2Whisper"
+    encodings: Encodings
+    priority: Priority
+    reuses_encoding: bool
 
     async def detect(self) -> LanguageProbs:
-        return (await self._model.detect(_DetectJob(self._encodings, None), self._priority))[0]
+        return (await self.model.detect(_DetectJob(self.encodings, None), self.priority))[0]
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        return await self._model.detect(_DetectJob(self._encodings, spans), self._priority)
+        return await self.model.detect(_DetectJob(self.encodings, spans), self.priority)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
-        write = partial(self._model.write, self._encodings, priority=self._priority)
-        return await with_keywords(write, options, self._model.vocabulary)
+        write = partial(self.model.write, self.encodings, priority=self.priority)
+        return await with_keywords(write, options, self.model.vocabulary)
 
 
 class CTranslate2Whisper:
@@ -102,7 +100,7 @@ class CTranslate2Whisper:
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
-        return _CTranslate2Window(self, encodings, priority)
+        return _CTranslate2Window(self, encodings, priority, are_local)
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority

@@ -30,7 +30,7 @@ _ARTICLES = ("THE", "A", "AN")
 
 
 def shouted_words(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each with its start and end, in lower case. "US GDP" has no ordinary word, and stays."""
+    """Each shouted word's start, end and lower case. "US GDP" has no ordinary word, and stays."""
     for run in _RUN.finditer(text):
         words = list(_WORD.finditer(text, *run.span()))
         if not any(_is_ordinary(word[0]) for word in words):

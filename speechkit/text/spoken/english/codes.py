@@ -3,7 +3,7 @@
 import regex
 
 from speechkit.text.spoken.draft import Match, any_of, is_after, is_before, pattern, rule
-from speechkit.text.spoken.english.numbers import COUNTED, amount, digits
+from speechkit.text.spoken.english.numbers import COUNTED, amount, digits, with_prefix
 
 _LINK = r"""(?: [ ](?:is|was|me|us|on|at|in|with|number|no\.?) | [.:\#] | [ ]\# ){0,3}
     (?: [ ]\d{3} (?:,|,?[ ]or) ){0,3} [ ]?"""
@@ -46,7 +46,7 @@ _KNOWN_GROUPS = pattern(r"""
 def telephone(found: Match) -> str | None:
     figure = found[0]
     count = len(regex.sub(r"\D", "", figure))
-    words = "plus " * bool(found["plus"]) + digits(figure)
+    words = with_prefix("plus", found["plus"], digits(figure))
     if _KNOWN_GROUPS.fullmatch(figure) and count >= _SHORTEST_TELEPHONE:
         return words
     if figure.count(".") == 1:  # A decimal.
@@ -62,7 +62,7 @@ def telephone(found: Match) -> str | None:
 
 @rule(r"(?<![\w*]) \* \d++ (?:\*\d++){0,8} \#")
 def short_code(found: Match) -> str:
-    """As dialled to reach a bank or a network: *737#."""
+    """Reads a code that is dialled to reach a bank or a network, such as *737#."""
     return "".join(f"star {digits(group)} " for group in found[0][1:-1].split("*")) + "hash"
 
 
@@ -76,7 +76,7 @@ def dotted(found: Match) -> str:
         return amount("".join(groups))
     if len(groups) == 4 and not found["version"]:
         return " dot ".join(map(digits, groups))
-    return "version " * bool(found["version"]) + " point ".join(map(amount, groups))
+    return with_prefix("version", found["version"], " point ".join(map(amount, groups)))
 
 
 @rule(r"(?<![\d\-]) \d++ (?:-\d++){2,}+")

@@ -80,7 +80,7 @@ def _numeric_date(order: str, warn: Callable[[str], None], found: Match) -> str 
         )
     if found.string[max(0, found.start() - 4) : found.start()].lower() == "the ":
         words = words.removeprefix("the ")
-    return words + " at" * bool(found["time"])
+    return f"{words} at" if found["time"] else words
 
 
 def _year(digits: str | None, comma: str | None = "") -> str:
@@ -143,7 +143,7 @@ def time_of_day(found: Match) -> str:
     elif not found["half"] and not found.string.startswith((" o'", " o’"), found.end()):
         words.append("o'clock" if hour <= 12 else "hundred")
     if second:
-        words.append(f"and {cardinal(second)} second{'s' * (second > 1)}")
+        words.append(f"and {cardinal(second)} {'seconds' if second > 1 else 'second'}")
     if found["half"] or found["utc"]:
         words.append(f"{found['half'].upper()}M" if found["half"] else "UTC")
     return " ".join(words) + full_stop(found)

@@ -77,7 +77,7 @@ def measure(found: Match) -> str | None:
     is_counting = is_before(COUNTED, found) and not is_before(_PLURALS_OF_LENGTH, found)
     if unit == "m" and not found["gap"] and not found["power"]:
         if is_after(_AFTER_HOURS, found) or is_before(_ENDS_A_DURATION, found):
-            return f"{amount(number)} minute{'s' * (number != '1')}"
+            return f"{amount(number)} {'minute' if number == '1' else 'minutes'}"
         if is_counting or is_before(_IN_MILLIONS, found) or is_after(_AFTER_WORTH, found):
             return f"{amount(number)} million"
     is_adjective = is_counting or (is_after(AFTER_ARTICLE, found) and is_before(_NOUN, found))

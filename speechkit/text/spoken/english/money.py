@@ -11,6 +11,7 @@ from speechkit.text.spoken.english.numbers import (
     START,
     amount,
     cardinal,
+    with_prefix,
 )
 
 _LETTERS = ("N", "n", "R", "#")
@@ -52,7 +53,7 @@ def sign_first(found: Match) -> str | None:
     elif again and CURRENCIES.get(again) != currency:
         is_repeated = any(name.endswith(again.lower()) for name in (currency.one, currency.many))
         tail = "" if is_repeated else f" {again}"
-    return "minus " * bool(found["minus"]) + _sum(found, currency) + tail
+    return with_prefix("minus", found["minus"], _sum(found, currency) + tail)
 
 
 @rule(

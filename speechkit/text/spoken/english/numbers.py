@@ -1,6 +1,6 @@
 """Whole numbers, decimals, ordinals, years and fractions."""
 
-import unicodedata
+from unicodedata import normalize
 
 import regex
 from unicode_rbnf import FormatPurpose
@@ -14,7 +14,7 @@ from speechkit.text.spoken.number_words import (
 )
 
 START = r"(?<![\d]|\d[.,](?=\d{3}(?!\d)))"
-"""Not in the middle of a number."""
+"""This holds anywhere but in the middle of a number."""
 WHOLE = r"""(?:
     [1-9]\d{0,2} (?: (?:,\d{3}){1,4}+ | (?:,\d\d){1,3},\d{3} | (?:[ ]\d{3}(?!\d)){1,4}+ ) (?!\d)
   | \d++
@@ -68,7 +68,7 @@ def after_oh(number: int) -> str:
 
 
 def digits(figure: str) -> str:
-    """One by one, with a pause where the figure has a gap, and in any long run."""
+    """The digits one by one, with a pause where the figure has a gap, and in any long run."""
     groups = regex.findall(r"\d+", figure)
     size = _DIGITS_IN_A_GROUP
     return ", ".join(
@@ -79,7 +79,7 @@ def digits(figure: str) -> str:
 
 
 def amount(figure: str) -> str:
-    """Anything that NUMBER matches."""
+    """The words for anything that NUMBER matches."""
     grouped, _, fraction = figure.partition(".")
     whole = regex.sub(r"\D", "", grouped)
     words = digits(whole) if is_read_by_digit(whole) or not whole else cardinal(int(whole))
@@ -93,6 +93,10 @@ def fraction(numerator: int, denominator: int, whole: str | None = None) -> str:
     else:
         words = f"{('an' if name[0] == 'e' else 'a') if whole else 'one'} {name}"
     return f"{amount(whole)} and {words}" if whole else words
+
+
+def with_prefix(word: str, is_present: object, words: str) -> str:
+    return f"{word} {words}" if is_present else words
 
 
 def plural(words: str) -> str:
@@ -135,7 +139,7 @@ def decade(found: Match) -> str | None:
 def written_fraction(found: Match) -> str | None:
     """A pair such as 120/80 or 24/7 is no fraction."""
     if found["sign"]:
-        above, below = map(int, unicodedata.normalize("NFKD", found["sign"]).split("⁄"))
+        above, below = map(int, normalize("NFKD", found["sign"]).split("⁄"))
     else:
         above, below = int(found["above"]), int(found["below"])
     if above >= below or not (below in _USUAL_DENOMINATORS or found[0][-1].isalpha()):
@@ -164,15 +168,13 @@ def score(found: Match) -> str:
     QUANTITY,
 )
 def power(found: Match) -> str:
-    exponent = "minus " * bool(found["minus"]) + amount(
-        unicodedata.normalize("NFKC", found["power"])
-    )
-    return f"{' times ' * bool(found['times'])}ten to the power of {exponent}"
+    exponent = with_prefix("minus", found["minus"], amount(normalize("NFKC", found["power"])))
+    return with_prefix(" times", found["times"], f"ten to the power of {exponent}")
 
 
 @rule(rf"(?<!\d) {NUMBER}", QUANTITY)
 def plain_number(found: Match) -> str:
-    """Whatever no other rule has taken."""
+    """Reads any number that no other rule has taken."""
     figure = found[0]
     if not figure.isdecimal():
         return amount(figure)

@@ -77,7 +77,7 @@ def _names_a_ruler(found: Match) -> bool:
 
 
 def _one(found: Match) -> str | None:
-    """It is far more often the pronoun: "the book I read", "tell Henry I left"."""
+    """Reads "I", which is far more often the pronoun: "the book I read", "tell Henry I left"."""
     if is_after(_AFTER_WAR, found):
         return "one"
     if not is_before(_NO_VERB_FOLLOWS, found):

@@ -14,7 +14,7 @@ _SIGNS = {
 
 
 def characters(text: str, _: str) -> str:
-    """With commas, since a voice reads a bare "A" as the article."""
+    """The characters with commas between, since a voice reads a bare "A" as the article."""
     return ", ".join(
         numbers.digits(each) if each.isdecimal() else _SIGNS.get(each, each.upper())
         for each in regex.findall(r"(?=\S)\X", text)
@@ -29,9 +29,9 @@ def _whole(text: str) -> int | None:
 def _cardinal(text: str, _: str) -> str | None:
     figure = text.lstrip("-−")
     if (whole := _whole(figure)) is not None:
-        return "minus " * (figure != text) + numbers.cardinal(whole)
+        return numbers.with_prefix("minus", figure != text, numbers.cardinal(whole))
     if regex.fullmatch(r"[\d,]*\.\d+", figure):
-        return "minus " * (figure != text) + numbers.amount(figure)
+        return numbers.with_prefix("minus", figure != text, numbers.amount(figure))
     return None
 
 
@@ -40,19 +40,19 @@ def _ordinal(text: str, _: str) -> str | None:
 
 
 def _digits(text: str, _: str) -> str | None:
-    """As a telephone number, but a sign and a decimal point count."""
+    """Reads digits as in a telephone number, but a sign and a decimal point count."""
     if not (found := regex.fullmatch(r"([-−]?)(\d+)(?:\.(\d+))?", text)):
         return _telephone(text, _)
     fraction = f" point {numbers.digits(found[3])}" if found[3] else ""
-    return "minus " * bool(found[1]) + numbers.digits(found[2]) + fraction
+    return numbers.with_prefix("minus", found[1], numbers.digits(found[2]) + fraction)
 
 
 def _time(text: str, _: str) -> str | None:
-    """Amazon's 1'21". The ordinary rules know a time of day."""
+    """Reads Amazon's durations, such as 1'21". The ordinary rules know a time of day."""
     if not (found := regex.fullmatch(r"(\d{1,4})'(\d\d?)\"", text)):
         return None
     spans = zip(map(int, found.groups()), ("minute", "second"), strict=True)
-    return " and ".join(f"{numbers.cardinal(n)} {unit}{'s' * (n != 1)}" for n, unit in spans)
+    return " and ".join(f"{numbers.cardinal(n)} {unit}{'' if n == 1 else 's'}" for n, unit in spans)
 
 
 def _telephone(text: str, _: str) -> str | None:

@@ -24,7 +24,7 @@ _ADDRESS = rf"""(?<![\w.+\-@]) (?:
 
 @rule(_ADDRESS)
 def address(found: Match) -> str:
-    """As people say one, without its "https://"."""
+    """Reads an address as people say it, without its "https://"."""
     text = regex.sub(r"(?i)^https?://|/$", "", found[0])
     return " ".join(map(_piece, regex.finditer(r"[\p{L}\p{M}']+|\d+|.", text)))
 
