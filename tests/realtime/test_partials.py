@@ -9,7 +9,8 @@ from scripts.test_data.corpus import trimmed
 from speechkit.core.priority import BACKGROUND
 from speechkit.core.transcript import Recognition, Segment
 from speechkit.text.scoring import word_error_rate
-from speechkit.transcribe.live import partials
+from speechkit.transcribe.live import live_recognizer
+from speechkit.transcribe.live.thresholds import PartialThresholds
 from tests.helpers import STORY, eventually, hiss, silence
 from tests.realtime.parts import HEARD, WORDS, calling
 
@@ -20,7 +21,8 @@ HEARD_SECONDS = 'speechkit_audio_seconds_total{task="transcribe"}'
 
 @pytest.fixture(autouse=True)
 def _as_on_a_quick_machine(monkeypatch):
-    monkeypatch.setattr(partials, "REST_FACTOR", 0)
+    eager = PartialThresholds(backoff_factor=0)
+    monkeypatch.setattr(live_recognizer, "PartialThresholds", lambda: eager)
 
 
 def talk(caller, samples, step=1.0):

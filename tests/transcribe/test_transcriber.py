@@ -1,14 +1,17 @@
 """The pipeline's guards, with real audio and VAD, and a recognizer that misbehaves on purpose."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from speechkit import SpeechKit
 from speechkit.audio.write.file_writer import AudioFileWriter
-from speechkit.core.errors import LimitError
+from speechkit.core.errors import LimitError, SpeechKitError
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.priority import Priority
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment
 from speechkit.models.whisper.checkpoint import WHISPER_RECOVERY
 from speechkit.runtime.lazy import Lazy
@@ -85,6 +88,21 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert 26 < covered(transcript) <= 28
     assert transcript.text.count("word") >= 54
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
+
+
+@pytest.mark.parametrize(
+    "thresholds", [RecoveryThresholds(), replace(WHISPER_RECOVERY, max_halvings=0)]
+)
+def test_a_model_s_own_thresholds_can_leave_a_window_whole(thresholds, listening, talk):
+    kit, recognizer = listening(lambda *_: Recognition((words_until(21),)))
+    recognizer.abilities = replace(recognizer.abilities, recovery_thresholds=thresholds)
+    assert covered(kit.transcribe(talk)) <= 21 and len(recognizer.calls) == 1
+
+
+def test_a_caller_cannot_set_how_word_times_are_used():
+    assert "word_times_use" not in TranscribeOptions.declared()
+    with pytest.raises(SpeechKitError, match="word_times_use is not one of"):
+        TranscribeOptions.of({"word_times_use": WordTimesUse.OPTIONAL})
 
 
 def test_a_window_that_may_not_be_retried_is_marked_as_cut_instead(listening, spoken):
