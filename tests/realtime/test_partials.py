@@ -113,7 +113,7 @@ def test_partial_results_give_way_to_other_work(listener, spoken, hearings, monk
     monkeypatch.setattr(piper, "_speak", blocked)
     other = kit.bridge.submit(kit.aspeak("Someone else is waiting."))
     try:
-        eventually(lambda: kit.runtime._live_recognizer().spare() == 0)
+        eventually(lambda: kit.runtime._live_recognizer().free_windows() == 0)
         talk(listener, speech)
         assert all(priority < BACKGROUND for _, priority in hearings)
     finally:
