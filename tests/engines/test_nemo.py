@@ -172,7 +172,7 @@ warnings.warn("ours")
         [sys.executable, "-c", program, tiny_nemo.path], capture_output=True, text=True, check=True
     )
     assert done.stdout == ""
-    assert done.stderr == "<string>:7: UserWarning: ours\n"
+    assert done.stderr == "<string>:9: UserWarning: ours\n"
 
 
 def spell(*pieces, starts=None):
