@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.models.vllm.engine import prepare_environment
 from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, RENAMED, family_name
 from speechkit.models.vllm_asr.on_vllm.classes import transcribing_class
@@ -167,7 +168,8 @@ def test_abilities_say_what_reaches_the_prompt(name, speech_model):
     assert abilities.translation == reached["to_language"]
     assert ("keywords" in abilities.hints) == reached["keywords"]
     assert abilities.diarization == name.startswith("MOSS")
-    assert {"en", "es", "fr"} <= {*abilities.languages} and not abilities.skips_speech
+    assert {"en", "es", "fr"} <= {*abilities.languages}
+    assert abilities.recovery_thresholds == RecoveryThresholds()
     assert any("cannot be told the language" in each for each in warnings) != reached["language"]
     assert any("takes no prompt" in each for each in prompt_warnings) != reached["prompt"]
     assert model.prompts.names_language == name.startswith("Qwen3-ASR")
