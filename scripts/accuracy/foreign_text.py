@@ -18,7 +18,7 @@ LANGUAGES = ("en", "pcm", "yo", "ig", "ha", "sw", "fr", "am", "tw", "wo", "zu", 
 
 
 def sentences(clone: Path, split: str) -> dict[str | None, list[str]]:
-    """By language, without repeats."""
+    """Each language's sentences, without repeats."""
     found: dict[str | None, set[str]] = defaultdict(set)
     for file in clone.glob(f"data/json_files/*/{split}.json"):
         with file.open(encoding="utf-8") as lines:
@@ -45,7 +45,7 @@ def main() -> None:
             f"voice. For an English voice, {right / len(texts):.1%} found and "
             f"{(len(texts) - answers.count(None) - right) / len(texts):.1%} given another language."
         )
-        for found, text in alarms * arguments.show:
+        for found, text in alarms if arguments.show else ():
             print(f"  {found}: {text}")
 
 

@@ -43,7 +43,8 @@ def main() -> None:
                     text, clip.samples, RATE
                 )
                 heard = kit.bridge.call(check)
-                seconds += [time.perf_counter() - started] * (kind == "right")
+                if kind == "right":
+                    seconds.append(time.perf_counter() - started)
                 tried[key := (kind, GROUPS.get(clip.language, "others"))] += 1
                 refused[key] += heard is not None
     for key in sorted(tried):

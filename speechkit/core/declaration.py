@@ -105,6 +105,7 @@ class Options:
         return {
             name: Option(field, list if TakesList in field.metadata else _kind(field.annotation))
             for name, field in cls.__pydantic_fields__.items()
+            if not field.exclude  # It is internal: no caller can give it, and no schema shows it.
         }
 
     @model_validator(mode="wrap")

@@ -9,7 +9,7 @@ from speechkit.core.options import SpeechOptions, TranscribeOptions
 from speechkit.core.protocols import ChatModel, Recognizer, SpeakerEncoder, Synthesizer
 from speechkit.core.speech_abilities import Voice
 
-Specialists: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
+RecognizersByLanguage: TypeAlias = Mapping[str, Callable[[], Awaitable[Recognizer]]]
 """The recognizers that were made for a language, by its code. Each loads when it is called for."""
 
 
@@ -36,7 +36,7 @@ class ChosenRecognizer:
     name: str
     is_listed: bool = False
     """The request named one of SPEECHKIT_MODELS."""
-    specialists: Specialists = field(default_factory=dict)
+    specialists: RecognizersByLanguage = field(default_factory=dict)
     warnings: Sequence[str] = ()
 
 

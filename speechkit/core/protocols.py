@@ -12,6 +12,7 @@ from speechkit.core.options import Sampling, SpeechOptions, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.speech import PartResult, Samples, SpeechPlan
 from speechkit.core.speech_abilities import SpeechAbilities
+from speechkit.core.thresholds import SpeakerThresholds, TurnEndThresholds
 from speechkit.core.transcript import Abilities, LanguageProbs, Recognition
 
 
@@ -105,12 +106,10 @@ class Recognizer(Engine, Protocol):
     """How many windows it decodes at once about as fast as one."""
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
-        """Transcribe up to its `window_seconds` of audio at RECOGNITION_RATE.
-
-        The options are within its abilities, and their languages are in its own codes.
-        """
+        """Transcribes up to `window_seconds` at RECOGNITION_RATE. The options are within its
+        abilities, and `language` and `to_language` are each one of its own codes, or None."""
 
 
 class EncodedWindow(Protocol):
@@ -121,10 +120,10 @@ class EncodedWindow(Protocol):
         """Whether `detect_parts` costs no encoding besides the window's own."""
 
     async def detect(self) -> LanguageProbs:
-        """The language of the whole. After `recognize` it costs little."""
+        """The language probabilities of the whole window. After `recognize` it costs little."""
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        """The language between each first sample and end."""
+        """The language probabilities of each span, which is a first sample and an end."""
 
     async def recognize(self, options: TranscribeOptions) -> Recognition: ...
 
@@ -135,31 +134,29 @@ class LanguageDetector(Protocol):
 
     @property
     def detects_languages(self) -> bool:
-        """False for a checkpoint that has only one."""
+        """Whether the checkpoint has several languages to tell apart."""
 
-    def hear(self, samples: Samples, priority: int) -> EncodedWindow: ...
+    def encode(self, samples: Samples, priority: Priority) -> EncodedWindow: ...
 
 
 class SpeakerEncoder(Engine, Protocol):
     """Tells voices apart."""
 
-    clip_seconds: float
-    """The length of clip that suits it."""
-    same_speaker: float
-    """The cosine above which two voices, each the mean of several clips, are one."""
+    thresholds: SpeakerThresholds
 
     async def embed(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         """A unit vector for each clip at RECOGNITION_RATE."""
 
 
 class TurnModel(Engine, Protocol):
-    """Hears whether a speaker who pauses has finished."""
+    """Tells whether a speaker who pauses has finished."""
 
-    heard_samples: int
-    """How much it takes of the end of a turn, at RECOGNITION_RATE."""
+    thresholds: TurnEndThresholds
+    context_samples: int
+    """How many samples it takes from the end of a turn, at RECOGNITION_RATE."""
 
-    async def finished(self, samples: Samples) -> float:
-        """The probability."""
+    async def end_probability(self, samples: Samples) -> float:
+        """The probability that the turn has ended."""
 
 
 class ChatModel(Protocol):

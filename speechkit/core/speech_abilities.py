@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from speechkit.core.option_values import ClonedVoice, ResolvedVoice
+from speechkit.core.thresholds import VerifyThresholds
 
 LEGACY_VOICE = "Eniola"
 """The legacy handler's default."""
@@ -41,6 +42,7 @@ class SpeechAbilities:
     """The handler gives it any name, and asks it to translate, since the legacy handler did."""
     models: tuple[str, ...] = ()
     """The Hub ids of these weights."""
+    verify_thresholds: VerifyThresholds = VerifyThresholds()
 
     @cached_property
     def languages(self) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ from speechkit.core.request_work import CountedThreads
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.transcript import FinishReason, Segment, Transcript
+from speechkit.core.version import version
 from speechkit.dub.casting import by_speaking_time
 from speechkit.dub.fitting import fitted
 from speechkit.dub.mix import REACH_SECONDS, Mix
@@ -141,7 +142,7 @@ class Dubber:
         yield DubProgress("transcribing")
         if journal:
             models = await asyncio.to_thread(journal.models.transcription)
-            facts = (await self._digest(file), options)
+            facts = (await self._digest(file), options, await asyncio.to_thread(version))
             result = await journal.recall(models, facts, _Transcribed)
         warnings = []
         while result is None:

@@ -193,7 +193,7 @@ class Runtime:
         with self.lease() as models:
             transcriber = await load_transcriber(models, self.settings, plain)
             await transcriber.transcribe(silence, plain)  # This stops at the VAD.
-            await transcriber.recognizer.recognize(silence, plain, priority=0)
+            await transcriber.recognizer.recognize(silence, plain, Priority())
 
     def _batch_room(self) -> int:
         recognizer = self.catalog.loaded_recognizer

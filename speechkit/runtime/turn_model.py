@@ -40,4 +40,6 @@ class OptionalTurnModel:
 def _load(name: str) -> TurnModel:
     from speechkit.models.smart_turn.model import SmartTurn
 
-    return SmartTurn(name)
+    model = SmartTurn(name)
+    logger.info("Loaded %s. Engine: onnxruntime. Device: CPU.", name)
+    return model

@@ -11,7 +11,7 @@ import numpy as np
 from speechkit.core.lease import Lease
 from speechkit.core.metrics import TaskMetrics, start_time
 from speechkit.core.options import SpeechOptions
-from speechkit.core.priority import Listener
+from speechkit.core.priority import PlaybackState
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.tracing import span
@@ -65,7 +65,7 @@ class SpeechTask:
         reader = self._reader(report, mode, allowance)
         started, seconds, metrics = start_time(), 0.0, self._metrics
         # A conversation was admitted when it opened, so its answers wait and are not refused.
-        caller = Listener.WAITING if mode.live_window else Listener.NEW
+        caller = PlaybackState.WAITING if mode.live_window else PlaybackState.NEW
         playback = Playback(caller, metrics.underruns.inc) if mode.is_live else None
         with self._lease() as models, span("speak") as traced:
             renderer = ScriptRenderer(

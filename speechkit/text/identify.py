@@ -14,7 +14,7 @@ from speechkit.text.languages import (
     READ_AS_ENGLISH,
     language_code,
     own_script,
-    telling_words,
+    words_without_names,
     written_language,
 )
 from speechkit.text.spoken.letters import ESPEAK_LANGUAGES
@@ -22,12 +22,12 @@ from speechkit.text.words import UNSPACED_LETTER
 
 WINDOWS, WINDOW_CHARACTERS = 8, 100
 MIN_WORDS = 4
-"""Different ones, without names, from which the identifier is believed."""
+"""The identifier is believed from this many different words, not counting names."""
 SHORT_WORDS = 20
 """Up to this many, marked letters can decide alone."""
 MAX_OWN_SHARE = 0.1
 MAX_CODE_SHARE = 0.04
-"""Signs of code for each word."""
+"""A text is code if it has more signs of code than this for each word."""
 
 # The identifier confuses these, or one's voice can read the other.
 _RELATIVES = (
@@ -59,7 +59,7 @@ def foreign_language(text: str, own: str) -> str | None:
     """
     own = "en" if own in READ_AS_ENGLISH else own
     sample = _prose(text)
-    if (found := _language(sample, own)) is None or found in _kin(own):
+    if (found := _language(sample, own)) is None or found in _related(own):
         return None
     # What is around a quotation has to be foreign too.
     around = _QUOTED.sub(" ", sample)
@@ -86,7 +86,7 @@ def _language(text: str, own: str) -> str | None:
     if not text.isascii() and (found := _by_script(text, own) or _by_marks(text, own)):
         return found
     # The identifier takes a language that it lacks for one that it has.
-    if own not in _identifier_codes() or (found := _identify(text, own)) in (None, *_kin(own)):
+    if own not in _identifier_codes() or (found := _identify(text, own)) in (None, *_related(own)):
         return None
     unnamed = NAME.sub(" ", text)
     words = {word for word in _WORD.findall(unnamed) if len(word) > 1 or word.isascii()}
@@ -99,7 +99,7 @@ def _language(text: str, own: str) -> str | None:
 
 
 def _by_script(text: str, own: str) -> str | None:
-    """Where hardly a letter is Latin or the voice's own, and there is more than a name."""
+    """The language by its script, if it is more than a name and hardly Latin or the voice's."""
     words = _WORD.findall(text)
     letters = "".join(words)
     foreign = regex.sub(rf"(?V1)[\p{{Latin}}\p{{Common}}{own_script(own)}]++", "", letters)
@@ -119,11 +119,11 @@ def _by_marks(text: str, own: str) -> str | None:
     if own not in ESPEAK_LANGUAGES or own == "vi":  # The voice's own may have those letters.
         return None
     words = _WORD.findall(text)
-    marked = sum(not word.isascii() for word in words)
+    marked = sum(1 for word in words if not word.isascii())
     if not 2 <= len(words) <= min(4 * marked, SHORT_WORDS):
         return None
     found = written_language(text)
-    if found in (None, *READ_AS_ENGLISH) or english_evidence(telling_words(text)):
+    if found in (None, *READ_AS_ENGLISH) or english_evidence(words_without_names(text)):
         return None
     clauses = _CLAUSE_END.split(text)
     if any(clause.isascii() and _WORD.search(clause) for clause in clauses):
@@ -139,20 +139,20 @@ def _has_share(text: str, own: str) -> bool:
     for clause in _CLAUSE_END.split(text):
         if len(words := _WORD.findall(clause.lower())) > 1 and (
             (own == "en" and 4 * english_evidence(words) >= len(words))
-            or _identify(clause, guesses=True) in _kin(own)
+            or _identify(clause, guesses=True) in _related(own)
         ):
             characters += len(clause)
     return characters > MAX_OWN_SHARE * len(text)
 
 
 @lru_cache(maxsize=64)
-def _kin(own: str) -> frozenset[str]:
+def _related(own: str) -> frozenset[str]:
     groups = (group.split() for group in _RELATIVES)
     return frozenset([own]).union(*(group for group in groups if own in group))
 
 
 def _identify(text: str, expected: str = "", guesses: bool = False) -> str | None:
-    """It leans towards the `expected` language. Unless it `guesses`, it has to be sure."""
+    """CLD2's answer, which leans towards `expected`. Unless it `guesses`, it has to be sure."""
     if (cld2 := _identifier()) is None:
         return None
     hint = {"hintLanguage": code} if (code := _identifier_codes().get(expected)) else {}
@@ -166,7 +166,7 @@ def _identify(text: str, expected: str = "", guesses: bool = False) -> str | Non
 
 @cache
 def _identifier_codes() -> dict[str, str]:
-    """Its code for each language that it knows."""
+    """CLD2's code for each language that it knows."""
     if (cld2 := _identifier()) is None:
         return {}
     codes = {code: code for name, code in cld2.LANGUAGES if name in cld2.DETECTED_LANGUAGES}

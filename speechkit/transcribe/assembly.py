@@ -1,15 +1,14 @@
-"""Puts what was heard into a transcript, in order of time."""
+"""Puts the recognized spans into a transcript, in order of time."""
 
 from bisect import insort
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import count, product
 from math import inf
-from string import ascii_uppercase
 
 from speechkit.core.transcript import Recognition, Segment, Transcript
-from speechkit.text.words import needs_space
-from speechkit.transcribe.passages import SpanResult
+from speechkit.text.words import space_between
+from speechkit.transcribe.diarize.turn_reader import speaker_letters
+from speechkit.transcribe.span_recognizer import SpanResult
 
 NEW_NAMES = (
     "The model names speakers within one window only, so after {start:.1f}s the same people get "
@@ -17,32 +16,33 @@ NEW_NAMES = (
 )
 
 
-class Assembly:
+class TranscriptAssembler:
     def __init__(self, transcript: Transcript, renames_speakers: bool) -> None:
-        """`renames_speakers` if their names are the recognizer's own labels."""
+        """With `renames_speakers`, the recognizer's own labels become A, B and so on."""
         self._transcript = transcript
         self._renames_speakers = renames_speakers
         self._waiting: list[Segment] = []
         self._names: dict[Hashable, str] = {}
+        self._unused_names = speaker_letters()
         self._named_windows: set[float] = set()
 
-    def add(self, heard: SpanResult) -> Iterator[Segment]:
+    def add(self, result: SpanResult) -> Iterator[Segment]:
         """The segments that are now final. One of a channel waits for the others to reach it."""
-        passage, window = heard.passage, heard.passage.window
+        span, window = result.span, result.span.window
         self._transcript.speech.setdefault(window.channel, []).extend(
             (window.start + start, window.start + end)
             for start, end in window.speech_between(0, window.duration)
         )
-        for recognition in heard.recognitions:
+        for recognition in result.recognitions:
             self._record(recognition)
-            language = passage.language or recognition.language
+            language = span.language or recognition.language
             for segment in recognition.segments:
                 segment = replace(segment, language=language, channel=window.channel)
                 if segment.channel is None:
                     self._waiting.append(segment)
                 else:
                     insort(self._waiting, segment, key=lambda each: each.start)
-        return self.release(inf if window.channel is None else passage.horizon)
+        return self.release(inf if window.channel is None else span.earliest_next_start)
 
     def release(self, until: float = inf) -> Iterator[Segment]:
         transcript = self._transcript
@@ -53,19 +53,20 @@ class Assembly:
             transcript.language = transcript.language or segment.language
             yield transcript.segments[-1]
 
-    def _record(self, heard: Recognition) -> None:
+    def _record(self, result: Recognition) -> None:
         transcript = self._transcript
-        transcript.prompt_tokens += heard.prompt_tokens
-        transcript.warnings += [text for text in heard.warnings if text not in transcript.warnings]
-        if heard.truncated:
+        transcript.prompt_tokens += result.prompt_tokens
+        transcript.warnings.add(*result.warnings)
+        transcript.may_lack_words |= result.may_lack_words
+        if result.truncated:
             transcript.finish_reason = "length"
-        if not heard.segments:
+        if not result.segments:
             return
-        if heard.language_probability is not None:
-            surest = max(heard.language_probability, transcript.language_probability or 0)
+        if result.language_probability is not None:
+            surest = max(result.language_probability, transcript.language_probability or 0)
             transcript.language_probability = surest
-        if heard.confidence is not None:
-            transcript.confidence = min(heard.confidence, transcript.confidence or 1)
+        if result.confidence is not None:
+            transcript.confidence = min(result.confidence, transcript.confidence or 1)
 
     def _named(self, segment: Segment) -> Segment:
         key: Hashable = segment.channel
@@ -75,14 +76,13 @@ class Assembly:
                 self._transcript.warnings.append(NEW_NAMES.format(start=segment.window_start))
             self._named_windows.add(segment.window_start)
         if key not in self._names:
-            names = ("".join(n) for size in count(1) for n in product(ascii_uppercase, repeat=size))
-            self._names[key] = next(name for name in names if name not in self._names.values())
+            self._names[key] = next(self._unused_names)
         return replace(segment, speaker=self._names[key])
 
 
 def _spaced(segment: Segment, before: str) -> Segment:
-    """With one space before it, unless it comes first or its script has none."""
-    space = " " if before and needs_space(before, segment.text.lstrip()) else ""
+    """The segment with one space before it, unless it comes first or its script has none."""
+    space = space_between(before, segment.text.lstrip())
     words = list(segment.words)
     if words:
         words[0] = replace(words[0], text=space + words[0].text.lstrip())

@@ -1,38 +1,39 @@
 """The recognizer for each language of one request, and the options as that one takes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from speechkit.core.errors import UnsupportedError
-from speechkit.core.lease import Specialists
-from speechkit.core.options import OptionalTiming, TranscribeOptions
+from speechkit.core.lease import RecognizersByLanguage
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.protocols import Recognizer
+from speechkit.core.warnings import Warnings
 from speechkit.text.languages import language_name
 from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     recognizer: Recognizer
     options: TranscribeOptions
 
 
-class Router:
-    """Making one refuses a request that cannot be met."""
+class LanguageRouter:
+    """Chooses each language's recognizer. Making one refuses a request that cannot be met."""
 
     def __init__(
         self,
         recognizer: Recognizer,
-        specialists: Specialists,
+        by_language: RecognizersByLanguage,
         options: TranscribeOptions,
-        warnings: list[str],
+        warnings: Warnings,
     ) -> None:
-        self._specialists = specialists
+        self._by_language = by_language
         self._options = options
         self._warnings = warnings
         self._known = recognizer.abilities.languages or ()
-        self.favoured = [find_language(code, self._known) or code for code in specialists]
+        self.preferred = [find_language(code, self._known) or code for code in by_language]
         self.allowed = [*dict.fromkeys(self._code(each, recognizer) for each in options.languages)]
-        """In the main recognizer's codes, where it has them."""
+        """The request's languages, in the main recognizer's codes where it has them."""
         self.main = self._route(recognizer, self.allowed[0] if len(self.allowed) == 1 else None)
         self._routes: dict[str | None, Route] = {None: self.main}
 
@@ -42,30 +43,26 @@ class Router:
         return self._routes[language]
 
     def _code(self, language: str, recognizer: Recognizer) -> str:
-        return find_language(language, self.favoured) or own_code(language, recognizer.abilities)
+        return find_language(language, self.preferred) or own_code(language, recognizer.abilities)
 
     async def _choose(self, language: str) -> Route:
         main = self.main.recognizer
-        if made_for := find_language(language, self._specialists):
+        if made_for := find_language(language, self._by_language):
             try:
-                return self._route(await self._specialists[made_for](), made_for)
+                return self._route(await self._by_language[made_for](), made_for)
             except UnsupportedError as error:
                 if self._known and language not in self._known:
                     raise
                 name = language_name(language)
-                self._warn(f"The recognizer for {name} was not used for it. {error}")
+                self._warnings.add(f"The recognizer for {name} was not used for it. {error}")
         # A model may report a language that it cannot be asked for.
         return self._route(main, language if not self._known or language in self._known else None)
 
     def _route(self, recognizer: Recognizer, language: str | None) -> Route:
         options = replace(self._options, language=language)
-        if isinstance(options, OptionalTiming) and not recognizer.abilities.word_times:
+        is_optional = options.word_times_use is not WordTimesUse.REQUIRED
+        if is_optional and not recognizer.abilities.word_times:
             options = replace(options, word_times=False)
         options = fit_options(options, recognizer.abilities)
-        for note in ignored_hints(self._options, recognizer.abilities):
-            self._warn(note)
+        self._warnings.add(*ignored_hints(self._options, recognizer.abilities))
         return Route(recognizer, options)
-
-    def _warn(self, note: str) -> None:
-        if note not in self._warnings:
-            self._warnings.append(note)

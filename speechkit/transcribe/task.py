@@ -9,7 +9,7 @@ from speechkit.core.batcher import jobs_in_process
 from speechkit.core.lease import Lease, Models
 from speechkit.core.metrics import TaskMetrics, start_time
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.priority import SPARE
+from speechkit.core.priority import BACKGROUND, Priority
 from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.tracing import span
@@ -93,18 +93,18 @@ class TranscriptionTask:
         return follow(audio, recognizer, self._settings.max_turn_seconds)
 
     def live_recognizer(self) -> LiveRecognizer:
-        async def hear(
-            samples: Samples, options: TranscribeOptions, before: str | None, is_partial: bool
+        async def decode(
+            samples: Samples, options: TranscribeOptions, before: str | None, priority: Priority
         ) -> Transcript:
             transcript = Transcript()
-            async for _ in self._segments(samples, options, transcript, before, is_partial):
+            async for _ in self._segments(samples, options, transcript, before, priority):
                 pass
             return transcript
 
-        def spare() -> int:
+        def free_windows() -> int:
             return self._batch_room() - max(self.running, jobs_in_process())
 
-        recognizer = LiveRecognizer(hear, spare, self._count)
+        recognizer = LiveRecognizer(decode, free_windows, self._count)
         recognizer.gives_partials = self._settings.partial_transcripts
         return recognizer
 
@@ -114,12 +114,12 @@ class TranscriptionTask:
         options: TranscribeOptions,
         transcript: Transcript,
         language_before: str | None = None,
-        is_partial: bool = False,
+        priority: Priority | None = None,
     ) -> AsyncGenerator[Segment, None]:
-        started, priority = start_time(), SPARE if is_partial else 0
+        started, is_partial = start_time(), priority is not None and priority.value == BACKGROUND
         with self._lease() as models, span("transcribe") as traced:
             transcriber, options = await self.prepare(models, options)
-            transcript.warnings += transcriber.chosen.warnings
+            transcript.warnings.add(*transcriber.chosen.warnings)
             traced.set(model=transcriber.chosen.name, partial=is_partial or None)
             options = replace(options, model=None)
             recognize = partial(

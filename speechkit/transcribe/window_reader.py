@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.source import AudioBlock, AudioSource
 from speechkit.audio.read.tracks import TrackChoice
+from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.errors import LimitError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.channels.splitter import Splitter
-from speechkit.transcribe.channels.survey import ChannelStats
-from speechkit.transcribe.timeline import stretches
+from speechkit.transcribe.channels.splitter import ChannelSplitter
+from speechkit.transcribe.channels.stats import ChannelStats
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
@@ -26,7 +28,10 @@ Recording = AudioSource | Samples
 """A file, or samples at RECOGNITION_RATE."""
 
 BLOCK_SAMPLES = 10 * RECOGNITION_RATE
-_LOUDEST = 2**15
+LONG_GAP_SECONDS = 10
+"""A shorter gap is filled with silence. A longer one is skipped, and so costs nothing."""
+_LEAD_IN_SECONDS = 1
+_MAX_AMPLITUDE = 2**15
 """A float file may hold any number, and the squares of larger ones could overflow."""
 
 
@@ -37,8 +42,9 @@ class WindowReader:
         self,
         source: Recording,
         settings: Settings,
-        options: TranscribeOptions = TranscribeOptions(),  # noqa: B008
-        size: WindowSize = WindowSize(),  # noqa: B008
+        options: TranscribeOptions = TranscribeOptions(),
+        size: WindowSize = WindowSize(),
+        thresholds: ChannelThresholds = ChannelThresholds(),
     ) -> None:
         self.seconds_read = 0.0
         self.declared_seconds: float | None = None
@@ -46,7 +52,7 @@ class WindowReader:
         self._max_seconds = settings.max_audio_seconds
         self._max_channels = settings.max_split_channels
         self._options = options
-        self._size = size
+        self._size, self._limits = size, thresholds
         self._steps = self._windows(source)
         self._busy = threading.Lock()
 
@@ -79,15 +85,16 @@ class WindowReader:
         with AudioReader(source, track, self._max_seconds, follows_clock=True) as reader:
             self.declared_seconds = reader.declared_seconds
             self._check(reader.declared_seconds or 0, "is")
-            is_split = yield from self._splits(reader, track)
-            for first_frame, native in stretches(reader.timeline(), self._advance):
+            is_split, count = (yield from self._splits(reader, track)), reader.channels
+            for first, placed in groupby(self._placed(reader), lambda pair: pair[0]):
+                native = (block for _, block in placed)
                 if is_split:
                     is_forced = self._options.channels == "split"
-                    splitter = Splitter(self._size, first_frame, reader.channels, is_forced)
-                    yield from _cut(splitter, _apart(native, reader.channels), (reader.channels,))
+                    splitter = ChannelSplitter(self._size, first, count, is_forced, self._limits)
+                    yield from _cut(splitter, _unmixed(native, count), (count,))
                 else:
                     mixed = (frames[:, 0] for frames in _resampled(downmix(native)))
-                    yield from _cut(Windower(self._size, first_frame), mixed, ())
+                    yield from _cut(Windower(self._size, first), mixed, ())
             self.warnings += reader.warnings
 
     def _splits(
@@ -108,19 +115,35 @@ class WindowReader:
             return False
         if mode == "split":
             return True
-        survey, seconds = ChannelStats(count), 0.0
+        stats, seconds = ChannelStats(count, self._limits), 0.0
         with AudioReader(reader.file, track, self._max_seconds) as ahead:
-            for frames in _apart(ahead.frames(), count):
+            for frames in _unmixed(ahead.frames(), count):
                 self._check(seconds := seconds + len(frames) / RECOGNITION_RATE, "is at least")
-                survey.push(frames)
-                if survey.is_settled:
+                stats.push(frames)
+                if stats.is_decided:
                     break
                 yield []
-        return survey.differ
+        return stats.differ
 
-    def _advance(self, seconds: float, gaps: float) -> None:
-        self.seconds_read = seconds
-        self._check(seconds, "is at least", gaps)
+    def _placed(self, reader: AudioReader) -> Iterator[tuple[int, AudioBlock]]:
+        """Each block, with the first frame of the stretch between long gaps that it is in."""
+        first_frame = rate = count = 0
+        base = gaps = 0.0
+        for gap, block in reader.timeline():
+            if gap or block.rate != rate:
+                # Whole samples are counted, as a sum of fractions would drift over a limit.
+                base, rate, count = base + gap + count / (rate or 1), block.rate, 0
+                gaps += gap
+            count += len(block.frames)
+            self.seconds_read = base + count / rate
+            self._check(self.seconds_read, "is at least", gaps)
+            if gap > LONG_GAP_SECONDS:
+                first_frame = int((base - _LEAD_IN_SECONDS) / FRAME_SECONDS)
+                gap = base - first_frame * FRAME_SECONDS
+            if gap:
+                silence = np.zeros((round(gap * rate), block.frames.shape[1]), np.float32)
+                yield first_frame, AudioBlock(silence, rate)
+            yield first_frame, block
 
     def _check(self, seconds: float, verb: str, gaps: float = 0) -> None:
         if seconds > self._max_seconds:
@@ -133,7 +156,7 @@ class WindowReader:
 
 
 def _cut(
-    cutter: Windower | Splitter, blocks: Iterable[Samples], shape: tuple[int, ...]
+    cutter: Windower | ChannelSplitter, blocks: Iterable[Samples], shape: tuple[int, ...]
 ) -> Iterator[list[Window]]:
     """A short block waits for the next, as it may be the last."""
     short = np.empty((0, *shape), np.float32)
@@ -148,14 +171,14 @@ def _resampled(native: Iterable[AudioBlock]) -> Iterator[Samples]:
     return at_rate(gathered(native, 1), RECOGNITION_RATE)
 
 
-def _apart(native: Iterable[AudioBlock], channels: int) -> Iterator[Samples]:
+def _unmixed(native: Iterable[AudioBlock], channels: int) -> Iterator[Samples]:
     fitted = (AudioBlock(_fit(frames, channels), RECOGNITION_RATE) for frames in _resampled(native))
     return (block.frames for block in gathered(fitted, BLOCK_SAMPLES / RECOGNITION_RATE))
 
 
 def _fit(frames: Samples, channels: int) -> Samples:
     """The layout can change in mid-stream. Extra channels then join the last."""
-    frames = frames.clip(-_LOUDEST, _LOUDEST)
+    frames = frames.clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
     if frames.shape[1] > channels:
         return np.column_stack([frames[:, : channels - 1], frames[:, channels - 1 :].sum(axis=1)])
     return np.pad(frames, ((0, 0), (0, channels - frames.shape[1])))

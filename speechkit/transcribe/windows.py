@@ -8,27 +8,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from speechkit.audio.vad import FRAME, FRAME_SECONDS, LEVEL, VoiceDetector
+from speechkit.audio.levels import frame_levels, quietest_frame
+from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector, frames_in
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
 
-
-def _frames(seconds: float) -> int:
-    return round(seconds / FRAME_SECONDS)
-
-
-THRESHOLD = 0.35
-"""Below Silero's usual 0.5: a missed word costs more than a window with nothing in it."""
+VAD_PROBABILITY = 0.35
+"""This is below Silero's usual 0.5, as a missed word costs more than an empty window."""
 MAX_GAIN = 50.0
-MARGIN = _frames(0.4)
-"""Kept around speech, for the soft sounds that the detector misses."""
-LONG_PAUSE = _frames(2.0)
-"""Always ends a window. Recognizers invent words in silence, and lose their timing."""
-LATEST_ONSET = _frames(0.3)
-CLEAR_PAUSE = _frames(0.5)
-SENTENCE_PAUSE = _frames(0.35)
+MARGIN_FRAMES = frames_in(0.4)
+"""This much is kept around speech, for the soft sounds that the detector misses."""
+LONG_PAUSE_FRAMES = frames_in(2.0)
+"""Such a pause always ends a window. Recognizers invent words in silence, and lose their timing."""
+ONSET_DELAY_FRAMES = frames_in(0.3)
+CLEAR_PAUSE_FRAMES = frames_in(0.5)
+SENTENCE_PAUSE_FRAMES = frames_in(0.35)
 SHORT_WINDOW_SECONDS = 15
-LEAST_SPEECH = _frames(0.1)
+MIN_SPEECH_FRAMES = frames_in(0.1)
 """Anything shorter is a click."""
 
 
@@ -36,6 +32,12 @@ def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """The start and the end of each run of true flags."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def quietest_gap(samples: Samples) -> int:
+    """The frame at which to cut speech that has no pause."""
+    # Four frames are summed, so that the closure of a consonant is not taken for a gap.
+    return quietest_frame(frame_levels(samples, FRAME) ** 2, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,6 @@ class Window:
     is_speech: NDArray[np.bool_]
     speaker: str | None = None
     channel: int | None = None
-    """From 0, if the channels are transcribed apart."""
 
     @property
     def start(self) -> float:
@@ -59,7 +60,7 @@ class Window:
 
     @property
     def has_speech(self) -> bool:
-        return bool(self.is_speech.sum() >= LEAST_SPEECH)
+        return bool(self.is_speech.sum() >= MIN_SPEECH_FRAMES)
 
     def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches of speech within these times, all counted from the window's start."""
@@ -71,13 +72,17 @@ class Window:
     def speech_seconds(self, start: float, end: float) -> float:
         return sum(b - a for a, b in self.speech_between(start, end))
 
+    def levels(self) -> Samples:
+        """The level of each whole frame."""
+        return frame_levels(self.samples[: len(self.samples) // FRAME * FRAME], FRAME)
+
     def levelled(self) -> Samples:
-        """The samples with quiet stretches of speech raised. Beside loud ones they go unheard."""
+        """The samples with quiet stretches of speech raised. Beside loud ones they are missed."""
         points, gains = [], []
         for start, end in runs(self.is_speech):
             peak = float(np.abs(self.samples[start * FRAME : end * FRAME]).max())
             points += [start * FRAME, end * FRAME]
-            gains += [max(1, LEVEL / max(peak, LEVEL / MAX_GAIN))] * 2
+            gains += [max(1, TARGET_PEAK / max(peak, TARGET_PEAK / MAX_GAIN))] * 2
         if max(gains, default=1) == 1:
             return self.samples
         raised = self.samples * np.interp(np.arange(len(self.samples)), points, gains)
@@ -86,7 +91,7 @@ class Window:
     def inner_pauses(self) -> list[tuple[int, int]]:
         """The frames of each pause that could part two sentences."""
         speech = pairwise(runs(self.is_speech))
-        return [(a[1], b[0]) for a, b in speech if b[0] - a[1] >= SENTENCE_PAUSE]
+        return [(a[1], b[0]) for a, b in speech if b[0] - a[1] >= SENTENCE_PAUSE_FRAMES]
 
     def halves(self) -> list[Self]:
         count = len(self.is_speech)
@@ -105,12 +110,11 @@ class Window:
     def best_cut(self, earliest: int, latest: int) -> int:
         """The middle of the clearest pause, the later the better; else the quietest moment."""
         if pauses := runs(~self.is_speech[earliest:latest]):
-            start, end = max(pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE), run[0]))
+            start, end = max(
+                pauses, key=lambda run: (min(run[1] - run[0], CLEAR_PAUSE_FRAMES), run[0])
+            )
             return earliest + (start + end) // 2
-        frames = self.samples[earliest * FRAME : latest * FRAME].reshape(-1, FRAME)
-        # Over four frames, so that the closure of a consonant is not taken for a gap.
-        loudness = np.convolve(frames.var(axis=1), np.ones(4), mode="valid")
-        return earliest + int(loudness.argmin()) + 2
+        return earliest + quietest_gap(self.samples[earliest * FRAME : latest * FRAME])
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,7 @@ class WindowSize:
 
 
 class Windower:
-    """Holds little more than one window, however long the stream."""
+    """Cuts a stream into windows, and holds little more than one, however long the stream."""
 
     def __init__(
         self,
@@ -130,7 +134,7 @@ class Windower:
         channel: int | None = None,
     ) -> None:
         self._size = size
-        self._detector = VoiceDetector(THRESHOLD, MAX_GAIN)
+        self._detector = VoiceDetector(VAD_PROBABILITY, MAX_GAIN)
         nothing = np.empty(0, np.float32)
         self._held = Window(first_frame, nothing, np.empty(0, np.bool_), channel=channel)
 
@@ -159,17 +163,17 @@ class Windower:
     def _next_end(self, final: bool) -> int | None:
         """Drops leading silence, and says where the first window ends if that is known yet."""
         flags = self._held.is_speech
-        self._drop(max(0, (int(flags.argmax()) if flags.any() else len(flags)) - MARGIN))
+        self._drop(max(0, (int(flags.argmax()) if flags.any() else len(flags)) - MARGIN_FRAMES))
         flags = self._held.is_speech
         speech = runs(flags)
         if not speech:
             return None
         longest = int(self._size.seconds / FRAME_SECONDS)
-        pause = LONG_PAUSE if self._size.ends_at_pauses else longest
-        following = [start for start, _ in speech[1:]] + [len(flags) + final * pause]
+        pause = LONG_PAUSE_FRAMES if self._size.ends_at_pauses else longest
+        following = [start for start, _ in speech[1:]] + [len(flags) + (pause if final else 0)]
         for (_, end), resumes in zip(speech, following, strict=True):
             if end <= longest and resumes - end >= pause:
-                return min(end + MARGIN, longest, len(flags))
+                return min(end + MARGIN_FRAMES, longest, len(flags))
         if speech[-1][1] > longest:
             return self._held.best_cut(longest * 6 // 10, longest)
         return None
@@ -177,12 +181,10 @@ class Windower:
 
 def _with_onsets(window: Window) -> Window:
     """After a silence the detector wakes late, so each start moves back to where the sound does."""
-    whole_frames = window.samples[: len(window.samples) // FRAME * FRAME]
-    loudness = whole_frames.reshape(-1, FRAME).std(axis=1)
-    flags = window.is_speech.copy()
+    loudness, flags = window.levels(), window.is_speech.copy()
     for start, _ in runs(window.is_speech[: len(loudness)]):
-        audible = max(0.1 * loudness[start : start + LATEST_ONSET].max(), 3 * loudness.min())
-        for frame in range(start - 1, max(-1, start - 1 - LATEST_ONSET), -1):
+        audible = max(0.1 * loudness[start : start + ONSET_DELAY_FRAMES].max(), 3 * loudness.min())
+        for frame in range(start - 1, max(-1, start - 1 - ONSET_DELAY_FRAMES), -1):
             if loudness[frame] <= audible:
                 break
             flags[frame] = True

@@ -11,6 +11,7 @@ from speechkit import SpeechKitError
 from speechkit.audio.pitch import median_pitch
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import NoSpeakerEncoderError
+from speechkit.core.priority import Priority
 from speechkit.dub.references import LONGEST_SECONDS
 from speechkit.models.orpheus.prompts import voice_length
 from speechkit.runtime.lazy import Lazy
@@ -254,7 +255,7 @@ def test_a_stopped_dub_goes_on_without_asking_any_model_twice(
 
     recognizer = kit.runtime.catalog.loaded_recognizer
     for name in ("detect", "detect_parts", "recognize"):
-        monkeypatch.setattr(type(recognizer.hear(silence(1), 0)), name, forbidden)
+        monkeypatch.setattr(type(recognizer.encode(silence(1), Priority())), name, forbidden)
     monkeypatch.setattr(recognizer, "recognize", forbidden)
     monkeypatch.setattr(kit.runtime.catalog.speaker_encoder.loaded, "embed", forbidden)
     engine.inner.script, chat.requests = usual, []

@@ -1,6 +1,7 @@
 """The pipeline's guards, with real audio and VAD, and a recognizer that misbehaves on purpose."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +9,24 @@ import pytest
 from scripts.test_models.stand_ins import load_stand_in
 from speechkit import SpeechKit
 from speechkit.audio.write.file_writer import AudioFileWriter
-from speechkit.core.errors import LimitError
+from speechkit.core.errors import LimitError, SpeechKitError
+from speechkit.core.options import TranscribeOptions, WordTimesUse
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment
+from speechkit.models.whisper.checkpoint import WHISPER_RECOVERY
 from tests.helpers import STORY, silence, wav16
 
 
 class Scripted(Recognizer):
     abilities = Abilities(
-        "Scripted", ("en", "zh"), ("en",), False, decoding_options=True, skips_speech=True
+        "Scripted",
+        ("en", "zh"),
+        ("en",),
+        False,
+        decoding_options=True,
+        recovery_thresholds=WHISPER_RECOVERY,
     )
     parallel_windows = 4
 
@@ -81,13 +91,29 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
-def test_a_quick_hearing_is_marked_as_cut_instead(listening, spoken):
+@pytest.mark.parametrize(
+    "thresholds", [RecoveryThresholds(), replace(WHISPER_RECOVERY, max_halvings=0)]
+)
+def test_a_model_s_own_thresholds_can_leave_a_window_whole(thresholds, listening, talk):
+    kit, recognizer = listening(lambda *_: Recognition((words_until(21),)))
+    recognizer.abilities = replace(recognizer.abilities, recovery_thresholds=thresholds)
+    assert covered(kit.transcribe(talk)) <= 21 and len(recognizer.calls) == 1
+
+
+def test_a_caller_cannot_set_how_word_times_are_used():
+    assert "word_times_use" not in TranscribeOptions.declared()
+    with pytest.raises(SpeechKitError, match="word_times_use is not one of"):
+        TranscribeOptions.of({"word_times_use": WordTimesUse.OPTIONAL})
+
+
+def test_a_window_that_may_not_be_retried_is_marked_as_cut_instead(listening, spoken):
     kit, recognizer = listening(lambda s, _: Recognition((Segment(" The end.", 0, s),)))
     samples = np.concatenate([spoken(text) for text in STORY[:2]])
     heard = kit.bridge.call(
-        kit.runtime.transcription.live_recognizer().hear(samples, is_partial=True)
+        kit.runtime.transcription.live_recognizer().decode(samples, Priority(may_retry=False))
     )
     assert (heard.finish_reason, len(recognizer.calls)) == ("length", 1)
+    assert heard.may_lack_words and heard.confidence is None
 
 
 def test_a_loop_that_halving_cannot_end_is_cut_and_reported(listening, spoken):

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.models.vllm.engine import prepare_environment
 from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, RENAMED, family_name
 from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
@@ -167,7 +168,8 @@ def test_abilities_say_what_reaches_the_prompt(name, speech_model):
     assert abilities.translation == reached["to_language"]
     assert ("keywords" in abilities.hints) == reached["keywords"]
     assert abilities.diarization == name.startswith("MOSS")
-    assert {"en", "es", "fr"} <= {*abilities.languages} and not abilities.skips_speech
+    assert {"en", "es", "fr"} <= {*abilities.languages}
+    assert abilities.recovery_thresholds == RecoveryThresholds()
     assert any("cannot be told the language" in each for each in warnings) != reached["language"]
     assert any("takes no prompt" in each for each in prompt_warnings) != reached["prompt"]
     assert model.prompts.names_language == name.startswith("Qwen3-ASR")
@@ -195,7 +197,7 @@ def test_a_model_that_must_be_told_the_language_says_what_it_assumed(speech_mode
 
 def test_the_checkpoint_says_which_languages_are_served(speech_model):
     named = speech_model("Qwen3-ASR", support_languages=["Chinese", "English", "Filipino"])
-    assert named.abilities("", 30, ("yo",)).served_languages == ("zh", "en", "tl")
+    assert named.abilities("", 30, ("yo",)).supported_languages == ("zh", "en", "tl")
     assert prompt_of(named, language="tl")[0].endswith("language Filipino<asr_text>")
     tuned = speech_model("Voxtral").abilities("", 30, ("yo", "ig"))
     assert tuned.trusted_languages == ("yo", "ig")

@@ -26,7 +26,7 @@ _STATE_THEIR_DURATION = {"ape", "asf", "avi", "caf", "flac", "matroska", "mov", 
 _HAVE_TIMESTAMPS = {"asf", "avi", "flac", "flv", "matroska", "mov", "mpeg", "mpegts", "ogg", "rm"}
 # Unless they are live. The others start at any value.
 _COUNT_FROM_ZERO = {"asf", "matroska", "mov"}
-_LONGEST_LEAD_IN = 60
+_MAX_LEAD_IN_SECONDS = 60
 """A video with no picture or sound for this long was taken from the middle of a stream."""
 _LONGEST_PACKET_SECONDS = 1
 # PyAV raises IndexError when a track appears that the header did not list.
@@ -50,7 +50,7 @@ def find_origin(container: InputContainer) -> float:
     streams = container.streams
     starts = (_start(stream) for stream in (*streams.video, *streams.audio))
     first = min((start for start in starts if start is not None), default=0.0)
-    is_excerpt = first > _LONGEST_LEAD_IN and any(map(_start, streams.video))
+    is_excerpt = first > _MAX_LEAD_IN_SECONDS and any(map(_start, streams.video))
     is_finished = container.format.name.split(",")[0] in _COUNT_FROM_ZERO and container.duration
     return 0.0 if is_finished and not is_excerpt else first
 
@@ -84,7 +84,7 @@ class FfmpegDecoder:
         )
 
     def holds_more_than(self, seconds: float) -> bool:
-        """By its packets, for one wrong timestamp makes a header's figure huge. Decodes nothing."""
+        """Whether its packets last longer. One wrong timestamp makes a header's figure huge."""
         with open_container(FileView(self._file)) as container, suppress(*DEMUX_ERRORS):
             unit = float(self._stream.time_base or 0)
             for packet in container.demux(streams=self._stream.index):
@@ -141,20 +141,19 @@ def decode_packets(
             decoded += len(frames)
             yield from frames
     except DEMUX_ERRORS:
-        damaged += not decoded
+        damaged += 0 if decoded else 1
         warnings.append(_REST_NOT_READ)
     if damaged and not decoded:
         raise UnreadableAudioError("it is damaged, and no part of it could be decoded")
     if damaged:
-        warnings.append(
-            LossWarning(f"Skipped {damaged} damaged audio packet{'s' * (damaged > 1)}.")
-        )
+        noun = "packets" if damaged > 1 else "packet"
+        warnings.append(LossWarning(f"Skipped {damaged} damaged audio {noun}."))
 
 
 def float_blocks(
     decoded: Iterable[av.AudioFrame], origin: float | None = None
 ) -> Iterator[AudioBlock]:
-    """With an `origin`, they have their times from it."""
+    """The frames as blocks of floats. With an `origin`, they have their times from it."""
     # Rate and layout can change in mid-stream, as in files joined end to end.
     kinds = itertools.groupby(decoded, lambda f: (f.sample_rate, f.format.name, f.layout.name))
     for (rate, *_), frames in kinds:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from speechkit.audio.levels import frame_levels
 from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.downmix import downmix
@@ -21,7 +22,7 @@ from speechkit.core.speech import Samples
 MIN_SECONDS = 0.2
 _SILENCE_RMS = 10 ** (-60 / 20)
 _WINDOW_SECONDS = 0.02
-_OPPOSED = -0.8
+_OPPOSED_CORRELATION = -0.8
 """Spaced microphones stay above this correlation."""
 _INVALID = "Reference audio is empty or contains invalid samples."
 
@@ -54,7 +55,7 @@ def read_reference(
 
 def _read_within(reader: AudioReader, max_seconds: float) -> Samples:
     # The channels are judged once, on the whole clip, so that ordinary stereo is its plain mean.
-    mixed = downmix(_within(reader, max_seconds), _OPPOSED, max_seconds + 1)
+    mixed = downmix(_within(reader, max_seconds), _OPPOSED_CORRELATION, max_seconds + 1)
     if not (blocks := list(at_rate(mixed, reader.sample_rate))):
         raise InvalidRequestError(_INVALID)
     return np.concatenate(blocks)[:, 0]
@@ -77,7 +78,6 @@ def _length_over(limit: float, declared_seconds: float | None) -> str:
 
 
 def _loudest_rms(samples: Samples, sample_rate: int) -> float:
-    size = round(sample_rate * _WINDOW_SECONDS)
-    windows = np.pad(samples, (0, -len(samples) % size), mode="edge").reshape(-1, size)
-    # The deviation is the level without each window's DC offset.
-    return float(windows.std(axis=1, dtype=np.float64).max())
+    # A DC offset would make a step where zeros fill the last frame, and float32 could overflow.
+    centred = samples.astype(np.float64) - samples[-1]
+    return float(frame_levels(centred, round(sample_rate * _WINDOW_SECONDS)).max())

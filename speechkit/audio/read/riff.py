@@ -16,7 +16,7 @@ _TAGS = re.compile(rb"LIST.{4}(INFO|adtl)|(id3|ID3) .{4}ID3|APETAGEX", re.DOTALL
 _NOT_ZERO = re.compile(rb"[^\x00]")
 _ID3V1_BYTES = 128
 _TAG_SEARCH_BYTES = 1 << 20
-_SCRAP_BYTES = 1024
+_STRAY_BYTES = 1024
 """Fewer stray bytes than this hold no word."""
 
 
@@ -41,7 +41,7 @@ def first_riff(file: FileView, max_seconds: float) -> FileSection:
         return FileSection(FileView(file, 0, end), end)
     last = file.find(_TAGS, max(start + size, end - _TAG_SEARCH_BYTES), end)
     last = min(last, end, start + PLACEHOLDER_SIZE - 1)
-    if last - start - size < _SCRAP_BYTES or file.find(_NOT_ZERO, start + size, last) >= last:
+    if last - start - size < _STRAY_BYTES or file.find(_NOT_ZERO, start + size, last) >= last:
         return FileSection(FileView(file, 0, end), end)
     view = FileView(file, 0, last, (position + 4, (last - start).to_bytes(4, order)))
     return FileSection(
@@ -53,12 +53,12 @@ def _chunk_end(file: FileView, position: int, order: _ByteOrder) -> int:
     size = int.from_bytes(file.at(position + 4, 4), order)
     end = position + 8 + size
     # An odd size should be followed by a byte of padding, which some programs leave out.
-    return end + (size % 2 and file.at(end, 1) == b"\0")
+    return end + 1 if size % 2 and file.at(end, 1) == b"\0" else end
 
 
 def _end_of_trailers(file: FileView, position: int, padding: int, order: _ByteOrder) -> int | None:
     """Where the file ends or another starts, if only chunks and tags lie between."""
-    position += padding and file.at(position, 1) == b"\0"
+    position += padding if file.at(position, 1) == b"\0" else 0
     while position < file.size:
         after_tag = after_id3(file, position)
         if looks_like_audio(file.at(after_tag, HEAD_BYTES)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import av
 import soundfile
 
-from speechkit.audio.read.clock import TOLERANCE
+from speechkit.audio.read.clock import TOLERANCE_SECONDS
 from speechkit.audio.read.ffmpeg_decoder import open_container
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import (
@@ -48,21 +48,21 @@ class SndfileDecoder:
         self.declared_seconds = self._declared_seconds()
 
     def reads_everything(self) -> bool:
-        """False where libsndfile would stop early and report nothing."""
+        """Whether libsndfile reads all of it. It can stop early and report nothing."""
         if self._is_mp3:
             trimmed = 0 if self._length_is_guessed else _MP3_TRIMMED_SAMPLES
             return self._is_uniform_mp3((self._sound.frames + trimmed) / self.sample_rate)
         return bool(self._sound.frames)
 
     def keeps_time(self) -> bool:
-        """False where there are timestamps that jump, which libsndfile would not follow."""
+        """Whether its timestamps never jump. libsndfile would not follow a jump."""
         if self._sound.format != "OGG":
             return True
         expected = None
         try:
             with open_container(FileView(self._file)) as container:
                 stream = container.streams.audio[0]
-                tolerance = TOLERANCE / float(stream.time_base or 1)
+                tolerance = TOLERANCE_SECONDS / float(stream.time_base or 1)
                 for packet in container.demux(stream):
                     if packet.pts is not None:
                         expected = packet.pts if expected is None else expected

@@ -10,24 +10,23 @@ from av.stream import Disposition
 from speechkit.audio.read.source import UnreadableAudioError
 from speechkit.core.errors import InvalidRequestError
 
-_ASIDES = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
-_MOST_LISTED = 16
-_LONGEST_TAG = 35
+_COMMENTARY = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
+_MAX_LISTED_TRACKS = 16
+_MAX_TAG_CHARACTERS = 35
 
 
 @dataclass(frozen=True)
 class TrackChoice:
     number: int | None = None
-    """From 1."""
+    """The track's number, from 1."""
     suits: Callable[[str], int] | None = None
     """How well a language tag suits the caller, from 0. None if the caller has no say."""
 
     def check(self, count: int) -> None:
         if self.number and self.number > count:
-            raise InvalidRequestError.about(
-                "audio_track",
-                f"is {self.number}, but the file has {count} audio track{'s' * (count > 1)}.",
-            )
+            noun = "tracks" if count > 1 else "track"
+            fault = f"is {self.number}, but the file has {count} audio {noun}."
+            raise InvalidRequestError.about("audio_track", fault)
 
     def among(self, container: InputContainer, warnings: list[str]) -> av.AudioStream:
         tracks = container.streams.audio
@@ -42,11 +41,11 @@ class TrackChoice:
         if len(allowed) == 1:
             return usable[0]
         fit = {track: self.suits(_language(track)) if self.suits else 0 for track in usable}
-        chosen = max(usable, key=lambda track: (fit[track], *_standing(track)))
+        chosen = max(usable, key=lambda track: (fit[track], *_preference(track)))
         if not fit[chosen] or list(fit.values()).count(fit[chosen]) > 1:
             others = [_name(n, track) for n, track in enumerate(tracks, 1) if track is not chosen]
-            listed = ", ".join(others[:_MOST_LISTED] + ["..."] * (len(others) > _MOST_LISTED))
-            advice = f" Choose another with audio_track or language: {listed}."
+            others[_MAX_LISTED_TRACKS:] = ["..."] if len(others) > _MAX_LISTED_TRACKS else []
+            advice = f" Choose another with audio_track or language: {', '.join(others)}."
             warnings.append(
                 f"The file has {len(tracks)} audio tracks; only track "
                 f"{_name(tracks.index(chosen) + 1, chosen)} was read.{advice if self.suits else ''}"
@@ -54,13 +53,13 @@ class TrackChoice:
         return chosen
 
 
-def _standing(track: av.AudioStream) -> tuple[bool, bool]:
-    return Disposition.default in track.disposition, not track.disposition & _ASIDES
+def _preference(track: av.AudioStream) -> tuple[bool, bool]:
+    return Disposition.default in track.disposition, not track.disposition & _COMMENTARY
 
 
 def _language(track: av.AudioStream) -> str:
     tag = next((value for key, value in track.metadata.items() if key.lower() == "language"), "")
-    return tag if tag != "und" and len(tag) <= _LONGEST_TAG and tag.isprintable() else ""
+    return tag if tag != "und" and len(tag) <= _MAX_TAG_CHARACTERS and tag.isprintable() else ""
 
 
 def _name(number: int, track: av.AudioStream) -> str:

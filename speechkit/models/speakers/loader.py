@@ -1,16 +1,19 @@
 """Finds the speaker encoder that the settings name, and loads it."""
 
+import logging
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from speechkit.core.errors import NoSpeakerEncoderError, SetupError
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings, variable
 from speechkit.models.checkpoints.files import find_folder
 from speechkit.models.device import require, share_cores
+
+logger = logging.getLogger(__name__)
 
 
 class EncoderKind(NamedTuple):
@@ -46,7 +49,9 @@ def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:
 def _load(file: Path | None) -> SpeakerEncoder:
     kind = ENCODERS.get(file.suffix.lower() if file else "", ENCODERS[".pt"])
     _require(kind.library, kind.extra)
-    return cast(SpeakerEncoder, resolve_name(f"{__package__}.{kind.class_path}")(file))
+    encoder: SpeakerEncoder = resolve_name(f"{__package__}.{kind.class_path}")(file)
+    logger.info("Loaded %s. Engine: %s. Device: CPU.", file or "Resemblyzer", kind.library)
+    return encoder
 
 
 def _find_file(model: str) -> Path:

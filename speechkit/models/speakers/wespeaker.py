@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.onnx_session import open_onnx
 from speechkit.core.speech import Samples
+from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
 
@@ -28,8 +29,7 @@ _HAMMING = np.hamming(FRAME_SIZE)
 
 
 class WeSpeaker(ThreadedEncoder):
-    clip_seconds = 1.5
-    same_speaker = 0.4
+    thresholds = SpeakerThresholds(clip_seconds=1.5, same_speaker_cosine=0.4)
 
     def __init__(self, file: Path) -> None:
         try:

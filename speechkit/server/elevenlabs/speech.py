@@ -42,10 +42,7 @@ def speak(
     is_whole: bool = False,
 ) -> AsyncGenerator[TimedChunk, None]:
     script = _with_tags_read(script, report, is_timed)
-    if is_whole:
-        source = kit.runtime.speech.stream(script, report, WHOLE)
-    else:
-        source = kit.runtime.speech.stream(script, report, STREAMED)
+    source = kit.runtime.speech.stream(script, report, WHOLE if is_whole else STREAMED)
     return pulled(kit.bridge, with_times(source, speed))
 
 

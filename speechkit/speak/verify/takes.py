@@ -1,4 +1,4 @@
-"""Listens to each part of generated speech: to redo a bad one, and to time its words."""
+"""Transcribes each part of generated speech: to redo a bad one, and to time its words."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -24,11 +24,8 @@ from speechkit.text.languages import language_code, language_name, written_langu
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.language import FEW_WORDS
 from speechkit.text.words import split_words
-from speechkit.transcribe.language.report import SURE_LANGUAGE
 from speechkit.transcribe.transcriber import Transcriber
 
-SURE_MATCH = 0.8
-"""A transcript this close to the text shows its language, however unsure the recognizer was."""
 OFF_SPEED = "At speed {speed:g}, the recognizer cannot follow words that it heard right at speed 1."
 
 
@@ -37,9 +34,9 @@ class _Take:
     samples: Samples
     result: PartResult
     audio: Samples
-    """At RECOGNITION_RATE."""
+    """The same samples at RECOGNITION_RATE."""
     heard: Transcript | str
-    """Or why its words cannot be judged."""
+    """Its transcript, or else why its words cannot be judged."""
 
 
 class Verifier:
@@ -55,7 +52,7 @@ class Verifier:
         """A heading is too short to detect a language in, and is heard in `language_around`."""
         self._language_around = language_around
         self.sample_rate = synthesizer.sample_rate
-        self._synthesizer = synthesizer
+        self._synthesizer, self._limits = synthesizer, synthesizer.abilities.verify_thresholds
         self._transcriber = transcriber
         self._max_tries = max_tries
         self._language: str | None = None
@@ -75,15 +72,19 @@ class Verifier:
                     chunks.append(item)
                     if not options.verify:  # No take will be thrown away, so it need not wait.
                         yield item
-            take = await self._listen(text, np.concatenate(chunks), result, options)
-            check = await asyncio.to_thread(_check, text, take, options) if options.verify else None
+            take = await self._transcribed(text, np.concatenate(chunks), result, options)
+            check = (
+                await asyncio.to_thread(self._check, text, take, options)
+                if options.verify
+                else None
+            )
             takes.append((check, take))
             if check is None or not check.faults:
                 break
             if isinstance(take.heard, Transcript):
                 # Or babble that sounds like another language would escape the check of its words.
                 options = replace(options, language=take.heard.language or options.language)
-        check, take = max(takes, key=lambda each: _merit(*each))
+        check, take = max(takes, key=lambda each: _rank(*each))
         unchecked = take.heard if isinstance(take.heard, str) else None
         if check is not None:
             check = replace(check, tries=len(takes))
@@ -101,22 +102,27 @@ class Verifier:
             warnings=(*take.result.warnings, *notes),
         )
 
+    def _check(self, text: str, take: _Take, options: SpeechOptions) -> Check:
+        heard = take.heard if isinstance(take.heard, Transcript) else None
+        is_translated = options.translate_to is not None
+        return check_speech(text, take.audio, take.result, heard, is_translated, self._limits)
+
     async def _at_speed(
         self, text: str, take: _Take, check: Check, options: SpeechOptions
     ) -> Check:
-        """What the listener hears. Another take would not mend what the change of speed hides."""
+        """The check at the requested speed. Another take would not mend what that speed hides."""
         samples = await asyncio.to_thread(
             change_speed, take.samples, options.speed, self.sample_rate
         )
         options = replace(options, timestamps=False)
-        heard = (await self._listen(text, samples, take.result, options)).heard
+        heard = (await self._transcribed(text, samples, take.result, options)).heard
         if isinstance(heard, Transcript):
-            score, slips = await asyncio.to_thread(compare_words, text, heard)
-            if check.faults or not slips:
+            score, misreadings = await asyncio.to_thread(compare_words, text, heard, self._limits)
+            if check.faults or not misreadings:
                 return replace(check, score=min(score, check.score or 0), heard=heard.text)
         return check.unheard()
 
-    async def _listen(
+    async def _transcribed(
         self, text: str, samples: Samples, result: PartResult, options: SpeechOptions
     ) -> _Take:
         audio = await asyncio.to_thread(resample, samples, self.sample_rate, RECOGNITION_RATE)
@@ -150,9 +156,12 @@ class Verifier:
             return heard
         if not transcriber.trusts(heard.language):
             return _untrusted(heard.language)
-        if compare(text, heard.text, heard.language).score >= SURE_MATCH:
+        if (
+            compare(text, heard.text, heard.language, self._limits).score
+            >= self._limits.same_language_score
+        ):
             self._language = heard.language
-        elif (heard.language_probability or 1) < SURE_LANGUAGE:
+        elif (heard.language_probability or 1) < abilities.language_thresholds.guess_probability:
             return "The recognizer could not tell the language, and none was given."
         return heard
 
@@ -177,12 +186,7 @@ def _varied(sampling: SamplingOptions, attempt: int) -> SamplingOptions:
     )
 
 
-def _check(text: str, take: _Take, options: SpeechOptions) -> Check:
-    heard = take.heard if isinstance(take.heard, Transcript) else None
-    return check_speech(text, take.audio, take.result, heard, options.translate_to is not None)
-
-
-def _merit(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
+def _rank(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
     if check is None:
         return True, True, True, 1.0
     score = -len(check.faults) if check.score is None else check.score

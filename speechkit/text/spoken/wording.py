@@ -22,7 +22,7 @@ class Wording:
     typed: str
     spoken: str
     changes: tuple[Change, ...] = ()
-    """In order. Between them, the two texts match character for character."""
+    """The changes, in order. Between them, the two texts match character for character."""
 
     @classmethod
     def unchanged(cls, text: str) -> Self:
@@ -38,27 +38,28 @@ class Wording:
         return Wording(self.typed, self.spoken + mark, (*self.changes, change))
 
     def split(self, size: float) -> list["Wording"]:
-        """As `split_text`, by the spoken words. A number stays in one part if it fits in one."""
+        """Splits it by its spoken words, as `split_text` does. A number stays whole if it fits."""
         return self._cut_into(split_text(self.spoken, size, self._spoken_spans()))
 
     def halve(self) -> list["Wording"]:
         return self._cut_into(halve(self.spoken, self._spoken_spans()))
 
     def cut(self, starts: Sequence[int]) -> list["Wording"]:
-        """Stripped pieces. `starts` are the places in `spoken` of all but the first."""
-        inner = ((self.typed_place(start), start) for start in starts)
+        """Cuts it into stripped pieces, at these offsets in `spoken`."""
+        inner = ((self.typed_offset(start), start) for start in starts)
         edges = [(0, 0), *inner, (len(self.typed), len(self.spoken))]
         return [self._piece(*first, *last) for first, last in checked(pairwise(edges))]
 
-    def typed_place(self, spoken_place: int) -> int:
-        """Within a change it is in proportion. What is left unspoken goes with what precedes it."""
-        index = bisect_right(self.changes, spoken_place, key=lambda change: change.spoken_start)
+    def typed_offset(self, spoken_offset: int) -> int:
+        """The matching offset in `typed`, which within a change is in proportion. What is left
+        unspoken goes with what precedes it."""
+        index = bisect_right(self.changes, spoken_offset, key=lambda change: change.spoken_start)
         if not index:
-            return spoken_place
+            return spoken_offset
         typed_start, typed_end, spoken_start, spoken_end = self.changes[index - 1]
-        if spoken_place >= spoken_end:
-            return typed_end + spoken_place - spoken_end
-        share = (spoken_place - spoken_start) / (spoken_end - spoken_start)
+        if spoken_offset >= spoken_end:
+            return typed_end + spoken_offset - spoken_end
+        share = (spoken_offset - spoken_start) / (spoken_end - spoken_start)
         return typed_start + round(share * (typed_end - typed_start))
 
     def _spoken_spans(self) -> list[tuple[int, int]]:
@@ -80,8 +81,8 @@ class Wording:
         spoken, spoken_start = _stripped(self.spoken, spoken_start, spoken_end)
         changes = (
             Change(
-                *(min(max(place - typed_start, 0), len(typed)) for place in change[:2]),
-                *(min(max(place - spoken_start, 0), len(spoken)) for place in change[2:]),
+                *(min(max(offset - typed_start, 0), len(typed)) for offset in change[:2]),
+                *(min(max(offset - spoken_start, 0), len(spoken)) for offset in change[2:]),
             )
             for change in self.changes[first:last]
         )
@@ -89,6 +90,6 @@ class Wording:
 
 
 def _stripped(text: str, start: int, end: int) -> tuple[str, int]:
-    """And where it starts."""
+    """That stretch of the text, stripped, and the offset at which it then starts."""
     piece = text[start:end].lstrip()
     return piece.rstrip(), end - len(piece)

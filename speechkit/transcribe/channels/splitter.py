@@ -6,22 +6,24 @@ import numpy as np
 
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
-from speechkit.transcribe.channels.bleed import without_bleed
-from speechkit.transcribe.channels.leak import LONGEST_LAG
+from speechkit.transcribe.channels.crosstalk import MAX_LAG_FRAMES, without_crosstalk
+from speechkit.transcribe.channels.thresholds import ChannelThresholds
 from speechkit.transcribe.windows import Window, Windower, WindowSize
 
-_CONTEXT = 2 * LONGEST_LAG * FRAME
+_CONTEXT_SAMPLES = 2 * MAX_LAG_FRAMES * FRAME
 """An echo's source may be in the block before, and a word's body in the block after."""
-_FAINTER = -3
 
 
-class Splitter:
+class ChannelSplitter:
     """A `Windower` for frames that have a column for each channel."""
 
-    def __init__(self, size: WindowSize, first_frame: int, channels: int, is_forced: bool) -> None:
-        """Speech that is as loud in two channels is kept in one, unless the split `is_forced`."""
-        self._windowers = [Windower(size, first_frame, channel) for channel in range(channels)]
-        self._loudest_leak = _FAINTER if is_forced else math.inf
+    def __init__(
+        self, size: WindowSize, first: int, channels: int, forced: bool, limits: ChannelThresholds
+    ) -> None:
+        """Speech that is as loud in two channels is kept in one, unless the split is `forced`."""
+        self._windowers = [Windower(size, first, channel) for channel in range(channels)]
+        self._limits = limits
+        self._max_leak_db = limits.max_forced_leak_db if forced else math.inf
         self._held = np.empty((0, channels), np.float32)
         self._given = 0
         self._waiting: list[Window] = []
@@ -37,9 +39,9 @@ class Splitter:
 
     def _cleaned(self, frames: Samples, final: bool) -> Samples:
         held = np.concatenate([self._held, frames])
-        first, end = self._given, len(held) - (0 if final else _CONTEXT)
+        first, end = self._given, len(held) - (0 if final else _CONTEXT_SAMPLES)
         if end <= first:
             self._held = held
             return np.asarray(held[:0])
-        self._held, self._given = held[max(0, end - _CONTEXT) :], min(end, _CONTEXT)
-        return np.asarray(without_bleed(held, self._loudest_leak)[first:end])
+        self._held, self._given = held[max(0, end - _CONTEXT_SAMPLES) :], min(end, _CONTEXT_SAMPLES)
+        return np.asarray(without_crosstalk(held, self._max_leak_db, self._limits)[first:end])

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import count, product
+from itertools import compress, count, product
 from string import ascii_uppercase
 from tempfile import TemporaryFile
 
@@ -17,16 +17,16 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.transcribe.diarize.clips import Clip, clips_of, turns_of
-from speechkit.transcribe.diarize.clustering import Speakers, find_speakers
+from speechkit.transcribe.diarize.clips import Clip, clips_of, shared_seconds, turns_of
+from speechkit.transcribe.diarize.clustering import Diarization, find_speakers
+from speechkit.transcribe.diarize.embeddings import ClipEmbeddings, Vectors, unit_length
 from speechkit.transcribe.diarize.equalizer import Equalizer
-from speechkit.transcribe.diarize.voices import ClipEmbeddings, Vectors, unit
 from speechkit.transcribe.window_reader import WindowReader
 from speechkit.transcribe.windows import Window
 
 
 class TurnReader:
-    """No speaker is known until all has been heard, so the windows wait in a temporary file."""
+    """No speaker is known until all has been read, so the windows wait in a temporary file."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class TurnReader:
         self._settings = settings
         self._spool = TemporaryFile()  # noqa: SIM115
         self._waiting: deque[Window] = deque()
-        """Without their samples."""
+        """The windows that are in the file, without their samples."""
         self._equalizer = Equalizer()
         self._known: dict[str, Vectors] = {}
         self._turns_of: Callable[[Window], list[Window]] | None = None
@@ -69,7 +69,7 @@ class TurnReader:
             for window in windows:
                 if window.channel is None and not self._waiting:
                     await self._load_encoder()  # If it is missing, that is said at once.
-                await asyncio.to_thread(self._equalizer.listen, window.samples)
+                await asyncio.to_thread(self._equalizer.measure, window.samples)
                 await asyncio.to_thread(np.save, self._spool, window.samples)
                 self._waiting.append(replace(window, samples=np.empty(0, np.float32)))
 
@@ -78,7 +78,7 @@ class TurnReader:
         if self._known:
             async for window, _, vectors in self._embedded():
                 voices[window.channel] = voices.get(window.channel, 0) + vectors.sum(axis=0)
-        centres = [unit(voice) for voice in voices.values()]
+        centres = [unit_length(voice) for voice in voices.values()]
         names = dict(zip(channels, await self._name(centres, range(len(channels))), strict=True))
         if channels and self._options.speaker_count not in (None, len(channels)):
             self._reader.warnings.append(
@@ -94,13 +94,16 @@ class TurnReader:
         async for _, clips, vectors in self._embedded():
             clips_left.append(clips)
             parts.append(vectors)
-        heard = ClipEmbeddings.of(
-            clips_left, np.concatenate(parts), self._equalizer.is_by_telephone
-        )
+        seconds = np.concatenate([shared_seconds(own) for own in clips_left])
+        at_pause = np.array([clip.follows_pause for own in clips_left for clip in own])
+        is_call = self._equalizer.is_by_telephone
+        embeddings = ClipEmbeddings(np.concatenate(parts), seconds, at_pause, is_call)
         wanted = self._options.speaker_count
-        known = np.array([*self._known.values()], np.float32).reshape(-1, heard.vectors.shape[1])
-        encoder = await self._load_encoder()
-        speakers = await asyncio.to_thread(find_speakers, heard, encoder, wanted, known)
+        known = np.array([*self._known.values()], np.float32).reshape(
+            -1, embeddings.vectors.shape[1]
+        )
+        limits = (await self._load_encoder()).thresholds
+        speakers = await asyncio.to_thread(find_speakers, embeddings, limits, wanted, known)
         self._reader.warnings += _count_warnings(speakers, wanted)
         names = iter(await self._name(list(speakers.centres), speakers.labels.tolist()))
 
@@ -111,7 +114,9 @@ class TurnReader:
         return turns
 
     async def _name(self, voices: Sequence[Vectors], labels: Sequence[int]) -> list[str]:
-        threshold = (await self._load_encoder()).same_speaker if self._known else 1.0
+        threshold = (
+            (await self._load_encoder()).thresholds.same_speaker_cosine if self._known else 1.0
+        )
         names = _names(voices, labels, self._known, threshold)
         missing = [name for name in self._known if name not in names]
         self._reader.warnings += [f"No voice matched {name!r}." for name in missing]
@@ -125,7 +130,7 @@ class TurnReader:
 
     async def _embed(self, window: Window, equalizer: Equalizer) -> tuple[list[Clip], Vectors]:
         encoder = await self._load_encoder()
-        clips = clips_of(window, encoder.clip_seconds)
+        clips = clips_of(window, encoder.thresholds)
         samples = await asyncio.to_thread(equalizer.equalized, window.samples)
         return clips, await encoder.embed([clip.cut_from(samples) for clip in clips])
 
@@ -134,7 +139,7 @@ class TurnReader:
         await self._load_encoder()  # Its absence is no fault of the clip's.
         try:
             samples, notes = await asyncio.to_thread(read_reference, audio, RECOGNITION_RATE, limit)
-            await asyncio.to_thread((own := Equalizer()).listen, samples)
+            await asyncio.to_thread((own := Equalizer()).measure, samples)
             with closing(WindowReader(samples, self._settings)) as reader:
                 while (windows := await reader.read()) is not None:
                     embeddings += [(await self._embed(window, own))[1] for window in windows]
@@ -147,17 +152,22 @@ class TurnReader:
                 code=error.code,
             ) from None
         self._reader.warnings += [f"The reference clip of {name!r}: {note}" for note in notes]
-        return unit(np.concatenate(embeddings).mean(axis=0))
+        return unit_length(np.concatenate(embeddings).mean(axis=0))
 
     async def _load(self, window: Window) -> Window:
         return replace(window, samples=await asyncio.to_thread(np.load, self._spool))
 
 
-def _count_warnings(speakers: Speakers, wanted: int | None) -> list[str]:
+def speaker_letters() -> Iterator[str]:
+    """The names for unknown speakers: A to Z, then AA and so on."""
+    return ("".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size))
+
+
+def _count_warnings(speakers: Diarization, wanted: int | None) -> list[str]:
     found = len(speakers.centres)
     if wanted not in (None, found):
         return [f"{found} of {wanted} speakers could be told apart."]
-    others = [found - 1] * speakers.may_be_fewer + [found + 1] * speakers.may_be_more
+    others = [*compress((found - 1, found + 1), (speakers.may_be_fewer, speakers.may_be_more))]
     if not others:
         return []
     return [
@@ -172,11 +182,11 @@ def _names(
     """Each known name goes to the voice most like it. The rest are A, B... as they first speak."""
     names: dict[int, str] = {}
     pairs = [(float(voices[label] @ known[n]), label, n) for label in set(labels) for n in known]
-    for likeness, label, name in sorted(pairs, reverse=True):
-        if likeness >= threshold and label not in names and name not in names.values():
+    for similarity, label, name in sorted(pairs, reverse=True):
+        if similarity >= threshold and label not in names and name not in names.values():
             names[label] = name
-    letters = ("".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size))
+    letters = (letter for letter in speaker_letters() if letter not in known)
     for label in labels:
         if label not in names:
-            names[label] = next(letter for letter in letters if letter not in known)
+            names[label] = next(letters)
     return [names[label] for label in labels]

@@ -4,25 +4,22 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from speechkit.core.protocols import EncodedWindow
-from speechkit.transcribe.language.path import best_path
-from speechkit.transcribe.language.prior import OTHER, PLAIN, Prior
-from speechkit.transcribe.language.stretches import DetectedSpeech
+from speechkit.transcribe.language.detection import DetectedSpeech
+from speechkit.transcribe.language.path import language_path
+from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.windows import Window
 
-CHANGE_COST, TOLERANCE = 1.0, 3.0
-"""With less, an accent would flap, and so would languages as close as Malay and Indonesian."""
-TELLING_SECONDS = 2.0
-MOST_HELD_SECONDS = 45.0
-MOST_HELD_WINDOWS = 16
+MAX_HELD_SECONDS = 45.0
+MAX_HELD_WINDOWS = 16
 
 
 @dataclass(frozen=True)
 class LanguageDetection:
-    """A window, and the stretches that it may have to be cut into."""
+    """A window, and the parts that it may have to be cut into."""
 
     window: Window
-    hearing: EncodedWindow
-    stretches: list[DetectedSpeech]
+    encoded: EncodedWindow
+    parts: list[DetectedSpeech]
 
 
 @dataclass(frozen=True)
@@ -31,66 +28,67 @@ class LanguageSpan:
 
     window: Window
     language: str | None
-    hearing: EncodedWindow | None
-    """If the detector holds exactly this audio."""
-    stretches: list[DetectedSpeech]
-    horizon: float
-    """No later passage, of any channel, starts before this."""
+    encoded: EncodedWindow | None
+    """The detector's encoding, if it has one of exactly this audio."""
+    parts: list[DetectedSpeech]
+    earliest_next_start: float
+    """No later span, of any channel, starts before this."""
 
 
 class LanguageTracker:
-    def __init__(self, prior: Prior, before: str | None = None) -> None:
+    def __init__(self, prior: LanguagePrior, before: str | None = None) -> None:
         """`before` is the language of the speech before this recording, as in a conversation."""
         self._prior = prior
         self._first = before if not prior.allowed or before in prior.allowed else None
         self._latest: dict[int | None, str] = {}
-        """By channel: each party to a call keeps a language of its own."""
+        """Each channel's latest language, since each party to a call keeps its own."""
         self._held: list[LanguageDetection] = []
 
-    def push(self, survey: LanguageDetection) -> list[LanguageSpan]:
-        """The passages that are now decided, in order."""
-        self._held.append(survey)
-        last = {held.window.channel: held.stretches[-1] for held in self._held}
-        seconds = sum(each.seconds for held in self._held for each in held.stretches)
-        is_full = seconds >= MOST_HELD_SECONDS or len(self._held) >= MOST_HELD_WINDOWS
-        return self.flush() if is_full or all(map(self._is_settled, last.values())) else []
+    def push(self, detection: LanguageDetection) -> list[LanguageSpan]:
+        """The spans that are now decided, in order."""
+        self._held.append(detection)
+        last = {held.window.channel: held.parts[-1] for held in self._held}
+        seconds = sum(each.seconds for held in self._held for each in held.parts)
+        is_full = seconds >= MAX_HELD_SECONDS or len(self._held) >= MAX_HELD_WINDOWS
+        return self.flush() if is_full or all(map(self._is_decided, last.values())) else []
 
     def flush(self) -> list[LanguageSpan]:
-        held, self._held = self._held, []
+        held, self._held, limits = self._held, [], self._prior.thresholds
         languages: dict[DetectedSpeech, str] = {}
-        for channel in {survey.window.channel for survey in held}:
-            own = (each for survey in held for each in survey.stretches)
-            if row := [each for each in own if each.window.channel == channel and each.chances]:
+        for channel in {detection.window.channel for detection in held}:
+            own = (each for detection in held for each in detection.parts)
+            if row := [each for each in own if each.window.channel == channel and each.probs]:
                 pieces = [(self._scores(each), each.seconds) for each in row]
                 before = self._latest.get(channel, self._first)
-                path = best_path(pieces, CHANGE_COST, TOLERANCE, before)
+                path = language_path(pieces, limits.switch_cost, limits.tolerated_odds, before)
                 languages |= zip(row, path, strict=True)
                 self._latest[channel] = path[-1]
         return [
-            _passage(survey, [*run], language)
-            for survey in held
-            for language, run in groupby(survey.stretches, languages.get)
+            _span(detection, [*run], language)
+            for detection in held
+            for language, run in groupby(detection.parts, languages.get)
         ]
 
-    def _scores(self, stretch: DetectedSpeech) -> dict[str, float]:
-        scores = self._prior.weigh(stretch.chances, stretch.seconds)
+    def _scores(self, speech: DetectedSpeech) -> dict[str, float]:
+        scores = self._prior.weigh(speech.probs, speech.seconds)
         return {code: score for code, score in scores.items() if code != OTHER}
 
-    def _is_settled(self, stretch: DetectedSpeech) -> bool:
-        if not stretch.chances:
+    def _is_decided(self, speech: DetectedSpeech) -> bool:
+        if not speech.probs:
             return True
-        scores = self._scores(stretch).values()
-        return stretch.seconds >= TELLING_SECONDS and max(scores) >= PLAIN * sum(scores)
+        scores, limits = self._scores(speech).values(), self._prior.thresholds
+        is_clear = max(scores) >= limits.clear_probability * sum(scores)
+        return is_clear and speech.seconds >= limits.min_decisive_seconds
 
 
-def _passage(
-    survey: LanguageDetection, run: list[DetectedSpeech], language: str | None
+def _span(
+    detection: LanguageDetection, run: list[DetectedSpeech], language: str | None
 ) -> LanguageSpan:
-    whole = survey.window
-    if len(run) == len(survey.stretches):
-        return LanguageSpan(whole, language, survey.hearing, run, whole.start)
+    whole = detection.window
+    if len(run) == len(detection.parts):
+        return LanguageSpan(whole, language, detection.encoded, run, whole.start)
     if len(run) == 1:
-        return LanguageSpan(run[0].window, language, run[0].hearing, run, whole.start)
+        return LanguageSpan(run[0].window, language, run[0].encoded, run, whole.start)
     first = run[0].window.first_frame - whole.first_frame
     count = sum(len(each.window.is_speech) for each in run)
     return LanguageSpan(whole.part(first, first + count), language, None, run, whole.start)

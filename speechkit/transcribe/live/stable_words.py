@@ -12,21 +12,12 @@ from speechkit.core.transcript import Segment, Transcript
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
 from speechkit.text.words import split_words
-from speechkit.transcribe.recover import FAULTY_CONFIDENCE
+from speechkit.transcribe.live.thresholds import PartialThresholds
 
-LEAST_CONFIDENCE, SURE_CONFIDENCE = 0.5, 0.8
-"""Of a hearing. Below the first it gives no words."""
-HEARINGS, SURE_HEARINGS = 4, 2
-"""So many in a row must agree on a word, by whether the latest is sure."""
-AGREED_LAG = 5
-"""And this much must follow the word, in spoken length, since the audio may end within it."""
-LONE_LAG, SURE_LONE_LAG = 100, 60
-"""With this much after it, one hearing is enough: a word that wavers holds up the rest."""
 ANCHOR_LETTERS = 16
-MISSED_LETTERS = 20
 
 Ending: TypeAlias = Literal["speech", "pause", "long pause"]
-"""What a hearing's audio ends in."""
+"""What a transcript's audio ends in."""
 
 _NUMBER = regex.compile(
     r"""(?xi) \d | ^\W* (?: (?: zero | oh | one | two | three | four | five | six | seven | eight
@@ -38,12 +29,12 @@ _TRAILING = regex.compile(r"(?r)[^\p{L}\p{N}\p{M}]*\Z")
 
 
 class _Words:
-    def __init__(self, heard: Transcript) -> None:
-        self.text = "".join(segment.text for segment in heard.segments)
-        self.language = heard.language
+    def __init__(self, transcript: Transcript) -> None:
+        self.text = "".join(segment.text for segment in transcript.segments)
+        self.language = transcript.language
         words = split_words(self.text)
-        self.readings = [" ".join(comparable_words(word, heard.language)) for word in words]
-        # Hearings regroup a row of numbers freely, so it is given whole, and is no landmark.
+        self.readings = [" ".join(comparable_words(word, transcript.language)) for word in words]
+        # Transcripts regroup a row of numbers freely, so it is given whole, and is no landmark.
         self.keys = [
             "" if _NUMBER.search(word) else reading.replace(" ", "")
             for word, reading in zip(words, self.readings, strict=True)
@@ -60,52 +51,55 @@ class _Words:
         return min(anchored or counts, key=lambda count: Indel.distance(starts[count], letters))
 
     def open_with(self, letters: str) -> bool:
-        """Or with the last of them, which shows as well where the new words start."""
+        """Whether it opens with these letters, or with enough of their end to show that."""
         opening = "".join(self.keys[: self.count_like(letters)])
         ending = letters[-max(len(opening), ANCHOR_LETTERS) :]
         return Indel.distance(opening, ending) <= len(ending) / 2
 
     def count_with_lag(self, lag: float) -> int:
-        return sum(spoken_length(self.text[cut:]) >= lag for cut in self.cuts[1:])
+        return sum(1 for cut in self.cuts[1:] if spoken_length(self.text[cut:]) >= lag)
 
 
 class StableWords:
-    """Takes ever longer hearings of the same audio, and gives each word once."""
+    """Takes ever longer transcripts of the same audio, and gives each word once."""
 
-    def __init__(self) -> None:
-        self._given = ""
-        self._hearings: deque[_Words] = deque(maxlen=HEARINGS)
+    def __init__(self, limits: PartialThresholds = PartialThresholds()) -> None:
+        self._limits, self._given = limits, ""
+        self._recent: deque[_Words] = deque(maxlen=limits.agreeing_transcripts)
 
-    def offer(self, heard: Transcript, ending: Ending = "speech") -> list[Segment]:
-        """The words that this hearing makes stable."""
-        words, confidence = _Words(heard), heard.confidence or 1
-        if heard.finish_reason != "stop":
-            self._hearings.clear()  # Else its hole would count as agreeing with the next one's.
+    def offer(self, transcript: Transcript, ending: Ending = "speech") -> list[Segment]:
+        """The words that this transcript makes stable."""
+        words, confidence, limits = _Words(transcript), transcript.confidence or 1, self._limits
+        if transcript.finish_reason != "stop":
+            self._recent.clear()  # Else its gap would count as agreeing with the next one's.
             return []
-        self._hearings.appendleft(words)
-        if confidence < LEAST_CONFIDENCE:
+        self._recent.appendleft(words)
+        if confidence < limits.min_confidence:
             return []
-        first, is_sure = words.count_like(self._given), confidence >= SURE_CONFIDENCE
+        first = words.count_like(self._given)
+        is_sure = confidence >= limits.sure_confidence and not transcript.may_lack_words
         if not words.open_with(self._given):
             return []  # It skipped what has been given, and so perhaps what comes next.
-        needed = 1 if ending == "long pause" else SURE_HEARINGS if is_sure else HEARINGS
-        agreed = first + self._count_agreed(needed)
-        agreed = min(agreed, words.count_with_lag(AGREED_LAG if ending == "speech" else 0))
-        end = max(agreed, words.count_with_lag(SURE_LONE_LAG if is_sure else LONE_LAG))
+        needed = limits.sure_agreeing_transcripts if is_sure else limits.agreeing_transcripts
+        lone_lag = limits.sure_lone_lag_characters if is_sure else limits.lone_lag_characters
+        lag = limits.agreed_lag_characters if ending == "speech" else 0
+        agreed = first + self._count_agreed(1 if ending == "long pause" else needed)
+        end = max(min(agreed, words.count_with_lag(lag)), words.count_with_lag(lone_lag))
         while end > first and not words.keys[end - 1]:
             end -= 1
         if end <= first:
             return []
         self._given += "".join(words.keys[first:end])
-        return _excerpt(heard, words.cuts[first], words.cuts[end])
+        return _excerpt(transcript, words.cuts[first], words.cuts[end])
 
     def forget(self, opening: Transcript) -> bool:
-        """Take later hearings to start after this one, if its words and some more are given."""
-        # The audio is then dropped, so words that this hearing lacks would be lost for good.
-        is_whole = (opening.confidence or 1) > FAULTY_CONFIDENCE and opening.finish_reason == "stop"
-        if not (self._hearings and is_whole):
+        """Take later transcripts to start after this one, if its words and some more are given."""
+        # The audio is then dropped, so words that this transcript lacks would be lost for good.
+        is_whole = opening.finish_reason == "stop" and not opening.may_lack_words
+        is_sure = (opening.confidence or 1) > self._limits.drop_audio_confidence
+        if not (self._recent and is_whole and is_sure):
             return False
-        letters, latest = "".join(_Words(opening).keys), self._hearings[0]
+        letters, latest = "".join(_Words(opening).keys), self._recent[0]
         cut = latest.count_like(letters)
         before = "".join(latest.keys[:cut])
         rest = "".join(latest.keys[cut : latest.count_like(self._given)])
@@ -113,34 +107,34 @@ class StableWords:
             return False  # One of the two skipped the words just before the cut.
         if len(rest) < ANCHOR_LETTERS or len(self._given) < len(letters):
             return False
-        if len(letters) + len(rest) > len(self._given) + MISSED_LETTERS:
-            return False  # The last hearing has to find them, to name them in a warning.
+        if len(letters) + len(rest) > len(self._given) + self._limits.max_missed_letters:
+            return False  # The last transcript has to find them, to name them in a warning.
         self._given = rest
-        for words in self._hearings:
+        for words in self._recent:
             count = words.count_like(letters)
             del words.keys[:count], words.readings[:count]
         return True
 
-    def finish(self, heard: Transcript) -> tuple[list[Segment], list[str]]:
-        """The rest of the last hearing, and a warning if it or an earlier one skipped words."""
+    def finish(self, transcript: Transcript) -> tuple[list[Segment], list[str]]:
+        """The rest of the last transcript, and a warning if it or an earlier one skipped words."""
         if not self._given:
-            return heard.segments, []
-        words = _Words(heard)
+            return transcript.segments, []
+        words = _Words(transcript)
         count = words.count_like(self._given)
         surplus = len("".join(words.keys[:count])) - len(self._given)
         warnings = []
-        if surplus < -MISSED_LETTERS and not words.open_with(self._given):
+        if surplus < -self._limits.max_missed_letters and not words.open_with(self._given):
             count = 0
             warnings.append("Words may be missing: the recognizer skipped a part of this turn.")
-        elif surplus > MISSED_LETTERS:
+        elif surplus > self._limits.max_missed_letters:
             whole = words.text[: words.cuts[count]].strip()
             warnings.append(f"Some words were missed at first. Heard again, they are {whole!r}.")
-        return _excerpt(heard, words.cuts[count], len(words.text)), warnings
+        return _excerpt(transcript, words.cuts[count], len(words.text)), warnings
 
-    def _count_agreed(self, hearings: int) -> int:
-        """The new words on which so many of the latest hearings agree."""
-        latest = [*self._hearings][:hearings]
-        if len(latest) < hearings or len({words.language for words in latest}) > 1:
+    def _count_agreed(self, count: int) -> int:
+        """The new words on which so many of the latest transcripts agree."""
+        latest = [*self._recent][:count]
+        if len(latest) < count or len({words.language for words in latest}) > 1:
             return 0
         rests = (words.readings[words.count_like(self._given) :] for words in latest)
         return len([*takewhile(lambda each: len(set(each)) == 1, zip(*rests, strict=False))])
@@ -151,10 +145,10 @@ def _trailing(word: str) -> str:
     return found[0] if found else ""
 
 
-def _excerpt(heard: Transcript, first: int, end: int) -> list[Segment]:
-    """These characters of its text. Times within a segment are by an even pace."""
+def _excerpt(transcript: Transcript, first: int, end: int) -> list[Segment]:
+    """The segments for these characters of its text. Their times assume an even pace."""
     parts, offset = [], 0
-    for segment in heard.segments:
+    for segment in transcript.segments:
         text = segment.text
         start, stop = max(first - offset, 0), min(end - offset, len(text))
         offset += len(text)

@@ -12,6 +12,7 @@ import numpy as np
 from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
@@ -20,10 +21,10 @@ from speechkit.models.vllm.beam_search import beam_search
 from speechkit.models.vllm.engine import EmbeddedEngine
 from speechkit.models.vllm_asr.architectures import family_name
 from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
-from speechkit.models.vllm_asr.hearing import RepeatedHearing
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
 from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
+from speechkit.models.vllm_asr.window import UncachedWindow
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
@@ -82,14 +83,15 @@ class VllmRecognizer(Recognizer):
     def detects_languages(self) -> bool:
         return self._has_detection_prompt or self.model.prompts.names_language
 
-    def hear(self, samples: Samples, priority: int) -> RepeatedHearing:
-        detect = partial(self._detect, priority=priority)
-        return RepeatedHearing(samples, detect, partial(self._write, samples, priority=priority))
+    def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
+        detect = partial(self._detect, priority=priority.value)
+        write = partial(self._write, samples, priority=priority.value)
+        return UncachedWindow(samples, detect, write)
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
-        return await self.hear(samples, priority).recognize(options)
+        return await self.encode(samples, priority).recognize(options)
 
     @property
     def is_dead(self) -> bool:

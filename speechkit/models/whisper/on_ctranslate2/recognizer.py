@@ -12,7 +12,8 @@ import psutil
 
 from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
-from speechkit.core.options import SentenceTiming, TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import (
@@ -40,11 +41,11 @@ from speechkit.text.split import split_sentences
 
 BATCH_WINDOWS = 8
 SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
-LEAST_PROBABILITY = 1e-30
+MIN_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True)
-class _Writing:
+class _DecodeJob:
     encodings: Encodings
     frames: int
     options: TranscribeOptions
@@ -55,27 +56,27 @@ class _Writing:
 
 
 @dataclass(frozen=True)
-class _Detection:
+class _DetectJob:
     encodings: Encodings
     spans: Sequence[tuple[int, int]] | None
 
 
+@dataclass(frozen=True)
 class _CTranslate2Window:
-    def __init__(self, model: "CTranslate2Whisper", encodings: Encodings, priority: int) -> None:
-        self.reuses_encoding = encodings.are_local
-        self._model = model
-        self._encodings = encodings
-        self._priority = priority
+    model: "CTranslate2Whisper"
+    encodings: Encodings
+    priority: Priority
+    reuses_encoding: bool
 
     async def detect(self) -> LanguageProbs:
-        return (await self._model.detect(_Detection(self._encodings, None), self._priority))[0]
+        return (await self.model.detect(_DetectJob(self.encodings, None), self.priority))[0]
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        return await self._model.detect(_Detection(self._encodings, spans), self._priority)
+        return await self.model.detect(_DetectJob(self.encodings, spans), self.priority)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
-        write = partial(self._model.write, self._encodings, priority=self._priority)
-        return await with_keywords(write, options, self._model.vocabulary)
+        write = partial(self.model.write, self.encodings, priority=self.priority)
+        return await with_keywords(write, options, self.model.vocabulary)
 
 
 class CTranslate2Whisper(Recognizer):
@@ -96,49 +97,50 @@ class CTranslate2Whisper(Recognizer):
         self._mel_bins: int = self._networks.decoder.n_mels
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
-    def hear(self, samples: Samples, priority: int) -> _CTranslate2Window:
+    def encode(self, samples: Samples, priority: Priority) -> _CTranslate2Window:
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
-        return _CTranslate2Window(self, encodings, priority)
+        return _CTranslate2Window(self, encodings, priority, are_local)
 
     async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: int
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
-        return await self.hear(samples, priority).recognize(options)
+        return await self.encode(samples, priority).recognize(options)
 
     def close(self) -> None:
         self._batches.close()
 
-    async def detect(self, job: _Detection, priority: int) -> list[LanguageProbs]:
+    async def detect(self, job: _DetectJob, priority: Priority) -> list[LanguageProbs]:
         # With the encoding made it is a moment's work, and a window's text is waiting for it.
-        urgency = priority - job.encodings.is_made / 2
+        urgency = priority.value - 0.5 if job.encodings.is_made else priority.value
         return list(await self._batches.submit(job, urgency, kind=object()))
 
     async def write(
-        self, encodings: Encodings, options: TranscribeOptions, priority: int
+        self, encodings: Encodings, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         return await with_least_padding(
-            lambda frames: self._submit(_Writing(encodings, frames, options), priority),
+            lambda frames: self._submit(_DecodeJob(encodings, frames, options), priority),
             encodings.frames,
             options,
             self._short_languages,
+            priority,
         )
 
-    async def _submit(self, job: _Writing, priority: int) -> Recognition:
+    async def _submit(self, job: _DecodeJob, priority: Priority) -> Recognition:
         decoding = replace(job.options, language=None, word_times=False, logprobs=False)
         kind = (decoding, is_timed(len(job.samples)), job.frames)
-        heard: Recognition = await self._batches.submit(job, priority, kind)
-        return heard
+        result: Recognition = await self._batches.submit(job, priority.value, kind)
+        return result
 
     def _run(self, jobs: list[Any]) -> Sequence[object]:
         with self._networks.working():
-            if not isinstance(job := jobs[0], _Detection):
-                return self._write(jobs)
+            if not isinstance(job := jobs[0], _DetectJob):
+                return self._decode(jobs)
             states = job.encodings.whole() if job.spans is None else job.encodings.parts(job.spans)
             return [self._detected(ctranslate2.StorageView.from_array(states))]
 
-    def _write(self, jobs: list[_Writing]) -> list[Recognition]:
+    def _decode(self, jobs: list[_DecodeJob]) -> list[Recognition]:
         checkpoint, options = self._checkpoint, jobs[0].options
         # Only the decoder gains from a batch. The encoder's attention would outgrow the caches.
         states = np.stack([job.encodings.padded_to(job.frames) for job in jobs])
@@ -197,17 +199,17 @@ class CTranslate2Whisper(Recognizer):
 
     def _detected(self, encoded: Any) -> list[LanguageProbs]:
         rankings = self._networks.decoder.detect_language(encoded)
-        return [{token.strip("<|>"): chance for token, chance in each} for each in rankings]
+        return [{token.strip("<|>"): prob for token, prob in each} for each in rankings]
 
-    def _languages(self, jobs: list[_Writing], encoded: Any) -> list[LanguageChoice]:
+    def _languages(self, jobs: list[_DecodeJob], encoded: Any) -> list[LanguageChoice]:
         languages = [self._checkpoint.language(job.options.language) for job in jobs]
         if any(language.token is None for language in languages):
-            for index, chances in enumerate(self._detected(encoded)):
-                languages[index] = languages[index].or_detected(chances)
+            for index, probs in enumerate(self._detected(encoded)):
+                languages[index] = languages[index].or_detected(probs)
         return languages
 
     def _aligned(
-        self, segments: list[Segment], encoded: States, start: list[int], job: _Writing
+        self, segments: list[Segment], encoded: States, start: list[int], job: _DecodeJob
     ) -> list[Segment]:
         """Generating gives no figure for each token, so the text is run through once more."""
         tokens = [token for segment in segments for token in segment.tokens]
@@ -218,7 +220,7 @@ class CTranslate2Whisper(Recognizer):
             max(len(job.samples) // HOP, 16),  # Its median filter needs a few frames.
         )
         if job.options.logprobs:
-            logprobs = np.log(np.maximum(result.text_token_probs, LEAST_PROBABILITY)).tolist()
+            logprobs = np.log(np.maximum(result.text_token_probs, MIN_PROBABILITY)).tolist()
             segments = with_logprobs(segments, self.vocabulary, zip(tokens, logprobs, strict=False))
         if not job.options.word_times:
             return segments
@@ -230,6 +232,7 @@ class CTranslate2Whisper(Recognizer):
 
 
 def _needs_alignment(options: TranscribeOptions, segments: list[Segment]) -> bool:
-    if isinstance(options, SentenceTiming) and len(split_sentences(joined_text(segments))) == 1:
+    is_for_sentences = options.word_times_use is WordTimesUse.SENTENCES
+    if is_for_sentences and len(split_sentences(joined_text(segments))) == 1:
         return options.logprobs
     return options.word_times or options.logprobs
