@@ -52,7 +52,7 @@ WHISPER_RECOVERY = RecoveryThresholds(
     brisk_characters_per_second=length.BRISK_CHARACTERS_PER_SECOND,
 )
 """Whisper can end well, and yet have left a sentence out. These were fitted on whisper-base with
-read speech, and scripts/accuracy/recovery.py scores each of them on other clips."""
+read speech, and scripts/accuracy/recovery.py scores each on other clips, with turbo too."""
 MOST_LOCAL_LAYERS = 6
 """A deeper encoder spreads a window's main language over all of its states."""
 HINTS = ("keywords", "logprobs")
