@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import TypeAlias
 
 import numpy as np
 import regex
@@ -16,8 +15,6 @@ from speechkit.speak.verify.flaws import is_sounding, pauses
 from speechkit.text.length import character_weights
 from speechkit.text.spoken.wording import Wording
 from speechkit.text.words import split_words
-
-Floats: TypeAlias = NDArray[np.float64]
 
 CLAUSE_END_WEIGHT = 2.0
 """Speakers slow down over a clause's last letters, by this many letters' time."""
@@ -97,7 +94,7 @@ class PartTimer:
         return self._give(len(self.written), len(self._spoken), self._until + edges)
 
     def _give(
-        self, written_end: int, spoken_end: int, edges: Floats
+        self, written_end: int, spoken_end: int, edges: NDArray[np.float64]
     ) -> tuple[TimedText, TimedText]:
         written_first, first = self._written_given, self._spoken_given
         places = self._places[written_first : written_end + 1]
@@ -119,14 +116,14 @@ class PartTimer:
         return [(start * scale, end * scale) for start, end in pauses(is_sounding(audio))]
 
 
-def _weights(spoken: str) -> Floats:
+def _weights(spoken: str) -> NDArray[np.float64]:
     weights = character_weights(spoken).astype(np.float64)
     weights[[found.start() for found in _UNSAID.finditer(spoken)]] = 0.1
     weights[[found.start() for found in _CLAUSE_END.finditer(spoken)]] += CLAUSE_END_WEIGHT
     return weights
 
 
-def _typed_places(written: str, typed: str) -> Floats:
+def _typed_places(written: str, typed: str) -> NDArray[np.float64]:
     """For each edge of `written`, up to where it has given all of `typed`."""
     if (start := written.find(bare := typed.removesuffix(","))) >= 0:
         blocks = [(start, 0, len(typed if written.startswith(typed, start) else bare))]
@@ -139,7 +136,7 @@ def _typed_places(written: str, typed: str) -> Floats:
     return np.asarray(np.interp(np.arange(end + 1), theirs, ours))
 
 
-def _spoken_places(wording: Wording, typed_places: Floats) -> Floats:
+def _spoken_places(wording: Wording, typed_places: NDArray[np.float64]) -> NDArray[np.float64]:
     typed, spoken = [0], [0]
     for change in wording.changes:
         typed += change[:2]
