@@ -3,12 +3,12 @@
 import atexit
 import warnings
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, Unpack
 
-from speechkit.audio.read.source import AudioSource, reporting_io_errors
+from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
 from speechkit.core.bridge import Bridge, Stream
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.file_identity import is_same_file
@@ -125,7 +125,8 @@ class SpeechKit:
     def warm_up(self) -> None:
         """Load the default models now and run each once, so that the first request is not slow.
 
-        Raises `setup_error` if one cannot be loaded, or if an entry of `models` is wrong.
+        Raises `setup_error` if one cannot be loaded, or if an entry of `models` is wrong. If only
+        the recognizer fails, and its engine is `auto`, transcription is switched off instead.
         """
         self.bridge.call(self.runtime.warm_up())
 
@@ -176,8 +177,8 @@ class SpeechKit:
         With `live=False` a part comes only when whole, so that one that was cut can be redone. The
         other keywords are those of `speak`.
         Returns chunks of float32 samples, for `for` or `async for`, with a `report`. Closing it
-        stops the work. Reading it raises the errors of `speak`, or `overloaded` if a live stream
-        cannot be made in real time now.
+        stops the work. The call or the reading raises the errors of `speak`, or `overloaded` if a
+        live stream cannot be made in real time now.
         """
         report, feed = SpeechReport(), None
         if isinstance(text, str):
@@ -202,7 +203,7 @@ class SpeechKit:
         `limit_exceeded` for too much audio, and `invalid_request` for audio that cannot be read or
         transcribed, or that plainly says something else while `check_transcript` is on.
         """
-        sources = [(text, _source(audio)) for text, audio in recordings]
+        sources = [(text, _source(audio)) for text, audio in _pairs(recordings)]
         return self.bridge.call(
             self.runtime.enroller.enroll_for_caller(sources, method, refusing(check_transcript))
         )
@@ -222,7 +223,7 @@ class SpeechKit:
         Python's `warnings`. Raises the errors of `enroll`, `conflict` if the name is taken, and
         `store_error` if the store fails.
         """
-        files = [(text, _contents(audio)) for text, audio in recordings]
+        files = [(text, _contents(audio)) for text, audio in _pairs(recordings)]
         work = self.runtime.create_voice(name, files, consent, refusing(check_transcript))
         voice, notes = self.bridge.call(work)
         for note in notes:
@@ -302,7 +303,7 @@ class SpeechKit:
         """Transcribe `audio`, with the keywords of `transcribe`, and give segments as they come.
 
         Returns them for `for` or `async for`, with a `transcript` that grows meanwhile. Closing it
-        stops the work. Reading it raises the errors of `transcribe`.
+        stops the work. The call or the reading raises the errors of `transcribe`.
         """
         options, transcript = _transcribe_options(arguments), Transcript()
         source = self.runtime.transcription.stream(_source(audio), options, transcript)
@@ -375,12 +376,21 @@ def _with_clips(arguments: TranscribeArguments | DubArguments) -> dict[str, Any]
     return {**arguments, "known_speakers": clips}
 
 
+def _pairs(recordings: Iterable[tuple[str | None, Audio]]) -> list[tuple[str | None, Audio]]:
+    pairs = list(recordings)
+    if not all(isinstance(each, tuple | list) and len(each) == 2 for each in pairs):
+        raise InvalidRequestError.about("recordings", "must be pairs of a text and audio.")
+    return pairs
+
+
 def _source(audio: Audio) -> AudioSource:
-    return Path(audio) if isinstance(audio, str | PathLike) else audio
+    if isinstance(audio, str | PathLike):
+        return Path(audio)
+    if not (isinstance(audio, bytes | bytearray | memoryview) or hasattr(audio, "read")):
+        raise InvalidRequestError.about("audio", "must be a path, bytes or an open file.")
+    return audio
 
 
 def _contents(audio: Audio) -> bytes:
-    if isinstance(audio, str | PathLike):
-        with reporting_io_errors():
-            return Path(audio).read_bytes()
-    return audio if isinstance(audio, bytes) else audio.read()
+    with reporting_io_errors(), ExitStack() as files:
+        return open_seekable(_source(audio), files).read()

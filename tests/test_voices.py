@@ -294,9 +294,10 @@ def test_an_owner_s_voices_and_consents_always_open():
     assert own.recordings(voice)[0][1][:4] == b"RIFF"
 
 
-def test_a_recording_that_is_not_there_is_named(tmp_path):
-    with (
-        SpeechKit(voice_store=str(tmp_path)) as kit,
-        pytest.raises(SpeechKitError, match=r"gone\.wav"),
-    ):
-        kit.create_voice("Ada", [("Hello.", tmp_path / "gone.wav")])
+@pytest.mark.parametrize(
+    ("recordings", "cause"),
+    [([("Hi.", "gone.wav")], "gone.wav"), (["a.wav"], "pairs"), ([("Hi.", None)], "a path, bytes")],
+)
+def test_a_bad_recording_is_refused_with_its_cause(recordings, cause, tmp_path):
+    with SpeechKit(voice_store=str(tmp_path)) as kit, pytest.raises(SpeechKitError, match=cause):
+        kit.create_voice("Ada", recordings)

@@ -140,6 +140,8 @@ class Transcript:
     warnings: Warnings = field(default_factory=Warnings)
     may_lack_words: bool = field(default=False, repr=False, compare=False)
     """Whether any window may lack words. Only a partial transcript leaves one so."""
+    used_fallback: bool = field(default=False, repr=False, compare=False)
+    """Whether a language's own recognizer could not be used, so that another run may do better."""
     speech: dict[int | None, list[TimeSpan]] = field(
         default_factory=dict, repr=False, compare=False
     )

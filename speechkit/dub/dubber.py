@@ -142,7 +142,8 @@ class Dubber:
         yield DubProgress("transcribing")
         if journal:
             models = await asyncio.to_thread(journal.models.transcription)
-            facts = (await self._digest(file), options, await asyncio.to_thread(version))
+            clips = [(name, hashlib.sha256(clip).digest()) for name, clip in options.known_speakers]
+            facts = (await self._digest(file), options, clips, await asyncio.to_thread(version))
             result = await journal.recall(models, facts, _Transcribed)
         warnings = []
         while result is None:
@@ -158,7 +159,7 @@ class Dubber:
             spoken = await asyncio.to_thread(sentences, heard.segments, heard.speech)
             lines, warnings = lines_of(spoken, options.to_language), warnings + heard.warnings
             result = _Transcribed(lines, heard.duration, heard.finish_reason, warnings)
-            if journal and lines:
+            if journal and lines and not heard.used_fallback:
                 await journal.remember(models, facts, result)
         if not result.lines:
             raise InvalidRequestError(

@@ -134,6 +134,8 @@ async def _find_voices(casting: Casting, options: DubOptions) -> None:
     async def chosen(asked: str | ClonedVoice, param: str) -> Voice:
         with spelled({"voice": param}):
             voice = (await models.voice(SpeechOptions(asked))).voice
+        if isinstance(voice.value, ClonedVoice) and not voice.abilities.clones:
+            raise UnsupportedError(CANNOT_CLONE)
         # A voice that translates takes its own sound into any of its model's languages.
         if not (voice.speaks(target) or voice.translates(target)):
             raise UnsupportedError(f"The voice {voice.name} does not speak {name}.", param=param)

@@ -84,6 +84,7 @@ class LeasedModels(Models):
             if len(options.languages) == 1:
                 entry = await self._made_for(options.languages[0]) or entry
             else:
+                await self._recognizer(entry)  # A default that cannot load is tried only once.
                 entries = await self._catalog.entries("asr")
                 for code in dict.fromkeys(code for each in entries for code in each.languages):
                     if made := await self._made_for(code):

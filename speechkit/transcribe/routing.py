@@ -28,6 +28,7 @@ class LanguageRouter:
         warnings: Warnings,
     ) -> None:
         self._by_language = by_language
+        self.used_fallback = False
         self._options = options
         self._warnings = warnings
         self._known = recognizer.abilities.languages or ()
@@ -53,7 +54,7 @@ class LanguageRouter:
             except UnsupportedError as error:
                 if self._known and language not in self._known:
                     raise
-                name = language_name(language)
+                self.used_fallback, name = True, language_name(language)
                 self._warnings.add(f"The recognizer for {name} was not used for it. {error}")
         # A model may report a language that it cannot be asked for.
         return self._route(main, language if not self._known or language in self._known else None)

@@ -85,7 +85,7 @@ class Transcriber:
                         yield segment
         for segment in assembly.release():
             yield segment
-        transcript.duration = reader.seconds_read
+        transcript.duration, transcript.used_fallback = reader.seconds_read, router.used_fallback
         transcript.language = next(iter(transcript.languages), router.main.options.language)
         if (probability := spans.report.probability(transcript.language)) is not None:
             transcript.language_probability = probability

@@ -7,7 +7,7 @@ import pytest
 
 from scripts.test_data.videos import in_turn, write_video
 from scripts.test_models.stand_ins import default_recognizer, load_stand_in
-from speechkit import SpeechKitError
+from speechkit import ClonedVoice, SpeechKitError
 from speechkit.audio.pitch import median_pitch
 from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import NoSpeakerEncoderError
@@ -196,6 +196,7 @@ def test_the_cast_is_of_the_target_s_voices(
         ({"to_language": "en", "translator": "chat"}, "Set SPEECHKIT_CHAT_URL to a chat server.$"),
         ({"to_language": "en", "script": TWO}, "Nothing here can translate"),
         ({"to_language": "en", "clone": True}, "This speech model cannot clone"),
+        ({"to_language": "en", "voice": ClonedVoice(())}, "This speech model cannot clone"),
         ({"to_language": "Elvish!"}, "is not a language"),
         ({}, "to_language is needed"),
     ],
@@ -220,6 +221,14 @@ def test_each_speaker_keeps_a_voice_of_their_own_depth(cpu_kit, dialogue, tmp_pa
     assert [line.start for line in dub.lines] == pytest.approx(starts, abs=0.25)
     assert word_error_rate([" ".join(STORY[:4])], [cpu_kit.transcribe(path).text]) < 0.1
     assert "transcribing" in stages and stages["speaking"] > 0.9 and not dub.warnings
+
+
+@pytest.mark.slow
+def test_a_known_speaker_s_new_name_reaches_a_resumed_dub(cpu_kit, tmp_path):
+    clip = cpu_kit.speak(" ".join(STORY[:2])).encode()
+    for name in ("Ada", "Ben"):
+        options = {"language": "en", "known_speakers": {name: clip}, "parts": tmp_path / "parts"}
+        assert cpu_kit.dub(clip, to_language="en", **options).lines[0].speaker == name
 
 
 @pytest.mark.slow

@@ -426,3 +426,27 @@ def test_enrolling_without_a_text_uses_the_recognizer_listed_for_the_language(sc
     with patch(f"{__name__}.Ear", Detecting), backends():
         handler, _ = scripted(asr_model="ear", models="ear-ig")
         assert handler.kit.enroll([(None, HELLO)]).texts == ("ear-ig",)
+
+
+def test_a_default_recognizer_that_fails_is_tried_once_at_the_start():
+    with patch(f"{__name__}.Ear", side_effect=SetupError("No memory.")) as ear, backends():
+        with SpeechKit(**SETTINGS) as kit:
+            kit.warm_up()
+        assert ear.call_count == 1
+
+
+@pytest.mark.slow
+def test_a_dub_keeps_no_transcript_that_a_fallback_wrote(tmp_path):
+    def without_room(name):
+        if name == "ear-ig":
+            raise UnsupportedError("There is no room.")
+        return Detecting(name)
+
+    texts = []
+    for ear in (without_room, Detecting):
+        with patch(f"{__name__}.Ear", ear), backends(), SpeechKit(**SETTINGS) as kit:
+            dub = kit.dub(
+                HELLO, to_language="en", translator="recognizer", parts=tmp_path / "parts"
+            )
+            texts.append(dub.lines[0].text)
+    assert texts == ["ear", "ear-ig"]

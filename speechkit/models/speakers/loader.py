@@ -32,8 +32,8 @@ ENCODERS = {
 
 
 def has_speaker_encoder(settings: Settings) -> bool:
-    """Whether an encoder is named or installed. Nothing is loaded."""
-    return bool(settings.speaker_model or find_spec("resemblyzer"))
+    """Whether the extra that the encoder needs is installed. Nothing is loaded."""
+    return bool(find_spec("scipy" if settings.speaker_model else "resemblyzer"))
 
 
 def load_speaker_encoder(settings: Settings) -> SpeakerEncoder:
