@@ -1,6 +1,7 @@
 """Checkpoints as people save them: each speaks as it was trained, or is refused by name."""
 
 import json
+import tracemalloc
 
 import pytest
 import torch
@@ -254,6 +255,33 @@ def test_a_head_is_compared_with_the_embedding_to_its_last_row(file, tmp_path):
     weights = WeightIndex(tmp_path)
     differing = [name for name in (*heads, "absent") if weights.differ("embedding", name)]
     assert differing == ["changed", "quantized"]
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
+def test_a_head_is_compared_in_a_fraction_of_its_own_memory(file, tmp_path):
+    embedding = torch.rand(100_000, 64)
+    save = save_file if file.endswith("safetensors") else torch.save
+    save({"embedding": embedding, "head": embedding.clone()}, tmp_path / file)
+    weights = WeightIndex(tmp_path)
+    tracemalloc.start()
+    try:
+        assert not weights.differ("embedding", "head")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < embedding.nbytes / 4
+
+
+def test_a_head_that_is_a_view_of_another_storage_is_compared_by_its_values(tmp_path):
+    embedding = torch.rand(3000, 4)
+    heads = {
+        "transposed": embedding.T.contiguous().T,
+        "offset": torch.cat([torch.zeros(7, 4), embedding])[7:],
+        "reshaped": embedding.T.contiguous().reshape(-1, 4),
+    }
+    torch.save({"embedding": embedding, **heads}, tmp_path / "pytorch_model.bin")
+    weights = WeightIndex(tmp_path)
+    assert [name for name in heads if weights.differ("embedding", name)] == ["reshaped"]
 
 
 @pytest.mark.slow

@@ -2,10 +2,11 @@
 
 import io
 import math
+import sys
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,7 +23,7 @@ Array: TypeAlias = NDArray[np.floating[Any]]
 
 FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
 """numpy's names, by those of safetensors."""
-COMPARED_ROWS = 8192
+COMPARED_ROWS = 1024
 BITSANDBYTES_MARKS = (".quant_state.bitsandbytes__", ".SCB")
 ADAPTER_MARKS = (".lora_A.", ".lora_B.", ".base_layer.")
 _ONLY_FLOATS = "not float32, float16 or bfloat16."
@@ -32,23 +33,30 @@ _ONLY_FLOATS = "not float32, float16 or bfloat16."
 class StoredTensor:
     path: Path
     shape: tuple[int, ...]
-    _load: Callable[[], Array]
+    _load: Callable[[Sequence[range]], Iterator[Array]]
+    """Reads each of these ranges of rows in turn."""
 
     def read(self) -> Array:
         """A new array, in the type that is stored."""
-        with _reading(self.path):
-            return self._load()
+        (whole,) = self._blocks(sys.maxsize)
+        return whole
 
     def is_copy_of(self, original: "StoredTensor") -> bool:
         """Whether it equals the original, which training may have loaded in a narrower type."""
         if self.shape != original.shape:
             return False
-        ours, theirs = self.read(), original.read()
-        blocks = [slice(row, row + COMPARED_ROWS) for row in range(0, len(ours), COMPARED_ROWS)]
         return any(
-            all(np.array_equal(ours[b], theirs[b].astype(dtype).astype(ours.dtype)) for b in blocks)
+            all(
+                np.array_equal(ours, theirs.astype(dtype).astype(ours.dtype))
+                for ours, theirs in zip(self._blocks(), original._blocks(), strict=True)
+            )
             for dtype in map(numpy_dtype, FLOATS.values())
         )
+
+    def _blocks(self, size: int = COMPARED_ROWS) -> Iterator[Array]:
+        with _reading(self.path):
+            rows = range(self.shape[0])
+            yield from self._load([rows[first : first + size] for first in rows[::size]])
 
 
 class WeightIndex:
@@ -110,13 +118,14 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _index_safetensors(path: Path) -> dict[str, StoredTensor]:
-    def read(name: str) -> Array:
-        # Opened for each tensor: the pages of a file that stays mapped count as our memory.
-        with safe_open(path, "numpy") as file:
-            if (dtype := file.get_slice(name).get_dtype()) not in FLOATS:
-                raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
-            stored_as = numpy_dtype(FLOATS[dtype])  # safetensors needs numpy to know it first.
-            return np.asarray(file.get_tensor(name), stored_as)
+    def read(name: str, blocks: Sequence[range]) -> Iterator[Array]:
+        for rows in blocks:
+            # Opened for each block: the pages of a file that stays mapped count as our memory.
+            with safe_open(path, "numpy") as file:
+                if (dtype := (tensor := file.get_slice(name)).get_dtype()) not in FLOATS:
+                    raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
+                stored_as = numpy_dtype(FLOATS[dtype])  # safetensors needs numpy to know it first.
+                yield np.asarray(tensor[rows.start : rows.stop], stored_as)
 
     with path.open("rb") as start:
         if start.read(9)[8:] != b"{":  # The library has one type of error for every fault.
@@ -136,13 +145,16 @@ def _index_torch(path: Path) -> dict[str, StoredTensor]:
         root = archive.namelist()[0].partition("/")[0]
         tensors: Any = TensorUnpickler().load(io.BytesIO(archive.read(f"{root}/data.pkl")))
 
-    def read(tensor: Tensor) -> Array:
+    def read(tensor: Tensor, blocks: Sequence[range]) -> Iterator[Array]:
         if (dtype := tensor.storage.dtype).name not in FLOATS.values():
             raise ValueError(f"it holds {dtype}, {_ONLY_FLOATS}")
-        with zipfile.ZipFile(path) as archive:
-            raw = archive.read(f"{root}/data/{tensor.storage.key}")
-        if math.prod(tensor.shape) * dtype.itemsize > len(raw):
-            raise ValueError("a tensor is larger than its storage.")
-        return tensor.read(raw)
+        member = f"{root}/data/{tensor.storage.key}"
+        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
+            if math.prod(tensor.shape) * dtype.itemsize > archive.getinfo(member).file_size:
+                raise ValueError("a tensor is larger than its storage.")
+            for rows in blocks:
+                stream.seek((tensor.offset + rows.start * tensor.strides[0]) * dtype.itemsize)
+                block = replace(tensor, offset=0, shape=(len(rows), *tensor.shape[1:]))
+                yield block.read(stream.read(block.end_byte))
 
     return {name: StoredTensor(path, t.shape, partial(read, t)) for name, t in tensors.items()}

@@ -68,13 +68,18 @@ class Tensor:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
-    def read(self, raw: bytes) -> NDArray[Any]:
-        """Copies the tensor's values from the storage's bytes. Check its size first."""
-        dtype, width = self.storage.dtype, self.storage.dtype.itemsize
+    @property
+    def end_byte(self) -> int:
+        """Where its last value ends, in the storage."""
         axes = zip(self.shape, self.strides, strict=True)
         last = self.offset + sum((size - 1) * stride for size, stride in axes)
-        if (last + 1) * width > len(raw):
+        return (last + 1) * self.storage.dtype.itemsize
+
+    def read(self, raw: bytes) -> NDArray[Any]:
+        """Copies the tensor's values from the storage's bytes. Check its size first."""
+        if self.end_byte > len(raw):
             raise DamagedError
+        dtype, width = self.storage.dtype, self.storage.dtype.itemsize
         strides = [stride * width for stride in self.strides]
         return np.ndarray(self.shape, dtype, raw, self.offset * width, strides).copy()
 
