@@ -30,7 +30,10 @@ KEEP_ALIVE_SECONDS = 50
 MAX_REPLY_BYTES = 2**25
 MAX_QUOTED_CHARACTERS = 300
 UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
-DOUBTED_REPLIES = 3
+RARER_FIELDS = ("reasoning_effort", "parallel_tool_calls")
+OPTIONAL_FIELDS = ("max_tokens", "temperature", *RARER_FIELDS)
+"""A model that refuses one of these can still answer without it."""
+HELD_REPLIES = 3
 """How many replies are held back after a lone closing tag, which an answer may merely mention."""
 MAX_EFFORTS = 32
 """How many values of reasoning_effort are remembered. Callers can name any."""
@@ -45,14 +48,6 @@ THOUGHT_ALOUD = (
 
 # Reading the certificates takes tens of milliseconds.
 _trusted_certificates = cache(httpx.create_ssl_context)
-RARER_FIELDS = ("reasoning_effort", "parallel_tool_calls")
-OPTIONAL_FIELDS = ("max_tokens", "temperature", *RARER_FIELDS)
-"""A model that refuses one of these can still answer without it."""
-
-
-class _UnsupportedFieldError(Exception):
-    def __init__(self, field: str) -> None:
-        self.field = field
 
 
 class ChatClient:
@@ -74,24 +69,19 @@ class ChatClient:
             limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
         )
 
-    def reply(
-        self, messages: Sequence[ChatMessage], options: ChatOptions
+    async def reply(
+        self, messages: Sequence[ChatMessage], options: ChatOptions, may_probe: bool = True
     ) -> AsyncGenerator[str | ChatEnd, None]:
         """Text waits for the end of any thinking, until the model is known to answer at once."""
-        return self._reply(messages, options, may_probe=True)
-
-    async def _reply(
-        self, messages: Sequence[ChatMessage], options: ChatOptions, may_probe: bool
-    ) -> AsyncGenerator[str | ChatEnd, None]:
         effort = options.reasoning_effort
         reader, warnings = ReplyReader(self._is_in_doubt(effort)), list[str]()
-        thinking, payloads = reader.thinking, self._accepted(messages, options, warnings)
+        thinking, payloads = reader.thinking, self._payloads(messages, options, warnings)
         try:
             async with aclosing(payloads), aclosing(self._texts(payloads, reader)) as texts:
                 async for text in texts:
                     if thinking.lacked_opening:
                         self._omits_opening = True
-                        self._set_doubts(effort, DOUBTED_REPLIES)
+                        self._set_unconfirmed(effort, HELD_REPLIES)
                     # A long reply would show too late what it is, and a cut one never.
                     if len(thinking.held) > (0 if reader.is_cut else PROBE_AFTER_CHARACTERS):
                         if may_probe and effort not in self._traits.unconfirmed:
@@ -112,7 +102,7 @@ class ChatClient:
         # Templates that open a thought may not do so after a tool's result.
         is_telling = reader.has_text and messages[-1].role != "tool"
         if is_telling and not (thinking.is_in_doubt or thinking.lacked_opening):
-            self._set_doubts(effort, max(0, self._traits.unconfirmed.get(effort, 1) - 1))
+            self._set_unconfirmed(effort, max(0, self._traits.unconfirmed.get(effort, 1) - 1))
         if text:
             yield text
         if options.parallel_calls is False and len(end.calls) > 1:
@@ -130,17 +120,17 @@ class ChatClient:
     def _is_in_doubt(self, effort: str | None) -> bool:
         return self._omits_opening or self._traits.unconfirmed.get(effort, 1) > 0
 
-    def _set_doubts(self, effort: str | None, count: int) -> None:
-        doubts = self._traits.unconfirmed
-        doubts[effort] = count
-        if len(doubts) > MAX_EFFORTS:
-            del doubts[next(iter(doubts))]
+    def _set_unconfirmed(self, effort: str | None, count: int) -> None:
+        unconfirmed = self._traits.unconfirmed
+        unconfirmed[effort] = count
+        if len(unconfirmed) > MAX_EFFORTS:
+            del unconfirmed[next(iter(unconfirmed))]
 
     async def _probe(self, effort: str | None) -> None:
-        """A short answer shows the model's habit. If there is none, the habit stays in doubt."""
+        """A short answer shows whether the model omits the opening tag. A failure shows nothing."""
         options = ChatOptions(reasoning_effort=effort)
         with suppress(ChatError):
-            async for _ in self._reply(PROBE, options, may_probe=False):
+            async for _ in self.reply(PROBE, options, may_probe=False):
                 pass
 
     async def _texts(
@@ -185,46 +175,29 @@ class ChatClient:
         message = f"The chat {what} for {seconds:g} s ({variable(setting)})."
         return ChatError(message, code="chat_timeout")
 
-    async def _accepted(
+    async def _payloads(
         self, messages: Sequence[ChatMessage], options: ChatOptions, warnings: list[str]
     ) -> AsyncGenerator[bytes, None]:
         """The reply's payloads. It asks again without a field that the model does not support."""
         refused = {"max_tokens"} if self._traits.refuses_max_tokens else set()
         while True:
-            body = request_body(messages, options, self._settings, refused)
-            try:
-                async with aclosing(self._payloads(body)) as payloads:
-                    async for payload in payloads:
-                        yield payload
-                return
-            except _UnsupportedFieldError as error:
-                refused.add(error.field)
-                if error.field == "max_tokens":
-                    self._traits.refuses_max_tokens = True
-                else:
-                    warnings.append(f"The chat model refused {error.field}, and answered without.")
-
-    async def _payloads(self, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
-        """The data of each server-sent event."""
-        async with self._http.stream(
-            "POST", self._url, json=body, headers=current_span().headers()
-        ) as response:
-            if not response.is_success:
+            body = _request_body(messages, options, self._settings, refused)
+            async with self._http.stream(
+                "POST", self._url, json=body, headers=current_span().headers()
+            ) as response:
+                if response.is_success:
+                    async with aclosing(_event_data(response)) as payloads:
+                        async for payload in payloads:
+                            yield payload
+                    return
                 refusal = await anext(response.aiter_bytes(), b"")
-                if field := _unsupported_field(response.status_code, _fault(refusal), body):
-                    raise _UnsupportedFieldError(field)
+            if not (field := _unsupported_field(response.status_code, _fault(refusal), body)):
                 raise self._refusal(response.status_code, refusal)
-            rest, size = b"", 0
-            async for data in response.aiter_bytes():
-                if (size := size + len(data)) > MAX_REPLY_BYTES:
-                    raise ChatError("The chat server's reply does not end.")
-                # Not `aiter_lines`, which also splits at Unicode's line ends, inside the JSON.
-                *lines, rest = (rest + data).split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data:") and line[5:].strip():
-                        yield line[5:]
-            if rest.startswith(b"data:"):
-                yield rest[5:]
+            refused.add(field)
+            if field == "max_tokens":
+                self._traits.refuses_max_tokens = True
+            else:
+                warnings.append(f"The chat model refused {field}, and answered without.")
 
     def _refusal(self, status: int, body: bytes) -> ChatError:
         if status in (401, 403):  # Its message may quote part of the key.
@@ -244,6 +217,21 @@ class ChatClient:
         return message.strip()[:MAX_QUOTED_CHARACTERS]
 
 
+async def _event_data(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    """The data of each server-sent event."""
+    rest, size = b"", 0
+    async for data in response.aiter_bytes():
+        if (size := size + len(data)) > MAX_REPLY_BYTES:
+            raise ChatError("The chat server's reply does not end.")
+        # Not `aiter_lines`, which also splits at Unicode's line ends, inside the JSON.
+        *lines, rest = (rest + data).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and line[5:].strip():
+                yield line[5:]
+    if rest.startswith(b"data:"):
+        yield rest[5:]
+
+
 def _unsupported_field(status: int, fault: dict[str, Any], body: dict[str, Any]) -> str | None:
     field = fault.get("param")
     if fault.get("code") in UNSUPPORTED and field in OPTIONAL_FIELDS and field in body:
@@ -261,11 +249,11 @@ def _fault(body: bytes) -> dict[str, Any]:
     return {}
 
 
-def request_body(
+def _request_body(
     messages: Sequence[ChatMessage],
     options: ChatOptions,
     settings: Settings,
-    refused: Collection[str] = (),
+    refused: Collection[str],
 ) -> dict[str, Any]:
     """The caller's own options outweigh the settings' extra fields, but for their nulls."""
     body: dict[str, Any] = {
