@@ -15,7 +15,7 @@ from speechkit.models.checkpoints.tensor_file import (
     index_tensors,
 )
 from speechkit.models.lora import slots
-from speechkit.models.lora.config import DamagedAdapterError, UnservableError, read_lora_config
+from speechkit.models.lora.config import UnservableError, read_lora_config
 from speechkit.models.lora.source import CONFIG_FILE, WEIGHT_FILES, find_adapter
 from speechkit.models.lora.updates import EMBEDDINGS, Updates, family_of, sort_tensors
 
@@ -63,9 +63,15 @@ class Adapter:
 
     def check_copies(self, base: Path) -> None:
         """Refuses it if it has an embedding or a head that the base model's weights lack."""
-        if self.copies and (name := _changed_copy(self.copies, base)):
-            fault = f"it retrains the embeddings or the output layer (its {name} is not the base's)"
-            raise _refusal(self.name, self.source, fault, MERGE_ADVICE)
+        # PEFT saves untrained ones too.
+        stored = index_checkpoint(base) if self.copies else {}
+        for name, copy in self.copies.items():
+            # A tied head is stored as the embedding.
+            original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)
+            if original is None or not copy.is_copy_of(original):
+                fault = "it retrains the embeddings or the output layer"
+                reason = f"{fault} (its {name} is not the base's)"
+                raise _refusal(self.name, self.source, reason, MERGE_ADVICE)
 
 
 def read_adapter(name: str, source: str) -> Adapter | None:
@@ -74,11 +80,9 @@ def read_adapter(name: str, source: str) -> Adapter | None:
         return None
     try:
         return _read(name, source, folder)
-    except DamagedAdapterError as error:
-        raise _refusal(name, source, str(error), DAMAGE_ADVICE) from error
     except UnservableError as error:
         raise _refusal(name, source, str(error), MERGE_ADVICE) from error
-    except SetupError as error:  # A file that cannot be read.
+    except SetupError as error:  # A file is broken, so merging would not help.
         raise _refusal(name, source, str(error).rstrip("."), DAMAGE_ADVICE) from error
 
 
@@ -96,10 +100,10 @@ def adapters_gib(adapters: Sequence[Adapter], vllm_args: Mapping[str, Any]) -> f
 def _read(name: str, source: str, folder: Path) -> Adapter:
     weights = [folder / file for file in WEIGHT_FILES if (folder / file).is_file()]
     if not (folder / CONFIG_FILE).is_file():
-        raise DamagedAdapterError(f"it has no {CONFIG_FILE}")
+        raise SetupError(f"it has no {CONFIG_FILE}")
     config = read_lora_config(read_config(folder, CONFIG_FILE))
     if not weights:
-        raise DamagedAdapterError(f"it has no {' or '.join(WEIGHT_FILES)}")
+        raise SetupError(f"it has no {' or '.join(WEIGHT_FILES)}")
     updates, copies = sort_tensors(index_tensors(weights[0]), config)
     base = QUANTIZED_SUFFIX.sub("", config.base_model_name_or_path or "") or None
     if config.revision not in (None, "", "main", "unsloth"):  # Unsloth once wrote its name there.
@@ -124,14 +128,3 @@ def named_base(adapter: Adapter) -> str:
     if not adapter.base:
         raise SetupError(f"The LoRA adapter {adapter.source} names no base model. {NAME_THE_BASE}")
     return adapter.base
-
-
-def _changed_copy(copies: Mapping[str, StoredTensor], base: Path) -> str | None:
-    """Names an embedding or a head that is not the base's. PEFT saves untrained ones too."""
-    stored = index_checkpoint(base)
-    for name, copy in copies.items():
-        # A tied head is stored as the embedding.
-        original = next((stored[n] for n in (name, *EMBEDDINGS) if n in stored), None)
-        if original is None or not copy.is_copy_of(original):
-            return name
-    return None

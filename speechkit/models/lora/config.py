@@ -35,11 +35,7 @@ PLAIN_INITS = (True, False, None, "gaussian", "eva", "orthogonal")
 
 
 class UnservableError(SetupError):
-    """An adapter cannot be applied. The message is only the reason, without name or advice."""
-
-
-class DamagedAdapterError(UnservableError):
-    """An adapter's files are broken, so merging it would not help."""
+    """A sound adapter cannot be applied. The message is the reason, without name or advice."""
 
 
 class LoraConfig(BaseModel, frozen=True):
@@ -84,7 +80,7 @@ def read_lora_config(saved: Mapping[str, Any]) -> LoraConfig:
         return LoraConfig.model_validate(saved)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise DamagedAdapterError(
+        raise SetupError(
             f"its adapter_config.json has no valid {fault['loc'][0]} ({fault['msg']})"
         ) from None
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.tensor_file import Array, StoredTensor, stamp
-from speechkit.models.lora.config import DamagedAdapterError, LoraConfig, UnservableError
+from speechkit.models.lora.config import LoraConfig, UnservableError
 
 PEFT_PREFIX = "base_model.model."
 FACTOR = re.compile(r"(?P<module>.+)\.lora_(?P<factor>[AB])(\.default)?\.weight")
@@ -82,7 +82,7 @@ def sort_tensors(
         else:
             pairs[factor["module"]][factor["factor"]] = tensor
     if not pairs:
-        raise DamagedAdapterError("it holds no LoRA weights")
+        raise SetupError("it holds no LoRA weights")
     updates = {m.removeprefix("model."): _update(m, pair, config) for m, pair in pairs.items()}
     return updates, copies
 
@@ -99,10 +99,10 @@ def identity_of(updates: Updates) -> object:
 
 def _update(module: str, pair: Mapping[str, StoredTensor], config: LoraConfig) -> Update:
     if len(pair) < 2:
-        raise DamagedAdapterError(f"it has only one of the two weights for {module}")
+        raise SetupError(f"it has only one of the two weights for {module}")
     down, up, rank = pair["A"], pair["B"], config.rank(module)
     if len(down.shape) != 2 or down.shape[0] != rank or up.shape[1:] != (rank,):
-        raise DamagedAdapterError(
+        raise SetupError(
             f"its weights for {module} are {list(down.shape)} and {list(up.shape)}, "
             f"where its adapter_config.json gives rank {rank}"
         )
