@@ -57,9 +57,11 @@ class Manifest(BaseModel):
     files: dict[str, str] = {}
 
     @classmethod
-    def parse(cls, content: bytes) -> Self:
+    def read(cls, folder: Path) -> Self:
         try:
-            return cls.model_validate_json(content)
+            return cls.model_validate_json((folder / MANIFEST).read_bytes())
+        except FileNotFoundError:
+            return cls()
         except ValidationError:
             raise SetupError(f"{MANIFEST} is damaged. Delete it, and deploy again.") from None
 
@@ -199,7 +201,7 @@ def read_folder(folder: Path) -> Contents:
     for file in [*map(folder.joinpath, (*ROOT_FILES, MANIFEST)), *folder.glob("speechkit/**/*")]:
         if file.is_file():
             blobs[file.relative_to(folder).as_posix()] = blob_id(file.read_bytes())
-    manifest = Manifest.parse((folder / MANIFEST).read_bytes()) if MANIFEST in blobs else Manifest()
+    manifest = Manifest.read(folder)
     return Contents(blobs, manifest, find_vllm_asr(folder), new_profile(str(folder), folder))
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from speechkit.core.errors import ConflictError, InvalidRequestError
-from speechkit.core.setting_lists import read_keys
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.gpus import GPUS
 from speechkit.models.orpheus.profile import profile_names
@@ -100,11 +99,6 @@ class EndpointSettings:
     def secrets(self) -> dict[str, str]:
         """The secrets that were given. Their values must never be shown."""
         return self.arguments["secrets"] or {}
-
-    @property
-    def named_keys(self) -> list[str]:
-        """The keys that were given in SPEECHKIT_API_KEYS."""
-        return [key for _, key in read_keys(self.secrets.get(API_KEYS) or ())]
 
 
 def default_name(repository: str) -> str:

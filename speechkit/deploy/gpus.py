@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechkit.models.orpheus.capacity import guess_step_time, lone_stream_speed
+from speechkit.models.orpheus.capacity import guess_step_time
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,6 @@ class Gpu:
     @property
     def streams(self) -> int:
         return guess_step_time(self.bytes_per_second).streams()
-
-    @property
-    def lone_speed(self) -> float:
-        return lone_stream_speed(self.bytes_per_second)
 
 
 GPUS = {

@@ -12,6 +12,7 @@ from speechkit.deploy.endpoint_settings import EndpointSettings, has_routes
 from speechkit.deploy.gpus import GPUS, Gpu
 from speechkit.deploy.offers import Offer, read_offers
 from speechkit.deploy.provisioning import Endpoint, new_endpoint_region
+from speechkit.models.orpheus.capacity import lone_stream_speed
 
 QUOTA_PAGE = "https://endpoints.huggingface.co/contact"
 
@@ -154,9 +155,10 @@ def _estimate(
     else:
         hardware.lines.append("live streams: none, as a plain handler gives only whole replies")
     if not gpu.streams:
+        speed = lone_stream_speed(gpu.bytes_per_second)
         hardware.warnings.append(
             f"The {gpu.name} cannot stream: Orpheus speaks there at an estimated "
-            f"{gpu.lone_speed:.2f} of real time, which suits only whole files. "
+            f"{speed:.2f} of real time, which suits only whole files. "
             + _cheapest_that_streams(order, offers)
         )
     if gpu.name == "T4" and variable("dtype") not in env:

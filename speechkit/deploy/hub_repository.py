@@ -33,10 +33,10 @@ class Repository:
             except RevisionNotFoundError:
                 raise NotFoundError(f"{self.name} has no revision {revision}.") from None
             blobs = {file.rfilename: file.blob_id or "" for file in info.siblings or ()}
-            manifest = self._manifest(str(info.sha)) if MANIFEST in blobs else Manifest()
             with TemporaryDirectory() as files:
-                for name in blobs.keys() & {*CONFIG_FILES, *DESCRIBING_FILES}:
+                for name in blobs.keys() & {MANIFEST, *CONFIG_FILES, *DESCRIBING_FILES}:
                     self.api.hf_hub_download(self.name, name, revision=info.sha, local_dir=files)
+                manifest = Manifest.read(Path(files))
                 about = find_vllm_asr(Path(files)), new_profile(self.name, Path(files))
         return Revision(blobs, manifest, *about, str(info.sha))
 
@@ -59,8 +59,3 @@ class Repository:
         if lost := sorted(changes.write.keys() - self.read(commit.oid).blobs.keys()):
             raise SetupError(f"The Hub left out {', '.join(lost)}. See {self.name}'s .gitignore.")
         return commit.oid, commit.pr_url or commit.commit_url
-
-    def _manifest(self, sha: str) -> Manifest:
-        with TemporaryDirectory() as cache:
-            file = self.api.hf_hub_download(self.name, MANIFEST, revision=sha, cache_dir=cache)
-            return Manifest.parse(Path(file).read_bytes())

@@ -8,11 +8,12 @@ from pathlib import PurePosixPath
 from huggingface_hub import HfApi, InferenceEndpoint
 
 from speechkit.core.errors import ConflictError, NotFoundError, SetupError
-from speechkit.core.setting_lists import read_models
+from speechkit.core.setting_lists import read_keys, read_models
 from speechkit.core.settings import MOUNTED_REPOSITORY, variable
 from speechkit.deploy.bundle import BundleOptions, Changes, Contents, plan_changes
 from speechkit.deploy.endpoint_settings import (
     API_KEY,
+    API_KEYS,
     VOICE_STORE,
     EndpointOptions,
     EndpointSettings,
@@ -49,7 +50,9 @@ class DeployPlan:
     def caller_token(self) -> str | None:
         """What our routes take as the bearer. None if they have a key that is not at hand."""
         if self.settings.has_api_key:
-            given = [self.settings.secrets.get(API_KEY), *self.settings.named_keys]
+            secrets = self.settings.secrets
+            named = (key for _, key in read_keys(secrets.get(API_KEYS) or ()))
+            given = [secrets.get(API_KEY), *named]
             return next(filter(None, given), os.getenv(API_KEY))
         return str(self.endpoint.api.token)
 

@@ -16,7 +16,7 @@ METRIC = "pendingRequests"
 PLAIN_THRESHOLD = 1.5
 DEFAULT_MEASURE = {"hardwareUsage": 80}
 LEAST_BATCH = 16
-"""What any card takes at little cost to each caller, even one that is slower than real time."""
+"""Any card takes this many at little cost to each caller, even if slower than real time."""
 FULL_SHARE = 0.5
 """A replica takes minutes to start, and a stream stops being pending at its first audio."""
 
