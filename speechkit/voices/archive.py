@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 HEAD_BYTES = 16_384
-"""Holds the manifest, unless the transcripts run to many pages."""
+"""This much of a file holds its manifest, unless the transcripts run to many pages."""
 READS_AT_ONCE = 32
 
 
@@ -46,7 +46,7 @@ class Archives:
         return buffer.getvalue()
 
     def read_each(self, read: Callable[[str], T | None]) -> list[T]:
-        """Side by side, as a bucket answers slowly. An unreadable one is logged and left out."""
+        """Reads all at once, as a bucket is slow. An unreadable archive is logged and left out."""
 
         def attempt(key: str) -> T | None:
             try:

@@ -25,7 +25,7 @@ BACKEND_PACKAGES = {
 }
 
 LOST_RACE_CODES = ("PreconditionFailed", "ConditionalRequestConflict")
-"""S3's, for a write that came second and for one that overlapped another."""
+"""S3's codes for a write that came second and for one that overlapped another."""
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
@@ -56,7 +56,7 @@ class VoiceFiles:
     def sizes(self) -> dict[str, int]:
         """Each file's bytes, by its key."""
         with _backend_errors("list"):
-            filesystem, root = self._backend
+            filesystem, root = self._locate()
             filesystem.invalidate_cache()
             try:
                 entries = filesystem.ls(root, detail=True)
@@ -67,7 +67,7 @@ class VoiceFiles:
         return {name[1]: entry["size"] for name, entry in zip(names, entries, strict=True) if name}
 
     def read(self, key: str, limit: int | None = None) -> bytes | None:
-        """None if there is no such file. A folder of its name is none."""
+        """The file's bytes, or None if there is no such file. A folder of its name is none."""
         with _backend_errors("read"):
             filesystem, path = self._locate(key)
             try:
@@ -118,7 +118,7 @@ class VoiceFiles:
             filesystem.rm_file(path)
 
     def _make_folder(self) -> None:
-        """One that is there already may have other uses, so its mode stays."""
+        """A folder that is there already may have other uses, so its mode stays."""
         folder = Path(self._open()[1])
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         for name in self._folder.split("/")[1:]:
@@ -135,14 +135,11 @@ class VoiceFiles:
                 "Check SPEECHKIT_VOICE_STORE."
             )
 
-    def _locate(self, key: str) -> tuple[Any, str]:
-        filesystem, root = self._backend
-        return filesystem, f"{root}/{key}.tar"
-
-    @property
-    def _backend(self) -> tuple[Any, str]:
+    def _locate(self, key: str | None = None) -> tuple[Any, str]:
+        """The file system, and the path of the key's file or of the folder."""
         filesystem, root = self._open()
-        return filesystem, root.rstrip("/") + self._folder
+        folder = root.rstrip("/") + self._folder
+        return filesystem, folder if key is None else f"{folder}/{key}.tar"
 
 
 def _open_backend(url: str) -> tuple[Any, str]:

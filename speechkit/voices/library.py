@@ -60,7 +60,7 @@ class VoiceLibrary:
         built_in: Sequence[str],
         on_mismatch: OnMismatch,
     ) -> tuple[StoredVoice, tuple[str, ...]]:
-        """Store a voice. Gives it, and any warnings."""
+        """Stores a voice, and returns it with any warnings."""
         self._require_lasting_store()
         name = check_name(name)
         reserved = (*built_in, *OPENAI_VOICES, *UNSET_VOICES, self._settings.default_voice or "")

@@ -116,7 +116,7 @@ class VoiceStore:
         raise ConflictError(f"There is already a stored voice named {name!r}.", param="name")
 
     def list(self) -> builtins.list[StoredVoice]:
-        """Oldest first. A voice that cannot be read is logged and left out."""
+        """The voices, oldest first. One that cannot be read is logged and left out."""
         manifests = self._archives.read_each(self._manifest)
         manifests.sort(key=lambda manifest: (manifest.created_at_ns, manifest.voice.id))
         return [manifest.voice for manifest in manifests]

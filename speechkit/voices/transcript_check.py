@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import OrderedDict
+from itertools import product
 
-import jiwer
+from rapidfuzz.distance import Levenshtein
 
 from speechkit.audio.resample import resample
 from speechkit.core.errors import SpeechKitError
@@ -46,11 +47,8 @@ def wrong_share(text: str, heard: str, language: str | None) -> float:
         forms = (written, Normalizer()(written, language).spoken)
         return {"".join(comparable_words(form, language)) for form in forms}
 
-    def share(ours: str, theirs: str) -> float:
-        shorter, longer = sorted((ours, theirs), key=len)
-        return float(jiwer.cer(longer, shorter)) if longer else 0.0
-
-    return min(share(ours, theirs) for ours in readings(text) for theirs in readings(heard))
+    pairs = product(readings(text), readings(heard))
+    return min(Levenshtein.normalized_distance(*pair) for pair in pairs)
 
 
 class TranscriptCheck:
@@ -62,7 +60,7 @@ class TranscriptCheck:
         self._verdicts: OrderedDict[tuple[bytes, str], str | None] = OrderedDict()
 
     async def heard_instead(self, text: str, samples: Samples, rate: int) -> str | None:
-        """None if the text fits, or if no recognizer can be trusted to say that it does not."""
+        """What the recording says. None if the text fits, or no recognizer can be trusted."""
         key = (hashlib.sha256(samples.tobytes()).digest(), text)
         if key not in self._verdicts:
             try:
