@@ -15,7 +15,7 @@ class Target:
     model: Annotated[str, Option(help="The model to ask for.")] = "tts-1"
     voice: Annotated[str, Option(help="The voice to ask for.")] = "alloy"
     format: Annotated[str, Option(help="pcm or wav.")] = "pcm"
-    sample_rate: Annotated[int, Option(help="Of the server's pcm.")] = 24_000
+    sample_rate: Annotated[int, Option(help="The sample rate of the server's pcm.")] = 24_000
     extra: dict[str, Any] = field(default_factory=dict)
     api_key: Annotated[str | None, Option(help="The bearer key.")] = field(default=None, repr=False)
 

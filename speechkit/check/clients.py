@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import httpx
 from huggingface_hub import InferenceClient
@@ -38,14 +38,6 @@ class SpeechReply:
     first_audio: float
     """Seconds until the caller had any audio."""
     seconds: float
-
-
-class Client(Protocol):
-    name: str
-
-    def speak(self, text: str) -> SpeechReply: ...
-
-    def transcribe(self, wav: bytes) -> str: ...
 
 
 class ServerConnection:
@@ -175,3 +167,6 @@ class OpenAiClient:
     def transcribe(self, wav: bytes) -> str:
         response = self._connection.call("POST", "/v1/audio/transcriptions", files={"file": wav})
         return str(response.json()["text"])
+
+
+Client = LegacyClient | HubClient | OpenAiClient

@@ -131,7 +131,7 @@ def _time(spoken: SpeechReply, result: RoundTripResult) -> None:
 
 
 def _try_store(connection: ServerConnection) -> list[str]:
-    """Stores a voice and deletes it, since a missing bucket lists as an empty one. Gives notes."""
+    """Returns notes on storing and deleting a voice. A missing bucket would list as empty."""
     if not connection.call("GET", VOICES).json()["can_clone"]:
         return ["It was only read, as this model stores no voices."]
     fields = {"name": f"speechkit-check-{uuid.uuid4().hex[:8]}", "transcript": SENTENCES[0]}

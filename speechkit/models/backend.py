@@ -38,9 +38,9 @@ class Backend:
     extra: str = ""
     """The extra that installs those modules."""
     file_format: str = ""
-    """For messages, if it reads only a format that its family's other back ends do not."""
+    """The format that messages name, if its family's other back ends do not read it."""
     suits_this_machine: Callable[[], bool] = lambda: True
-    """`auto` takes the model's first back end that does."""
+    """`auto` takes the first of the model's back ends that suits the machine."""
     device: Callable[[Settings], str] = lambda _: device_name()
     """Where it runs, for the log."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()

@@ -49,15 +49,11 @@ def find_folder(model: str, files: Sequence[str]) -> Path:
 
 def find_checkpoint(model: str) -> Path:
     """A transformers checkpoint, with its weights in one format."""
-    _refuse_unservable_quantization(model, find_config(model))  # Before gigabytes download.
+    _refuse_unservable_quantization(model)  # Before gigabytes download.
     folder = find_folder(model, (*SMALL_FILES, *SAFETENSORS_FILES))
     if any(folder.glob("*.safetensors")):
         return folder
     return find_folder(model, (*SMALL_FILES, "pytorch_model.bin", "pytorch_model-*.bin"))
-
-
-def find_config(model: str) -> dict[str, Any]:
-    return read_config(find_folder(model, ["config.json"]))
 
 
 def file_sizes(model: str) -> dict[str, int]:
@@ -128,7 +124,8 @@ def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
         raise SetupError(f"{folder / name} is not a JSON object: {error}") from None
 
 
-def _refuse_unservable_quantization(model: str, config: dict[str, Any]) -> None:
+def _refuse_unservable_quantization(model: str) -> None:
+    config = read_config(find_folder(model, ["config.json"]))
     quantization = config.get("quantization_config") or {}
     flags = (quantization.get("load_in_4bit"), quantization.get("load_in_8bit"))
     if quantization.get("quant_method") == "bitsandbytes" or any(flags):

@@ -15,9 +15,8 @@ NEED = GpuNeed(fixed=4.0)
 
 def _is_nemo(model: Model) -> bool:
     if model.is_on_hub:
-        if any(
-            find_folder(model.name, ["config.json"]).glob("*.nemo")
-        ):  # Cached: it works offline.
+        # A file in the cache makes this work offline.
+        if any(find_folder(model.name, ["config.json"]).glob("*.nemo")):
             return True
         with hub_errors(model.name):
             return any(name.endswith(".nemo") for name in list_repo_files(model.name))

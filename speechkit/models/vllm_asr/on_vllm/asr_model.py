@@ -44,10 +44,7 @@ class AsrModel:
     def read(self, completion: Any, seconds: float, options: TranscribeOptions) -> Recognition:
         """Parses a completion. The result's language is the one that the model named, if any."""
         ids, logprobs = list(completion.token_ids), self._written(completion)
-        output, text = (
-            TokenOutput(ids, logprobs),
-            self.model_class.post_process_output(completion.text),
-        )
+        text = self.model_class.post_process_output(completion.text)
         turns, warnings = [SpeakerTurn(text, 0.0, seconds)], []
         if self._diarizes:  # It writes its marks unasked too.
             turns = read_turns(text, self.model_class.parse_diarized_transcript, seconds)
@@ -57,7 +54,7 @@ class AsrModel:
                 warnings.append("The model did not say who spoke some of the words.")
         average = sum(each.logprob for each in logprobs) / max(1, len(ids))
         window = Segment("", 0.0, seconds, temperature=options.temperature, avg_logprob=average)
-        segments = output.segments(text, turns, window)
+        segments = TokenOutput(ids, logprobs).segments(text, turns, window)
         probs = self.language_probs(completion) if text.strip() != completion.text.strip() else {}
         return Recognition(
             tuple(s if options.logprobs else replace(s, logprobs=()) for s in segments),

@@ -42,23 +42,15 @@ class Encodings:
             self._made[frames] = self._encode(self.samples, frames)
         return self._made[frames]
 
-    def whole(self) -> States:
-        """Returns the window's states as a batch of one."""
-        return self._best()[None]
-
-    def parts(self, spans: SampleSpans) -> States:
-        """Returns a batch with the states of each span of samples."""
+    def for_detection(self, spans: SampleSpans | None) -> States:
+        """Returns a batch with the states of each span of samples, or of the whole window."""
+        frames = max(self._made, default=self.frames)
+        if spans is None:
+            return self.padded_to(frames)[None]
         if self.are_local:
-            return self._best()[part_indices(self.samples, self._most_frames, spans)]
+            return self.padded_to(frames)[part_indices(self.samples, frames, spans)]
         own = excerpts(self.samples, spans)
         return np.stack([self._encode(excerpt, EXCERPT_FRAMES) for excerpt in own])
-
-    @property
-    def _most_frames(self) -> int:
-        return max(self._made, default=self.frames)
-
-    def _best(self) -> States:
-        return self.padded_to(self._most_frames)
 
     def _encode(self, samples: Samples, frames: int) -> States:
         return self._networks.encode(log_mel(samples, self._mel_bins, frames))

@@ -30,7 +30,7 @@ from speechkit.models.whisper.checkpoint import (
     is_timed,
     token_cap,
 )
-from speechkit.models.whisper.frames import least_frames, with_least_padding
+from speechkit.models.whisper.frames import SampleSpans, least_frames, with_least_padding
 from speechkit.models.whisper.keywords import with_keywords
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encodings import Encodings, States
@@ -58,7 +58,7 @@ class _DecodeJob:
 @dataclass(frozen=True)
 class _DetectJob:
     encodings: Encodings
-    spans: Sequence[tuple[int, int]] | None
+    spans: SampleSpans | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class _CTranslate2Window:
     async def detect(self) -> LanguageProbs:
         return (await self.model.detect(_DetectJob(self.encodings, None), self.priority))[0]
 
-    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
+    async def detect_parts(self, spans: SampleSpans) -> list[LanguageProbs]:
         return await self.model.detect(_DetectJob(self.encodings, spans), self.priority)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
@@ -137,7 +137,7 @@ class CTranslate2Whisper(Recognizer):
         with self._networks.working():
             if not isinstance(job := jobs[0], _DetectJob):
                 return self._decode(jobs)
-            states = job.encodings.whole() if job.spans is None else job.encodings.parts(job.spans)
+            states = job.encodings.for_detection(job.spans)
             return [self._detected(ctranslate2.StorageView.from_array(states))]
 
     def _decode(self, jobs: list[_DecodeJob]) -> list[Recognition]:
