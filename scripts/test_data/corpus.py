@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.resample import resample
+from speechkit.audio.read.downmix import downmix
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
@@ -33,7 +34,7 @@ def read_clips(*folders: Path) -> list[Clip]:
         entries = map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())
         for entry in (entry for entry in entries if "language" in entry):
             with AudioReader(folder / entry["file"]) as reader:
-                samples = resample(np.concatenate([*reader.blocks()]), reader.sample_rate, RATE)
+                samples = np.concatenate([*at_rate(downmix(reader.frames()), RATE)])[:, 0]
             clips.append(Clip(samples, *(entry.get(name, ()) for name in Clip._fields[1:])))
     return clips
 

@@ -6,7 +6,9 @@ import av
 import numpy as np
 import soundfile
 
+from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.decode import AudioReader
+from speechkit.audio.read.downmix import downmix
 
 
 def tone(seconds, rate=24000, level=0.5):
@@ -38,8 +40,13 @@ def ffmpeg_bytes(samples, rate, muxer, codec, layout="mono", bit_rate=None, trac
 
 def read(source):
     with AudioReader(source) as reader:
-        return np.concatenate([np.zeros(0, "f4"), *reader.blocks()]), reader
+        return np.concatenate([np.zeros(0, "f4"), *mono_blocks(reader)]), reader
 
 
 def rms(samples):
     return float(np.sqrt(np.mean(samples**2)))
+
+
+def mono_blocks(reader):
+    """The mix of the reader's channels at its own rate, a block at a time."""
+    return (frames[:, 0] for frames in at_rate(downmix(reader.frames()), reader.sample_rate))

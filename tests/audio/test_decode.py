@@ -17,7 +17,7 @@ from speechkit.audio.read.decode import AudioReader
 from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.core.errors import InvalidRequestError
-from tests.audio.signals import ffmpeg_bytes, noise, read, rms, sndfile_bytes, tone
+from tests.audio.signals import ffmpeg_bytes, mono_blocks, noise, read, rms, sndfile_bytes, tone
 
 CONTAINERS = [
     ("webm", "libopus"),
@@ -202,7 +202,7 @@ def test_memory_is_flat():
     data = sndfile_bytes(np.zeros(24000 * 300, "i2"), format="FLAC")
     tracemalloc.start()
     with AudioReader(data) as reader:
-        count = sum(map(len, reader.blocks()))
+        count = sum(map(len, mono_blocks(reader)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 24000 * 300

@@ -16,6 +16,7 @@ from speechkit.audio.pcm import decode_g711, from_pcm16
 from speechkit.audio.read.decode import AudioReader
 from speechkit.core.errors import EngineError
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH
+from tests.audio.signals import mono_blocks
 from tests.helpers import REFERENCE, STORY, b64, eventually, prose, reading_books, resolve, snr_db
 from tests.models import VLLM_MAX_STREAMS
 from tests.scripted import speech
@@ -67,7 +68,7 @@ def test_every_format_holds_the_whole_speech(scripted_server):
     seconds = 24 * 2048 / 24000
     for format in ("mp3", "opus", "aac", "flac", "wav", "m4a"):
         with AudioReader(say(server, format=format).content) as reader:
-            length = sum(map(len, reader.blocks())) / reader.sample_rate
+            length = sum(map(len, mono_blocks(reader))) / reader.sample_rate
         assert seconds - 0.001 <= length < seconds + 0.1, format
     for law in ("mulaw", "alaw"):
         assert len(decode_g711(say(server, format=law).content, law)) == seconds * 8000

@@ -7,9 +7,7 @@ from typing import Self
 
 import soundfile
 
-from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.clock import Clock
-from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.ffmpeg_decoder import FfmpegDecoder
 from speechkit.audio.read.parts import parts_of
 from speechkit.audio.read.sndfile_decoder import SndfileDecoder
@@ -27,7 +25,6 @@ from speechkit.audio.read.source import (
 )
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.loss import LossWarning
-from speechkit.core.speech import Samples
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5
@@ -85,11 +82,6 @@ class AudioReader:
     def warnings(self) -> list[str]:
         # Each of a thousand joined files can have the same fault.
         return list(dict.fromkeys(self._warnings))[:_MOST_WARNINGS]
-
-    def blocks(self) -> Iterator[Samples]:
-        """The mix of the channels at `sample_rate`, a bounded block at a time."""
-        mixed = at_rate(downmix(self.frames()), self.sample_rate)
-        return (frames[:, 0] for frames in mixed if len(frames))
 
     def frames(self) -> Iterator[AudioBlock]:
         """Every channel, at the rate that it has there."""
