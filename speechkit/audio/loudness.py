@@ -46,9 +46,8 @@ def measure_loudness(samples: Samples, rate: int) -> float:
     audible = blocks[blocks > 10 ** ((SILENCE_LUFS - _OFFSET_DB) / 10)]
     if not len(audible):
         return SILENCE_LUFS
-    return _OFFSET_DB + 10 * float(
-        np.log10(audible[audible > _RELATIVE_GATE * audible.mean()].mean())
-    )
+    gated = audible[audible > _RELATIVE_GATE * audible.mean()]
+    return _OFFSET_DB + 10 * float(np.log10(gated.mean()))
 
 
 def levelled(samples: Samples, rate: int, target: float) -> Samples:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from speechkit.core.errors import SetupError
@@ -56,9 +57,7 @@ class VoiceDetector:
         self._pending = audio[count * FRAME :]
         flags = np.zeros(count, np.bool_)
         if count:
-            frames = np.lib.stride_tricks.sliding_window_view(audio, CONTEXT_SAMPLES + FRAME)[
-                ::FRAME
-            ]
+            frames = sliding_window_view(audio, CONTEXT_SAMPLES + FRAME)[::FRAME]
             inputs = {"input": frames * self._gains(frames), **self._state}
             probs, self._state["h"], self._state["c"] = _session().run(None, inputs)
             release = max(self.threshold - HYSTERESIS, self.threshold / 2)
@@ -68,10 +67,8 @@ class VoiceDetector:
         return flags
 
     def _gains(self, frames: Samples) -> Samples:
-        envelope = []
+        envelope, floor = [], TARGET_PEAK / self._max_gain
         for peak in np.abs(frames).max(axis=1).tolist():
-            self._envelope = max(
-                peak, self._envelope * ENVELOPE_DECAY, TARGET_PEAK / self._max_gain
-            )
+            self._envelope = max(peak, self._envelope * ENVELOPE_DECAY, floor)
             envelope.append(min(self._envelope, TARGET_PEAK))
         return TARGET_PEAK / np.array(envelope, np.float32)[:, None]

@@ -51,23 +51,19 @@ class AudioReader:
         self._track = track
         self._max_seconds = max_seconds
         self._follows_clock = follows_clock
-        self._cleanup = ExitStack()
-        try:
-            with reporting_io_errors():
-                self.file = open_seekable(source, self._cleanup)
-                self._decoders = self._cleanup.enter_context(ExitStack())
-                if not (whole := FileView(self.file)).size:
-                    raise EmptySourceError("the file is empty")
-                self._parts = parts_of(whole, max_seconds)
-                self._part = next(self._parts)
-                self._decoder = self._open(self._part)
-                is_alone = self._part.length == whole.size
-                self.declared_seconds = self._credible_seconds() if is_alone else None
-            self.sample_rate: int = self._decoder.sample_rate
-            self.channels: int = self._decoder.channels
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as cleanup, reporting_io_errors():
+            self.file = open_seekable(source, cleanup)
+            self._decoders = cleanup.enter_context(ExitStack())
+            if not (whole := FileView(self.file)).size:
+                raise EmptySourceError("the file is empty")
+            self._parts = parts_of(whole, max_seconds)
+            self._part = next(self._parts)
+            self._decoder = self._open(self._part)
+            is_alone = self._part.length == whole.size
+            self.declared_seconds = self._credible_seconds() if is_alone else None
+            self._cleanup = cleanup.pop_all()
+        self.sample_rate: int = self._decoder.sample_rate
+        self.channels: int = self._decoder.channels
 
     def __enter__(self) -> Self:
         return self

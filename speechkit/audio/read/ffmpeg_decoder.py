@@ -79,9 +79,8 @@ class FfmpegDecoder:
             raise
 
     def blocks(self) -> Iterator[AudioBlock]:
-        return float_blocks(
-            self._frames, self._origin if self._format in _HAVE_TIMESTAMPS else None
-        )
+        origin = self._origin if self._format in _HAVE_TIMESTAMPS else None
+        return float_blocks(self._frames, origin)
 
     def holds_more_than(self, seconds: float) -> bool:
         """Whether its packets last longer. One wrong timestamp makes a header's figure huge."""

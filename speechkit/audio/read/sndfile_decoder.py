@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-import av
 import soundfile
 
 from speechkit.audio.read.clock import TOLERANCE_SECONDS
-from speechkit.audio.read.ffmpeg_decoder import open_container
+from speechkit.audio.read.ffmpeg_decoder import DEMUX_ERRORS, open_container
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import (
     PLACEHOLDER_SIZE,
@@ -19,6 +19,7 @@ from speechkit.audio.read.source import (
 
 _FROM_OGG_ORDER = {6: [0, 2, 1, 5, 3, 4], 8: [0, 2, 1, 7, 5, 6, 3, 4]}
 """Ogg has the centre of surround sound second, where WAV and FFmpeg have it third."""
+_FFMPEG_ERRORS = (*DEMUX_ERRORS, UnreadableAudioError)
 _BLOCK_VALUES = 65_536
 _UNKNOWN_FRAMES = 2**62
 _SIZE_CORRECTION = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
@@ -59,18 +60,16 @@ class SndfileDecoder:
         if self._sound.format != "OGG":
             return True
         expected = None
-        try:
-            with open_container(FileView(self._file)) as container:
-                stream = container.streams.audio[0]
-                tolerance = TOLERANCE_SECONDS / float(stream.time_base or 1)
-                for packet in container.demux(stream):
-                    if packet.pts is not None:
-                        expected = packet.pts if expected is None else expected
-                        if abs(packet.pts - expected) > tolerance:
-                            return False
-                        expected += packet.duration or 0
-        except (av.FFmpegError, IndexError, UnreadableAudioError):
-            pass  # FFmpeg would do no better.
+        # With a file that FFmpeg cannot read, it would do no better.
+        with suppress(*_FFMPEG_ERRORS), open_container(FileView(self._file)) as container:
+            stream = container.streams.audio[0]
+            tolerance = TOLERANCE_SECONDS / float(stream.time_base or 1)
+            for packet in container.demux(stream):
+                if packet.pts is not None:
+                    expected = packet.pts if expected is None else expected
+                    if abs(packet.pts - expected) > tolerance:
+                        return False
+                    expected += packet.duration or 0
         return True
 
     def blocks(self) -> Iterator[AudioBlock]:
@@ -116,7 +115,7 @@ class SndfileDecoder:
                     seconds += float((packet.duration or 0) * (packet.time_base or 0))
                     if len(kinds) > 1 or seconds > max_seconds + 0.001:
                         return False
-        except (av.FFmpegError, IndexError, UnreadableAudioError):
+        except _FFMPEG_ERRORS:
             return False
         return True
 

@@ -92,10 +92,8 @@ class FileView:
         data = self._file.read(min(size, self.size - position))
         offset, patch = self._patch[0] - position, self._patch[1]
         if -len(patch) < offset < len(data):
-            patched = (
-                data[: max(0, offset)] + patch[max(0, -offset) :] + data[offset + len(patch) :]
-            )
-            return patched[: len(data)]
+            before, after = data[: max(0, offset)], data[offset + len(patch) :]
+            return (before + patch[max(0, -offset) :] + after)[: len(data)]
         return data
 
     def find(self, pattern: re.Pattern[bytes], start: int, end: int | None = None) -> int:
