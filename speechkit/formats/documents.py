@@ -15,7 +15,7 @@ from speechkit.core.settings import Settings, variable
 from speechkit.core.tags import Tags
 from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters, sole_title
-from speechkit.formats.epub import CONTAINER, read_epub
+from speechkit.formats.epub import CONTAINER, EpubReader
 from speechkit.formats.html import decode_html, read_html, text_of
 from speechkit.formats.limits import MAX_ELEMENTS, check_characters, check_elements, count_tags
 from speechkit.formats.markdown import FRONT_MATTER, markdown_blocks
@@ -147,7 +147,7 @@ def _as_epub(data: bytes, name: str, settings: Settings) -> Book | None:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             is_epub = CONTAINER in archive.namelist() or name.lower().endswith(".epub")
-            return read_epub(archive, name, settings) if is_epub else None
+            return EpubReader(archive, name, settings).read() if is_epub else None
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
         raise InvalidRequestError(f"{name} is a damaged or unfinished zip file.") from None
 

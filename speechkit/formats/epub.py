@@ -14,9 +14,10 @@ from lxml import etree
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.tags import Tags
+from speechkit.core.warnings import Warnings
 from speechkit.formats.blocks import Block
 from speechkit.formats.book import Book, by_headings, into_chapters
-from speechkit.formats.html import decode_html, html_blocks, parse_html, text_of
+from speechkit.formats.html import decode_html, parse_html, read_html, text_of
 from speechkit.formats.limits import check_characters, check_elements, count_tags
 from speechkit.text.clean import normalized
 
@@ -33,11 +34,7 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DECLARATION = re.compile(r"<!(?:ENTITY|ATTLIST)\s")
 
 
-def read_epub(archive: zipfile.ZipFile, name: str, settings: Settings) -> Book:
-    return _Epub(archive, name, settings).read()
-
-
-class _Epub:
+class EpubReader:
     def __init__(self, archive: zipfile.ZipFile, name: str, settings: Settings) -> None:
         self._archive = archive
         self._name = name
@@ -45,7 +42,7 @@ class _Epub:
         self._unpacked = {"max_book_bytes": 0, "max_epub_markup_bytes": 0}
         self._elements = 0
         self._members = {_folded(info.filename): info for info in archive.infolist()}
-        self._warnings: list[str] = []
+        self._warnings = Warnings()
         rootfile = self._xml(CONTAINER).find(".//{*}rootfile")
         self._path = "" if rootfile is None else rootfile.get("full-path", "")
         self._package = self._xml(self._path)
@@ -75,21 +72,17 @@ class _Epub:
 
     def _documents(self) -> Iterator[tuple[str, list[Block]]]:
         """All are unpacked before any is parsed, so that too large a book is refused at once."""
-        pages = [
-            (
-                path,
-                kind,
-                "" if kind.startswith("image/") and "svg" not in kind else self._markup(path),
-            )
-            for path, kind in self._spine()
-        ]
+        pages = []
+        for path, kind in self._spine():
+            is_bitmap = kind.startswith("image/") and "svg" not in kind
+            pages.append((path, kind, "" if is_bitmap else self._markup(path)))
         characters = 0
         for path, kind, html in pages:
-            blocks = html_blocks(html, f"{path} in {self._name}", self._warnings)
+            _, blocks = read_html(html, f"{path} in {self._name}", self._warnings)
             characters += sum(len(block.text) for block in blocks)
             check_characters(characters, self._settings, self._name)
             if kind.startswith("image/") and not blocks:
-                self._warn_of_pictures()
+                self._warnings.add(f"{self._name} has pages that are only pictures.")
             yield path, blocks
 
     def _spine(self) -> Iterator[tuple[str, str]]:
@@ -186,10 +179,6 @@ class _Epub:
         self._unpacked[setting] += size
         if self._unpacked[setting] > (limit := getattr(self._settings, setting)):
             raise LimitError(f"{self._name} unpacks to over {limit:,} bytes ({variable(setting)}).")
-
-    def _warn_of_pictures(self) -> None:
-        if (warning := f"{self._name} has pages that are only pictures.") not in self._warnings:
-            self._warnings.append(warning)
 
     def _damaged(self, fault: str) -> InvalidRequestError:
         return InvalidRequestError(f"{self._name} is a damaged EPUB: {fault}.")

@@ -29,6 +29,7 @@ _PARAGRAPHS = {
     "dl", "figcaption", "figure", "footer", "form", "header", "hgroup", "main", "ol", "p", "pre",
     "section", "summary", "table", "ul",
 }  # fmt: skip
+_BLOCKS = {*_PARAGRAPHS, *_ITEMS, *_HEADINGS}
 _UNSEEN = {
     "title", "script", "style", "template", "noscript", "nav", "rt", "rp", "desc", "metadata",
     "select", "annotation",
@@ -58,10 +59,6 @@ def decode_html(data: bytes, name: str, encoding: str | None = None) -> str:
             # A label that can be read as ASCII does not stand in UTF-16.
             encoding = "utf-8" if known.name.startswith("utf-16") else known.codec_info.name
     return decode_text(data, name, encoding)
-
-
-def html_blocks(html: str, name: str, warnings: list[str]) -> list[Block]:
-    return read_html(html, name, warnings)[1]
 
 
 def read_html(html: str, name: str, warnings: list[str]) -> tuple[etree._Element, list[Block]]:
@@ -182,7 +179,7 @@ class _Collector:
 
     def open(self, element: etree._Element) -> None:
         tag = element.tag
-        if self._is_block(tag) or tag == "hr":
+        if tag in _BLOCKS or tag == "hr":
             self.end_block()
         if tag in _HEADINGS:
             self._heading_level = _HEADINGS[str(tag)]
@@ -208,7 +205,7 @@ class _Collector:
         self.add(element.text)
 
     def close(self, element: etree._Element) -> None:
-        if self._is_block(element.tag):
+        if element.tag in _BLOCKS:
             self.end_block()
         if element.tag in _HEADINGS:
             self._heading_level = 0
@@ -229,7 +226,3 @@ class _Collector:
             self.blocks.append(Block(self._label + text, role, self._heading_level, anchors))
             self._role, self._label, self.anchors = "paragraph", "", []
         self._pieces = []
-
-    @staticmethod
-    def _is_block(tag: object) -> bool:
-        return tag in _PARAGRAPHS or tag in _ITEMS or tag in _HEADINGS

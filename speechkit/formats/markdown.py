@@ -12,7 +12,7 @@ from markdown_it.token import Token
 
 from speechkit.core.threads import checked
 from speechkit.formats.blocks import Block, Role
-from speechkit.formats.html import INLINE_TAG, html_blocks
+from speechkit.formats.html import INLINE_TAG, read_html
 from speechkit.formats.limits import MAX_ELEMENTS, check_elements, count_tags
 from speechkit.formats.markdown_parser import markdown_tokens
 from speechkit.formats.unclosed import closed_markdown
@@ -128,7 +128,7 @@ def _blocks(tokens: Iterable[Token], warnings: list[str]) -> Iterator[Block]:
                     yield from _lines(words, role)
                 role, number = "paragraph", ""
             case "html_block":
-                yield from html_blocks(token.content, "A block of HTML", notes := list[str]())
+                yield from read_html(token.content, "A block of HTML", notes := list[str]())[1]
                 warnings += map(str, notes)  # They mark no loss: a later block may close it.
     if number:
         yield Block(number.strip(), "item")

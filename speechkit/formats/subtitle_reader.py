@@ -7,7 +7,7 @@ import html
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import regex
 
@@ -201,9 +201,7 @@ def _timed(block: _RawCue, turns: list[_CueLine]) -> Iterator[Segment]:
         _CueLine(join_texts(turn.text for turn in checked(run)), *voice)
         for voice, run in groupby(turns, lambda turn: (turn.speaker, turn.language))
     ]
-    marks = [0.0]
-    for turn in checked(merged):
-        marks.append(marks[-1] + spoken_length(turn.text))
+    marks = [0.0, *accumulate(spoken_length(turn.text) for turn in checked(merged))]
     for turn, span in zip(merged, pairwise(marks), strict=True):
         start, end = (block.start + (block.end - block.start) * at / marks[-1] for at in span)
         yield Segment(turn.text, start, end, speaker=turn.speaker, language=turn.language)
