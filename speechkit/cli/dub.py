@@ -29,7 +29,7 @@ from speechkit.dub.script import read_script
 from speechkit.formats.transcripts import SUBTITLE_FORMATS
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
-from speechkit.transcribe.abilities import known_code
+from speechkit.text.languages import known_code
 
 SCRIPTS = "Scripts and subtitles"
 SPELLINGS = {"known_speakers": "--speaker", "voices": "--voice", "to_language": "--to"}

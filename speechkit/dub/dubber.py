@@ -43,7 +43,7 @@ from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.speak.journal import Journal
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.task import SpeechTask
-from speechkit.transcribe.abilities import known_code
+from speechkit.text.languages import known_code
 from speechkit.transcribe.sentences import sentences
 from speechkit.transcribe.task import TranscriptionTask
 from speechkit.transcribe.track_choice import track_choice

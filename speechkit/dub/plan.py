@@ -17,8 +17,8 @@ from speechkit.dub.result import Dub
 from speechkit.dub.script import script_lines
 from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.text.identify import foreign_language
-from speechkit.text.languages import TRANSLATION_CODES, language_name
-from speechkit.transcribe.abilities import known_code, translates_to
+from speechkit.text.languages import TRANSLATION_CODES, known_code, language_name
+from speechkit.transcribe.abilities import translates_to
 from speechkit.transcribe.task import TranscriptionTask
 from speechkit.transcribe.translation import ChatTranslator
 

@@ -91,6 +91,16 @@ def language_code(language: str) -> str | None:
     return code if len(code) == 2 else parsed.prefer_macrolanguage().language
 
 
+def known_code(language: str, param: str) -> str:
+    """The language's code, or an error about the field `param` if it is no language."""
+    if (code := language_code(language)) is None:
+        raise InvalidRequestError(
+            f"{language[:40]!r} is not a language. Give a code such as 'yo' or 'yo-NG', or a name.",
+            param=param,
+        )
+    return code
+
+
 def language_name(code: str) -> str:
     """The English name of a language. An unknown code stands for itself."""
     known = language_code(code)

@@ -6,7 +6,7 @@ from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings, variable
 from speechkit.text.clean import clean_text, require_unicode
-from speechkit.text.languages import language_code
+from speechkit.text.languages import known_code
 
 MAX_LABEL_CHARACTERS = 1000
 
@@ -38,11 +38,8 @@ def as_clean_options(options: SpeechOptions, settings: Settings) -> SpeechOption
         options = replace(
             options, translate_to=_label(options.translate_to, "translate_to", settings)
         )
-    if options.language and not language_code(_label(options.language, "language", settings)):
-        raise InvalidRequestError(
-            f"{options.language[:40]!r} is not a language. Give a code such as 'yo', or a name.",
-            param="language",
-        )
+    if options.language:
+        known_code(_label(options.language, "language", settings), "language")
     return options
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from speechkit.core.errors import InvalidRequestError, UnsupportedError
+from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.transcript import Abilities
 from speechkit.text.clean import require_unicode
-from speechkit.text.languages import language_code, language_name
+from speechkit.text.languages import known_code, language_code, language_name
 
 DECODING_OPTIONS = ("prompt", "temperature", "beam_size", "max_tokens")
 HINTS = ("keywords", "logprobs", *SAMPLING_FIELDS)
@@ -111,12 +111,3 @@ def _target(options: TranscribeOptions, spoken: str | None, abilities: Abilities
         return own
     names = ", ".join(map(language_name, abilities.to_languages))
     raise UnsupportedError(f"{abilities.name} translates only to {names}. {CHAT_CAN}", param=param)
-
-
-def known_code(language: str, param: str) -> str:
-    if (code := language_code(language)) is None:
-        raise InvalidRequestError(
-            f"{language[:40]!r} is not a language. Give a code such as 'yo' or 'yo-NG', or a name.",
-            param=param,
-        )
-    return code

@@ -16,10 +16,10 @@ from speechkit.core.settings import Settings
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import Abilities, Segment, Transcript
 from speechkit.text.clean import clean_text
-from speechkit.text.languages import language_code, language_name
+from speechkit.text.languages import known_code, language_code, language_name
 from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.words import space_between, split_words
-from speechkit.transcribe.abilities import known_code, translates_to
+from speechkit.transcribe.abilities import translates_to
 from speechkit.transcribe.sentences import LONGEST_SECONDS, ends_sentence, sentences
 
 NEIGHBOURS = 2
