@@ -149,7 +149,7 @@ class ScriptReader:
         self._count_words(len(text))
         may_change_letters = own_letters and not text.isascii()
         if not (options.normalize or options.lexicon or say.hints or may_change_letters):
-            return Wording.unchanged(text)
+            return Wording(typed=text, spoken=text)
         asked = self._asked_lexicon[1]
         wording = self._normalizer(
             text,

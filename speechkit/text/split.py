@@ -68,9 +68,8 @@ class _Cutter:
 
     def __init__(self, text: str, longest_word: float, groups: TextSpans) -> None:
         self.stripped = text.strip()
-        self._text = _SEPARATOR_CONTROLS.sub(
-            " ", _joined_groups(text, groups, longest_word)
-        ).strip()
+        joined = _joined_groups(text, groups, longest_word)
+        self._text = _SEPARATOR_CONTROLS.sub(" ", joined).strip()
         text = self.stripped
         self._longest_word = longest_word
         self._matched: dict[regex.Pattern[str] | str, list[int]] = {}
@@ -113,7 +112,7 @@ class _Cutter:
         sentence_end = self._before[self._first_after(sentences, limit)]
         piece = (sentence_end - origin) / math.ceil((sentence_end - origin) / max(size, 1))
         target = origin + piece
-        # A stronger boundary is worth uneven pieces, but not a scrap on either side.
+        # A stronger boundary is worth uneven pieces, but not a tiny one on either side.
         balanced = _overlap(allowed, self._indices(origin + piece / 3, sentence_end - piece / 3))
         return (
             self._best(balanced, target)

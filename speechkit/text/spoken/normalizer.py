@@ -100,17 +100,17 @@ class Normalizer:
         if not draft.text.isascii():
             draft.apply(typography.keycap)
             draft.apply(typography.ligature)
-            draft.apply(
-                Rule(typography.EMOJI, self._emoji if has_words else typography.emoji_names)
-            )
+            read_emoji = self._emoji if has_words else typography.emoji_names
+            draft.apply(Rule(typography.EMOJI, read_emoji))
         for language in dict.fromkeys(languages.codes):
-            self._apply_language(draft, language, partial(_is_in, languages, language))
+            self._apply_language(draft, language, languages)
         draft.apply(typography.ellipsis)
         draft.apply(typography.dash)
 
-    def _apply_language(
-        self, draft: Draft, language: str | None, is_its_own: Callable[[int], bool]
-    ) -> None:
+    def _apply_language(self, draft: Draft, language: str | None, languages: TextLanguages) -> None:
+        def is_its_own(offset: int) -> bool:
+            return languages.at(offset) == language
+
         if language in READ_AS_ENGLISH:
             has_figures = _FIGURE.search(draft.text) is not None
             warn = partial(self._warn, "date")
@@ -169,10 +169,6 @@ class Normalizer:
 
     def _warn(self, kind: str, warning: str) -> None:
         self._warnings.setdefault(kind, warning)
-
-
-def _is_in(languages: TextLanguages, language: str | None, offset: int) -> bool:
-    return languages.at(offset) == language
 
 
 def _why_digits_stay(language: str | None) -> str:

@@ -62,9 +62,8 @@ def _telephone(language: str, found: Match) -> str | None:
 def _figure(language: str, found: Match) -> str | None:
     figure, locale = found["figure"], _locale(language)
     is_ordinal = language in _WRITE_ORDINALS_WITH_A_DOT and is_before(_ORDINAL_DOT, found)
-    if (is_ordinal and len(figure) < 3 and not found["sign"]) or (
-        number := _parse(figure, locale)
-    ) is None:
+    number = _parse(figure, locale)
+    if number is None or (is_ordinal and len(figure) < 3 and not found["sign"]):
         return None
     whole, fraction = number
     if is_read_by_digit(whole):

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from speechkit.core.threads import checked
 from speechkit.text.split import halve, split_text
@@ -23,10 +23,6 @@ class Wording:
     spoken: str
     changes: tuple[Change, ...] = ()
     """The changes, in order. Between them, the two texts match character for character."""
-
-    @classmethod
-    def unchanged(cls, text: str) -> Self:
-        return cls(text, text)
 
     def reversed(self) -> "Wording":
         changes = (Change(c, d, a, b) for a, b, c, d in self.changes)

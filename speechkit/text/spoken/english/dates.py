@@ -68,9 +68,8 @@ def _numeric_date(order: str, warn: Callable[[str], None], found: Match) -> str 
         readings["dmy"] = day_first(first, second, digits)
     if is_a_date(second, first):
         is_iso_read_day_first = found["is_iso"] is not None and order == "dmy"
-        readings["mdy"] = (day_first if is_iso_read_day_first else month_first)(
-            second, first, digits
-        )
+        read = day_first if is_iso_read_day_first else month_first
+        readings["mdy"] = read(second, first, digits)
     if not (words := readings.get(order) or next(iter(readings.values()), None)):
         return None
     if len(readings) > 1 and first != second:

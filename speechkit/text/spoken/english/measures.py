@@ -117,11 +117,8 @@ def part_of_unit(found: Match) -> str:
     above, below = regex.split("[/⁄]", unicodedata.normalize("NFKD", found["part"]))
     name = _name(found, is_one=True)
     article = "an" if name[0] in "aeiou" or name.startswith("hour") else "a"
-    return (
-        f"half {article} {name}"
-        if below == "2" and above == "1"
-        else f"{fraction(int(above), int(below))} of {article} {name}"
-    )
+    share = "half" if (above, below) == ("1", "2") else f"{fraction(int(above), int(below))} of"
+    return f"{share} {article} {name}"
 
 
 @rule(

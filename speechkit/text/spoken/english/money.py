@@ -95,11 +95,10 @@ def _scaled(figure: str, scale: str | None) -> str:
 def _in_currency(figure: str, scale: str | None, currency: Currency, is_adjective: bool) -> str:
     whole, _, change = figure.partition(".")
     has_change = bool(change.strip("0"))
+    unit = currency.one if is_adjective else currency.many
     if scale or (has_change and (len(change) > 2 or not currency.hundredths)):
-        return f"{_scaled(figure, scale)} {currency.one if is_adjective else currency.many}"
-    large = (
-        f"{amount(whole or '0')} {currency.one if whole == '1' or is_adjective else currency.many}"
-    )
+        return f"{_scaled(figure, scale)} {unit}"
+    large = f"{amount(whole or '0')} {currency.one if whole == '1' else unit}"
     if not has_change:
         return large
     count = int(change.ljust(2, "0"))

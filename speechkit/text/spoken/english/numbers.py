@@ -185,11 +185,10 @@ def plain_number(found: Match) -> str:
 
 
 def _is_a_year(found: Match) -> bool:
-    if not 1000 < int(found[0]) < 2100 or is_after(_NOT_A_YEAR, found):
+    number = int(found[0])
+    if not 1000 < number < 2100 or is_after(_NOT_A_YEAR, found):
         return False
     if is_after(_INTRODUCES_YEAR, found):
         return True
     # "The 2019 elections" is common, and "1234 votes" is too.
-    return int(found[0]) >= 1100 and not is_before(
-        COUNTED if int(found[0]) < 1900 else _PEOPLE, found
-    )
+    return number >= 1100 and not is_before(COUNTED if number < 1900 else _PEOPLE, found)
