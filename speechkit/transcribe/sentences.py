@@ -113,10 +113,9 @@ def _cut(piece: _TextRun, cuts: list[int], is_last: bool) -> Iterator[_TextRun]:
     texts = [piece.text[first:stop] for first, stop in pairwise([0, *cuts, len(piece.text)])]
     seconds = piece.end - piece.start
     said = list(accumulate(map(spoken_length, texts))) if cuts else []
-    times = [piece.start, *(piece.start + seconds * each / said[-1] for each in said[:-1])]
-    for index, (text, start, end) in enumerate(
-        zip(texts, times, [*times[1:], piece.end], strict=True)
-    ):
+    inner = (piece.start + seconds * each / said[-1] for each in said[:-1])
+    spans = pairwise([piece.start, *inner, piece.end])
+    for index, (text, (start, end)) in enumerate(zip(texts, spans, strict=True)):
         part = replace(
             piece, text=text, start=start, end=end, opens_segment=piece.opens_segment and not index
         )
@@ -137,13 +136,13 @@ def _is_break(piece: _TextRun, following: _TextRun, is_punctuated: bool) -> bool
 
 def _groups(pieces: list[_TextRun], longest: float) -> Iterator[list[_TextRun]]:
     group: list[_TextRun] = []
-    for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
+    for piece in pieces:
         if group and piece.end - group[0].start > longest:
             cut = _best_cut([*group, piece])
             yield group[:cut]
             group = group[cut:]
         group.append(piece)
-        if following is None or (piece.is_last and is_speakable(_text(group[-8:]))):
+        if piece is pieces[-1] or (piece.is_last and is_speakable(_text(group[-8:]))):
             yield group
             group = []
 

@@ -11,7 +11,7 @@ from speechkit.core.protocols import EncodedWindow, LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import LanguageProbs, Recognition
 from speechkit.transcribe.abilities import find_language
-from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages, speech_seconds
+from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.report import LanguageReport, either
 from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
@@ -25,7 +25,6 @@ ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 @dataclass(frozen=True)
 class SpanResult:
     span: LanguageSpan
-    parts: list[DetectedSpeech]
     recognitions: list[Recognition]
     supported_languages: tuple[str, ...] | None
     """The languages that the span's own recognizer supports."""
@@ -69,6 +68,7 @@ class SpanRecognizer:
         self._router = router
         self._trusted = trusted
         recognizer = router.main.recognizer
+        self._at_once = recognizer.parallel_windows
         self._detector: LanguageDetector | None = None
         if isinstance(recognizer, LanguageDetector) and recognizer.detects_languages:
             self._detector = recognizer
@@ -80,9 +80,8 @@ class SpanRecognizer:
         self._has_detected = self._detector is not None
 
     async def recognize(self, read: ReadWindows) -> AsyncGenerator[SpanResult, None]:
-        at_once = self._router.main.recognizer.parallel_windows
-        spans = self._as_given(read) if self._is_given else self._detected(read, at_once)
-        async with aclosing(in_order(spans, self._recognize, at_once)) as results:
+        spans = self._as_given(read) if self._is_given else self._detected(read)
+        async with aclosing(in_order(spans, self._recognize, self._at_once)) as results:
             async for result in results:
                 self._count(result)
                 yield result
@@ -103,10 +102,8 @@ class SpanRecognizer:
         async for window in _windows(read):
             yield LanguageSpan(window, self._prior.allowed[0], None, [], window.start)
 
-    async def _detected(
-        self, read: ReadWindows, at_once: int
-    ) -> AsyncGenerator[LanguageSpan, None]:
-        async with aclosing(in_order(_windows(read), self._detect, at_once)) as detections:
+    async def _detected(self, read: ReadWindows) -> AsyncGenerator[LanguageSpan, None]:
+        async with aclosing(in_order(_windows(read), self._detect, self._at_once)) as detections:
             async for detection in detections:
                 for span in self._tracker.push(detection):
                     yield span
@@ -123,15 +120,15 @@ class SpanRecognizer:
         return LanguageDetection(window, encoded, parts)
 
     async def _recognize(self, span: LanguageSpan, number: int) -> SpanResult:
-        window, parts, priority = span.window, span.parts, self._priority(number)
+        window, priority = span.window, self._priority(number)
         recognizer, options = await self._router.route(span.language)
         encoded = span.encoded if recognizer is self._router.main.recognizer else None
         if is_checked := self._is_given and self._detector is not None:
             encoded = self._encode(number, window)
         results = await recognize_window(recognizer, window, options, priority, encoded)
-        if is_checked and encoded and speech_seconds(window) >= self._limits.min_foreign_seconds:
-            parts = await self._check(window, encoded, results, number)
-        return SpanResult(span, parts, results, recognizer.abilities.supported_languages)
+        if is_checked and encoded and window.speech_duration >= self._limits.min_foreign_seconds:
+            span = replace(span, parts=await self._check(window, encoded, results, number))
+        return SpanResult(span, results, recognizer.abilities.supported_languages)
 
     async def _check(
         self, window: Window, encoded: EncodedWindow, results: list[Recognition], number: int
@@ -158,12 +155,12 @@ class SpanRecognizer:
 
     def _count(self, result: SpanResult) -> None:
         language, supported = result.span.language, result.supported_languages
-        self.report.add_foreign(result.parts)
+        self.report.add_foreign(result.span.parts)
         if language is None or not any(part.segments for part in result.recognitions):
             return
         self._has_detected |= not isinstance(self._router.main.recognizer, LanguageDetector)
         if self._detector is not None and not self._is_given:
-            self.report.add_detected(language, result.parts)
+            self.report.add_detected(language, result.span.parts)
         if supported is not None and not find_language(language, (*supported, *self._trusted)):
             self.report.add_unsupported(language, result.span.window.start)
 

@@ -62,6 +62,10 @@ class Window:
     def has_speech(self) -> bool:
         return bool(self.is_speech.sum() >= MIN_SPEECH_FRAMES)
 
+    @property
+    def speech_duration(self) -> float:
+        return int(self.is_speech.sum()) * FRAME_SECONDS
+
     def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches of speech within these times, all counted from the window's start."""
         first = max(0, int(start / FRAME_SECONDS))

@@ -68,10 +68,9 @@ class ChannelStats:
     def _speech(
         self, samples: Samples, power: Spectra, leaks: list[tuple[Spectra, Leak]]
     ) -> FrameFlags:
-        most = crosstalk.max_crosstalk(leaks, self._limits) if leaks else np.zeros_like(power)
-        return crosstalk.own_speech(
-            samples, power, most, self._limits, self._limits.vad_probability
-        )
+        limits = self._limits
+        most = crosstalk.max_crosstalk(leaks, limits) if leaks else np.zeros_like(power)
+        return crosstalk.own_speech(samples, power, most, limits, limits.vad_probability)
 
     def _differ_by(self, seconds: float) -> bool:
         own = sorted(each.seconds for each in self._own)

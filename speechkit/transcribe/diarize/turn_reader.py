@@ -99,9 +99,8 @@ class TurnReader:
         is_call = self._equalizer.is_by_telephone
         embeddings = ClipEmbeddings(np.concatenate(parts), seconds, at_pause, is_call)
         wanted = self._options.speaker_count
-        known = np.array([*self._known.values()], np.float32).reshape(
-            -1, embeddings.vectors.shape[1]
-        )
+        width = embeddings.vectors.shape[1]
+        known = np.array([*self._known.values()], np.float32).reshape(-1, width)
         limits = (await self._load_encoder()).thresholds
         speakers = await asyncio.to_thread(find_speakers, embeddings, limits, wanted, known)
         self._reader.warnings += _count_warnings(speakers, wanted)
@@ -114,9 +113,9 @@ class TurnReader:
         return turns
 
     async def _name(self, voices: Sequence[Vectors], labels: Sequence[int]) -> list[str]:
-        threshold = (
-            (await self._load_encoder()).thresholds.same_speaker_cosine if self._known else 1.0
-        )
+        threshold = 1.0
+        if self._known:  # Channels alone need no encoder.
+            threshold = (await self._load_encoder()).thresholds.same_speaker_cosine
         names = _names(voices, labels, self._known, threshold)
         missing = [name for name in self._known if name not in names]
         self._reader.warnings += [f"No voice matched {name!r}." for name in missing]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from speechkit.audio.vad import FRAME, FRAME_SECONDS, frames_in
+from speechkit.audio.vad import FRAME, frames_in
 from speechkit.core.protocols import EncodedWindow
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.thresholds import LanguageThresholds
@@ -25,11 +25,7 @@ class DetectedSpeech:
 
     @property
     def seconds(self) -> float:
-        return speech_seconds(self.window)
-
-
-def speech_seconds(window: Window) -> float:
-    return int(window.is_speech.sum()) * FRAME_SECONDS
+        return self.window.speech_duration
 
 
 async def detect_languages(
@@ -43,7 +39,7 @@ async def detect_languages(
     by_phrase = await encoded.detect_parts([(first * FRAME, end * FRAME) for first, end in spans])
     if not any(by_phrase):  # The model finds no speech in it.
         return [DetectedSpeech(window, encoded, {})]
-    lengths = [speech_seconds(window.part(*span)) for span in spans]
+    lengths = [window.part(*span).speech_duration for span in spans]
     weighed = [(prior.weigh(*phrase), phrase[1]) for phrase in zip(by_phrase, lengths, strict=True)]
     path = language_path(weighed, limits.phrase_switch_cost, limits.phrase_tolerated_odds)
     groups = [[*run] for _, run in groupby(range(len(spans)), path.__getitem__)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Protocol
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import BACKGROUND, Priority
@@ -11,23 +10,15 @@ from speechkit.core.transcript import Transcript, joined_text
 from speechkit.text.length import spoken_length
 from speechkit.transcribe.live.thresholds import PartialThresholds
 
-TELLING_LENGTH = 20
+MIN_LANGUAGE_CHARACTERS = 20
 """A shorter turn does not set the language that the next is expected in."""
 
-
-class Transcribe(Protocol):
-    def __call__(
-        self,
-        samples: Samples,
-        options: TranscribeOptions,
-        language_before: str | None,
-        priority: Priority,
-        /,
-    ) -> Awaitable[Transcript]: ...
+Transcribe = Callable[[Samples, TranscribeOptions, str | None, Priority], Awaitable[Transcript]]
+"""Transcribes samples. The third argument is the language of the speech before them."""
 
 
 class LiveRecognizer:
-    """Its options and flags may be changed at any time."""
+    """Decodes one stream's audio, with options and flags that may change at any time."""
 
     def __init__(
         self,
@@ -56,7 +47,8 @@ class LiveRecognizer:
 
     def expect(self, turn: Transcript) -> None:
         """A word or two says little of its language; what is known before it says more."""
-        if spoken_length(joined_text(turn.segments[-TELLING_LENGTH:])) >= TELLING_LENGTH:
+        ending = joined_text(turn.segments[-MIN_LANGUAGE_CHARACTERS:])
+        if spoken_length(ending) >= MIN_LANGUAGE_CHARACTERS:
             self._language = turn.segments[-1].language
 
     def conclude(self, turn: Transcript) -> None:

@@ -71,14 +71,11 @@ class Turn:
         whole = self.transcript
         # What opens a decoding has no space of its own.
         is_opening = bool(segments) and transcript.text.startswith(segments[0].text)
-        count = len(whole.segments)
-        for segment in segments:
-            before, text = whole.segments[-1].text if whole.segments else "", segment.text
-            if is_opening and needs_space(before, text):
-                text = " " + text
-            is_opening = False
-            whole.segments.append(replace(segment.shifted(whole.duration), text=text))
-        return whole.segments[count:]
+        added = [segment.shifted(whole.duration) for segment in segments]
+        if is_opening and whole.segments and needs_space(whole.segments[-1].text, added[0].text):
+            added[0] = replace(added[0], text=" " + added[0].text)
+        whole.segments += added
+        return added
 
 
 def has_succeeded(task: asyncio.Task[Any]) -> bool:
