@@ -9,14 +9,14 @@ from rapidfuzz import fuzz
 
 from speechkit.text.words import split_words
 
-LEAST_LIKENESS = 50
+MIN_KEYWORD_SIMILARITY = 50
 """The least similarity, in percent of letters, of a keyword to the words that it replaces."""
-LEAST_AGREEMENT = 70
+MIN_TEXT_SIMILARITY = 70
 """The least similarity of the whole texts. A prompt can make a model drop or invent words."""
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]+")
 
 
-def judged(keywords: Sequence[str], plain: str, biased: str) -> tuple[set[str], set[str]]:
+def check_keywords(keywords: Sequence[str], plain: str, biased: str) -> tuple[set[str], set[str]]:
     """The keywords that replace words like them, and those that stand where none such did."""
     said: set[str] = set()
     unsaid: set[str] = set()
@@ -38,7 +38,7 @@ def _could_be(keyword: str, replaced: str) -> bool:
     if replaced and _scripts(keyword).isdisjoint(_scripts(replaced)):
         return True  # Letters cannot tell.
     compare = fuzz.partial_ratio if len(replaced) > 2 * len(keyword) else fuzz.ratio
-    return compare(keyword, replaced) >= LEAST_LIKENESS
+    return compare(keyword, replaced) >= MIN_KEYWORD_SIMILARITY
 
 
 def texts_agree(plain: str, biased: str) -> bool:
@@ -46,7 +46,7 @@ def texts_agree(plain: str, biased: str) -> bool:
     lost = max((len(a) - len(b) for a, b in _changes(old, new)), default=0)
     is_one_name = len(old) <= 3 and len(new) <= 3
     return lost <= 3 and (
-        is_one_name or fuzz.ratio(*map(bare_letters, (plain, biased))) >= LEAST_AGREEMENT
+        is_one_name or fuzz.ratio(*map(bare_letters, (plain, biased))) >= MIN_TEXT_SIMILARITY
     )
 
 

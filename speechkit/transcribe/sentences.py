@@ -19,7 +19,7 @@ PAUSE_SECONDS = 0.5
 """After such a pause, a capital starts a sentence though a full stop is missing."""
 LONGEST_SECONDS = 30.0
 LONGEST_UNPUNCTUATED_SECONDS = 10.0
-LEAST_PAUSE_SECONDS = 0.1
+MIN_PAUSE_SECONDS = 0.1
 WORD_SLACK_SECONDS, SEGMENT_SLACK_SECONDS = 0.3, 1.0
 """How far from the real pause a recognizer may put the end of a sentence."""
 SLACK_SHARE = 0.1
@@ -166,7 +166,7 @@ def _meet_at_pause(
     pauses = [
         (start, end)
         for (_, start), (end, _) in pairwise(near)
-        if end - start >= LEAST_PAUSE_SECONDS
+        if end - start >= MIN_PAUSE_SECONDS
         and max(low, before[0].start) < end < after[-1].end
         and before[0].start < start < high
     ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from speechkit.text.keywords import judged
+from speechkit.text.keywords import check_keywords
 from speechkit.text.scoring import comparable_words
 from tests.helpers import STORY, silence, wav16
 
@@ -20,7 +20,7 @@ from tests.helpers import STORY, silence, wav16
     ],
 )
 def test_a_keyword_stands_only_in_the_place_of_words_like_it(plain, biased, said, unsaid):
-    assert judged(["Kathryn", "Adébáyọ̀"], plain, biased) == (said, unsaid)
+    assert check_keywords(["Kathryn", "Adébáyọ̀"], plain, biased) == (said, unsaid)
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ from speechkit.core.loss import LossWarning
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 _PART_NOT_READ = LossWarning("The file is several joined together, and a damaged one was not read.")
 _DAMAGED = LossWarning("The audio is damaged; some of it may be missing.")
 
@@ -77,7 +77,7 @@ class AudioReader:
     @property
     def warnings(self) -> list[str]:
         # Each of a thousand joined files can have the same fault.
-        return list(dict.fromkeys(self._warnings))[:_MOST_WARNINGS]
+        return list(dict.fromkeys(self._warnings))[:_MAX_WARNINGS]
 
     def frames(self) -> Iterator[AudioBlock]:
         """Every channel, at the rate that it has there."""

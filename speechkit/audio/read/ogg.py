@@ -27,7 +27,7 @@ def first_link(file: FileView) -> FileSection:
     while position < file.size:
         head = file.at(position, _HEADER.size + _FULL_SEGMENT)
         if not _PAGE.match(head) or len(head) < _HEADER.size:
-            # The last page may have been cut, with another file joined to its stump.
+            # The last page may have been cut, with another file joined to what is left of it.
             if (following := file.find(_FIRST_PAGE, previous + 1, position)) < position:
                 return _cut_link(file, previous, following)
             if position and looks_like_audio(file.at(position, HEAD_BYTES)):

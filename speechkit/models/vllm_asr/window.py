@@ -8,7 +8,7 @@ from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import LanguageProbs, Recognition
-from speechkit.text.keywords import judged
+from speechkit.text.keywords import check_keywords
 
 
 @dataclass
@@ -30,12 +30,12 @@ class UncachedWindow:
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         """A keyword stands only where the text without keywords has something like it."""
         result, keywords = await self.decode(options), options.keywords
-        if not judged(keywords, "", result.text)[1]:
+        if not check_keywords(keywords, "", result.text)[1]:
             return result
         plain = await self.decode(replace(options, keywords=()))
-        said, unsaid = judged(keywords, plain.text, result.text)
+        said, unsaid = check_keywords(keywords, plain.text, result.text)
         if unsaid and said:
             fewer = tuple(keyword for keyword in keywords if keyword in said)
             result = await self.decode(replace(options, keywords=fewer))
-            unsaid = judged(keywords, plain.text, result.text)[1]
+            unsaid = check_keywords(keywords, plain.text, result.text)[1]
         return plain if unsaid else result

@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.transcript import Recognition
 from speechkit.models.whisper.vocabulary import Vocabulary
-from speechkit.text.keywords import bare_letters, judged, texts_agree
+from speechkit.text.keywords import bare_letters, check_keywords, texts_agree
 
 MOST_TOKENS = 100
 """The keywords' budget. From a longer list, a window gets those most like its words."""
@@ -29,7 +29,7 @@ async def with_keywords(
             break
         prompt = f"{(options.prompt or '').strip()} {', '.join(keywords)}."
         biased = await decode(replace(plain_options, prompt=prompt))
-        said, unsaid = judged(keywords, plain.text, biased.text)
+        said, unsaid = check_keywords(keywords, plain.text, biased.text)
         if not unsaid and not biased.truncated and texts_agree(plain.text, biased.text):
             is_better = any(biased.text.count(each) != plain.text.count(each) for each in keywords)
             return replace(biased, warnings=plain.warnings) if said or is_better else plain
