@@ -40,12 +40,18 @@ def from_pcm16(data: bytes) -> Samples:
 
 def encode_g711(samples: Samples, law: str) -> bytes:
     buffer = io.BytesIO()
-    soundfile.write(buffer, clip(samples), subtype=_G711_SUBTYPES[law], **_RAW)
+    soundfile.write(buffer, clip(samples), subtype=_g711_subtype(law), **_RAW)
     return buffer.getvalue()
 
 
 def decode_g711(data: bytes, law: str) -> Samples:
     samples: Samples = soundfile.read(
-        io.BytesIO(data), dtype="float32", channels=1, subtype=_G711_SUBTYPES[law], **_RAW
+        io.BytesIO(data), dtype="float32", channels=1, subtype=_g711_subtype(law), **_RAW
     )[0]
     return samples
+
+
+def _g711_subtype(law: str) -> str:
+    if law not in _G711_SUBTYPES:
+        raise InvalidRequestError(f"Unknown G.711 law '{law}'. Choose from: mulaw, alaw.")
+    return _G711_SUBTYPES[law]
