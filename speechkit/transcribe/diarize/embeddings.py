@@ -10,7 +10,6 @@ from speechkit.core.thresholds import SpeakerThresholds
 
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
-Floats: TypeAlias = NDArray[np.float64]
 
 
 def unit_length(vectors: Vectors) -> Vectors:
@@ -23,7 +22,7 @@ class ClipEmbeddings:
     """What is kept of a recording's clips: a row for each, in order."""
 
     vectors: Vectors
-    seconds: Floats
+    seconds: NDArray[np.float64]
     follows_pause: NDArray[np.bool_]
     is_by_telephone: bool = False
 
@@ -46,7 +45,7 @@ class SpeakerClusters:
         self.spread = float((scatter + prior) / (free_seconds + limits.prior_seconds))
         """The variance of a group's clips."""
 
-    def compare(self, known: Vectors) -> tuple[Floats, Floats]:
+    def compare(self, known: Vectors) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """For each two groups: evidence that is 1 or more if they are two people, and the cost
         of joining them. Both are infinite for a group with itself."""
         distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
@@ -58,7 +57,7 @@ class SpeakerClusters:
             np.fill_diagonal(table, np.inf)
         return evidence, costs
 
-    def _plain_difference(self, known: Vectors) -> Floats:
+    def _plain_difference(self, known: Vectors) -> NDArray[np.float64]:
         """Evidence that is above 1 where the cosine alone says that they are two people."""
         matches = self.centres @ known.T >= self._same
         # A match with a known voice lifts the doubt, unless the other group matches that too.
@@ -67,7 +66,7 @@ class SpeakerClusters:
         needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
         return np.asarray((1 - self.centres @ self.centres.T) / needed)
 
-    def _steady_difference(self, distances: Floats) -> Floats:
+    def _steady_difference(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
         """Evidence that is above 1 where a small difference lasts, as in one room or on a line."""
         usual, limits = 1 - self._same, self._limits
         # The more that is said, the odder the oddest of it is.
@@ -79,6 +78,6 @@ class SpeakerClusters:
         return np.asarray(distances / usual * weight / needed[0 if len(distances) == 2 else 1])
 
 
-def _paired(seconds: Floats) -> Floats:
+def _paired(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
     """The sample whose mean is as noisy as the difference between two groups' means."""
     return np.asarray(1 / np.add.outer(1 / seconds, 1 / seconds))
