@@ -7,9 +7,7 @@ from typing import Self
 
 import soundfile
 
-from speechkit.audio.read.blocks import at_rate
 from speechkit.audio.read.clock import Clock
-from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.ffmpeg_decoder import FfmpegDecoder
 from speechkit.audio.read.parts import parts_of
 from speechkit.audio.read.sndfile_decoder import SndfileDecoder
@@ -27,11 +25,10 @@ from speechkit.audio.read.source import (
 )
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.core.loss import LossWarning
-from speechkit.core.speech import Samples
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 _PART_NOT_READ = LossWarning("The file is several joined together, and a damaged one was not read.")
 _DAMAGED = LossWarning("The audio is damaged; some of it may be missing.")
 
@@ -54,23 +51,19 @@ class AudioReader:
         self._track = track
         self._max_seconds = max_seconds
         self._follows_clock = follows_clock
-        self._cleanup = ExitStack()
-        try:
-            with reporting_io_errors():
-                self.file = open_seekable(source, self._cleanup)
-                self._decoders = self._cleanup.enter_context(ExitStack())
-                if not (whole := FileView(self.file)).size:
-                    raise EmptySourceError("the file is empty")
-                self._parts = parts_of(whole, max_seconds)
-                self._part = next(self._parts)
-                self._decoder = self._open(self._part)
-                is_alone = self._part.length == whole.size
-                self.declared_seconds = self._credible_seconds() if is_alone else None
-            self.sample_rate: int = self._decoder.sample_rate
-            self.channels: int = self._decoder.channels
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as cleanup, reporting_io_errors():
+            self.file = open_seekable(source, cleanup)
+            self._decoders = cleanup.enter_context(ExitStack())
+            if not (whole := FileView(self.file)).size:
+                raise EmptySourceError("the file is empty")
+            self._parts = parts_of(whole, max_seconds)
+            self._part = next(self._parts)
+            self._decoder = self._open(self._part)
+            is_alone = self._part.length == whole.size
+            self.declared_seconds = self._credible_seconds() if is_alone else None
+            self._cleanup = cleanup.pop_all()
+        self.sample_rate: int = self._decoder.sample_rate
+        self.channels: int = self._decoder.channels
 
     def __enter__(self) -> Self:
         return self
@@ -84,12 +77,7 @@ class AudioReader:
     @property
     def warnings(self) -> list[str]:
         # Each of a thousand joined files can have the same fault.
-        return list(dict.fromkeys(self._warnings))[:_MOST_WARNINGS]
-
-    def blocks(self) -> Iterator[Samples]:
-        """The mix of the channels at `sample_rate`, a bounded block at a time."""
-        mixed = at_rate(downmix(self.frames()), self.sample_rate)
-        return (frames[:, 0] for frames in mixed if len(frames))
+        return list(dict.fromkeys(self._warnings))[:_MAX_WARNINGS]
 
     def frames(self) -> Iterator[AudioBlock]:
         """Every channel, at the rate that it has there."""
