@@ -351,7 +351,7 @@ class SpeechKit:
         """Cancel all work, and end the engines' threads and processes. The kit is then unusable."""
         atexit.unregister(self.close)
         self.bridge.close()
-        self.runtime.close()
+        self.runtime.catalog.close()
         flush_spans()
 
     def __enter__(self) -> Self:

@@ -96,7 +96,7 @@ def main() -> None:
         in_background(kit) as url,
     ):
         kit.warm_up()
-        model = kit.bridge.call(kit.runtime.turn_model.get())
+        model = kit.bridge.call(kit.runtime.catalog.turn_model())
         model.thresholds = changed(model.thresholds, given)
         reconfigure(kit, partial_transcripts=False)
         for clip in read_clips(*given.corpora):

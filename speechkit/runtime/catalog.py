@@ -1,7 +1,9 @@
 """Every model, which of them a name means, and their engines, which load and unload on demand."""
 
 import asyncio
+import logging
 import re
+import time
 from collections import Counter, OrderedDict
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +12,8 @@ from typing import cast
 
 from speechkit.core import openai_models
 from speechkit.core.declaration import show
-from speechkit.core.errors import NotFoundError, SpeechKitError
-from speechkit.core.protocols import Engine, Recognizer, Synthesizer
+from speechkit.core.errors import NotFoundError, SetupError, SpeechKitError
+from speechkit.core.protocols import Engine, Recognizer, Synthesizer, TurnModel
 from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import LONGEST_NAME, SpeechAbilities, is_same_name
 from speechkit.core.suggest import near_miss
@@ -21,12 +23,17 @@ from speechkit.runtime.entries import ConfiguredModels, EngineSpec, ModelEntry
 from speechkit.runtime.lazy import Lazy
 from speechkit.runtime.registry import TASKS
 
+logger = logging.getLogger(__name__)
+
 ANY_MODEL = "speechkit"
 OPENAI_NAMES = {"tts": openai_models.SPEECH, "asr": openai_models.TRANSCRIPTION}
 SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")
 """The date with which OpenAI names one version of a model."""
 KINDS = {"tts": "speech model", "asr": "recognizer"}
 TASK_NAMES = {"tts": "speech", "asr": "transcription"}
+TURN_MODEL_WAIT_SECONDS = 3
+"""Clients give up on a session's update that takes much longer."""
+TURN_MODEL_RETRY_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Catalog:
     def __init__(self, settings: Settings) -> None:
         self.configured = ConfiguredModels(settings)
         self.speaker_encoder = Lazy(partial(load_speaker_encoder, settings))
+        self._turn_model = Lazy(self._load_turn_model)
+        self._turn_model_retry_at = 0.0
         self._settings = settings
         self._entries: dict[Task, list[ModelEntry]] = {}
         self._engines = OrderedDict(
@@ -147,8 +156,21 @@ class Catalog:
         engine = await self._engines[spec].get()
         return engine if entry.is_default else spec.with_adapter(engine, entry.adapter)
 
+    async def turn_model(self) -> TurnModel:
+        """Raises SetupError if it cannot be had now, since conversations can do without it."""
+        if time.monotonic() >= self._turn_model_retry_at:
+            try:
+                return await asyncio.wait_for(self._turn_model.get(), TURN_MODEL_WAIT_SECONDS)
+            except TimeoutError:
+                raise SetupError("Its model is still loading, for later sessions.") from None
+            except SpeechKitError as error:
+                self._turn_model_retry_at = time.monotonic() + TURN_MODEL_RETRY_SECONDS
+                logger.warning("%s cannot be used. %s", variable("turn_model"), error)
+        raise SetupError(f"{variable('turn_model')} cannot be loaded; the server's log says why.")
+
     def close(self) -> None:
         self.speaker_encoder.close()
+        self._turn_model.close()
         for engine in self._engines.values():
             engine.close()
 
@@ -167,6 +189,13 @@ class Catalog:
         while unloaded:
             unloaded.pop().close()
         return self.configured.load(spec)
+
+    def _load_turn_model(self) -> TurnModel:
+        from speechkit.models.smart_turn.model import SmartTurn
+
+        model = SmartTurn(name := self._settings.turn_model)
+        logger.info("Loaded %s. Engine: onnxruntime. Device: CPU.", name)
+        return model
 
     def _make_room(self, may_exceed: bool) -> list[Lazy[Engine]]:
         """The idle engines that were used longest ago, if any have to go."""

@@ -33,7 +33,6 @@ from speechkit.models.speakers.loader import has_speaker_encoder
 from speechkit.runtime.catalog import Catalog
 from speechkit.runtime.lease import LeasedModels
 from speechkit.runtime.registry import TASKS, check_engines
-from speechkit.runtime.turn_model import OptionalTurnModel
 from speechkit.runtime.voice_list import built_in_voices
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.speak.journal import Journal
@@ -63,7 +62,6 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = check_engines(settings)
         self.catalog = Catalog(settings)
-        self.turn_model = OptionalTurnModel(settings)
         self.metrics = TaskMetrics(lambda: self.capacity.real_time_streams)
         self.transcription = TranscriptionTask(settings, self.lease, self.metrics, self._batch_room)
         self.enroller = Enroller(settings, self.lease)
@@ -174,10 +172,6 @@ class Runtime:
                 logger.warning("%s", recognizer.refusal)
         freeze_loaded()  # First calls import more.
         self._is_warm = True
-
-    def close(self) -> None:
-        self.catalog.close()
-        self.turn_model.close()
 
     async def _warm_up_speech(self) -> None:
         options = SpeechOptions(sampling=SamplingOptions(max_new_tokens=WARM_UP_TOKENS))

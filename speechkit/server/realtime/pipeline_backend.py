@@ -133,7 +133,7 @@ class PipelineBackend(RealtimeBackend):
 
     async def _turn_rules(self, session: Session) -> tuple[TurnRules | None, list[str]]:
         try:
-            model = await self._runtime.turn_model.get() if session.is_semantic else None
+            model = await self._runtime.catalog.turn_model() if session.is_semantic else None
         except SetupError as error:
             rules = session.turn_rules(None)
             silence = f"{rules.silence_seconds * 1000:.0f} ms of silence" if rules else ""
