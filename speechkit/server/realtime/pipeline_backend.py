@@ -40,7 +40,7 @@ class _ItemPosition(BaseModel):
     previous_item_id: Annotated[str, Field(max_length=128)] | None = None
 
 
-class _Response(BaseModel):
+class _ResponseFields(BaseModel):
     """What `response.create` has that a session has not."""
 
     conversation: Literal["auto", "none"] | None = None
@@ -190,8 +190,8 @@ class PipelineBackend(RealtimeBackend):
         if self._events.session.type == "transcription":
             raise UnsupportedError("A transcription session makes no responses.", param="type")
         asked = event.get("response") or {}
-        own = validate(_Response, asked, "response")
-        changes = {key: value for key, value in asked.items() if key not in _Response.model_fields}
+        own, own_keys = validate(_ResponseFields, asked, "response"), _ResponseFields.model_fields
+        changes = {key: value for key, value in asked.items() if key not in own_keys}
         session = self._events.session.updated(changes, "response")
         models = await session_models(self._runtime, session)
         options = replace(
