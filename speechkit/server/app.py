@@ -32,7 +32,7 @@ _MODULES = (predict, *_AUDIO, *_ELEVENLABS, realtime, client_secrets, status, pl
 ROUTERS = [module.router for module in _MODULES]
 
 
-def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> FastAPI:
+def create_app(kit: SpeechKit, on_failure: Callable[[], None] = lambda: None) -> FastAPI:
     """Serves the kit, which it warms up but does not close.
 
     `on_failure` is called if the models cannot be loaded; the app then answers 503.
@@ -40,15 +40,10 @@ def create_app(kit: SpeechKit, on_failure: Callable[[], None] | None = None) -> 
     refuse_empty_keys(kit.settings)
     service = Service(kit)
 
-    async def supervise() -> None:
-        await service.supervise()
-        if on_failure is not None:
-            on_failure()
-
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(CountedThreads())
-        supervisor = asyncio.create_task(supervise())
+        supervisor = asyncio.create_task(service.supervise(on_failure))
         try:
             with short_pauses(kit.runtime.open_streams):
                 yield

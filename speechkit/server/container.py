@@ -65,12 +65,9 @@ def take_over_routes(kit: SpeechKit) -> bool:
     app = create_app(kit)
     service = app.state.service
     service.metrics.add_container_names()
-
-    async def supervise() -> None:
-        await service.supervise()
-        signal.raise_signal(signal.SIGTERM)  # So that the platform replaces this replica.
-
-    host.router.routes.insert(0, _EveryPath(app, supervisor := loop.create_task(supervise())))
+    # If the models cannot be loaded, the process ends, so that the platform replaces this replica.
+    supervisor = loop.create_task(service.supervise(lambda: signal.raise_signal(signal.SIGTERM)))
+    host.router.routes.insert(0, _EveryPath(app, supervisor))
     # The container's server ends by a signal, which skips exit hooks.
     getattr(host.router, "on_shutdown", []).extend([supervisor.cancel, kit.close])
     logger.info("speechkit's routes are in the container's app.")

@@ -23,6 +23,7 @@ from speechkit.dub.script import read_script
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.server.slots import Holder
 from speechkit.wire.dubbing import DubForm
 
 router = APIRouter(route_class=UploadRoute)
@@ -68,13 +69,13 @@ class _DubRequest:
 
     async def steps(self) -> AsyncGenerator[bytes | None, None]:
         """None whenever the work has come further, and then the reply's bytes."""
-        form, kit, dub = self._form, self._service.kit, self._dub
+        form, service, kit, dub = self._form, self._service, self._service.kit, self._dub
         options = await form.options(kit.settings, dub.warnings)
         script = None
         if given := form.script:
             data = given.encode(errors="replace") if isinstance(given, str) else given.file
             script = await on_thread(read_script, data, kit.settings)
-        with self._service.dub_slot(), TemporaryDirectory(prefix="speechkit-") as folder:
+        with service.slots.take(Holder.DUB), TemporaryDirectory(prefix="speechkit-") as folder:
             output = Path(folder, f"dub.{self._suffix}")
             wanted = None if form.response_format == "script" else output
             work = kit.runtime.dub(form.file.file, wanted, script, options, dub)
@@ -97,7 +98,7 @@ class _DubRequest:
             while step != b"":
                 if step:
                     yield event({"type": "dub.delta", "data": base64.b64encode(step).decode()})
-                following = asyncio.create_task(_next(steps))
+                following = asyncio.ensure_future(anext(steps, b""))
                 try:
                     while not following.done():
                         if step is None and now() >= due:
@@ -133,7 +134,3 @@ class _DubRequest:
                 archive.writestr("report.json", json.dumps(dub.json(), ensure_ascii=False))
         self._size = reply.stat().st_size
         return reply
-
-
-async def _next(steps: AsyncGenerator[bytes | None, None]) -> bytes | None:
-    return await anext(steps, b"")

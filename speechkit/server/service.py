@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends
+from starlette.requests import HTTPConnection
 
 from speechkit.core.errors import describe
 from speechkit.kit import SpeechKit
@@ -65,13 +66,6 @@ class Service:
     def socket_capacity(self) -> int:
         return self.settings.max_text_sockets or SOCKETS_PER_REQUEST * self.capacity
 
-    def request_slot(self) -> AbstractContextManager[None]:
-        self.require_ready()
-        return self.slots.take(Holder.CONTEXT)
-
-    def dub_slot(self) -> AbstractContextManager[None]:
-        return self.slots.take(Holder.DUB)
-
     def unavailable(self, with_cause: bool = True) -> RefusedError:
         if self.failure is None:
             return RefusedError("unavailable", "The models are loading.")
@@ -82,8 +76,8 @@ class Service:
         if not self.is_ready:
             raise self.unavailable()
 
-    async def supervise(self) -> None:
-        """Warm up, and again whenever an engine has died. Returns only if that fails."""
+    async def supervise(self, on_failure: Callable[[], None]) -> None:
+        """Warm up, and again whenever an engine has died, until that fails."""
         while True:
             if not self.is_ready:
                 logger.info("Loading the models.")
@@ -92,13 +86,14 @@ class Service:
                 except Exception as error:
                     logger.error("The models could not be loaded: %s", describe(error))
                     self.failure = error
+                    on_failure()
                     return
                 logger.info("Ready.")
             await asyncio.sleep(WATCH_SECONDS)
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
     return service
 
 

@@ -12,6 +12,7 @@ from speechkit.core.warnings import Warnings
 from speechkit.server.elevenlabs.alignment import SocketAlignment
 from speechkit.server.elevenlabs.speech import packets, speak
 from speechkit.server.service import Service
+from speechkit.server.slots import Holder
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import TextSignal, from_deltas
 from speechkit.text.length import is_speakable
@@ -141,7 +142,8 @@ class SpeechContext:
         deltas = pulled(OtherLoop(asyncio.get_running_loop()), self._from(first))
         early = service.kit.runtime.speech.early_start(self._early_characters)
         alignment = SocketAlignment(self._query.times_from_start)
-        with service.request_slot():
+        service.require_ready()
+        with service.slots.take(Holder.CONTEXT):
             script = from_deltas(deltas, options, early)
             chunks = speak(service.kit, script, options.speed, self._report)
             async with aclosing(packets(chunks, self._query.format, self._report)) as source:

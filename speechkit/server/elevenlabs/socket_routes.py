@@ -10,7 +10,7 @@ from speechkit.core.errors import spelled
 from speechkit.server import sockets
 from speechkit.server.elevenlabs.connection import SpeechConnection
 from speechkit.server.exchange import SWITCHED
-from speechkit.server.service import Service
+from speechkit.server.service import Service, ServiceDependency
 from speechkit.server.slots import Holder
 from speechkit.wire.elevenlabs import request
 from speechkit.wire.fields import Fields
@@ -22,18 +22,17 @@ CLOSE_SECONDS = 5
 
 
 @router.websocket("/v1/text-to-speech/{voice}/stream-input")
-async def stream_input(socket: WebSocket, voice: str) -> None:
-    await _serve(socket, voice, is_multi=False)
+async def stream_input(socket: WebSocket, voice: str, service: ServiceDependency) -> None:
+    await _serve(socket, voice, service, is_multi=False)
 
 
 @router.websocket("/v1/text-to-speech/{voice}/multi-stream-input")
-async def multi_stream_input(socket: WebSocket, voice: str) -> None:
-    await _serve(socket, voice, is_multi=True)
+async def multi_stream_input(socket: WebSocket, voice: str, service: ServiceDependency) -> None:
+    await _serve(socket, voice, service, is_multi=True)
 
 
-async def _serve(socket: WebSocket, voice: str, is_multi: bool) -> None:
+async def _serve(socket: WebSocket, voice: str, service: Service, is_multi: bool) -> None:
     """What it raises before it accepts, the guards send as a refusal."""
-    service: Service = socket.app.state.service
     service.require_ready()
     with service.slots.take(Holder.SOCKET):
         query = await _read_query(voice, Fields(socket.query_params), service)

@@ -24,11 +24,10 @@ class EventWriter:
         self._responding = session
         self._connection = connection
         self._emit = connection.emit
+        self.caught_up = connection.caught_up
+        self.failed = connection.emit_error
         self._audio: AudioOut | None = None
         self._conversation_id = new_id("conv")
-
-    async def caught_up(self) -> None:
-        await self._connection.caught_up()
 
     def speech_started(self, item_id: str, at: float) -> None:
         self._emit("input_audio_buffer.speech_started", item_id=item_id, audio_start_ms=_ms(at))
@@ -125,9 +124,6 @@ class EventWriter:
         self._emit(
             "response.done", response=self._response_json(response), warnings=response.warnings
         )
-
-    def failed(self, error: Exception) -> None:
-        self._connection.emit_error(error)
 
     def _logprobs(self, segments: list[Segment]) -> Json:
         scores = logprobs_json(segments) if INCLUDE_LOGPROBS in (self.session.include or ()) else []

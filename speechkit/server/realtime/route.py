@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
@@ -14,7 +14,7 @@ from speechkit.server.realtime.connection import RealtimeConnection
 from speechkit.server.realtime.nemotron_backend import NemotronBackend
 from speechkit.server.realtime.pipeline_backend import PipelineBackend
 from speechkit.server.realtime.session_models import session_models
-from speechkit.server.service import Service
+from speechkit.server.service import Service, ServiceDependency
 from speechkit.server.slots import Holder
 from speechkit.wire.realtime.session import Session
 
@@ -29,17 +29,17 @@ DUPLEX_WAIT_SECONDS = 1
 
 
 @router.websocket(PATH)
-async def realtime(socket: WebSocket) -> None:
+async def realtime(socket: WebSocket, service: ServiceDependency) -> None:
     """What it raises before it accepts, the guards send as a refusal."""
-    service: Service = socket.app.state.service
     service.require_ready()
     session = _first_session(socket)
     is_duplex = service.settings.duplex_url is not None and session.type != "transcription"
     await service.kit.bridge.acall(session_models(service.kit.runtime, session))
-    async with _conversation_slot(service, is_duplex):
-        await sockets.accept(socket)
-        service.metrics.requests.labels(PATH, SWITCHED).inc()
-        error = await _converse(socket, service, session, is_duplex)
+    with service.slots.take(Holder.CONVERSATION):
+        async with _duplex_slot(service.duplex_lock) if is_duplex else nullcontext():
+            await sockets.accept(socket)
+            service.metrics.requests.labels(PATH, SWITCHED).inc()
+            error = await _converse(socket, service, session, is_duplex)
     if error:
         await sockets.close(socket, error)
         raise error  # For the log line.
@@ -57,20 +57,16 @@ def _first_session(socket: WebSocket) -> Session:
 
 
 @asynccontextmanager
-async def _conversation_slot(service: Service, is_duplex: bool) -> AsyncIterator[None]:
-    with service.slots.take(Holder.CONVERSATION):
-        if is_duplex:
-            try:
-                await asyncio.wait_for(service.duplex_lock.acquire(), DUPLEX_WAIT_SECONDS)
-            except TimeoutError:
-                raise RefusedError(
-                    "overloaded", "Nemotron VoiceChat holds one conversation at a time."
-                ) from None
-        try:
-            yield
-        finally:
-            if is_duplex:
-                service.duplex_lock.release()
+async def _duplex_slot(lock: asyncio.Lock) -> AsyncIterator[None]:
+    try:
+        await asyncio.wait_for(lock.acquire(), DUPLEX_WAIT_SECONDS)
+    except TimeoutError:
+        fault = "Nemotron VoiceChat holds one conversation at a time."
+        raise RefusedError("overloaded", fault) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 async def _converse(
@@ -78,9 +74,8 @@ async def _converse(
 ) -> Exception | None:
     loop = asyncio.get_running_loop()
     beta_header = socket.headers.get("openai-beta", "").replace(" ", "")
-    is_beta = "realtime=v1" in beta_header or BETA_PROTOCOL in sockets.offered_protocols(
-        socket.headers
-    )
+    protocols = sockets.offered_protocols(socket.headers)
+    is_beta = "realtime=v1" in beta_header or BETA_PROTOCOL in protocols
 
     async def on_socket_loop(work: Coroutine[Any, Any, T]) -> T:
         try:
