@@ -58,6 +58,10 @@ def _score(check: Check) -> str:
     return "null" if check.score is None else f"{check.score:.2f}"
 
 
+def token_usage(prompt: int, generated: int) -> dict[str, Any]:
+    return {"input_tokens": prompt, "output_tokens": generated, "total_tokens": prompt + generated}
+
+
 def event(data: dict[str, Any]) -> bytes:
     return b"data: " + orjson.dumps(data) + b"\n\n"
 

@@ -7,11 +7,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 
 from speechkit.audio.write.formats import FORMATS
-from speechkit.core.bridge import Stream
 from speechkit.core.errors import spelled
 from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
@@ -25,6 +23,7 @@ from speechkit.server.replies import (
     outcome_headers,
     require_all_words,
     speech_headers,
+    token_usage,
     with_error_event,
 )
 from speechkit.server.service import Service, ServiceDependency
@@ -86,13 +85,12 @@ async def _whole_file(asked: OpenAISpeechRequest, service: Service) -> Response:
     source = service.kit.runtime.speech.stream(_script(asked, service), report, WHOLE)
 
     async def samples() -> AsyncGenerator[Samples, None]:
-        async for item in items:
-            if isinstance(item, np.ndarray):
-                yield item
+        async for chunk in stream:
+            yield chunk
         if not asked.speech.captions:
             _require_words(asked, report)
 
-    with Stream(service.kit.bridge, source) as items:
+    with SpeechStream(service.kit.bridge, source, report) as stream:
         file = await encoded_file(samples(), asked.format, rate)
     headers = speech_headers(asked.speech.warnings, report)
     if asked.speech.captions:
@@ -144,13 +142,8 @@ async def _events(
 
 
 async def _outcome(asked: OpenAISpeechRequest, report: SpeechReport) -> dict[str, Any]:
-    usage = {
-        "input_tokens": report.prompt_tokens,
-        "output_tokens": report.generated_tokens,
-        "total_tokens": report.prompt_tokens + report.generated_tokens,
-    }
     return {
-        "usage": usage,
+        "usage": token_usage(report.prompt_tokens, report.generated_tokens),
         "finish_reason": report.finish_reason,
         "warnings": [*asked.speech.warnings, *report.warnings],
         **await asyncio.to_thread(review_json, report, asked.speech),

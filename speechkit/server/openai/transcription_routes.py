@@ -27,7 +27,7 @@ from speechkit.formats.transcripts import (
 )
 from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.bodies import UploadRoute
-from speechkit.server.replies import Streamed, event, outcome_headers, with_error_event
+from speechkit.server.replies import Streamed, event, outcome_headers, token_usage, with_error_event
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.text.languages import language_name
 from speechkit.wire.openai.transcription_form import TranscriptionForm
@@ -192,11 +192,5 @@ def _extras(transcript: Transcript, options: TranscribeOptions) -> dict[str, Any
 
 def _token_usage(transcript: Transcript) -> dict[str, Any]:
     prompt, generated = transcript.prompt_tokens, transcript.generated_tokens
-    return {
-        "type": "tokens",
-        "input_tokens": prompt,
-        "output_tokens": generated,
-        "prompt_tokens": prompt,
-        "completion_tokens": generated,
-        "total_tokens": prompt + generated,
-    }
+    as_vllm = {"prompt_tokens": prompt, "completion_tokens": generated}
+    return {"type": "tokens", **token_usage(prompt, generated), **as_vllm}

@@ -8,6 +8,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.connection import RealtimeConnection
+from speechkit.server.replies import token_usage
 from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioOut
 from speechkit.wire.realtime.items import item_json, part_json
@@ -161,10 +162,7 @@ class EventWriter:
 def usage_json(end: ChatEnd | None = None) -> Json:
     """The chat model's tokens. Clients fail on a null, so what was not counted is 0."""
     prompt, generated = (end.prompt_tokens or 0, end.generated_tokens or 0) if end else (0, 0)
-    return {
-        "input_tokens": prompt,
-        "output_tokens": generated,
-        "total_tokens": prompt + generated,
+    return token_usage(prompt, generated) | {
         "input_token_details": {"text_tokens": prompt, "audio_tokens": 0, "cached_tokens": 0},
         "output_token_details": {"text_tokens": generated, "audio_tokens": 0},
     }
