@@ -5,12 +5,14 @@ import itertools
 import math
 import time
 from collections.abc import AsyncGenerator
-from dataclasses import replace
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Form, Response
 
+from speechkit.core.bridge import Stream
 from speechkit.core.caller import request_id
 from speechkit.core.errors import spelled
 from speechkit.core.options import TranscribeOptions, WordTimesUse
@@ -25,7 +27,6 @@ from speechkit.formats.transcripts import (
     segment_with_words,
     transcript_json,
 )
-from speechkit.runtime.streams import TranscriptStream
 from speechkit.server.bodies import UploadRoute
 from speechkit.server.replies import Streamed, event, outcome_headers, token_usage, with_error_event
 from speechkit.server.service import Service, ServiceDependency
@@ -57,34 +58,28 @@ async def transcribe_as_sdk(form: FormBody, service: ServiceDependency) -> Respo
     return await _TranscriptionRequest(form, service, as_sdk=True).respond()
 
 
+@dataclass
 class _TranscriptionRequest:
-    def __init__(
-        self,
-        form: TranscriptionForm,
-        service: Service,
-        task: str = "transcription",
-        as_sdk: bool = False,
-    ) -> None:
-        self._form = form
-        self._service = service
-        self._task = task
-        self._as_sdk = as_sdk
-        self._transcript = Transcript()
+    form: TranscriptionForm
+    service: Service
+    task: str = "transcription"
+    as_sdk: bool = False
+    transcript: Transcript = field(default_factory=Transcript)
 
     async def respond(self) -> Response:
-        form, kit, transcript = self._form, self._service.kit, self._transcript
+        form, kit, transcript = self.form, self.service.kit, self.transcript
         options, spellings = await form.options(
-            self._task == "translation", kit.settings, transcript.warnings
+            self.task == "translation", kit.settings, transcript.warnings
         )
         abilities = await kit.bridge.acall(kit.runtime.transcription.abilities(options))
         has_subtitles = form.response_format in SUBTITLE_FORMATS or form.streams_details
         if has_subtitles and abilities.word_times and not options.word_times:
             options = replace(options, word_times=True, word_times_use=WordTimesUse.OPTIONAL)
-        if self._as_sdk:  # Its NeMo handler accepts these, and ignores them.
+        if self.as_sdk:  # Its NeMo handler accepts these, and ignores them.
             options = without_unusable(options, abilities, spellings, transcript.warnings)
         deltas = self._deltas(options, spellings)
         if form.stream:
-            events = with_error_event(self._events(deltas, options), self._service)
+            events = with_error_event(self._events(deltas, options), self.service)
             first = await anext(events)
             return Streamed(
                 first, events, "text/event-stream", outcome_headers(transcript.warnings)
@@ -98,19 +93,19 @@ class _TranscriptionRequest:
     async def _deltas(
         self, options: TranscribeOptions, spellings: dict[str, str]
     ) -> AsyncGenerator[Segment, None]:
-        kit, transcript = self._service.kit, self._transcript
-        source = kit.runtime.transcription.stream(self._form.file.file, options, transcript)
-        with spelled(spellings), TranscriptStream(kit.bridge, source, transcript) as segments:
+        kit = self.service.kit
+        source = kit.runtime.transcription.stream(self.form.file.file, options, self.transcript)
+        with spelled(spellings), Stream(kit.bridge, source) as segments:
             async for segment in segments:
                 yield segment
 
     def _body(self, options: TranscribeOptions) -> tuple[bytes, str]:
-        format, transcript = self._form.response_format, self._transcript
+        format, transcript = self.form.response_format, self.transcript
         if not format.endswith("json"):
             text = plain_text(transcript) if format == "text" else render(transcript, format)
             return text.encode(), "text/vtt" if format == "vtt" else "text/plain"
         body = transcript_json(transcript, format)
-        if self._as_sdk:
+        if self.as_sdk:
             body.pop("languages", None)
         else:
             body |= _extras(transcript, options)
@@ -119,24 +114,24 @@ class _TranscriptionRequest:
                 body["warnings"] = transcript.warnings
         if format == "verbose_json":
             # Clients' types want a string. "und" is ISO's code for an undetermined language.
-            body["language"] = self._language(options) or ("en" if self._as_sdk else "und")
-            for segment in body["segments"] if self._as_sdk else ():
+            body["language"] = self._language(options) or ("en" if self.as_sdk else "und")
+            for segment in body["segments"] if self.as_sdk else ():
                 segment.update({name: segment[name] or 0.0 for name in SDK_FIGURES})
         return orjson.dumps(body), "application/json"
 
     def _language(self, options: TranscribeOptions) -> str | None:
-        if self._task == "translation":  # OpenAI gives the name of the one that it is written in.
+        if self.task == "translation":  # OpenAI gives the name of the one that it is written in.
             return language_name(options.to_language or "en").lower()
-        return self._transcript.language
+        return self.transcript.language
 
     async def _events(
         self, deltas: AsyncGenerator[Segment, None], options: TranscribeOptions
     ) -> AsyncGenerator[bytes, None]:
         """Each event has OpenAI's keys and vLLM's, so both clients can read one stream."""
-        form, transcript = self._form, self._transcript
+        form, transcript = self.form, self.transcript
         chunk = {
-            "id": f"{self._task}-{request_id.get()}",
-            "object": f"{self._task}.chunk",
+            "id": f"{self.task}-{request_id.get()}",
+            "object": f"{self.task}.chunk",
             "created": int(time.time()),
             "model": options.model or "",
         }
@@ -147,8 +142,8 @@ class _TranscriptionRequest:
             return event({**own, **chunk, "choices": [choice], **usage})
 
         is_continuous = form.stream_include_usage and form.stream_continuous_usage_stats
-        try:
-            numbers = itertools.count()
+        numbers = itertools.count()
+        async with aclosing(deltas):
             async for segment in deltas:
                 delta: dict[str, Any] = {
                     "type": "transcript.text.delta",
@@ -166,8 +161,6 @@ class _TranscriptionRequest:
                 whole = diarized_segment(number, segment)
                 yield both(delta | {"segment_id": whole["id"]}, segment.text, None, is_continuous)
                 yield event(whole | {"choices": []})
-        finally:
-            await deltas.aclose()
         done = {
             "type": "transcript.text.done",
             "text": transcript.text,
