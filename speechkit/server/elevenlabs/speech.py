@@ -12,7 +12,7 @@ from speechkit.formats.ssml import Break, is_ssml, read_ssml
 from speechkit.kit import SpeechKit
 from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.replies import require_all_words
-from speechkit.speak.mode import STREAMED, WHOLE
+from speechkit.speak.mode import STREAMED, SpeakMode
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import Pause, Say, Script
 from speechkit.speak.timed_speech import TimedChunk, Times, with_times
@@ -39,15 +39,11 @@ def speak(
     report: SpeechReport,
     *,
     is_timed: bool = True,
-    is_whole: bool = False,
+    mode: SpeakMode = STREAMED,
 ) -> AsyncGenerator[TimedChunk, None]:
     script = _with_tags_read(script, report, is_timed)
-    source = kit.runtime.speech.stream(script, report, WHOLE if is_whole else STREAMED)
+    source = kit.runtime.speech.stream(script, report, mode)
     return pulled(kit.bridge, with_times(source, speed))
-
-
-def text_limit(is_whole: bool) -> str:
-    return "max_text_characters" if is_whole else "max_stream_characters"
 
 
 async def packets(

@@ -16,9 +16,10 @@ from speechkit.core.warnings import Warnings
 from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, read_json
 from speechkit.server.elevenlabs.alignment import ReplyAlignment
-from speechkit.server.elevenlabs.speech import Packet, packets, speak, text_limit
+from speechkit.server.elevenlabs.speech import Packet, packets, speak
 from speechkit.server.replies import Streamed, outcome_headers, require_all_words, speech_headers
 from speechkit.server.service import Service, ServiceDependency
+from speechkit.speak.mode import STREAMED, WHOLE, SpeakMode
 from speechkit.speak.result import SpeechReport
 from speechkit.speak.script import from_deltas, from_text
 from speechkit.speak.timed_speech import TimedChunk, Times
@@ -46,7 +47,7 @@ class _TimedAudio:
 @router.post("", openapi_extra=OPENAPI)
 async def convert(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, as a whole file."""
-    speech = await _start(voice, request, service, is_timed=False, is_whole=True)
+    speech = await _start(voice, request, service, WHOLE, is_timed=False)
     file, _ = await _collect(speech)
     return file_reply(file, speech.format.media_type, speech_headers((), speech.report))
 
@@ -54,7 +55,7 @@ async def convert(voice: str, request: Request, service: ServiceDependency) -> R
 @router.post("/with-timestamps", openapi_extra=OPENAPI)
 async def convert_with_times(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, as JSON with the whole file and each character's time."""
-    speech = await _start(voice, request, service, is_timed=True, is_whole=True)
+    speech = await _start(voice, request, service, WHOLE, is_timed=True)
     file, times = await _collect(speech)
     fields = await on_thread(ReplyAlignment().fields, times) | {"warnings": speech.report.warnings}
     return await json_reply(file, "audio_base64", fields, speech_headers((), speech.report))
@@ -63,7 +64,7 @@ async def convert_with_times(voice: str, request: Request, service: ServiceDepen
 @router.post("/stream", openapi_extra=OPENAPI)
 async def stream(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, streaming the audio as it is generated."""
-    speech = await _start(voice, request, service, is_timed=False, is_whole=False)
+    speech = await _start(voice, request, service, STREAMED, is_timed=False)
     body = _audio(packets(speech.chunks, speech.format, speech.report))
     return await _streamed(body, speech.format.media_type, speech.report)
 
@@ -71,19 +72,19 @@ async def stream(voice: str, request: Request, service: ServiceDependency) -> Re
 @router.post("/stream/with-timestamps", openapi_extra=OPENAPI)
 async def stream_with_times(voice: str, request: Request, service: ServiceDependency) -> Response:
     """Speak a text, as lines of JSON with audio and the characters' times."""
-    speech = await _start(voice, request, service, is_timed=True, is_whole=False)
+    speech = await _start(voice, request, service, STREAMED, is_timed=True)
     body = _lines(packets(speech.chunks, speech.format, speech.report), speech.report)
     return await _streamed(body, "application/x-ndjson", speech.report)
 
 
 async def _start(
-    voice: str, request: Request, service: Service, *, is_timed: bool, is_whole: bool
+    voice: str, request: Request, service: Service, mode: SpeakMode, *, is_timed: bool
 ) -> _TimedAudio:
     kit = service.kit
     format = asking.read_format(query := Fields(request.query_params))
     fields = Fields(await read_json(request, kit.settings))
     text = fields.text("text") or ""
-    check_text_length(len(text), service.settings, text_limit(is_whole))
+    check_text_length(len(text), service.settings, mode.limit)
     require_unicode(text, "text")
     if not (is_speakable(text) if is_timed else text.strip()):
         raise MissingTextError.about("text", "must hold the text to speak.")
@@ -91,7 +92,7 @@ async def _start(
     options = await kit.bridge.acall(asking.resolve(kit.runtime, options, fields.warnings))
     report = SpeechReport(warnings=Warnings([*asking.unread(fields), *asking.unread(query)]))
     script = from_deltas(_once(text), options, whole=text) if is_timed else from_text(text, options)
-    chunks = speak(kit, script, options.speed, report, is_timed=is_timed, is_whole=is_whole)
+    chunks = speak(kit, script, options.speed, report, is_timed=is_timed, mode=mode)
     return _TimedAudio(chunks, format, report)
 
 

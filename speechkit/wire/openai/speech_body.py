@@ -11,6 +11,7 @@ from speechkit.core.errors import InvalidRequestError, spelled
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
+from speechkit.speak.mode import STREAMED, WHOLE
 from speechkit.text.validation import check_text_length
 from speechkit.wire.fields import Fields
 from speechkit.wire.speaking import (
@@ -81,7 +82,7 @@ def parse_speech_request(data: Any, settings: Settings) -> OpenAISpeechRequest:
     is_streamed = as_events or fields.flag("stream", default=may_stream)
     if options.timestamps and is_streamed and not as_events:
         raise InvalidRequestError("To stream timestamps, set stream_format to sse.", param="stream")
-    limit = "max_stream_characters" if is_streamed else "max_text_characters"
+    limit = (STREAMED if is_streamed else WHOLE).limit
     check_text_length(len(text), settings, limit)  # Before a recording is encoded.
     fields.warn_unread(SpeechBody.model_fields, HINTS)
     return OpenAISpeechRequest(text, speech, format, rate, as_events, is_streamed)
