@@ -48,7 +48,7 @@ async def encoded_file(
 
 def file_reply(file: IO[bytes], media_type: str, headers: dict[str, str]) -> Response:
     size = {"content-length": str(file.seek(0, io.SEEK_END))}
-    return Streamed(b"", _contents(file), media_type, headers | size)
+    return Streamed(b"", file_chunks(file), media_type, headers | size)
 
 
 async def json_reply(
@@ -61,14 +61,15 @@ async def json_reply(
 
     async def rest() -> AsyncGenerator[bytes, None]:
         with file:
-            async for chunk in _contents(file):
+            async for chunk in file_chunks(file):
                 yield base64.b64encode(chunk)
         yield end
 
     return Streamed(start, rest(), "application/json", headers | {"content-length": str(size)})
 
 
-async def _contents(file: IO[bytes]) -> AsyncGenerator[bytes, None]:
+async def file_chunks(file: IO[bytes]) -> AsyncGenerator[bytes, None]:
+    """The file's bytes from its start, after which it is closed."""
     with file:
         file.seek(0)
         while chunk := await on_thread(file.read, CHUNK_BYTES):

@@ -1,10 +1,9 @@
 """The playground's files, and the routes that only its page calls."""
 
-from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -23,11 +22,11 @@ from speechkit.core.errors import (
 )
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.settings import variable
-from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.threads import on_thread
 from speechkit.runtime.runtime import Runtime
 from speechkit.runtime.voice_list import SpeechModel, speech_models
-from speechkit.server.audio_reply import CHUNK_BYTES, encoded_file, file_reply, spooled_file
+from speechkit.server.audio_reply import encoded_file, file_chunks, file_reply, spooled_file
 from speechkit.server.openai.speech_route import read_speech_request
 from speechkit.server.openai.voice_routes import stored_voices
 from speechkit.server.service import ServiceDependency
@@ -121,14 +120,9 @@ async def encode_speech(format: str, request: Request, service: ServiceDependenc
                 )
         if not pcm.tell():
             raise InvalidRequestError("There is no speech to encode.")
-        file = await encoded_file(_samples(pcm), format, OUTPUT_RATE)
+        samples = (from_pcm16(chunk) async for chunk in file_chunks(pcm))
+        file = await encoded_file(samples, format, OUTPUT_RATE)
     return file_reply(file, FORMATS[format].media_type, {})
-
-
-async def _samples(pcm: IO[bytes]) -> AsyncGenerator[Samples, None]:
-    pcm.seek(0)
-    while chunk := await on_thread(pcm.read, CHUNK_BYTES):
-        yield from_pcm16(chunk)
 
 
 async def _models(runtime: Runtime) -> dict[str, Any]:

@@ -64,10 +64,10 @@ class Recordings:
     method: CloneMethod = "m1"
     check_transcript: bool | None = None
 
-    def on_mismatch(self, is_legacy: bool) -> OnMismatch:
-        if self.check_transcript is None:
-            return "warn" if is_legacy else "refuse"
-        return refusing(self.check_transcript)
+    async def enroll(self, runtime: Runtime, is_legacy: bool) -> ClonedVoice:
+        default: OnMismatch = "warn" if is_legacy else "refuse"
+        on_mismatch = default if self.check_transcript is None else refusing(self.check_transcript)
+        return await runtime.enroller.enroll_for_caller(self.pairs, self.method, on_mismatch)
 
 
 @dataclass(frozen=True)
@@ -105,10 +105,8 @@ async def resolve_voice(
     """The options for every text of the request. A recording is encoded here, once."""
     voice: str | ClonedVoice | None
     match request.voice:
-        case Recordings(pairs, method) as given:
-            voice = await runtime.enroller.enroll_for_caller(
-                pairs, method, given.on_mismatch(is_legacy)
-            )
+        case Recordings() as given:
+            voice = await given.enroll(runtime, is_legacy)
             request.warnings.add(*voice.warnings)
         case FeaturesBlob(blob):
             voice = await runtime.enroller.read_features(blob)

@@ -78,10 +78,7 @@ def _keep_legacy_prompts(request: SpeakRequest, options: SpeechOptions) -> Speec
 
 
 async def _enroll(runtime: Runtime, request: EnrollRequest) -> Json:
-    given = request.recordings
-    voice = await runtime.enroller.enroll_for_caller(
-        given.pairs, on_mismatch=given.on_mismatch(is_legacy=True)
-    )
+    voice = await request.recordings.enroll(runtime, is_legacy=True)
     return {
         "cloning_features": await runtime.enroller.write_features(voice),
         "transcripts": list(voice.texts),
