@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Iterator
 from typing import Any
 
 from speechkit.audio.pcm import from_pcm16
@@ -95,7 +96,8 @@ class NemotronBackend(RealtimeBackend):
             self._link.say(self._sound_in.flush())
             self._sound_in = AudioIn(session.audio.input.format)
         actual = _as_supported(session)
-        notes = [f"{name} was ignored: the model decides it." for name in _unmet(session, actual)]
+        unmet = _unmet(session.known(), actual.known())
+        notes = [f"{name} was ignored: the model decides it." for name in unmet]
         self._session = actual
         await self._begin()
         self.connection.emit_session("session.updated", actual, CAPABILITIES, notes)
@@ -234,17 +236,13 @@ def _as_supported(session: Session) -> Session:
     return actual
 
 
-def _unmet(asked: Any, actual: Any, path: str = "") -> list[str]:
-    if isinstance(asked, Session):
-        asked, actual = asked.known(), actual.known()
-    if not (isinstance(asked, dict) and isinstance(actual, dict)):
-        is_met = asked == actual or (path == "output_modalities" and "audio" in asked)
-        return [] if is_met else [path]
-    return [
-        name
-        for key in asked
-        for name in _unmet(asked[key], actual[key], f"{path}.{key}".strip("."))
-    ]
+def _unmet(asked: Any, actual: Any, path: str = "") -> Iterator[str]:
+    """The path of each setting whose value is not the one that was asked for."""
+    if isinstance(asked, dict) and isinstance(actual, dict):
+        for key in asked:
+            yield from _unmet(asked[key], actual[key], f"{path}.{key}".strip("."))
+    elif asked != actual and not (path == "output_modalities" and "audio" in asked):
+        yield path
 
 
 def _ending(response: Json) -> Json:

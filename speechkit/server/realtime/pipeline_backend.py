@@ -103,11 +103,9 @@ class PipelineBackend(RealtimeBackend):
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}
         rules, warnings = await self._turn_rules(session)
-        hints = (
-            (await runtime.transcription.abilities(transcription)).hints
-            if rules and rules.endings
-            else ()
-        )
+        hints: tuple[str, ...] = ()
+        if rules and rules.endings:
+            hints = (await runtime.transcription.abilities(transcription)).hints
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
             self._audio = AudioIn(session.audio.input.format)

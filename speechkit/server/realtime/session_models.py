@@ -24,9 +24,9 @@ async def session_models(runtime: Runtime, session: Session) -> SessionModels:
     own = None if session.model in conversing else session.model
     asked = session.audio.input.transcription
     recognizer = asked.model if asked and asked.model != ANY_MODEL else None
-    speech, recognizer = (
-        (None, recognizer or own) if session.type == "transcription" else (own, recognizer)
-    )
+    speech = own
+    if session.type == "transcription":
+        speech, recognizer = None, recognizer or own
     _, unknown_speech = await catalog.named("tts", speech)
     with spelled({"model": "session.audio.input.transcription.model"} if recognizer != own else {}):
         _, unknown_recognizer = await catalog.named("asr", recognizer)
