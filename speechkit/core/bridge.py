@@ -5,7 +5,7 @@ import concurrent.futures
 import sys
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
@@ -186,16 +186,13 @@ class _Prefetcher(Generic[T]):
                 wake()
 
 
-class Stream(Generic[T]):
+class Stream(Iterator[T], AsyncIterator[T]):
     """Items from the loop, for `for` or `async for`. Closing or dropping it cancels the work."""
 
     def __init__(self, bridge: Bridge | OtherLoop, source: AsyncGenerator[T, None]) -> None:
         self._prefetcher = _Prefetcher(bridge, source)
         self._ready: deque[T] = deque()
         self._closed = False
-
-    def __iter__(self) -> Self:
-        return self
 
     def __next__(self) -> T:
         while not self._ready:
@@ -207,9 +204,6 @@ class Stream(Generic[T]):
             else:
                 self._ready.extend(items)
         return self._ready.popleft()
-
-    def __aiter__(self) -> Self:
-        return self
 
     async def __anext__(self) -> T:
         while not self._ready:

@@ -154,13 +154,6 @@ def describe(error: BaseException) -> str:
     return message.encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
 
 
-def loggable(error: BaseException) -> str:
-    """Why it failed, without anything that a user sent."""
-    if not isinstance(error, SpeechKitError):
-        return type(error).__name__
-    return "The request was refused." if isinstance(error, InvalidRequestError) else error.summary
-
-
 def log_unexpected(error: BaseException) -> None:
     """Log where a bug struck, without its message, which may quote a user's text."""
     if not isinstance(error, SpeechKitError):

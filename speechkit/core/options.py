@@ -50,7 +50,11 @@ Temperature: TypeAlias = Annotated[
     MustBe("non-negative", Ge(0)),
     MustBe(f"at most {MAX_TEMPERATURE}", Le(MAX_TEMPERATURE)),
 ]
-TopP: TypeAlias = Annotated[float, MustBe("within (0, 1]", Gt(0), Le(1))]
+TopP: TypeAlias = Annotated[
+    float | None,
+    Field(description="Draw from the likeliest tokens that add up to this probability."),
+    MustBe("within (0, 1]", Gt(0), Le(1)),
+]
 TopK: TypeAlias = Annotated[
     int, MustBe("-1 (disabled) or a positive integer", Ge(-1), Predicate(bool))
 ]
@@ -105,10 +109,7 @@ class SamplingOptions(Options):
     temperature: Annotated[
         Temperature | None, Field(description="How freely tokens are drawn. 0 takes the likeliest.")
     ] = None
-    top_p: Annotated[
-        TopP | None,
-        Field(description="Draw from the likeliest tokens that add up to this probability."),
-    ] = None
+    top_p: TopP = None
     top_k: Annotated[
         TopK | None,
         Field(description="Draw from this many of the likeliest tokens. -1 is no limit."),
@@ -255,11 +256,7 @@ class TranscribeOptions(Options):
     channels: ChannelMode = "auto"
     audio_track: AudioTrack = None
     logprobs: Annotated[bool, Field(description="Give each token's log probability.")] = False
-    top_p: Annotated[
-        float | None,
-        Field(description="Draw from the likeliest tokens that add up to this probability."),
-        MustBe("within (0, 1]", Gt(0), Le(1)),
-    ] = None
+    top_p: TopP = None
     top_k: Annotated[
         int | None,
         Field(description="Draw from this many of the likeliest tokens. -1 is no limit."),

@@ -46,7 +46,7 @@ _NOT_SETTINGS = re.compile(
 )
 _reported: set[str] = set()
 
-Names = Annotated[tuple[str, ...], NoDecode]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(read_names)]
 Pairs = Annotated[tuple[tuple[str, str], ...], NoDecode]
 Keys = Annotated[tuple[tuple[str, SecretStr], ...], NoDecode, BeforeValidator(read_keys)]
 JsonObject = Annotated[dict[str, Any], NoDecode]
@@ -168,11 +168,6 @@ class Settings(BaseSettings):
     @classmethod
     def _read_paths(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-    @field_validator("voices", "asr_languages", "asr_trusted_languages", mode="before")
-    @classmethod
-    def _read_names(cls, value: object) -> object:
-        return read_names(value)
 
     @field_validator("api_keys")
     @classmethod

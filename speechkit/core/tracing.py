@@ -6,7 +6,6 @@ A span holds sizes, times, codes and the operator's own names: never text, audio
 import time
 from collections.abc import Mapping
 from contextvars import ContextVar
-from types import TracebackType
 from typing import Any, Literal, Self, TypeAlias
 
 from speechkit.core.errors import code_of
@@ -25,9 +24,7 @@ class Span:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         pass
 
     def set(self, **attributes: str | bool | int | float | None) -> None:
@@ -71,9 +68,7 @@ class _RecordingSpan(Span):
         self.adopt()
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         _current.set(self._outer)  # Not by a token: another task may close a generator.
         if isinstance(error, Exception):
             self.fail(code_of(error))  # Its message may quote a user's text.

@@ -85,7 +85,8 @@ class Segment:
 
     @property
     def compression_ratio(self) -> float:
-        return compression_ratio(self.text)
+        data = self.text.encode()
+        return len(data) / len(zlib.compress(data))
 
     def shifted(self, seconds: float) -> Self:
         words = (replace(w, start=w.start + seconds, end=w.end + seconds) for w in self.words)
@@ -170,8 +171,3 @@ class Transcript:
 
 def joined_text(pieces: Iterable[Segment | Word]) -> str:
     return "".join(piece.text for piece in pieces).strip()
-
-
-def compression_ratio(text: str) -> float:
-    data = text.encode()
-    return len(data) / len(zlib.compress(data))

@@ -5,7 +5,7 @@ import logging
 from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
 
 from speechkit.core.caller import request_id
-from speechkit.core.errors import InvalidRequestError, code_of, loggable
+from speechkit.core.errors import InvalidRequestError, SpeechKitError, code_of
 from speechkit.core.metrics import TaskMetrics
 from speechkit.core.tracing import current_span
 from speechkit.core.version import version
@@ -41,10 +41,12 @@ class Metrics:
             return
         if is_ours := code != "unsupported":
             current_span().fail(code)
+        # A whole message may quote what a user sent.
+        cause = error.summary if isinstance(error, SpeechKitError) else type(error).__name__
         logger.log(
             logging.WARNING if is_ours else logging.INFO,
             "%s failed with %s: %s",
-            *(request_id.get(), code, loggable(error)),
+            *(request_id.get(), code, cause),
             extra={"code": code},
         )
 
