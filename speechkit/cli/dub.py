@@ -11,6 +11,7 @@ from speechkit.cli.flags import (
     ASR_FLAGS,
     READING_FLAGS,
     TTS_FLAGS,
+    Speakers,
     Values,
     known_speakers,
     pairs,
@@ -49,9 +50,7 @@ def dub(
         list[str] | None,
         Option(metavar="[SPEAKER=]VOICE", help="A built-in or a stored voice. Repeatable."),
     ] = None,
-    speaker: Annotated[
-        list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
-    ] = None,
+    speaker: Speakers = None,
     write_script: Annotated[
         Path | None,
         Option(

@@ -19,6 +19,9 @@ STANDARD_STREAM = "-"
 
 Command: TypeAlias = Callable[..., None]
 Values: TypeAlias = dict[str, Any]
+Speakers: TypeAlias = Annotated[
+    list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
+]
 
 
 def with_flags(**groups: list[Parameter]) -> Callable[[Command], Command]:

@@ -48,6 +48,7 @@ class Narration:
         source: Book | str
         is_named = file is not None and str(file) != STANDARD_STREAM
         name = str(file) if is_named else "Standard input"
+        title = Path(name).stem if is_named else "Speech"
         if text is not None and text != STANDARD_STREAM:
             source = text
         else:
@@ -58,13 +59,13 @@ class Narration:
             if isinstance(source, str) and (has_suffix or is_subtitles(source)):
                 subtitles = read_subtitles(source, name, settings.max_markup_elements)
                 timed = Dub(lines=script_lines(subtitles, settings))
-                return cls(timed, Path(name).stem if is_named else "Speech", subtitles.warnings)
+                return cls(timed, title, subtitles.warnings)
             if isinstance(source, str) and options.normalize and not is_ssml(source):
                 book = text_book(without_colours(source), name, settings.max_markup_elements)
                 source = book if book.chapters else source
         if not (source.strip() if isinstance(source, str) else source.chapters):
             raise InvalidRequestError("There is no text to speak.")
-        narration = cls(source, Path(name).stem if is_named else "Speech")
+        narration = cls(source, title)
         narration.warnings += source.warnings if isinstance(source, Book) else ()
         check_text_length(narration.characters, settings, LIMIT)
         return narration
@@ -83,10 +84,6 @@ class Narration:
             return [self.name]
         return [chapter.title or self.name for chapter in self.source.chapters]
 
-    @property
-    def chapter_count(self) -> int:
-        return len(self.source.chapters) if isinstance(self.source, Book) else 1
-
     def tags(self, title: str | None, author: str | None, cover: Path | None) -> Tags | None:
         """The book's own tags, under those that are given. None if there are none."""
         own = self.source.tags if isinstance(self.source, Book) else Tags()
@@ -100,7 +97,7 @@ class Narration:
         if image and not readable:
             self.warnings.append("The book's cover cannot be read. Give another with --cover.")
         tags = Tags(title or own.title, author or own.author, readable)
-        if tags == Tags() and self.chapter_count == 1:
+        if tags == Tags() and len(self.chapter_titles) == 1:
             return None
         self.name = tags.title or self.name
         return replace(tags, title=self.name, album=self.name)

@@ -28,7 +28,6 @@ from speechkit.cli.speech_files import (
     ChapterFiles,
     Encoding,
     OneFile,
-    ResumableRun,
     SpeechOutput,
     StandardOutput,
 )
@@ -45,10 +44,9 @@ from speechkit.core.writer import is_device
 from speechkit.dub.result import Dub
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
-from speechkit.speak.journal import Journal
 from speechkit.speak.mode import SpeakMode
 from speechkit.speak.result import SpeechReport, SpokenPart
-from speechkit.speak.script import Mark, Script
+from speechkit.speak.script import Mark
 from speechkit.text.encoding import decode_text
 
 BOOK_LOUDNESS = -18
@@ -153,19 +151,16 @@ def say(
         resumable(output, kit, fresh, is_book) if is_resumable else nullcontext() as journal,
     ):
         if journal:
-            sink.job = ResumableRun(
-                journal, str(file.resolve() if file and is_book else narration.source)
-            )
+            sink.resume_from(journal, str(file.resolve() if file and is_book else narration.source))
         with sink:
             reference = (reference_text, reference_audio)
             if cloned := _cloned_voice(kit, features, reference, method, check_transcript):
                 speech = replace(speech, voice=cloned)
                 notes += cloned.warnings
             if isinstance(timed := narration.source, Dub):
-                report = _speak_at_times(kit, timed, speech, sink, journal)
+                report = _speak_at_times(kit, timed, speech, sink)
             else:
-                script = narration.script(speech, split_chapters or narration.chapter_count > 1)
-                report = _speak(kit, script, narration, sink, journal)
+                report = _speak(kit, narration, speech, sink)
             _print_review(report)
         report.warnings.add(*notes)
         if has_loss(notes):
@@ -179,15 +174,14 @@ def say(
 
 
 def _speak(
-    kit: SpeechKit,
-    script: Script,
-    narration: Narration,
-    sink: SpeechOutput,
-    journal: Journal | None,
+    kit: SpeechKit, narration: Narration, options: SpeechOptions, sink: SpeechOutput
 ) -> SpeechReport:
+    has_chapters = isinstance(sink, ChapterFiles) or len(narration.chapter_titles) > 1
     report, done, total = SpeechReport(), 0, narration.characters
     mode = SpeakMode(is_live=isinstance(sink, StandardOutput), limit=LIMIT)
-    source = kit.runtime.speech.stream(script, report, mode, journal)
+    source = kit.runtime.speech.stream(
+        narration.script(options, has_chapters), report, mode, sink.journal
+    )
     with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
         for item in stream:
             if isinstance(item, SpokenPart):
@@ -201,9 +195,9 @@ def _speak(
 
 
 def _speak_at_times(
-    kit: SpeechKit, timed: Dub, options: SpeechOptions, sink: SpeechOutput, journal: Journal | None
+    kit: SpeechKit, timed: Dub, options: SpeechOptions, sink: SpeechOutput
 ) -> SpeechReport:
-    source = kit.runtime.read_at_times(timed, options, report := SpeechReport(), journal)
+    source = kit.runtime.read_at_times(timed, options, report := SpeechReport(), sink.journal)
     with Stream(kit.bridge, source) as stream, progress_bar("Speaking") as show:
         for samples in stream:
             sink.write(samples)

@@ -33,26 +33,13 @@ class Encoding:
     """The number of bits a second."""
 
 
-@dataclass(frozen=True)
-class ResumableRun:
-    """A text that a later run can go on with."""
-
-    journal: Journal
-    source: str
-    """The path of its file, or else the text itself."""
-
-    @property
-    def receipt_kind(self) -> str:
-        """So the speech so far is only ever replaced by more of the same text."""
-        return f"the start of {self.source}"
-
-
 class SpeechOutput:
     """Making one claims its files, and they are open inside a `with`."""
 
     def __init__(self, outputs: Outputs, encoding: Encoding, captions: Path | None = None) -> None:
         self.seconds = 0.0
-        self.job: ResumableRun | None = None
+        self.journal: Journal | None = None
+        self._source = ""
         self._outputs = outputs
         self._encoding = encoding
         self._captions = captions
@@ -65,6 +52,10 @@ class SpeechOutput:
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
+
+    def resume_from(self, journal: Journal | None, source: str) -> None:
+        """Let a later run go on with `source`, which is the text or else the path of its file."""
+        self.journal, self._source = journal, source
 
     def start_chapter(self, title: str) -> None:
         pass
@@ -143,16 +134,21 @@ class OneFile(SpeechOutput):
         super().write(samples)
         self._writer.write(samples)
 
+    @property
+    def _partial_kind(self) -> str:
+        """The kind on a partial file's receipt, so that only more of the same text replaces it."""
+        return f"the start of {self._source}"
+
     def _earlier_attempts(self) -> list[Path]:
         """The partial files of the runs that this one resumed, unless a person has used them."""
-        if not (self.job and self.job.journal.reused):
+        if not (self.journal and self.journal.reused):
             return []
         return [
             path
             for path in partial_files(self.path)
             if path != self._writer.partial_path
             and not self._outputs.is_input(path)
-            and is_as_written(path, self.job.receipt_kind)
+            and is_as_written(path, self._partial_kind)
         ]
 
     def _keep_furthest(self, own: Path | None) -> Path | None:
@@ -162,8 +158,8 @@ class OneFile(SpeechOutput):
                     own.unlink()
                     return earlier
                 own = own.replace(earlier)
-        if own and self.job:
-            keep_receipt(own, self.job.receipt_kind)
+        if own and self.journal:
+            keep_receipt(own, self._partial_kind)
         return own
 
 
@@ -206,7 +202,7 @@ class ChapterFiles(SpeechOutput):
     def start_chapter(self, title: str) -> None:
         self._stack.close()
         self._file = self._files[len(self._starts)]
-        self._file.job = self.job
+        self._file.resume_from(self.journal, self._source)
         self._stack.enter_context(self._file)
         self._starts.append(self.seconds)
 

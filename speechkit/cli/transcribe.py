@@ -15,6 +15,7 @@ from speechkit.cli.flags import (
     ASR_FLAGS,
     MODELS_FLAG,
     STANDARD_STREAM,
+    Speakers,
     Values,
     apply_model_flag,
     known_speakers,
@@ -49,9 +50,7 @@ def transcribe(
         str | None,
         Option(help=f"{', '.join(TRANSCRIPT_FORMATS)}. By default, the output's suffix, or text."),
     ] = None,
-    speaker: Annotated[
-        list[str] | None, Option(metavar="NAME=FILE", help="A known speaker's clip. Repeatable.")
-    ] = None,
+    speaker: Speakers = None,
     live: Annotated[
         bool | None,
         Option(help="Print the words of - as they are spoken. By default, if the pipe is live."),
