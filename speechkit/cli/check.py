@@ -42,7 +42,7 @@ def check(
     """Tell whether a model and its hardware work."""
     if url is None or _is_model(url):
         results = _check_this_machine(Settings.load(**settings), url or default_repository())
-        raise Exit(not _report(results))
+        raise Exit(0 if _report(results) else 1)
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InvalidRequestError(
@@ -50,7 +50,7 @@ def check(
         )
     if token is None and parts.scheme == "https" and parts.hostname.endswith(ENDPOINT_DOMAIN):
         token = get_token()
-    raise Exit(not run_check(url, token))
+    raise Exit(0 if run_check(url, token) else 1)
 
 
 def run_check(url: str, token: str | None) -> bool:

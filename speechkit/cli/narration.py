@@ -31,7 +31,7 @@ LIMIT: TextLimit = "max_book_characters"
 class Narration:
     source: Book | Dub | str
     name: str
-    """Stands in for a title that it lacks."""
+    """The title to use where the book or a chapter has none."""
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -124,7 +124,7 @@ class Narration:
 
 
 def _contents(file: Path | None, settings: Settings) -> bytes:
-    """One byte past the limit is enough to refuse it."""
+    """Read the file or standard input, up to one byte past the limit."""
     if file is not None:
         with file.open("rb") as opened:
             return opened.read(settings.max_book_bytes + 1)

@@ -100,12 +100,12 @@ class Outputs:
 
 
 def named_file(output: Path | None) -> Path | None:
-    """None for standard output, whose names lead to standard error while engines run."""
+    """The path, or None for standard output, whose names lead to stderr while engines run."""
     return None if str(output) in (STANDARD_STREAM, "/dev/stdout", "/dev/fd/1") else output
 
 
 def media_kind(path: Path) -> Kind | None:
-    """By its contents. None if it is not a recording."""
+    """Whether the file's contents are audio or video. None if it is not a recording."""
     with path.open("rb") as file:
         if not looks_like_audio(file.read(HEAD_BYTES)):
             return None

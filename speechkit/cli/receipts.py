@@ -13,7 +13,7 @@ import platformdirs
 
 
 def keep_receipt(path: Path, kind: str, contents: bytes | None = None) -> None:
-    """For what the file holds now, or for the `contents` that it is about to be given."""
+    """Keep a receipt for what the file holds, or for the `contents` that it is about to get."""
     with suppress(OSError):
         (receipt := _receipt(path, kind, contents)).parent.mkdir(parents=True, exist_ok=True)
         receipt.touch()

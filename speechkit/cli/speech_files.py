@@ -34,7 +34,7 @@ class Encoding:
 
 
 class SpeechOutput:
-    """Making one claims its files, and they are open inside a `with`."""
+    """Where speech goes. Making one claims its files, and they are open inside a `with`."""
 
     def __init__(self, outputs: Outputs, encoding: Encoding, captions: Path | None = None) -> None:
         self.seconds = 0.0
@@ -164,7 +164,7 @@ class OneFile(SpeechOutput):
 
 
 class ChapterFiles(SpeechOutput):
-    """For `book.mp3`, they are `book-01-Its-title.mp3` and so on."""
+    """A file for each chapter: for `book.mp3`, `book-01-Its-title.mp3` and so on."""
 
     def __init__(
         self,

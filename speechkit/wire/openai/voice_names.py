@@ -13,8 +13,10 @@ DEEPER = ("ash", "ballad", "echo", "fable", "onyx", "verse", "cedar")
 
 
 async def as_own_voice(runtime: Runtime, options: SpeechOptions, name: str) -> str | None:
-    """On the kit's loop. None is the default voice. A name that is not OpenAI's stays, as does
-    one that the settings give a meaning."""
+    """The model's voice for one of OpenAI's, or None for the default. It runs on the kit's loop.
+
+    Any other name stays, as does one that the settings give a meaning.
+    """
     if name.lower() not in OPENAI_VOICES or await runtime.voices.is_configured(name):
         return name
     entry, _ = await runtime.catalog.named("tts", options.model)
@@ -39,7 +41,7 @@ async def as_own_voice(runtime: Runtime, options: SpeechOptions, name: str) -> s
 
 
 def _spread(name: str, voices: Sequence[BuiltInVoice]) -> str:
-    """Its namesake, or else one that is as deep."""
+    """The voice of the same name as OpenAI's, or else one that is as deep."""
     is_deep = name in DEEPER
     theirs = [voice for voice in OPENAI_VOICES if (voice in DEEPER) == is_deep]
     ours = [voice for voice in voices if voice.name.lower() == name]
