@@ -1,6 +1,7 @@
 """The server's own Prometheus metrics, in one registry with the runtime's."""
 
 import logging
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
 
@@ -20,19 +21,12 @@ class Metrics:
         registry.register(tasks.registry)
         ProcessCollector(registry=registry)
         Info("speechkit_build", "The version", registry=registry).info({"version": version()})
-        self.queue = Gauge(
-            "speechkit_queue_requests", "Requests running or waiting", registry=registry
-        )
-        self.conversations = Gauge(
-            "speechkit_conversations", "Open realtime connections", registry=registry
-        )
-        self.text_sockets = Gauge(
-            "speechkit_text_sockets", "Open sockets for streamed text", registry=registry
-        )
-        self.errors = Counter("speechkit_errors", "Failed requests", ["code"], registry=registry)
-        self.requests = Counter(
-            "speechkit_requests", "Requests answered", ["route", "status"], registry=registry
-        )
+        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        self.queue = gauge("speechkit_queue_requests", "Requests running or waiting")
+        self.conversations = gauge("speechkit_conversations", "Open realtime connections")
+        self.text_sockets = gauge("speechkit_text_sockets", "Open sockets for streamed text")
+        self.errors = counter("speechkit_errors", "Failed requests", ["code"])
+        self.requests = counter("speechkit_requests", "Requests answered", ["route", "status"])
 
     def failed(self, error: Exception) -> None:
         """Count a failure, and log why unless its code says it all. Our faults mark the span."""
