@@ -51,7 +51,7 @@ class OptionsForm(BaseModel):
         return values, fields
 
     def _extra_fields(self) -> dict[str, Any]:
-        """Of a repeated field the last counts, as in FastAPI's own, unless it takes a list."""
+        """The extra fields. As in FastAPI, the last repeat counts, unless a field takes a list."""
         lists = [name for name, each in self.declaration.declared().items() if each.kind is list]
         list_keys = {key for name in lists for key in self.aliases.get(name, (name,))}
         extra: dict[str, Any] = {}

@@ -33,7 +33,7 @@ PARAMETERS = tuple(Parameters.model_fields)
 MISPLACED = dict.fromkeys(PARAMETERS, "it belongs inside parameters")
 MISSING_TEXT = "Missing 'inputs' (target text)."
 CHECKED_FIRST = ("top_p", "top_k", "repetition_penalty", "max_new_tokens")
-"""Of several faults, the legacy handler names the first that is in one of these."""
+"""The legacy handler names a fault in these fields before any other, and in this order."""
 
 
 @dataclass(frozen=True)
