@@ -1,11 +1,12 @@
 """The server's own Prometheus metrics, in one registry with the runtime's."""
 
 import logging
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
 
 from speechkit.core.caller import request_id
-from speechkit.core.errors import InvalidRequestError, code_of, loggable
+from speechkit.core.errors import InvalidRequestError, SpeechKitError, code_of
 from speechkit.core.metrics import TaskMetrics
 from speechkit.core.tracing import current_span
 from speechkit.core.version import version
@@ -20,19 +21,12 @@ class Metrics:
         registry.register(tasks.registry)
         ProcessCollector(registry=registry)
         Info("speechkit_build", "The version", registry=registry).info({"version": version()})
-        self.queue = Gauge(
-            "speechkit_queue_requests", "Requests running or waiting", registry=registry
-        )
-        self.conversations = Gauge(
-            "speechkit_conversations", "Open realtime connections", registry=registry
-        )
-        self.text_sockets = Gauge(
-            "speechkit_text_sockets", "Open sockets for streamed text", registry=registry
-        )
-        self.errors = Counter("speechkit_errors", "Failed requests", ["code"], registry=registry)
-        self.requests = Counter(
-            "speechkit_requests", "Requests answered", ["route", "status"], registry=registry
-        )
+        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        self.queue = gauge("speechkit_queue_requests", "Requests running or waiting")
+        self.conversations = gauge("speechkit_conversations", "Open realtime connections")
+        self.text_sockets = gauge("speechkit_text_sockets", "Open sockets for streamed text")
+        self.errors = counter("speechkit_errors", "Failed requests", ["code"])
+        self.requests = counter("speechkit_requests", "Requests answered", ["route", "status"])
 
     def failed(self, error: Exception) -> None:
         """Count a failure, and log why unless its code says it all. Our faults mark the span."""
@@ -41,10 +35,12 @@ class Metrics:
             return
         if is_ours := code != "unsupported":
             current_span().fail(code)
+        # A whole message may quote what a user sent.
+        cause = error.summary if isinstance(error, SpeechKitError) else type(error).__name__
         logger.log(
             logging.WARNING if is_ours else logging.INFO,
             "%s failed with %s: %s",
-            *(request_id.get(), code, loggable(error)),
+            *(request_id.get(), code, cause),
             extra={"code": code},
         )
 

@@ -8,6 +8,7 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import Segment, Transcript
 from speechkit.formats.transcripts import languages_json, logprobs_json
 from speechkit.server.realtime.connection import RealtimeConnection
+from speechkit.server.replies import token_usage
 from speechkit.wire.fields import Json
 from speechkit.wire.realtime.audio import AudioOut
 from speechkit.wire.realtime.items import item_json, part_json
@@ -24,11 +25,10 @@ class EventWriter:
         self._responding = session
         self._connection = connection
         self._emit = connection.emit
+        self.caught_up = connection.caught_up
+        self.failed = connection.emit_error
         self._audio: AudioOut | None = None
         self._conversation_id = new_id("conv")
-
-    async def caught_up(self) -> None:
-        await self._connection.caught_up()
 
     def speech_started(self, item_id: str, at: float) -> None:
         self._emit("input_audio_buffer.speech_started", item_id=item_id, audio_start_ms=_ms(at))
@@ -126,9 +126,6 @@ class EventWriter:
             "response.done", response=self._response_json(response), warnings=response.warnings
         )
 
-    def failed(self, error: Exception) -> None:
-        self._connection.emit_error(error)
-
     def _logprobs(self, segments: list[Segment]) -> Json:
         scores = logprobs_json(segments) if INCLUDE_LOGPROBS in (self.session.include or ()) else []
         return {"logprobs": scores} if scores else {}
@@ -165,10 +162,7 @@ class EventWriter:
 def usage_json(end: ChatEnd | None = None) -> Json:
     """The chat model's tokens. Clients fail on a null, so what was not counted is 0."""
     prompt, generated = (end.prompt_tokens or 0, end.generated_tokens or 0) if end else (0, 0)
-    return {
-        "input_tokens": prompt,
-        "output_tokens": generated,
-        "total_tokens": prompt + generated,
+    return token_usage(prompt, generated) | {
         "input_token_details": {"text_tokens": prompt, "audio_tokens": 0, "cached_tokens": 0},
         "output_token_details": {"text_tokens": generated, "audio_tokens": 0},
     }

@@ -40,7 +40,7 @@ class _ItemPosition(BaseModel):
     previous_item_id: Annotated[str, Field(max_length=128)] | None = None
 
 
-class _Response(BaseModel):
+class _ResponseFields(BaseModel):
     """What `response.create` has that a session has not."""
 
     conversation: Literal["auto", "none"] | None = None
@@ -103,11 +103,9 @@ class PipelineBackend(RealtimeBackend):
         defaults = await self._response_options(session, models.speech)
         tasks = {model.task for model in await runtime.catalog.describe()}
         rules, warnings = await self._turn_rules(session)
-        hints = (
-            (await runtime.transcription.abilities(transcription)).hints
-            if rules and rules.endings
-            else ()
-        )
+        hints: tuple[str, ...] = ()
+        if rules and rules.endings:
+            hints = (await runtime.transcription.abilities(transcription)).hints
         if session.audio.input.format.known() != self._audio.format.known():
             await conversation.hear(self._audio.flush())
             self._audio = AudioIn(session.audio.input.format)
@@ -190,8 +188,8 @@ class PipelineBackend(RealtimeBackend):
         if self._events.session.type == "transcription":
             raise UnsupportedError("A transcription session makes no responses.", param="type")
         asked = event.get("response") or {}
-        own = validate(_Response, asked, "response")
-        changes = {key: value for key, value in asked.items() if key not in _Response.model_fields}
+        own, own_keys = validate(_ResponseFields, asked, "response"), _ResponseFields.model_fields
+        changes = {key: value for key, value in asked.items() if key not in own_keys}
         session = self._events.session.updated(changes, "response")
         models = await session_models(self._runtime, session)
         options = replace(
