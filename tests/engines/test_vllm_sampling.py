@@ -2,6 +2,7 @@
 
 The tuned engine runs as on a GPU: async scheduling, prompts read in chunks, and too little cache.
 With SPEECHKIT_TEST_V2=1 it runs on the V2 model runner, under Triton's interpreter.
+On a real GPU nothing is emulated, and VLLM_USE_V2_MODEL_RUNNER=0 chooses V1.
 """
 
 import os
@@ -13,6 +14,7 @@ import pytest
 from speechkit import EndpointHandler
 from speechkit.core.options import Sampling
 from speechkit.core.tasks import gather_or_cancel
+from speechkit.models.device import has_gpu
 from speechkit.models.orpheus import vocabulary as ids
 from speechkit.models.orpheus.frames import FrameParser
 from speechkit.models.orpheus.prompts import build_prompt
@@ -22,6 +24,7 @@ from tests.helpers import resolve
 from tests.saved_models import greedy_tokens
 from tests.scripted import Spy
 
+ON_GPU = has_gpu()
 ON_V2 = bool(os.environ.get("SPEECHKIT_TEST_V2"))
 pytestmark = [pytest.mark.vllm, pytest.mark.compat, pytest.mark.timeout(3600 if ON_V2 else 600)]
 
@@ -50,14 +53,16 @@ def tuned(merged_settings, log):
         "max_num_seqs": 5,
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(gpu_modes.__file__).parent))
+        patch.setenv("PYTHONPATH", str(Path(gpu_modes.__file__).parent), prepend=os.pathsep)
         patch.setenv("GPU_MODES_LOG", str(log))
-        if ON_V2:
+        if not ON_GPU:
+            patch.setenv("GPU_MODES_EMULATED", "1")
+            gpu_modes.keep_async_scheduling(patch.setattr)
+        if ON_V2 and not ON_GPU:
             patch.setenv("VLLM_USE_V2_MODEL_RUNNER", "1")
             patch.setenv("TRITON_INTERPRET", "1")
             patch.setenv("SPEECHKIT_CODEC_VARIANT", "plain")  # The interpreter is slow.
             patch.setattr("vllm.config.vllm.HAS_TRITON", True)
-        gpu_modes.keep_async_scheduling(patch.setattr)
         handler = EndpointHandler(**merged_settings | {"vllm_args": arguments})
     yield handler
     handler.close()
@@ -106,10 +111,13 @@ def preemptions(log):
 
 
 def test_the_engines_are_the_ones_meant(tuned, stock):
+    from speechkit.models.orpheus.on_vllm.tuning import model_runner
+
     ours, theirs = (orpheus_of(handler).engine.engine.llm for handler in (tuned, stock))
     assert tuned.kit.bridge.call(ours.collective_rpc("speech_head_is_sliced")) == [True]
-    assert tuned.kit.bridge.call(ours.collective_rpc("speech_sampler")) == [[True, ON_V2]]
-    assert ours.model_config.logits_processors[0].count("v2" if ON_V2 else "v1") == 1
+    assert tuned.kit.bridge.call(ours.collective_rpc("speech_sampler")) == [[True, ON_V2 or ON_GPU]]
+    runner = model_runner(ON_GPU or ON_V2, has_own_processors=False)
+    assert ours.model_config.logits_processors[0].count(f"v{runner}") == 1
     assert theirs.model_config.architectures == ["LlamaForCausalLM"]
     assert not theirs.model_config.logits_processors
     assert orpheus_of(tuned).engine.cache_tokens == 6 * BLOCK

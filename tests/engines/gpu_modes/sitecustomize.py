@@ -89,10 +89,11 @@ def log_preemptions():
 
 
 if __name__ == "sitecustomize" and "--multiprocessing-fork" in sys.orig_argv:
-    if os.environ.get("TRITON_INTERPRET"):
-        interpret_triton()
-        warm_up_as_on_a_gpu()
-    else:
-        do_without_streams()
-    keep_async_scheduling(setattr)
+    if os.environ.get("GPU_MODES_EMULATED"):
+        if os.environ.get("TRITON_INTERPRET"):
+            interpret_triton()
+            warm_up_as_on_a_gpu()
+        else:
+            do_without_streams()
+        keep_async_scheduling(setattr)
     log_preemptions()
