@@ -13,11 +13,11 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from snac import SNAC
 
 from scripts.benchmarks.common import in_turn, report, timed, tiny_models
 from speechkit.core.speech import Samples
 from speechkit.models.orpheus.codec import stream as streaming
+from speechkit.models.orpheus.codec.snac_library import load_snac
 from speechkit.models.orpheus.vocabulary import FRAME_SAMPLES, SAMPLE_RATE, SLOTS_BY_LEVEL
 
 FRAMES = 60
@@ -32,7 +32,7 @@ def main() -> None:
     torch.set_num_threads(1)
     codes = torch.randint(4096, (FRAMES, 7))
     with tiny_models() as (_, folder):
-        library = SNAC.from_pretrained(str(folder)).to(given.device)
+        library = load_snac(folder, given.device)
         codec = streaming.Codec(folder, given.device)
 
     @torch.inference_mode()

@@ -10,10 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from snac.layers import DecoderBlock, NoiseBlock, ResidualUnit, Snake1d
 from torch import Tensor, nn
 
 from speechkit.core.errors import SetupError
+from speechkit.models.orpheus.codec.snac_library import (
+    DecoderBlock,
+    NoiseBlock,
+    ResidualUnit,
+    Snake1d,
+)
 from speechkit.models.orpheus.vocabulary import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS_BY_LEVEL
 
 STEPS_PER_FRAME = len(SLOTS_BY_LEVEL[-1])

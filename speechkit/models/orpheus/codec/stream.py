@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from snac import SNAC
-from snac.layers import Snake1d
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError
@@ -29,6 +27,7 @@ from speechkit.models.orpheus.codec.decoder import ENDLESS, signed, snake
 from speechkit.models.orpheus.codec.layers import Layers
 from speechkit.models.orpheus.codec.pool import BLANK_ROW, StatePool, to_host
 from speechkit.models.orpheus.codec.precision import exact_convolution, matrix_products
+from speechkit.models.orpheus.codec.snac_library import Snake1d, load_snac
 from speechkit.models.orpheus.codec.variants import choose_variant
 from speechkit.models.orpheus.frames import Frame
 from speechkit.models.orpheus.vocabulary import (
@@ -57,7 +56,7 @@ class Codec:
     def __init__(
         self, folder: Path, device: str, variant: str = "auto", recorder: Recorder | None = None
     ) -> None:
-        self._snac = SNAC.from_pretrained(str(folder)).to(device).requires_grad_(False)
+        self._snac = load_snac(folder, device)
         shape = (self._snac.sampling_rate, self._snac.codebook_size, list(self._snac.vq_strides))
         if shape != (SAMPLE_RATE, CODEBOOK_SIZE, [4, 2, 1]):
             raise SetupError(f"{folder} is not the 24 kHz SNAC codec that Orpheus speaks through.")
