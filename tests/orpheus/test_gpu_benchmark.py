@@ -26,7 +26,11 @@ def test_the_codec_s_row_has_every_variant():
 @pytest.mark.vllm
 def test_the_server_s_rows_run_on_one_engine_process_and_on_two():
     small_cache = '{"kv_cache_memory_bytes": 268435456}'
-    printed = rows("two-processes", "first-audio", SPEECHKIT_VLLM_ARGS=small_cache)
+    printed = rows(
+        "two-processes", "first-audio", "untuned", "engine", SPEECHKIT_VLLM_ARGS=small_cache
+    )
     assert re.search(r"two-processes \| 0.5 requests/s: .* errors \{\}", printed)
     assert "with 256 permits" in printed
-    assert re.search(r"first-audio \| [1-9]\d* ms at the 95th percentile", printed)
+    assert re.search(r"first-audio \| \d+ requests, first audio p50 [1-9]\d* ms", printed)
+    assert re.search(r"untuned \| 0.5 requests/s: .* errors \{\}", printed)
+    assert re.search(r"engine \| 1 streams: [\d.]+ ms a step", printed)
