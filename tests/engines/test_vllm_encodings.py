@@ -52,22 +52,22 @@ def test_beams_and_keywords_share_one_encoding(whisper, call, spoken, newly_enco
 def test_a_deep_encoder_hears_each_phrase_alone(whisper, call, spoken, newly_encoded, monkeypatch):
     monkeypatch.setattr("speechkit.models.whisper.checkpoint.MOST_LOCAL_LAYERS", 0)
     speech = spoken(STORY[0])
-    hearing = whisper.hear(np.concatenate([speech, hiss(2, 16000)]), 0)
-    said, noise = call(hearing.detect_parts([(0, len(speech)), (len(speech), len(speech) + 32000)]))
+    window = whisper.hear(np.concatenate([speech, hiss(2, 16000)]), 0)
+    said, noise = call(window.detect_parts([(0, len(speech)), (len(speech), len(speech) + 32000)]))
     assert said["en"] > 0.9 > noise["en"]
     assert newly_encoded() == 2 * EXCERPT_FRAMES
 
 
 def test_phrases_that_disagree_are_heard_alone(whisper, call, spoken, newly_encoded, monkeypatch):
-    async def detect(features, priority, places=None):
-        chances = await real(features, priority, places)
-        return {"fr": 1} if places is not None and places[0] > 0 else chances
+    async def detect(features, priority, state_indices=None):
+        probs = await real(features, priority, state_indices)
+        return {"fr": 1} if state_indices is not None and state_indices[0] > 0 else probs
 
     real, speech = whisper.detect, spoken(STORY[0])
     monkeypatch.setattr(whisper, "detect", detect)
-    hearing, length = whisper.hear(np.tile(speech, 2), 0), len(speech)
-    glances = call(hearing.detect_parts([(0, length), (length, 2 * length)]))
-    assert all(chances["en"] > 0.9 for chances in glances)
+    window, length = whisper.hear(np.tile(speech, 2), 0), len(speech)
+    part_probs = call(window.detect_parts([(0, length), (length, 2 * length)]))
+    assert all(probs["en"] > 0.9 for probs in part_probs)
     assert newly_encoded() == SHORT_FRAMES[0] + 2 * EXCERPT_FRAMES
 
 

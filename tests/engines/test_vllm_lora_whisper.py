@@ -69,7 +69,7 @@ def test_adapters_share_no_encoding_even_of_the_same_features(kit, speech):
     shared = kit.bridge.call(WindowFeatures.of(speech, whisper.mel_bins, FULL_FRAMES))
 
     def confidence(model, features):
-        return kit.bridge.call(model.write(speech, features, options, 0))[0].confidence
+        return kit.bridge.call(model.decode(speech, features, options, 0))[0].confidence
 
     plain, own = confidence(base, shared), confidence(adapted, WindowFeatures(shared.mel))
     assert confidence(adapted, shared) == pytest.approx(own) != plain

@@ -127,7 +127,7 @@ def no_compiler(*_):
 )
 def test_a_kernel_that_is_not_proven_is_not_used(kernel, reason, monkeypatch, caplog):
     monkeypatch.setattr("speechkit.models.orpheus.fused_draw.fused_draw", kernel)
-    monkeypatch.setattr(sampler_module, "_proven_drawer", sampler_module._proven_drawer.__wrapped__)
+    monkeypatch.setattr(sampler_module, "_verified_draw", sampler_module._verified_draw.__wrapped__)
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     assert not SlotSampler(1, "cpu").is_fused
     assert reason in caplog.text
@@ -218,7 +218,7 @@ def test_a_row_s_draw_is_its_own_whatever_the_batch():
         sampler.note(int(index), torch.tensor(ids.AUDIO_IDS[::2]))  # An earlier generation's.
         sampler.start(index, Draw.of(sampling))
     alone = [draws(logits[n : n + 1], samplings[n], positions[n : n + 1]) for n in range(8)]
-    assert torch.equal(sampler.impose(logits, indices, positions).argmax(1), torch.cat(alone))
+    assert torch.equal(sampler.force_argmax(logits, indices, positions).argmax(1), torch.cat(alone))
 
 
 @pytest.mark.parametrize("seed", [0, -1, 2**63 - 1, -(2**63)])

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def is_fused(request, monkeypatch):
     if not request.param:
         monkeypatch.setattr(
-            "speechkit.models.orpheus.sampler._proven_drawer", lambda *_: plain_draw
+            "speechkit.models.orpheus.sampler._verified_draw", lambda *_: plain_draw
         )
     return request.param
 
@@ -50,7 +50,7 @@ def test_the_sampler_draws_as_on_a_cpu_alone_or_in_a_batch(dtype):
     sampler, logits = sampler_of(SAMPLINGS, "cuda", dtype), logits.cuda()
     alone = [sampler.choose(logits[n : n + 1], ROWS[n : n + 1], ROWS[n : n + 1]) for n in ROWS]
     assert torch.equal(torch.cat(alone).cpu(), wanted)
-    assert torch.equal(sampler.impose(logits, ROWS, ROWS).argmax(1).cpu(), wanted)
+    assert torch.equal(sampler.force_argmax(logits, ROWS, ROWS).argmax(1).cpu(), wanted)
 
 
 @pytest.mark.parametrize("junk", [torch.nan, torch.inf, -torch.inf, 3e38])
@@ -68,7 +68,7 @@ def test_the_sampler_never_waits_for_the_device():
         sampler.start(0, Draw.of(SAMPLINGS[0]))
         sampler.note(0, sampler.to_device([1, ids.AUDIO_IDS.start]))
         sampler.note(*sampler.to_device(np.array([ROWS, ROWS + ids.AUDIO_IDS.start])))
-        sampler.impose(logits, ROWS, ROWS, is_kept=ROWS % 2 == 0)
+        sampler.force_argmax(logits, ROWS, ROWS, is_kept=ROWS % 2 == 0)
 
     step()  # Loading a kernel may wait.
     torch.cuda._sleep(3 * 10**9)

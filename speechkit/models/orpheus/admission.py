@@ -20,12 +20,18 @@ from speechkit.models.orpheus.step_timer import StepTimer
 PLAYING = LIVE - 1
 """The rank of a live part whose stream is playing already."""
 PACED_SHARE = 2 / 3
-"""Of the capacity. In a smaller batch live parts end sooner, which leaves room for a burst."""
+"""The share of the capacity up to which other work fills the batch.
+
+In a smaller batch live parts end sooner, which leaves room for a burst.
+"""
 SLOW_DEVICE_BATCH = 16
-"""Where no batch is in real time, a stream's own look-ahead is what lets it keep up. On a GPU,
-this many make a step a quarter longer than one does."""
+"""The batch that other work may fill where no batch is in real time.
+
+There, a stream's own look-ahead is what lets it keep up. On a GPU, this many make a step a quarter
+longer than one does.
+"""
 LINGER_SECONDS = 0.5
-"""Covers the moment between two parts of a live stream, so that the limit does not flap."""
+"""How long a live part counts after its end, so that the limit does not flap between parts."""
 
 
 @dataclass(eq=False)
@@ -91,12 +97,12 @@ class _Queue:
             del self._ranks[rank], self._sizes[rank]
         return True
 
-    def foremost(self, live: bool) -> Iterator[QueuedPart]:
-        """Each caller's first, in the best rank."""
+    def first_of_each_caller(self, live: bool) -> Iterator[QueuedPart]:
+        """Each caller's first job in the best rank."""
         return (next(iter(jobs)) for jobs in self._ranks[min(self._ranks_of(live))].values())
 
     def last(self, live: bool) -> QueuedPart:
-        """Of the caller who has the most."""
+        """The newest job in the worst rank, from the caller who has the most there."""
         jobs = max(self._ranks[max(self._ranks_of(live))].values(), key=len)
         return next(reversed(jobs))
 
@@ -138,11 +144,11 @@ class AdmissionControl:
 
     def note_steps(self, seconds: float, steps: int, batch: float) -> None:
         if self.timer is not None and self.timer.note(seconds, steps, batch):
-            self._settle()
+            self._rebalance()
 
     @contextmanager
     def job(self, priority: Priority) -> Iterator[QueuedPart]:
-        """It waits for a permit, or holds one, until the `with` ends."""
+        """Gives a job, which waits for a permit or holds one until the `with` ends."""
         job = QueuedPart(priority)
         priority.on_change = lambda: self._rerank(job)
         self._waiting.add(job)
@@ -153,7 +159,7 @@ class AdmissionControl:
             self._waiting.discard(job)
             if self._admitted.discard(job) and priority.value == LIVE:
                 self._linger()
-            self._settle()
+            self._rebalance()
 
     async def run(self, job: QueuedPart, work: Callable[[], Awaitable[None]]) -> None:
         """Do the work once admitted. If it is preempted it is cancelled, and later called again."""
@@ -162,7 +168,7 @@ class AdmissionControl:
 
     async def _attempt(self, job: QueuedPart, work: Callable[[], Awaitable[None]]) -> bool:
         """Whether the work came to its end."""
-        self._settle()
+        self._rebalance()
         if job.may_be_refused and not job.is_admitted.is_set():
             await self._wait_briefly(job)
         while not job.is_admitted.is_set():
@@ -195,7 +201,10 @@ class AdmissionControl:
             )
 
     def _past_share(self, job: QueuedPart, live: Callable[[], Counter[Caller]]) -> str | None:
-        """Streams that play keep their places, so one caller must not start them all."""
+        """Who would pass their share of the capacity if the job started, or None.
+
+        Streams that play keep their permits, so one caller must not start them all.
+        """
         if job.rank == PLAYING or not (job.caller.is_rationed and (capacity := self.capacity)):
             return None
         (held := live().copy())[job.caller] += 1
@@ -203,19 +212,19 @@ class AdmissionControl:
 
     def _next_live(self) -> QueuedPart | None:
         live = cache(self._admitted.live_by_caller)
-        jobs = self._waiting.foremost(live=True)
+        jobs = self._waiting.first_of_each_caller(live=True)
         return next((job for job in jobs if not self._past_share(job, live)), None)
 
     def _limits(self) -> tuple[int, int]:
         """The batches up to which new streams and other work may enter."""
         if not (self.timer and (capacity := self.capacity)):
             return self.total, self._slow_paced
-        has_others = bool(self._admitted.others or self._waiting.others)
+        others = 1 if self._admitted.others or self._waiting.others else 0
         # Other work's one permit slows the step too. It is no loss where permits are the limit.
-        in_real_time = min(self.timer.capacity - has_others, self.timer.largest_safe_batch)
+        in_real_time = min(self.timer.capacity - others, self.timer.largest_safe_batch)
         return max(1, in_real_time), min(capacity, int(PACED_SHARE * self.timer.capacity))
 
-    def _settle(self) -> None:
+    def _rebalance(self) -> None:
         waiting, admitted = self._waiting, self._admitted
         open_to_new, paced = self._limits()
         live = min(open_to_new, admitted.live + waiting.live)
@@ -226,17 +235,17 @@ class AdmissionControl:
         while admitted.others > room:
             self._preempt(admitted.last(live=False))
         if self._leaving:
-            return  # Each settles again, once it has left the engine.
+            return  # Each rebalances again, once it has left the engine.
         while admitted.live < live and (job := self._next_live()):
             self._admit(job)
         while waiting.others and admitted.others < room:
-            self._admit(next(waiting.foremost(live=False)))
+            self._admit(next(waiting.first_of_each_caller(live=False)))
         # Giving way costs a little work, so among look-ahead parts nobody does.
-        if waiting.others and next(waiting.foremost(live=False)).priority.value == NEXT:
+        if waiting.others and next(waiting.first_of_each_caller(live=False)).priority.value == NEXT:
             furthest = admitted.last(live=False)
             if furthest.priority.value > NEXT:
                 self._preempt(furthest)
-                self._settle()
+                self._rebalance()
 
     def _admit(self, job: QueuedPart) -> None:
         self._waiting.discard(job)
@@ -258,12 +267,12 @@ class AdmissionControl:
         queue.discard(job)
         queue.add(job)
         if matters:
-            self._settle()
+            self._rebalance()
 
     def _linger(self) -> None:
         def end() -> None:
             self._lingering = None
-            self._settle()
+            self._rebalance()
 
         if self._lingering is not None:
             self._lingering.cancel()

@@ -12,9 +12,9 @@ FILL = 0.7
 TEXT_TOKENS_PER_CHARACTER = 2
 """A generous allowance for the part's own text in the context."""
 LONGEST_PART = 200
-"""Past this the model starts to skip words and jump back."""
+"""The most characters in a part. Past this the model starts to skip words and jump back."""
 SHORTEST_PART = 20
-"""However low the cap, cutting finer would only leave single words."""
+"""The fewest characters in a part, however low the cap. Cutting finer leaves single words."""
 SMALLEST_ROOM = round(NEVER_SPLIT_BELOW * (TOKENS_PER_CHARACTER + 1))
 """The context that the longest unsplittable text needs, for its tokens and its speech."""
 

@@ -11,17 +11,20 @@ USABLE_BANDWIDTH = 0.7
 """The share of the maker's figure that kernels reach."""
 MEAN_CONTEXT_TOKENS = 600
 SAMPLER_BYTES = 3e6
-"""For each stream and step: at worst one fill and one argmax at the vocabulary's width."""
+"""One stream's sampling in a step: at worst a fill and an argmax at the vocabulary's width."""
 CODEC_BYTES = 160e6 / FRAME_TOKENS
-"""For each stream and step. SNAC's plain decoder moves 160 MB a frame."""
+"""One stream's decoding in a step. SNAC's plain decoder moves 160 MB a frame."""
 
 PART_TOKENS = 900
 """The cache for each permit: a part of the default 120 characters, slowly spoken, at its end."""
 DEFAULT_STREAM_LIMITS = range(128, 512)
-"""Fewer would waste a slow card on whole files. The most, and the extra permit, fill vLLM's
-largest CUDA graph."""
+"""The bounds of an engine's default permits.
+
+Fewer would waste a slow card on whole files. The most, and the extra permit, fill vLLM's largest
+CUDA graph.
+"""
 HEADROOM = 2
-"""An engine's largest batch is fixed at its start, so it must suit one this much faster."""
+"""How much faster than the guess an engine may be, and still have a large enough batch."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Traffic:
     """What a language model reads from memory."""
 
     weight_bytes: float
-    """At each step, whatever the batch."""
+    """The bytes that each step reads, whatever the batch."""
     cache_bytes_per_token: float
 
     @property
@@ -39,11 +42,11 @@ class Traffic:
 
 
 ORPHEUS_3B = Traffic(weight_bytes=5.8e9, cache_bytes_per_token=112 * 1024)
-"""In bfloat16, with the sliced head."""
+"""Orpheus 3B's traffic in bfloat16, with the sliced head."""
 
 
 def guess_step_time(bytes_per_second: float, model: Traffic = ORPHEUS_3B) -> StepTime:
-    """A CPU has no such figure, and is taken to be too slow until it shows otherwise."""
+    """The step time that this bandwidth gives. A CPU has none, and is taken to be too slow."""
     if not (usable := USABLE_BANDWIDTH * bytes_per_second):
         return StepTime.carrying(0)
     return StepTime(model.weight_bytes / usable, model.stream_bytes / usable)
@@ -55,7 +58,7 @@ def lone_stream_speed(bytes_per_second: float) -> float:
 
 
 def default_permits(guess: StepTime, cache_tokens: int | None = None) -> int:
-    """For one engine."""
+    """How many generations one engine may run at once, unless a setting says."""
     permits = min(max(guess.streams(HEADROOM), DEFAULT_STREAM_LIMITS[0]), DEFAULT_STREAM_LIMITS[-1])
     if cache_tokens is None:
         return permits

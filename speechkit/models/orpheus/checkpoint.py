@@ -70,7 +70,7 @@ def _with_older_rope(config: Config, folder: Path) -> Config:
 
 
 def _fitted_to(weights: WeightIndex, config: Config, folder: Path) -> Config:
-    """With the vocabulary and the head that the weights have."""
+    """The config, with the vocabulary and the head that the weights have."""
     if EMBEDDING not in weights.shapes:
         return config
     rows = weights.shapes[EMBEDDING][0]

@@ -14,15 +14,16 @@ from speechkit.models.orpheus import plain_draw as plain
 from speechkit.models.orpheus import vocabulary
 
 OPTIONS = {"num_warps": 16, "enable_fp_fusion": False}
-"""With fewer warps a row would not fit in registers. Each product is rounded, as torch's are."""
+"""Triton's options: enough warps for a row to fit in registers, and products rounded as in
+torch."""
 
 # A kernel may read only globals of this type.
 CANDIDATES = tl.constexpr(plain.CANDIDATES)
-PLACE_BITS = tl.constexpr(plain.PLACE_BITS)
-PLACES = tl.constexpr(2**plain.PLACE_BITS)
-LAST_PLACE = tl.constexpr(2**plain.PLACE_BITS - 1)
-KEY_BITS = tl.constexpr(32 + plain.PLACE_BITS)
-WEIGHT_UNIT = tl.constexpr(2.0 ** (63 - plain.PLACE_BITS))
+INDEX_BITS = tl.constexpr(plain.INDEX_BITS)
+INDICES = tl.constexpr(2**plain.INDEX_BITS)
+LAST_INDEX = tl.constexpr(2**plain.INDEX_BITS - 1)
+KEY_BITS = tl.constexpr(32 + plain.INDEX_BITS)
+WEIGHT_UNIT = tl.constexpr(2.0 ** (63 - plain.INDEX_BITS))
 LARGEST = tl.constexpr(torch.finfo(torch.float32).max)
 CODEBOOK_SIZE = tl.constexpr(vocabulary.CODEBOOK_SIZE)
 STOPS = tl.constexpr(len(vocabulary.STOP_IDS))
@@ -40,10 +41,10 @@ def fused_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def _column(place: tl.tensor, slot: tl.tensor) -> tl.tensor:
-    stop = tl.where(place == 0, FIRST_STOP, SECOND_STOP)
-    code = slot * CODEBOOK_SIZE + place - STOPS + FIRST_CODE
-    return tl.where(place < STOPS, stop, code) - FIRST_ID
+def _column(candidate: tl.tensor, slot: tl.tensor) -> tl.tensor:
+    stop = tl.where(candidate == 0, FIRST_STOP, SECOND_STOP)
+    code = slot * CODEBOOK_SIZE + candidate - STOPS + FIRST_CODE
+    return tl.where(candidate < STOPS, stop, code) - FIRST_ID
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -86,11 +87,11 @@ def draw_kernel(
     own_seen = seen + tl.load(settings + 7).to(tl.int64) * SEEN_WIDTH
     is_kept = tl.load(settings + 8) != 0
 
-    places = tl.arange(0, PLACES)
-    is_allowed = (places < CANDIDATES) & (
-        (places >= STOPS) | (places < tl.where(slot == 0, stops, 0))
+    candidates = tl.arange(0, INDICES)
+    is_allowed = (candidates < CANDIDATES) & (
+        (candidates >= STOPS) | (candidates < tl.where(slot == 0, stops, 0))
     )
-    columns = _column(places, slot)
+    columns = _column(candidates, slot)
     scores = tl.load(logits + row * row_stride + columns * column_stride, is_allowed, 0)
     scores = scores.to(tl.float32)
     penalties = tl.where(tl.load(own_seen + columns, is_allowed, 0) != 0, penalty, 1.0)
@@ -100,7 +101,7 @@ def draw_kernel(
     bits = scores.to(tl.int32, bitcast=True).to(tl.int64)
     # From 0 up in the order of the scores, with both zeros alike.
     levels = tl.where(bits < 0, -bits, (bits + 0x7FFFFFFF) + 1)
-    keys = tl.where(is_allowed, (levels << PLACE_BITS) | (places ^ LAST_PLACE), -1)
+    keys = tl.where(is_allowed, (levels << INDEX_BITS) | (candidates ^ LAST_INDEX), -1)
     key = tl.max(keys, 0)
     if temperature != 0:
         exponents = tl.div_rn(scores - tl.max(scores, 0), temperature)
@@ -108,7 +109,7 @@ def draw_kernel(
         exact = tl.exp(exponents.to(tl.float64)).to(tl.float32)
         weights = (exact * WEIGHT_UNIT).to(tl.int64)
         if top_k < CANDIDATES:
-            last_level = _key_reaching(keys, is_allowed.to(tl.int32), top_k) >> PLACE_BITS
+            last_level = _key_reaching(keys, is_allowed.to(tl.int32), top_k) >> INDEX_BITS
             weights = tl.where(levels < last_level, 0, weights)
         last = tl.minimum(_key_reaching(keys, weights, top_p * _mass(keys, weights, 0)), key)
         drawn = uniform * _mass(keys, weights, last)
@@ -116,6 +117,6 @@ def draw_kernel(
         goal = (drawn.to(tl.int32, bitcast=True) + 1).to(tl.float32, bitcast=True)
         key = tl.maximum(tl.minimum(_key_reaching(keys, weights, goal), key), last)
 
-    column = _column((key & LAST_PLACE) ^ LAST_PLACE, slot)
+    column = _column((key & LAST_INDEX) ^ LAST_INDEX, slot)
     tl.store(chosen + row, column + FIRST_ID)
     tl.store(own_seen + column, 1, is_kept)

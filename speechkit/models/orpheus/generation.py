@@ -50,7 +50,7 @@ class Generation:
     async def frames(
         self, admission: AdmissionControl, job: QueuedPart
     ) -> AsyncGenerator[list[Frame], None]:
-        """Each time, all the frames that have come since the last time."""
+        """Yields all the frames that have come since the last yield."""
         reader = asyncio.create_task(admission.run(job, self._read))
         reader.add_done_callback(lambda _: self._changed.wake())
         try:
@@ -66,7 +66,7 @@ class Generation:
             await cancel_and_wait([reader])
 
     def _time(self, admission: AdmissionControl, frames: int) -> None:
-        """After the caller has decoded them, so that a codec that falls behind counts too."""
+        """Reports the frames' time once they are decoded, so that a slow codec counts too."""
         now, batch = time.perf_counter(), admission.batch
         if self._last_timed is not None:
             then, batch_then = self._last_timed

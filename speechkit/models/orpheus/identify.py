@@ -56,7 +56,7 @@ def find_profile(model: Model, settings: Settings, adapter: Adapter | None = Non
     elif adapter:
         profile = find_profile(model, settings).profile.fine_tuned()
     else:
-        profile = _own_profile(model, is_told_voices=bool(settings.voices))
+        profile = _own_profile(model, has_configured_voices=bool(settings.voices))
     abilities = profile.abilities
     if settings.voices and is_default:
         voices = tuple(abilities.by_name.get(n, BuiltInVoice(n)) for n in settings.voices)
@@ -134,16 +134,16 @@ def _named(setting: str) -> Profile:
     return read_profile(file)
 
 
-def _own_profile(model: Model, is_told_voices: bool) -> Profile:
+def _own_profile(model: Model, has_configured_voices: bool) -> Profile:
     holder, file = choose_gguf(model) if holds_only_gguf(model) else (model, "")
     folder = find_folder(holder.name, DESCRIBING_FILES)
     if (folder / PROFILE_FILE).is_file():
-        place = f"{holder.name}/{PROFILE_FILE}" if holder.is_on_hub else None
-        return read_profile(folder / PROFILE_FILE, place)
+        location = f"{holder.name}/{PROFILE_FILE}" if holder.is_on_hub else None
+        return read_profile(folder / PROFILE_FILE, location)
     name, is_own = identify(holder.name, folder, file)
     if is_own:
         return shipped(name)
-    if not is_told_voices:
+    if not has_configured_voices:
         _warn_once(
             f"The voices of {model.name} are not known, so it takes any name, with the prompt of "
             f"the profile {name}. To give it its own, put a {PROFILE_FILE} beside its weights, as "
@@ -154,7 +154,7 @@ def _own_profile(model: Model, is_told_voices: bool) -> Profile:
 
 
 def hub_id(name: str) -> str | None:
-    """Also that of a folder in the Hub's cache."""
+    """The Hub id that a name is, or that of a folder in the Hub's cache."""
     if cached := CACHED_MODEL.search(name):
         return "/".join(cached.groups())
     return name if HUB_ID.fullmatch(name) and not Path(name).exists() else None
@@ -171,7 +171,10 @@ def _stems(with_quantized: bool) -> dict[str, str]:
     return {
         model.rpartition("/")[2].lower(): name
         for name in profile_names()
-        for model in (*shipped(name).models, *shipped(name).quantized_as * with_quantized)
+        for model in (
+            *shipped(name).models,
+            *(shipped(name).quantized_as if with_quantized else ()),
+        )
     }
 
 

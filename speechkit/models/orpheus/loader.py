@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FORMATS_OF_VLLM = ("dummy", "sharded_state", "runai_streamer_sharded", "tensorizer", "mistral")
-"""With these as its `load_format`, vLLM does not read transformers' weight files."""
+"""The values of `load_format` with which vLLM does not read transformers' weight files."""
 CODEC_FILES = ("config.json", "pytorch_model.bin")
 GPU_BUILD_ADVICE = (
     "To use a GPU, build llama-cpp-python again with CMAKE_ARGS=-DGGML_CUDA=on or "

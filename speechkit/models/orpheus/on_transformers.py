@@ -17,7 +17,7 @@ from speechkit.models.orpheus.stock_sampler import Chooser, stock_chooser
 from speechkit.models.orpheus.vocabulary import STOP_IDS
 
 MAX_SEQUENCES = 8
-"""Each running sequence holds a cache of its own."""
+"""The most sequences that run at once. Each holds a cache of its own."""
 
 
 @dataclass

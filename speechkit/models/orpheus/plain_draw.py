@@ -15,8 +15,8 @@ from speechkit.models.orpheus.vocabulary import (
 )
 
 CANDIDATES = len(STOP_IDS) + CODEBOOK_SIZE
-PLACE_BITS = CANDIDATES.bit_length()
-"""A sort key ends in this many bits of its candidate's place, so that no two are equal."""
+INDEX_BITS = CANDIDATES.bit_length()
+"""A sort key ends in this many bits of its candidate's index, so that no two are equal."""
 OTHER_IDS = len(SPEECH_IDS)
 """The column of `seen` that takes every id outside SPEECH_IDS, so that noting needs no filter."""
 
@@ -35,8 +35,8 @@ def plain_draw(logits: Tensor, seen: Tensor, rows: Tensor) -> Tensor:
     scores = torch.where(scores > 0, scores / penalty, scores * penalty)
     # A model that overflows must not lead to an index out of range, which ends the engine.
     scores.nan_to_num_(nan=torch.finfo(scores.dtype).min)
-    places = torch.arange(len(STOP_IDS), device=logits.device)
-    scores[:, : len(STOP_IDS)].masked_fill_((slot != 0) | (places >= stops), -torch.inf)
+    candidates = torch.arange(len(STOP_IDS), device=logits.device)
+    scores[:, : len(STOP_IDS)].masked_fill_((slot != 0) | (candidates >= stops), -torch.inf)
 
     scores, order = _sort(scores)
     is_greedy = temperature == 0
@@ -56,7 +56,7 @@ def mark_seen(seen: Tensor, indices: Tensor | int, columns: Tensor) -> None:
 
 @cache
 def _slot_columns(device: torch.device) -> Tensor:
-    """In the order of their ids, since a tie goes to the lowest, as it does in argmax."""
+    """Each slot's columns, in the order of their ids, since argmax gives a tie to the lowest."""
     slots = [[*STOP_IDS, *slot_ids(slot)] for slot in range(FRAME_TOKENS)]
     return torch.tensor(slots, device=device) - SPEECH_IDS.start
 
@@ -68,9 +68,9 @@ def _sort(scores: Tensor) -> tuple[Tensor, Tensor]:
     bits = (0 - scores.numpy()).view(np.int32)  # Unlike negation, this leaves no negative zero.
     bits ^= (bits >> 31) & 0x7FFFFFFF  # Negative floats rise as their other bits fall.
     keys = bits.astype(np.int64)
-    keys <<= PLACE_BITS
+    keys <<= INDEX_BITS
     keys |= np.arange(CANDIDATES)
     keys.sort()
-    keys &= 2**PLACE_BITS - 1
+    keys &= 2**INDEX_BITS - 1
     order = torch.from_numpy(keys)
     return scores.gather(1, order), order

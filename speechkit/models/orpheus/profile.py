@@ -37,7 +37,7 @@ LEGACY_SPELLINGS = ("Enioma", "Shetima")
 """Clients were once told these for Enoima and Shettima."""
 GROUPS = ("prompt", "sampling")
 """A profile changes these key by key, and any other value as a whole."""
-OF_THE_WEIGHTS = (
+WEIGHT_SPECIFIC_KEYS = (
     "models", "quantized_as", "tuned_from", "family_names", "deep_voices", "extra_voices",
 )  # fmt: skip
 """A profile with voices of its own is of other weights, so it takes none of these."""
@@ -55,7 +55,7 @@ def _label(*names: str) -> AfterValidator:
 
 
 def _language(name: str) -> str:
-    """It stays as spelled, since two spellings of one language may each have voices."""
+    """Checks a language and keeps its spelling, since two spellings may each have voices."""
     # Many short first names are also codes, so a code with a capital is likelier a misplaced voice.
     is_first_name = len(name) <= 3 and name.istitle() and language_name(name) != name
     if name != NO_LANGUAGE and (is_first_name or not language_code(name)):
@@ -174,7 +174,7 @@ class Profile(BaseModel):
         )
 
     def fine_tuned(self) -> "Profile":
-        """That of someone's fine-tune, whose voices are not known."""
+        """The profile of someone's fine-tune of this model, whose voices are not known."""
         return _extend(self, {"voices": {}})
 
 
@@ -184,7 +184,7 @@ def profile_names() -> list[str]:
 
 @cache
 def shipped(name: str) -> Profile:
-    """One of `profile_names`."""
+    """The profile that comes with speechkit under this name."""
     given = json.loads((SHIPPED / f"{name}.json").read_bytes())
     profile = _extend(shipped(given["extends"]), given) if "extends" in given else Profile(**given)
     return profile.model_copy(update={"extends": name})
@@ -198,32 +198,32 @@ def legacy_voices() -> frozenset[str]:
     return frozenset(name.casefold() for name in (*names, *LEGACY_SPELLINGS))
 
 
-def read_profile(file: Path, place: str | None = None) -> Profile:
-    """A user's file. An error names `place`, or else the file."""
-    place = place or str(file)
+def read_profile(file: Path, location: str | None = None) -> Profile:
+    """A user's file. An error names `location`, or else the file."""
+    location = location or str(file)
     try:
         given = json.loads(file.read_bytes(), object_pairs_hook=_without_repeats)
     except OSError as error:
-        raise SetupError(f"The profile {place} cannot be read: {error.strerror}.") from None
+        raise SetupError(f"The profile {location} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise SetupError(f"The profile {place} is not valid JSON: {error}.") from None
+        raise SetupError(f"The profile {location} is not valid JSON: {error}.") from None
     base = given.get("extends") if isinstance(given, dict) else None
     if not isinstance(base, str) or base.lower() not in profile_names():
         raise SetupError(
-            f'The profile {place} must be an object whose "extends" is one of '
+            f'The profile {location} must be an object whose "extends" is one of '
             f"{', '.join(profile_names())}."
         )
     try:
         return _extend(shipped(base.lower()), given)
     except ValidationError as error:
         faults = "; ".join(map(_fault, error.errors()[:5]))
-        raise SetupError(f"The profile {place} is wrong at {faults}.") from None
+        raise SetupError(f"The profile {location} is wrong at {faults}.") from None
 
 
 def _extend(base: Profile, given: dict[str, Any]) -> Profile:
     values = dict(base)
     if "voices" in given:
-        values = {key: value for key, value in values.items() if key not in OF_THE_WEIGHTS}
+        values = {key: value for key, value in values.items() if key not in WEIGHT_SPECIFIC_KEYS}
     for key, value in given.items():
         is_group = key in GROUPS and isinstance(value, dict)
         values[key] = dict(values[key]) | value if is_group else value
@@ -239,14 +239,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _fault(error: Any) -> str:
     steps = [step for step in error["loc"] if step not in (NO_LANGUAGE, "[key]")]
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:]
+    location = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:]
     if error["type"] == "extra_forbidden":
         known = [*Profile.model_fields, *PromptLayout.model_fields, *SamplingDefaults.model_fields]
         close = near_miss(str(steps[-1]), known)
-        return f"{place}: there is no such key here" + (
+        return f"{location}: there is no such key here" + (
             f" (did you mean {close}?)" if close else ""
         )
     if error["type"] == "tuple_type":
-        return f"{place}: it must be a list"
+        return f"{location}: it must be a list"
     reason = error["msg"].removeprefix("Value error, ")
-    return f"{place}: {f'it must be {reason}' if error['type'] == 'must_be' else reason}"
+    return f"{location}: {f'it must be {reason}' if error['type'] == 'must_be' else reason}"

@@ -63,7 +63,7 @@ def label(layout: PromptLayout, voice: str | None, language: str | None) -> str:
 def build_prompt(
     text_ids: Sequence[int], voice: ClonedVoice | None, layout: PromptLayout | None = None
 ) -> list[int]:
-    """By default in Orpheus's own layout."""
+    """The ids of a prompt, by default in Orpheus's own layout."""
     layout = layout or shipped(PLAIN).prompt
 
     def turn(text: Sequence[int], speech: Sequence[int] = ()) -> list[int]:

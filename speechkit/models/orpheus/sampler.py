@@ -29,7 +29,7 @@ GREEDY_BELOW = 1e-5
 SEED_STEP = 0x9E3779B97F4A7C15
 """SplitMix64's increment."""
 
-Drawer: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
+DrawFunction: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class Draw(NamedTuple):
@@ -76,7 +76,7 @@ class SlotSampler:
         """Logits may come in float32 or in `dtype`."""
         self._device = torch.device(device)
         has_triton = runs_triton(self._device.type)
-        self._draw = _proven_drawer(self._device, dtype) if has_triton else plain_draw
+        self._draw = _verified_draw(self._device, dtype) if has_triton else plain_draw
         self._seen = torch.zeros(size, OTHER_IDS + 1, dtype=torch.bool, device=device)
         self._settings = np.tile(np.array(Draw()[:-1], np.float32), (size, 1))
         self._seeds = np.zeros(size, np.uint64)
@@ -108,11 +108,11 @@ class SlotSampler:
         generated: NDArray[np.integer],
         is_kept: NDArray[np.bool] | bool = False,
     ) -> Tensor:
-        """As `choose`, from the logits of SPEECH_IDS alone. The ids that are kept are noted too."""
+        """An id for each row of the logits of SPEECH_IDS. The ids that are kept are noted too."""
         rows = _rows(self._settings[indices], self._seeds[indices], indices, generated, is_kept)
         return self._draw(logits, self._seen, self.to_device(rows))
 
-    def impose(
+    def force_argmax(
         self,
         logits: Tensor,
         indices: NDArray[np.integer],
@@ -135,7 +135,7 @@ def speech_logits(logits: Tensor) -> Tensor:
 
 
 @cache
-def _proven_drawer(device: torch.device, dtype: torch.dtype) -> Drawer:
+def _verified_draw(device: torch.device, dtype: torch.dtype) -> DrawFunction:
     """The kernel, if it compiles for this device and draws there what plain torch does on a CPU."""
     try:
         from speechkit.models.orpheus.fused_draw import fused_draw
@@ -149,8 +149,8 @@ def _proven_drawer(device: torch.device, dtype: torch.dtype) -> Drawer:
     return plain_draw
 
 
-def _draws_alike(drawer: Drawer, device: torch.device, dtype: torch.dtype) -> bool:
-    """In every slot, greedy and not, with and without each cut, the penalty and a stop id."""
+def _draws_alike(draw: DrawFunction, device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether `draw` gives plain torch's tokens in every slot, under each kind of setting."""
     random, indices = np.random.default_rng(0), np.arange(2 * FRAME_TOKENS)
     logits = torch.from_numpy(random.normal(0, 3, (len(indices), len(SPEECH_IDS)))).to(dtype)
     seen = torch.from_numpy(random.random((len(indices), OTHER_IDS + 1)) < 0.3)
@@ -163,7 +163,7 @@ def _draws_alike(drawer: Drawer, device: torch.device, dtype: torch.dtype) -> bo
     rows = _rows(np.array(settings), indices.astype(np.uint64), indices, indices, indices % 2 == 0)
     on_cpu = (logits, seen, torch.from_numpy(rows))
     there = [tensor.to(device, copy=True) for tensor in on_cpu]
-    return drawer(*there).cpu().equal(plain_draw(*on_cpu)) and there[1].cpu().equal(seen)
+    return draw(*there).cpu().equal(plain_draw(*on_cpu)) and there[1].cpu().equal(seen)
 
 
 def _rows(

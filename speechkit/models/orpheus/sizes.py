@@ -58,7 +58,8 @@ def orpheus_need(config: dict[str, Any], settings: Settings, device: Device) -> 
 
 
 def vllm_need(config: dict[str, Any], settings: Settings, device: Device) -> GpuNeed:
-    """Each engine process has its own weights and its own CUDA context."""
+    """What Orpheus needs on vLLM, where each engine process has its own weights and CUDA
+    context."""
     one = orpheus_need(config, with_fp8(config, settings, device), device)
     if (count := settings.vllm_processes) == 1:
         return one
@@ -67,7 +68,7 @@ def vllm_need(config: dict[str, Any], settings: Settings, device: Device) -> Gpu
 
 
 def gguf_need(file_bytes: int, settings: Settings) -> GpuNeed:
-    """With every layer on the GPU."""
+    """What a GGUF model needs with every layer on the GPU."""
     cache_bytes = llama_cache_tokens(settings) * ORPHEUS_3B.cache_bytes_per_token
     fixed = CODEC_GIB + LLAMA_WORK_GIB + (file_bytes + cache_bytes) / GIB
     return GpuNeed(fixed, advice="Choose a smaller quantization.")

@@ -11,20 +11,20 @@ from speechkit.models.orpheus.vocabulary import TOKENS_PER_SECOND
 
 REAL_TIME_STEP_SECONDS = 1 / TOKENS_PER_SECOND
 PACE = 0.97
-"""The share of that which a step may take. The rest wins back the wait between two parts."""
+"""The share of a real-time step that a step may take. The rest wins back the wait between parts."""
 WINDOW_SECONDS = 0.25
 """Each update takes the mean over this time: three frames of every stream."""
 FIRST_SAFE_BATCH = 32
 STEEPEST_POWER = 1.5
 """Past the largest batch that has been timed, a step may grow as this power of the batch."""
 
-FIRST_DOUBT = np.array([[0.5, 0.3], [0.3, 0.5]])
+INITIAL_COVARIANCE = np.array([[0.5, 0.3], [0.3, 0.5]])
 """The covariance of the two terms' logarithms. Each may be out twofold, and mostly both are."""
 FORGETTING = 0.001
-"""The share of that doubt which returns in a window, since other work on the card changes."""
+"""The share of the initial covariance that returns in a window, since the card's load changes."""
 WINDOW_VARIANCE = 0.05**2
-WORST_SURPRISE = math.log(2)
-"""One stall of the whole process must not pass for the engine's speed."""
+MAX_INNOVATION = math.log(2)
+"""The most that one window counts, so that a stall does not pass for the engine's speed."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class StepTime:
 
     def streams(self, pace: float = 1) -> int:
         """The largest batch in which each stream keeps up with its listener. It may be 0."""
-        spare = pace * REAL_TIME_STEP_SECONDS - self.fixed_seconds
-        return max(0, int(spare / self.stream_seconds))
+        headroom = pace * REAL_TIME_STEP_SECONDS - self.fixed_seconds
+        return max(0, int(headroom / self.stream_seconds))
 
 
 class StepTimer:
@@ -61,8 +61,9 @@ class StepTimer:
         self.capacity = guess.streams(PACE)
         """How many streams it keeps in real time. 0 if it has never kept up with even one."""
         self.largest_safe_batch = FIRST_SAFE_BATCH
-        """A burst must not fill a batch that only a guess says is in real time."""
-        self._doubt = FIRST_DOUBT
+        """The largest batch that timed steps vouch for. A burst must not fill one that is only
+        guessed."""
+        self._covariance = INITIAL_COVARIANCE
         self._has_kept_up = False
         self._window_ends = 0.0
         self._seconds = self._steps = self._batches = 0.0
@@ -86,14 +87,14 @@ class StepTimer:
         terms = np.array([self.step_time.fixed_seconds, self.step_time.stream_seconds])
         expected = self.step_time.seconds(batch)
         shares = terms * (1, batch) / expected
-        doubt = self._doubt + FORGETTING * (FIRST_DOUBT - self._doubt)
-        gain = doubt @ shares / (shares @ doubt @ shares + WINDOW_VARIANCE)
-        surprise = min(math.log(seconds / expected), WORST_SURPRISE)
-        self._doubt = doubt - np.outer(gain, shares @ doubt)
-        self.step_time = StepTime(*(terms * np.exp(gain * surprise)).tolist())
-        if (spare := PACE * REAL_TIME_STEP_SECONDS / seconds) >= 1:
+        covariance = self._covariance + FORGETTING * (INITIAL_COVARIANCE - self._covariance)
+        gain = covariance @ shares / (shares @ covariance @ shares + WINDOW_VARIANCE)
+        innovation = min(math.log(seconds / expected), MAX_INNOVATION)
+        self._covariance = covariance - np.outer(gain, shares @ covariance)
+        self.step_time = StepTime(*(terms * np.exp(gain * innovation)).tolist())
+        if (headroom := PACE * REAL_TIME_STEP_SECONDS / seconds) >= 1:
             self._has_kept_up = True
-            safe = math.ceil(batch * spare ** (1 / STEEPEST_POWER))
+            safe = math.ceil(batch * headroom ** (1 / STEEPEST_POWER))
             self.largest_safe_batch = max(self.largest_safe_batch, safe)
         # A bad spell must not make a GPU pass for a device on which nobody is refused.
-        self.capacity = max(self.step_time.streams(PACE), int(self._has_kept_up))
+        self.capacity = max(self.step_time.streams(PACE), 1 if self._has_kept_up else 0)

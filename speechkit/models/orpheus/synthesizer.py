@@ -201,7 +201,7 @@ class Orpheus(Synthesizer):
         return build_prompt(self._text_ids(text, options), clone, self._profile.prompt)
 
     def _private_tokens(self, options: SpeechOptions) -> int:
-        """Their count would tell how long the recordings and their transcripts are."""
+        """The prompt's tokens that are not reported, since they tell a private voice's length."""
         if not (isinstance(voice := options.voice, ClonedVoice) and voice.is_private):
             return 0
         return sum(len(pair.text_ids) + len(pair.audio_codes) for pair in voice.pairs)

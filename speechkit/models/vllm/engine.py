@@ -29,7 +29,7 @@ ENVIRONMENT_DEFAULTS = {
     "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS": "1",  # Else 0.19's graphs exceed its share.
 }
 SET_BY_VLLM = ("LD_PRELOAD", "OMP_NUM_THREADS")
-"""It sets these in our process, for its own processes to inherit."""
+"""The variables that vLLM sets in our process, for its own processes to inherit."""
 
 _starting = threading.Lock()
 
@@ -103,7 +103,8 @@ class EmbeddedEngine:
         return self.llm is None or bool(self.llm.errored)
 
     async def add_lora(self, lora: Any) -> None:
-        """If this fails the engine lives on, which it would not if it read the files in a step."""
+        """Loads an adapter now. A failure then spares the engine, which one within a step would
+        not."""
         if self.llm is None:
             raise EngineError("The engine has been closed.")
         try:
@@ -117,7 +118,7 @@ class EmbeddedEngine:
             return (await self.llm.renderer.render_cmpl_async([self._parsed(prompt)]))[0]
 
     def render_now(self, prompt: Any) -> Any:
-        """The same, off the event loop."""
+        """Renders a prompt in the caller's thread, for use off the event loop."""
         with self._running():
             return self.llm.renderer.render_cmpl([self._parsed(prompt)])[0]
 
@@ -172,7 +173,8 @@ class EmbeddedEngine:
 
 
 def _trace_requests(llm: Any) -> None:
-    """Into the process's provider. Given an endpoint at the start, vLLM would set up its own."""
+    """Traces into the process's provider. Given an endpoint at the start, vLLM would make its
+    own."""
     llm.output_processor.tracing_enabled = True
     config = llm.observability_config
     config.otlp_traces_endpoint = config.otlp_traces_endpoint or "speechkit"  # Or it drops headers.

@@ -15,7 +15,7 @@ RESERVED = (
     "enable_lora", "lora_target_modules", "max_cpu_loras", "lora_dtype", "default_mm_loras",
     "enable_tower_connector_lora",
 )  # fmt: skip
-"""Other values for these would drop a part of an adapter, or stop the engine at a request."""
+"""Arguments that a user may not set: they could drop a part of an adapter, or stop the engine."""
 
 
 class LoraRequests:
@@ -68,7 +68,7 @@ class LoraRequests:
         return request
 
     async def _load_all(self, engine: EmbeddedEngine) -> None:
-        """Before any request runs: loading moves slots, and 0.19 may not tell a running batch.
+        """Loads all adapters first: loading moves slots, and 0.19 may not tell a running batch.
 
         It cannot be done at the start, since vLLM binds itself to the first loop that calls it.
         """

@@ -24,7 +24,7 @@ ENDLESS = 2**40
 
 
 @dataclass(frozen=True)
-class Pass:
+class StepContext:
     """What the filters share during one step."""
 
     state: Tensor
@@ -37,12 +37,14 @@ class Pass:
     """Whether every stream is known to be far from both of its ends."""
 
 
-RunFilter: TypeAlias = Callable[[Filter, Tensor, Tensor | None, Pass], tuple[Tensor, Tensor | None]]
-"""From an input and its gain for noise, the next product's input and what is added to it."""
+RunFilter: TypeAlias = Callable[
+    [Filter, Tensor, Tensor | None, StepContext], tuple[Tensor, Tensor | None]
+]
+"""Takes an input and its gain for noise, and gives the next product's input and addend."""
 
 
 def plain_filter(
-    layer: Filter, x: Tensor, gain: Tensor | None, shared: Pass
+    layer: Filter, x: Tensor, gain: Tensor | None, shared: StepContext
 ) -> tuple[Tensor, Tensor | None]:
     streams, length, channels = x.shape
     if gain is not None:
@@ -105,7 +107,7 @@ class StreamingDecoder:
         is_inside = span.is_cpu and all(
             first * FRAME_SAMPLES >= layers.delay and end == ENDLESS for first, end in span.tolist()
         )
-        shared = Pass(state, torch.empty_like(state), noise, span, is_inside)
+        shared = StepContext(state, torch.empty_like(state), noise, span, is_inside)
         x = self._codebooks[codes[:, :, layers.slots] + layers.first_codes].flatten(3)
         skip = None
         for product, layer in zip(self._products, layers.filters, strict=True):

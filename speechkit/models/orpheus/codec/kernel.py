@@ -13,14 +13,14 @@ import triton.language as tl
 from torch import Tensor
 from triton.language.extra import libdevice
 
-from speechkit.models.orpheus.codec.decoder import Pass
+from speechkit.models.orpheus.codec.decoder import StepContext
 from speechkit.models.orpheus.codec.layers import Filter
 
 IS_INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 BLOCK_CHANNELS = 64
 BLOCK_SAMPLES = 16
 INTERPRETED_BLOCK = 2**18
-"""The interpreter's cost is for each block, so it gets few and large ones."""
+"""A block's size under the interpreter, whose cost is for each block."""
 
 
 @triton.jit
@@ -78,7 +78,7 @@ def filter_kernel(
         )  # fmt: skip
         tl.store(next_state + row * CHANNELS + channel, tail, row < HISTORY)
 
-    place, is_wanted = stream * length + row, row < length
+    position, is_wanted = stream * length + row, row < length
     total = tl.zeros((ROWS, WIDTH), tl.float32)
     for tap in tl.static_range(TAPS):
         value = _input(
@@ -88,26 +88,26 @@ def filter_kernel(
         if skip is not None:  # noqa: SIM102
             if tap == TAPS // 2:
                 skipped = value + tl.load(skip_bias + channel)
-                tl.store(skip + place * CHANNELS + channel, skipped, is_wanted)
+                tl.store(skip + position * CHANNELS + channel, skipped, is_wanted)
         if alpha_before is not None:
             value = _snake(value, tl.load(alpha_before + channel))
         if weight is None:
-            tl.store(out + (place * TAPS + tap) * CHANNELS + channel, value, is_wanted)
+            tl.store(out + (position * TAPS + tap) * CHANNELS + channel, value, is_wanted)
         else:
             total += value * tl.load(weight + tap * CHANNELS + channel)
 
     if IS_LAST:
         summed = tl.sum(total, 1)[:, None] + tl.load(bias)
-        tl.store(out + place, 2 * tl.sigmoid(2 * summed) - 1, is_wanted)  # This is tanh.
+        tl.store(out + position, 2 * tl.sigmoid(2 * summed) - 1, is_wanted)  # This is tanh.
     elif weight is not None:
         total += tl.load(bias + channel)
         if alpha_after is not None:
             total = _snake(total, tl.load(alpha_after + channel))
-        tl.store(out + place * CHANNELS + channel, total, is_wanted)
+        tl.store(out + position * CHANNELS + channel, total, is_wanted)
 
 
 def fused_filter(
-    layer: Filter, x: Tensor, gain: Tensor | None, shared: Pass
+    layer: Filter, x: Tensor, gain: Tensor | None, shared: StepContext
 ) -> tuple[Tensor, Tensor | None]:
     streams, length, channels = x.shape
     if layer.is_last:

@@ -30,9 +30,9 @@ class Filter:
 
     channels: int
     rate: int
-    """Its samples in a frame."""
+    """The filter's samples in a frame."""
     delay: int
-    """Its samples by which its input lags."""
+    """How far the filter's input lags, in its own samples."""
     noise_offset: int | None
     """Where its noise starts among a frame's, if the input has a gain for noise."""
     state_offset: int
@@ -40,7 +40,7 @@ class Filter:
     taps: int
     dilation: int = 1
     skip_bias: Tensor | None = None
-    """If it has one, the middle tap and this are added to the next product."""
+    """The bias of a residual connection: it and the middle tap are added to the next product."""
     alpha_before: Tensor | None = None
     """The frequencies of a Snake activation."""
     weight: Tensor | None = None
@@ -61,7 +61,7 @@ class Product:
     """[output, input]."""
     bias: Tensor | None
     channels: int
-    """Of its result. An upsampling step's row holds several samples."""
+    """The result's channels. An upsampling step's row holds several samples."""
     noise_gain: Tensor | None = None
     """The matrix that gives the strength of the noise that the next filter adds."""
 
@@ -146,7 +146,9 @@ class Layers:
         self.delay = self.delay * stride + conv.padding[0]
 
     def _filter(self, channels: int, **fields: Any) -> None:
-        place = (self._rate, self.delay, self._noise_offset, self.state_size)
-        self.filters.append(added := Filter(channels, *place, alpha_before=self._alpha, **fields))
+        position = (self._rate, self.delay, self._noise_offset, self.state_size)
+        self.filters.append(
+            added := Filter(channels, *position, alpha_before=self._alpha, **fields)
+        )
         self.state_size += added.history * channels
         self._noise_offset = self._alpha = None

@@ -11,7 +11,7 @@ from speechkit.models.orpheus.codec.cuda_graphs import Decode
 from speechkit.models.orpheus.codec.layers import Layers
 
 BLANK_ROW = 0
-"""A stream's first step reads this one, so a row that is used again needs no clearing."""
+"""The row that a stream's first step reads, so that a row that is used again needs no clearing."""
 
 
 class StatePool:

@@ -16,7 +16,7 @@ def exact_convolution(
     dilation: Sequence[int],
     groups: int,
 ) -> Tensor:
-    """Without the TF32 that cuDNN uses by default. Only this entry takes that for one call."""
+    """A convolution without cuDNN's default TF32. Only this entry turns it off for one call."""
     return torch._convolution(
         *(x, weight, bias, stride, padding, dilation),
         transposed=False,
@@ -31,7 +31,8 @@ def exact_convolution(
 
 @contextmanager
 def matrix_products(in_tf32: bool) -> Iterator[None]:
-    """For the start alone. A CUDA graph keeps the precision that it was recorded in."""
+    """Sets the products' precision, at start-up only. A CUDA graph keeps the one it was recorded
+    in."""
     switch = torch.backends.cuda.matmul
     before = switch.fp32_precision
     if (before == "tf32") == in_tf32:

@@ -39,7 +39,7 @@ from speechkit.models.orpheus.vocabulary import (
 )
 
 CPU_STEP_STREAMS, CPU_STEP_FRAMES = 8, 8
-"""Bound a step's memory, and the time for which it keeps other streams waiting."""
+"""A step's limits on a CPU, which bound its memory and the time that other streams wait."""
 PART_SECONDS = 3.0
 """How much later a part is needed for each step of priority: a short part's length."""
 RELAXED_SECONDS = 0.3
@@ -131,10 +131,10 @@ class CodecStream:
     def __init__(self, codec: Codec, seed: int | None, priority: Priority, speed: float) -> None:
         self._codec = codec
         self._frame_seconds = FRAME_SAMPLES / SAMPLE_RATE / speed
-        """As the listener hears it."""
+        """A frame's length at the speed at which it is played."""
         self._priority = priority
         self._due = math.inf
-        self._noise = (signed(seed or 0), seed is not None)
+        self._noise = (signed(seed or 0), 0 if seed is None else 1)
         self._row = BLANK_ROW
         self._decoded = 0
         self._held: list[Frame] = []
@@ -142,7 +142,7 @@ class CodecStream:
     async def push(self, frames: Sequence[Frame]) -> Samples:
         self._held += frames
         if self._decoded + len(self._held) < self._codec.lag_frames:
-            return NO_SAMPLES  # No sample is settled yet.
+            return NO_SAMPLES  # No sample is final yet.
         now = time.monotonic()
         deadline = self._deadline(now)
         is_relaxed = self._priority.value > LIVE or deadline - now > RELAXED_SECONDS

@@ -33,7 +33,7 @@ from speechkit.models.orpheus.vocabulary import FRAME_SAMPLES, FRAME_TOKENS
 logger = logging.getLogger(__name__)
 
 LEAST_DECIBELS = 60.0
-"""An error this far below the signal is a thousandth of it."""
+"""The least signal-to-error ratio of a variant. Such an error is a thousandth of the signal."""
 GPU_CHECK = (8, (3, 1, 4, 2, 1, 4, 1))
 INTERPRETED_CHECK = (1, (3, 1, 2))
 """The streams of the comparison, and the frames in each of its steps."""
@@ -64,7 +64,8 @@ FUSED = (Variant("float32"), Variant("tf32", in_tf32=True), Variant("float16", t
 
 
 def choose_variant(layers: Layers, asked: str = "auto") -> Variant:
-    """Only the timing is cached. What serves has been compared with the plain decoder just now."""
+    """The fastest variant that passes a comparison with the plain decoder. Only times are
+    cached."""
     on_gpu = layers.device.type == "cuda"
     if asked == PLAIN.name:
         return PLAIN
@@ -93,7 +94,7 @@ def choose_variant(layers: Layers, asked: str = "auto") -> Variant:
 
 
 def decibels(layers: Layers, variant: Variant) -> float:
-    """Its streamed audio against the plain decoder's whole audio, in the worst of a few streams."""
+    """The worst signal-to-error ratio of a few streams, against the plain decoder's whole audio."""
     streams, steps = GPU_CHECK if layers.device.type == "cuda" else INTERPRETED_CHECK
     inputs, _ = random_step(layers, streams, sum(steps))
     inputs[:, LENGTH] = sum(steps) - math.ceil(layers.delay / FRAME_SAMPLES)

@@ -22,7 +22,7 @@ with brief_spinning():
 logger = logging.getLogger(__name__)
 
 CPU_PROMPT_TOKENS, GPU_PROMPT_TOKENS = 64, 256
-"""Of prompts, in one step. More would be read no faster, and would stall running streams."""
+"""The prompt tokens in one step. More would be read no faster, and would stall running streams."""
 ALL_LAYERS = -1
 LOG_LEVEL_ERROR = 4
 CACHE_IS_FULL = 1
@@ -48,12 +48,12 @@ class TokenChunk(NamedTuple):
 
 
 def runs_on_gpu(gpu_layers: int | None) -> bool:
-    """It does if the library was built with Metal, CUDA or Vulkan, and finds such a device."""
+    """Whether llama.cpp uses a GPU: it needs a Metal, CUDA or Vulkan build, and such a device."""
     return gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
 
 
 class LlamaContext:
-    """All its sequences share one cache, where a common prefix is held once."""
+    """A loaded model, whose sequences share one cache in which a common prefix is held once."""
 
     def __init__(
         self,

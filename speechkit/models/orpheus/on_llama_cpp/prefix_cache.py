@@ -67,7 +67,7 @@ class PrefixCache:
 
     def _reusable(self, ids: Sequence[int], held: Sequence[int]) -> int:
         """Rounding depends on how a prompt is cut into steps. So that a seed repeats, a new
-        prompt is taken over only up to a place where it would have been cut anyway.
+        prompt is taken over only up to a position where it would have been cut anyway.
         """
         pairs = enumerate(zip(ids[:-1], held, strict=False))  # The last id must give the logits.
         common = next((i for i, (a, b) in pairs if a != b), min(len(ids) - 1, len(held)))

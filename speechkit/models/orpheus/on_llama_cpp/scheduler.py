@@ -19,7 +19,7 @@ class SequenceRequest:
     priority: SupportsInt
     """A lower one goes first, by its value at each step. Among equals, the older does."""
     sequence: int | None = None
-    """Its place in the cache, while it runs."""
+    """The id of the request's sequence in the cache, while it runs."""
 
 
 class BatchScheduler:
@@ -41,7 +41,7 @@ class BatchScheduler:
             self._cache.finish(request.sequence)
 
     def step(self) -> tuple[list[SequenceRequest], NDArray[np.float32]]:
-        """Those whose next token is due, and their logits. The caller appends it to their ids."""
+        """The requests whose next token is due, and their logits. The caller appends the token."""
         while True:
             plan = self._plan()
             try:

@@ -97,7 +97,7 @@ def _convert(source: Path, folder: Path) -> None:
 
 
 def _run_converter(*arguments: Path | str) -> subprocess.CompletedProcess[bytes]:
-    """In a process of its own, because llama.cpp aborts on many faults of a file."""
+    """Converts in a process of its own, because llama.cpp aborts on many faults of a file."""
     return subprocess.run(
         [sys.executable, "-P", "-m", CONVERTER, *arguments],
         # Where the package is not installed, it is only on our path. llama.cpp would start gdb.

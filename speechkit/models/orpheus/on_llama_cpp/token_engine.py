@@ -38,7 +38,7 @@ MOST_STREAMS = 255 - KEPT_SEQUENCES
 class _Submission(SequenceRequest):
     draw: Draw
     stock: Chooser | None
-    """Off the tuned path, it chooses the tokens."""
+    """The sampler that chooses the tokens off the tuned path."""
     cap: int
     generated: int = 0
     unread: list[int] = field(default_factory=list)

@@ -18,7 +18,7 @@ LLAMA_3_WORDS = (
 
 
 def added_tokens(tokens: Sequence[str]) -> list[dict[str, object]]:
-    """Those that a profile may allow, as `TextEncoder` reads them."""
+    """The added tokens that a profile may allow, as `TextEncoder` reads them."""
     added = enumerate(tokens[BEGIN_OF_TEXT:], BEGIN_OF_TEXT)
     return [{"id": at, "content": token} for at, token in added if not is_control_token(token)]
 

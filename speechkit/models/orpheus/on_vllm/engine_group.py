@@ -42,7 +42,7 @@ class EngineGroup:
 
     @property
     def cache_tokens(self) -> int:
-        """What the even spread can use."""
+        """The tokens of cache that an even spread over the engines can use."""
         return len(self.engines) * min(engine.cache_tokens for engine in self.engines)
 
     @property

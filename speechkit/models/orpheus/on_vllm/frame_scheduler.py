@@ -22,16 +22,16 @@ from speechkit.core.collector import NEVER
 from speechkit.models.orpheus.on_vllm.tuning import logger
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS
 
-CROWD = 64
-"""With fewer streams a step has time to spare, and nothing is put off."""
+BUSY_STREAMS = 64
+"""The running streams from which work is put off. With fewer, a step has time left over."""
 ENTRY_INTERVAL_SECONDS = 0.04
 KNOWN_VERSIONS = ("0.19.1", "0.32.0")
-"""The shortcuts write vLLM's own counters, which change from release to release."""
+"""The releases on which the shortcuts run. They write vLLM's own counters, which change."""
 
 
 class FrameScheduler(Scheduler):  # type: ignore[misc]
     def __new__(cls, vllm_config: Any, *_: Any, **__: Any) -> Any:
-        # vLLM settles this after we have named our class.
+        # vLLM decides this after we have named our class.
         is_async = vllm_config.scheduler_config.async_scheduling
         return super().__new__(AsyncFrameScheduler if is_async else cls)
 
@@ -48,10 +48,10 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
             _allocate_only_at_block_ends(self.kv_cache_manager, self.block_size)
 
     def schedule(self, *arguments: Any, **keywords: Any) -> Any:
-        now, waiting, is_crowded = monotonic(), len(self.waiting), len(self.running) >= CROWD
+        now, waiting, is_busy = monotonic(), len(self.waiting), len(self.running) >= BUSY_STREAMS
         young, middle, full = self._thresholds
-        gc.set_threshold(young, middle, NEVER if is_crowded else full)
-        is_early = is_crowded and now < self._next_entry
+        gc.set_threshold(young, middle, NEVER if is_busy else full)
+        is_early = is_busy and now < self._next_entry
         if is_held := is_early and self.pause_state == PauseState.UNPAUSED:
             self._pause_state = PauseState.PAUSED_NEW  # Its setter would log each time.
         step = super().schedule(*arguments, **keywords)
@@ -83,7 +83,7 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
         rest, sampled, rows = {}, result.sampled_token_ids, result.req_id_to_index
         requests, unsent, running = self.requests, self._unsent, RequestStatus.RUNNING
         block_size, longest = self.block_size, self.max_model_len
-        placeholders = int(isinstance(self, AsyncScheduler))
+        placeholders = 1 if isinstance(self, AsyncScheduler) else 0
         for name, read in scheduled.items():
             request = requests.get(name)
             # After a preemption, vLLM may have to discard a token that was on its way.
@@ -111,7 +111,8 @@ class FrameScheduler(Scheduler):  # type: ignore[misc]
         return rest
 
     def _is_due(self, output: Any) -> bool:
-        """If so, it gains the tokens that were held back. If not, its own are held too."""
+        """Whether the output is to be sent now, with the tokens that were held back. Else it is
+        held."""
         name = output.request_id
         output.new_token_ids = [*self._unsent.pop(name, ()), *output.new_token_ids]
         if output.finished or output.events or name not in self.requests:

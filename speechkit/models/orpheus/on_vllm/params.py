@@ -20,7 +20,7 @@ def slot_params(sampling: Sampling) -> Any:
 
 
 def requested_draw(params: Any) -> Draw | None:
-    """The requests with which vLLM warms itself up carry none."""
+    """A request's draw, or None for the requests with which vLLM warms itself up."""
     values = (params.extra_args or {}).get(DRAW_KEY)
     return Draw(*values) if values else None
 

@@ -40,7 +40,7 @@ class SlotProcessorV1(LogitsProcessor):  # type: ignore[misc]
         # Not our own last draw: vLLM discards one that falls in the middle of a long prompt.
         newest = [(self._outputs[index] or [0])[-1] for index in indices.tolist()]
         self.sampler.note(*self.sampler.to_device(np.array([indices, newest])))
-        return self.sampler.impose(logits, indices, generated)
+        return self.sampler.force_argmax(logits, indices, generated)
 
     def rows(self, count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each row's index in the sampler, and its count of tokens so far."""

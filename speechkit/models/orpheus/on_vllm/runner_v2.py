@@ -39,7 +39,7 @@ class SlotProcessorV2(LogitsProcessor):  # type: ignore[misc]
         if not self._is_speech[indices].any():
             return logits  # A warm-up, whose temperature would make our largest float overflow.
         progress = self.progress(indices, ctx.seq_lens_upper_bound_np)
-        return self.sampler.impose(logits, indices, *progress)
+        return self.sampler.force_argmax(logits, indices, *progress)
 
     def progress(
         self, indices: NDArray[np.integer], lengths: NDArray[np.integer]

@@ -72,7 +72,7 @@ class SpeechHeadLlama(LlamaForCausalLM):  # type: ignore[misc]
         return rows
 
     def narrow_logits(self) -> None:
-        """From now on, give those of SPEECH_IDS alone. vLLM's own sampler cannot read them."""
+        """Gives only the logits of SPEECH_IDS from now on. vLLM's own sampler cannot read them."""
         self._is_narrow, self._kept = True, None
 
     def compute_logits(self, hidden_states: torch.Tensor) -> Any:
@@ -122,7 +122,7 @@ def tuned(arguments: dict[str, Any], on_gpu: bool) -> tuple[dict[str, Any], dict
         "worker_cls": f"{__package__}.worker.SpeechWorker",
     }
     # A vLLM that has lost V1 warns of the variable. One whose V2 we cannot use must be told so.
-    environment = {RUNNER_VARIABLE: str(int(runner == 2))} if 1 in installed_runners() else {}
+    environment = {RUNNER_VARIABLE: "1" if runner == 2 else "0"} if 1 in installed_runners() else {}
     return defaults | arguments | ours, environment
 
 
@@ -139,5 +139,5 @@ def model_runner(on_gpu: bool, has_own_processors: bool) -> int:
         )
     # V2 needs Triton, and the user's processors are taken to be V1's unless V2 is asked for.
     by_default = on_gpu and not has_own_processors
-    wants_v2 = bool(int(os.environ.get(RUNNER_VARIABLE, by_default)))
+    wants_v2 = bool(int(os.environ.get(RUNNER_VARIABLE, "1" if by_default else "0")))
     return max(has) if wants_v2 else min(has)

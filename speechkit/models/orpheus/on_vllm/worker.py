@@ -27,7 +27,7 @@ class SpeechWorker(Worker):  # type: ignore[misc]
 
 
 def replace_sampler(runner: Any) -> str | None:
-    """Gives the reason if it cannot."""
+    """Puts the slot sampler in place of the runner's, or gives the reason why it cannot."""
     *theirs, ours = runner.model_config.logits_processors
     if theirs:
         return "other logits processors read it"

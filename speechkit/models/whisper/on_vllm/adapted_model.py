@@ -30,10 +30,10 @@ from speechkit.models.whisper.on_vllm import caching_model
 from speechkit.models.whisper.on_vllm.caching_model import CachingWhisper, EncodingKey, with_model
 
 FOLDERS_VARIABLE = "SPEECHKIT_ENGINE_ADAPTERS"
-"""Not in the model's config, which is a part of the key of vLLM's compile cache."""
+"""The variable that names the adapters' folders. In the config they would key the compile cache."""
 LABEL = "adapter_number"
 ENCODER, DECODER = "model.encoder", "model.decoder"
-PLACES = {
+FUSED_LAYERS = {
     "self_attn.q_proj": ("self_attn.qkv_proj", 0),
     "self_attn.k_proj": ("self_attn.qkv_proj", 1),
     "self_attn.v_proj": ("self_attn.qkv_proj", 2),
@@ -43,7 +43,7 @@ PLACES = {
     "fc1": ("mlp.fc1", 0),
     "fc2": ("mlp.fc2", 0),
 }
-"""For each matrix, vLLM's layer, and its place among those that are fused there."""
+"""For each matrix, vLLM's layer, and its index among those that are fused there."""
 
 
 class AdaptedWorkerExtension(caching_model.CachingWorkerExtension):
@@ -68,15 +68,15 @@ class AdaptedWhisper(CachingWhisper):
         self.packed_modules_mapping = {"qkv_proj": ["q_proj", "k_proj", "v_proj"]}
         logging.getLogger("vllm.lora.model_manager").addFilter(_is_not_about_the_encoder)
         self._windows: list[_WindowShape] = []
-        """Those that the layers are about to see."""
+        """The windows that the layers are about to see."""
         like = self.model.encoder.conv1.weight
         layers: dict[str, dict[int, list[_Factors]]] = defaultdict(lambda: defaultdict(list))
         for number, folder in json.loads(os.environ[FOLDERS_VARIABLE]):
             for matrix, pair in read_restated(Path(folder)).items():
                 side, _, index, kind = matrix.split(".", 3)
-                layer, place = PLACES[kind]
+                layer, index_in_layer = FUSED_LAYERS[kind]
                 down, up = (torch.from_numpy(factor).to(like) for factor in pair)
-                columns = slice(place * len(up), (place + 1) * len(up))
+                columns = slice(index_in_layer * len(up), (index_in_layer + 1) * len(up))
                 layers[f"{side}.layers.{index}.{layer}"][number].append(_Factors(down, up, columns))
         for name, factors in layers.items():
             self.model.get_submodule(name).register_forward_hook(partial(self._adapt, factors))

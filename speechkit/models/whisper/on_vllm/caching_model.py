@@ -18,7 +18,7 @@ from speechkit.models.vllm import parent_watch
 from speechkit.models.whisper.frames import FRAMES_PER_STATE
 
 KEPT_PER_SEQUENCE = 2
-"""A window also waits between its requests, while others run."""
+"""How many encodings are kept for each sequence, since a window also waits between requests."""
 
 
 class CachingWorkerExtension(parent_watch.WorkerExtension):
@@ -43,7 +43,7 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         self._batch_frames: int = FRAMES_PER_STATE * scheduler.max_num_encoder_input_tokens
         self._capacity: int = KEPT_PER_SEQUENCE * scheduler.max_num_seqs
         self._kept: OrderedDict[EncodingKey, torch.Tensor] = OrderedDict()
-        """In the host's memory, since vLLM has already shared out the GPU's."""
+        """The latest encodings, in the host's memory, since vLLM has shared out the GPU's."""
 
     def embed_multimodal(self, **inputs: Any) -> list[torch.Tensor]:
         features = inputs["input_features"]
@@ -52,8 +52,8 @@ class CachingWhisper(WhisperForConditionalGeneration):  # type: ignore[misc]
         keys = [EncodingKey(*key.tolist()) for key in inputs["key"]]
         states = self._states(dict(zip(keys, features, strict=True)))
         return [
-            states[key].index_select(0, places)
-            for key, places in zip(keys, inputs["places"], strict=True)
+            states[key].index_select(0, state_indices)
+            for key, state_indices in zip(keys, inputs["state_indices"], strict=True)
         ]
 
     def encode(self, features: Sequence[torch.Tensor], adapters: Sequence[int]) -> Any:

@@ -26,9 +26,9 @@ class WindowFeatures:
         return cls(await asyncio.to_thread(log_mel, samples, mel_bins, frames))
 
     def prompt(
-        self, tokens: list[int], adapter: int, places: NDArray[np.int64] | None = None
+        self, tokens: list[int], adapter: int, state_indices: NDArray[np.int64] | None = None
     ) -> dict[str, Any]:
-        """The decoder attends to the states at `places`, or to all.
+        """The decoder attends to the states at `state_indices`, or to all.
 
         It is built here because vLLM's renderer would make 30 s of features for each request, and
         put a start token before Whisper's earlier text, where training had none.
@@ -41,11 +41,11 @@ class WindowFeatures:
             return inputs.MultiModalFieldElem(data=torch.as_tensor(data), field=kind)
 
         frames = self.mel.shape[1]
-        if places is None:
-            places = np.arange(frames // FRAMES_PER_STATE)
+        if state_indices is None:
+            state_indices = np.arange(frames // FRAMES_PER_STATE)
         audio = {
             "input_features": element(self.mel),
-            "places": element(places),
+            "state_indices": element(state_indices),
             "key": element([frames, adapter, self.number], is_for_the_host=True),
         }
         decoder = {
@@ -53,7 +53,9 @@ class WindowFeatures:
             "prompt_token_ids": tokens,
             "mm_kwargs": inputs.MultiModalKwargsItems(audio=[inputs.MultiModalKwargsItem(audio)]),
             "mm_hashes": {"audio": [uuid.uuid4().hex]},  # vLLM itself is to share nothing.
-            "mm_placeholders": {"audio": [inputs.PlaceholderRange(offset=0, length=len(places))]},
+            "mm_placeholders": {
+                "audio": [inputs.PlaceholderRange(offset=0, length=len(state_indices))]
+            },
         }
-        encoder = {"type": "token", "prompt_token_ids": [0] * len(places)}
+        encoder = {"type": "token", "prompt_token_ids": [0] * len(state_indices)}
         return {"type": "enc_dec", "encoder_prompt": encoder, "decoder_prompt": decoder}

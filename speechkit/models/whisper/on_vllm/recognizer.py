@@ -33,14 +33,14 @@ from speechkit.models.whisper.segments import read_segments, with_logprobs
 
 BANNED = -100.0
 MOST_LOGPROBS = 20
-"""vLLM's own limit. The languages that it leaves out are too unlikely to matter."""
+"""vLLM's limit on logprobs. The languages that it leaves out are too unlikely to matter."""
 
 
 class _VllmWindow:
-    """It keeps a window's features, by which the engine's worker knows their encoding."""
+    """A window with its features, by which the engine's worker knows their encoding."""
 
     reuses_encoding = False
-    """Even where it does, each part is a request, which takes a GPU's step off its CUDA graph."""
+    """False, since each part is a request, which takes a GPU's step off its CUDA graph."""
 
     def __init__(self, model: "VllmWhisper", samples: Samples, priority: int) -> None:
         self._model = model
@@ -48,37 +48,39 @@ class _VllmWindow:
         self._priority = priority
         self._least_frames = least_frames(samples, model.short_languages)
         self._features: dict[int, WindowFeatures] = {}
-        self._chances: LanguageProbs = {}
+        self._language_probs: LanguageProbs = {}
 
     async def detect(self) -> LanguageProbs:
-        if not self._chances:
+        if not self._language_probs:
             features = await self._padded_to(self._most_frames)
-            self._chances = await self._model.detect(features, self._priority)
-        return self._chances
+            self._language_probs = await self._model.detect(features, self._priority)
+        return self._language_probs
 
     async def detect_parts(self, spans: Spans) -> list[LanguageProbs]:
         if self._model.checkpoint.has_local_states:
             features = await self._padded_to(frames := self._most_frames)
             detect = partial(self._model.detect, features, self._priority)
-            places = part_places(self._samples, frames, spans)
-            if _agree(glances := await gather_or_cancel(map(detect, places))):
-                return glances
+            state_indices = part_places(self._samples, frames, spans)
+            if _agree(part_probs := await gather_or_cancel(map(detect, state_indices))):
+                return part_probs
         # Where the language may change, a phrase's states are coloured by its neighbours.
         return await gather_or_cancel(map(self._detect_alone, excerpts(self._samples, spans)))
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
-        return await with_keywords(self._write, options, self._model.vocabulary)
+        return await with_keywords(self._decode, options, self._model.vocabulary)
 
-    async def _write(self, options: TranscribeOptions) -> Recognition:
+    async def _decode(self, options: TranscribeOptions) -> Recognition:
         model = self._model
 
-        async def write(frames: int) -> Recognition:
+        async def decode(frames: int) -> Recognition:
             features = await self._padded_to(frames)
-            heard, chances = await model.write(self._samples, features, options, self._priority)
-            self._chances = chances or self._chances
-            return heard
+            recognition, language_probs = await model.decode(
+                self._samples, features, options, self._priority
+            )
+            self._language_probs = language_probs or self._language_probs
+            return recognition
 
-        return await with_least_padding(write, self._least_frames, options, model.short_languages)
+        return await with_least_padding(decode, self._least_frames, options, model.short_languages)
 
     async def _detect_alone(self, excerpt: Samples) -> LanguageProbs:
         features = await WindowFeatures.of(excerpt, self._model.mel_bins, EXCERPT_FRAMES)
@@ -96,9 +98,9 @@ class _VllmWindow:
         return self._features[frames]
 
 
-def _agree(glances: Sequence[LanguageProbs]) -> bool:
+def _agree(part_probs: Sequence[LanguageProbs]) -> bool:
     """Whether one language has a majority in each."""
-    return any(all(each.get(code, 0) > 0.5 for each in glances) for code in glances[0])
+    return any(all(each.get(code, 0) > 0.5 for each in part_probs) for code in part_probs[0])
 
 
 class VllmWhisper:
@@ -176,10 +178,10 @@ class VllmWhisper:
     ) -> Recognition:
         return await self.hear(samples, priority).recognize(options)
 
-    async def write(
+    async def decode(
         self, samples: Samples, features: WindowFeatures, options: TranscribeOptions, priority: int
     ) -> tuple[Recognition, LanguageProbs]:
-        """And the languages that it expected where the prompt names one, if it could tell."""
+        """The recognition, and the languages' probabilities, if the prompt's logprobs give them."""
         checkpoint, vocabulary = self.checkpoint, self.vocabulary
         language = checkpoint.language(options.language)
         if language.token is None:
@@ -190,7 +192,7 @@ class VllmWhisper:
         prompt = [*context, *checkpoint.start(language.token, options), opening]
         cap = token_cap(len(samples), options)
         sampling = options.sampling
-        length_penalty, chances = sampling.pop("length_penalty", 1), {}
+        length_penalty, language_probs = sampling.pop("length_penalty", 1), {}
         if options.beam_size > 1:
             found = await self._beam_search(features, prompt, cap, options.beam_size, priority)
             best = max(found, key=lambda beam: beam.average(length_penalty))
@@ -201,7 +203,7 @@ class VllmWhisper:
             output = await self._complete(features, prompt, priority, None, **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
             best = Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
-            chances = self._chances(output.prompt_logprobs[1]) if is_checked else {}
+            language_probs = self._language_probs(output.prompt_logprobs[1]) if is_checked else {}
         seconds = len(samples) / RECOGNITION_RATE
         window = Segment(
             "", 0.0, seconds, temperature=options.temperature, avg_logprob=best.average()
@@ -210,7 +212,7 @@ class VllmWhisper:
         if options.logprobs:
             scored = zip(best.tokens, best.logprobs, strict=True)
             segments = with_logprobs(segments, vocabulary, scored)
-        heard = Recognition(
+        recognition = Recognition(
             tuple(segments),
             language=language.reported,
             language_probability=language.probability,
@@ -220,7 +222,7 @@ class VllmWhisper:
             prompt_tokens=len(prompt),
             warnings=warnings,
         )
-        return heard, chances
+        return recognition, language_probs
 
     @property
     def is_dead(self) -> bool:
@@ -230,23 +232,26 @@ class VllmWhisper:
         self.engine.close()
 
     async def detect(
-        self, features: WindowFeatures, priority: int, places: NDArray[np.int64] | None = None
+        self,
+        features: WindowFeatures,
+        priority: int,
+        state_indices: NDArray[np.int64] | None = None,
     ) -> LanguageProbs:
-        """From the states at `places`, or from all."""
+        """The languages' probabilities, from the states at `state_indices` or from all."""
         start = self.checkpoint.start(None, TranscribeOptions())
         allowed = [*self.vocabulary.languages.values()]
         output = await self._complete(
             features,
             start,
             priority,
-            places,
+            state_indices,
             max_tokens=1,
             allowed_token_ids=allowed,
             logprobs=MOST_LOGPROBS,
         )
-        return self._chances(output.logprobs[0])
+        return self._language_probs(output.logprobs[0])
 
-    def _chances(self, likeliest: Mapping[int, Any]) -> dict[str, float]:
+    def _language_probs(self, likeliest: Mapping[int, Any]) -> dict[str, float]:
         tokens = self.vocabulary.languages.items()
         odds = {code: math.exp(likeliest[t].logprob) for code, t in tokens if t in likeliest}
         return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
@@ -266,7 +271,7 @@ class VllmWhisper:
         features: WindowFeatures,
         prompt: list[int],
         priority: int,
-        places: NDArray[np.int64] | None = None,
+        state_indices: NDArray[np.int64] | None = None,
         **sampling: Any,
     ) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
@@ -277,7 +282,7 @@ class VllmWhisper:
             detokenize=False,
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
-        request = features.prompt(prompt, self._numbers[self._adapter], places)
+        request = features.prompt(prompt, self._numbers[self._adapter], state_indices)
         lora = await self._loras.request(self.engine, self._adapter)
         async with aclosing(self.engine.generate(request, params, priority, lora)) as outputs:
             return [output async for output in outputs][-1]
