@@ -1,5 +1,7 @@
 import asyncio
 import json
+import subprocess
+import sys
 from contextlib import closing
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -19,7 +21,7 @@ from speechkit.models.orpheus.codec.cuda_graphs import SHAPES, Replays
 from speechkit.models.orpheus.codec.decoder import _noise
 from speechkit.models.orpheus.codec.stream import Codec
 from speechkit.models.orpheus.vocabulary import SLOTS_BY_LEVEL
-from tests.helpers import snr_db
+from tests.helpers import ROOT, snr_db
 
 pytestmark = pytest.mark.compat
 
@@ -269,3 +271,14 @@ def test_frames_gather_only_while_no_listener_is_about_to_need_them(
 
     frames = asyncio.run(run())
     assert frames == [0, 0, 0, 4] if is_held else frames[0] == 1
+
+
+def test_the_codec_loads_on_a_torch_without_torchscript(narrow_codec):
+    script = (
+        "import sys, torch\n"
+        "del torch.jit.script\n"
+        "from speechkit.models.orpheus.codec.stream import Codec\n"
+        "Codec(sys.argv[1], 'cpu').close()\n"
+        "assert not hasattr(torch.jit, 'script')"
+    )
+    subprocess.run([sys.executable, "-c", script, narrow_codec], cwd=ROOT, check=True)
