@@ -61,7 +61,7 @@ def main() -> None:
         )
     ours, theirs = (total / (FRAMES * FRAME_SAMPLES / SAMPLE_RATE) for total in totals)
     decibels = 10 * np.log10(np.sum(whole**2) / np.sum(error**2))
-    report(f"SNAC, an audio second ({decibels:.0f} dB)", ours, theirs, "s", theirs / ours, "3x")
+    report(f"SNAC, an audio second ({decibels:.0f} dB)", ours, theirs, "s", theirs / ours, "")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ from speechkit.models.orpheus.prompts import build_prompt
 from speechkit.server.run import in_background
 
 BYTES_PER_TOKEN = 4
-"""Of English, in Llama's tokenizer."""
+"""The bytes of English in one token of Llama's tokenizer."""
 FEW_CALLERS = "--rates 0.5 --duration 200"
 BRIEFLY = "--rates 0.5 --duration 4 --warm-up 1"
 ENGINE_BATCHES = (1, 64, 128, 256, 320, 384, 448, 500)
@@ -62,7 +62,7 @@ ENGINE_TOKENS = 420
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    """It holds the dummy models."""
+    """The folder of the dummy models."""
     is_tiny: bool
     bench_flags: str | None
 
@@ -156,7 +156,7 @@ def engine(run: Run) -> Iterator[str]:
 
 
 async def step_seconds(engine: TokenEngine, batch: int) -> float:
-    """The median over the streams. Each one's first quarter, which reads prompts, is left out."""
+    """The streams' median step, without each one's first quarter, in which prompts are read."""
 
     async def one_stream() -> float | None:
         prompt = build_prompt(random.choices(range(ids.BEGIN_OF_TEXT), k=24), None)

@@ -39,7 +39,7 @@ def skip_package_imports() -> None:
 
 
 def milliseconds(device: str, repeats: int, *sides: Callable[[], object]) -> list[float]:
-    """For one call of each. A GPU runs them back to back, as an engine's steps do."""
+    """The time of one call of each side. A GPU runs them back to back, as an engine does."""
     calls = 20 if device == "cuda" else 1
 
     def run(side: Callable[[], object]) -> None:

@@ -28,14 +28,14 @@ FRAME = frame_tokens([range(ids.FRAME_TOKENS)])
 
 
 def frames_left(prompt: Sequence[int], characters_per_second: float = 15) -> int:
-    """As many as a person would take. The tiny tokenizer has a token for each byte."""
+    """The frames that a person would still take. The tiny tokenizer has a token for each byte."""
     characters = sum(token < ids.BEGIN_OF_TEXT for token in prompt) - len(LABEL)
     done = sum(token in ids.AUDIO_IDS for token in prompt) // ids.FRAME_TOKENS
     return max(1, round(characters / characters_per_second * FRAMES_PER_SECOND) - done)
 
 
 class SimulatedEngine:
-    """Its step takes `step_seconds(batch)` by its own clock, however late our event loop runs."""
+    """An engine whose step takes `step_seconds(batch)` by its own clock, however late we run."""
 
     parallel_parts = 32
 
@@ -81,7 +81,7 @@ class SimulatedEngine:
 
 
 def silent_codec(folder: Path) -> Codec:
-    """All of its host code runs, on a GPU's batches, and a sleep stands for the arithmetic."""
+    """A codec whose host code all runs, on a GPU's batches, with a sleep for the arithmetic."""
     codec: Any = Codec(folder, "cpu")
     codec.steps._size, codec.step_frames = 64, 4
     silence = torch.zeros(64, 4 * ids.FRAME_SAMPLES)
