@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from snac import SNAC
-from snac.layers import Snake1d
 
 from speechkit.core.batcher import Batcher
 from speechkit.core.errors import SetupError
@@ -29,6 +27,7 @@ from speechkit.models.orpheus.codec.decoder import ENDLESS, signed, snake
 from speechkit.models.orpheus.codec.layers import Layers
 from speechkit.models.orpheus.codec.pool import BLANK_ROW, StatePool, to_host
 from speechkit.models.orpheus.codec.precision import exact_convolution, matrix_products
+from speechkit.models.orpheus.codec.snac_library import Snake1d, load_snac
 from speechkit.models.orpheus.codec.variants import choose_variant
 from speechkit.models.orpheus.frames import Frame
 from speechkit.models.orpheus.vocabulary import (
@@ -40,7 +39,7 @@ from speechkit.models.orpheus.vocabulary import (
 )
 
 CPU_STEP_STREAMS, CPU_STEP_FRAMES = 8, 8
-"""Bound a step's memory, and the time for which it keeps other streams waiting."""
+"""A step's limits on a CPU, which bound its memory and the time that other streams wait."""
 PART_SECONDS = 3.0
 """How much later a part is needed for each step of priority: a short part's length."""
 RELAXED_SECONDS = 0.3
@@ -57,7 +56,7 @@ class Codec:
     def __init__(
         self, folder: Path, device: str, variant: str = "auto", recorder: Recorder | None = None
     ) -> None:
-        self._snac = SNAC.from_pretrained(str(folder)).to(device).requires_grad_(False)
+        self._snac = load_snac(folder, device)
         shape = (self._snac.sampling_rate, self._snac.codebook_size, list(self._snac.vq_strides))
         if shape != (SAMPLE_RATE, CODEBOOK_SIZE, [4, 2, 1]):
             raise SetupError(f"{folder} is not the 24 kHz SNAC codec that Orpheus speaks through.")
@@ -132,10 +131,10 @@ class CodecStream:
     def __init__(self, codec: Codec, seed: int | None, priority: Priority, speed: float) -> None:
         self._codec = codec
         self._frame_seconds = FRAME_SAMPLES / SAMPLE_RATE / speed
-        """As the listener hears it."""
+        """A frame's length at the speed at which it is played."""
         self._priority = priority
         self._due = math.inf
-        self._noise = (signed(seed or 0), seed is not None)
+        self._noise = (signed(seed or 0), 0 if seed is None else 1)
         self._row = BLANK_ROW
         self._decoded = 0
         self._held: list[Frame] = []
@@ -143,7 +142,7 @@ class CodecStream:
     async def push(self, frames: Sequence[Frame]) -> Samples:
         self._held += frames
         if self._decoded + len(self._held) < self._codec.lag_frames:
-            return NO_SAMPLES  # No sample is settled yet.
+            return NO_SAMPLES  # No sample is final yet.
         now = time.monotonic()
         deadline = self._deadline(now)
         is_relaxed = self._priority.value > LIVE or deadline - now > RELAXED_SECONDS
