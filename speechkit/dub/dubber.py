@@ -98,7 +98,8 @@ class Dubber:
         dub, settings, chat = self._dub, self._settings, self._models.chat()
         try:
             file, mix = await self._blocking(self._open, source, output)
-            translator = chat and ChatTranslator(chat, dub.language, self._recall_translation)
+            recall = self._recall_translation
+            translator = ChatTranslator(chat, dub.language, recall) if chat else None
             parties = (self._models, self._transcription, translator)
             plan = await make_plan(*parties, settings, self._options, dub, script, mix is not None)
             stages = [self._transcribe(file, plan)] if script is None else []
