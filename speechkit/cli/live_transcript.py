@@ -8,10 +8,10 @@ from speechkit.audio.read.live import live_samples
 from speechkit.audio.read.pipe import Pipe
 from speechkit.cli.console import warn
 from speechkit.core.bridge import Stream
-from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Segment
+from speechkit.core.warnings import has_loss
 from speechkit.kit import SpeechKit
 from speechkit.transcribe.track_choice import track_choice
 

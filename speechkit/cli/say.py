@@ -34,12 +34,12 @@ from speechkit.cli.speech_files import (
 from speechkit.cli.voices import CheckTranscript, naming_transcript_flag
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.loss import has_loss
 from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import CAPTION_FORMATS, SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.tags import Tags
+from speechkit.core.warnings import has_loss
 from speechkit.core.writer import is_device
 from speechkit.dub.result import Dub
 from speechkit.kit import SpeechKit

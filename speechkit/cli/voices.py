@@ -11,8 +11,8 @@ from speechkit.cli.console import EXIT_CUT, console, exclusive_output, warn
 from speechkit.cli.flags import TTS_FLAGS, Values, with_flags
 from speechkit.cli.outputs import Kind, Outputs, Overwrite, named_file
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.loss import has_loss
 from speechkit.core.settings import Settings
+from speechkit.core.warnings import has_loss
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
 from speechkit.voices.enroll import CHECK_TRANSCRIPT_HELP, WrongTranscriptError, refusing

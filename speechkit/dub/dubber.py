@@ -18,7 +18,6 @@ from speechkit.audio.write.encode import encode
 from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
 from speechkit.core.file_identity import is_same_file
 from speechkit.core.lease import Models
-from speechkit.core.loss import has_loss
 from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import MAX_SPEAKERS, DubOptions, SpeechOptions
 from speechkit.core.request_work import CountedThreads
@@ -26,6 +25,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.core.transcript import FinishReason, Segment, Transcript
 from speechkit.core.version import version
+from speechkit.core.warnings import has_loss
 from speechkit.dub.casting import by_speaking_time
 from speechkit.dub.fitting import fitted
 from speechkit.dub.mix import REACH_SECONDS, Mix

@@ -9,7 +9,7 @@ import webencodings
 from lxml import etree
 
 from speechkit.core.errors import InvalidRequestError, LimitError
-from speechkit.core.loss import LossWarning
+from speechkit.core.warnings import LossWarning
 from speechkit.formats.blocks import Block, Role
 from speechkit.formats.unclosed import closed_html
 from speechkit.text.encoding import decode_text

@@ -5,13 +5,12 @@ from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 
 from speechkit.core.lease import ChosenRecognizer, Models
-from speechkit.core.loss import has_loss
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import SpeakerEncoder
 from speechkit.core.settings import Settings
 from speechkit.core.transcript import Segment, Transcript
-from speechkit.core.warnings import Warnings
+from speechkit.core.warnings import Warnings, has_loss
 from speechkit.transcribe.abilities import find_language
 from speechkit.transcribe.assembly import TranscriptAssembler
 from speechkit.transcribe.diarize.turn_reader import TurnReader

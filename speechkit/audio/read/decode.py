@@ -24,7 +24,7 @@ from speechkit.audio.read.source import (
     reporting_io_errors,
 )
 from speechkit.audio.read.tracks import TrackChoice
-from speechkit.core.loss import LossWarning
+from speechkit.core.warnings import LossWarning
 
 # Codec delay and padding make sound files differ from their headers by less than this.
 _SHORTFALL_SECONDS = 0.5

@@ -13,7 +13,7 @@ from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.sniff import frame_size
 from speechkit.audio.read.source import AudioBlock, FileView, UnreadableAudioError, check_rate
 from speechkit.audio.read.tracks import TrackChoice
-from speechkit.core.loss import LossWarning
+from speechkit.core.warnings import LossWarning
 
 # Only containers that hold their own media: a playlist would have FFmpeg open what it names.
 _CONTAINERS = (

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from speechkit.audio.read.sniff import HEAD_BYTES, looks_like_audio
 from speechkit.audio.read.source import FileSection, FileView
-from speechkit.core.loss import LossWarning
+from speechkit.core.warnings import LossWarning
 
 _PAGE = re.compile(rb"OggS\x00[\x00-\x07]")
 _FIRST_PAGE = re.compile(rb"OggS\x00\x02")

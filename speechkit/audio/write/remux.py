@@ -18,8 +18,8 @@ from speechkit.audio.read.source import FileView, UnreadableAudioError
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.audio.write.containers import CONTAINERS, container_for
 from speechkit.core.errors import InvalidRequestError
-from speechkit.core.loss import LossWarning
 from speechkit.core.speech import OUTPUT_RATE, Samples
+from speechkit.core.warnings import LossWarning
 from speechkit.core.writer import TemporaryOutput, reporting_write_errors
 
 BITS_PER_CHANNEL = 80_000
