@@ -65,50 +65,19 @@ class TranscriptionTask:
             options = replace(options, language=",".join(shared) or None)
         return transcriber, options
 
-    async def transcribe(self, source: Recording, options: TranscribeOptions) -> Transcript:
+    async def transcribe(
+        self,
+        source: Recording,
+        options: TranscribeOptions,
+        language_before: str | None = None,
+        priority: Priority | None = None,
+    ) -> Transcript:
         transcript = Transcript()
-        async for _ in self.stream(source, options, transcript):
+        async for _ in self.stream(source, options, transcript, language_before, priority):
             pass
         return transcript
 
     async def stream(
-        self, source: Recording, options: TranscribeOptions, transcript: Transcript
-    ) -> AsyncGenerator[Segment, None]:
-        """Segments in order, each added to `transcript`."""
-        try:
-            async with aclosing(self._segments(source, options, transcript)) as segments:
-                async for segment in segments:
-                    yield segment
-        finally:  # A caller may hang up.
-            self._count(transcript)
-
-    def follow(
-        self, audio: AsyncGenerator[Samples, None], options: TranscribeOptions
-    ) -> AsyncGenerator[Segment | Transcript, None]:
-        """The words of live audio at RECOGNITION_RATE as they become stable, and then each turn."""
-        recognizer = self.live_recognizer()
-        recognizer.options = options
-        if options.to_language and self._settings.chat_url:  # Each would be a request to it.
-            recognizer.gives_partials = False
-        return follow(audio, recognizer, self._settings.max_turn_seconds)
-
-    def live_recognizer(self) -> LiveRecognizer:
-        async def decode(
-            samples: Samples, options: TranscribeOptions, before: str | None, priority: Priority
-        ) -> Transcript:
-            transcript = Transcript()
-            async for _ in self._segments(samples, options, transcript, before, priority):
-                pass
-            return transcript
-
-        def free_windows() -> int:
-            return self._batch_room() - max(self.running, jobs_in_process())
-
-        recognizer = LiveRecognizer(decode, free_windows, self._count)
-        recognizer.gives_partials = self._settings.partial_transcripts
-        return recognizer
-
-    async def _segments(
         self,
         source: Recording,
         options: TranscribeOptions,
@@ -116,6 +85,10 @@ class TranscriptionTask:
         language_before: str | None = None,
         priority: Priority | None = None,
     ) -> AsyncGenerator[Segment, None]:
+        """Segments in order, each added to `transcript`.
+
+        Only live audio has a `priority`. It may be decoded many times, so its turn is counted.
+        """
         started, is_partial = start_time(), priority is not None and priority.value == BACKGROUND
         with self._lease() as models, span("transcribe") as traced:
             transcriber, options = await self.prepare(models, options)
@@ -135,13 +108,33 @@ class TranscriptionTask:
                 async with aclosing(segments):
                     async for segment in segments:
                         yield segment
-            finally:
+            finally:  # A caller may hang up.
                 self.running -= 1
+                if priority is None:
+                    self._count(transcript)
                 traced.set(audio_seconds=_seconds_read(transcript))
             traced.set(language=transcript.language, finish_reason=transcript.finish_reason)
         if not is_partial:
             duration, reason = transcript.duration, transcript.finish_reason
             self._metrics.finished("transcribe", started, duration, reason)
+
+    def follow(
+        self, audio: AsyncGenerator[Samples, None], options: TranscribeOptions
+    ) -> AsyncGenerator[Segment | Transcript, None]:
+        """The words of live audio at RECOGNITION_RATE as they become stable, and then each turn."""
+        recognizer = self.live_recognizer()
+        recognizer.options = options
+        if options.to_language and self._settings.chat_url:  # Each would be a request to it.
+            recognizer.gives_partials = False
+        return follow(audio, recognizer, self._settings.max_turn_seconds)
+
+    def live_recognizer(self) -> LiveRecognizer:
+        def free_windows() -> int:
+            return self._batch_room() - max(self.running, jobs_in_process())
+
+        recognizer = LiveRecognizer(self.transcribe, free_windows, self._count)
+        recognizer.gives_partials = self._settings.partial_transcripts
+        return recognizer
 
     def _count(self, transcript: Transcript) -> None:
         self._metrics.used("transcribe", _seconds_read(transcript))
