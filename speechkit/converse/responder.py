@@ -55,9 +55,7 @@ class Responder:
     async def run(
         self, chat: ChatModel, messages: Sequence[ChatMessage], speech: SpeechOptions | None
     ) -> None:
-        self._after = next(reversed(self._history.items), None)
-        reply = self._text_of(self._traced(chat.reply(messages, self.response.options.chat)))
-        await self._give(reply, speech)
+        await self._give(self._reply(chat, messages), speech)
         end = self.response.end
         if self._message is None and end and not end.calls:
             # A model may rightly have nothing to add to a tool's result.
@@ -70,7 +68,6 @@ class Responder:
         async def whole() -> AsyncGenerator[str, None]:
             yield text
 
-        self._after = next(reversed(self._history.items), None)
         await self._give(whole(), speech)
         if speech is not None and not (self._message and self._message.audio_seconds):
             # A text may be only an emoji, and clients take a response with no audio for a failure.
@@ -106,38 +103,31 @@ class Responder:
         self.trace.span.set(status=response.status)
         self.trace.release()
 
-    async def _traced(
-        self, reply: AsyncGenerator[str | ChatEnd, None]
-    ) -> AsyncGenerator[str | ChatEnd, None]:
+    async def _reply(
+        self, chat: ChatModel, messages: Sequence[ChatMessage]
+    ) -> AsyncGenerator[str, None]:
+        written = 0
         with span("chat", self.trace.span, "CLIENT") as traced:
-            async with aclosing(reply):
+            async with aclosing(chat.reply(messages, self.response.options.chat)) as reply:
                 async for piece in reply:
                     self.trace.reach("first_token")
                     if isinstance(piece, ChatEnd):
                         traced.set(prompt_tokens=piece.prompt_tokens, tokens=piece.generated_tokens)
-                    yield piece
-
-    async def _text_of(
-        self, reply: AsyncGenerator[str | ChatEnd, None]
-    ) -> AsyncGenerator[str, None]:
-        written = 0
-        async with aclosing(reply):
-            async for piece in reply:
-                if isinstance(piece, ChatEnd):
-                    self.response.end = piece
-                    continue
-                piece = piece if written else piece.lstrip()
-                if (written := written + len(piece)) > self._max_characters:
-                    self.response.warnings.append(
-                        f"The reply was cut at {self._max_characters:,} characters "
-                        "(SPEECHKIT_MAX_TEXT_CHARACTERS)."
-                    )
-                    self.response.end = ChatEnd(finish_reason="length")
-                    return
-                if piece:
-                    yield piece
+                        self.response.end = piece
+                        continue
+                    piece = piece if written else piece.lstrip()
+                    if (written := written + len(piece)) > self._max_characters:
+                        self.response.warnings.append(
+                            f"The reply was cut at {self._max_characters:,} characters "
+                            "(SPEECHKIT_MAX_TEXT_CHARACTERS)."
+                        )
+                        self.response.end = ChatEnd(finish_reason="length")
+                        return
+                    if piece:
+                        yield piece
 
     async def _give(self, reply: AsyncGenerator[str, None], speech: SpeechOptions | None) -> None:
+        self._after = next(reversed(self._history.items), None)
         await (self._write(reply) if speech is None else self._speak(reply, speech))
 
     async def _write(self, reply: AsyncGenerator[str, None]) -> None:
