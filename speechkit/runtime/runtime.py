@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -49,20 +48,11 @@ logger = logging.getLogger(__name__)
 WARM_UP_TOKENS = 35
 
 
-@dataclass(frozen=True)
-class SpeechCapacity:
-    """What the default speech model can carry. All are 0 until it has loaded."""
-
-    parallel_parts: int = 0
-    max_streams: int = 0
-    real_time_streams: int = 0
-
-
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = check_engines(settings)
         self.catalog = Catalog(settings)
-        self.metrics = TaskMetrics(lambda: self.capacity.real_time_streams)
+        self.metrics = TaskMetrics(self._real_time_streams)
         self.transcription = TranscriptionTask(settings, self.lease, self.metrics, self._batch_room)
         self.enroller = Enroller(settings, self.lease)
         self.library = VoiceLibrary(settings, self.enroller)
@@ -78,12 +68,6 @@ class Runtime:
     def is_ready(self) -> bool:
         engines = map(self.catalog.default_engine, TASKS)
         return self._is_warm and not any(engine.is_dead for engine in engines)
-
-    @property
-    def capacity(self) -> SpeechCapacity:
-        if (model := self.catalog.loaded_synthesizer) is None:
-            return SpeechCapacity()
-        return SpeechCapacity(model.parallel_parts, model.max_streams, model.real_time_streams)
 
     @property
     def can_clone(self) -> bool:
@@ -188,6 +172,10 @@ class Runtime:
             transcriber = await load_transcriber(models, self.settings, plain)
             await transcriber.transcribe(silence, plain)  # This stops at the VAD.
             await transcriber.recognizer.recognize(silence, plain, Priority())
+
+    def _real_time_streams(self) -> int:
+        model = self.catalog.loaded_synthesizer
+        return model.real_time_streams if model else 0
 
     def _batch_room(self) -> int:
         recognizer = self.catalog.loaded_recognizer

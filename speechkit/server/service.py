@@ -53,13 +53,14 @@ class Service:
     @property
     def capacity(self) -> int:
         """The most requests that may be running or waiting."""
-        model = self.kit.runtime.capacity
-        by_model = max(REQUESTS_PER_PART * model.parallel_parts, model.max_streams)
+        model = self.kit.runtime.catalog.loaded_synthesizer
+        by_model = max(REQUESTS_PER_PART * model.parallel_parts, model.max_streams) if model else 0
         return self.settings.max_requests or max(LEAST_CAPACITY, by_model)
 
     def _conversations(self) -> int:
-        model = self.kit.runtime.capacity
-        by_model = max(CONVERSATIONS_PER_PART * model.parallel_parts, model.real_time_streams)
+        by_model = 0
+        if model := self.kit.runtime.catalog.loaded_synthesizer:
+            by_model = max(CONVERSATIONS_PER_PART * model.parallel_parts, model.real_time_streams)
         return self.settings.max_conversations or max(LEAST_CONVERSATIONS, by_model)
 
     @property
