@@ -88,11 +88,8 @@ class Catalog:
     async def entries(self, task: Task) -> list[ModelEntry]:
         """The default, even if it is off, then the listed models, and then the hidden ones."""
         if task not in self._entries:
-            self._entries[task] = await asyncio.to_thread(self.configured.entries, task)
+            self._entries.setdefault(task, await asyncio.to_thread(self.configured.entries, task))
         return self._entries[task]
-
-    async def default(self, task: Task) -> ModelEntry:
-        return (await self.entries(task))[0]
 
     async def speech_models(self, with_hidden: bool = False) -> list[ModelEntry]:
         """A default that is off is among them only if it is alone, so that using it says why."""

@@ -76,19 +76,16 @@ class ConfiguredModels:
         }
         self._specs: dict[tuple[str, str | None], EngineSpec] = {}
         self._listed: list[ModelEntry] | None = None
-        self._entries: dict[Task, list[ModelEntry]] = {}
 
     def entries(self, task: Task) -> list[ModelEntry]:
         """The default, the listed ones and the hidden ones. Only adapters' weights are fetched."""
         with self._lock:
-            if task not in self._entries:
-                name = registry.model_name(task, self._settings)
-                self._entries[task] = [
-                    ModelEntry(name, name, self.defaults[task], is_default=True),
-                    *(entry for entry in self.listed() if entry.spec.task == task),
-                    *self._hidden(task),
-                ]
-            return self._entries[task]
+            name = registry.model_name(task, self._settings)
+            return [
+                ModelEntry(name, name, self.defaults[task], is_default=True),
+                *(entry for entry in self.listed() if entry.spec.task == task),
+                *self._hidden(task),
+            ]
 
     def listed(self) -> list[ModelEntry]:
         """The entries of SPEECHKIT_MODELS."""
