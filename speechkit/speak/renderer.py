@@ -21,10 +21,9 @@ from speechkit.core.protocols import PartSpeaker, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
 from speechkit.speak.journal import Journal
-from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader, run_by_size
 from speechkit.speak.result import SpeechReport, SpokenPart
-from speechkit.speak.scheduler import Part, Passage, Scheduled, Scheduler, VoicePick
+from speechkit.speak.scheduler import Part, Passage, Playback, Scheduled, Scheduler, VoicePick
 from speechkit.speak.script import Mark, PartMark, Pause, Say, Script
 from speechkit.speak.timing import Spelling, place_captions, typed_sentences
 from speechkit.speak.verify.takes import Verifier

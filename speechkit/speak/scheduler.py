@@ -1,7 +1,8 @@
 """Generates a script's parts side by side as they arrive, and hands their audio over in order."""
 
+import time
 from collections import deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -12,10 +13,9 @@ from speechkit.core.option_values import ClonedVoice
 from speechkit.core.options import SpeechOptions
 from speechkit.core.priority import LIVE, NEXT, PlaybackState, Priority
 from speechkit.core.protocols import PartSpeaker
-from speechkit.core.speech import OUTPUT_RATE, PartResult, Samples
+from speechkit.core.speech import OUTPUT_RATE, START_BUFFER_SECONDS, PartResult, Samples
 from speechkit.core.tasks import Signal, Tasks
 from speechkit.core.tracing import Span, span
-from speechkit.speak.playback import Playback
 from speechkit.speak.script import Mark, Pause
 from speechkit.speak.timing import Spelling
 from speechkit.text.length import is_speakable
@@ -60,6 +60,33 @@ class Part:
 
 
 Scheduled: TypeAlias = Passage | Pause | Mark
+
+
+class Playback:
+    """What a live stream's player has left to play, which decides how urgent its parts are."""
+
+    def __init__(self, state: PlaybackState, on_first_underrun: Callable[[], None]) -> None:
+        self.state = state
+        self._on_underrun: Callable[[], None] | None = on_first_underrun
+        self._runs_dry_at = 0.0
+
+    def give(self, seconds: float, is_speech: bool) -> None:
+        now = time.monotonic()
+        if now > self._runs_dry_at:
+            if self.state is PlaybackState.PLAYING and self._on_underrun is not None:
+                self._on_underrun()
+                self._on_underrun = None
+            self._runs_dry_at = now + START_BUFFER_SECONDS
+        self._runs_dry_at += seconds
+        if is_speech:
+            self.state = PlaybackState.PLAYING
+        elif self.state is PlaybackState.NEW:  # It is too late to refuse, but it has no slot yet.
+            self.state = PlaybackState.WAITING
+
+    def excuse_gap(self) -> None:
+        """After a wait for the caller's text or for its reading, silence is not an underrun."""
+        if self.state is PlaybackState.PLAYING and time.monotonic() > self._runs_dry_at:
+            self.state = PlaybackState.WAITING
 
 
 class Scheduler:

@@ -19,10 +19,10 @@ from speechkit.formats.lexicons import read_lexicon
 from speechkit.speak.allowance import Allowance
 from speechkit.speak.journal import Journal
 from speechkit.speak.mode import BY_PARTS, WHOLE, SpeakMode
-from speechkit.speak.playback import Playback
 from speechkit.speak.reader import Reading, ScriptReader
 from speechkit.speak.renderer import ScriptRenderer
 from speechkit.speak.result import Speech, SpeechReport, SpokenPart
+from speechkit.speak.scheduler import Playback
 from speechkit.speak.script import Mark, Say, Script
 from speechkit.speak.voicing import Voicing, worded
 from speechkit.text.spoken.lexicon import Lexicon
