@@ -9,7 +9,7 @@ from speechkit import SpeechKit
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.transcript import Segment, Word
 from speechkit.speak.timing import typed_sentences
-from speechkit.speak.verify.rewording import as_spoken
+from speechkit.speak.verify.mismatch import as_spoken
 from speechkit.text.spoken.normalizer import Normalizer
 from tests.helpers import REFERENCE, prose
 from tests.models import handler_of

@@ -7,8 +7,7 @@ from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.thresholds import VerifyThresholds
 from speechkit.core.transcript import Transcript
 from speechkit.speak.verify.flaws import find_dropout, find_loop, is_sounding, pauses
-from speechkit.speak.verify.mismatch import Misreading, compare
-from speechkit.speak.verify.rewording import as_spoken
+from speechkit.speak.verify.mismatch import Misreading, as_spoken, compare
 from speechkit.text import length
 from speechkit.text.length import EMOTION_TAG, is_speakable, spoken_length
 

@@ -8,10 +8,17 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from speechkit.core.thresholds import VerifyThresholds
+from speechkit.text.languages import language_code
 from speechkit.text.length import spoken_length
 from speechkit.text.scoring import comparable_words
+from speechkit.text.spoken.normalizer import Hint, Normalizer
+from speechkit.text.spoken.wording import Wording
 
 _FIGURE = regex.compile(r"\d++(?:[-:.,/ ]\d++)*+")
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_DIGIT = rf"\b(?P<digit>{'|'.join(_DIGITS)})\b"
+_RUN_OF_DIGITS = regex.compile(rf"{_DIGIT}(?:,? {_DIGIT})++")
+_HEARD_FIGURE = regex.compile(r"(?<![\p{Sc}\d.,])\d++(?:(?:[\-.,]| |, )\d++)*+")
 _SHORT_FORM = regex.compile(r"[b-df-hj-np-tv-xz]{1,4}")
 
 
@@ -31,6 +38,24 @@ class Mismatch:
     score: float
     """The share of the text's letters that were heard right, less any that were added."""
     misreadings: tuple[Misreading, ...]
+
+
+def as_spoken(heard: str, language: str | None, text: str) -> Wording:
+    """The transcript in words, since recognizers write "$5M" for three of them.
+
+    Digits that the voice's `text` has one by one are read so.
+    """
+    runs = [
+        "".join(str(_DIGITS.index(word)) for word in run.captures("digit"))
+        for run in _RUN_OF_DIGITS.finditer(text)
+    ]
+    hints = [
+        Hint(*figure.span(), kind="digits")
+        for figure in _HEARD_FIGURE.finditer(heard)
+        if (digits := regex.sub(r"\D", "", figure[0])) in runs
+        or (len(digits) > 2 and any(digits in run for run in runs))
+    ]
+    return Normalizer()(heard, language_code(language or "en"), hints=hints)
 
 
 def compare(

@@ -16,10 +16,10 @@ from speechkit.core.protocols import Synthesizer
 from speechkit.core.speech import Check, PartResult, Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Segment, Transcript
 from speechkit.speak.align import by_pauses, by_words
+from speechkit.speak.timing import typed_words
 from speechkit.speak.verify.flaws import is_sounding, pauses
 from speechkit.speak.verify.judge import check_speech, compare_words
-from speechkit.speak.verify.mismatch import compare
-from speechkit.speak.verify.rewording import words_as_spoken
+from speechkit.speak.verify.mismatch import as_spoken, compare
 from speechkit.text.languages import language_code, language_name, written_language
 from speechkit.text.length import EMOTION_TAG, is_speakable
 from speechkit.text.spoken.language import FEW_WORDS
@@ -195,11 +195,12 @@ def _rank(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
 
 def _captions(text: str, take: _Take) -> list[Segment]:
     heard, quiet = take.heard, pauses(is_sounding(take.audio))
-    if isinstance(heard, Transcript) and (
-        timed := by_words(text, words_as_spoken(heard, text), heard.language, quiet)
-        or by_words(text, heard.words, heard.language, quiet)
-    ):
-        return timed
+    if isinstance(heard, Transcript):
+        wording = as_spoken("".join(word.text for word in heard.words), heard.language, text)
+        reworded = typed_words(wording.reversed(), heard.words) if wording.changes else heard.words
+        for words in (reworded, heard.words):
+            if timed := by_words(text, words, heard.language, quiet):
+                return timed
     return by_pauses(text, quiet, len(take.audio) / RECOGNITION_RATE)
 
 
