@@ -92,10 +92,6 @@ class Journal:
     def has_parts(self) -> bool:
         return any(self.folder.glob(f"{_KEY}*{_KEPT}"))
 
-    def wrap(self, speaker: PartSpeaker, model: str, facts: object) -> PartSpeaker:
-        """`facts` are whatever else decides what `speaker` gives."""
-        return _JournaledSpeaker(self, speaker, model, facts, speaker.sample_rate)
-
     def drop_faulty(self) -> None:
         """Delete this run's faulty parts, so that the next run tries them again."""
         _drop(self._used[name] for name in self._faulty)
@@ -158,11 +154,12 @@ class Journal:
 
 
 @dataclass
-class _JournaledSpeaker:
+class JournaledSpeaker:
     journal: Journal
     speaker: PartSpeaker
     model: str
     facts: object
+    """Whatever else decides what `speaker` gives."""
     sample_rate: int
 
     async def synthesize(

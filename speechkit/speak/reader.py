@@ -68,11 +68,7 @@ class ScriptReader:
         self._asked_lexicon = (Respellings(), Lexicon())
         self.clean = partial(as_clean_text, field="text", settings=settings)
         self._count_words = partial(allowance.spend_characters, setting=limit)
-        self._normalizer = Normalizer(settings.date_order, self._count_words)
-
-    @property
-    def latest_language(self) -> str | None:
-        return self._normalizer.latest_language
+        self.normalizer = Normalizer(settings.date_order, self._count_words)
 
     async def entries(self, script: Script) -> AsyncGenerator[Reading | Pause | Mark, None]:
         async with aclosing(script):
@@ -103,7 +99,7 @@ class ScriptReader:
             self._asked_lexicon = entries, lexicon
         size = len(say.text) + sum(len(hint.alias or "") for hint in say.hints)
         wording = await run_by_size(size, partial(self._word, say, voice_language, own_letters))
-        self._report.warnings.add(*self._normalizer.warnings)
+        self._report.warnings.add(*self.normalizer.warnings)
         return wording
 
     def _paced(self, given: Say, entries: list[Say | Pause]) -> list[Say | Pause]:
@@ -134,7 +130,7 @@ class ScriptReader:
             text = without_colours(say.text).removeprefix("\ufeff")
             blocks = markdown_blocks(text, max_elements=max_elements)
             if len(blocks) > 1:  # Its first heading may show nothing.
-                self._normalizer.expect(text[:OPENING_CHARACTERS])
+                self.normalizer.expect(text[:OPENING_CHARACTERS])
             if says := from_blocks(blocks, say.options):
                 return [*says], []
             if blocks:  # Only punctuation or signs, of which a voice may make something.
@@ -151,7 +147,7 @@ class ScriptReader:
         if not (options.normalize or options.lexicon or say.hints or may_change_letters):
             return Wording(typed=text, spoken=text)
         asked = self._asked_lexicon[1]
-        wording = self._normalizer(
+        wording = self.normalizer(
             text,
             language_code(options.language or ""),
             None if options.translate_to else voice_language,

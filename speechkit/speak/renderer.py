@@ -20,7 +20,7 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import PartSpeaker, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech import NEVER_SPLIT_BELOW, OUTPUT_RATE, PartResult, Samples
-from speechkit.speak.journal import Journal
+from speechkit.speak.journal import Journal, JournaledSpeaker
 from speechkit.speak.reader import Reading, ScriptReader, run_by_size
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.scheduler import Part, Passage, Playback, Scheduled, Scheduler, VoicePick
@@ -184,10 +184,11 @@ class ScriptRenderer:
         speaker: PartSpeaker = synthesizer
         around = None
         if options.verify or options.timestamps:
-            tries, around = self._settings.max_verify_tries, self._reader.latest_language
+            tries, around = self._settings.max_verify_tries, self._reader.normalizer.latest_language
             speaker = Verifier(synthesizer, self._transcriber, tries, around)
         if self._journal is not None:
-            speaker = self._journal.wrap(speaker, model, (synthesizer.fingerprint, around))
+            facts = (synthesizer.fingerprint, around)
+            speaker = JournaledSpeaker(self._journal, speaker, model, facts, speaker.sample_rate)
         return speaker if options.loudness is None else Leveller(speaker, options.loudness)
 
     async def _transcriber(self, language: str | None) -> Transcriber:
