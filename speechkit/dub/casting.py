@@ -1,7 +1,7 @@
 """Gives each speaker a voice."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -136,11 +136,9 @@ class Casting:
 
 def by_speaking_time(lines: Sequence[Line]) -> list[str | None]:
     """The speakers, with those who speak most first."""
-    seconds: dict[str | None, float] = {}
+    seconds: dict[str | None, float] = defaultdict(float)
     for line in lines:
-        seconds[line.speaker] = (
-            seconds.get(line.speaker, 0) + line.original_end - line.original_start
-        )
+        seconds[line.speaker] += line.original_end - line.original_start
     return sorted(seconds, key=lambda speaker: -seconds[speaker])
 
 

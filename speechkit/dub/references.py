@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate
 from math import inf
 
 import numpy as np
@@ -77,12 +77,10 @@ def _continues(stretch: SoloSpeech, line: Line) -> bool:
 
 def first_of_each(stretches: Sequence[SoloSpeech]) -> list[SoloSpeech]:
     """The first few stretches of each speaker, which are enough to know how they sound."""
-    by_speaker = groupby(sorted(stretches, key=_speaker), _speaker)
-    return sorted((s for _, own in by_speaker for s in [*own][:KEPT]), key=lambda s: s.start)
-
-
-def _speaker(stretch: SoloSpeech) -> str:
-    return stretch.line.speaker or ""
+    by_speaker: dict[str | None, list[SoloSpeech]] = {}
+    for stretch in stretches:
+        by_speaker.setdefault(stretch.line.speaker, []).append(stretch)
+    return sorted((s for own in by_speaker.values() for s in own[:KEPT]), key=lambda s: s.start)
 
 
 def read_references(
