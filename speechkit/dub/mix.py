@@ -116,7 +116,7 @@ class Mix:
         now = self.seconds
         self._lowered = deque(span for span in self._lowered if span[1] + REACH_SECONDS > now)
         if not (self._keeps_original and self._lowered):
-            return np.full(count, self._keeps_original, np.float32)
+            return np.full(count, 1 if self._keeps_original else 0, np.float32)
         times = now + np.arange(count) / self._rate
         distance = np.full(count, inf)
         for start, end in self._lowered:

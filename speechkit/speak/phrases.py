@@ -71,7 +71,7 @@ class PhraseCutter:
     def _first_phrase(self, text: str, expected: str) -> str:
         early = self._early_characters
         is_opening = self._given < (1 if early is None else OPENING_CHARACTERS)
-        probe = text + expected * (len(text) == len(self._text))
+        probe = text + expected if len(text) == len(self._text) else text
         ends = {found.end() for each in (SENTENCE, LINE) for found in each.finditer(probe)}
         clauses = {found.end() for found in CLAUSE.finditer(probe)} if is_opening else set()
         for end in sorted(ends | clauses):
