@@ -37,6 +37,7 @@ class _Take:
     """The same samples at RECOGNITION_RATE."""
     heard: Transcript | str
     """Its transcript, or else why its words cannot be judged."""
+    check: Check | None = None
 
 
 class Verifier:
@@ -60,7 +61,7 @@ class Verifier:
     async def synthesize(
         self, text: str, options: SpeechOptions, priority: Priority
     ) -> AsyncGenerator[Samples | PartResult, None]:
-        takes: list[tuple[Check | None, _Take]] = []
+        takes: list[_Take] = []
         for attempt in range(self._max_tries if options.verify else 1):
             chunks = [np.zeros(0, np.float32)]
             varied = replace(options, sampling=_varied(options.sampling, attempt))
@@ -73,20 +74,17 @@ class Verifier:
                     if not options.verify:  # No take will be thrown away, so it need not wait.
                         yield item
             take = await self._transcribed(text, np.concatenate(chunks), result, options)
-            check = (
-                await asyncio.to_thread(self._check, text, take, options)
-                if options.verify
-                else None
-            )
-            takes.append((check, take))
-            if check is None or not check.faults:
+            if options.verify:
+                take = await asyncio.to_thread(self._checked, text, take, options)
+            takes.append(take)
+            if take.check is None or not take.check.faults:
                 break
             if isinstance(take.heard, Transcript):
                 # Or babble that sounds like another language would escape the check of its words.
                 options = replace(options, language=take.heard.language or options.language)
-        check, take = max(takes, key=lambda each: _rank(*each))
+        take = max(takes, key=_rank)
         unchecked = take.heard if isinstance(take.heard, str) else None
-        if check is not None:
+        if (check := take.check) is not None:
             check = replace(check, tries=len(takes))
             if options.speed != 1 and isinstance(take.heard, Transcript):
                 own = replace(options, language=take.heard.language or options.language)
@@ -102,10 +100,11 @@ class Verifier:
             warnings=(*take.result.warnings, *notes),
         )
 
-    def _check(self, text: str, take: _Take, options: SpeechOptions) -> Check:
+    def _checked(self, text: str, take: _Take, options: SpeechOptions) -> _Take:
         heard = take.heard if isinstance(take.heard, Transcript) else None
         is_translated = options.translate_to is not None
-        return check_speech(text, take.audio, take.result, heard, is_translated, self._limits)
+        check = check_speech(text, take.audio, take.result, heard, is_translated, self._limits)
+        return replace(take, check=check)
 
     async def _at_speed(
         self, text: str, take: _Take, check: Check, options: SpeechOptions
@@ -186,8 +185,8 @@ def _varied(sampling: SamplingOptions, attempt: int) -> SamplingOptions:
     )
 
 
-def _rank(check: Check | None, take: _Take) -> tuple[bool, bool, bool, float]:
-    if check is None:
+def _rank(take: _Take) -> tuple[bool, bool, bool, float]:
+    if (check := take.check) is None:
         return True, True, True, 1.0
     score = -len(check.faults) if check.score is None else check.score
     return not check.faults, len(take.samples) > 0, check.method == "words", score
