@@ -120,15 +120,11 @@ class Runtime:
             abilities = await self.transcription.abilities(TranscribeOptions())
             return dub_languages(await models.voices(None), abilities, self.settings)
 
-    async def read_at_times(
+    def read_at_times(
         self, dub: Dub, options: SpeechOptions, report: SpeechReport, journal: Journal | None
     ) -> AsyncGenerator[Samples, None]:
         """Speak the lines of `dub` at their times."""
-        with self.lease() as models:
-            speech = read_at_times(dub, options, models, self.speech, report, journal)
-            async with aclosing(speech):
-                async for samples in speech:
-                    yield samples
+        return read_at_times(dub, options, self.lease, self.speech, report, journal)
 
     def conversation(self, observer: Observer) -> Conversation:
         recognizer, chat = self.transcription.live_recognizer(), self._chat_client()
