@@ -38,7 +38,7 @@ TIMED_MODULES = (
     "scripts.benchmarks.simulated",
     "speechkit.models.orpheus.generation",
     "speechkit.models.orpheus.step_timer",
-    "speechkit.speak.playback",
+    "speechkit.speak.scheduler",
 )
 
 
