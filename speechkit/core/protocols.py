@@ -129,14 +129,18 @@ class EncodedWindow(Protocol):
 
 
 @runtime_checkable
-class LanguageDetector(Protocol):
+class LanguageDetector(Recognizer, Protocol):
     """A recognizer that can tell a language without writing the words."""
 
-    @property
-    def detects_languages(self) -> bool:
-        """Whether the checkpoint has several languages to tell apart."""
+    detects_languages: bool
+    """Whether the checkpoint has several languages to tell apart."""
 
     def encode(self, samples: Samples, priority: Priority) -> EncodedWindow: ...
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
+    ) -> Recognition:
+        return await self.encode(samples, priority).recognize(options)
 
 
 class SpeakerEncoder(Engine, Protocol):

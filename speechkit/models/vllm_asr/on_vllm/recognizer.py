@@ -13,7 +13,7 @@ from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import Recognizer
+from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
@@ -37,7 +37,7 @@ LIKELIEST_LANGUAGES = 20
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 
-class VllmRecognizer(Recognizer):
+class VllmRecognizer(LanguageDetector):
     def __init__(
         self,
         model: Model,
@@ -69,6 +69,7 @@ class VllmRecognizer(Recognizer):
             self.model.model_class.supports_explicit_language_detection
         )
         prompts = self.model.prompts
+        self.detects_languages = self._has_detection_prompt or prompts.names_language
 
         def prompt_tokens(seconds: int) -> int:
             silence = np.zeros(seconds * prompts.rate, np.float32)
@@ -79,19 +80,10 @@ class VllmRecognizer(Recognizer):
         name = f"{family_name(config.architecture)} on vLLM"
         self.abilities = self.model.abilities(name, window, card_languages)
 
-    @property
-    def detects_languages(self) -> bool:
-        return self._has_detection_prompt or self.model.prompts.names_language
-
     def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
         detect = partial(self._detect, priority=priority.value)
         write = partial(self._write, samples, priority=priority.value)
         return UncachedWindow(samples, detect, write)
-
-    async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: Priority
-    ) -> Recognition:
-        return await self.encode(samples, priority).recognize(options)
 
     @property
     def is_dead(self) -> bool:

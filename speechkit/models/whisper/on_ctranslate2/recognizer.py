@@ -14,7 +14,7 @@ from speechkit.audio.mel import HOP
 from speechkit.core.batcher import Batcher
 from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import Recognizer
+from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import (
     RECOGNITION_RATE,
@@ -79,7 +79,7 @@ class _CTranslate2Window:
         return await with_keywords(write, options, self.model.vocabulary)
 
 
-class CTranslate2Whisper(Recognizer):
+class CTranslate2Whisper(LanguageDetector):
     parallel_windows = 2 * WORKERS * BATCH_WINDOWS
 
     def __init__(self, checkpoint: Checkpoint, short_languages: tuple[str, ...]) -> None:
@@ -102,11 +102,6 @@ class CTranslate2Whisper(Recognizer):
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)
         return _CTranslate2Window(self, encodings, priority, are_local)
-
-    async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: Priority
-    ) -> Recognition:
-        return await self.encode(samples, priority).recognize(options)
 
     def close(self) -> None:
         self._batches.close()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import Recognizer
+from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition, Segment
@@ -107,7 +107,7 @@ def _agree(part_probs: Sequence[LanguageProbs]) -> bool:
     return any(all(each.get(code, 0) > 0.5 for each in part_probs) for code in part_probs[0])
 
 
-class VllmWhisper(Recognizer):
+class VllmWhisper(LanguageDetector):
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -127,6 +127,7 @@ class VllmWhisper(Recognizer):
         }
         self._adapter: str | None = None
         self.abilities = self._abilities[None]
+        self.detects_languages = checkpoint.detects_languages
         self.parallel_windows = 8 if gpu_share is None else 32
         self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
         self.checkpoint = checkpoint
@@ -164,11 +165,8 @@ class VllmWhisper(Recognizer):
         view = copy.copy(self)
         view._adapter, view.checkpoint = name, self._checkpoints[name]
         view.abilities = self._abilities[name]
+        view.detects_languages = view.checkpoint.detects_languages
         return view
-
-    @property
-    def detects_languages(self) -> bool:
-        return self.checkpoint.detects_languages
 
     @property
     def short_languages(self) -> tuple[str, ...]:
@@ -176,11 +174,6 @@ class VllmWhisper(Recognizer):
 
     def encode(self, samples: Samples, priority: Priority) -> _VllmWindow:
         return _VllmWindow(self, samples, priority)
-
-    async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: Priority
-    ) -> Recognition:
-        return await self.encode(samples, priority).recognize(options)
 
     async def decode(
         self, samples: Samples, features: WindowFeatures, options: TranscribeOptions, priority: int
