@@ -18,6 +18,8 @@ from speechkit.core.tracing import current_span, is_tracing
 from speechkit.models.vllm import parent_watch
 
 CPU_CACHE_GIB = 2
+MOST_LOGPROBS = 20
+"""vLLM's limit on logprobs. The languages that it leaves out are too unlikely to matter."""
 
 ENVIRONMENT_DEFAULTS = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -150,6 +152,14 @@ class EmbeddedEngine:
                     completion.prompt_logprobs = output.prompt_logprobs
                     yield completion
 
+    async def complete(self, prompt: Any, priority: int, lora: Any, **sampling: Any) -> Any:
+        """The whole completion with its logprobs. It is greedy unless `sampling` says otherwise."""
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        sampling = {"temperature": 0.0, "logprobs": 0, **sampling}
+        params = SamplingParams(**sampling, output_kind=RequestOutputKind.FINAL_ONLY)
+        return [output async for output in self.generate(prompt, params, priority, lora)][-1]
+
     @contextmanager
     def _running(self) -> Iterator[None]:
         if self.llm is None:
@@ -170,6 +180,19 @@ class EmbeddedEngine:
                 reader.get_loop().call_soon_threadsafe(reader.cancel)
             llm.shutdown()
             llm.shutdown = lambda *_: None  # Its finalizer would try again, as Python unloads.
+
+
+class EngineOwner:
+    """A model that lives and dies with its engine."""
+
+    engine: EmbeddedEngine
+
+    @property
+    def is_dead(self) -> bool:
+        return self.engine.is_dead
+
+    def close(self) -> None:
+        self.engine.close()
 
 
 def _trace_requests(llm: Any) -> None:

@@ -1,10 +1,10 @@
 """The language that a model names before its words, as in `language English<asr_text>`."""
 
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from speechkit.core.transcript import LanguageProbs, TokenLogprob
+from speechkit.models.vllm.logprobs import language_shares
 
 HEADER = re.compile(r"\s*language +([^<,\n]+)")
 HEADER_TOKENS = 6
@@ -27,17 +27,9 @@ def header_probs(
     for token, others in zip(written, choices, strict=True):
         if _name(before + token.data):
             codes = (chosen if t == token else _code(_name(before + t.data), names) for t in others)
-            return shares((c, t.logprob) for c, t in zip(codes, others, strict=True) if c)
+            return language_shares((c, t.logprob) for c, t in zip(codes, others, strict=True) if c)
         before += token.data
     return {}
-
-
-def shares(logprobs: Iterable[tuple[str, float]]) -> LanguageProbs:
-    """Returns each language's share of the total probability."""
-    odds: dict[str, float] = {}
-    for code, logprob in logprobs:
-        odds[code] = odds.get(code, 0) + math.exp(logprob)
-    return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
 
 
 def likeliest(probs: LanguageProbs) -> str | None:

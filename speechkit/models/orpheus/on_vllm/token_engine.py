@@ -11,7 +11,12 @@ from speechkit.core.options import Sampling
 from speechkit.core.priority import NEXT
 from speechkit.core.settings import Settings
 from speechkit.models.lora.adapter import Adapter
-from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
+from speechkit.models.vllm.engine import (
+    EmbeddedEngine,
+    EngineOwner,
+    device_arguments,
+    prepare_environment,
+)
 from speechkit.models.vllm.lora import LoraRequests
 
 GRAPH_STEP = 16
@@ -20,7 +25,7 @@ LARGEST_DEFAULT_GRAPH = 512
 """Unless told otherwise, vLLM records no CUDA graph for a larger batch."""
 
 
-class VllmTokenEngine:
+class VllmTokenEngine(EngineOwner):
     def __init__(
         self,
         folder: Path,
@@ -85,10 +90,3 @@ class VllmTokenEngine:
         """How many tokens the cache holds, as vLLM sized it."""
         cache = self.engine.llm.vllm_config.cache_config
         return int(cache.num_gpu_blocks * cache.block_size)
-
-    @property
-    def is_dead(self) -> bool:
-        return self.engine.is_dead
-
-    def close(self) -> None:
-        self.engine.close()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,10 +16,10 @@ from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
-from speechkit.models.vllm.beam_search import beam_search
-from speechkit.models.vllm.engine import EmbeddedEngine
+from speechkit.models.vllm.engine import MOST_LOGPROBS, EmbeddedEngine, EngineOwner
+from speechkit.models.vllm.logprobs import beam_search, language_shares
 from speechkit.models.vllm_asr.architectures import family_name
-from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
+from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
 from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
@@ -32,12 +31,10 @@ MOST_TOKENS_PER_SECOND = 60
 """This cap ends a loop early, yet fits fast speech at three tokens a letter."""
 SHORTEST_SECONDS = 0.5
 """Some encoders make no token of a shorter sound, and fail."""
-LIKELIEST_LANGUAGES = 20
-"""The number of languages that are scored, which is vLLM's limit on logprobs."""
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 
-class VllmRecognizer(LanguageDetector):
+class VllmRecognizer(EngineOwner, LanguageDetector):
     def __init__(
         self,
         model: Model,
@@ -48,8 +45,9 @@ class VllmRecognizer(LanguageDetector):
         self.parallel_windows = 8 if gpu_share is None else 32
         self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
         arguments = engine_arguments(model, gpu_share, 2 * self.parallel_windows, extra)
-        self._lora = audio_adapter(arguments)
+        lora = audio_adapter(arguments)
         self.engine = EmbeddedEngine(arguments, {})
+        self._complete = partial(self.engine.complete, lora=lora)
         try:
             self._describe(card_languages)
         except Exception as error:
@@ -84,13 +82,6 @@ class VllmRecognizer(LanguageDetector):
         detect = partial(self._detect, priority=priority.value)
         write = partial(self._write, samples, priority=priority.value)
         return UncachedWindow(samples, detect, write)
-
-    @property
-    def is_dead(self) -> bool:
-        return self.engine.is_dead
-
-    def close(self) -> None:
-        self.engine.close()
 
     async def _write(
         self, samples: Samples, options: TranscribeOptions, priority: int
@@ -137,16 +128,16 @@ class VllmRecognizer(LanguageDetector):
         if not self._has_detection_prompt:
             prompt = await self._render(samples, partial(prompts.build, fields=PromptFields(None)))
             header = await self._complete(
-                prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
+                prompt, priority, max_tokens=HEADER_TOKENS, logprobs=MOST_LOGPROBS
             )
             return self.model.language_probs(header)
         tokenizer, build = self.model.tokens.tokenizer, model_class.get_language_detection_prompt
         prompt = await self._render(samples, lambda audio: build(audio, prompts.config))
         allowed = model_class.get_language_token_ids(tokenizer)
         step = await self._complete(
-            prompt, priority, max_tokens=1, allowed_token_ids=allowed, logprobs=LIKELIEST_LANGUAGES
+            prompt, priority, max_tokens=1, allowed_token_ids=allowed, logprobs=MOST_LOGPROBS
         )
-        return shares(
+        return language_shares(
             (model_class.parse_language_detection_output([token], tokenizer), choice.logprob)
             for token, choice in step.logprobs[0].items()
             if token in (allowed or step.token_ids)
@@ -163,25 +154,15 @@ class VllmRecognizer(LanguageDetector):
         from vllm.logprobs import Logprob
         from vllm.outputs import CompletionOutput
 
-        async def step(tokens: tuple[int, ...]) -> Any:
-            longer = _continued(prompt, tokens)
-            return await self._complete(longer, priority, max_tokens=1, logprobs=width)
+        async def complete(written: Sequence[int], **sampling: Any) -> Any:
+            return await self._complete(_continued(prompt, written), priority, **sampling)
 
-        found = await beam_search(step, cap, width, self._ends)
-        best = max(found, key=lambda beam: beam.average(length_penalty))
+        best = await beam_search(complete, cap, width, length_penalty, self._ends)
         words = [token for token in best.tokens if token not in self._ends]
         text = self.model.tokens.tokenizer.decode(words, skip_special_tokens=True)
         steps = [{t: Logprob(p)} for t, p in zip(best.tokens, best.logprobs, strict=True)]
         ending = "stop" if best.tokens[-1] in self._ends else "length"
         return CompletionOutput(0, text, best.tokens, best.logprob, steps, finish_reason=ending)
-
-    async def _complete(self, prompt: Any, priority: int, **sampling: Any) -> Any:
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
-
-        sampling = {"temperature": 0.0, "logprobs": 0, **sampling}
-        params = SamplingParams(**sampling, output_kind=RequestOutputKind.FINAL_ONLY)
-        async with aclosing(self.engine.generate(prompt, params, priority, self._lora)) as outputs:
-            return [output async for output in outputs][-1]
 
 
 def fit_window(own: float | None, context: int, prompt_tokens: Callable[[int], int]) -> float:

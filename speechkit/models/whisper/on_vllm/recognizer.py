@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import aclosing
 from functools import partial
 from typing import Any, Self
 
@@ -17,8 +16,14 @@ from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition, Segment
 from speechkit.models.lora.adapter import Adapter
-from speechkit.models.vllm.beam_search import Hypothesis, beam_search
-from speechkit.models.vllm.engine import EmbeddedEngine, device_arguments, prepare_environment
+from speechkit.models.vllm.engine import (
+    MOST_LOGPROBS,
+    EmbeddedEngine,
+    EngineOwner,
+    device_arguments,
+    prepare_environment,
+)
+from speechkit.models.vllm.logprobs import Hypothesis, beam_search, language_shares
 from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper.checkpoint import CONTEXT_TOKENS, Checkpoint, is_timed, token_cap
 from speechkit.models.whisper.frames import (
@@ -34,8 +39,6 @@ from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from speechkit.models.whisper.segments import read_segments, with_logprobs
 
 BANNED = -100.0
-MOST_LOGPROBS = 20
-"""vLLM's limit on logprobs. The languages that it leaves out are too unlikely to matter."""
 
 
 class _VllmWindow:
@@ -107,7 +110,7 @@ def _agree(part_probs: Sequence[LanguageProbs]) -> bool:
     return any(all(each.get(code, 0) > 0.5 for each in part_probs) for code in part_probs[0])
 
 
-class VllmWhisper(LanguageDetector):
+class VllmWhisper(EngineOwner, LanguageDetector):
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -187,17 +190,21 @@ class VllmWhisper(LanguageDetector):
         # vLLM has no timestamp rules, but after a first timestamp Whisper keeps writing them.
         opening = vocabulary.timestamps[0] if is_timed(len(samples)) else vocabulary.no_timestamps
         prompt = [*context, *checkpoint.start(language.token, options), opening]
+
+        async def complete(written: Sequence[int], **sampling: Any) -> Any:
+            return await self._complete(features, [*prompt, *written], priority, **sampling)
+
         cap = token_cap(len(samples), options)
         sampling = options.sampling
         length_penalty, language_probs = sampling.pop("length_penalty", 1), {}
-        if options.beam_size > 1:
-            found = await self._beam_search(features, prompt, cap, options.beam_size, priority)
-            best = max(found, key=lambda beam: beam.average(length_penalty))
+        if (width := options.beam_size) > 1:
+            banned = set(checkpoint.suppressed)
+            best = await beam_search(complete, cap, width, length_penalty, [vocabulary.end], banned)
         else:
             sampling |= {"max_tokens": cap, "temperature": options.temperature}
             if is_checked := self.detects_languages and not context:
                 sampling["prompt_logprobs"] = MOST_LOGPROBS
-            output = await self._complete(features, prompt, priority, None, **sampling)
+            output = await complete((), **sampling)
             steps = zip(output.token_ids, output.logprobs, strict=True)
             best = Hypothesis((*output.token_ids,), tuple(top[t].logprob for t, top in steps))
             language_probs = self._language_probs(output.prompt_logprobs[1]) if is_checked else {}
@@ -221,13 +228,6 @@ class VllmWhisper(LanguageDetector):
         )
         return recognition, language_probs
 
-    @property
-    def is_dead(self) -> bool:
-        return self.engine.is_dead
-
-    def close(self) -> None:
-        self.engine.close()
-
     async def detect(
         self,
         features: WindowFeatures,
@@ -248,20 +248,9 @@ class VllmWhisper(LanguageDetector):
         )
         return self._language_probs(output.logprobs[0])
 
-    def _language_probs(self, likeliest: Mapping[int, Any]) -> dict[str, float]:
+    def _language_probs(self, likeliest: Mapping[int, Any]) -> LanguageProbs:
         tokens = self.vocabulary.languages.items()
-        odds = {code: math.exp(likeliest[t].logprob) for code, t in tokens if t in likeliest}
-        return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
-
-    async def _beam_search(
-        self, features: WindowFeatures, prompt: list[int], cap: int, width: int, priority: int
-    ) -> list[Hypothesis]:
-        async def step(tokens: tuple[int, ...]) -> Any:
-            longer = [*prompt, *tokens]
-            return await self._complete(features, longer, priority, max_tokens=1, logprobs=width)
-
-        banned = set(self.checkpoint.suppressed)
-        return await beam_search(step, cap, width, [self.vocabulary.end], banned)
+        return language_shares((code, likeliest[t].logprob) for code, t in tokens if t in likeliest)
 
     async def _complete(
         self,
@@ -271,15 +260,7 @@ class VllmWhisper(LanguageDetector):
         state_indices: NDArray[np.int64] | None = None,
         **sampling: Any,
     ) -> Any:
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
-
-        params = SamplingParams(
-            **{"temperature": 0.0, "logprobs": 0, **sampling},
-            logit_bias=dict.fromkeys(self.checkpoint.suppressed, BANNED),
-            detokenize=False,
-            output_kind=RequestOutputKind.FINAL_ONLY,
-        )
+        sampling["logit_bias"] = dict.fromkeys(self.checkpoint.suppressed, BANNED)
         request = features.prompt(prompt, self._numbers[self._adapter], state_indices)
         lora = await self._loras.request(self.engine, self._adapter)
-        async with aclosing(self.engine.generate(request, params, priority, lora)) as outputs:
-            return [output async for output in outputs][-1]
+        return await self.engine.complete(request, priority, lora, detokenize=False, **sampling)

@@ -1,10 +1,12 @@
-"""The engine has no beam search, so each step is a request for each beam: slow."""
+"""What recognizers work out from the logprobs that the engine gives."""
 
-from collections.abc import Callable, Collection, Coroutine
+import math
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.transcript import LanguageProbs
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,22 @@ class Hypothesis:
 
 
 async def beam_search(
-    step: Callable[[tuple[int, ...]], Coroutine[Any, Any, Any]],
+    complete: Callable[..., Coroutine[Any, Any, Any]],
     cap: int,
     width: int,
+    length_penalty: float,
     ends: Collection[int],
     banned: Collection[int] = (),
-) -> list[Hypothesis]:
-    """`step` completes these tokens by one more, with the logprobs of the `width` likeliest."""
+) -> Hypothesis:
+    """The best hypothesis. `complete` takes the tokens so far, and vLLM's sampling parameters.
+
+    The engine has no beam search, so each step is a request for each beam, which is slow.
+    """
     beams = [Hypothesis()]
     finished: list[Hypothesis] = []
     for _ in range(cap):
-        outputs = await gather_or_cancel(step(beam.tokens) for beam in beams)
+        steps = (complete(beam.tokens, max_tokens=1, logprobs=width) for beam in beams)
+        outputs = await gather_or_cancel(steps)
         longer = [
             Hypothesis((*beam.tokens, token), (*beam.logprobs, choice.logprob))
             for beam, output in zip(beams, outputs, strict=True)
@@ -43,4 +50,12 @@ async def beam_search(
         beams = [beam for beam in best if beam.tokens[-1] not in ends]
         if not beams:
             break
-    return finished or beams
+    return max(finished or beams, key=lambda beam: beam.average(length_penalty))
+
+
+def language_shares(logprobs: Iterable[tuple[str, float]]) -> LanguageProbs:
+    """Returns each language's share of the total probability."""
+    odds: dict[str, float] = {}
+    for code, logprob in logprobs:
+        odds[code] = odds.get(code, 0) + math.exp(logprob)
+    return {code: each / (sum(odds.values()) or 1) for code, each in odds.items()}
