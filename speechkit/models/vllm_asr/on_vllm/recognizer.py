@@ -1,8 +1,8 @@
 """Any of vLLM's transcribing models but Whisper, as a recognizer."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
+from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.vllm.engine import MOST_LOGPROBS, EmbeddedEngine, EngineOwner
@@ -23,7 +24,7 @@ from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
 from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
-from speechkit.models.vllm_asr.window import UncachedWindow
+from speechkit.text.keywords import check_keywords
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
@@ -32,6 +33,38 @@ MOST_TOKENS_PER_SECOND = 60
 SHORTEST_SECONDS = 0.5
 """Some encoders make no token of a shorter sound, and fail."""
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
+
+
+@dataclass
+class _UncachedWindow:
+    """A window for an engine that keeps no encoding from one request to the next."""
+
+    samples: Samples
+    language_of: Callable[[Samples], Coroutine[Any, Any, LanguageProbs]]
+    decode: Callable[[TranscribeOptions], Awaitable[Recognition]]
+    reuses_encoding: bool = False
+    _probs: LanguageProbs | None = None
+
+    async def detect(self) -> LanguageProbs:
+        if self._probs is None:
+            self._probs = await self.language_of(self.samples)
+        return self._probs
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
+        return await gather_or_cancel(self.language_of(self.samples[a:b]) for a, b in spans)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        """A keyword stands only where the text without keywords has something like it."""
+        result, keywords = await self.decode(options), options.keywords
+        if not check_keywords(keywords, "", result.text)[1]:
+            return result
+        plain = await self.decode(replace(options, keywords=()))
+        said, unsaid = check_keywords(keywords, plain.text, result.text)
+        if unsaid and said:
+            fewer = tuple(keyword for keyword in keywords if keyword in said)
+            result = await self.decode(replace(options, keywords=fewer))
+            unsaid = check_keywords(keywords, plain.text, result.text)[1]
+        return plain if unsaid else result
 
 
 class VllmRecognizer(EngineOwner, LanguageDetector):
@@ -78,10 +111,10 @@ class VllmRecognizer(EngineOwner, LanguageDetector):
         name = f"{family_name(config.architecture)} on vLLM"
         self.abilities = self.model.abilities(name, window, card_languages)
 
-    def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
+    def encode(self, samples: Samples, priority: Priority) -> _UncachedWindow:
         detect = partial(self._detect, priority=priority.value)
         write = partial(self._write, samples, priority=priority.value)
-        return UncachedWindow(samples, detect, write)
+        return _UncachedWindow(samples, detect, write)
 
     async def _write(
         self, samples: Samples, options: TranscribeOptions, priority: int
