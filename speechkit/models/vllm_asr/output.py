@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import regex
@@ -15,14 +15,6 @@ TURN_MARK = re.compile(r"\[(?:[0-9.]+|S[0-9]+)\]|\[S?[0-9.]*\Z")
 """A time or a speaker, also one that is cut short."""
 TURN_START = re.compile(r"(?=\[[0-9.]+\]\s*\[S[0-9]*(?:\]|\Z))")
 UNSPACED_START = regex.compile(rf"(?V1)\P{{L}}*?{UNSPACED_LETTER}")
-
-
-@dataclass(frozen=True)
-class SpeakerTurn:
-    text: str
-    start: float
-    end: float
-    speaker: str | None = None
 
 
 class TokenOutput:
@@ -40,7 +32,7 @@ class TokenOutput:
             self._tokens.append((range(start, stop), token, logprob))
         self._text += decoder.decode(b"", final=True)
 
-    def segments(self, text: str, turns: Sequence[SpeakerTurn], like: Segment) -> Iterator[Segment]:
+    def segments(self, text: str, turns: Sequence[Segment], like: Segment) -> Iterator[Segment]:
         """The turns of `text`, its words, each with its own tokens."""
         cursor = max(0, self._text.rfind(text))  # A header may come first.
         for turn in turns:
@@ -69,24 +61,22 @@ class TokenOutput:
         ]
 
 
-def read_turns(
-    text: str, parse: Callable[[str], Sequence[Any]], seconds: float
-) -> list[SpeakerTurn]:
+def read_turns(text: str, parse: Callable[[str], Sequence[Any]], seconds: float) -> list[Segment]:
     """Splits the text with the model's parser. Words that it skips become turns of no speaker."""
     # The parser gives nothing at all if one turn is unfinished, or ends before it starts.
     parsed = parse(text) or [turn for piece in TURN_START.split(text) for turn in parse(piece)]
-    turns: list[SpeakerTurn] = []
+    turns: list[Segment] = []
     cursor = 0
 
     def keep(passed_over: str, until: float) -> None:
         if words := " ".join(TURN_MARK.sub(" ", passed_over).split()):
-            turns.append(SpeakerTurn(words, turns[-1].end if turns else 0.0, until))
+            turns.append(Segment(words, turns[-1].end if turns else 0.0, until))
 
     for turn in parsed:
         if span := _find_words(text, turn.text, cursor):
             keep(text[cursor : span.start], turn.start)
             cursor = span.stop
-        turns.append(SpeakerTurn(turn.text, turn.start, turn.end, turn.speaker))
+        turns.append(Segment(turn.text, turn.start, turn.end, speaker=turn.speaker))
     keep(text[cursor:], seconds)
     return turns
 

@@ -9,7 +9,7 @@ from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.transcript import Abilities, LanguageProbs, Recognition, Segment, TokenLogprob
 from speechkit.models.vllm_asr.header import header_probs, likeliest
 from speechkit.models.vllm_asr.on_vllm.prompts import Prompts
-from speechkit.models.vllm_asr.output import SpeakerTurn, TokenOutput, read_turns
+from speechkit.models.vllm_asr.output import TokenOutput, read_turns
 from speechkit.models.vllm_asr.tokens import Tokens
 
 
@@ -45,7 +45,7 @@ class AsrModel:
         """Parses a completion. The result's language is the one that the model named, if any."""
         ids, logprobs = list(completion.token_ids), self._written(completion)
         text = self.model_class.post_process_output(completion.text)
-        turns, warnings = [SpeakerTurn(text, 0.0, seconds)], []
+        turns, warnings = [Segment(text, 0.0, seconds)], []
         if self._diarizes:  # It writes its marks unasked too.
             turns = read_turns(text, self.model_class.parse_diarized_transcript, seconds)
             if not options.diarize:
