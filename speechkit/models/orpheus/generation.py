@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, field
 from typing import Literal
 
 from speechkit.core.options import Sampling
@@ -16,36 +17,30 @@ from speechkit.models.orpheus.sampler import continued
 from speechkit.models.orpheus.vocabulary import FRAME_TOKENS, STOP_IDS
 
 
+@dataclass(eq=False)
 class Generation:
     """Reads tokens in a task of its own, so a busy codec gets larger chunks and delays no abort."""
 
-    def __init__(
-        self,
-        engine: TokenEngine,
-        prompt: Sequence[int],
-        sampling: Sampling,
-        priority: Priority,
-        guard: int,
-    ) -> None:
-        self.tokens: list[int] = []
-        self.parser = FrameParser()
-        self._engine = engine
-        self._prompt = prompt
-        self._sampling = sampling
-        self._priority = priority
-        self._guard = guard
-        self._frames: list[Frame] = []
-        self._changed = Signal()
-        self._last_timed: tuple[float, int] | None = None
-        """When frames were last dealt with, and the batch then. None after a wait for a permit."""
+    engine: TokenEngine
+    prompt: Sequence[int]
+    sampling: Sampling
+    priority: Priority
+    guard: int
+    """The number of tokens past which it has run away."""
+    tokens: list[int] = field(default_factory=list, init=False)
+    parser: FrameParser = field(default_factory=FrameParser, init=False)
+    _frames: list[Frame] = field(default_factory=list, init=False)
+    _changed: Signal = field(default_factory=Signal, init=False)
+    _last_timed: tuple[float, int] | None = field(default=None, init=False)
+    """When frames were last dealt with, and the batch then. None after a wait for a permit."""
 
     @property
     def ending(self) -> Literal["stop", "cap", "runaway"]:
         if self._has_stopped:
             return "stop"
-        if len(self.tokens) > self._guard:
+        if len(self.tokens) > self.guard:
             return "runaway"
-        return "cap" if len(self.tokens) >= self._sampling.max_new_tokens else "stop"
+        return "cap" if len(self.tokens) >= self.sampling.max_new_tokens else "stop"
 
     async def frames(
         self, admission: AdmissionControl, job: QueuedPart
@@ -81,14 +76,14 @@ class Generation:
         """Keeps only whole frames until the end, so that after giving way it goes on at slot 0."""
         if self._has_stopped or self.ending != "stop":
             return
-        sampling = continued(self._sampling, len(self.tokens)) if self.tokens else self._sampling
-        prompt = [*self._prompt, *self.tokens]
+        sampling = continued(self.sampling, len(self.tokens)) if self.tokens else self.sampling
+        prompt = [*self.prompt, *self.tokens]
         unkept: list[int] = []
         self._last_timed = None
-        async with aclosing(self._engine.generate(prompt, sampling, self._priority)) as source:
+        async with aclosing(self.engine.generate(prompt, sampling, self.priority)) as source:
             async for tokens in source:
                 unkept += tokens
-                if len(self.tokens) + len(unkept) > self._guard:
+                if len(self.tokens) + len(unkept) > self.guard:
                     self._keep(unkept)
                     return
                 if whole := len(unkept) - len(unkept) % FRAME_TOKENS:
@@ -98,7 +93,7 @@ class Generation:
 
     def _keep(self, tokens: list[int]) -> None:
         # One token past the guard is kept: it may be the stop id.
-        tokens = tokens[: self._guard + 1 - len(self.tokens)]
+        tokens = tokens[: self.guard + 1 - len(self.tokens)]
         self.tokens += tokens
         if frames := self.parser.push(tokens):
             self._frames += frames

@@ -1,5 +1,6 @@
 """The encoder's states for one window, made once for detecting its language and for writing it."""
 
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -13,25 +14,18 @@ from speechkit.models.whisper.on_ctranslate2.networks import Networks
 States: TypeAlias = NDArray[np.float32]
 
 
+@dataclass(eq=False)
 class Encodings:
     """One window's encodings. The methods block, and any thread may call one at a time."""
 
-    def __init__(
-        self,
-        networks: Networks,
-        mel_bins: int,
-        samples: Samples,
-        frames: int,
-        are_local: bool,
-    ) -> None:
-        """`are_local` if a state tells the language of its own moment."""
-        self.samples = samples
-        self.are_local = are_local
-        self.frames = frames
-        """The fewest frames to which the window may be padded."""
-        self._networks = networks
-        self._mel_bins = mel_bins
-        self._made: dict[int, States] = {}
+    networks: Networks
+    mel_bins: int
+    samples: Samples
+    frames: int
+    """The fewest frames to which the window may be padded."""
+    are_local: bool
+    """Whether a state tells the language of its own moment."""
+    _made: dict[int, States] = field(default_factory=dict, init=False)
 
     @property
     def is_made(self) -> bool:
@@ -53,4 +47,4 @@ class Encodings:
         return np.stack([self._encode(excerpt, EXCERPT_FRAMES) for excerpt in own])
 
     def _encode(self, samples: Samples, frames: int) -> States:
-        return self._networks.encode(log_mel(samples, self._mel_bins, frames))
+        return self.networks.encode(log_mel(samples, self.mel_bins, frames))
