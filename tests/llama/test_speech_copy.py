@@ -19,7 +19,11 @@ from tokenizers.pre_tokenizers import ByteLevel
 from scripts.test_models.gguf import write_float32
 from speechkit import SpeechKit
 from speechkit.core.errors import SetupError
-from speechkit.models.orpheus.on_llama_cpp.convert import try_on_llama_cpp, write_speech_copy
+from speechkit.models.orpheus.on_llama_cpp.convert import (
+    text_tokenizer,
+    try_on_llama_cpp,
+    write_speech_copy,
+)
 from speechkit.models.orpheus.on_llama_cpp.gguf_file import OrpheusGguf
 from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
     MODEL_FILE,
@@ -27,7 +31,6 @@ from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
     SpeechCopy,
     speech_copy,
 )
-from speechkit.models.orpheus.on_llama_cpp.tokenizer import text_tokenizer
 from speechkit.models.orpheus.prompts import TextEncoder
 from speechkit.models.orpheus.vocabulary import AUDIO_IDS, SPEECH_IDS
 

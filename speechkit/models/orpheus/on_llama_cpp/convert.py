@@ -2,11 +2,13 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import gguf
 import numpy as np
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from speechkit.core.errors import SetupError, SpeechKitError, describe
 from speechkit.models.orpheus.on_llama_cpp.gguf_file import EMBEDDING, HEAD, OrpheusGguf
@@ -19,19 +21,23 @@ from speechkit.models.orpheus.on_llama_cpp.speech_copy import (
     TOKENIZER_FILE,
     SpeechCopy,
 )
-from speechkit.models.orpheus.on_llama_cpp.tokenizer import added_tokens, text_tokenizer
 from speechkit.models.orpheus.prompts import build_prompt
-from speechkit.models.orpheus.vocabulary import SPEECH_IDS
+from speechkit.models.orpheus.vocabulary import BEGIN_OF_TEXT, SPEECH_IDS, is_control_token
 
 VOCABULARY_SIZE = "llama.vocab_size"
 TRIAL_CACHE_TOKENS = 256
+LLAMA_3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+"""Every Orpheus was trained on text that was split so, whichever name its converter wrote."""
 
 
 def write_speech_copy(source: Path, folder: Path, repacks: bool = True) -> None:
     original = OrpheusGguf(source)
     merges = original.value(gguf.Keys.Tokenizer.MERGES) or []
     tokenizer = text_tokenizer(str(source), original.tokens, merges)
-    spec = json.loads(tokenizer.to_str()) | {"added_tokens": added_tokens(original.tokens)}
+    spec = json.loads(tokenizer.to_str()) | {"added_tokens": _added_tokens(original.tokens)}
     (folder / TOKENIZER_FILE).write_text(json.dumps(spec))
     np.save(folder / EMBEDDING_FILE, (embedding := original.tensors[EMBEDDING]).data)
     facts = {
@@ -46,6 +52,32 @@ def write_speech_copy(source: Path, folder: Path, repacks: bool = True) -> None:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
+
+
+def _added_tokens(tokens: Sequence[str]) -> list[dict[str, object]]:
+    """The added tokens that a profile may allow, as `TextEncoder` reads them."""
+    added = enumerate(tokens[BEGIN_OF_TEXT:], BEGIN_OF_TEXT)
+    return [{"id": at, "content": token} for at, token in added if not is_control_token(token)]
+
+
+def text_tokenizer(name: str, tokens: Sequence[str], merges: Sequence[str]) -> Tokenizer:
+    """The GGUF's tokenizer, for text alone.
+
+    llama.cpp's own turns a typed `<custom_token_3>` into a control id, whatever it is told.
+    """
+    ids = {token: index for index, token in enumerate(tokens[:BEGIN_OF_TEXT])}
+    if not (merges and ids.keys() >= set(pre_tokenizers.ByteLevel.alphabet())):
+        raise SetupError(f"{name} lacks Orpheus's tokenizer, a byte-level BPE. Convert it again.")
+    halves = (merge.partition(" ")[::2] for merge in merges)
+    usable = [(left, right) for left, right in halves if {left, right, left + right} <= ids.keys()]
+    tokenizer = Tokenizer(models.BPE(ids, usable, ignore_merges=True))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(LLAMA_3_WORDS), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    return tokenizer
 
 
 def _describe_model(original: OrpheusGguf, writer: gguf.GGUFWriter) -> None:
