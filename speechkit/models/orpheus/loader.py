@@ -228,9 +228,7 @@ def _warn_of_fp8(settings: Settings, applies: bool) -> None:
 def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
     if find_spec("llama_cpp") is None:  # The recognizer still loads.
         return GpuNeed()
-    from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
-
-    is_on_gpu = runs_on_gpu(settings.llama_gpu_layers)
+    is_on_gpu = _llama_device(settings) == "GPU"
     return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
 
 
