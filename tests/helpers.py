@@ -12,6 +12,8 @@ import psutil
 import soundfile
 
 from speechkit.core.tasks import cancel_and_wait
+from speechkit.models.checkpoints.files import find_checkpoint
+from speechkit.models.whisper.checkpoint import Checkpoint
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests/data/reference"
@@ -28,6 +30,10 @@ def resolve(value):
         data = (REFERENCE / value[1:]).read_bytes()
         return data.decode() if value.endswith(".b64") else b64(data)
     return value
+
+
+def whisper_checkpoint(model):
+    return Checkpoint(model, find_checkpoint(model))
 
 
 def b64(data):

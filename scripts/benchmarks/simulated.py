@@ -100,11 +100,12 @@ def _hypa_s_voices(kit: SpeechKit) -> Any:
     """`overhead` also runs this on release 26f1c24, which has no profiles."""
     try:
         from speechkit.models.orpheus.identify import ModelProfile
+        from speechkit.models.orpheus.profile import shipped
     except ModuleNotFoundError:
         return import_module("speechkit.models.orpheus.voices").VoiceList.for_model(
             "", kit.settings
         )
-    return {None: ModelProfile.named("hypa")}
+    return {None: ModelProfile(shipped("hypa"), shipped("hypa").abilities)}
 
 
 @contextmanager

@@ -26,7 +26,8 @@ from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.models.whisper.loader import whisper_checkpoint
+from speechkit.models.checkpoints.files import find_checkpoint
+from speechkit.models.whisper.checkpoint import Checkpoint
 
 MODEL = "openai/whisper-base"
 LONG_SECONDS = 600
@@ -42,7 +43,7 @@ def peers() -> tuple[Any, Any]:
 
     from speechkit.models.whisper.on_ctranslate2.convert import converted
 
-    checkpoint = whisper_checkpoint(MODEL)
+    checkpoint = Checkpoint(MODEL, find_checkpoint(MODEL))
     vocabulary = checkpoint.vocabulary
     weights = converted(checkpoint.folder, vocabulary.tokens, [*vocabulary.languages.values()])
     with TemporaryDirectory() as folder:

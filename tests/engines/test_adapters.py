@@ -25,7 +25,7 @@ from speechkit.models.vllm.lora import LoraRequests
 from speechkit.models.whisper import loader as whisper
 from speechkit.models.whisper.on_ctranslate2.tensor_reader import TensorReader
 from tests.adapters import WHISPER, base_model, make_adapter
-from tests.helpers import ROOT, STORY, wav16
+from tests.helpers import ROOT, STORY, wav16, whisper_checkpoint
 from tests.resave import edit
 
 pytestmark = pytest.mark.slow
@@ -307,7 +307,7 @@ def test_a_fine_tune_s_languages_are_known_without_its_weights(tmp_path):
 def test_an_adapter_s_card_and_generation_config_choose_the_prompt(whisper_adapters, tmp_path):
     shutil.copytree(whisper_adapters["igbo"].folder, folder := tmp_path / "igbo")
     (folder / "generation_config.json").write_text('{"language": "yoruba"}')
-    base = whisper.whisper_checkpoint(WHISPER)
+    base = whisper_checkpoint(WHISPER)
     assert base.with_adapter(read(folder)).language(None)[:2] == ("ig", "yo")
     assert base.language(None)[:2] == (None, None)
 

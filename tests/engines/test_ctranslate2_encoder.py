@@ -11,11 +11,10 @@ import torch
 from transformers import WhisperModel
 
 from speechkit.audio.mel import log_mel
-from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.on_ctranslate2.convert import converted
 from speechkit.models.whisper.on_ctranslate2.encoder import PROBE_FILE, Encoder
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
-from tests.helpers import STORY, silence, snr_db
+from tests.helpers import STORY, silence, snr_db, whisper_checkpoint
 
 pytestmark = pytest.mark.slow
 

@@ -11,10 +11,9 @@ from speechkit import SpeechKit
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.models.whisper.frames import FULL_FRAMES
-from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.on_vllm.features import WindowFeatures
 from tests.adapters import WHISPER, folders, in_one_step, merges
-from tests.helpers import ROOT, wav16
+from tests.helpers import ROOT, wav16, whisper_checkpoint
 
 pytestmark = [pytest.mark.vllm, pytest.mark.compat]
 

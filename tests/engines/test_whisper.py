@@ -10,10 +10,9 @@ import pytest
 from speechkit import EndpointHandler, SpeechKit
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.transcript import Segment
-from speechkit.models.whisper.loader import whisper_checkpoint
 from speechkit.models.whisper.segments import read_segments, with_words
 from speechkit.text.scoring import comparable_words, word_error_rate
-from tests.helpers import REFERENCE, STORY, hiss, silence, wav16
+from tests.helpers import REFERENCE, STORY, hiss, silence, wav16, whisper_checkpoint
 
 pytestmark = pytest.mark.slow
 

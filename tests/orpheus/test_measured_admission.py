@@ -23,6 +23,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.tasks import cancel_and_wait
 from speechkit.models.orpheus.capacity import guess_step_time, plan_admission
 from speechkit.models.orpheus.identify import ModelProfile
+from speechkit.models.orpheus.profile import shipped
 from speechkit.models.orpheus.step_timer import PACE, StepTime, StepTimer
 from speechkit.models.orpheus.synthesizer import Orpheus
 from speechkit.runtime.runtime import Runtime
@@ -81,7 +82,8 @@ class Server:
     def __init__(self, loop, text_encoder, step_seconds, guess):
         self.loop, settings = loop, Settings(asr_engine="none")
         self.admission = plan_admission(settings, guess)
-        profiles, codec = {None: ModelProfile.named("hypa")}, SimpleNamespace(stream=LateSilence)
+        profiles = {None: ModelProfile(shipped("hypa"), shipped("hypa").abilities)}
+        codec = SimpleNamespace(stream=LateSilence)
         parts = (SimulatedEngine(step_seconds), codec, text_encoder, profiles, settings)
         self.runtime = Runtime(settings)
         with standing_in(settings, "tts", Orpheus(*parts, self.admission)):

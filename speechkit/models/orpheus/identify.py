@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 from speechkit.core.errors import SetupError
 from speechkit.core.settings import Settings, variable
@@ -40,10 +39,6 @@ class ModelProfile:
     profile: Profile
     abilities: SpeechAbilities
     """The profile's, with the voices that the settings name."""
-
-    @classmethod
-    def named(cls, name: str) -> Self:
-        return cls(profile := shipped(name), profile.abilities)
 
 
 def find_profile(model: Model, settings: Settings, adapter: Adapter | None = None) -> ModelProfile:

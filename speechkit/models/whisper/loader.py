@@ -35,10 +35,6 @@ def default_model(settings: Settings) -> str:
     return GPU_MODEL if settings.asr_engine in ("auto", "vllm") and _vllm_has_gpu() else CPU_MODEL
 
 
-def whisper_checkpoint(model: str) -> Checkpoint:
-    return Checkpoint(model, find_checkpoint(model))
-
-
 def whisper_view(folder: Path) -> Path:
     """Returns the folder as vLLM should see it. CTranslate2's conversion reads the original."""
     weights = WeightIndex(folder)
