@@ -413,7 +413,7 @@ class Detecting(Ear):
     async def recognize(self, samples, options, priority):
         return replace(await super().recognize(samples, options, priority), language="ig")
 
-    def hear(self, samples, priority):
+    def encode(self, samples, priority):
         return Mock(
             reuses_encoding=True,
             detect=AsyncMock(return_value={"ig": 1.0}),
