@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.settings import Settings
 from speechkit.core.speech_abilities import SpeechAbilities
+from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.device import device_name, require
 from speechkit.models.lora.adapter import Adapter
@@ -23,6 +25,13 @@ class LoadRequest:
     """The share of the card for its pool, or None on a CPU. Raises if it does not fit."""
     adapters: tuple[Adapter, ...] = ()
     """All that it must apply if its back end batches them, or the one to merge."""
+
+    def checkpoint_folder(self) -> Path:
+        """Fetches the weights, and refuses an adapter that has changed their embedding or head."""
+        folder = find_checkpoint(self.model.name)
+        for adapter in self.adapters:
+            adapter.check_copies(folder)
+        return folder
 
 
 @dataclass(frozen=True)

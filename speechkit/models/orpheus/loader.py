@@ -14,7 +14,7 @@ from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest
-from speechkit.models.checkpoints.files import find_checkpoint, find_folder, read_config
+from speechkit.models.checkpoints.files import find_folder, read_config
 from speechkit.models.checkpoints.gguf_files import (
     find_gguf,
     gguf_bytes,
@@ -90,12 +90,8 @@ def _load_checkpoint(start: StartEngine, request: LoadRequest) -> Synthesizer:
     settings = request.settings
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
-    for adapter in request.adapters:
-        _check_adapter(adapter, request.model, settings)
     profiles = _profiles(request)
-    folder = find_checkpoint(request.model.name)
-    for adapter in request.adapters:
-        adapter.check_copies(folder)
+    folder = request.checkpoint_folder()
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
     encode_text = TextEncoder(folder, read_config(folder)["vocab_size"])

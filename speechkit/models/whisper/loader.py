@@ -8,12 +8,7 @@ from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest
-from speechkit.models.checkpoints.files import (
-    SMALL_FILES,
-    find_checkpoint,
-    find_folder,
-    read_config,
-)
+from speechkit.models.checkpoints.files import SMALL_FILES, find_folder, read_config
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.checkpoints.tensor_file import WeightIndex
 from speechkit.models.checkpoints.view import view_of
@@ -92,22 +87,12 @@ def _matrices(config: dict[str, Any]) -> dict[str, tuple[int, int]]:
     return shapes
 
 
-def _fitting_checkpoint(request: LoadRequest) -> Path:
-    """The base model's folder, once the adapters are known to fit it."""
-    for adapter in request.adapters:
-        _check_adapter(adapter, request.model, request.settings)
-    folder = find_checkpoint(request.model.name)
-    for adapter in request.adapters:
-        adapter.check_copies(folder)
-    return folder
-
-
 def _on_ctranslate2(request: LoadRequest) -> Recognizer:
     with brief_spinning():
         from speechkit.models.whisper.on_ctranslate2.recognizer import CTranslate2Whisper
 
     name = request.model.name
-    checkpoint = Checkpoint(name, _fitting_checkpoint(request))
+    checkpoint = Checkpoint(name, request.checkpoint_folder())
     if request.adapters:
         (adapter,) = request.adapters
         return CTranslate2Whisper(checkpoint.with_adapter(adapter), short_languages=())
@@ -119,7 +104,7 @@ def _on_vllm(request: LoadRequest) -> Recognizer:
     from speechkit.models.whisper.on_vllm.recognizer import VllmWhisper
 
     name = request.model.name
-    checkpoint = Checkpoint(name, whisper_view(_fitting_checkpoint(request)))
+    checkpoint = Checkpoint(name, whisper_view(request.checkpoint_folder()))
     windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
     extra, short_languages = request.settings.asr_vllm_args, SHORT_WINDOW_LANGUAGES.get(name, ())
     return VllmWhisper(checkpoint, share, extra, windows, short_languages, request.adapters)
