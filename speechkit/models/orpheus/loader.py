@@ -187,7 +187,7 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
     count, dtype = settings.vllm_processes, orpheus_dtype(settings, device)
     limits = (settings.max_streams, count * (settings.vllm_args.get("max_num_seqs") or 0))
     asked = min(filter(None, limits), default=None)
-    # The one more is the permit that a book always has.
+    # The one more is the extra permit for work that is not live.
     batch = (math.ceil(asked / count) if asked else default_permits(guess)) + 1
     start = partial(
         VllmTokenEngine, folder, dtype, share and share / count, settings, batch, request.adapters

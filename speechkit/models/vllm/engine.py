@@ -1,4 +1,4 @@
-"""Starts a vLLM engine as a guest in someone else's process."""
+"""Starts a vLLM engine inside the caller's process, without disturbing it."""
 
 import atexit
 import os

@@ -1,4 +1,4 @@
-"""The adapters of one vLLM engine: the arguments that they need, and a request's ticket to one."""
+"""The adapters of one vLLM engine: the arguments that they need, and each one's LoRARequest."""
 
 import asyncio
 from collections.abc import Mapping, Sequence

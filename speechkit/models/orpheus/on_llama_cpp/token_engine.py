@@ -51,7 +51,7 @@ class LlamaCppTokenEngine:
     def __init__(self, copy: SpeechCopy, settings: Settings) -> None:
         self.parallel_parts = streams = min(settings.max_streams or STREAMS, MOST_STREAMS)
         self._tuned = settings.tuned
-        batch = streams + 1  # The permit that a book always has.
+        batch = streams + 1  # The extra permit for work that is not live.
         with ExitStack() as on_failure:
             self.context = LlamaContext(
                 copy,

@@ -1,7 +1,7 @@
 """Any of vLLM's transcribing models but Whisper, as a recognizer."""
 
 import math
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -39,30 +39,32 @@ MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 class _UncachedWindow:
     """A window for an engine that keeps no encoding from one request to the next."""
 
+    model: "VllmRecognizer"
     samples: Samples
-    language_of: Callable[[Samples], Coroutine[Any, Any, LanguageProbs]]
-    decode: Callable[[TranscribeOptions], Awaitable[Recognition]]
+    priority: int
     reuses_encoding: bool = False
     _probs: LanguageProbs | None = None
 
     async def detect(self) -> LanguageProbs:
         if self._probs is None:
-            self._probs = await self.language_of(self.samples)
+            self._probs = await self.model.detect(self.samples, self.priority)
         return self._probs
 
     async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
-        return await gather_or_cancel(self.language_of(self.samples[a:b]) for a, b in spans)
+        parts = (self.samples[first:end] for first, end in spans)
+        return await gather_or_cancel(self.model.detect(part, self.priority) for part in parts)
 
     async def recognize(self, options: TranscribeOptions) -> Recognition:
         """A keyword stands only where the text without keywords has something like it."""
-        result, keywords = await self.decode(options), options.keywords
+        decode = partial(self.model.decode, self.samples, priority=self.priority)
+        result, keywords = await decode(options), options.keywords
         if not check_keywords(keywords, "", result.text)[1]:
             return result
-        plain = await self.decode(replace(options, keywords=()))
+        plain = await decode(replace(options, keywords=()))
         said, unsaid = check_keywords(keywords, plain.text, result.text)
         if unsaid and said:
             fewer = tuple(keyword for keyword in keywords if keyword in said)
-            result = await self.decode(replace(options, keywords=fewer))
+            result = await decode(replace(options, keywords=fewer))
             unsaid = check_keywords(keywords, plain.text, result.text)[1]
         return plain if unsaid else result
 
@@ -112,17 +114,15 @@ class VllmRecognizer(EngineOwner, LanguageDetector):
         self.abilities = self.model.abilities(name, window, card_languages)
 
     def encode(self, samples: Samples, priority: Priority) -> _UncachedWindow:
-        detect = partial(self._detect, priority=priority.value)
-        write = partial(self._write, samples, priority=priority.value)
-        return _UncachedWindow(samples, detect, write)
+        return _UncachedWindow(self, samples, priority.value)
 
-    async def _write(
+    async def decode(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
         prompts, seconds = self.model.prompts, len(samples) / RECOGNITION_RATE
         language = options.language
         if language is None and self._has_detection_prompt:
-            language = likeliest(await self._detect(samples, priority))
+            language = likeliest(await self.detect(samples, priority))
         fields, warnings = prompts.fields(options, language)
         prompt = await self._render(samples, partial(prompts.build, fields=fields))
         cap = self._token_cap(len(_tokens(prompt)), seconds, options)
@@ -156,7 +156,7 @@ class VllmRecognizer(EngineOwner, LanguageDetector):
         by_length = round(MOST_TOKENS_PER_SECOND * (1 + seconds))
         return min(room, by_length, options.max_tokens or self._defaults.get("max_tokens") or room)
 
-    async def _detect(self, samples: Samples, priority: int) -> LanguageProbs:
+    async def detect(self, samples: Samples, priority: int) -> LanguageProbs:
         prompts, model_class = self.model.prompts, self.model.model_class
         if not self._has_detection_prompt:
             prompt = await self._render(samples, partial(prompts.build, fields=PromptFields(None)))
