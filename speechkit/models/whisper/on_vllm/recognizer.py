@@ -196,7 +196,8 @@ class VllmWhisper(EngineOwner, LanguageDetector):
 
         cap = token_cap(len(samples), options)
         sampling = options.sampling
-        length_penalty, language_probs = sampling.pop("length_penalty", 1), {}
+        length_penalty = sampling.pop("length_penalty", 1)
+        language_probs: LanguageProbs = {}
         if (width := options.beam_size) > 1:
             banned = set(checkpoint.suppressed)
             best = await beam_search(complete, cap, width, length_penalty, [vocabulary.end], banned)
