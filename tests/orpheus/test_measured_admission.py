@@ -182,7 +182,7 @@ def test_long_streams_keep_their_places_from_part_to_part(server):
 
 @pytest.mark.parametrize(
     ("opening", "arguments"),
-    [([], {}), ([Pause(0.001)], {}), ([], {"live_window": 2})],
+    [([], {}), ([Pause(0.001)], {}), ([], {"mode": CONVERSATION})],
     ids=["plain", "after-a-pause", "answers"],
 )
 def test_one_key_s_long_streams_leave_the_engine_room_for_another_s(opening, arguments, server):
