@@ -14,7 +14,7 @@ from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Synthesizer, TokenEngine
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest
-from speechkit.models.checkpoints.files import find_checkpoint, find_folder, read_config
+from speechkit.models.checkpoints.files import find_folder, read_config
 from speechkit.models.checkpoints.gguf_files import (
     find_gguf,
     gguf_bytes,
@@ -90,12 +90,8 @@ def _load_checkpoint(start: StartEngine, request: LoadRequest) -> Synthesizer:
     settings = request.settings
     if context := settings.vllm_args.get("max_model_len"):
         settings = Settings.load(**settings.model_dump() | {"max_model_len": context})
-    for adapter in request.adapters:
-        _check_adapter(adapter, request.model, settings)
     profiles = _profiles(request)
-    folder = find_checkpoint(request.model.name)
-    for adapter in request.adapters:
-        adapter.check_copies(folder)
+    folder = request.checkpoint_folder()
     load_format = settings.vllm_args.get("load_format") if start is _on_vllm else None
     folder = orpheus_view(folder, reads_weights=load_format not in FORMATS_OF_VLLM)
     encode_text = TextEncoder(folder, read_config(folder)["vocab_size"])
@@ -191,7 +187,7 @@ def _on_vllm(folder: Path, device: Device, request: LoadRequest) -> Started:
     count, dtype = settings.vllm_processes, orpheus_dtype(settings, device)
     limits = (settings.max_streams, count * (settings.vllm_args.get("max_num_seqs") or 0))
     asked = min(filter(None, limits), default=None)
-    # The one more is the permit that a book always has.
+    # The one more is the extra permit for work that is not live.
     batch = (math.ceil(asked / count) if asked else default_permits(guess)) + 1
     start = partial(
         VllmTokenEngine, folder, dtype, share and share / count, settings, batch, request.adapters
@@ -228,9 +224,7 @@ def _warn_of_fp8(settings: Settings, applies: bool) -> None:
 def _gguf_need(model: Model, settings: Settings) -> GpuNeed:
     if find_spec("llama_cpp") is None:  # The recognizer still loads.
         return GpuNeed()
-    from speechkit.models.orpheus.on_llama_cpp.context import runs_on_gpu
-
-    is_on_gpu = runs_on_gpu(settings.llama_gpu_layers)
+    is_on_gpu = _llama_device(settings) == "GPU"
     return gguf_need(gguf_bytes(model), settings) if is_on_gpu else GpuNeed(CODEC_GIB)
 
 

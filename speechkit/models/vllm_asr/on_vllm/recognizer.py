@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,18 +12,19 @@ from speechkit.audio.resample import resample
 from speechkit.core.errors import LimitError, SetupError, describe
 from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import Recognizer
+from speechkit.core.protocols import LanguageDetector
 from speechkit.core.speech import Samples
+from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, LanguageProbs, Recognition
 from speechkit.models.checkpoints.source import Model
-from speechkit.models.vllm.beam_search import beam_search
-from speechkit.models.vllm.engine import EmbeddedEngine
+from speechkit.models.vllm.engine import MOST_LOGPROBS, EmbeddedEngine, EngineOwner
+from speechkit.models.vllm.logprobs import beam_search, language_shares
 from speechkit.models.vllm_asr.architectures import family_name
-from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest, shares
+from speechkit.models.vllm_asr.header import HEADER_TOKENS, likeliest
 from speechkit.models.vllm_asr.on_vllm.arguments import audio_adapter, engine_arguments
 from speechkit.models.vllm_asr.on_vllm.asr_model import AsrModel
 from speechkit.models.vllm_asr.on_vllm.prompts import PromptFields
-from speechkit.models.vllm_asr.window import UncachedWindow
+from speechkit.text.keywords import check_keywords
 
 TEXT_TOKENS_PER_SECOND = 20
 """The room that a window leaves in the context for its text, and for a caller's prompt."""
@@ -32,12 +32,44 @@ MOST_TOKENS_PER_SECOND = 60
 """This cap ends a loop early, yet fits fast speech at three tokens a letter."""
 SHORTEST_SECONDS = 0.5
 """Some encoders make no token of a shorter sound, and fail."""
-LIKELIEST_LANGUAGES = 20
-"""The number of languages that are scored, which is vLLM's limit on logprobs."""
 MORE_CONTEXT = "raise max_model_len in SPEECHKIT_ASR_VLLM_ARGS"
 
 
-class VllmRecognizer(Recognizer):
+@dataclass
+class _UncachedWindow:
+    """A window for an engine that keeps no encoding from one request to the next."""
+
+    model: "VllmRecognizer"
+    samples: Samples
+    priority: int
+    reuses_encoding: bool = False
+    _probs: LanguageProbs | None = None
+
+    async def detect(self) -> LanguageProbs:
+        if self._probs is None:
+            self._probs = await self.model.detect(self.samples, self.priority)
+        return self._probs
+
+    async def detect_parts(self, spans: Sequence[tuple[int, int]]) -> list[LanguageProbs]:
+        parts = (self.samples[first:end] for first, end in spans)
+        return await gather_or_cancel(self.model.detect(part, self.priority) for part in parts)
+
+    async def recognize(self, options: TranscribeOptions) -> Recognition:
+        """A keyword stands only where the text without keywords has something like it."""
+        decode = partial(self.model.decode, self.samples, priority=self.priority)
+        result, keywords = await decode(options), options.keywords
+        if not check_keywords(keywords, "", result.text)[1]:
+            return result
+        plain = await decode(replace(options, keywords=()))
+        said, unsaid = check_keywords(keywords, plain.text, result.text)
+        if unsaid and said:
+            fewer = tuple(keyword for keyword in keywords if keyword in said)
+            result = await decode(replace(options, keywords=fewer))
+            unsaid = check_keywords(keywords, plain.text, result.text)[1]
+        return plain if unsaid else result
+
+
+class VllmRecognizer(EngineOwner, LanguageDetector):
     def __init__(
         self,
         model: Model,
@@ -48,8 +80,9 @@ class VllmRecognizer(Recognizer):
         self.parallel_windows = 8 if gpu_share is None else 32
         self.free_windows = 1 if gpu_share is None else self.parallel_windows // 2
         arguments = engine_arguments(model, gpu_share, 2 * self.parallel_windows, extra)
-        self._lora = audio_adapter(arguments)
+        lora = audio_adapter(arguments)
         self.engine = EmbeddedEngine(arguments, {})
+        self._complete = partial(self.engine.complete, lora=lora)
         try:
             self._describe(card_languages)
         except Exception as error:
@@ -69,6 +102,7 @@ class VllmRecognizer(Recognizer):
             self.model.model_class.supports_explicit_language_detection
         )
         prompts = self.model.prompts
+        self.detects_languages = self._has_detection_prompt or prompts.names_language
 
         def prompt_tokens(seconds: int) -> int:
             silence = np.zeros(seconds * prompts.rate, np.float32)
@@ -79,34 +113,16 @@ class VllmRecognizer(Recognizer):
         name = f"{family_name(config.architecture)} on vLLM"
         self.abilities = self.model.abilities(name, window, card_languages)
 
-    @property
-    def detects_languages(self) -> bool:
-        return self._has_detection_prompt or self.model.prompts.names_language
+    def encode(self, samples: Samples, priority: Priority) -> _UncachedWindow:
+        return _UncachedWindow(self, samples, priority.value)
 
-    def encode(self, samples: Samples, priority: Priority) -> UncachedWindow:
-        detect = partial(self._detect, priority=priority.value)
-        write = partial(self._write, samples, priority=priority.value)
-        return UncachedWindow(samples, detect, write)
-
-    async def recognize(
-        self, samples: Samples, options: TranscribeOptions, priority: Priority
-    ) -> Recognition:
-        return await self.encode(samples, priority).recognize(options)
-
-    @property
-    def is_dead(self) -> bool:
-        return self.engine.is_dead
-
-    def close(self) -> None:
-        self.engine.close()
-
-    async def _write(
+    async def decode(
         self, samples: Samples, options: TranscribeOptions, priority: int
     ) -> Recognition:
         prompts, seconds = self.model.prompts, len(samples) / RECOGNITION_RATE
         language = options.language
         if language is None and self._has_detection_prompt:
-            language = likeliest(await self._detect(samples, priority))
+            language = likeliest(await self.detect(samples, priority))
         fields, warnings = prompts.fields(options, language)
         prompt = await self._render(samples, partial(prompts.build, fields=fields))
         cap = self._token_cap(len(_tokens(prompt)), seconds, options)
@@ -140,21 +156,21 @@ class VllmRecognizer(Recognizer):
         by_length = round(MOST_TOKENS_PER_SECOND * (1 + seconds))
         return min(room, by_length, options.max_tokens or self._defaults.get("max_tokens") or room)
 
-    async def _detect(self, samples: Samples, priority: int) -> LanguageProbs:
+    async def detect(self, samples: Samples, priority: int) -> LanguageProbs:
         prompts, model_class = self.model.prompts, self.model.model_class
         if not self._has_detection_prompt:
             prompt = await self._render(samples, partial(prompts.build, fields=PromptFields(None)))
             header = await self._complete(
-                prompt, priority, max_tokens=HEADER_TOKENS, logprobs=LIKELIEST_LANGUAGES
+                prompt, priority, max_tokens=HEADER_TOKENS, logprobs=MOST_LOGPROBS
             )
             return self.model.language_probs(header)
         tokenizer, build = self.model.tokens.tokenizer, model_class.get_language_detection_prompt
         prompt = await self._render(samples, lambda audio: build(audio, prompts.config))
         allowed = model_class.get_language_token_ids(tokenizer)
         step = await self._complete(
-            prompt, priority, max_tokens=1, allowed_token_ids=allowed, logprobs=LIKELIEST_LANGUAGES
+            prompt, priority, max_tokens=1, allowed_token_ids=allowed, logprobs=MOST_LOGPROBS
         )
-        return shares(
+        return language_shares(
             (model_class.parse_language_detection_output([token], tokenizer), choice.logprob)
             for token, choice in step.logprobs[0].items()
             if token in (allowed or step.token_ids)
@@ -171,25 +187,15 @@ class VllmRecognizer(Recognizer):
         from vllm.logprobs import Logprob
         from vllm.outputs import CompletionOutput
 
-        async def step(tokens: tuple[int, ...]) -> Any:
-            longer = _continued(prompt, tokens)
-            return await self._complete(longer, priority, max_tokens=1, logprobs=width)
+        async def complete(written: Sequence[int], **sampling: Any) -> Any:
+            return await self._complete(_continued(prompt, written), priority, **sampling)
 
-        found = await beam_search(step, cap, width, self._ends)
-        best = max(found, key=lambda beam: beam.average(length_penalty))
+        best = await beam_search(complete, cap, width, length_penalty, self._ends)
         words = [token for token in best.tokens if token not in self._ends]
         text = self.model.tokens.tokenizer.decode(words, skip_special_tokens=True)
         steps = [{t: Logprob(p)} for t, p in zip(best.tokens, best.logprobs, strict=True)]
         ending = "stop" if best.tokens[-1] in self._ends else "length"
         return CompletionOutput(0, text, best.tokens, best.logprob, steps, finish_reason=ending)
-
-    async def _complete(self, prompt: Any, priority: int, **sampling: Any) -> Any:
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
-
-        sampling = {"temperature": 0.0, "logprobs": 0, **sampling}
-        params = SamplingParams(**sampling, output_kind=RequestOutputKind.FINAL_ONLY)
-        async with aclosing(self.engine.generate(prompt, params, priority, self._lora)) as outputs:
-            return [output async for output in outputs][-1]
 
 
 def fit_window(own: float | None, context: int, prompt_tokens: Callable[[int], int]) -> float:
