@@ -23,7 +23,7 @@ from xml.etree import ElementTree
 from speechkit.core.errors import InvalidRequestError, SetupError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
-from speechkit.formats.book import Book
+from speechkit.formats.blocks import Book
 from speechkit.formats.documents import read_document, text_book
 from speechkit.formats.lexicons import read_lexicon
 from speechkit.formats.subtitle_reader import read_subtitles

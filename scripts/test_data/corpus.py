@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechkit.audio.read.blocks import at_rate
+from speechkit.audio.read.blocks import at_rate, downmix
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.downmix import downmix
 from speechkit.audio.vad import FRAME
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE

@@ -7,8 +7,8 @@ from time import perf_counter
 
 import aiohttp
 
-from speechkit.bench.player import StreamRecord
 from speechkit.bench.report import OUT_OF_FILES
+from speechkit.bench.statistics import StreamRecord
 from speechkit.bench.target import Target
 from speechkit.core.errors import EngineError, describe
 

@@ -10,9 +10,8 @@ import aiohttp
 
 from speechkit.bench.client import open_session, record_reply
 from speechkit.bench.load_plan import LoadPlan
-from speechkit.bench.player import StreamRecord
 from speechkit.bench.report import Report
-from speechkit.bench.statistics import Criterion, Step, percentile, summarize
+from speechkit.bench.statistics import Criterion, Step, StreamRecord, percentile, summarize
 from speechkit.bench.target import Target
 from speechkit.core.errors import LimitError, SetupError
 

@@ -1,17 +1,46 @@
-"""From the timelines of streams to the figures of a step."""
+"""From the timelines of streams to the figures of a step. Times are seconds from its start."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Annotated
 
 from typer import Option
 
-from speechkit.bench.player import PlayedSpan, StreamRecord, play
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.speech import START_BUFFER_SECONDS
+
+PlayedSpan = tuple[float, float]
+ChunkArrival = tuple[float, float]
+"""When it arrived, and the seconds of audio in it."""
+
+
+@dataclass
+class StreamRecord:
+    due: float
+    """When the request was to be sent, so that a late send cannot hide a wait."""
+    chunks: list[ChunkArrival] = field(default_factory=list)
+    error: str | None = None
+    detail: str = ""
+
+
+def play(chunks: Sequence[ChunkArrival], buffer: float) -> list[PlayedSpan]:
+    """Returns when audio plays. Each gap between two spans is an underrun.
+
+    The buffer is a delay and not an amount of audio: waiting for an amount would let a slow
+    server take as long as it likes, unseen by either first audio or underruns.
+    """
+    spans: list[PlayedSpan] = []
+    for arrived, seconds in chunks:
+        if not spans:
+            spans.append((arrived + buffer, arrived + buffer + seconds))
+        elif arrived > spans[-1][1]:
+            spans.append((arrived, arrived + seconds))
+        else:
+            spans[-1] = (spans[-1][0], spans[-1][1] + seconds)
+    return spans
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.tags import Tags
 from speechkit.dub.result import Dub
 from speechkit.dub.script import script_lines
-from speechkit.formats.book import Book
+from speechkit.formats.blocks import Book
 from speechkit.formats.documents import read_document, text_book
 from speechkit.formats.ssml import is_ssml
 from speechkit.formats.subtitle_reader import SUBTITLE_SUFFIXES, is_subtitles, read_subtitles

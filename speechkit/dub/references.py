@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 
 from speechkit.audio.levels import FRAME_SECONDS, levels_db, quietest_frame
-from speechkit.audio.read.downmix import downmix
+from speechkit.audio.read.blocks import downmix
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioBlock
 from speechkit.audio.resample import resample

@@ -13,8 +13,7 @@ import yaml
 from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.tags import Tags
-from speechkit.formats.blocks import Block
-from speechkit.formats.book import Book, by_headings, into_chapters, sole_title
+from speechkit.formats.blocks import Block, Book, by_headings, into_chapters, sole_title
 from speechkit.formats.epub import CONTAINER, EpubReader
 from speechkit.formats.html import decode_html, read_html, text_of
 from speechkit.formats.limits import MAX_ELEMENTS, check_characters, check_elements, count_tags

@@ -15,8 +15,7 @@ from speechkit.core.errors import InvalidRequestError, LimitError
 from speechkit.core.settings import Settings, variable
 from speechkit.core.tags import Tags
 from speechkit.core.warnings import Warnings
-from speechkit.formats.blocks import Block
-from speechkit.formats.book import Book, by_headings, into_chapters
+from speechkit.formats.blocks import Block, Book, by_headings, into_chapters
 from speechkit.formats.html import decode_html, parse_html, read_html, text_of
 from speechkit.formats.limits import check_characters, check_elements, count_tags
 from speechkit.text.clean import normalized

@@ -188,7 +188,7 @@ class Catalog:
         return self.configured.load(spec)
 
     def _load_turn_model(self) -> TurnModel:
-        from speechkit.models.smart_turn.model import SmartTurn
+        from speechkit.models.smart_turn import SmartTurn
 
         model = SmartTurn(name := self._settings.turn_model)
         logger.info("Loaded %s. Engine: onnxruntime. Device: CPU.", name)

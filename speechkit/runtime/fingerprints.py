@@ -1,16 +1,22 @@
 """All that decides a model's answers besides the request, for the keys of a journal."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import constants
+
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.options import SpeechOptions
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Task
-from speechkit.models.checkpoints.fingerprint import files_fingerprint, local_files
+from speechkit.models.checkpoints.files import WEIGHT_SUFFIXES
+from speechkit.models.checkpoints.gguf_files import split_choice
+from speechkit.models.checkpoints.source import Model
+from speechkit.models.checkpoints.tensor_file import stamp
 from speechkit.models.speakers.loader import has_speaker_encoder
 from speechkit.runtime.entries import ConfiguredModels, ModelEntry
 from speechkit.speak.journal import ModelKeys
@@ -22,6 +28,11 @@ SHAPING_SETTINGS = {
 """These change a result, and show neither in a request nor in an engine's own fingerprint."""
 CAPACITY_ARGUMENTS = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")
 """One changes these arguments of vLLM's to go on after running out of memory."""
+# A model's folder may hold the user's texts and our outputs too, so not every file counts.
+_SIDE_FILES = re.compile(
+    r"(.*config|.*\.onnx|.*\.index|params|speechkit|tekken|vocab|normalizer|.*_tokens.*)\.json"
+    r"|tokenizer.*|chat_template.*|merges\.txt|README\.md"
+)
 
 
 class Fingerprints(ModelKeys):
@@ -85,3 +96,24 @@ def named_files(settings: Settings) -> list[Path]:
 
 def _without_capacity(arguments: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return sorted(item for item in arguments.items() if item[0] not in CAPACITY_ARGUMENTS)
+
+
+def local_files(name: str) -> list[Path]:
+    """Lists the files that a model is loaded from, if its name is a path."""
+    path = split_choice(Model(name))[0].path
+    if not path.is_dir():
+        return [file for file in (path, Path(f"{path}.json")) if file.is_file()]
+    return [
+        file
+        for file in sorted(path.iterdir())
+        if (file.suffix in WEIGHT_SUFFIXES or _SIDE_FILES.fullmatch(file.name)) and file.is_file()
+    ]
+
+
+def files_fingerprint(name: str) -> object:
+    """Returns a value that changes when the model is saved again, or the Hub's cache updates."""
+    holder, choice = split_choice(Model(name))
+    if not holder.is_on_hub:
+        return holder.identity, choice, [stamp(file) for file in local_files(name)]
+    ref = Path(constants.HF_HUB_CACHE, f"models--{holder.name.replace('/', '--')}", "refs", "main")
+    return holder.identity, choice, ref.read_text() if ref.is_file() else None

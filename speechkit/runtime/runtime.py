@@ -24,9 +24,9 @@ from speechkit.core.speech_abilities import Voice
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.dub.dubber import Dubber
+from speechkit.dub.fitting import read_at_times
 from speechkit.dub.plan import dub_languages
 from speechkit.dub.result import Dub, DubProgress
-from speechkit.dub.timed_reading import read_at_times
 from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.models.speakers.loader import has_speaker_encoder
 from speechkit.runtime.catalog import Catalog

@@ -1,5 +1,6 @@
-"""A reply that holds a whole audio file, which is made on disk so that memory stays flat."""
+"""Encodes speech for a reply: as it streams, or as a whole file on disk, so memory stays flat."""
 
+import asyncio
 import base64
 import io
 import tempfile
@@ -11,14 +12,40 @@ import orjson
 from starlette.responses import Response
 
 from speechkit.audio.resample import Resampler
-from speechkit.audio.write.encode import BLOCK_SAMPLES
+from speechkit.audio.write.encode import BLOCK_SAMPLES, StreamEncoder
 from speechkit.audio.write.sinks import open_sink
 from speechkit.core.speech import OUTPUT_RATE, Samples
 from speechkit.core.threads import on_thread
 from speechkit.server.replies import Streamed
 
+PLAIN_FORMATS = ("pcm", "wav", "mulaw", "alaw")
+"""These take less time to encode than to hand to a thread."""
 CHUNK_BYTES = 3 * 2**18
 """A multiple of three, so that the pieces of base64 can be joined."""
+
+
+class ChunkEncoder:
+    """One stream's encoder. A hang-up does not close it, since a thread may still be inside it."""
+
+    def __init__(self, format: str, sample_rate: int, bit_rate: int | None = None) -> None:
+        self._is_plain = format in PLAIN_FORMATS
+        self._encoder = StreamEncoder(format, sample_rate, bit_rate)
+        self._resampler = Resampler(OUTPUT_RATE, sample_rate)
+
+    async def push(self, samples: Samples) -> bytes:
+        if self._is_plain:
+            return self._convert(samples)
+        return await asyncio.to_thread(self._convert, samples)
+
+    def catch_up(self) -> bytes:
+        """Encode what the resampler holds. Call it in a silence, after which more may come late."""
+        return self._encoder.push(self._resampler.flush())
+
+    def finish(self) -> bytes:
+        return self.catch_up() + self._encoder.finish()
+
+    def _convert(self, samples: Samples) -> bytes:
+        return self._encoder.push(self._resampler.push(samples))
 
 
 def spooled_file() -> IO[bytes]:

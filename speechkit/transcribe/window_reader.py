@@ -7,9 +7,8 @@ from itertools import groupby
 
 import numpy as np
 
-from speechkit.audio.read.blocks import at_rate, gathered
+from speechkit.audio.read.blocks import at_rate, downmix, gathered
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.source import AudioBlock, AudioSource
 from speechkit.audio.read.tracks import TrackChoice
 from speechkit.audio.vad import FRAME_SECONDS

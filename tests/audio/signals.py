@@ -6,9 +6,8 @@ import av
 import numpy as np
 import soundfile
 
-from speechkit.audio.read.blocks import at_rate
+from speechkit.audio.read.blocks import at_rate, downmix
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.downmix import downmix
 
 
 def tone(seconds, rate=24000, level=0.5):

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from speechkit.bench.load_plan import LoadPlan
-from speechkit.bench.player import StreamRecord
 from speechkit.bench.plot import draw
 from speechkit.bench.report import OUT_OF_FILES, Report
-from speechkit.bench.statistics import Criterion, summarize
+from speechkit.bench.statistics import Criterion, StreamRecord, summarize
 from speechkit.bench.target import Target
 
 

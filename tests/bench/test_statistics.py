@@ -2,8 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechkit.bench.player import StreamRecord, play
-from speechkit.bench.statistics import Criterion, peak_at_once, percentile, summarize
+from speechkit.bench.statistics import (
+    Criterion,
+    StreamRecord,
+    peak_at_once,
+    percentile,
+    play,
+    summarize,
+)
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from speechkit.cli import app
 from speechkit.core.errors import SetupError
 from speechkit.deploy.bundle import BundleOptions, Contents, Manifest, plan_changes
 from speechkit.models import device
-from speechkit.models.checkpoints.fingerprint import files_fingerprint
 from speechkit.models.checkpoints.gguf_files import find_gguf
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.orpheus.sizes import llama_cache_tokens
+from speechkit.runtime.fingerprints import files_fingerprint
 from speechkit.runtime.registry import choose
 from tests.deploy.mock_hub import mock_hub
 

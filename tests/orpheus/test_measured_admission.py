@@ -14,8 +14,7 @@ from scripts.benchmarks.capacity import SECONDS_A_TEXT
 from scripts.benchmarks.simulated import SimulatedEngine
 from scripts.test_models.stand_ins import standing_in
 from speechkit.bench.load_plan import SENTENCES, LoadPlan
-from speechkit.bench.player import StreamRecord
-from speechkit.bench.statistics import Criterion, summarize
+from speechkit.bench.statistics import Criterion, StreamRecord, summarize
 from speechkit.core.caller import Caller, current_caller
 from speechkit.core.errors import SpeechKitError
 from speechkit.core.options import SpeechOptions

@@ -9,7 +9,7 @@ import pytest
 from scripts.test_data.corpus import trimmed
 from speechkit.core.errors import SetupError
 from speechkit.core.transcript import Segment, Transcript
-from speechkit.models.smart_turn.model import HUB_FILE, SmartTurn
+from speechkit.models.smart_turn import HUB_FILE, SmartTurn
 from speechkit.transcribe.live.endings import Endings
 from tests.helpers import STORY, silence
 from tests.realtime.parts import HEARD, calling

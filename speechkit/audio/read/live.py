@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from speechkit.audio.read.blocks import at_rate
-from speechkit.audio.read.downmix import downmix
+from speechkit.audio.read.blocks import at_rate, downmix
 from speechkit.audio.read.ffmpeg_decoder import decode_packets, float_blocks, open_container
 from speechkit.audio.read.pipe import Pipe
 from speechkit.audio.read.source import check_finite

@@ -6,9 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from speechkit.audio.levels import frame_levels
-from speechkit.audio.read.blocks import at_rate
+from speechkit.audio.read.blocks import at_rate, downmix
 from speechkit.audio.read.decode import AudioReader
-from speechkit.audio.read.downmix import downmix
 from speechkit.audio.read.source import (
     AudioBlock,
     AudioSource,

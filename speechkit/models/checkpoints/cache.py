@@ -1,4 +1,4 @@
-"""Folders that are made from a model once, and kept in the user's cache."""
+"""Folders that are made from a model once, and cached. The user's own files never change."""
 
 import hashlib
 import json
@@ -6,11 +6,15 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
 
 from speechkit.core.errors import SetupError, describe
+from speechkit.models.checkpoints.files import ADAPTER_FILES, read_config
+
+SAFETENSORS_INDEX = "model.safetensors.index.json"
 
 
 def cached_folder(kind: str, identity: object, write: Callable[[Path], None]) -> Path:
@@ -44,3 +48,34 @@ def _write_whole_or_not_at_all(target: Path, write: Callable[[Path], None]) -> N
         staging.rename(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def view_of(folder: Path, weights: list[Path], rewritten: dict[str, Any]) -> Path:
+    """The folder with only these `weights`, and with other JSON in the `rewritten` files.
+
+    The same request gives the same path, since vLLM's compile cache is keyed by it.
+    """
+    hidden = _stray_files(folder, weights)
+    if not hidden and not rewritten:
+        return folder
+    folder = folder.resolve()
+    linked = sorted({file.name for file in folder.iterdir()} - hidden - rewritten.keys())
+
+    def write(view: Path) -> None:
+        for name in linked:
+            (view / name).symlink_to(folder / name)
+        for name, content in rewritten.items():
+            (view / name).write_text(json.dumps(content, indent=1))
+
+    return cached_folder("views", [str(folder), linked, rewritten], write)
+
+
+def _stray_files(folder: Path, weights: list[Path]) -> set[str]:
+    """What a loader might put on top of these weights, or take in their place."""
+    strays = {*folder.glob(ADAPTER_FILES)}
+    if weights:
+        strays |= {*folder.glob("*.safetensors")} - {*weights}
+        named = read_config(folder, SAFETENSORS_INDEX).get("weight_map", {}).values()
+        if named and {*named} != {file.name for file in weights}:
+            strays.add(folder / SAFETENSORS_INDEX)
+    return {file.name for file in strays}

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from speechkit.core.errors import SetupError
+from speechkit.models.checkpoints.cache import view_of
 from speechkit.models.checkpoints.files import read_config
 from speechkit.models.checkpoints.tensor_file import WeightIndex
-from speechkit.models.checkpoints.view import view_of
 from speechkit.models.orpheus.sizes import layer_matrices
 from speechkit.models.orpheus.vocabulary import SPEECH_IDS
 

@@ -8,10 +8,10 @@ from speechkit.core.errors import SetupError
 from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import Settings
 from speechkit.models.backend import Backend, LoadRequest
+from speechkit.models.checkpoints.cache import view_of
 from speechkit.models.checkpoints.files import SMALL_FILES, find_folder, read_config
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.checkpoints.tensor_file import WeightIndex
-from speechkit.models.checkpoints.view import view_of
 from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, vllm_runs_here
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import ENGINE_GIB, GpuNeed

@@ -10,7 +10,7 @@ from speechkit.core.bridge import pulled
 from speechkit.core.speech import OUTPUT_RATE
 from speechkit.formats.ssml import Break, is_ssml, read_ssml
 from speechkit.kit import SpeechKit
-from speechkit.server.chunk_encoder import ChunkEncoder
+from speechkit.server.audio_reply import ChunkEncoder
 from speechkit.server.replies import require_all_words
 from speechkit.speak.mode import STREAMED, SpeakMode
 from speechkit.speak.result import SpeechReport

@@ -14,9 +14,8 @@ from speechkit.core.errors import spelled
 from speechkit.core.speech import Samples
 from speechkit.formats.transcripts import captions_json
 from speechkit.runtime.streams import SpeechStream
-from speechkit.server.audio_reply import encoded_file, file_reply, json_reply
+from speechkit.server.audio_reply import ChunkEncoder, encoded_file, file_reply, json_reply
 from speechkit.server.bodies import openapi_body, read_body, read_text_body
-from speechkit.server.chunk_encoder import ChunkEncoder
 from speechkit.server.replies import (
     Streamed,
     event,

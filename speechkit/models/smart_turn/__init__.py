@@ -1,1 +1,0 @@
-"""Smart Turn, which predicts whether a speaker has finished."""
