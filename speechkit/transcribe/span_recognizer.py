@@ -69,9 +69,9 @@ class SpanRecognizer:
         self._trusted = trusted
         recognizer = router.main.recognizer
         self._at_once = recognizer.parallel_windows
-        self._detector: LanguageDetector | None = None
-        if isinstance(recognizer, LanguageDetector) and recognizer.detects_languages:
-            self._detector = recognizer
+        detector = recognizer if isinstance(recognizer, LanguageDetector) else None
+        self._detector = detector if detector and detector.detects_languages else None
+        self._reports_languages = detector is None
         self._prior = LanguagePrior(recognizer.abilities, router.allowed, router.preferred)
         self._limits = self._prior.thresholds
         self._tracker = LanguageTracker(self._prior, before)
@@ -158,7 +158,7 @@ class SpanRecognizer:
         self.report.add_foreign(result.span.parts)
         if language is None or not any(part.segments for part in result.recognitions):
             return
-        self._has_detected |= not isinstance(self._router.main.recognizer, LanguageDetector)
+        self._has_detected |= self._reports_languages
         if self._detector is not None and not self._is_given:
             self.report.add_detected(language, result.span.parts)
         if supported is not None and not find_language(language, (*supported, *self._trusted)):
