@@ -22,7 +22,7 @@ from speechkit.models.checkpoints.gguf_files import (
     holds_only_gguf,
 )
 from speechkit.models.checkpoints.source import Model
-from speechkit.models.device import Device, find_device, has_gpu, vllm_runs_here
+from speechkit.models.device import Device, device_name, find_device, has_gpu, vllm_runs_here
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import GpuNeed
 from speechkit.models.orpheus.admission import AdmissionControl
@@ -149,6 +149,7 @@ def _assemble(
             variant = "plain"
         codec = Codec(_codec_folder(settings.codec_model), device.kind, variant)
         on_failure.callback(codec.close)
+        logger.info("Loaded %s. Engine: torch. Device: %s.", settings.codec_model, device_name())
         engine, admission = start(device, request)
         on_failure.pop_all()
     return Orpheus(engine, codec, encode_text, profiles, settings, admission)
