@@ -82,6 +82,9 @@ class Segment:
     """The channel, from 0, if the channels were transcribed apart."""
     logprobs: tuple[TokenLogprob, ...] = field(default=(), repr=False)
     """The log probabilities of its text's tokens, if they were asked for."""
+    is_unreliable: bool = field(default=False, repr=False)
+    """Whether it was written by a model that serves its language poorly, or in a language that it
+    clearly is not in. The transcript has a warning of it."""
 
     @property
     def compression_ratio(self) -> float:

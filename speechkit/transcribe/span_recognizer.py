@@ -26,8 +26,8 @@ ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 class SpanResult:
     span: LanguageSpan
     recognitions: list[Recognition]
-    supported_languages: tuple[str, ...] | None
-    """The languages that the span's own recognizer supports."""
+    is_unsupported: bool
+    """Whether the span's own recognizer serves its language poorly."""
 
 
 @dataclass
@@ -128,7 +128,16 @@ class SpanRecognizer:
         results = await recognize_window(recognizer, window, options, priority, encoded)
         if is_checked and encoded and window.speech_duration >= self._limits.min_foreign_seconds:
             span = replace(span, parts=await self._check(window, encoded, results, number))
-        return SpanResult(span, results, recognizer.abilities.supported_languages)
+        supported, language = recognizer.abilities.supported_languages, span.language
+        is_unsupported = bool(
+            language and supported and not find_language(language, (*supported, *self._trusted))
+        )
+        if is_unsupported:
+            results = [
+                replace(r, segments=tuple(replace(s, is_unreliable=True) for s in r.segments))
+                for r in results
+            ]
+        return SpanResult(span, results, is_unsupported)
 
     async def _check(
         self, window: Window, encoded: EncodedWindow, results: list[Recognition], number: int
@@ -154,14 +163,14 @@ class SpanRecognizer:
         return self._detector.encode(window.levelled(), self._priority(number))
 
     def _count(self, result: SpanResult) -> None:
-        language, supported = result.span.language, result.supported_languages
+        language = result.span.language
         self.report.add_foreign(result.span.parts)
         if language is None or not any(part.segments for part in result.recognitions):
             return
         self._has_detected |= self._reports_languages
         if self._detector is not None and not self._is_given:
             self.report.add_detected(language, result.span.parts)
-        if supported is not None and not find_language(language, (*supported, *self._trusted)):
+        if result.is_unsupported:
             self.report.add_unsupported(language, result.span.window.start)
 
 
