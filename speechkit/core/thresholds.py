@@ -1,29 +1,31 @@
 """The tuned thresholds that depend on the model. Each model can supply its own."""
 
 from dataclasses import dataclass
-from math import inf
 
 
 @dataclass(frozen=True)
 class RecoveryThresholds:
-    """When a window is decoded again in halves, and what is dropped from its text.
+    """When speech counts as lacking words, and what is dropped from a window's text.
 
-    The defaults are for a model that skips no speech, so they look for no missing words. They
-    were fitted with Whisper's own, in models/whisper/checkpoint.py.
+    Fitted with whisper-base on read speech, and scored on other clips, with turbo too, by
+    scripts/accuracy/recovery.py. Rates are of `spoken_length`, in what the VAD takes for speech.
     """
 
-    max_halvings: int = 3
+    max_retries: int = 3
     min_halved_seconds: float = 4.0
-    max_gap_seconds: float = inf
-    """More speech than this between segments means that the decoder skipped, or stopped early."""
-    min_characters_per_second: float = 0
-    slow_margin_seconds: float = 1.5
-    usual_characters_per_second: float = 0
-    brisk_characters_per_second: float = 0
-    """A lone segment may lack one side of a pause if it is below the usual rate, and below this
-    one without its shortest stretch of speech."""
+    max_word_gap_seconds: float = 1.0
+    max_gap_seconds: float = 1.5
+    """More speech than this without text means a gap. Segments' times are rougher than words'."""
+    slow_characters_per_second: float = 11
+    """Speech that a text leaves over at this rate is decoded again."""
+    min_characters_per_second: float = 4
+    """What it still leaves over at this rate is reported."""
+    usual_characters_per_second: float = 14.5
+    brisk_characters_per_second: float = 21
+    """A segment may lack one side of a pause if it is below the usual rate, and below this one
+    without its shortest phrase."""
     min_gain_characters: float = 8
-    """Music and very slow speech seem to lack words too, and then the halves add no more."""
+    """Music and very slow speech seem to lack words too, and then the parts add no more."""
     cuts_loops: bool = True
     max_no_speech_prob: float = 0.6
     min_avg_logprob: float = -1
@@ -72,6 +74,16 @@ class LanguageThresholds:
     guess_probability: float = 0.6
     foreign_probability: float = 0.9
     min_foreign_seconds: float = 1.5
+    full_prior_speakers: float = 5e6
+    min_prior: float = 0.05
+    """A language with fewer speakers counts for less: Whisper takes accents for Latin or Welsh."""
+    expected_odds: float = 6
+    """The prior odds of English, and of the language before, against the detector's guess."""
+    confidence_weight: float = 3
+    """The power to which the ratio of two decodings' confidence is raised, to give odds."""
+    decisive_odds: float = 30
+    """A guess that leads by these odds is not tested by decoding."""
+    doubtful_confidence: float = 0.5
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
 

@@ -9,10 +9,6 @@ from numpy.typing import NDArray
 
 # A part's length is planned so that one unit lasts a frame of 2,048 samples, or 7 Orpheus tokens.
 SLOW_CHARACTERS_PER_SECOND = 24000 / 2048
-# People's rates in what the VAD takes for speech, as fitted with Whisper's RecoveryThresholds.
-SLOWEST_CHARACTERS_PER_SECOND = 11
-USUAL_CHARACTERS_PER_SECOND = 14.5
-BRISK_CHARACTERS_PER_SECOND = 21
 # Generated speech is faulty outside these, in the time with sound. They go with VerifyThresholds.
 MIN_CHARACTERS_PER_SECOND, MAX_CHARACTERS_PER_SECOND = 7, 35
 

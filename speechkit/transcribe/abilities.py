@@ -85,6 +85,12 @@ def own_code(language: str, abilities: Abilities) -> str:
     )
 
 
+def serves_poorly(language: str | None, abilities: Abilities, trusted: Iterable[str]) -> bool:
+    """Whether most of its words would be wrong. A `trusted` language always counts as served."""
+    supported = abilities.supported_languages
+    return bool(language and supported and not find_language(language, (*supported, *trusted)))
+
+
 def translates_to(code: str, abilities: Abilities) -> bool:
     known = abilities.to_languages
     return abilities.translation and (known is None or find_language(code, known) is not None)

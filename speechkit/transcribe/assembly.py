@@ -35,9 +35,8 @@ class TranscriptAssembler:
         )
         for recognition in result.recognitions:
             self._record(recognition)
-            language = span.language or recognition.language
             for segment in recognition.segments:
-                segment = replace(segment, language=language, channel=window.channel)
+                segment = replace(segment, channel=window.channel)
                 if segment.channel is None:
                     self._waiting.append(segment)
                 else:

@@ -1,98 +1,148 @@
-"""Recognizes one window, checks the result against the VAD, and decodes a faulty one again."""
+"""Keeps the rule that speech is covered by words, or decoded again by itself, or reported."""
 
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
 import regex
 
-from speechkit.audio.vad import FRAME_SECONDS
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.protocols import EncodedWindow, Recognizer
 from speechkit.core.tasks import gather_or_cancel
-from speechkit.core.thresholds import RecoveryThresholds
-from speechkit.core.tracing import span
-from speechkit.core.transcript import Abilities, Recognition, Segment
-from speechkit.text.length import is_speakable, spoken_length
+from speechkit.core.transcript import Abilities, Recognition, Segment, TimeSpan, Word
+from speechkit.core.warnings import TimedWarning
+from speechkit.text.length import is_speakable
+from speechkit.transcribe.coverage import (
+    has_segment_gap,
+    may_lack_a_phrase,
+    word_gaps,
+    wordless_speech,
+)
+from speechkit.transcribe.language.tracker import LanguageSpan
 from speechkit.transcribe.timing import fit_times
 from speechkit.transcribe.windows import Window
 
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
+CUT_SHORT = "Words may be missing {}: the recognizer looped or ran out of tokens."
+WORDLESS = (
+    "Words may be missing {}: what sounds like speech gave few or none. It may be in a language "
+    "that the recognizer lacks, or not be speech."
+)
 
 
-async def recognize_window(
-    recognizer: Recognizer,
-    window: Window,
-    options: TranscribeOptions,
-    priority: Priority,
-    encoded: EncodedWindow | None = None,
-    halvings: int = 0,
-) -> list[Recognition]:
-    """What the window says, in order, with times from the start of the recording.
+@dataclass(frozen=True)
+class Decoding:
+    """A span with what a recognizer wrote for it, timed from the span's start until `placed`."""
 
-    Halves replace the whole, so that every word comes from one decoding of its own audio.
-    `halvings` is how often this audio has been halved for a fault already.
+    span: LanguageSpan
+    result: Recognition
+    options: TranscribeOptions
+    """The request's options as the recognizer takes them, before any word times were added."""
+    abilities: Abilities
+
+    @property
+    def segments(self) -> list[Segment]:
+        """The segments that have words, and that the model itself takes for speech."""
+        limits = self.abilities.recovery_thresholds
+        return [
+            segment
+            for segment in self.result.segments
+            if is_speakable(segment.text)
+            and (
+                (segment.no_speech_prob or 0) <= limits.max_no_speech_prob
+                or (segment.avg_logprob or 0) >= limits.min_avg_logprob
+            )
+        ]
+
+    @property
+    def words(self) -> list[Word]:
+        """The words, if all have times. A translation's are not in the order of the speech."""
+        if self.options.translate or not all(segment.words for segment in self.segments):
+            return []
+        return [word for segment in self.segments for word in segment.words]
+
+    @property
+    def length(self) -> int:
+        return sum(len(segment.text) for segment in self.segments)
+
+    def wordless_speech(self) -> list[TimeSpan]:
+        """The speech that surely lacks words, or whose words were left out."""
+        limits, kept = self.abilities.recovery_thresholds, self.segments
+        dropped = (s for s in self.result.segments if is_speakable(s.text) and s not in kept)
+        gaps = wordless_speech(self.words or kept, self.span.window, limits)
+        return gaps or [(segment.start, segment.end) for segment in dropped]
+
+
+Decode = Callable[[Window, LanguageSpan], Awaitable[list[Decoding]]]
+"""Decodes a part of a span by itself, in whichever language that part proves to be."""
+
+
+async def recover(
+    whole: Decoding, decode: Decode, priority: Priority, retries: int = 0
+) -> list[Decoding]:
+    """The decoding, or if it may lack words and its parts do better, theirs.
+
+    Parts replace the whole, so that every word comes from one decoding of its own audio.
     """
-    abilities, limits = recognizer.abilities, recognizer.abilities.recovery_thresholds
+    result, window, abilities = whole.result, whole.span.window, whole.abilities
+    limits, supported = abilities.recovery_thresholds, abilities.supported_languages
+    if result.truncated and result.token_cap and result.token_cap == whole.options.max_tokens:
+        return [whole]  # The caller asked for the cut.
+    gaps, is_doubtful = [], False
+    if result.truncated:
+        lacks_words = True
+    elif words := whole.words:
+        lacks_words = bool(gaps := word_gaps(words, window, limits))
+    else:
+        # In an unsupported language any text is sparse, and halving finds no right word.
+        by_rate = supported is None or result.language in (None, *supported)
+        lacks_words = has_segment_gap(whole.segments, window, limits, by_rate)
+        is_doubtful = by_rate and may_lack_a_phrase(whole.segments, window, limits)
+    if not (lacks_words or is_doubtful):
+        return [whole]
+    if not priority.may_retry:
+        return [replace(whole, result=replace(result, may_lack_words=True, truncated=lacks_words))]
+    # A model that names speakers would give each part's people new names.
+    if retries == limits.max_retries or (whole.options.diarize and not result.truncated):
+        return [whole]
+    if len(windows := window.cut_around(gaps)) < 2:
+        if window.duration < limits.min_halved_seconds:
+            return [whole]
+        windows = window.halves()
 
-    async def in_halves(halvings: int) -> list[Recognition]:
-        halves = await gather_or_cancel(
-            recognize_window(recognizer, half, options, priority, halvings=halvings)
-            for half in window.halves()
+    async def again(part: Window) -> list[Decoding]:
+        decodings = await decode(part, whole.span)
+        return _flat(
+            await gather_or_cancel(recover(d, decode, priority, retries + 1) for d in decodings)
         )
-        return [part for half in halves for part in half]
 
-    if window.duration > abilities.window_seconds:  # It was cut for another model.
-        return await in_halves(halvings)
-    with span("window") as traced:
-        traced.set(start_seconds=window.start, audio_seconds=window.duration)
-        if encoded is None:
-            result = await recognizer.recognize(window.levelled(), options, priority)
-        else:
-            result = await encoded.recognize(options)
-        traced.set(language=result.language, truncated=result.truncated)
-    if result.truncated and options.max_tokens and result.token_cap == options.max_tokens:
-        return [_placed(result, window, abilities)]  # The caller asked for the cut.
-    # In an unsupported language any text is sparse, and halving finds no right word.
-    supported = abilities.supported_languages
-    is_checked = supported is None or result.language in (None, *supported)
-    lacks_words = result.truncated or (is_checked and _lacks_words(result, window, limits))
-    if lacks_words or (is_checked and _may_lack_a_sentence(result, window, limits)):
-        if not priority.may_retry:
-            result = replace(result, may_lack_words=True, truncated=lacks_words)
-        elif halvings < limits.max_halvings and window.duration >= limits.min_halved_seconds:
-            halves = await in_halves(halvings + 1)
-            gain = sum(len(half.text) for half in halves) - len(result.text)
-            if result.truncated or gain > limits.min_gain_characters:
-                return halves
-    if result.truncated and limits.cuts_loops:
-        result = replace(result, segments=tuple(map(_without_loops, result.segments)))
-    return [_placed(result, window, abilities)]
+    parts = _flat(await gather_or_cancel(map(again, windows)))
+    # Parts that find no words still show where the speech is, and end the segments beside it.
+    locates = any(part.wordless_speech() for part in parts)
+    least_gain = -limits.min_gain_characters if locates else limits.min_gain_characters
+    gain = sum(part.length for part in parts) - whole.length
+    return parts if result.truncated or gain > least_gain else [whole]
 
 
-def _lacks_words(result: Recognition, window: Window, limits: RecoveryThresholds) -> bool:
-    """Whether speech lies between the segments, or one has too little text for its speech."""
-    starts = [*(segment.start for segment in result.segments), window.duration]
-    ends = [0, *(segment.end for segment in result.segments)]
-    gaps = zip(ends, starts, strict=True)
-    if any(window.speech_seconds(*gap) > limits.max_gap_seconds for gap in gaps):
-        return True
-    rate, margin = limits.min_characters_per_second, limits.slow_margin_seconds
-    return any(
-        spoken_length(each.text) < rate * (window.speech_seconds(each.start, each.end) - margin)
-        for each in result.segments
+def placed(decoding: Decoding) -> Recognition:
+    """The result on the recording's clock, with a warning for any speech that has no words."""
+    result, window, abilities = decoding.result, decoding.span.window, decoding.abilities
+    segments = [replace(s, speaker=window.speaker or s.speaker) for s in decoding.segments]
+    if result.truncated:
+        warnings = [TimedWarning.of(CUT_SHORT, 0, window.duration)]
+        if abilities.recovery_thresholds.cuts_loops:
+            segments = [*map(_without_loops, segments)]
+    else:
+        warnings = [TimedWarning.of(WORDLESS, *gap) for gap in decoding.wordless_speech()]
+    fitted = fit_times(segments, window, abilities.word_time_thresholds)
+    return replace(
+        result,
+        segments=tuple(s if decoding.options.word_times else replace(s, words=()) for s in fitted),
+        warnings=(*result.warnings, *(each.shifted(window.start) for each in warnings)),
     )
 
 
-def _may_lack_a_sentence(result: Recognition, window: Window, limits: RecoveryThresholds) -> bool:
-    """Without inner times, Whisper often writes only what is on one side of a pause."""
-    if len(result.segments) != 1:
-        return False
-    edges = [0, *(start * FRAME_SECONDS for start, _ in window.inner_pauses()), window.duration]
-    stretches = [window.speech_seconds(*span) for span in pairwise(edges)]
-    length, seconds = spoken_length(result.text), sum(stretches)
-    fits_the_rest = length < limits.brisk_characters_per_second * (seconds - min(stretches))
-    return length < limits.usual_characters_per_second * seconds and fits_the_rest
+def _flat(lists: Sequence[list[Decoding]]) -> list[Decoding]:
+    return [decoding for each in lists for decoding in each]
 
 
 def _without_loops(segment: Segment) -> Segment:
@@ -105,19 +155,3 @@ def _without_loops(segment: Segment) -> Segment:
             words.append(word)
             rest = rest.removeprefix(word.text)
     return replace(segment, text=text, words=() if rest else tuple(words))
-
-
-def _placed(result: Recognition, window: Window, abilities: Abilities) -> Recognition:
-    """The result on the recording's clock, with warnings, and without any hallucination."""
-    segments, warnings, limits = [], result.warnings, abilities.recovery_thresholds
-    span = f"between {window.start:.1f}s and {window.start + window.duration:.1f}s"
-    for segment in result.segments:
-        is_silence = (segment.no_speech_prob or 0) > limits.max_no_speech_prob
-        if is_silence and (segment.avg_logprob or 0) < limits.min_avg_logprob:
-            warnings += (f"The sound {span} does not seem to be speech, and was left out.",)
-        elif is_speakable(segment.text):
-            segments.append(replace(segment, speaker=window.speaker or segment.speaker))
-    if result.truncated:
-        warnings += (f"Words may be missing {span}: the recognizer looped or ran out of tokens.",)
-    fitted = fit_times(segments, window, abilities.word_time_thresholds)
-    return replace(result, segments=tuple(fitted), warnings=warnings)

@@ -43,11 +43,16 @@ class LanguageRouter:
             self._routes[language] = await self._choose(language)
         return self._routes[language]
 
+    def on_main(self, language: str) -> Route:
+        """The main recognizer's route, also if the language has a recognizer of its own."""
+        # A model may report a language that it cannot be asked for.
+        asked = language if not self._known or language in self._known else None
+        return self._route(self.main.recognizer, asked)
+
     def _code(self, language: str, recognizer: Recognizer) -> str:
         return find_language(language, self.preferred) or own_code(language, recognizer.abilities)
 
     async def _choose(self, language: str) -> Route:
-        main = self.main.recognizer
         if made_for := find_language(language, self._by_language):
             try:
                 return self._route(await self._by_language[made_for](), made_for)
@@ -56,8 +61,7 @@ class LanguageRouter:
                     raise
                 self.used_fallback, name = True, language_name(language)
                 self._warnings.add(f"The recognizer for {name} was not used for it. {error}")
-        # A model may report a language that it cannot be asked for.
-        return self._route(main, language if not self._known or language in self._known else None)
+        return self.on_main(language)
 
     def _route(self, recognizer: Recognizer, language: str | None) -> Route:
         options = replace(self._options, language=language)

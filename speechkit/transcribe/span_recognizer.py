@@ -5,17 +5,20 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from speechkit.core import tracing
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, LanguageDetector
-from speechkit.core.tasks import in_order
+from speechkit.core.tasks import gather_or_cancel, in_order
 from speechkit.core.transcript import LanguageProbs, Recognition
-from speechkit.transcribe.abilities import find_language
+from speechkit.transcribe.abilities import serves_poorly
+from speechkit.transcribe.coverage import with_word_times
 from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages
+from speechkit.transcribe.language.evidence import confirmed
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.report import LanguageReport, either
 from speechkit.transcribe.language.tracker import LanguageDetection, LanguageSpan, LanguageTracker
-from speechkit.transcribe.recover import recognize_window
+from speechkit.transcribe.recover import Decoding, placed, recover
 from speechkit.transcribe.routing import LanguageRouter, Route
 from speechkit.transcribe.windows import Window
 
@@ -26,8 +29,6 @@ ReadWindows = Callable[[], Awaitable[list[Window] | None]]
 class SpanResult:
     span: LanguageSpan
     recognitions: list[Recognition]
-    is_unsupported: bool
-    """Whether the span's own recognizer serves its language poorly."""
 
 
 @dataclass
@@ -42,7 +43,8 @@ class _DecodedWindow:
     _results: dict[TranscribeOptions, Recognition] = field(default_factory=dict)
 
     async def detect(self) -> LanguageProbs:
-        options = self.route.options
+        abilities = self.route.recognizer.abilities
+        options = with_word_times(self.route.options, self.window, abilities, self.priority)
         result = await self.recognize(options)
         self._results[replace(options, language=result.language)] = result
         if result.language is None or not result.segments:
@@ -82,9 +84,8 @@ class SpanRecognizer:
     async def recognize(self, read: ReadWindows) -> AsyncGenerator[SpanResult, None]:
         spans = self._as_given(read) if self._is_given else self._detected(read)
         async with aclosing(in_order(spans, self._recognize, self._at_once)) as results:
-            async for result in results:
-                self._count(result)
-                yield result
+            async for span, decodings in results:
+                yield SpanResult(span, [*map(self._reported, decodings)])
 
     def warnings(self) -> list[str]:
         """The warnings about languages, which are complete once every span is recognized."""
@@ -119,39 +120,72 @@ class SpanRecognizer:
         parts = await detect_languages(window, encoded, encode, self._prior)
         return LanguageDetection(window, encoded, parts)
 
-    async def _recognize(self, span: LanguageSpan, number: int) -> SpanResult:
-        window, priority = span.window, self._priority(number)
-        recognizer, options = await self._router.route(span.language)
-        encoded = span.encoded if recognizer is self._router.main.recognizer else None
-        if is_checked := self._is_given and self._detector is not None:
-            encoded = self._encode(number, window)
-        results = await recognize_window(recognizer, window, options, priority, encoded)
-        if is_checked and encoded and window.speech_duration >= self._limits.min_foreign_seconds:
-            span = replace(span, parts=await self._check(window, encoded, results, number))
-        supported, language = recognizer.abilities.supported_languages, span.language
-        is_unsupported = bool(
-            language and supported and not find_language(language, (*supported, *self._trusted))
+    async def _recognize(
+        self, span: LanguageSpan, number: int
+    ) -> tuple[LanguageSpan, list[Decoding]]:
+        decode, priority = partial(self._decode_part, number), self._priority(number)
+        recovered = await gather_or_cancel(
+            recover(each, decode, priority) for each in await self._decode(span, number)
         )
-        if is_unsupported:
-            results = [
-                replace(r, segments=tuple(replace(s, is_unreliable=True) for s in r.segments))
-                for r in results
-            ]
-        return SpanResult(span, results, is_unsupported)
+        checked = (self._checked(each, number) for parts in recovered for each in parts)
+        return span, await gather_or_cancel(checked)
 
-    async def _check(
-        self, window: Window, encoded: EncodedWindow, results: list[Recognition], number: int
-    ) -> list[DetectedSpeech]:
-        """The languages of a window that was taken to be in the given one."""
-        prior, limits = self._prior, self._limits
+    async def _decode(self, span: LanguageSpan, number: int) -> list[Decoding]:
+        """The span in its confirmed language, in halves if it was cut for another model."""
+        window, priority = span.window, self._priority(number)
+        if self._detector is not None and span.encoded is None:
+            span = replace(span, encoded=self._encode(number, window))
+        results: dict[Route, Recognition] = {}
+
+        async def recognize(route: Route) -> Recognition:
+            if route not in results:
+                encoded = span.encoded if route.recognizer is self._router.main.recognizer else None
+                results[route] = await _recognized(route, window, priority, encoded)
+            return results[route]
+
+        if self._detector is not None and not self._is_given:
+            on_main = self._router.on_main
+            span = await confirmed(span, self._prior, lambda code: recognize(on_main(code)))
+        route = await self._router.route(span.language)
+        abilities = route.recognizer.abilities
+        if window.duration <= abilities.window_seconds:
+            return [Decoding(span, await recognize(route), route.options, abilities)]
+        halves = await gather_or_cancel(
+            self._decode(span.within(half), number) for half in window.halves()
+        )
+        return [decoding for half in halves for decoding in half]
+
+    async def _decode_part(
+        self, number: int, window: Window, whole: LanguageSpan
+    ) -> list[Decoding]:
+        """Words are often skipped for being in another language, so a part's is detected anew."""
+        span = whole.within(window)
+        if self._detector is not None and not self._is_given:
+            encoded = self._encode(number, window)
+            speech = DetectedSpeech(window, encoded, await encoded.detect())
+            tracker = LanguageTracker(self._prior, whole.language)
+            (span,) = tracker.push(LanguageDetection(window, encoded, [speech])) or tracker.flush()
+        return await self._decode(span, number)
+
+    async def _checked(self, decoding: Decoding, number: int) -> Decoding:
+        """With the languages detected, if it was taken to be in the given one."""
+        prior, limits, span = self._prior, self._limits, decoding.span
+        window, encoded = span.window, span.encoded
+        is_long = window.speech_duration >= limits.min_foreign_seconds
+        if not (self._is_given and self._detector is not None and encoded and is_long):
+            return decoding
+        parts = []
         if not encoded.reuses_encoding:
             whole = DetectedSpeech(window, encoded, await encoded.detect())
             fits = prior.weigh(whole.probs, whole.seconds)[OTHER] <= 1 - limits.sure_probability
-            is_fluent = all((r.confidence or 0) >= limits.min_fluent_confidence for r in results)
+            is_fluent = (decoding.result.confidence or 0) >= limits.min_fluent_confidence
             # In an unsupported language, a model is never confident.
             if fits and (is_fluent or prior.is_unsupported(prior.allowed[0])):
-                return [whole]
-        return await detect_languages(window, encoded, partial(self._encode, number), prior)
+                parts = [whole]
+        parts = parts or await detect_languages(
+            window, encoded, partial(self._encode, number), prior
+        )
+        return replace(decoding, span=replace(span, parts=parts))
 
     def _priority(self, number: int) -> Priority:
         """A recording's first window goes ahead of other recordings' later ones."""
@@ -162,16 +196,43 @@ class SpanRecognizer:
         assert self._detector is not None
         return self._detector.encode(window.levelled(), self._priority(number))
 
-    def _count(self, result: SpanResult) -> None:
-        language = result.span.language
-        self.report.add_foreign(result.span.parts)
-        if language is None or not any(part.segments for part in result.recognitions):
-            return
-        self._has_detected |= self._reports_languages
-        if self._detector is not None and not self._is_given:
-            self.report.add_detected(language, result.span.parts)
-        if result.is_unsupported:
-            self.report.add_unsupported(language, result.span.window.start)
+    def _reported(self, decoding: Decoding) -> Recognition:
+        """The result with each segment's language, which is also noted for the warnings."""
+        span, result = decoding.span, placed(decoding)
+        # Another recognizer's confidence says nothing of the detector's choice.
+        is_main = decoding.abilities is self._router.main.recognizer.abilities
+        confidence = result.confidence if is_main else None
+        unreliable = self.report.add_foreign(span.parts, confidence)
+        if span.language is not None and result.segments:
+            self._has_detected |= self._reports_languages
+            if self._detector is not None and not self._is_given:
+                self.report.add_detected(span, confidence)
+            if serves_poorly(span.language, decoding.abilities, self._trusted):
+                self.report.add_unsupported(span.language, span.window.start)
+                unreliable = [span.window]
+        segments = (
+            replace(
+                segment,
+                language=segment.language or span.language or result.language,
+                is_unreliable=any(w.holds((segment.start + segment.end) / 2) for w in unreliable),
+            )
+            for segment in result.segments
+        )
+        return replace(result, segments=tuple(segments))
+
+
+async def _recognized(
+    route: Route, window: Window, priority: Priority, encoded: EncodedWindow | None
+) -> Recognition:
+    options = with_word_times(route.options, window, route.recognizer.abilities, priority)
+    with tracing.span("window") as traced:
+        traced.set(start_seconds=window.start, audio_seconds=window.duration)
+        if encoded is None:
+            result = await route.recognizer.recognize(window.levelled(), options, priority)
+        else:
+            result = await encoded.recognize(options)
+        traced.set(language=result.language, truncated=result.truncated)
+    return result
 
 
 async def _windows(read: ReadWindows) -> AsyncGenerator[Window, None]:

@@ -1,6 +1,7 @@
 """Cuts a stream of audio into windows of speech, in its pauses."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from speechkit.audio.levels import frame_levels, quietest_frame
 from speechkit.audio.vad import FRAME, FRAME_SECONDS, TARGET_PEAK, VoiceDetector, frames_in
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import RECOGNITION_RATE
+from speechkit.core.transcript import RECOGNITION_RATE, TimeSpan
 
 VAD_PROBABILITY = 0.35
 """This is below Silero's usual 0.5, as a missed word costs more than an empty window."""
@@ -24,6 +25,9 @@ ONSET_DELAY_FRAMES = frames_in(0.3)
 CLEAR_PAUSE_FRAMES = frames_in(0.5)
 SENTENCE_PAUSE_FRAMES = frames_in(0.35)
 SHORT_WINDOW_SECONDS = 15
+OUTSIDE_GAP_FRAMES, INSIDE_GAP_FRAMES = frames_in(0.3), frames_in(1.5)
+"""A gap's edge is sought this far each way, since a word that is stretched over it lies inside."""
+MIN_PART_FRAMES = frames_in(0.4)
 MIN_SPEECH_FRAMES = frames_in(0.1)
 """Anything shorter is a click."""
 
@@ -66,6 +70,10 @@ class Window:
     def speech_duration(self) -> float:
         return int(self.is_speech.sum()) * FRAME_SECONDS
 
+    def holds(self, seconds: float) -> bool:
+        """Whether this time of the recording lies in it."""
+        return self.start <= seconds <= self.start + self.duration
+
     def speech_between(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches of speech within these times, all counted from the window's start."""
         first = max(0, int(start / FRAME_SECONDS))
@@ -105,6 +113,22 @@ class Window:
         else:
             cut = self.best_cut(count * 3 // 10, count * 7 // 10)
         return [half for half in (self.part(0, cut), self.part(cut, count)) if half.has_speech]
+
+    def cut_around(self, gaps: Iterable[TimeSpan]) -> list[Self]:
+        """The window in parts, with each gap in one of its own, cut in the nearest pauses."""
+        count, cuts = len(self.is_speech), [0]
+        for first, end in ((frames_in(start), frames_in(end)) for start, end in gaps):
+            inside = min(INSIDE_GAP_FRAMES, (end - first) // 2)
+            ranges = [(first - OUTSIDE_GAP_FRAMES, first + inside)]
+            ranges += [(end - inside, end + OUTSIDE_GAP_FRAMES)]
+            for earliest, latest in ranges:
+                if earliest <= 0 or latest >= count:
+                    continue
+                cut = self.best_cut(earliest, latest)
+                sides = self.is_speech[cuts[-1] : cut], self.is_speech[cut:]
+                if min(side.sum() for side in sides) >= MIN_PART_FRAMES:
+                    cuts.append(cut)
+        return [self.part(*span) for span in pairwise([*cuts, count])]
 
     def part(self, first: int, end: int) -> Self:
         samples = self.samples[first * FRAME : end * FRAME]

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple, Self
 
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
-from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, LanguageProbs
 from speechkit.models.checkpoints.files import card_languages, find_folder, read_config
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.whisper.vocabulary import Vocabulary
-from speechkit.text import length
 from speechkit.text.languages import language_code
 
 CONTEXT_TOKENS = 448
@@ -45,14 +43,6 @@ USABLE = (
     (0, "en es pt it de fr ru"),
 )
 """Each width adds to the narrower ones. In the rest it gets about half the words wrong, or more."""
-WHISPER_RECOVERY = RecoveryThresholds(
-    max_gap_seconds=1.5,
-    min_characters_per_second=length.SLOWEST_CHARACTERS_PER_SECOND,
-    usual_characters_per_second=length.USUAL_CHARACTERS_PER_SECOND,
-    brisk_characters_per_second=length.BRISK_CHARACTERS_PER_SECOND,
-)
-"""Whisper can end well, and yet have left a sentence out. These were fitted on whisper-base with
-read speech, and scripts/accuracy/recovery.py scores each on other clips, with turbo too."""
 MOST_LOCAL_LAYERS = 6
 """A deeper encoder spreads a window's main language over all of its states."""
 HINTS = ("keywords", "logprobs")
@@ -123,7 +113,6 @@ class Checkpoint:
             decoding_options=True,
             supported_languages=(*usable.split(), *filter(None, tuned)),
             hints=(*HINTS, *sampling),
-            recovery_thresholds=WHISPER_RECOVERY,
         )
 
     @property

@@ -20,7 +20,7 @@ Encode = Callable[[Window], EncodedWindow]
 @dataclass(frozen=True, eq=False)
 class DetectedSpeech:
     window: Window
-    encoded: EncodedWindow
+    encoded: EncodedWindow | None
     probs: LanguageProbs
 
     @property
@@ -48,7 +48,7 @@ async def detect_languages(
         part, own, language = window, encoded, path[group[0]]
         if len(groups) > 1:
             own = encode(part := window.part(spans[group[0]][0], spans[group[-1]][1]))
-        probs = _mean([by_phrase[i] for i in group], [lengths[i] for i in group])
+        probs = mean_probs([by_phrase[i] for i in group], [lengths[i] for i in group])
         is_sure = probs.get(language, 0) >= limits.sure_probability
         # Languages blur into each other in a window, so a doubtful stretch is detected alone.
         if (not is_sure or prior.is_unsupported(language)) and [language] != [*prior.allowed]:
@@ -82,7 +82,7 @@ def _divided(window: Window, first: int, end: int, most: int) -> list[FrameSpan]
     return _divided(window, first, cut, most) + _divided(window, cut, end, most)
 
 
-def _mean(by_phrase: Sequence[LanguageProbs], weights: Sequence[float]) -> LanguageProbs:
+def mean_probs(by_phrase: Sequence[LanguageProbs], weights: Sequence[float]) -> LanguageProbs:
     mean: dict[str, float] = {}
     for probs, weight in zip(by_phrase, weights, strict=True):
         for code, probability in probs.items():

@@ -1,10 +1,12 @@
 """What is known of the languages before detecting them, and how that weighs a detection."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from speechkit.core.thresholds import LanguageThresholds
 from speechkit.core.transcript import Abilities, LanguageProbs
+from speechkit.text.languages import speaker_count
 
 OTHER = ""
 """This code stands for every language that is not allowed."""
@@ -25,8 +27,15 @@ class LanguagePrior:
     def thresholds(self) -> LanguageThresholds:
         return self.model.language_thresholds
 
+    def posterior(self, probs: LanguageProbs) -> LanguageProbs:
+        """The probabilities once the languages that few people speak count for less."""
+        weighted = {code: prob * self._weight(code) for code, prob in probs.items()}
+        scale = sum(probs.values()) / (sum(weighted.values()) or 1)
+        return {code: prob * scale for code, prob in weighted.items()}
+
     def weigh(self, probs: LanguageProbs, seconds: float) -> LanguageProbs:
         """Scores to compare. With `allowed`, they are probabilities, of those and of OTHER."""
+        probs = self.posterior(probs)
         scores, clear = dict(probs), self.thresholds.clear_probability
         weak = {code: prob for code, prob in probs.items() if self.is_unsupported(code)}
         is_long = seconds >= self.thresholds.min_reliable_seconds
@@ -53,7 +62,7 @@ class LanguagePrior:
     def probability(self, language: str, probs: LanguageProbs, seconds: float) -> float:
         """The language's probability, given that the speech is in one that is allowed."""
         if not self.allowed:
-            return probs.get(language, 0)
+            return self.posterior(probs).get(language, 0)
         scores = self.weigh(probs, seconds)
         return scores[language] / max(1 - scores[OTHER], 1e-9)
 
@@ -67,6 +76,14 @@ class LanguagePrior:
     def is_unsupported(self, language: str) -> bool:
         supported = self.model.supported_languages
         return supported is not None and language not in supported
+
+    def _weight(self, language: str) -> float:
+        limits, speakers = self.thresholds, speaker_count(language)
+        if speakers is None or speakers >= limits.full_prior_speakers:
+            return 1
+        if language in (*self.allowed, *self.preferred, *self.model.trusted_languages):
+            return 1
+        return max(limits.min_prior, math.sqrt(speakers / limits.full_prior_speakers))
 
     def _scattered(self, probs: LanguageProbs) -> float:
         """The sum of the supported languages' small shares, where no language has a majority."""

@@ -7,6 +7,8 @@ from speechkit.core.settings import variable
 from speechkit.text.languages import language_name
 from speechkit.transcribe.language.detection import DetectedSpeech
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
+from speechkit.transcribe.language.tracker import LanguageSpan
+from speechkit.transcribe.windows import Window
 
 
 @dataclass
@@ -22,24 +24,43 @@ class LanguageReport:
         self._detected: dict[str, _LanguageTotal] = {}
         self._foreign: dict[str, _LanguageTotal] = {}
         self._unsupported: dict[str, float] = {}
+        self._uncertain: dict[str, float] = {}
 
-    def add_detected(self, language: str, parts: Iterable[DetectedSpeech]) -> None:
-        for speech in parts:
-            probability = self._prior.probability(language, speech.probs, speech.seconds)
-            _count(self._detected, language, speech).likely_seconds += probability * speech.seconds
+    def add_detected(self, span: LanguageSpan, confidence: float | None) -> None:
+        """`confidence` is that of the detector's own text, if it wrote the span."""
+        limits, language, seconds = self._limits, span.language or "", span.window.speech_duration
+        detected = self._prior.probability(language, span.probs, seconds)
+        total = _count(self._detected, language, span.window)
+        total.likely_seconds += (span.probability or detected) * seconds
+        is_unsure = (confidence or 0) < limits.doubtful_confidence
+        if (
+            is_unsure
+            and detected < limits.guess_probability
+            and seconds >= limits.min_foreign_seconds
+        ):
+            self._uncertain.setdefault(language, span.window.start)
 
-    def add_foreign(self, parts: Iterable[DetectedSpeech]) -> None:
-        """Counts those parts that are clearly in no allowed language."""
-        prior, limits = self._prior, self._limits
+    def add_foreign(
+        self, parts: Iterable[DetectedSpeech], confidence: float | None
+    ) -> list[Window]:
+        """Counts the parts that are in no allowed language, and gives those whose text is wrong."""
+        prior, limits, wrong = self._prior, self._limits, []
         # A phrase of a language that the detector hardly knows can sound just like another.
         factor = 2 if any(map(prior.is_unsupported, prior.allowed)) else 1
+        is_unsure = confidence is not None and confidence < limits.doubtful_confidence
         for speech in parts:
-            other = prior.weigh(probs := speech.probs, speech.seconds).get(OTHER, 0)
-            is_long = speech.seconds >= factor * limits.min_foreign_seconds
-            if probs and is_long and other >= limits.foreign_probability:
+            if not (prior.allowed and speech.probs):
+                continue
+            other = prior.weigh(speech.probs, speech.seconds)[OTHER]
+            is_clear = other >= limits.foreign_probability
+            is_foreign = is_clear or (is_unsure and other > 1 - limits.guess_probability)
+            if is_foreign and speech.seconds >= factor * limits.min_foreign_seconds:
+                probs = prior.posterior(speech.probs)
                 top = max(probs, key=probs.__getitem__)
                 code = top if probs[top] >= limits.clear_probability else OTHER
-                _count(self._foreign, code, speech)
+                _count(self._foreign, code, speech.window)
+                wrong += [speech.window] if is_clear and is_unsure else []
+        return wrong
 
     def add_unsupported(self, language: str, start: float) -> None:
         self._unsupported.setdefault(language, start)
@@ -66,11 +87,10 @@ class LanguageReport:
                 "words. A model that was made for the language can be added to "
                 f"{variable('models')}."
             )
-        for code, total in self._detected.items():
-            is_long = total.seconds >= self._limits.min_reliable_seconds
-            if is_long and code not in self._unsupported and self._is_a_guess(code):
+        for code, start in self._uncertain.items():
+            if code not in self._unsupported:
                 notes.append(
-                    f"The language at {total.start:.1f}s is uncertain. It was taken for "
+                    f"The language at {start:.1f}s is uncertain. It was taken for "
                     f"{language_name(code)}, but may be one that this model serves poorly, or "
                     "lacks. Give the languages that may be spoken."
                 )
@@ -85,7 +105,7 @@ def either(codes: Sequence[str]) -> str:
     return " or ".join(map(language_name, codes))
 
 
-def _count(totals: dict[str, _LanguageTotal], key: str, speech: DetectedSpeech) -> _LanguageTotal:
-    total = totals.setdefault(key, _LanguageTotal(speech.window.start))
-    total.seconds += speech.seconds
+def _count(totals: dict[str, _LanguageTotal], key: str, window: Window) -> _LanguageTotal:
+    total = totals.setdefault(key, _LanguageTotal(window.start))
+    total.seconds += window.speech_duration
     return total

@@ -1,10 +1,11 @@
 """Follows the language through a recording, holding windows back only while it is in doubt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from speechkit.core.protocols import EncodedWindow
-from speechkit.transcribe.language.detection import DetectedSpeech
+from speechkit.core.transcript import LanguageProbs
+from speechkit.transcribe.language.detection import DetectedSpeech, mean_probs
 from speechkit.transcribe.language.path import language_path
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.windows import Window
@@ -33,6 +34,19 @@ class LanguageSpan:
     parts: list[DetectedSpeech]
     earliest_next_start: float
     """No later span, of any channel, starts before this."""
+    before: str | None = None
+    """The language of the speech before it on its channel."""
+    probability: float | None = None
+    """The language's probability, where decodings have added to what the detector said."""
+
+    @property
+    def probs(self) -> LanguageProbs:
+        return mean_probs([p.probs for p in self.parts], [p.seconds for p in self.parts])
+
+    def within(self, part: Window) -> "LanguageSpan":
+        """A part of its window, of whose language the same is known."""
+        parts = [DetectedSpeech(part, None, self.probs)] if self.parts else []
+        return replace(self, window=part, encoded=None, parts=parts)
 
 
 class LanguageTracker:
@@ -40,7 +54,7 @@ class LanguageTracker:
         """`before` is the language of the speech before this recording, as in a conversation."""
         self._prior = prior
         self._first = before if not prior.allowed or before in prior.allowed else None
-        self._latest: dict[int | None, str] = {}
+        self._latest: dict[int | None, str | None] = {}
         """Each channel's latest language, since each party to a call keeps its own."""
         self._held: list[LanguageDetection] = []
 
@@ -62,12 +76,14 @@ class LanguageTracker:
                 before = self._latest.get(channel, self._first)
                 path = language_path(pieces, limits.switch_cost, limits.tolerated_odds, before)
                 languages |= zip(row, path, strict=True)
-                self._latest[channel] = path[-1]
-        return [
-            _span(detection, [*run], language)
-            for detection in held
-            for language, run in groupby(detection.parts, languages.get)
-        ]
+        spans = []
+        for detection in held:
+            channel = detection.window.channel
+            for language, run in groupby(detection.parts, languages.get):
+                before = self._latest.get(channel, self._first)
+                spans.append(replace(_span(detection, [*run], language), before=before))
+                self._latest[channel] = language or before
+        return spans
 
     def _scores(self, speech: DetectedSpeech) -> dict[str, float]:
         scores = self._prior.weigh(speech.probs, speech.seconds)

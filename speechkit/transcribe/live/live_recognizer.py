@@ -6,7 +6,8 @@ from dataclasses import replace
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import BACKGROUND, Priority
 from speechkit.core.speech import Samples
-from speechkit.core.transcript import Transcript, joined_text
+from speechkit.core.transcript import RECOGNITION_RATE, Transcript, joined_text
+from speechkit.core.warnings import TimedWarning
 from speechkit.text.length import spoken_length
 from speechkit.transcribe.live.thresholds import PartialThresholds
 
@@ -38,12 +39,22 @@ class LiveRecognizer:
         self._transcribe = transcribe
         self._language: str | None = None
 
-    async def decode(self, samples: Samples, priority: Priority | None = None) -> Transcript:
-        """The transcript of these samples. At BACKGROUND priority it is a partial one."""
+    async def decode(
+        self, samples: Samples, priority: Priority | None = None, first: int = 0
+    ) -> Transcript:
+        """The transcript of these samples. At BACKGROUND priority it is a partial one.
+
+        `first` is their place in the stream, on whose clock it reports speech without words.
+        """
         options, priority = self.options, priority or Priority()
         if self.scores_endings and priority.value != BACKGROUND:
             options = replace(options, logprobs=True)
-        return await self._transcribe(samples, options, self._language, priority)
+        transcript = await self._transcribe(samples, options, self._language, priority)
+        transcript.warnings[:] = (
+            each.shifted(first / RECOGNITION_RATE) if isinstance(each, TimedWarning) else each
+            for each in transcript.warnings
+        )
+        return transcript
 
     def expect(self, turn: Transcript) -> None:
         """A word or two says little of its language; what is known before it says more."""

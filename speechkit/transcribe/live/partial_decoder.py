@@ -86,7 +86,7 @@ class PartialDecoder:
             return
         self._partials.stop(but=pause.decoding)
         samples = audio.samples(audio.first, audio.end)
-        checked = self._checked(pause.decoding, samples, pause.at - audio.first)
+        checked = self._checked(pause.decoding, samples, audio.first, pause.at)
         self.end_piece(audio.end, self._start(checked))
 
     async def limit(self, paused_seconds: float) -> None:
@@ -137,18 +137,19 @@ class PartialDecoder:
 
     def _decode(self, end: int, priority: Priority | None = None) -> asyncio.Task[Transcript]:
         samples = self._audio.samples(self._audio.first, end)
-        return self._start(self._recognizer.decode(samples, priority))
+        return self._start(self._recognizer.decode(samples, priority, self._audio.first))
 
     async def _checked(
-        self, early: asyncio.Task[Transcript], samples: Samples, decoded: int
+        self, early: asyncio.Task[Transcript], samples: Samples, first: int, paused: int
     ) -> Transcript:
         """The early decoding, unless speech has come since, too late or too soft to be detected."""
-        rest = await self._recognizer.decode(samples[decoded:])
+        rest = await self._recognizer.decode(samples[paused - first :], first=paused)
         if rest.segments:
             early.cancel()
-            return await self._recognizer.decode(samples)
+            return await self._recognizer.decode(samples, first=first)
         transcript = await early
         transcript.duration += rest.duration
+        transcript.warnings.add(*rest.warnings)
         return transcript
 
     def _shorten(self) -> None:

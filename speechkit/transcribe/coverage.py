@@ -1,0 +1,105 @@
+"""Finds the speech that the VAD heard and that a recognizer's words do not account for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from speechkit.audio.vad import FRAME_SECONDS
+from speechkit.core.options import TranscribeOptions, WordTimesUse
+from speechkit.core.priority import Priority
+from speechkit.core.thresholds import RecoveryThresholds
+from speechkit.core.transcript import Abilities, Segment, TimeSpan, Word
+from speechkit.text.length import spoken_length
+from speechkit.transcribe.windows import Window
+
+
+class _Stretch(NamedTuple):
+    """A word, a segment, or what lies between two of them."""
+
+    start: float
+    end: float
+    speech_seconds: float
+    length: float
+
+    def surplus(self, characters_per_second: float) -> float:
+        """The seconds of speech that are left once its text has been said at this rate."""
+        return self.speech_seconds - self.length / characters_per_second
+
+
+def with_word_times(
+    options: TranscribeOptions, window: Window, abilities: Abilities, priority: Priority
+) -> TranscribeOptions:
+    """The options with word times wherever they could show a gap. They cost Whisper a pass."""
+    is_one_phrase = window.speech_duration < abilities.recovery_thresholds.min_halved_seconds
+    if not (abilities.word_times and priority.may_retry) or options.translate:
+        return options
+    if is_one_phrase and not window.inner_pauses():
+        return options
+    return replace(options, word_times=True, word_times_use=WordTimesUse.OPTIONAL)
+
+
+def word_gaps(words: Sequence[Word], window: Window, limits: RecoveryThresholds) -> list[TimeSpan]:
+    """Where words may be missing. Whisper stretches one word over whatever it skipped."""
+    rate, most = limits.slow_characters_per_second, limits.max_word_gap_seconds
+    return _joined([each for each in _stretches(words, window) if each.surplus(rate) > most])
+
+
+def has_segment_gap(
+    segments: Sequence[Segment], window: Window, limits: RecoveryThresholds, by_rate: bool
+) -> bool:
+    """Whether speech lies between the segments, or `by_rate` one has too little text."""
+    return any(
+        each.surplus(limits.slow_characters_per_second) > limits.max_gap_seconds
+        for each in _stretches(segments, window)
+        if by_rate or not each.length
+    )
+
+
+def may_lack_a_phrase(
+    segments: Sequence[Segment], window: Window, limits: RecoveryThresholds
+) -> bool:
+    """Whether a segment's text would fit its speech without what is on one side of a pause."""
+    pauses = [start * FRAME_SECONDS for start, _ in window.inner_pauses()]
+    for segment in segments:
+        inner = (pause for pause in pauses if segment.start < pause < segment.end)
+        edges = pairwise([segment.start, *inner, segment.end])
+        phrases = [seconds for span in edges if (seconds := window.speech_seconds(*span))]
+        length, seconds = spoken_length(segment.text), sum(phrases)
+        rest = seconds - min(phrases, default=0)
+        is_sparse = length < limits.usual_characters_per_second * seconds
+        if is_sparse and length < limits.brisk_characters_per_second * rest:
+            return True
+    return False
+
+
+def wordless_speech(
+    pieces: Sequence[Segment] | Sequence[Word], window: Window, limits: RecoveryThresholds
+) -> list[TimeSpan]:
+    """The speech that surely lacks words, since nobody speaks so slowly."""
+    rate = limits.min_characters_per_second
+    most = limits.max_gap_seconds if pieces else limits.max_word_gap_seconds
+    gaps = _joined([each for each in _stretches(pieces, window) if each.surplus(rate) > most])
+    heard = (window.speech_between(*gap) for gap in gaps)
+    return [(speech[0][0], speech[-1][1]) for speech in heard]
+
+
+def _stretches(pieces: Sequence[Segment] | Sequence[Word], window: Window) -> Iterator[_Stretch]:
+    def stretch(start: float, end: float, text: str = "") -> _Stretch:
+        return _Stretch(start, end, window.speech_seconds(start, end), spoken_length(text))
+
+    covered = 0.0
+    for piece in pieces:
+        if piece.start > covered:
+            yield stretch(covered, piece.start)
+        yield stretch(piece.start, piece.end, piece.text)
+        covered = max(covered, piece.end)
+    yield stretch(covered, window.duration)
+
+
+def _joined(stretches: Sequence[_Stretch]) -> list[TimeSpan]:
+    spans: list[TimeSpan] = []
+    for each in stretches:
+        start = spans.pop()[0] if spans and spans[-1][1] >= each.start else each.start
+        spans.append((start, each.end))
+    return spans
