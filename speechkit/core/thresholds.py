@@ -75,15 +75,16 @@ class LanguageThresholds:
     foreign_probability: float = 0.9
     min_foreign_seconds: float = 1.5
     full_prior_speakers: float = 5e6
-    min_prior: float = 0.05
+    min_prior: float = 0.02
     """A language with fewer speakers counts for less: Whisper takes accents for Latin or Welsh."""
-    expected_odds: float = 6
-    """The prior odds of English, and of the language before, against the detector's guess."""
+    expected_odds: float = 10
+    """The prior odds of English, of the language before and of a listed one, against others."""
     confidence_weight: float = 3
-    """The power to which the ratio of two decodings' confidence is raised, to give odds."""
-    decisive_odds: float = 30
+    """The power to which the odds of a decoding's confidence are raised, to give its evidence."""
+    decisive_odds: float = 100
     """A guess that leads by these odds is not tested by decoding."""
     doubtful_confidence: float = 0.5
+    """Below it, a text is no evidence of its language."""
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
 

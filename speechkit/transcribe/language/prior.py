@@ -81,7 +81,7 @@ class LanguagePrior:
         limits, speakers = self.thresholds, speaker_count(language)
         if speakers is None or speakers >= limits.full_prior_speakers:
             return 1
-        if language in (*self.allowed, *self.preferred, *self.model.trusted_languages):
+        if language in (*self.allowed, *self.model.trusted_languages):
             return 1
         return max(limits.min_prior, math.sqrt(speakers / limits.full_prior_speakers))
 
