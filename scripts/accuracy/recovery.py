@@ -8,7 +8,6 @@ speech. A window is decoded once, however many variants ask for it.
 """
 
 import argparse
-import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,10 +19,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scripts.test_data.corpus import Clip, joined, read_clips, trimmed
-from scripts.test_models.stand_ins import default_recognizer
+from scripts.test_models.stand_ins import default_recognizer, load_stand_in
 from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
+from speechkit.audio.write.encode import encode
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
@@ -31,20 +31,21 @@ from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Recognition
 from speechkit.text.scoring import comparable_words, word_error_rate
-from speechkit.transcribe.recover import recognize_window
-from speechkit.transcribe.windows import Window, Windower
 
 SHORT_SAMPLES = 6 * RATE
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "halving": {"max_halvings": 0},
-    "gaps": {"max_gap_seconds": inf},
-    "too slow": {"min_characters_per_second": 0},
+    "decoding again": {"max_retries": 0},
+    "a second retry": {"max_retries": 1},
+    "a third retry": {"max_retries": 2},
+    "gaps among words": {"max_word_gap_seconds": inf},
+    "gaps among segments": {"max_gap_seconds": inf},
+    "too slow": {"slow_characters_per_second": 4},
     "one side of a pause": {"usual_characters_per_second": 0},
     "its usual pace": {"usual_characters_per_second": 99},
     "its brisk pace": {"brisk_characters_per_second": 999},
     "shortest halved": {"min_halved_seconds": 2},
-    "halves must say more": {"min_gain_characters": -inf},
+    "parts must say more": {"min_gain_characters": -99},
     "by a margin": {"min_gain_characters": 0},
     "cutting loops": {"cuts_loops": False},
     "hallucinations": {"max_no_speech_prob": 1},
@@ -56,7 +57,7 @@ class Case(NamedTuple):
     kind: str
     language: str
     text: str
-    windows: list[Window]
+    samples: Samples
 
 
 class CachingRecognizer(Recognizer):
@@ -65,16 +66,19 @@ class CachingRecognizer(Recognizer):
     def __init__(self, recognizer: Recognizer) -> None:
         self.abilities, self.parallel_windows = recognizer.abilities, recognizer.parallel_windows
         self.calls = 0
-        self._results: dict[tuple[bytes, TranscribeOptions], Recognition] = {}
+        self._results: dict[tuple[bytes, str | None], Recognition] = {}
         self._recognizer = recognizer
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority
     ) -> Recognition:
         self.calls += 1
-        if (key := (sha256(samples.tobytes()).digest(), options)) not in self._results:
-            self._results[key] = await self._recognizer.recognize(samples, options, priority)
-        return self._results[key]
+        if (key := (sha256(samples.tobytes()).digest(), options.language)) not in self._results:
+            timed = replace(options, word_times=self._recognizer.abilities.word_times)
+            self._results[key] = await self._recognizer.recognize(samples, timed, priority)
+        result = self._results[key]
+        untimed = tuple(replace(segment, words=()) for segment in result.segments)
+        return result if options.word_times else replace(result, segments=untimed)
 
     def close(self) -> None:
         pass
@@ -98,13 +102,17 @@ def cases(clips: list[Clip]) -> Iterator[Case]:
             ("pairs", [a, b], 0.6) for a, b in zip(short, short[::-1], strict=True) if a is not b
         ]
         rows += [("twice", [clip, clip], 0.6) for clip in short[::2]]
+        rows += [
+            ("twice", [a, b, b, c], draw.uniform(0.15, 0.8))
+            for a, b, c in zip(tight[::3], short[1::2], tight[1::3], strict=False)
+        ]
         rows += [("twice", [each for clip in short[1::2] for each in (clip, clip)], 0.6)]
         for kind, row, gap in rows:
             if row:
                 audio = joined([clip.samples for clip in row], gap)
                 audio = on_a_bad_line(audio, draw) if kind == "bad line" else audio
                 text = " ".join(clip.text for clip in row)
-                yield Case(kind, language, text, Windower().push(audio, final=True))
+                yield Case(kind, language, text, audio)
 
 
 def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:
@@ -115,13 +123,11 @@ def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:
         speech = joined([clip.samples for clip in row], 1.5)
         mixed = speech + np.resize(piece, len(speech)) * (0.7 * speech.std() / piece.std())
         for audio, text in ((piece, ""), (mixed, " ".join(clip.text for clip in row))):
-            yield Case("music", "en", text, Windower().push(audio, final=True))
+            yield Case("music", "en", text, audio)
 
 
-async def errors(recognizer: CachingRecognizer, case: Case) -> int:
-    options = TranscribeOptions(case.language)
-    work = (recognize_window(recognizer, each, options, Priority()) for each in case.windows)
-    text = " ".join(part.text for parts in await asyncio.gather(*work) for part in parts)
+def errors(kit: SpeechKit, case: Case) -> int:
+    text = kit.transcribe(encode(case.samples, RATE, "wav"), language=case.language).text
     if not case.text:
         return len(comparable_words(text, case.language))
     return round(word_error_rate([case.text], [text], case.language) * words(case))
@@ -131,7 +137,7 @@ def words(case: Case) -> int:
     return len(comparable_words(case.text, case.language))
 
 
-async def compare(recognizer: CachingRecognizer, every: list[Case]) -> None:
+def compare(kit: SpeechKit, recognizer: CachingRecognizer, every: list[Case]) -> None:
     supported = recognizer.abilities.supported_languages or ()
     kinds = [case.kind if case.language in supported else "unsupported" for case in every]
 
@@ -151,7 +157,7 @@ async def compare(recognizer: CachingRecognizer, every: list[Case]) -> None:
     variants["supported only"] = replace(own, supported_languages=None)
     for name, abilities in variants.items():
         recognizer.abilities, recognizer.calls = abilities, 0
-        counts = await asyncio.gather(*(errors(recognizer, case) for case in every))
+        counts = [errors(kit, case) for case in every]
         show(name, counts, recognizer.calls)
 
 
@@ -163,9 +169,14 @@ def main() -> None:
     given = parser.parse_args()
     clips = [clip for clip in read_clips(*given.corpus) if clip.text]
     every = [*cases(clips), *(music_cases(clips, given.music) if given.music else ())]
-    with SpeechKit(asr_model=given.model) as kit:
-        recognizer = CachingRecognizer(default_recognizer(kit))
-        kit.bridge.call(compare(recognizer, every))
+    with SpeechKit(asr_model=given.model) as real, SpeechKit() as kit:
+        recognizer = CachingRecognizer(default_recognizer(real))
+        load_stand_in(kit, "asr", recognizer)
+        own = recognizer.abilities
+        for word_times in dict.fromkeys([own.word_times, False]):
+            print("With word times" if word_times else "Without word times, as on vLLM")
+            recognizer.abilities = replace(own, word_times=word_times)
+            compare(kit, recognizer, every)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ class LanguageThresholds:
     foreign_probability: float = 0.9
     min_foreign_seconds: float = 1.5
     full_prior_speakers: float = 5e6
-    min_prior: float = 0.02
+    prior_exponent: float = 0.75
     """A language with fewer speakers counts for less: Whisper takes accents for Latin or Welsh."""
     expected_odds: float = 10
     """The prior odds of English, of the language before and of a listed one, against others."""

@@ -72,8 +72,8 @@ class Decoding:
         return gaps or [(segment.start, segment.end) for segment in dropped]
 
 
-Decode = Callable[[Window, LanguageSpan], Awaitable[list[Decoding]]]
-"""Decodes a part of a span by itself, in whichever language that part proves to be."""
+Decode = Callable[[LanguageSpan, bool], Awaitable[list[Decoding]]]
+"""Decodes a part by itself. The flag says whether it may be in another language than the whole."""
 
 
 async def recover(
@@ -107,10 +107,12 @@ async def recover(
     if len(windows := window.cut_around(gaps)) < 2:
         if window.duration < limits.min_halved_seconds:
             return [whole]
-        windows = window.halves()
+        windows, gaps = window.halves(), []
 
     async def again(part: Window) -> list[Decoding]:
-        decodings = await decode(part, whole.span)
+        # Speech is often skipped for being in another language.
+        is_suspect = not gaps or any(part.holds(window.start + sum(gap) / 2) for gap in gaps)
+        decodings = await decode(whole.span.within(part), is_suspect)
         return _flat(
             await gather_or_cancel(recover(d, decode, priority, retries + 1) for d in decodings)
         )

@@ -80,6 +80,7 @@ class SpanRecognizer:
         self.report = LanguageReport(self._prior)
         self._is_given = len(router.allowed) == 1
         self._has_detected = self._detector is not None
+        self._chooses_languages = self._has_detected and not self._is_given
 
     async def recognize(self, read: ReadWindows) -> AsyncGenerator[SpanResult, None]:
         spans = self._as_given(read) if self._is_given else self._detected(read)
@@ -124,14 +125,14 @@ class SpanRecognizer:
         self, span: LanguageSpan, number: int
     ) -> tuple[LanguageSpan, list[Decoding]]:
         decode, priority = partial(self._decode_part, number), self._priority(number)
-        recovered = await gather_or_cancel(
-            recover(each, decode, priority) for each in await self._decode(span, number)
-        )
+        decodings = await self._decode(span, number, confirms=True)
+        recovered = await gather_or_cancel(recover(each, decode, priority) for each in decodings)
         checked = (self._checked(each, number) for parts in recovered for each in parts)
         return span, await gather_or_cancel(checked)
 
-    async def _decode(self, span: LanguageSpan, number: int) -> list[Decoding]:
-        """The span in its confirmed language, in halves if it was cut for another model."""
+    async def _decode(self, span: LanguageSpan, number: int, confirms: bool) -> list[Decoding]:
+        """The span's text, in halves if it was cut for another model. With `confirms`, a doubtful
+        language is tested first."""
         window, priority = span.window, self._priority(number)
         if self._detector is not None and span.encoded is None:
             span = replace(span, encoded=self._encode(number, window))
@@ -143,7 +144,7 @@ class SpanRecognizer:
                 results[route] = await _recognized(route, window, priority, encoded)
             return results[route]
 
-        if self._detector is not None and not self._is_given:
+        if confirms and self._chooses_languages:
             on_main = self._router.on_main
             span = await confirmed(span, self._prior, lambda code: recognize(on_main(code)))
         route = await self._router.route(span.language)
@@ -151,21 +152,18 @@ class SpanRecognizer:
         if window.duration <= abilities.window_seconds:
             return [Decoding(span, await recognize(route), route.options, abilities)]
         halves = await gather_or_cancel(
-            self._decode(span.within(half), number) for half in window.halves()
+            self._decode(span.within(half), number, confirms=False) for half in window.halves()
         )
         return [decoding for half in halves for decoding in half]
 
-    async def _decode_part(
-        self, number: int, window: Window, whole: LanguageSpan
-    ) -> list[Decoding]:
-        """Words are often skipped for being in another language, so a part's is detected anew."""
-        span = whole.within(window)
-        if self._detector is not None and not self._is_given:
-            encoded = self._encode(number, window)
-            speech = DetectedSpeech(window, encoded, await encoded.detect())
-            tracker = LanguageTracker(self._prior, whole.language)
-            (span,) = tracker.push(LanguageDetection(window, encoded, [speech])) or tracker.flush()
-        return await self._decode(span, number)
+    async def _decode_part(self, number: int, span: LanguageSpan, detects: bool) -> list[Decoding]:
+        if detects and self._chooses_languages:
+            encoded = self._encode(number, span.window)
+            speech = DetectedSpeech(span.window, encoded, await encoded.detect())
+            tracker = LanguageTracker(self._prior, before=span.language)
+            detection = LanguageDetection(span.window, encoded, [speech])
+            (span,) = tracker.push(detection) or tracker.flush()
+        return await self._decode(span, number, confirms=detects)
 
     async def _checked(self, decoding: Decoding, number: int) -> Decoding:
         """With the languages detected, if it was taken to be in the given one."""
@@ -205,7 +203,7 @@ class SpanRecognizer:
         unreliable = self.report.add_foreign(span.parts, confidence)
         if span.language is not None and result.segments:
             self._has_detected |= self._reports_languages
-            if self._detector is not None and not self._is_given:
+            if self._chooses_languages:
                 self.report.add_detected(span, confidence)
             if serves_poorly(span.language, decoding.abilities, self._trusted):
                 self.report.add_unsupported(span.language, span.window.start)

@@ -83,7 +83,7 @@ class LanguagePrior:
             return 1
         if language in (*self.allowed, *self.model.trusted_languages):
             return 1
-        return max(limits.min_prior, math.sqrt(speakers / limits.full_prior_speakers))
+        return math.pow(speakers / limits.full_prior_speakers, limits.prior_exponent)
 
     def _scattered(self, probs: LanguageProbs) -> float:
         """The sum of the supported languages' small shares, where no language has a majority."""
