@@ -18,6 +18,8 @@ class RecoveryThresholds:
     """More speech than this without text means a gap. Segments' times are rougher than words'."""
     slow_characters_per_second: float = 11
     """Speech that a text leaves over at this rate is decoded again."""
+    slow_pace_share: float = 0.7
+    """Where words have times, the rate is at most this share of the speaker's own."""
     min_characters_per_second: float = 4
     """What it still leaves over at this rate is reported."""
     usual_characters_per_second: float = 14.5
@@ -74,6 +76,7 @@ class LanguageThresholds:
     guess_probability: float = 0.6
     foreign_probability: float = 0.9
     min_foreign_seconds: float = 1.5
+    min_uncertain_seconds: float = 1.0
     full_prior_speakers: float = 5e6
     prior_exponent: float = 0.75
     """A language with fewer speakers counts for less: Whisper takes accents for Latin or Welsh."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from statistics import median
 from typing import NamedTuple
 
 from speechkit.audio.vad import FRAME_SECONDS
@@ -12,6 +13,9 @@ from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Segment, TimeSpan, Word
 from speechkit.text.length import spoken_length
 from speechkit.transcribe.windows import Window
+
+MIN_PACED_WORDS = 5
+"""Fewer words do not show a speaker's pace."""
 
 
 class _Stretch(NamedTuple):
@@ -40,9 +44,18 @@ def with_word_times(
 
 
 def word_gaps(words: Sequence[Word], window: Window, limits: RecoveryThresholds) -> list[TimeSpan]:
-    """Where words may be missing. Whisper stretches one word over whatever it skipped."""
-    rate, most = limits.slow_characters_per_second, limits.max_word_gap_seconds
-    return _joined([each for each in _stretches(words, window) if each.surplus(rate) > most])
+    """Where words may be missing. Whisper stretches a word, or a few, over what it skipped."""
+    stretches = [each for each in _stretches(words, window) if each.speech_seconds or each.length]
+    paces = [s.length / s.speech_seconds for s in stretches if s.length and s.speech_seconds]
+    rate = limits.slow_characters_per_second
+    if len(paces) >= MIN_PACED_WORDS:
+        rate = min(rate, limits.slow_pace_share * median(paces))
+    runs = ([*run] for _, run in groupby(stretches, lambda each: each.surplus(rate) > 0))
+    return [
+        (run[0].start, run[-1].end)
+        for run in runs
+        if sum(each.surplus(rate) for each in run) > limits.max_word_gap_seconds
+    ]
 
 
 def has_segment_gap(
@@ -79,8 +92,8 @@ def wordless_speech(
     """The speech that surely lacks words, since nobody speaks so slowly."""
     rate = limits.min_characters_per_second
     most = limits.max_gap_seconds if pieces else limits.max_word_gap_seconds
-    gaps = _joined([each for each in _stretches(pieces, window) if each.surplus(rate) > most])
-    heard = (window.speech_between(*gap) for gap in gaps)
+    gaps = (each for each in _stretches(pieces, window) if each.surplus(rate) > most)
+    heard = (window.speech_between(gap.start, gap.end) for gap in gaps)
     return [(speech[0][0], speech[-1][1]) for speech in heard]
 
 
@@ -95,11 +108,3 @@ def _stretches(pieces: Sequence[Segment] | Sequence[Word], window: Window) -> It
         yield stretch(piece.start, piece.end, piece.text)
         covered = max(covered, piece.end)
     yield stretch(covered, window.duration)
-
-
-def _joined(stretches: Sequence[_Stretch]) -> list[TimeSpan]:
-    spans: list[TimeSpan] = []
-    for each in stretches:
-        start = spans.pop()[0] if spans and spans[-1][1] >= each.start else each.start
-        spans.append((start, each.end))
-    return spans

@@ -1,5 +1,6 @@
 """Each stretch in its own language: with a detector that follows a script, and with Whisper."""
 
+import re
 from contextlib import ExitStack
 from itertools import groupby
 from unittest.mock import patch
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from speechkit import SpeechKit
+from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.protocols import Recognizer
 from speechkit.core.transcript import Abilities, Recognition, Segment
@@ -21,12 +23,14 @@ from tests.serving import borrowing
 
 pytestmark = pytest.mark.slow
 
-PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500}
+PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500, "accent": 6600, "latin": 7800}
 """Piper speaks only English, so a faint tone says which language a stretch stands for."""
 DETECTED = {
     "en": {"en": 1},
     "es": {"es": 0.95, "pt": 0.05},
     "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.2, "en": 0.15},  # Scattered, as Whisper has it.
+    "accent": {"la": 0.4, "yo": 0.35, "sw": 0.2, "en": 0.05},
+    "latin": {"la": 0.95, "es": 0.01, "en": 0.04},
 }
 
 
@@ -53,9 +57,13 @@ class Writer(Recognizer):
         self.calls += 1
         chances = chances_of(samples)
         language = options.language or max(chances, key=chances.get)
-        return Recognition(
-            (Segment(f" {self.name}:{language}", 0, len(samples) / 16000),), language
-        )
+        seconds = len(samples) / 16000
+        text = f" {self.name}:{language}" * round(1 + 3 * seconds)
+        confidence = self.confidence(language, chances)
+        return Recognition((Segment(text, 0, seconds),), language, confidence=confidence)
+
+    def confidence(self, language, chances):
+        return None
 
     def close(self):
         pass
@@ -63,6 +71,10 @@ class Writer(Recognizer):
 
 class Polyglot(Writer):
     detects_languages = True
+
+    def confidence(self, language, chances):
+        is_accented = chances["la"] > 0.3
+        return 0.85 if chances.get(language, 0) > 0.9 or (is_accented and language == "en") else 0.4
 
     def encode(self, samples, priority):
         return Listening(self, samples)
@@ -86,7 +98,7 @@ class Listening:
 
 @pytest.fixture
 def kit_with():
-    known = ("en", "es", "pt", "ht", "yo", "sw")
+    known = ("en", "es", "pt", "ht", "yo", "sw", "la")
     makers = {
         "main": lambda: Polyglot("main", known, supported=("en", "es", "pt")),
         "plain": lambda: Writer("plain", known),
@@ -165,6 +177,27 @@ def test_a_poorly_served_language_is_announced(kit_with, talk):
     (warning,) = kit_with().transcribe(talk("yo"), language="yo").warnings
     assert "is in Yoruba, which this model serves poorly" in warning
     assert not kit_with(asr_trusted_languages="yo").transcribe(talk("yo"), language="yo").warnings
+
+
+@pytest.mark.parametrize("language", [None, "en,yo"])
+@pytest.mark.parametrize("turns", [["accent"], ["en", "accent", "en"], ["latin"]], ids=" ".join)
+def test_an_accent_stays_english_if_the_english_text_is_the_surer(turns, language, kit_with, talk):
+    heard = kit_with(models="yoruba").transcribe(talk(*turns), language=language)
+    assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
+    assert heard.language_probability > 0.8
+
+
+def test_a_clear_language_is_decoded_once(kit_with, talk):
+    kit = kit_with()
+    assert kit.transcribe(talk("en", "es", pause=4)).languages in (["en", "es"], ["es", "en"])
+    assert kit.runtime.catalog.loaded_recognizer.calls == 2
+
+
+def test_a_language_that_few_speak_counts_for_less_unless_it_is_listed():
+    model, probs = Abilities("", None, (), False), {"la": 0.6, "cy": 0.2, "yo": 0.1, "en": 0.1}
+    open_, listed = (LanguagePrior(model, codes).posterior(probs) for codes in ((), ("la", "en")))
+    assert sorted(open_, key=open_.get)[:2] == ["la", "cy"] and open_["yo"] == open_["en"]
+    assert max(listed, key=listed.get) == "la" and sum(open_.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("language", [["en", "yo"], "English, yo-NG", ("yo", "en", "en")])
@@ -247,6 +280,29 @@ def test_whisper_says_when_it_is_given_the_wrong_language(cpu_kit, spoken, spani
 def test_whisper_says_that_it_serves_a_language_poorly(name, cpu_kit, corpora):
     heard = cpu_kit.transcribe(corpora / f"recordings/{name}.flac")
     assert any("serves poorly" in warning for warning in heard.warnings)
+
+
+@pytest.mark.parametrize("language", [None, "en,sw", "en"])
+def test_whisper_does_not_lose_swahili_between_english(language, whisper_kit, corpora):
+    audio = corpora / "recordings/swahili-between-english.flac"
+    heard = whisper_kit.transcribe(audio, language=language)
+    first, *middle, last = heard.segments
+    assert "block books" in first.text and first.end < 5.5
+    assert "typography" in last.text and last.start > 9.5
+    assert any(re.search(r"(at|between) 5\.\ds", warning) for warning in heard.warnings)
+    if language != "en":
+        assert "pamoja" in heard.text.lower() and all(each.is_unreliable for each in middle)
+    assert not (first.is_unreliable or last.is_unreliable)
+
+
+@pytest.mark.parametrize("language", [None, "en,sw"])
+@pytest.mark.parametrize("is_alone", [True, False], ids=["alone", "amid other English"])
+def test_whisper_writes_an_accent_in_english(is_alone, language, whisper_kit, corpora, spoken):
+    accent = read_reference(corpora / "recordings/accented-english-twice.flac", 16000, 30)[0]
+    pieces = [accent] if is_alone else [spoken(STORY[0]), accent, spoken(STORY[1])]
+    heard = whisper_kit.transcribe(wav16(*pieces), language=language)
+    assert (heard.languages, heard.warnings) == (["en"], [])
+    assert heard.text.lower().count("unusual thing i can think of") == 2
 
 
 def test_a_sentence_that_is_said_twice_is_written_twice(whisper_kit, corpora):

@@ -15,7 +15,6 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment
-from speechkit.models.whisper.checkpoint import WHISPER_RECOVERY
 from tests.helpers import STORY, silence, wav16
 
 
@@ -26,7 +25,6 @@ class Scripted(Recognizer):
         ("en",),
         False,
         decoding_options=True,
-        recovery_thresholds=WHISPER_RECOVERY,
     )
     parallel_windows = 4
 
@@ -91,13 +89,13 @@ def test_a_faulty_window_is_decoded_again(fault, listening, talk):
     assert (transcript.finish_reason, transcript.warnings) == ("stop", [])
 
 
-@pytest.mark.parametrize(
-    "thresholds", [RecoveryThresholds(), replace(WHISPER_RECOVERY, max_halvings=0)]
-)
-def test_a_model_s_own_thresholds_can_leave_a_window_whole(thresholds, listening, talk):
+def test_a_model_s_own_thresholds_can_leave_a_window_whole(listening, talk):
+    thresholds = RecoveryThresholds(max_retries=0)
     kit, recognizer = listening(lambda *_: Recognition((words_until(21),)))
     recognizer.abilities = replace(recognizer.abilities, recovery_thresholds=thresholds)
-    assert covered(kit.transcribe(talk)) <= 21 and len(recognizer.calls) == 1
+    heard = kit.transcribe(talk)
+    assert covered(heard) <= 21 and len(recognizer.calls) == 1
+    assert "Words may be missing between 21" in heard.warnings[0]
 
 
 def test_a_caller_cannot_set_how_word_times_are_used():
@@ -175,7 +173,7 @@ def test_what_whisper_itself_takes_for_noise_is_left_out_with_a_warning(listenin
         return Recognition((Segment(" Thank you.", 0, seconds, **figures),))
 
     transcript = listening(script)[0].transcribe(talk)
-    assert transcript.text == "" and "does not seem to be speech" in transcript.warnings[0]
+    assert transcript.text == "" and "or not be speech" in transcript.warnings[0]
 
 
 def test_a_short_window_that_lacks_one_side_of_a_pause_is_decoded_again(listening, spoken):

@@ -36,7 +36,7 @@ class LanguageReport:
         if (
             is_unsure
             and detected < limits.guess_probability
-            and seconds >= limits.min_foreign_seconds
+            and seconds >= limits.min_uncertain_seconds
         ):
             self._uncertain.setdefault(language, span.window.start)
 
