@@ -4,17 +4,16 @@ from dataclasses import replace
 
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import SpeechOptions
-from speechkit.core.settings import variable
 from speechkit.runtime.catalog import Catalog
 from speechkit.runtime.voice_routing import VoiceRouter
 from speechkit.text.identify import foreign_language
 from speechkit.text.languages import (
     READ_AS_ENGLISH,
-    TRANSLATION_CODES,
     language_code,
     language_name,
     written_language,
 )
+from speechkit.text.recommended import voice_advice
 
 NO_VOICE = "which no voice here speaks"
 OPENING_CHARACTERS = 2000
@@ -65,7 +64,7 @@ async def for_language(
         return options, [f"This voice does not speak {name}, and {found[0].name} does."]
     if abilities.is_monolingual:
         raise _refusal(language, abilities.languages[0])
-    return options, [f"None of the model's voices is listed for {name}."]
+    return options, [f"None of the model's voices is listed for {name}. {voice_advice(language)}"]
 
 
 def _unspoken(asked: str | None, text: str, own: str) -> str | None:
@@ -77,17 +76,8 @@ def _unspoken(asked: str | None, text: str, own: str) -> str | None:
 
 
 def _refusal(language: str, own: str) -> UnsupportedError:
-    name = language_name(language)
-    add = f"a Piper voice for {name} to {variable('models')}"
-    if language in TRANSLATION_CODES:
-        hypa = "hypaai/Hypa-Orpheus-3b-TTS-VC"
-        advice = (
-            f"Set {variable('tts_model')} to an Orpheus that does, such as {hypa}, or add {add}"
-        )
-    else:
-        advice = f"Add {add}"
     return UnsupportedError(
-        f"The text is in {name}, {NO_VOICE}. {advice}. To have it read as "
-        f"{language_name(own)} all the same, set language to {own}.",
+        f"The text is in {language_name(language)}, {NO_VOICE}. {voice_advice(language)} "
+        f"To have it read as {language_name(own)} all the same, set language to {own}.",
         param="language",
     )

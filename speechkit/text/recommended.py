@@ -19,10 +19,14 @@ class RecommendedRecognizer:
     licence: str
     is_commercial: bool
     word_error_rates: Mapping[str, float]
-    """The published figures in percent, for those of LANGUAGES that it has."""
+    """The published figures in percent, for those of LANGUAGES that have one."""
+    listed_as: str | None = None
+    """Its name beside the default, if it cannot detect a language and so needs the default to."""
 
     @property
     def line(self) -> str:
+        if self.listed_as:
+            return f"{variable('models')}={self.listed_as}={self.model}"
         return f"{variable('asr_model')}={self.model}"
 
 
@@ -58,7 +62,17 @@ SBPN = (
         {"yo": 43.8, "ha": 27.0, "ig": 39.5},
     ),
 )
-RECOGNIZERS = (SUNBIRD_WHISPER, *SBPN)
+MMS = RecommendedRecognizer(
+    "facebook/mms-1b-all", "CC BY-NC 4.0", False, {"yo": 53.6, "ha": 25.5, "ig": 44.6}, "mms"
+)
+OMNILINGUAL = RecommendedRecognizer(
+    "csukuangfj2/sherpa-onnx-omnilingual-asr-1600-languages-1B-ctc-v2-int8-2026-02-05",
+    "Apache-2.0",
+    True,
+    {},
+    "omni",
+)
+RECOGNIZERS = (SUNBIRD_WHISPER, *SBPN, MMS, OMNILINGUAL)
 """Messages name the first. It has all of LANGUAGES, tells them apart, and needs no extra."""
 
 HYPA_ORPHEUS = RecommendedSynthesizer(
@@ -86,7 +100,7 @@ def recognizer_advice(language: str | None = None, is_guess: bool = False) -> st
     so its guess, like no language at all, says only that the speech may be in one of LANGUAGES.
     """
     code, best = language_code(language or ""), RECOGNIZERS[0]
-    line = f"set {best.line} ({PAGE} has its terms, and others)."
+    line = f"set {best.line} ({PAGE} has its terms, and other models)."
     add = f"add a model that was made for it to {variable('models')}"
     if code in LANGUAGES:
         return f"For {language_name(code)}, {line}"

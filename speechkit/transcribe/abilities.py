@@ -8,6 +8,7 @@ from speechkit.core.options import SAMPLING_FIELDS, TranscribeOptions
 from speechkit.core.transcript import Abilities
 from speechkit.text.clean import require_unicode
 from speechkit.text.languages import known_code, language_code, language_name
+from speechkit.text.recommended import recognizer_advice
 
 DECODING_OPTIONS = ("prompt", "temperature", "beam_size", "max_tokens")
 HINTS = ("keywords", "logprobs", *SAMPLING_FIELDS)
@@ -79,8 +80,7 @@ def own_code(language: str, abilities: Abilities) -> str:
     if abilities.languages is None:
         return code
     raise UnsupportedError(
-        f"This model ({abilities.name}) has no {language_name(code)}. Set SPEECHKIT_ASR_MODEL to "
-        "one that is fine-tuned for it, or add one to SPEECHKIT_MODELS.",
+        f"This model ({abilities.name}) has no {language_name(code)}. {recognizer_advice(code)}",
         param="language",
     )
 

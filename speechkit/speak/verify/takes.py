@@ -22,6 +22,7 @@ from speechkit.speak.verify.judge import check_speech, compare_words
 from speechkit.speak.verify.mismatch import as_spoken, compare
 from speechkit.text.languages import language_code, language_name, written_language
 from speechkit.text.length import EMOTION_TAG, is_speakable
+from speechkit.text.recommended import recognizer_advice
 from speechkit.text.spoken.language import FEW_WORDS
 from speechkit.text.words import split_words
 from speechkit.transcribe.transcriber import Transcriber
@@ -154,7 +155,7 @@ class Verifier:
         if language is not None or not heard.text:  # Noise is wrong in every language.
             return heard
         if not transcriber.trusts(heard.language):
-            return _untrusted(heard.language)
+            return _untrusted(heard.language, is_guess=True)
         if (
             compare(text, heard.text, heard.language, self._limits).score
             >= self._limits.same_language_score
@@ -165,9 +166,10 @@ class Verifier:
         return heard
 
 
-def _untrusted(language: str | None) -> str:
+def _untrusted(language: str | None, is_guess: bool = False) -> str:
     name = language_name(language) if language else "this language"
-    return f"The recognizer is not trusted with {name} (SPEECHKIT_ASR_TRUSTED_LANGUAGES)."
+    advice = recognizer_advice(language, is_guess)
+    return f"The recognizer is not trusted with {name} (SPEECHKIT_ASR_TRUSTED_LANGUAGES). {advice}"
 
 
 def _varied(sampling: SamplingOptions, attempt: int) -> SamplingOptions:

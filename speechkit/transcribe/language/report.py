@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from speechkit.core.settings import variable
 from speechkit.text.languages import language_name
+from speechkit.text.recommended import recognizer_advice
 from speechkit.transcribe.language.detection import DetectedSpeech
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.tracker import LanguageSpan
@@ -77,6 +77,7 @@ class LanguageReport:
                 f"{language_name(code) if code else 'another language'}, not "
                 f"{either(self._prior.allowed)}, so it may be translated, wrong or missing. "
                 "Add its language to the list, or ask for the language 'auto'."
+                + (f" {recognizer_advice(code, True)}" if self._prior.is_unsupported(code) else "")
             )
         for code, start in self._unsupported.items():
             name = language_name(code)
@@ -84,15 +85,14 @@ class LanguageReport:
             spoken = guess if self._is_a_guess(code) else f"is in {name}, which"
             notes.append(
                 f"The speech at {start:.1f}s {spoken} this model serves poorly: expect many wrong "
-                "words. A model that was made for the language can be added to "
-                f"{variable('models')}."
+                f"words. {recognizer_advice(code, is_guess=code in self._detected)}"
             )
         for code, start in self._uncertain.items():
             if code not in self._unsupported:
                 notes.append(
                     f"The language at {start:.1f}s is uncertain. It was taken for "
                     f"{language_name(code)}, but may be one that this model serves poorly, or "
-                    "lacks. Give the languages that may be spoken."
+                    f"lacks. Give the languages that may be spoken. {recognizer_advice()}"
                 )
         return notes
 
