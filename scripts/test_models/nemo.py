@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from omegaconf import OmegaConf
+from omegaconf import OmegaConf, open_dict
 from sentencepiece import SentencePieceTrainer
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
@@ -28,9 +28,10 @@ from speechkit.core.transcript import Word, joined_text
 from speechkit.models.nemo.recognizer import TRANSDUCER_DECODING
 from speechkit.models.nemo.restore import import_models
 
-Kind = Literal["tdt", "rnnt", "ctc", "hybrid"]
+Kind = Literal["tdt", "rnnt", "ctc", "hybrid", "sbpn"]
 
 SENTENCES = ("Hello world.", "Good morning, friend.", "Please open the window.", "Time flies.")
+SBPN_TAGS = ("<|en|>", "<|yo|>", "<|ha|>", "<|ig|>", "<|pd|>")
 WIDTH, MELS, SUBSAMPLING = 48, 32, 8
 FRAME_SECONDS = 0.01 * SUBSAMPLING
 DURATIONS = list(range(9))
@@ -87,7 +88,7 @@ def speak(kit: SpeechKit, sentence: str) -> Clip:
 def build(kind: Kind, texts: Sequence[str], scratch: Path) -> Any:
     """An untrained, seeded model. Its tokenizer lies in `scratch` until the model is saved."""
     models = import_models()
-    _write_tokenizer(texts, scratch)
+    _write_tokenizer(texts, SBPN_TAGS if kind == "sbpn" else (), scratch)
     ctc_head = {"_target_": f"{MODULES}.ConvASRDecoder", "feat_in": WIDTH, "num_classes": -1}
     config: dict[str, Any] = {
         "sample_rate": RATE,
@@ -113,10 +114,11 @@ def build(kind: Kind, texts: Sequence[str], scratch: Path) -> Any:
     if kind == "ctc":
         config["decoder"] = ctc_head | {"vocabulary": []}
     else:
-        config |= _transducer_config(has_durations=kind != "rnnt")
-    if kind == "hybrid":
+        config |= _transducer_config(has_durations=kind in ("tdt", "hybrid"))
+    if kind in ("hybrid", "sbpn"):
         config["aux_ctc"] = {"decoder": ctc_head | {"vocabulary": []}}
-    classes = {"ctc": models.EncDecCTCModelBPE, "hybrid": models.EncDecHybridRNNTCTCBPEModel}
+    hybrid = models.EncDecHybridRNNTCTCBPEModel
+    classes = {"ctc": models.EncDecCTCModelBPE, "hybrid": hybrid, "sbpn": hybrid}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         return classes.get(kind, models.EncDecRNNTBPEModel)(OmegaConf.create(config))
@@ -142,7 +144,7 @@ def _transducer_config(has_durations: bool) -> dict[str, Any]:
     return config
 
 
-def _write_tokenizer(texts: Sequence[str], folder: Path) -> None:
+def _write_tokenizer(texts: Sequence[str], tags: Sequence[str], folder: Path) -> None:
     """Tokens for a word's initial, for the rest of it, and for each mark."""
     words = sorted({word.strip(".,?!") for text in texts for word in text.split()})
     model = io.BytesIO()
@@ -150,12 +152,39 @@ def _write_tokenizer(texts: Sequence[str], folder: Path) -> None:
         sentence_iterator=iter(texts),
         model_writer=model,
         model_type="char",
-        user_defined_symbols=sorted({p for word in words for p in (f"▁{word[0]}", word[1:])}),
+        user_defined_symbols=[*tags, *sorted({p for w in words for p in (f"▁{w[0]}", w[1:])})],
         minloglevel=2,
     )
     (folder / "tokenizer.model").write_bytes(model.getvalue())
     for name in ("vocab.txt", "tokenizer.vocab"):  # NeMo packs them, and reads neither.
         (folder / name).write_text("\n".join(words))
+
+
+def write_sbpn(path: Path, tag: str, words: str) -> None:
+    """Write a model with SBPN's class, loss and tags, which hears `tag` and `words` in any sound.
+
+    Its weights are set so that each token calls for the next, so no two may be the same.
+    """
+    with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
+        model = build("sbpn", [words, *SENTENCES], Path(scratch))
+        blank = model.decoding.blank_id
+        ids = [model.tokenizer.token_to_id(tag), *model.tokenizer.text_to_ids(words)]
+        for weight in (*model.decoder.parameters(), *model.joint.parameters()):
+            weight.zero_()
+        # The LSTM forgets all but the last token, and passes that on.
+        lstm = model.decoder.prediction.dec_rnn.lstm
+        opened, forget, _, shown = lstm.bias_ih_l0.chunk(4)
+        opened[:], forget[:], shown[:] = 20, -20, 20
+        lstm.weight_ih_l0.chunk(4)[2].copy_(torch.eye(WIDTH))
+        model.joint.pred.weight.copy_(torch.eye(WIDTH))
+        head = model.joint.joint_net[-1]
+        head.bias[ids[0]] = 10
+        for place, (token, following) in enumerate(zip(ids, [*ids[1:], blank], strict=True)):
+            model.decoder.prediction.embed.weight[token, place] = 5
+            head.weight[following, place] = 40
+        with open_dict(model.cfg):  # NeMo could not have built it with this loss, which needs k2.
+            model.cfg.loss = {"loss_name": "graph_rnnt"}
+        model.save_to(str(path))
 
 
 def train(path: Path, clips: Sequence[Clip]) -> None:

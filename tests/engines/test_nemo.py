@@ -9,12 +9,25 @@ import numpy as np
 import pytest
 import torch
 
-from scripts.test_models.nemo import SENTENCES, build
+from scripts.test_models.nemo import SENTENCES, build, write_sbpn
+from speechkit import SpeechKit
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
 from speechkit.core.transcript import RECOGNITION_RATE
-from speechkit.models.nemo.recognizer import NemoRecognizer, Token, spell_words, split_sentences
+from speechkit.models.checkpoints.source import Model
+from speechkit.models.nemo.loader import ON_NEMO
+from speechkit.models.nemo.recognizer import (
+    NemoRecognizer,
+    Token,
+    spell_words,
+    split_at_tags,
+    split_sentences,
+)
+from speechkit.models.nemo.restore import import_models
+from speechkit.models.nemo.tags import tagged_languages
+from speechkit.text.recommended import SBPN
+from tests.helpers import REFERENCE
 
 slow = pytest.mark.slow
 
@@ -173,6 +186,83 @@ warnings.warn("ours")
     )
     assert done.stdout == ""
     assert done.stderr == "<string>:9: UserWarning: ours\n"
+
+
+@pytest.fixture(scope="module")
+def sbpn(tmp_path_factory):
+    """From its folder, SBPN's Hub ids are paths that lead to it. It has no card."""
+    root = tmp_path_factory.mktemp("hub")
+    write_sbpn(file := root / "sbpn.nemo", "<|pd|>", "how body dey")
+    for each in SBPN:
+        (root / each.model).mkdir(parents=True)
+        (root / each.model / "model.nemo").symlink_to(file)
+    return file
+
+
+@slow
+def test_nemo_alone_cannot_load_sbpn(sbpn):
+    with pytest.raises(Exception, match="k2"):
+        import_models().EncDecHybridRNNTCTCBPEModel.restore_from(str(sbpn))
+
+
+@slow
+@pytest.mark.parametrize("recommended", SBPN, ids=lambda each: each.model)
+def test_sbpn_s_tag_is_its_language_and_no_word(sbpn, recommended, monkeypatch):
+    monkeypatch.chdir(sbpn.parent)
+    monkeypatch.setenv(*recommended.line.split("="))
+    with SpeechKit() as kit:
+        heard = kit.transcribe(REFERENCE / "hello.wav", word_times=True)
+        assert kit.abilities.trusted_languages == ("en", "yo", "ha", "ig", "pcm")
+    assert (heard.text, heard.language, heard.languages) == ("how body dey", "pcm", ["pcm"])
+    assert [word.text for word in heard.words] == ["how", " body", " dey"]
+    assert [len(segment.tokens) for segment in heard.segments] == [6]
+    assert heard.language_probability > 0.9
+
+
+@slow
+def test_a_listed_sbpn_gets_its_languages_and_its_tag_corrects_the_guess(sbpn):
+    with SpeechKit(models={"naija": sbpn}) as kit:
+        for language in ("Pidgin", "Igbo", "yo"):
+            heard = kit.transcribe(REFERENCE / "hello.wav", language=language)
+            assert (heard.text, heard.language) == ("how body dey", "pcm")
+        assert "world" in kit.transcribe(REFERENCE / "hello.wav", language="en").text.lower()
+
+
+def test_sbpn_on_the_hub_is_routed_to_before_it_downloads():
+    for each in SBPN:
+        assert {"pcm", *each.word_error_rates} <= {*ON_NEMO.languages(Model(each.model))}
+
+
+@pytest.mark.parametrize(
+    ("tokens", "languages"),
+    [("<|yo|> <|pd|> <unk> a", ("yo", "pcm")), ("<|startoftranscript|> <|yo|>", ())],
+)
+def test_canary_s_tokenizer_claims_no_language(tokens, languages, tmp_path):
+    (config := tmp_path / "config").write_text(f"labels: {tokens.split()}")
+    with tarfile.open(file := tmp_path / "model.nemo", "w") as archive:
+        archive.add(config, "./model_config.yaml")
+    assert tagged_languages(file) == languages
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        (["<|yo|>", " ba", "wo"], [("yo", " bawo")]),
+        ([" ", "<|pd|>", "how"], [("pcm", " how")]),
+        ([" <", "|", "ha", "|>", " sannu"], [("ha", " sannu")]),
+        (["<|en|>", " yes", " <|ig|>", " biko"], [("en", " yes"), ("ig", " biko")]),
+        ([" a", " <", " b"], [(None, " a < b")]),
+        (["<|yo|>"], []),
+    ],
+)
+def test_tags_leave_the_words(pieces, expected):
+    def decode(ids):
+        return "".join(pieces[each] for each in ids).lstrip()
+
+    tokens = [Token(id_, id_, id_ + 0.5, None) for id_ in range(len(pieces))]
+    runs = [run for run in split_at_tags(tokens, decode) if run.tokens]
+    texts = ["".join(word.text for word in spell_words(run.tokens, decode)) for run in runs]
+    assert [(run.language, text) for run, text in zip(runs, texts, strict=True)] == expected
 
 
 def spell(*pieces, starts=None):

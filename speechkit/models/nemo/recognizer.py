@@ -6,6 +6,7 @@ progress bars and leaves the model in training mode.
 
 import itertools
 import statistics
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition, Segment, Word
 from speechkit.models.nemo.restore import load_errors, restore
+from speechkit.models.nemo.tags import TAG, tag_language
 
 BATCH_SIZE = 8
 SHORTEST_SECONDS = 0.1
@@ -74,6 +76,16 @@ class TokenizedText:
     tokens: list[Token] = field(repr=False)
 
 
+@dataclass
+class TaggedTokens:
+    """The tokens from one language tag to the next."""
+
+    language: str | None
+    probability: float | None
+    """The probability of the tag."""
+    tokens: list[Token]
+
+
 class NemoRecognizer(Recognizer):
     parallel_windows = 2 * BATCH_SIZE
 
@@ -92,16 +104,29 @@ class NemoRecognizer(Recognizer):
         # NeMo normalizes each window, which needs several frames and some variation.
         if len(samples) < SHORTEST_SECONDS * RECOGNITION_RATE or np.ptp(samples) == 0:
             return Recognition((), language)
-        words = await self._windows.submit(samples, priority.value)
-        segments = tuple(_segment(run, options.word_times) for run in split_sentences(words))
-        confidence = _confidence([token for word in words for token in word.tokens])
+        runs = await self._windows.submit(samples, priority.value)
+        # The model cannot be told a language, so its tag says what it wrote, whatever was asked.
+        segments = tuple(
+            _segment(sentence, run.language, options.word_times)
+            for run, words in runs
+            for sentence in split_sentences(words)
+        )
+        confidence = _confidence([token for run, _ in runs for token in run.tokens])
+        if tagged := next((run for run, words in runs if run.language and words), None):
+            return Recognition(segments, tagged.language, tagged.probability, confidence)
         return Recognition(segments, language, confidence=confidence)
 
     def close(self) -> None:
         self._windows.close()
 
-    def _transcribe(self, windows: list[Samples]) -> list[list[TokenizedText]]:
-        return [spell_words(tokens, self._model.decode) for tokens in self._model.run(windows)]
+    def _transcribe(
+        self, windows: list[Samples]
+    ) -> list[list[tuple[TaggedTokens, list[TokenizedText]]]]:
+        decode = self._model.decode
+        return [
+            [(run, spell_words(run.tokens, decode)) for run in split_at_tags(tokens, decode)]
+            for tokens in self._model.run(windows)
+        ]
 
 
 class _GreedyDecoder:
@@ -182,6 +207,27 @@ class _GreedyDecoder:
             yield [Token(id_, at, at + max(frames, 1), p) for id_, at, frames, p in rows]
 
 
+def split_at_tags(tokens: list[Token], decode: Callable[[list[int]], str]) -> list[TaggedTokens]:
+    """The tokens without the tags. A tokenizer may have a token for a tag, or spell it out."""
+    if not TAG.search(decode([token.id for token in tokens])):
+        return [TaggedTokens(None, None, tokens)]
+    pieces = list(_pieces(tokens, decode))
+    ends = list(itertools.accumulate(len(piece.text) for piece in pieces))
+
+    def between(first: int, end: int) -> list[Token]:
+        return [token for piece in pieces[first:end] for token in piece.tokens]
+
+    runs, done = [TaggedTokens(None, None, [])], 0
+    for tag in TAG.finditer("".join(piece.text for piece in pieces)):
+        first, end = bisect_right(ends, tag.start()), bisect_left(ends, tag.end()) + 1
+        runs[-1].tokens = between(done, first)
+        known = [each.probability for each in between(first, end) if each.probability is not None]
+        runs.append(TaggedTokens(tag_language(tag[1]), min(known, default=None), []))
+        done = end
+    runs[-1].tokens = between(done, len(pieces))
+    return runs
+
+
 def spell_words(tokens: Sequence[Token], decode: Callable[[list[int]], str]) -> list[TokenizedText]:
     """Words with the space before them. In a script without spaces, each token is a word."""
     words: list[TokenizedText] = []
@@ -228,7 +274,7 @@ def split_sentences(words: Sequence[TokenizedText]) -> Iterator[Sequence[Tokeniz
             first = count
 
 
-def _segment(words: Sequence[TokenizedText], word_times: bool) -> Segment:
+def _segment(words: Sequence[TokenizedText], language: str | None, word_times: bool) -> Segment:
     timed = (Word(word.text, word.start, word.end, _confidence(word.tokens)) for word in words)
     return Segment(
         "".join(word.text for word in words),
@@ -236,6 +282,7 @@ def _segment(words: Sequence[TokenizedText], word_times: bool) -> Segment:
         words[-1].end,
         words=tuple(timed) if word_times else (),
         tokens=tuple(token.id for word in words for token in word.tokens),
+        language=language,
     )
 
 

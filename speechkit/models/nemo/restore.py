@@ -10,6 +10,9 @@ import torch
 
 from speechkit.core.errors import SetupError, describe
 
+DECODING_LOSSES = ("tdt", "multiblank")
+"""These losses' settings also tell the decoder how far to skip, so they must stay."""
+
 
 def import_models() -> Any:
     """NeMo's speech recognition models, without its logs, some of which go to stdout."""
@@ -30,7 +33,13 @@ def restore(file: Path, kinds: Collection[str], refusal: str) -> Any:
     kind = config.get("target", "model of no stated kind").rpartition(".")[2]
     if kind not in kinds:
         raise SetupError(f"{file} holds a NeMo {kind}. {refusal}")
-    return getattr(models, kind).restore_from(str(file), map_location=torch.device("cpu"))
+    # NeMo builds the training loss too, and some need a library that we lack, as SBPN's needs k2.
+    loss = (config.get("loss") or {}).get("loss_name")
+    if is_replaced := bool(loss and not loss.startswith(DECODING_LOSSES)):
+        config.loss = {"loss_name": "default"}
+    return getattr(models, kind).restore_from(
+        str(file), config if is_replaced else None, map_location=torch.device("cpu")
+    )
 
 
 @contextmanager
