@@ -115,7 +115,7 @@ TTS_MODEL_HELP = "An Orpheus Hub id, folder or GGUF, or a Piper voice."
 MODELS_FLAG = _flag("models", Option(help="Additional models: [name=]id-or-path, with commas."))
 SAY_FLAGS = [
     _flag("tts_model", Option("--tts-model", help=TTS_MODEL_HELP)),
-    _flag("profile", Option(help="How the Orpheus model is prompted: a profile's name or file.")),
+    _flag("profile", Option(help="How Orpheus or Whisper is prompted: a profile's name or file.")),
     MODELS_FLAG,
     _flag("tts_engine", Option(help=", ".join(engine_names("tts")))),
     _flag("codec_model", Option(help="SNAC's Hub id or folder.")),

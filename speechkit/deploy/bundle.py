@@ -18,7 +18,7 @@ from speechkit.core.writer import reporting_write_errors, write_file
 from speechkit.deploy.profile_writer import NewProfile, new_profile
 from speechkit.models.checkpoints.files import CONFIG_FILES, read_config
 from speechkit.models.checkpoints.gguf_files import are_only_ggufs
-from speechkit.models.orpheus.profile import PROFILE_FILE
+from speechkit.models.checkpoints.profile_file import PROFILE_FILE
 from speechkit.models.vllm_asr.architectures import NAMES, NOT_IN_VLLM_019, architectures
 from speechkit.voices.filesystem import backend_packages
 

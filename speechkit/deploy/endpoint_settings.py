@@ -10,6 +10,7 @@ from typer import Option
 from speechkit.core.errors import ConflictError, InvalidRequestError
 from speechkit.core.settings import ENV_PREFIX, SERVE_VARIABLES, Settings, variable
 from speechkit.deploy.gpus import GPUS
+from speechkit.models.checkpoints.profile_file import WHISPER_PROFILES
 from speechkit.models.orpheus.profile import profile_names
 from speechkit.runtime.registry import check_engines
 
@@ -78,8 +79,9 @@ class EndpointOptions:
         )
         check_engines(settings)
         profile = (self.env.get(PROFILE) or "/").lower()
-        is_profile = profile in profile_names() or profile.startswith("/")
-        choices = f"a path on the endpoint, or one of {', '.join(profile_names())}"
+        names = (*profile_names(), *WHISPER_PROFILES)
+        is_profile = profile in names or profile.startswith("/")
+        choices = f"a path on the endpoint, or one of {', '.join(names)}"
         InvalidRequestError.unless([(PROFILE, is_profile, choices)])
 
     @property

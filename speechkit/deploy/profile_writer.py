@@ -7,8 +7,10 @@ from pathlib import Path
 
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.files import read_config
+from speechkit.models.checkpoints.profile_file import PROFILE_FILE
 from speechkit.models.orpheus.identify import hub_id, identify
-from speechkit.models.orpheus.profile import PROFILE_FILE, read_profile, shipped
+from speechkit.models.orpheus.profile import read_profile, shipped
+from speechkit.models.whisper import profile as whisper
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,12 @@ class NewProfile:
 
 def new_profile(name: str, folder: Path) -> NewProfile | None:
     """Makes a profile from the card and config in `folder`, or checks the one that is there."""
+    if _model_type(folder) == "whisper":
+        return _for_whisper(name, folder)
     if (folder / PROFILE_FILE).is_file():
         read_profile(folder / PROFILE_FILE, f"{name}/{PROFILE_FILE}")
         return None
-    if not _is_llama(folder):
+    if _model_type(folder) != "llama":
         return None
     base, is_own = identify(name, folder)
     profile: dict[str, object] = {"extends": base}
@@ -40,7 +44,17 @@ def new_profile(name: str, folder: Path) -> NewProfile | None:
     return NewProfile(json.dumps(profile, indent=2).encode() + b"\n", note)
 
 
-def _is_llama(folder: Path) -> bool:
+def _for_whisper(name: str, folder: Path) -> NewProfile | None:
+    """An endpoint does not know its model's name, by which a published Whisper is told."""
+    if (folder / PROFILE_FILE).is_file():
+        whisper.read_profile(folder / PROFILE_FILE, f"{name}/{PROFILE_FILE}")
+    elif base := whisper.published_as(name):
+        content = json.dumps({"extends": base}).encode() + b"\n"
+        return NewProfile(content, f"{PROFILE_FILE} gives the model the profile {base}.")
+    return None
+
+
+def _model_type(folder: Path) -> object:
     with suppress(SetupError):  # The handler will say what is wrong with the config.
-        return read_config(folder).get("model_type") == "llama"
-    return False
+        return read_config(folder).get("model_type")
+    return None

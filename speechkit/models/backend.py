@@ -61,6 +61,8 @@ class Backend:
     """Published models that stand by for a second and a third speaker beside its default."""
     languages: Callable[[Model], tuple[str, ...]] = lambda _: ()
     """Reads which languages a recognizer was made for, if it says, without loading it."""
+    adapter_languages: Callable[[Model, Adapter], tuple[str, ...]] = lambda _, own: own.languages
+    """Reads the same of an adapter on this model."""
     adapters: Literal["none", "batched", "merged"] = "none"
     """With `batched`, one engine applies them all, and is `Adaptable`. `merged` loads one each."""
     check_adapter: Callable[[Adapter, Model, Settings], None] = lambda *_: None

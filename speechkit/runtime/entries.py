@@ -132,8 +132,10 @@ class ConfiguredModels:
         choice = self._choose(name, source)
         entry = ModelEntry(name, source, self._spec(choice), adapter=(adapter := choice.adapter))
         if choice.backend.task == "asr":
-            backend = choice.backend
-            entry.languages = adapter.languages if adapter else backend.languages(choice.model)
+            backend, model = choice.backend, choice.model
+            entry.languages = (
+                backend.adapter_languages(model, adapter) if adapter else backend.languages(model)
+            )
         else:
             entry.abilities = abilities = self.abilities(choice)
             own_name = [] if name == source else [name]

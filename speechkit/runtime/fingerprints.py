@@ -23,7 +23,7 @@ from speechkit.speak.journal import ModelKeys
 
 SHAPING_SETTINGS = {
     "tts": ("dtype", "fp8", "tuned", "codec_variant", "max_model_len", "llama_cache_tokens"),
-    "asr": ("dtype", "tuned", "asr_trusted_languages"),
+    "asr": ("dtype", "tuned", "asr_trusted_languages", "profile"),
 }
 """These change a result, and show neither in a request nor in an engine's own fingerprint."""
 CAPACITY_ARGUMENTS = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")

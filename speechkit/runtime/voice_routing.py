@@ -17,7 +17,8 @@ from speechkit.core.speech_abilities import (
     is_same_name,
 )
 from speechkit.core.suggest import near_miss
-from speechkit.models.orpheus.profile import PROFILE_FILE, legacy_voices
+from speechkit.models.checkpoints.profile_file import PROFILE_FILE
+from speechkit.models.orpheus.profile import legacy_voices
 from speechkit.runtime.catalog import Catalog
 from speechkit.runtime.entries import ModelEntry
 from speechkit.runtime.voice_list import built_in_voices

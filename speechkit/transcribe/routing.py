@@ -6,15 +6,46 @@ from typing import NamedTuple
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.lease import RecognizersByLanguage
 from speechkit.core.options import TranscribeOptions, WordTimesUse
-from speechkit.core.protocols import Recognizer
+from speechkit.core.priority import Priority
+from speechkit.core.protocols import LanguageDetector, Recognizer
+from speechkit.core.speech import Samples
+from speechkit.core.transcript import Recognition
 from speechkit.core.warnings import Warnings
 from speechkit.text.languages import language_name
-from speechkit.transcribe.abilities import find_language, fit_options, ignored_hints, own_code
+from speechkit.transcribe.abilities import (
+    find_language,
+    fit_options,
+    ignored_hints,
+    own_code,
+    serves_poorly,
+)
 
 
 class Route(NamedTuple):
     recognizer: Recognizer
     options: TranscribeOptions
+
+
+class _Redetecting(Recognizer):
+    """A recognizer that tells the language itself, since the one that it is given is a guess."""
+
+    def __init__(self, detector: LanguageDetector) -> None:
+        self.abilities, self.parallel_windows = detector.abilities, detector.parallel_windows
+        self._detector = detector
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
+    ) -> Recognition:
+        window = self._detector.encode(samples, priority)
+        probs = await window.detect()
+        served = (code for code in probs if not serves_poorly(code, self.abilities, ()))
+        language = max(served, key=probs.__getitem__, default=options.language)
+        result = await window.recognize(replace(options, language=language))
+        segments = (replace(segment, language=language) for segment in result.segments)
+        return replace(result, segments=tuple(segments))
+
+    def close(self) -> None:
+        """The lease owns the detector."""
 
 
 class LanguageRouter:
@@ -55,7 +86,12 @@ class LanguageRouter:
     async def _choose(self, language: str) -> Route:
         if made_for := find_language(language, self._by_language):
             try:
-                return self._route(await self._by_language[made_for](), made_for)
+                own, main = await self._by_language[made_for](), self.main.recognizer
+                # Whisper cannot tell apart the languages that it serves poorly.
+                is_guess = not self.allowed and serves_poorly(language, main.abilities, ())
+                if is_guess and isinstance(own, LanguageDetector) and own.detects_languages:
+                    own = _Redetecting(own)
+                return self._route(own, made_for)
             except UnsupportedError as error:
                 if self._known and language not in self._known:
                     raise

@@ -13,11 +13,11 @@ from speechkit.core.settings import Settings, variable
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
 from speechkit.models.checkpoints.files import HUB_ID, card_metadata, find_folder, read_config
 from speechkit.models.checkpoints.gguf_files import choose_gguf, holds_only_gguf
+from speechkit.models.checkpoints.profile_file import PROFILE_FILE, is_for_whisper
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.lora.adapter import QUANTIZED_SUFFIX, Adapter, named_base
 from speechkit.models.orpheus.profile import (
     PLAIN,
-    PROFILE_FILE,
     Profile,
     profile_names,
     read_profile,
@@ -44,7 +44,7 @@ class ModelProfile:
 def find_profile(model: Model, settings: Settings, adapter: Adapter | None = None) -> ModelProfile:
     """The model's, or that of an adapter on it. No weights download."""
     is_default = adapter is None or adapter.name == adapter.source == settings.tts_model
-    if settings.profile and is_default:
+    if settings.profile and is_default and not is_for_whisper(settings.profile):
         profile = _named(settings.profile)
     elif adapter and (adapter.folder / PROFILE_FILE).is_file():
         profile = read_profile(adapter.folder / PROFILE_FILE)

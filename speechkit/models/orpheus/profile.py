@@ -2,7 +2,6 @@
 
 import json
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -25,10 +24,10 @@ from speechkit.core.option_values import CloneMethod
 from speechkit.core.speech import UNSET_VOICES
 from speechkit.core.speech_abilities import LONGEST_NAME, BuiltInVoice, SpeechAbilities
 from speechkit.core.suggest import near_miss
+from speechkit.models.checkpoints.profile_file import read_profile_json
 from speechkit.models.orpheus.vocabulary import END_OF_SPEECH, STOP_IDS, is_control_token
 from speechkit.text.languages import language_code, language_name
 
-PROFILE_FILE = "speechkit.json"
 PLAIN = "orpheus"
 """The profile of a model that is not known."""
 SHIPPED = Path(__file__).with_name("profiles")
@@ -201,12 +200,7 @@ def legacy_voices() -> frozenset[str]:
 def read_profile(file: Path, location: str | None = None) -> Profile:
     """A user's file. An error names `location`, or else the file."""
     location = location or str(file)
-    try:
-        given = json.loads(file.read_bytes(), object_pairs_hook=_without_repeats)
-    except OSError as error:
-        raise SetupError(f"The profile {location} cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise SetupError(f"The profile {location} is not valid JSON: {error}.") from None
+    given = read_profile_json(file, location)
     base = given.get("extends") if isinstance(given, dict) else None
     if not isinstance(base, str) or base.lower() not in profile_names():
         raise SetupError(
@@ -228,13 +222,6 @@ def _extend(base: Profile, given: dict[str, Any]) -> Profile:
         is_group = key in GROUPS and isinstance(value, dict)
         values[key] = dict(values[key]) | value if is_group else value
     return Profile.model_validate(values)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"it has {key!r} twice")
-    return dict(pairs)
 
 
 def _fault(error: Any) -> str:

@@ -1,15 +1,20 @@
 """What a Whisper checkpoint knows, and how it is prompted."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, LanguageProbs
 from speechkit.models.checkpoints.files import card_languages, find_folder, read_config
 from speechkit.models.lora.adapter import Adapter
-from speechkit.models.whisper.vocabulary import Vocabulary
+from speechkit.models.whisper.profile import WhisperProfile, find_profile, listed_tokens
+from speechkit.models.whisper.vocabulary import STOCK_LANGUAGES, Vocabulary
 from speechkit.text.languages import language_code
 
 CONTEXT_TOKENS = 448
@@ -27,7 +32,9 @@ STOCK_TOKENIZERS = {
 }
 TOKENIZER_FILES = ("*.json", "merges.txt")
 MOST_CARD_LANGUAGES = 30
-"""A card that lists more is the stock card, copied."""
+"""A card that lists more of stock Whisper's languages is the stock card, copied."""
+VARIANCE_FLOOR = 1e-7
+"""What transformers adds to the variance when it normalizes audio."""
 
 # Our judgement, by the model's width. Stock Whisper lists Yoruba and Hausa, and is poor at both.
 TRUSTED = (
@@ -62,8 +69,8 @@ class LanguageChoice(NamedTuple):
 
 
 class Checkpoint:
-    def __init__(self, model: str, folder: Path) -> None:
-        """`folder` holds the files of the `model` that the user named."""
+    def __init__(self, model: str, folder: Path, profile: WhisperProfile | None = None) -> None:
+        """`folder` holds the files of the `model` that the user named. A `profile` given wins."""
         self.folder = self.tokenizer_folder = folder
         self.config = read_config(folder)
         self.adapter: Adapter | None = None
@@ -74,10 +81,21 @@ class Checkpoint:
             if size not in STOCK_TOKENIZERS:
                 raise SetupError(f"{model} has its own vocabulary, but no tokenizer files.")
             self.tokenizer_folder = find_folder(STOCK_TOKENIZERS[size], TOKENIZER_FILES)
-        self.vocabulary = Vocabulary(self.tokenizer_folder, size)
+        self._stock_vocabulary = Vocabulary(self.tokenizer_folder, size)
         self.is_multilingual = size != ENGLISH_ONLY_VOCABULARY
         self.tuned_languages = _unless_stock(card_languages(folder))
         """The languages that a fine-tuned model's card names."""
+        self._adopt(profile or find_profile(model, folder) or WhisperProfile())
+
+    def _adopt(self, profile: WhisperProfile) -> None:
+        stock, self.profile = self._stock_vocabulary, profile
+        listed, own = listed_tokens(self.generation, stock), profile.token_ids(stock)
+        declared = own | {c: t for c, t in listed.items() if c not in own and t not in own.values()}
+        self.vocabulary = stock.with_languages(declared)
+        # A model that was tuned further keeps its base's tokens, but is good at what its card says.
+        is_narrowed = profile.is_inherited and self.tuned_languages
+        self.declared_languages = tuple(listed if is_narrowed else declared)
+        """The languages for which it says that it was trained with a token."""
 
     def with_adapter(self, adapter: Adapter) -> Self:
         """Returns the checkpoint as a merge would be, if it were saved with the adapter's card."""
@@ -85,7 +103,22 @@ class Checkpoint:
         merged.adapter = adapter
         merged.generation = generation_config(self.folder, adapter)
         merged.tuned_languages = _unless_stock(adapter.languages)
+        inherited = replace(self.profile, is_inherited=True)
+        merged._adopt(find_profile(adapter.source, adapter.folder) or inherited)
         return merged
+
+    @property
+    def own_languages(self) -> tuple[str, ...]:
+        """The languages that a fine-tune was made for, by its card, its profile or its tokens."""
+        added = (language_code(code) or code for code in self._stock_vocabulary.added_languages)
+        return tuple(dict.fromkeys((*self.tuned_languages, *self.declared_languages, *added)))
+
+    def prepared(self, samples: Samples) -> Samples:
+        """A window as the model heard its audio in training."""
+        if not (self.profile.normalize_audio and len(samples)):
+            return samples
+        centred = samples - samples.mean()
+        return np.asarray(centred / np.sqrt(samples.var() + VARIANCE_FLOOR), np.float32)
 
     @property
     def suppressed(self) -> list[int]:
@@ -98,20 +131,31 @@ class Checkpoint:
         return bool(self.config["encoder_layers"] <= MOST_LOCAL_LAYERS)
 
     def abilities(self, name: str, word_times: bool, sampling: tuple[str, ...] = ()) -> Abilities:
-        languages = (*self.vocabulary.languages, *self.tuned_languages)
+        languages = (*self.vocabulary.languages, *self.vocabulary.borrowed, *self.tuned_languages)
+        taken_over = self._stock_vocabulary.languages.keys() - {*languages}
         trusted = next(codes for width, codes in TRUSTED if self.config["d_model"] >= width)
         usable = " ".join(codes for width, codes in USABLE if self.config["d_model"] >= width)
-        tuned = (*self.tuned_languages, *self.vocabulary.added_languages, self.language(None).token)
+        tuned = (
+            *self.own_languages,
+            *self._stock_vocabulary.added_languages,
+            self.language(None).token,
+        )
+
+        def kept(*codes: str | None) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(code for code in codes if code and code not in taken_over))
+
         is_turbo = (self.config["encoder_layers"], self.config["decoder_layers"]) == (32, 4)
         return Abilities(
             name=name,
             languages=tuple(dict.fromkeys(languages)) if self.is_multilingual else ("en",),
-            trusted_languages=self.tuned_languages or tuple(trusted.split()),
+            trusted_languages=kept(
+                *(self.tuned_languages or trusted.split()), *self.declared_languages
+            ),
             word_times=word_times,
             # Turbo was not trained to translate, and answers in the spoken language.
-            translation=self.is_multilingual and not is_turbo,
+            translation=self.is_multilingual and self.profile.translates and not is_turbo,
             decoding_options=True,
-            supported_languages=(*usable.split(), *filter(None, tuned)),
+            supported_languages=kept(*usable.split(), *tuned),
             hints=(*HINTS, *sampling),
         )
 
@@ -122,10 +166,13 @@ class Checkpoint:
     def language(self, asked: str | None) -> LanguageChoice:
         if not self.is_multilingual:
             return LanguageChoice("en", "en")
-        if asked is None and len(self.tuned_languages) == 1:
+        has_several = len({*self.tuned_languages, *self.declared_languages}) > 1
+        if asked is None and self.tuned_languages and not has_several:
             asked = self.tuned_languages[0]
-        if asked in self.vocabulary.languages:
-            return LanguageChoice(asked, asked)
+        if asked is None and self.declared_languages and has_several:
+            return LanguageChoice(None, None)  # A trainer may have left one of them in the config.
+        if (token := self.vocabulary.borrowed.get(asked or "", asked)) in self.vocabulary.languages:
+            return LanguageChoice(asked, token)
         # A model that is tuned for a language without a token, such as Igbo, borrows another's.
         configured = self._configured_language()
         return LanguageChoice(asked or configured, configured)
@@ -150,9 +197,11 @@ class Checkpoint:
     def _configured_language(self) -> str | None:
         if name := self.generation.get("language"):
             code = language_code(str(name).strip("<|>"))
-            return next((c for c in self.vocabulary.languages if language_code(c) == code), None)
-        forced = self.generation.get("forced_decoder_ids") or ()
-        ids = {token for _, token in forced}
+            # It may name a token by the language that the token had before it was taken over.
+            known = self._stock_vocabulary.languages | self.vocabulary.languages
+            ids = {token for each, token in known.items() if language_code(each) == code}
+        else:
+            ids = {token for _, token in self.generation.get("forced_decoder_ids") or ()}
         return next((c for c, token in self.vocabulary.languages.items() if token in ids), None)
 
 
@@ -162,7 +211,7 @@ def generation_config(folder: Path, adapter: Adapter | None) -> dict[str, Any]:
 
 
 def _unless_stock(listed: tuple[str, ...]) -> tuple[str, ...]:
-    return listed if len(listed) <= MOST_CARD_LANGUAGES else ()
+    return listed if len({*listed} & {*STOCK_LANGUAGES.split()}) <= MOST_CARD_LANGUAGES else ()
 
 
 def token_cap(samples: int, options: TranscribeOptions) -> int:

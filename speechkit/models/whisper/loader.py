@@ -16,7 +16,7 @@ from speechkit.models.device import GIB, brief_spinning, find_device, has_gpu, v
 from speechkit.models.lora.adapter import Adapter
 from speechkit.models.memory import ENGINE_GIB, GpuNeed
 from speechkit.models.whisper.checkpoint import Checkpoint
-from speechkit.text.languages import language_code
+from speechkit.models.whisper.profile import configured_profile
 
 GPU_MODEL, CPU_MODEL = "openai/whisper-large-v3", "openai/whisper-base"
 EMBEDDING, HEAD = "model.decoder.embed_tokens.weight", "proj_out.weight"
@@ -65,10 +65,16 @@ def _is_whisper(model: Model) -> bool:
     return model.config.get("model_type") == "whisper"
 
 
-def _languages(model: Model) -> tuple[str, ...]:
+def _languages(model: Model, adapter: Adapter | None = None) -> tuple[str, ...]:
     checkpoint = Checkpoint(model.name, find_folder(model.name, SMALL_FILES))
-    added = (language_code(code) or code for code in checkpoint.vocabulary.added_languages)
-    return tuple(dict.fromkeys((*checkpoint.tuned_languages, *added)))
+    return (checkpoint.with_adapter(adapter) if adapter else checkpoint).own_languages
+
+
+def _checkpoint(request: LoadRequest, folder: Path) -> Checkpoint:
+    """SPEECHKIT_PROFILE is for the default model. An adapter that is the default inherits it."""
+    settings, name = request.settings, request.model.name
+    is_default = settings.asr_model in (name, *(adapter.source for adapter in request.adapters))
+    return Checkpoint(name, folder, configured_profile(settings) if is_default else None)
 
 
 def _check_adapter(adapter: Adapter, base: Model, _: Settings) -> None:
@@ -92,7 +98,7 @@ def _on_ctranslate2(request: LoadRequest) -> Recognizer:
         from speechkit.models.whisper.on_ctranslate2.recognizer import CTranslate2Whisper
 
     name = request.model.name
-    checkpoint = Checkpoint(name, request.checkpoint_folder())
+    checkpoint = _checkpoint(request, request.checkpoint_folder())
     if request.adapters:
         (adapter,) = request.adapters
         return CTranslate2Whisper(checkpoint.with_adapter(adapter), short_languages=())
@@ -104,7 +110,7 @@ def _on_vllm(request: LoadRequest) -> Recognizer:
     from speechkit.models.whisper.on_vllm.recognizer import VllmWhisper
 
     name = request.model.name
-    checkpoint = Checkpoint(name, whisper_view(request.checkpoint_folder()))
+    checkpoint = _checkpoint(request, whisper_view(request.checkpoint_folder()))
     windows = windows_per_step(share * find_device().memory_gib) if share else CPU_WINDOWS
     extra, short_languages = request.settings.asr_vllm_args, SHORT_WINDOW_LANGUAGES.get(name, ())
     return VllmWhisper(checkpoint, share, extra, windows, short_languages, request.adapters)
@@ -118,6 +124,7 @@ ON_CTRANSLATE2 = Backend(
     _on_ctranslate2,
     device=lambda _: "CPU",
     languages=_languages,
+    adapter_languages=_languages,
     adapters="merged",
     check_adapter=_check_adapter,
 )
@@ -132,6 +139,7 @@ ON_VLLM = Backend(
     suits_this_machine=_vllm_has_gpu,
     gpu_need=lambda model, _: whisper_need(model.config),
     languages=_languages,
+    adapter_languages=_languages,
     adapters="batched",
     check_adapter=_check_adapter,
 )

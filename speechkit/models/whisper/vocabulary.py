@@ -1,14 +1,16 @@
 """A Whisper checkpoint's tokens."""
 
+import copy
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from speechkit.models.checkpoints.byte_level import BYTES_BY_SYMBOL
+from speechkit.text.languages import language_code
 
 SECONDS_PER_TIMESTAMP = 0.02
 LANGUAGE_TOKEN = re.compile(r"<\|([a-z]{2,3})\|>")
@@ -46,8 +48,32 @@ class Vocabulary:
         self.no_timestamps = self.ids["<|notimestamps|>"]
         self.timestamps = range(self.no_timestamps + 1, self.no_timestamps + 1502)
         self.languages = {m[1]: self.ids[m[0]] for t in added if (m := LANGUAGE_TOKEN.fullmatch(t))}
+        self.borrowed: dict[str, str] = {}
+        """The languages that share the token of one in `languages`, each with that one."""
         names = {number: name for name, number in self.ids.items()}
         self.tokens = [names.get(i, f"<|{self.seconds(i):.2f}|>") for i in range(size)]
+
+    def with_languages(self, declared: Mapping[str, int]) -> Self:
+        """The vocabulary in which these tokens stand for these languages, and for no others.
+
+        Of several languages with one token, the first is the one that is detected.
+        """
+        changed, owners = copy.copy(self), {t: code for code, t in reversed([*declared.items()])}
+        changed.borrowed = {c: owners[t] for c, t in declared.items() if owners[t] != c}
+        changed.languages, changed.tokens = {}, [*self.tokens]
+        for code, token in self.languages.items():
+            if token not in owners and language_code(code) in declared:
+                changed.tokens[token] = f"<|unused{token}|>"
+            elif token not in owners:
+                changed.languages[code] = token
+        for token, code in owners.items():
+            # CTranslate2 reports a language by its token's name.
+            changed.languages[code], changed.tokens[token] = token, f"<|{code}|>"
+        return changed
+
+    def may_name_a_language(self, token: int) -> bool:
+        """Whether it is a language's token, or one that a fine-tune has added."""
+        return token in self.languages.values() or self.timestamps.stop <= token < len(self.tokens)
 
     @property
     def added_languages(self) -> tuple[str, ...]:

@@ -98,6 +98,7 @@ class CTranslate2Whisper(LanguageDetector):
         self._batches: Batcher[Any, Any] = Batcher("whisper", self._run, BATCH_WINDOWS, WORKERS)
 
     def encode(self, samples: Samples, priority: Priority) -> _CTranslate2Window:
+        samples = self._checkpoint.prepared(samples)
         frames = least_frames(samples, self._short_languages)
         are_local = self._checkpoint.has_local_states
         encodings = Encodings(self._networks, self._mel_bins, samples, frames, are_local)

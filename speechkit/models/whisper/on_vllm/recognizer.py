@@ -167,7 +167,7 @@ class VllmWhisper(EngineOwner, LanguageDetector):
     def adapted(self, name: str | None) -> Self:
         view = copy.copy(self)
         view._adapter, view.checkpoint = name, self._checkpoints[name]
-        view.abilities = self._abilities[name]
+        view.abilities, view.vocabulary = self._abilities[name], view.checkpoint.vocabulary
         view.detects_languages = view.checkpoint.detects_languages
         return view
 
@@ -176,7 +176,7 @@ class VllmWhisper(EngineOwner, LanguageDetector):
         return self._short_languages if self._adapter is None else ()
 
     def encode(self, samples: Samples, priority: Priority) -> _VllmWindow:
-        return _VllmWindow(self, samples, priority)
+        return _VllmWindow(self, self.checkpoint.prepared(samples), priority)
 
     async def decode(
         self, samples: Samples, features: WindowFeatures, options: TranscribeOptions, priority: int
