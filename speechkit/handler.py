@@ -59,17 +59,18 @@ class EndpointHandler:
         except Exception as error:
             return error_reply(error, data)
 
-    def enroll_user(self, enrollment_pairs: Sequence[Any]) -> str:
+    def enroll_user(self, enrollment_pairs: Sequence[Any], language: str | None = None) -> str:
         """Turn recordings of a voice into the string that requests send as `cloning_features`.
 
         Args:
             enrollment_pairs: Pairs of a text and a recording of it, in base64 or as bytes.
                 A text of None is transcribed. One that is not what is said gives a `UserWarning`.
+            language: The recordings' language, which chooses their recognizer.
 
         Raises:
             SpeechKitError: A recording is unreadable or past a limit, or the model cannot clone.
         """
-        data = {"enroll_user": True, "enrollments": enrollment_pairs}
+        data = {"enroll_user": True, "enrollments": enrollment_pairs, "language": language}
         request = parse_request(data, self.kit.settings)
         reply: Any = self.kit.bridge.call(answer(self.kit.runtime, request))
         for note in reply["warnings"]:

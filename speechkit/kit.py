@@ -193,20 +193,21 @@ class SpeechKit:
         self,
         recordings: Sequence[tuple[str | None, Audio]],
         *,
+        language: str | None = None,
         method: CloneMethod = "m1",
         check_transcript: bool = True,
     ) -> ClonedVoice:
         """Clone a voice from `recordings`, which are pairs of a text and audio that says it.
 
-        A text of None is transcribed. `method` is `m1`, or `m2` to go on from a single recording.
+        A text of None is transcribed. `language` chooses the recognizer that does so, or checks the
+        text; by default it is detected. `method` is `m1`, or `m2` to go on from a single recording.
         Returns a `ClonedVoice` to pass as `voice=`. Raises `unsupported` if the model cannot clone,
         `limit_exceeded` for too much audio, and `invalid_request` for audio that cannot be read or
         transcribed, or that plainly says something else while `check_transcript` is on.
         """
         sources = [(text, _source(audio)) for text, audio in _pairs(recordings)]
-        return self.bridge.call(
-            self.runtime.enroller.enroll_for_caller(sources, method, refusing(check_transcript))
-        )
+        enroll = self.runtime.enroller.enroll_for_caller
+        return self.bridge.call(enroll(sources, method, refusing(check_transcript), language))
 
     def create_voice(
         self,
@@ -214,17 +215,18 @@ class SpeechKit:
         recordings: Sequence[tuple[str | None, Audio]],
         consent: str | None = None,
         *,
+        language: str | None = None,
         check_transcript: bool = True,
     ) -> StoredVoice:
         """Clone a voice and store it as `name`, which every way in then takes as `voice`.
 
-        `recordings` and `check_transcript` are as for `enroll`. `consent` is a stored consent's id,
-        or a note to keep with the voice. Returns the `StoredVoice`, and gives any warnings through
-        Python's `warnings`. Raises the errors of `enroll`, `conflict` if the name is taken, and
-        `store_error` if the store fails.
+        `recordings`, `language` and `check_transcript` are as for `enroll`. `consent` is a stored
+        consent's id, or a note to keep with the voice. Returns the `StoredVoice`, and gives any
+        warnings through Python's `warnings`. Raises the errors of `enroll`, `conflict` if the name
+        is taken, and `store_error` if the store fails.
         """
         files = [(text, _contents(audio)) for text, audio in _pairs(recordings)]
-        work = self.runtime.create_voice(name, files, consent, refusing(check_transcript))
+        work = self.runtime.create_voice(name, files, consent, refusing(check_transcript), language)
         voice, notes = self.bridge.call(work)
         for note in notes:
             warnings.warn(note, stacklevel=2)

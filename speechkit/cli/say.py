@@ -31,7 +31,7 @@ from speechkit.cli.speech_files import (
     SpeechOutput,
     StandardOutput,
 )
-from speechkit.cli.voices import CheckTranscript, naming_transcript_flag
+from speechkit.cli.voices import CheckTranscript, RecordingLanguage, naming_transcript_flag
 from speechkit.core.bridge import Stream
 from speechkit.core.errors import InvalidRequestError
 from speechkit.core.option_values import ClonedVoice
@@ -48,6 +48,7 @@ from speechkit.speak.mode import SpeakMode
 from speechkit.speak.result import SpeechReport, SpokenPart
 from speechkit.speak.script import Mark
 from speechkit.text.encoding import decode_text
+from speechkit.voices.enroll import refusing
 
 BOOK_LOUDNESS = -18
 """Spoken-word services ask for this many LUFS."""
@@ -75,6 +76,7 @@ def say(
     reference_text: Annotated[
         str | None, Option(help="What it says. By default, transcribed.")
     ] = None,
+    reference_language: RecordingLanguage = None,
     check_transcript: CheckTranscript = True,
     method: Annotated[str, Option(help="How to clone it: m1 or m2.")] = "m2",
     timestamps: Annotated[
@@ -154,7 +156,10 @@ def say(
             sink.resume_from(journal, str(file.resolve() if file and is_book else narration.source))
         with sink:
             reference = (reference_text, reference_audio)
-            if cloned := _cloned_voice(kit, features, reference, method, check_transcript):
+            languages = (reference_language, speech.language)
+            if cloned := _cloned_voice(
+                kit, features, reference, languages, method, check_transcript
+            ):
                 speech = replace(speech, voice=cloned)
                 notes += cloned.warnings
             if isinstance(timed := narration.source, Dub):
@@ -263,9 +268,11 @@ def _cloned_voice(
     kit: SpeechKit,
     features: Path | None,
     reference: tuple[str | None, Path | None],
+    languages: tuple[str | None, str | None],
     method: Any,
     check_transcript: bool,
 ) -> ClonedVoice | None:
+    """`languages` are the recording's, and that of the text to speak."""
     text, audio = reference
     if features is not None:
         return kit.import_features(decode_text(features.read_bytes(), str(features)))
@@ -273,7 +280,8 @@ def _cloned_voice(
         return None
     with naming_transcript_flag():
         pair = (text.strip() if text else None, audio)
-        voice = kit.enroll([pair], method=method, check_transcript=check_transcript)
+        enroll = kit.runtime.enroller.enroll_for_caller
+        voice = kit.bridge.call(enroll([pair], method, refusing(check_transcript), *languages))
     if not text:
         console.print(f"Heard in {audio}: {voice.texts[0]}")
     warn(voice.warnings)

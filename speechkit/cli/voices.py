@@ -15,12 +15,18 @@ from speechkit.core.settings import Settings
 from speechkit.core.warnings import has_loss
 from speechkit.kit import SpeechKit
 from speechkit.runtime.fingerprints import named_files
-from speechkit.voices.enroll import CHECK_TRANSCRIPT_HELP, WrongTranscriptError, refusing
+from speechkit.voices.enroll import (
+    CHECK_TRANSCRIPT_HELP,
+    LANGUAGE_HELP,
+    WrongTranscriptError,
+    refusing,
+)
 
 FEATURES_MODE = 0o600
 """Whoever can read them can speak in that voice."""
 
 CheckTranscript: TypeAlias = Annotated[bool, Option(help=CHECK_TRANSCRIPT_HELP)]
+RecordingLanguage: TypeAlias = Annotated[str | None, Option(help=LANGUAGE_HELP)]
 
 
 @with_flags(settings=TTS_FLAGS)
@@ -36,6 +42,7 @@ def enroll(
         Path | None, Option("--output", "-o", help="Write the features here, instead of printing.")
     ] = None,
     name: Annotated[str | None, Option(help="Store the voice under this name instead.")] = None,
+    language: RecordingLanguage = None,
     check_transcript: CheckTranscript = True,
     overwrite: Overwrite = False,
     *,
@@ -57,11 +64,11 @@ def enroll(
     with exclusive_output() as send, SpeechKit(loaded) as kit, naming_transcript_flag():
         pairs = list(zip(texts, recordings, strict=True))
         if name is None:
-            voice = kit.enroll(pairs, check_transcript=check_transcript)
+            voice = kit.enroll(pairs, language=language, check_transcript=check_transcript)
             said, notes, result = voice.texts, voice.warnings, kit.export_features(voice)
         else:
             files = [(words, path.read_bytes()) for words, path in pairs]
-            work = kit.runtime.create_voice(name, files, None, refusing(check_transcript))
+            work = kit.runtime.create_voice(name, files, None, refusing(check_transcript), language)
             stored, notes = kit.bridge.call(work)
             said, result = stored.texts, stored.id
         for path, heard in () if text else zip(recordings, said, strict=True):

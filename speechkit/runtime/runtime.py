@@ -90,12 +90,15 @@ class Runtime:
         recordings: Sequence[tuple[str | None, bytes]],
         consent: str | None,
         on_mismatch: OnMismatch = "refuse",
+        language: str | None = None,
     ) -> tuple[StoredVoice, tuple[str, ...]]:
         """Store a voice. Gives it, and any warnings."""
         with span("enroll") as traced:
             traced.set(recordings=len(recordings))
             reserved = [*await self.built_in_voices(), *dict(self.settings.voice_aliases)]
-            return await self.library.create(name, recordings, consent, reserved, on_mismatch)
+            return await self.library.create(
+                name, recordings, consent, reserved, on_mismatch, language
+            )
 
     async def dub(
         self,

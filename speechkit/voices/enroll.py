@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, Self, TypeAlias
 
@@ -27,6 +28,8 @@ from speechkit.core.speech import CANNOT_CLONE, Samples
 from speechkit.core.tasks import cancel_and_wait, gather_or_cancel
 from speechkit.core.tracing import span
 from speechkit.core.transcript import RECOGNITION_RATE
+from speechkit.text.languages import known_code, language_code, language_name
+from speechkit.text.recommended import recognizer_advice
 from speechkit.text.validation import as_clean_text, check_text_length
 from speechkit.transcribe.transcriber import load_transcriber
 from speechkit.voices.transcript_check import TranscriptCheck, doubt_about
@@ -34,6 +37,7 @@ from speechkit.voices.transcript_check import TranscriptCheck, doubt_about
 NO_RECORDINGS = "No enrollment pairs provided"
 ASK_FOR_TEXT = "Give the recording's transcript (reference_text, or the enrollment's text)."
 CHECK_TRANSCRIPT_HELP = "Refuse a transcript that the recording plainly does not say."
+LANGUAGE_HELP = "The recording's language, which chooses its recognizer. By default, detected."
 
 OnMismatch: TypeAlias = Literal["refuse", "warn", "ignore"]
 """What becomes of a transcript that its recording plainly does not say."""
@@ -63,6 +67,17 @@ class WrongTranscriptError(InvalidRequestError):
 
 def refusing(check_transcript: bool) -> OnMismatch:
     return "refuse" if check_transcript else "ignore"
+
+
+def recording_language(language: str | None, param: str = "language") -> str | None:
+    """The code for what a caller gave, or None if it is to be detected."""
+    if language is not None and not isinstance(language, str):
+        raise InvalidRequestError.about(param, "must be one language, as a code or a name.")
+    return (
+        known_code(language, param)
+        if language and language.strip().lower() not in ("", "auto")
+        else None
+    )
 
 
 def check_clip_count(count: int, settings: Settings) -> None:
@@ -95,6 +110,8 @@ class Enroller:
         recordings: Sequence[tuple[str | None, AudioSource]],
         method: CloneMethod = "m1",
         on_mismatch: OnMismatch = "refuse",
+        language: str | None = None,
+        fallback_language: str | None = None,
     ) -> ClonedVoice:
         """Enroll recordings that came with a request, if its caller may."""
         if current_caller.get().secret is not None:
@@ -104,7 +121,7 @@ class Enroller:
             )
         with span("enroll") as traced:
             traced.set(recordings=len(recordings))
-            return await self.enroll(recordings, method, on_mismatch)
+            return await self.enroll(recordings, method, on_mismatch, language, fallback_language)
 
     async def enroll(
         self,
@@ -112,8 +129,15 @@ class Enroller:
         method: CloneMethod = "m1",
         on_mismatch: OnMismatch = "ignore",
         language: str | None = None,
+        fallback_language: str | None = None,
     ) -> ClonedVoice:
-        """A recording whose text is None is transcribed, in `language` if that is known."""
+        """A recording whose text is None is transcribed, and any other may be checked.
+
+        The recognizer for `language` does both. Without one it is detected, and speech that is
+        then not understood goes to any other recognizer that was made for `fallback_language`.
+        """
+        language = recording_language(language)
+        fallback = None if language else language_code(fallback_language or "")
         rate = (encoder := await self.encoder()).sample_rate
         check_clip_count(len(recordings), self._settings)
         if method not in ("m1", "m2") or (method == "m2" and len(recordings) > 1):
@@ -128,7 +152,8 @@ class Enroller:
                 )
                 if transcript is None:
                     audio = resample(samples, rate, RECOGNITION_RATE)
-                    transcript = self._checked(await self._transcribe(audio, language, warnings))
+                    heard = await self._transcribe(audio, language, fallback, warnings)
+                    transcript = self._checked(heard)
             except InvalidRequestError as error:
                 if len(recordings) > 1:
                     error.args = (f"{error} (recording {number} of {len(recordings)})",)
@@ -138,7 +163,7 @@ class Enroller:
         given = [n for n, (text, _) in enumerate(recordings) if text and on_mismatch != "ignore"]
         encoding = asyncio.create_task(encoder.encode_voice(clips, method))
         try:
-            checks = (self._mismatch(clips, index, rate) for index in given)
+            checks = (self._mismatch(clips, index, rate, language) for index in given)
             faults = [*filter(None, await gather_or_cancel(checks))]
             if faults and on_mismatch == "refuse":
                 raise WrongTranscriptError.because(faults[0])
@@ -165,22 +190,40 @@ class Enroller:
         return base64.b64encode((await self.encoder()).write_features(voice)).decode()
 
     async def _mismatch(
-        self, clips: Sequence[tuple[str, Samples]], index: int, rate: int
+        self, clips: Sequence[tuple[str, Samples]], index: int, rate: int, language: str | None
     ) -> str | None:
-        if not (heard := await self.transcript_check.heard_instead(*clips[index], rate)):
+        if not (heard := await self.transcript_check.heard_instead(*clips[index], rate, language)):
             return None
         which = f"Recording {index + 1}" if len(clips) > 1 else "The recording"
         return f'{which} sounds like "{heard}", and a transcript that differs ruins the clone.'
 
-    async def _transcribe(self, audio: Samples, language: str | None, warnings: list[str]) -> str:
+    async def _transcribe(
+        self, audio: Samples, language: str | None, fallback: str | None, warnings: list[str]
+    ) -> str:
         """A wrong transcript ruins the clone, so any doubt asks for the right one."""
         options = TranscribeOptions(language)
         with self._lease() as models:
             try:
                 transcriber = await load_transcriber(models, self._settings, options)
+                transcriber.check(options)
             except SpeechKitError as error:
                 raise DoubtfulTranscriptError.because(str(error)) from None
-            heard = await transcriber.transcribe(audio, options)
+            if language is not None and not transcriber.trusts(language):
+                raise DoubtfulTranscriptError.because(
+                    f"The recognizer is not trusted with {language_name(language)} "
+                    f"({variable('asr_trusted_languages')}). {recognizer_advice(language)}"
+                )
+            heard, detector = await transcriber.transcribe(audio, options), transcriber.chosen.name
+            if fallback and all(segment.is_unreliable for segment in heard.segments):
+                with suppress(SpeechKitError):  # The doubt below is of what was really heard.
+                    # The same recognizer would only write other nonsense if it were told.
+                    if (await models.recognizer(TranscribeOptions(fallback))).name != detector:
+                        text = await self._transcribe(audio, fallback, None, warnings)
+                        warnings.append(
+                            f"The recording was taken to be in {language_name(fallback)}, as the "
+                            "text is. If it is not, give reference_language."
+                        )
+                        return text
             if language is None and heard.language:  # That language's recognizer wrote it.
                 options = TranscribeOptions(heard.language)
                 transcriber = await load_transcriber(models, self._settings, options)

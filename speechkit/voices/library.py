@@ -59,6 +59,7 @@ class VoiceLibrary:
         consent: str | None,
         built_in: Sequence[str],
         on_mismatch: OnMismatch,
+        language: str | None = None,
     ) -> tuple[StoredVoice, tuple[str, ...]]:
         """Stores a voice, and returns it with any warnings."""
         self._require_lasting_store()
@@ -73,7 +74,7 @@ class VoiceLibrary:
             await asyncio.to_thread(self.consents().get, id)
         files = [audio for _, audio in recordings]
         await asyncio.to_thread(self._require_room, self._stores()[0].files, "voices", files)
-        voice = await self._enroller.enroll(recordings, on_mismatch=on_mismatch)
+        voice = await self._enroller.enroll(recordings, on_mismatch=on_mismatch, language=language)
         if too_long := (await self._enroller.encoder()).room_warning(voice):
             raise LimitError(too_long)
         kept = list(zip(voice.texts, files, strict=True))

@@ -14,6 +14,7 @@ from speechkit.core.settings import Settings
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE, Transcript
 from speechkit.text.languages import language_name, written_language
+from speechkit.text.recommended import recognizer_advice
 from speechkit.text.scoring import comparable_words
 from speechkit.text.spoken.normalizer import Normalizer
 from speechkit.transcribe.transcriber import Transcriber, load_transcriber
@@ -29,10 +30,13 @@ CACHED_VERDICTS = 256
 def doubt_about(heard: Transcript, transcriber: Transcriber) -> str | None:
     """Why these words cannot be relied on, if they cannot."""
     if not heard.text:
-        return "No words could be made out in it."
+        return " ".join(["No words could be made out in it.", *heard.warnings])
     if not transcriber.trusts(heard.language):
         language = language_name(heard.language) if heard.language else "an unknown language"
-        return f"It sounds like {language}, which the recognizer is not trusted with."
+        advice = recognizer_advice(heard.language, is_guess=True)
+        return f"It sounds like {language}, which the recognizer is not trusted with. {advice}"
+    if any(segment.is_unreliable for segment in heard.segments):
+        return f"Some of it is in a language that was not understood. {recognizer_advice()}"
     certainties = [heard.language_probability, heard.confidence]
     if heard.warnings or any(c is not None and c < LEAST_CERTAINTY for c in certainties):
         return "The recognizer is not sure enough of its words."
@@ -57,14 +61,19 @@ class TranscriptCheck:
     def __init__(self, settings: Settings, lease: Lease) -> None:
         self._settings = settings
         self._lease = lease
-        self._verdicts: OrderedDict[tuple[bytes, str], str | None] = OrderedDict()
+        self._verdicts: OrderedDict[tuple[bytes, str, str | None], str | None] = OrderedDict()
 
-    async def heard_instead(self, text: str, samples: Samples, rate: int) -> str | None:
-        """What the recording says. None if the text fits, or no recognizer can be trusted."""
-        key = (hashlib.sha256(samples.tobytes()).digest(), text)
+    async def heard_instead(
+        self, text: str, samples: Samples, rate: int, language: str | None = None
+    ) -> str | None:
+        """What the recording says. None if the text fits, or no recognizer can be trusted.
+
+        Without a `language`, it is told from the text's letters or from the sound.
+        """
+        key = (hashlib.sha256(samples.tobytes()).digest(), text, language)
         if key not in self._verdicts:
             try:
-                self._verdicts[key] = await self._judge(text, samples, rate)
+                self._verdicts[key] = await self._judge(text, samples, rate, language)
             except SpeechKitError:  # Cloning with a transcript needs no recognizer.
                 return None
         self._verdicts.move_to_end(key)
@@ -72,8 +81,8 @@ class TranscriptCheck:
             self._verdicts.popitem(last=False)
         return self._verdicts[key]
 
-    async def _judge(self, text: str, samples: Samples, rate: int) -> str | None:
-        language = written_language(text[:LONGEST_COMPARED])
+    async def _judge(self, text: str, samples: Samples, rate: int, given: str | None) -> str | None:
+        language = given or written_language(text[:LONGEST_COMPARED])
         with self._lease() as models:
             transcriber = await load_transcriber(
                 models, self._settings, TranscribeOptions(language)
@@ -82,7 +91,7 @@ class TranscriptCheck:
                 return None
             audio = resample(samples, rate, RECOGNITION_RATE)
             # An accent can mislead detection, so the text's own language is tried first.
-            for assumed in dict.fromkeys((language, None)):
+            for assumed in dict.fromkeys((language, given)):
                 heard = await transcriber.transcribe(audio, TranscribeOptions(assumed))
                 if not doubt_about(heard, transcriber):
                     break

@@ -15,7 +15,13 @@ from speechkit.formats.transcripts import captions_json, render_captions
 from speechkit.runtime.runtime import Runtime
 from speechkit.speak.result import SpeechReport
 from speechkit.text.languages import language_code
-from speechkit.voices.enroll import OnMismatch, check_clip_count, refusing
+from speechkit.voices.enroll import (
+    LANGUAGE_HELP,
+    OnMismatch,
+    check_clip_count,
+    recording_language,
+    refusing,
+)
 from speechkit.wire.fields import Fields
 from speechkit.wire.options import read_options
 from speechkit.wire.uploads import is_audio, read_audio
@@ -41,6 +47,7 @@ class SpeechFields(BaseModel):
     )
     reference_audio: str = Field("", description="A recording to clone, in base64.")
     reference_text: str = Field("", description="What it says. By default it is transcribed.")
+    reference_language: str = Field("", description=LANGUAGE_HELP)
     method: CloneMethod = Field("m2", description="How to clone it.")
     check_transcript: bool | None = Field(
         None,
@@ -63,11 +70,16 @@ class Recordings:
     pairs: list[tuple[str | None, bytes]]
     method: CloneMethod = "m1"
     check_transcript: bool | None = None
+    language: str | None = None
 
-    async def enroll(self, runtime: Runtime, is_legacy: bool) -> ClonedVoice:
+    async def enroll(
+        self, runtime: Runtime, is_legacy: bool, text_language: str | None = None
+    ) -> ClonedVoice:
         default: OnMismatch = "warn" if is_legacy else "refuse"
         on_mismatch = default if self.check_transcript is None else refusing(self.check_transcript)
-        return await runtime.enroller.enroll_for_caller(self.pairs, self.method, on_mismatch)
+        return await runtime.enroller.enroll_for_caller(
+            self.pairs, self.method, on_mismatch, self.language, text_language
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,7 @@ async def resolve_voice(
     voice: str | ClonedVoice | None
     match request.voice:
         case Recordings() as given:
-            voice = await given.enroll(runtime, is_legacy)
+            voice = await given.enroll(runtime, is_legacy, request.options.language)
             request.warnings.add(*voice.warnings)
         case FeaturesBlob(blob):
             voice = await runtime.enroller.read_features(blob)
@@ -151,14 +163,21 @@ def _with_language(options: SpeechOptions, fields: Fields) -> SpeechOptions:
             raise fields.error("language", "is required for translate mode.")
     elif mode not in ("", "vanilla"):
         raise fields.error("mode", "must be 'vanilla' or 'translate'.")
-    elif language := fields.get("language"):
+    elif fields.get("language"):
         if options.verify or options.timestamps:
             return replace(options, language=fields.text("language"))
-        # Legacy clients send any value here, and it has never been refused.
-        if code := isinstance(language, str) and language_code(language):
+        if code := read_legacy_language(fields):
             return replace(options, language=code)
-        fields.warnings.add(f"{fields.name('language')} was ignored: it is not a language.")
     return options
+
+
+def read_legacy_language(fields: Fields) -> str | None:
+    """The code for `language`. Legacy clients send any value there, so none is refused."""
+    language = fields.get("language")
+    code = language_code(language) if isinstance(language, str) else None
+    if language and not code:
+        fields.warnings.add(f"{fields.name('language')} was ignored: it is not a language.")
+    return code
 
 
 def _captions(fields: Fields) -> str | None:
@@ -186,7 +205,11 @@ def read_reference(fields: Fields, settings: Settings) -> Recordings:
     # The legacy handler strips this text, and leaves an enrollment's as it is.
     pairs = [(text.strip() if text else None, audio)]
     check = fields.of_kind("check_transcript", bool)
-    return Recordings(pairs, "m1" if method == "m1" else "m2", check)
+    return Recordings(pairs, "m1" if method == "m1" else "m2", check, _reference_language(fields))
+
+
+def _reference_language(fields: Fields) -> str | None:
+    return recording_language(fields.text("reference_language"), fields.name("reference_language"))
 
 
 def read_features(fields: Fields) -> FeaturesBlob:
@@ -211,4 +234,5 @@ def read_enrollments(fields: Fields, parameters: Fields, settings: Settings) -> 
                 pairs.append((text, read_audio(audio, f"enrollments[{index}]'s audio", settings)))
             case _:
                 raise InvalidRequestError(ENROLLMENT_SHAPE, param="enrollments")
-    return Recordings(pairs, check_transcript=parameters.of_kind("check_transcript", bool))
+    check = parameters.of_kind("check_transcript", bool)
+    return Recordings(pairs, "m1", check, _reference_language(parameters))

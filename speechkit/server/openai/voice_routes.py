@@ -12,6 +12,7 @@ from speechkit.server.bodies import UploadRoute
 from speechkit.server.service import Service, ServiceDependency
 from speechkit.voices.enroll import (
     CHECK_TRANSCRIPT_HELP,
+    LANGUAGE_HELP,
     DoubtfulTranscriptError,
     WrongTranscriptError,
     refusing,
@@ -31,6 +32,7 @@ async def create_voice(
     audio_sample: UploadFile | None = None,
     type: Annotated[Literal["audio_sample", "prompt"], Form()] = "audio_sample",
     transcript: Annotated[str, Form(description="By default it is transcribed.")] = "",
+    language: Annotated[str, Form(description=LANGUAGE_HELP)] = "",
     consent: Annotated[
         str, Form(description="A consent's id, or any text.", max_length=MAX_CONSENT_CHARACTERS)
     ] = "",
@@ -46,7 +48,9 @@ async def create_voice(
     check_upload_size(audio_sample.size or 0, service.settings)
     recordings = [(transcript.strip() or None, await audio_sample.read())]
     on_mismatch = refusing(check_transcript)
-    work = service.kit.runtime.create_voice(name, recordings, consent or None, on_mismatch)
+    work = service.kit.runtime.create_voice(
+        name, recordings, consent or None, on_mismatch, language
+    )
     try:
         voice, warnings = await service.kit.bridge.acall(work)
     except DoubtfulTranscriptError as error:  # It names the handler's fields.

@@ -68,6 +68,7 @@ export function build() {
   const recording = recordingPicker(messages.clear);
   const voiceName = h("input", { required: true, autocomplete: "off", dir: "auto" });
   const transcript = h("textarea", { rows: 2, dir: "auto", placeholder: "Exactly what is said" });
+  const language = h("input", { autocomplete: "off", placeholder: "Detect it, or name it" });
   const transcriptHint = h("span");
   const consent = h("input", { type: "checkbox", required: true });
   const checksTranscript = h("input", { type: "checkbox", defaultChecked: true });
@@ -96,6 +97,7 @@ export function build() {
       name,
       audio_sample: file,
       transcript: transcript.value.trim(),
+      language: language.value.trim(),
       consent: consent.checked ? CONSENT : "",
       check_transcript: checksTranscript.checked ? "" : "false",
     },
@@ -132,6 +134,7 @@ export function build() {
     field("Name", voiceName),
     recording.element,
     field("Transcript", transcript, transcriptHint),
+    field("Spoken language", language),
     checkField,
     checkbox(CONSENT, consent),
     messages.element,

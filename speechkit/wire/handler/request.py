@@ -1,7 +1,7 @@
 """Turns a request dict into a typed request. Checks run in the legacy handler's order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from speechkit.core.declaration import show
@@ -19,6 +19,7 @@ from speechkit.wire.speaking import (
     VoiceField,
     read_enrollments,
     read_features,
+    read_legacy_language,
     read_reference,
     read_speaker,
     read_speech,
@@ -73,7 +74,9 @@ class _Parser:
         self._top.skip("return_error_code")  # `error_reply` reads it.
         if self._holder("enroll_user").flag("enroll_user"):
             self._top.skip("inputs")  # The default container refuses a request without it.
-            request = EnrollRequest(self._enrollments(), self._top.warnings)
+            given = self._enrollments()
+            language = given.language or read_legacy_language(self._holder("language"))
+            request = EnrollRequest(replace(given, language=language), self._top.warnings)
         elif self._is_transcription():
             request = self._transcribe_request()
         else:

@@ -41,6 +41,14 @@ def rows(panel):
     return panel.get_by_role("list", name="Enrolled voices").get_by_role("listitem")
 
 
+def test_the_spoken_language_chooses_the_recognizer(scripted_server, page, recording):
+    panel = visit(page, scripted_server(asr_engine="auto"), "Voices")
+    fill_in(panel, "Ada", recording)
+    control(panel, "Spoken language").fill("Igbo")
+    button(panel, "Enroll").click()
+    expect(error(panel)).to_contain_text("For Igbo, set SPEECHKIT_ASR_MODEL=")
+
+
 def test_enrolls_speaks_and_deletes_and_html_stays_text(scripted_server, page, recording):
     name, server = "<img src=x onerror=alert(1)>", scripted_server(asr_engine="auto")
     panel = visit(page, server, "Voices")
