@@ -5,7 +5,7 @@ from collections.abc import Coroutine
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from speechkit.converse.history import ConversationItem, History, chat_messages
+from speechkit.converse.history import ConversationItem, History, chat_messages, understood_text
 from speechkit.converse.responder import Responder
 from speechkit.converse.response import Observer, Response, ResponseOptions
 from speechkit.converse.turn_trace import TurnTrace
@@ -23,6 +23,7 @@ from speechkit.transcribe.live.live_recognizer import LiveRecognizer
 from speechkit.transcribe.live.turn import Turn
 from speechkit.transcribe.live.turn_buffer import TurnBuffer, TurnStart
 from speechkit.transcribe.live.turn_detector import TurnRules
+from speechkit.transcribe.unreliable import unreliable_warning
 
 T = TypeVar("T")
 
@@ -62,6 +63,7 @@ class Conversation:
         self._waiting: list[asyncio.Task[Exception | None]] = []
         self._active: tuple[Responder, asyncio.Task[None]] | None = None
         self._owes_response = False
+        self._unreported: str | None = None  # Why the chat model lacks some of the latest words.
         self._idle_since = 0.0  # In the caller's audio. An answer that is playing puts it ahead.
         self._span = current_span()
         self._open_trace: TurnTrace | None = None
@@ -259,6 +261,9 @@ class Conversation:
             outcome, item.status = error, "incomplete"
         else:
             outcome = turn.transcript
+            if lost := [each for each in outcome.segments if each.is_unreliable]:
+                item.understood = join_texts([item.text, understood_text(outcome.segments)])
+                self._unreported = unreliable_warning(lost, "the chat model was told only that")
             item.text, item.status = join_texts([item.text, outcome.text]), "completed"
             self._owes_response |= responds and bool(item.text)
         self._observer.transcribed(item, outcome)
@@ -301,6 +306,8 @@ class Conversation:
             if options.recital is not None:
                 await responder.recite(options.recital, speech)
             elif self._chat is not None:
+                responder.response.warnings += filter(None, [self._unreported])
+                self._unreported = None
                 messages = chat_messages(options.instructions, items)
                 await responder.run(self._chat, messages, speech)
         except Exception as error:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal
 
 from speechkit.core.chat import ChatMessage, ToolCall
 from speechkit.core.errors import ConflictError, InvalidRequestError, LimitError, NotFoundError
 from speechkit.core.ids import new_id
+from speechkit.core.transcript import Segment, joined_text
 from speechkit.text.length import spoken_length
-from speechkit.text.words import split_words
+from speechkit.text.words import join_texts, split_words
 
 START = "root"
 """As the item to insert after, it means the start."""
@@ -17,6 +19,7 @@ ITEM_CHARACTERS = 20
 NO_RESULT = "No result has come back yet."
 OPENING = "(The conversation begins.)"
 SILENCE = "(The user says nothing.)"
+NOT_UNDERSTOOD = "(The user says something that the speech recognizer could not understand.)"
 
 
 @dataclass
@@ -41,6 +44,8 @@ class ConversationItem:
     extra_content: Any = None
     phrases: list[SpokenPhrase] = field(default_factory=list)
     audio_seconds: float = 0.0
+    understood: str | None = None
+    """What a chat model is shown in place of `text`, if some of that is known to be nonsense."""
 
     @property
     def size(self) -> int:
@@ -126,6 +131,12 @@ class History:
         return removed
 
 
+def understood_text(segments: Sequence[Segment]) -> str:
+    """A turn's words, with a note for each stretch of nonsense, so that the model can ask again."""
+    runs = groupby(segments, lambda segment: segment.is_unreliable)
+    return join_texts([NOT_UNDERSTOOD if is_lost else joined_text(run) for is_lost, run in runs])
+
+
 def chat_messages(instructions: str, items: Sequence[ConversationItem]) -> list[ChatMessage]:
     """In the form that every chat template takes: one system message, roles that alternate, the
     user's first, each call followed by its result, and the assistant's never last."""
@@ -142,7 +153,7 @@ def chat_messages(instructions: str, items: Sequence[ConversationItem]) -> list[
         elif item.kind == "result":
             if last is not None and last.calls:  # A later call is a turn of its own.
                 turns.append(ChatMessage("tool", ""))
-        elif item.kind != "system" and (text := item.text.strip()):
+        elif item.kind != "system" and (text := (item.understood or item.text).strip()):
             if last is not None and last.role == item.kind and not last.calls:
                 turns[-1] = replace(last, text=f"{last.text}\n{text}")
             else:

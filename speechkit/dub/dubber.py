@@ -15,7 +15,7 @@ from speechkit.audio.loudness import SILENCE_LUFS, measure_loudness
 from speechkit.audio.read.soundtrack import Soundtrack
 from speechkit.audio.read.source import AudioSource, open_seekable, reporting_io_errors
 from speechkit.audio.write.encode import encode
-from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError
+from speechkit.core.errors import InvalidRequestError, NoSpeakerEncoderError, UnsupportedError
 from speechkit.core.file_identity import is_same_file
 from speechkit.core.lease import Models
 from speechkit.core.option_values import ClonedVoice
@@ -48,6 +48,7 @@ from speechkit.transcribe.sentences import sentences
 from speechkit.transcribe.task import TranscriptionTask
 from speechkit.transcribe.track_choice import track_choice
 from speechkit.transcribe.translation import ChatTranslator
+from speechkit.transcribe.unreliable import unreliable_advice, unreliable_warning
 from speechkit.voices.enroll import Enroller
 
 T = TypeVar("T")
@@ -65,6 +66,8 @@ class _Transcribed:
     duration: float
     finish_reason: FinishReason
     warnings: list[str]
+    undubbed_starts: list[float]
+    """When each sentence that was not understood begins."""
 
 
 class Dubber:
@@ -87,6 +90,7 @@ class Dubber:
         self._models, self._settings, self._dub, self._journal = models, settings, dub, journal
         self._track = track_choice(options.transcribing)
         self._sound_seconds: float | None = None
+        self._undubbed_starts: list[float] = []
         # One thread does all that touches the files, so none is closed under a step.
         self._thread = CountedThreads(1, "speechkit-dub")
         self._files = ExitStack()
@@ -146,24 +150,37 @@ class Dubber:
             result = await journal.recall(models, facts, _Transcribed)
         warnings = []
         while result is None:
-            heard = Transcript()
+            heard, shortfall = Transcript(), 0.0
             try:
                 async with aclosing(self._transcription.stream(file, options, heard)) as segments:
-                    async for _ in segments:
+                    async for segment in segments:
+                        seconds = segment.end - segment.start
+                        shortfall += seconds if segment.is_unreliable else -seconds
+                        # The rest is not waited for once it could no longer tip the balance.
+                        if 0 <= (self._sound_seconds or inf) - segment.start < shortfall:
+                            raise _not_understood(heard)
                         yield DubProgress("transcribing", heard.progress)
             except NoSpeakerEncoderError as error:
                 warnings.append(f"Everyone was given one voice. {error}")
                 options = replace(options, diarize=False, speaker_count=None, known_speakers=())
                 continue
+            if shortfall > 0:
+                raise _not_understood(heard)
             spoken = await asyncio.to_thread(sentences, heard.segments, heard.speech)
-            lines, warnings = lines_of(spoken, options.to_language), warnings + heard.warnings
-            result = _Transcribed(lines, heard.duration, heard.finish_reason, warnings)
+            lines = lines_of((s for s in spoken if not s.is_unreliable), options.to_language)
+            warnings, reason = warnings + heard.warnings, heard.finish_reason
+            if undubbed := [each for each in spoken if each.is_unreliable]:
+                kept = " and keeps its original sound" if self._options.original else ""
+                warnings.append(unreliable_warning(undubbed, f"it was not dubbed{kept}"))
+                reason = "length"
+            starts = [each.start for each in undubbed]
+            result = _Transcribed(lines, heard.duration, reason, warnings, starts)
             if journal and lines and not heard.used_fallback:
                 await journal.remember(models, facts, result)
         if not result.lines:
-            raise InvalidRequestError(
-                "No speech was heard in the recording, so none can be dubbed."
-            )
+            fault = "No speech was heard in the recording, so none can be dubbed."
+            raise InvalidRequestError(" ".join([fault, *result.warnings]))
+        self._undubbed_starts = result.undubbed_starts
         dub.warnings.add(*result.warnings)
         dub.lines, dub.finish_reason = result.lines, result.finish_reason
         dub.duration = self._sound_seconds = result.duration
@@ -253,7 +270,8 @@ class Dubber:
         yield DubProgress("speaking", 0.0)
         end = max(self._sound_seconds or 0, mix.picture_seconds)
         next_starts = iter([line.original_start for line in lines[1:]])
-        spoken = fitted(lines, options, end, self._speech, report, self._journal)
+        stops = [*self._undubbed_starts, end]
+        spoken = fitted(lines, options, stops, self._speech, report, self._journal)
         async with aclosing(spoken):
             async for line, samples in spoken:
                 await self._blocking(mix.add, line, samples)
@@ -291,6 +309,13 @@ class Dubber:
     async def _blocking(self, work: Callable[..., T], *arguments: Any) -> T:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, partial(work, *arguments))
+
+
+def _not_understood(heard: Transcript) -> UnsupportedError:
+    advice = unreliable_advice([each for each in heard.segments if each.is_unreliable])
+    return UnsupportedError(
+        f"Most of the speech was not understood, so it can be dubbed only from a script. {advice}"
+    )
 
 
 def _loudness(references: dict[str | None, list[Reference]]) -> float:

@@ -1,6 +1,7 @@
 """Speaks lines, and fits each to the time that it has."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -35,20 +36,27 @@ T = TypeVar("T", Segment, Word, SpokenPart)
 async def fitted(
     lines: Sequence[Line],
     options: Callable[[Line], SpeechOptions],
-    end: float,
+    stops: Sequence[float],
     speech: SpeechTask,
     report: SpeechReport,
     journal: Journal | None,
 ) -> AsyncGenerator[tuple[Line, Samples], None]:
-    """Each line's speech, with its times filled in. The last line has room up to `end`."""
+    """Each line's speech, with its times filled in.
+
+    A line has room up to the next, or to the next of `stops`. These are in order: the starts of
+    speech that is not dubbed, and last the end.
+    """
 
     async def script() -> Script:
         for line in lines:
             yield Say(line.text, options(line), "phrase")
             yield Mark()
 
-    limits = [*(line.original_start for line in lines[1:]), end]
-    slots = iter(zip(lines, limits, strict=False))
+    starts = [*(line.original_start for line in lines[1:]), stops[-1]]
+    slots = (
+        (line, min(start, stops[bisect_left(stops, line.original_end, hi=len(stops) - 1)]))
+        for line, start in zip(lines, starts, strict=False)
+    )
     chunks, free_from, made = [np.zeros(0, np.float32)], 0, 0
     captions = checks = 0
     async with aclosing(speech.stream(script(), report, BY_PARTS, journal)) as items:
@@ -148,7 +156,7 @@ async def read_at_times(
 
         end, position = max(line.original_end for line in lines), 0
         # The last line has all the time there is.
-        async with aclosing(fitted(lines, speaking, inf, speech, report, journal)) as spoken:
+        async with aclosing(fitted(lines, speaking, [inf], speech, report, journal)) as spoken:
             async for line, samples in spoken:
                 start = round((line.start or 0) * OUTPUT_RATE)
                 for block in silence(start - position):

@@ -18,11 +18,11 @@ from speechkit.dub.script import script_lines
 from speechkit.formats.subtitle_reader import Subtitles
 from speechkit.text.identify import foreign_language
 from speechkit.text.languages import TRANSLATION_CODES, known_code, language_name
+from speechkit.text.recommended import HYPA_ORPHEUS, voice_advice
 from speechkit.transcribe.abilities import translates_to
 from speechkit.transcribe.task import TranscriptionTask
 from speechkit.transcribe.translation import ChatTranslator
-
-HYPA = "SPEECHKIT_TTS_MODEL to Hypa's Orpheus (hypaai/Hypa-Orpheus-3b-TTS-VC)"
+from speechkit.transcribe.unreliable import require_served
 
 
 @dataclass
@@ -34,6 +34,9 @@ class DubPlan:
 
     def choose_translator(self, dub: Dub) -> None:
         """Call it once the lines' languages are known."""
+        if not self.translators:  # The caller's word counts over a recognizer's own tags.
+            for line in dub.lines:
+                line.language = dub.language
         spoken = {line.language for line in dub.lines} - {dub.language}
         foreign = sorted(filter(None, spoken - {*TRANSLATION_CODES}))
         name = next(iter(self.translators), None)
@@ -76,6 +79,7 @@ async def make_plan(
         transcriber, with_languages = await transcription.prepare(models, transcribing)
         transcriber.check(with_languages)
         abilities = transcriber.recognizer.abilities
+        require_served(with_languages, abilities, settings, "it can be dubbed only from a script")
         transcribing = replace(transcribing, word_times=abilities.word_times)
         if translates_to(target, abilities):
             offers["recognizer"] = transcriber.chosen.name
@@ -145,11 +149,8 @@ async def _find_voices(casting: Casting, options: DubOptions) -> None:
     casting.assigned = {who: await chosen(voice, "voices") for who, voice in options.voices}
     casting.common = await chosen(options.voice, "voice") if options.voice else None
     if not (casting.built_in or casting.common):
-        add = f"Set {HYPA}, or add" if target in TRANSLATION_CODES else "Add"
-        raise UnsupportedError(
-            f"No voice speaks {name}. {add} a Piper voice for it to SPEECHKIT_MODELS.",
-            param="to_language",
-        )
+        fault = f"No voice speaks {name}. {voice_advice(target)}"
+        raise UnsupportedError(fault, param="to_language")
     if options.clone and casting.common:
         raise UnsupportedError.about("clone", "cannot be used with one voice for everyone.")
     if options.clone:
@@ -175,7 +176,7 @@ def _translating_model(casting: Casting, is_asked_for: bool) -> str | None:
 def _no_translator(options: DubOptions, can_listen: bool) -> UnsupportedError:
     target, ways = options.to_language, {"chat": "SPEECHKIT_CHAT_URL to a chat server"}
     if target in TRANSLATION_CODES:
-        ways["orpheus"] = f"{HYPA}, or SPEECHKIT_PROFILE to hypa for a copy of it"
+        ways["orpheus"] = f"{HYPA_ORPHEUS.line}, or SPEECHKIT_PROFILE to hypa for a copy of it"
     if target == "en" and can_listen:
         ways["recognizer"] = "SPEECHKIT_ASR_MODEL to a multilingual Whisper other than turbo"
     asked = options.translator

@@ -127,6 +127,8 @@ def _cut(piece: _TextRun, cuts: list[int], is_last: bool) -> Iterator[_TextRun]:
 
 def _is_break(piece: _TextRun, following: _TextRun, is_punctuated: bool) -> bool:
     """Whether a sentence ends between the two, though no full stop says so."""
+    if piece.segment.is_unreliable != following.segment.is_unreliable:
+        return True
     pause = following.start - piece.end
     if pause > LONG_PAUSE_SECONDS or not following.opens_segment or _CLAUSE_END.search(piece.text):
         return pause > LONG_PAUSE_SECONDS
@@ -195,6 +197,7 @@ def _sentence(group: list[_TextRun]) -> Segment:
         speaker=segments[0].speaker,
         language=languages.pop() if len(languages) == 1 else None,
         channel=segments[0].channel,
+        is_unreliable=any(segment.is_unreliable for segment in segments),
     )
 
 

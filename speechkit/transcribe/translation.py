@@ -21,6 +21,7 @@ from speechkit.text.length import is_speakable, spoken_length
 from speechkit.text.words import space_between, split_words
 from speechkit.transcribe.abilities import translates_to
 from speechkit.transcribe.sentences import LONGEST_SECONDS, ends_sentence, sentences
+from speechkit.transcribe.unreliable import require_served, unreliable_warning
 
 NEIGHBOURS = 2
 AT_ONCE = 4
@@ -50,7 +51,7 @@ Recall: TypeAlias = Callable[[object, Callable[[], Awaitable[str | None]]], Awai
 class Translation:
     source: Segment
     text: str | None
-    """The translation, or None if the model gave none that could be used."""
+    """The translation, or None if the line is unreliable or the model gave none of use."""
 
     def warning(self, outcome: str) -> str:
         start = self.source.start
@@ -92,6 +93,8 @@ class ChatTranslator:
         line = task.line
         if language_code(line.language or "") == self._language or not is_speakable(line.text):
             return Translation(line, line.text)
+        if line.is_unreliable:  # The model would make fluent sense of nonsense.
+            return Translation(line, None)
 
         async def ask() -> str | None:
             attempts = [task]
@@ -161,8 +164,11 @@ async def _with_neighbours(
     waiting: deque[Segment] = deque()
 
     def first() -> _LineToTranslate:
-        task = _LineToTranslate(waiting.popleft(), [*before], [line.text for line in waiting])
-        before.append(task.line.text)
+        line = waiting.popleft()
+        after = [each.text for each in waiting if not each.is_unreliable]
+        task = _LineToTranslate(line, [*before], after)
+        if not line.is_unreliable:
+            before.append(line.text)
         return task
 
     async with aclosing(lines):
@@ -175,12 +181,18 @@ async def _with_neighbours(
 
 
 def chat_target(options: TranscribeOptions, abilities: Abilities, settings: Settings) -> str | None:
-    """The language that the chat model is to write, where the recognizer cannot."""
+    """The language that the chat model is to write, where the recognizer cannot.
+
+    It refuses a request whose words would all be nonsense.
+    """
     if not (settings.chat_url and (options.to_language or "").strip()):
         return None
     code = known_code(options.to_language or "", "to_language")
     is_spoken = [language_code(each) for each in options.languages] == [code]
-    return None if is_spoken or translates_to(code, abilities) else code
+    if is_spoken or translates_to(code, abilities):
+        return None
+    require_served(options, abilities, settings, "a chat model cannot translate it")
+    return code
 
 
 def as_spoken(options: TranscribeOptions, warnings: list[str]) -> TranscribeOptions:
@@ -204,6 +216,7 @@ async def translated(
 ) -> AsyncGenerator[Segment, None]:
     """A segment for each sentence that is heard, each added to `transcript`. It closes `chat`."""
     heard, is_whole = Transcript(warnings=transcript.warnings), True
+    unreliable: list[Segment] = []
     async with aclosing(chat), AsyncExitStack() as stack:
         lines = _as_sentences(recognize(as_spoken(options, heard.warnings), heard), heard)
         translations = ChatTranslator(chat, language).translate(lines)
@@ -211,12 +224,17 @@ async def translated(
         async for each in translations:
             if each.text is None:
                 is_whole = False
-                heard.warnings.append(each.warning("it stands as it was spoken"))
+                if each.source.is_unreliable:
+                    unreliable.append(each.source)
+                else:
+                    heard.warnings.append(each.warning("it stands as it was spoken"))
             text, done = each.text or each.source.text, transcript.segments
             space = space_between(done[-1].text if done else "", text)
             done.append(replace(each.source, text=space + text))
             transcript.language, transcript.progress = heard.language, heard.progress
             yield done[-1]
+    if unreliable:
+        heard.warnings.add(unreliable_warning(unreliable, "it stands untranslated"))
     vars(transcript).update(vars(heard), segments=transcript.segments)
     transcript.finish_reason = heard.finish_reason if is_whole else "length"
 

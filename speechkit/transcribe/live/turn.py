@@ -54,10 +54,21 @@ class Turn:
 
     def _take(self, piece: Transcript) -> list[Segment]:
         rest, warnings = self._stable.finish(piece)
+        self._doubt(piece)
         segments, self._stable = self._add(rest, piece), StableWords(self._limits)
         self._note(piece)
         self.transcript.warnings.add(*warnings)
         return segments
+
+    def _doubt(self, piece: Transcript) -> None:
+        """Marks the words that partial decodings gave, where the last one knows them for wrong."""
+        whole = self.transcript
+        for doubted in (
+            each.shifted(whole.duration) for each in piece.segments if each.is_unreliable
+        ):
+            for index, given in enumerate(whole.segments):
+                if doubted.start <= (given.start + given.end) / 2 <= doubted.end:
+                    whole.segments[index] = replace(given, is_unreliable=True)
 
     def _note(self, piece: Transcript) -> None:
         whole = self.transcript
