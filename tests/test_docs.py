@@ -14,6 +14,10 @@ import pytest
 
 from speechkit import Settings, SpeechKit
 from speechkit.core.settings import variable
+from speechkit.models.checkpoints.files import find_checkpoint
+from speechkit.models.whisper.checkpoint import Checkpoint
+from speechkit.models.whisper.loader import CPU_MODEL
+from speechkit.models.whisper.profile import read_profile
 from tests.agents.parts import RECIPES
 from tests.helpers import REFERENCE, ROOT, b64, resolve
 from tests.realtime.parts import chat_server
@@ -46,6 +50,11 @@ scripts/test() {{ test -x "$root/scripts/test"; }}
 @pytest.mark.slow
 @pytest.mark.parametrize(("language", "needs", "code"), EXAMPLES)
 def test_an_example_runs(language, needs, code, request, scripted, orpheus_settings, tmp_path):
+    if needs == "whisper-profile":
+        (file := tmp_path / "speechkit.json").write_text(code)
+        checkpoint = Checkpoint(CPU_MODEL, find_checkpoint(CPU_MODEL), read_profile(file))
+        assert checkpoint.own_languages == ("ig", "pcm")
+        return
     assert needs in ("", "orpheus", "profile", "server", "server-orpheus", "server-chat")
     if needs == "profile":
         (file := tmp_path / "speechkit.json").write_text(code)

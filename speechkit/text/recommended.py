@@ -100,7 +100,7 @@ def recognizer_advice(language: str | None = None, is_guess: bool = False) -> st
     so its guess, like no language at all, says only that the speech may be in one of LANGUAGES.
     """
     code, best = language_code(language or ""), RECOGNIZERS[0]
-    line = f"set {best.line} ({PAGE} has its terms, and other models)."
+    line = f"set {best.line} or list that in {variable('models')} (see {PAGE})."
     add = f"add a model that was made for it to {variable('models')}"
     if code in LANGUAGES:
         return f"For {language_name(code)}, {line}"

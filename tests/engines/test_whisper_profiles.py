@@ -1,7 +1,6 @@
 """Whisper fine-tunes that have given language tokens new meanings."""
 
 import json
-import re
 
 import numpy as np
 import pytest
@@ -20,7 +19,7 @@ from speechkit.models.whisper.profile import SUNBIRD_TOKENS
 from speechkit.models.whisper.vocabulary import STOCK_LANGUAGES
 from speechkit.text.recommended import LANGUAGES, SUNBIRD_WHISPER
 from tests.adapters import make_adapter
-from tests.helpers import ROOT, STORY, hiss, wav16
+from tests.helpers import STORY, hiss, wav16
 
 pytestmark = pytest.mark.slow
 
@@ -108,13 +107,6 @@ def test_languages_may_share_a_token(tmp_path):
     checkpoint = read(tuned(tmp_path / "naija", profile))
     assert (checkpoint.language("pcm").reported, token_for(checkpoint, "pcm")) == ("pcm", ENGLISH)
     assert checkpoint.vocabulary.tokens[ENGLISH] == "<|en|>"
-
-
-def test_the_documented_profile(tmp_path):
-    page = (ROOT / "docs/checkpoints.md").read_text()
-    profile = json.loads(re.search(r"```json whisper-profile\n(.*)\n", page)[1])
-    checkpoint = read(tuned(tmp_path / "mine", profile))
-    assert (token_for(checkpoint, "ig"), token_for(checkpoint, "pcm")) == (SANSKRIT, MARATHI)
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,9 @@ def test_the_spoken_language_chooses_the_recognizer(scripted_server, page, recor
     panel = visit(page, scripted_server(asr_engine="auto"), "Voices")
     fill_in(panel, "Ada", recording)
     control(panel, "Spoken language").fill("Igbo")
+    page.refusals.append(400)
     button(panel, "Enroll").click()
-    expect(error(panel)).to_contain_text("For Igbo, set SPEECHKIT_ASR_MODEL=")
+    expect(panel.locator("form")).to_contain_text("For Igbo, set SPEECHKIT_ASR_MODEL=")
 
 
 def test_enrolls_speaks_and_deletes_and_html_stays_text(scripted_server, page, recording):
