@@ -21,7 +21,7 @@ class RecoveryThresholds:
     slow_pace_share: float = 0.7
     """Where words have times, the rate is at most this share of the speaker's own."""
     min_characters_per_second: float = 4
-    """What it still leaves over at this rate is reported."""
+    """Speech that still has less text than this is reported."""
     usual_characters_per_second: float = 14.5
     brisk_characters_per_second: float = 21
     """A segment may lack one side of a pause if it is below the usual rate, and below this one
@@ -88,6 +88,8 @@ class LanguageThresholds:
     """A guess that leads by these odds is not tested by decoding."""
     doubtful_confidence: float = 0.5
     """Below it, a text is no evidence of its language."""
+    min_skipped_confidence: float = 0.6
+    """Speech that showed another language only when it was detected alone needs a surer text."""
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
 

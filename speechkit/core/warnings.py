@@ -3,13 +3,17 @@
 from collections.abc import Iterable
 from typing import Self
 
+JOINED_PAUSE_SECONDS = 1.0
+
 
 class Warnings(list[str]):
     """Messages in the order in which they arose, each once."""
 
     def add(self, *messages: str) -> None:
         for message in messages:
-            if message not in self:
+            if self and (joined := _joined(self[-1], message)):
+                self[-1] = joined
+            elif message not in self:
                 self.append(message)
 
 
@@ -35,6 +39,16 @@ class TimedWarning(str):
 
     def shifted(self, seconds: float) -> Self:
         return self.of(self.template, self.start + seconds, self.end + seconds)
+
+
+def _joined(first: str, second: str) -> TimedWarning | None:
+    """One warning for two that say the same of neighbouring stretches."""
+    if not (isinstance(first, TimedWarning) and isinstance(second, TimedWarning)):
+        return None
+    is_next = first.start <= second.start <= first.end + JOINED_PAUSE_SECONDS
+    if not is_next or first.template != second.template:
+        return None
+    return first.of(first.template, first.start, max(first.end, second.end))
 
 
 def has_loss(warnings: Iterable[str]) -> bool:

@@ -92,7 +92,9 @@ def wordless_speech(
     """The speech that surely lacks words, since nobody speaks so slowly."""
     rate = limits.min_characters_per_second
     most = limits.max_gap_seconds if pieces else limits.max_word_gap_seconds
-    gaps = (each for each in _stretches(pieces, window) if each.surplus(rate) > most)
+    gaps = (
+        s for s in _stretches(pieces, window) if s.speech_seconds > most and s.surplus(rate) > 0
+    )
     heard = (window.speech_between(gap.start, gap.end) for gap in gaps)
     return [(speech[0][0], speech[-1][1]) for speech in heard]
 

@@ -163,6 +163,7 @@ class SpanRecognizer:
             tracker = LanguageTracker(self._prior, before=span.language)
             detection = LanguageDetection(span.window, encoded, [speech])
             (span,) = tracker.push(detection) or tracker.flush()
+            span = replace(span, was_skipped=True)
         return await self._decode(span, number, confirms=detects)
 
     async def _checked(self, decoding: Decoding, number: int) -> Decoding:
@@ -204,7 +205,7 @@ class SpanRecognizer:
         if span.language is not None and result.segments:
             self._has_detected |= self._reports_languages
             if self._chooses_languages:
-                self.report.add_detected(span, confidence)
+                unreliable += self.report.add_detected(span, confidence)
             if serves_poorly(span.language, decoding.abilities, self._trusted):
                 self.report.add_unsupported(span.language, span.window.start)
                 unreliable = [span.window]

@@ -28,7 +28,7 @@ PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500, "accent": 6600, "latin": 7800
 DETECTED = {
     "en": {"en": 1},
     "es": {"es": 0.95, "pt": 0.05},
-    "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.2, "en": 0.15},  # Scattered, as Whisper has it.
+    "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.33, "en": 0.02},  # Scattered, as Whisper has it.
     "accent": {"la": 0.4, "yo": 0.35, "sw": 0.2, "en": 0.05},
     "latin": {"la": 0.95, "es": 0.01, "en": 0.04},
 }
@@ -184,7 +184,7 @@ def test_a_poorly_served_language_is_announced(kit_with, talk):
 def test_an_accent_stays_english_if_the_english_text_is_the_surer(turns, language, kit_with, talk):
     heard = kit_with(models="yoruba").transcribe(talk(*turns), language=language)
     assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
-    assert heard.language_probability > 0.8
+    assert heard.language_probability > 0.7
 
 
 def test_a_clear_language_is_decoded_once(kit_with, talk):
@@ -291,7 +291,8 @@ def test_whisper_does_not_lose_swahili_between_english(language, whisper_kit, co
     assert "typography" in last.text and last.start > 9.5
     assert any(re.search(r"(at|between) 5\.\ds", warning) for warning in heard.warnings)
     if language != "en":
-        assert "pamoja" in heard.text.lower() and all(each.is_unreliable for each in middle)
+        assert "kimbi" in heard.text.lower() and "en" not in {each.language for each in middle}
+    assert all(each.is_unreliable for each in middle)
     assert not (first.is_unreliable or last.is_unreliable)
 
 

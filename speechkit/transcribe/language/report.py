@@ -26,19 +26,24 @@ class LanguageReport:
         self._unsupported: dict[str, float] = {}
         self._uncertain: dict[str, float] = {}
 
-    def add_detected(self, span: LanguageSpan, confidence: float | None) -> None:
-        """`confidence` is that of the detector's own text, if it wrote the span."""
+    def add_detected(self, span: LanguageSpan, confidence: float | None) -> list[Window]:
+        """Counts the span, and gives its window if both its language and its text are in doubt.
+
+        `confidence` is that of the detector's own text, if it wrote the span.
+        """
         limits, language, seconds = self._limits, span.language or "", span.window.speech_duration
         detected = self._prior.probability(language, span.probs, seconds)
         total = _count(self._detected, language, span.window)
         total.likely_seconds += (span.probability or detected) * seconds
-        is_unsure = (confidence or 0) < limits.doubtful_confidence
-        if (
-            is_unsure
-            and detected < limits.guess_probability
-            and seconds >= limits.min_uncertain_seconds
-        ):
-            self._uncertain.setdefault(language, span.window.start)
+        if span.was_skipped and language != span.before:
+            is_uncertain = (confidence or 0) < limits.min_skipped_confidence
+        else:
+            is_unsure = (confidence or 0) < limits.doubtful_confidence
+            is_uncertain = is_unsure and detected < limits.guess_probability
+        if not is_uncertain or seconds < limits.min_uncertain_seconds:
+            return []
+        self._uncertain.setdefault(language, span.window.start)
+        return [] if confidence is None else [span.window]
 
     def add_foreign(
         self, parts: Iterable[DetectedSpeech], confidence: float | None
