@@ -24,7 +24,7 @@ from speechkit import SpeechKit
 from speechkit.audio.read.reference import read_reference
 from speechkit.audio.resample import resample
 from speechkit.audio.write.encode import encode
-from speechkit.core.options import TranscribeOptions
+from speechkit.core.options import TranscribeOptions, WordTimesUse
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.speech import Samples
@@ -74,7 +74,11 @@ class CachingRecognizer(Recognizer):
     ) -> Recognition:
         self.calls += 1
         if (key := (sha256(samples.tobytes()).digest(), options.language)) not in self._results:
-            timed = replace(options, word_times=self._recognizer.abilities.word_times)
+            timed = replace(
+                options,
+                word_times=self._recognizer.abilities.word_times,
+                word_times_use=WordTimesUse.COVERAGE,
+            )
             self._results[key] = await self._recognizer.recognize(samples, timed, priority)
         result = self._results[key]
         untimed = tuple(replace(segment, words=()) for segment in result.segments)

@@ -222,6 +222,8 @@ class WordTimesUse(Enum):
     """A language's own recognizer is used even if it gives none."""
     SENTENCES = auto()
     """They are optional, and only divide sentences, so a window of one sentence needs none."""
+    COVERAGE = auto()
+    """The caller asked for none. They only show speech without words, so they may be rough."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -40,7 +40,8 @@ def with_word_times(
         return options
     if is_one_phrase and not window.inner_pauses():
         return options
-    return replace(options, word_times=True, word_times_use=WordTimesUse.OPTIONAL)
+    use = WordTimesUse.OPTIONAL if options.word_times else WordTimesUse.COVERAGE
+    return replace(options, word_times=True, word_times_use=use)
 
 
 def word_gaps(words: Sequence[Word], window: Window, limits: RecoveryThresholds) -> list[TimeSpan]:

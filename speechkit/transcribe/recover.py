@@ -64,6 +64,15 @@ class Decoding:
     def length(self) -> int:
         return sum(len(segment.text) for segment in self.segments)
 
+    def within(self, part: Window) -> "Decoding | None":
+        """Its segments that lie in this part of its window, unless one reaches across the edge."""
+        shifted = (each.shifted(self.span.window.start - part.start) for each in self.segments)
+        own = [s for s in shifted if s.words[-1].end > 0 and s.words[0].start < part.duration]
+        if not own or own[0].words[0].start < 0 or own[-1].words[-1].end > part.duration:
+            return None
+        result = replace(self.result, segments=tuple(own))
+        return replace(self, span=self.span.within(part), result=result)
+
     def wordless_speech(self) -> list[TimeSpan]:
         """The speech that surely lacks words, or whose words were left out."""
         limits, kept = self.abilities.recovery_thresholds, self.segments
@@ -81,7 +90,7 @@ async def recover(
 ) -> list[Decoding]:
     """The decoding, or if it may lack words and its parts do better, theirs.
 
-    Parts replace the whole, so that every word comes from one decoding of its own audio.
+    Each part's words come from one decoding, so that none is lost or doubled at a cut.
     """
     result, window, abilities = whole.result, whole.span.window, whole.abilities
     limits, supported = abilities.recovery_thresholds, abilities.supported_languages
@@ -112,6 +121,8 @@ async def recover(
     async def again(part: Window) -> list[Decoding]:
         # Speech is often skipped for being in another language.
         is_suspect = not gaps or any(part.holds(window.start + sum(gap) / 2) for gap in gaps)
+        if not is_suspect and (kept := whole.within(part)):
+            return [kept]
         decodings = await decode(whole.span.within(part), is_suspect)
         return _flat(
             await gather_or_cancel(recover(d, decode, priority, retries + 1) for d in decodings)

@@ -127,8 +127,7 @@ class SpanRecognizer:
         decode, priority = partial(self._decode_part, number), self._priority(number)
         decodings = await self._decode(span, number, confirms=True)
         recovered = await gather_or_cancel(recover(each, decode, priority) for each in decodings)
-        checked = (self._checked(each, number) for parts in recovered for each in parts)
-        return span, await gather_or_cancel(checked)
+        return span, [each for parts in recovered for each in parts]
 
     async def _decode(self, span: LanguageSpan, number: int, confirms: bool) -> list[Decoding]:
         """The span's text, in halves if it was cut for another model. With `confirms`, a doubtful
@@ -150,7 +149,8 @@ class SpanRecognizer:
         route = await self._router.route(span.language)
         abilities = route.recognizer.abilities
         if window.duration <= abilities.window_seconds:
-            return [Decoding(span, await recognize(route), route.options, abilities)]
+            decoding = Decoding(span, await recognize(route), route.options, abilities)
+            return [await self._checked(decoding, number)]
         halves = await gather_or_cancel(
             self._decode(span.within(half), number, confirms=False) for half in window.halves()
         )

@@ -135,6 +135,11 @@ class Window:
         flags = self.is_speech[first:end]
         return replace(self, first_frame=self.first_frame + first, samples=samples, is_speech=flags)
 
+    def overlap(self, other: "Window") -> Self:
+        """The frames that it shares with another window of the same audio."""
+        first = other.first_frame - self.first_frame
+        return self.part(max(0, first), max(0, first + len(other.is_speech)))
+
     def best_cut(self, earliest: int, latest: int) -> int:
         """The middle of the clearest pause, the later the better; else the quietest moment."""
         if pauses := runs(~self.is_speech[earliest:latest]):

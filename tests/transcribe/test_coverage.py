@@ -99,6 +99,14 @@ def test_speech_that_gives_no_words_is_reported_and_no_segment_covers_it(
     assert first.end < start and last.start > end
 
 
+def test_what_comes_before_an_early_stop_is_not_decoded_again(kit_with, scene):
+    samples, start, end = scene
+    kit = kit_with(word_times=True, hears_it_alone=True)
+    first, second = kit.transcribe(wav16(samples[: round(end * 16000)])).segments
+    assert "other" not in first.text and "plain" not in second.text and first.end < start
+    assert kit.runtime.catalog.loaded_recognizer.calls == 2
+
+
 def test_speech_with_all_its_words_is_decoded_once(kit_with, spoken):
     kit = kit_with(word_times=True, hears_it_alone=False)
     heard = kit.transcribe(wav16(*(p for text in STORY[:4] for p in (spoken(text), silence(0.5)))))

@@ -46,8 +46,11 @@ class LanguageSpan:
         return mean_probs([p.probs for p in self.parts], [p.seconds for p in self.parts])
 
     def within(self, part: Window) -> "LanguageSpan":
-        """A part of its window, of whose language the same is known."""
-        parts = [DetectedSpeech(part, None, self.probs)] if self.parts else []
+        """A part of its window, with what was detected there."""
+        shared = ((part.overlap(each.window), each.probs) for each in self.parts)
+        parts = [
+            DetectedSpeech(window, None, probs) for window, probs in shared if window.has_speech
+        ]
         return replace(self, window=part, encoded=None, parts=parts)
 
 

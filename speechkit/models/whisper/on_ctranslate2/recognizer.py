@@ -42,6 +42,15 @@ from speechkit.text.split import split_sentences
 BATCH_WINDOWS = 8
 SAMPLING = ("top_k", "repetition_penalty", "length_penalty")
 MIN_PROBABILITY = 1e-30
+WITHOUT_ALIGNMENT: dict[str, Any] = {
+    "word_times": False,
+    "word_times_use": WordTimesUse.REQUIRED,
+    "logprobs": False,
+}
+"""Windows that differ only in these share a batch."""
+MEDIAN_WIDTH = 7
+ROUGH_STEP = 4
+"""Aligning with every fourth state takes under a third of the time, and moves few words by 0.1 s."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +133,7 @@ class CTranslate2Whisper(LanguageDetector):
         )
 
     async def _submit(self, job: _DecodeJob, priority: Priority) -> Recognition:
-        decoding = replace(job.options, language=None, word_times=False, logprobs=False)
+        decoding = replace(job.options, language=None, **WITHOUT_ALIGNMENT)
         kind = (decoding, is_timed(len(job.samples)), job.frames)
         result: Recognition = await self._batches.submit(job, priority.value, kind)
         return result
@@ -209,11 +218,14 @@ class CTranslate2Whisper(LanguageDetector):
     ) -> list[Segment]:
         """Generating gives no figure for each token, so the text is run through once more."""
         tokens = [token for segment in segments for token in segment.tokens]
+        is_rough = job.options.word_times_use is WordTimesUse.COVERAGE and not job.options.logprobs
+        step, width = (ROUGH_STEP, 1) if is_rough else (1, MEDIAN_WIDTH)
         (result,) = self._networks.decoder.align(
-            ctranslate2.StorageView.from_array(encoded),
+            ctranslate2.StorageView.from_array(np.ascontiguousarray(encoded[:, ::step])),
             start,
             [tokens],
-            max(len(job.samples) // HOP, 16),  # Its median filter needs a few frames.
+            max(len(job.samples) // HOP // step, 16),  # Its median filter needs a few frames.
+            median_filter_width=width,
         )
         if job.options.logprobs:
             logprobs = np.log(np.maximum(result.text_token_probs, MIN_PROBABILITY)).tolist()
@@ -223,7 +235,7 @@ class CTranslate2Whisper(LanguageDetector):
         # The path pairs tokens with steps of audio; a token starts where the path reaches it.
         path = np.array(result.alignments)
         reached = np.searchsorted(path[:, 0], np.arange(len(tokens) + 1)).clip(max=len(path) - 1)
-        times = (path[reached, 1] * SECONDS_PER_TIMESTAMP).tolist()
+        times = (path[reached, 1] * step * SECONDS_PER_TIMESTAMP).tolist()
         return with_words(segments, self.vocabulary, times, result.text_token_probs)
 
 
