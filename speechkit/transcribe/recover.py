@@ -22,6 +22,8 @@ from speechkit.transcribe.timing import fit_times
 from speechkit.transcribe.windows import Window
 
 REPEATS = regex.compile(r"(.{2,120}?)\1{3,}", regex.DOTALL)
+MAX_OVERHANG_SECONDS = 0.2
+"""Word times are rough, so a segment may reach this far into the speech past a cut."""
 CUT_SHORT = "Words may be missing {}: the recognizer looped or ran out of tokens."
 WORDLESS = (
     "Words may be missing {}: what sounds like speech gave few or none. It may be in a language "
@@ -66,12 +68,18 @@ class Decoding:
 
     def within(self, part: Window) -> "Decoding | None":
         """Its segments that lie in this part of its window, unless one reaches across the edge."""
-        shifted = (each.shifted(self.span.window.start - part.start) for each in self.segments)
-        own = [s for s in shifted if s.words[-1].end > 0 and s.words[0].start < part.duration]
-        if not own or own[0].words[0].start < 0 or own[-1].words[-1].end > part.duration:
-            return None
+        window = self.span.window
+        start = part.start - window.start
+        end, own = start + part.duration, []
+        for segment in self.segments:
+            first, last = segment.words[0].start, segment.words[-1].end
+            inside = window.speech_seconds(max(first, start), min(last, end))
+            if inside and window.speech_seconds(first, last) - inside > MAX_OVERHANG_SECONDS:
+                return None
+            if start <= (first + last) / 2 < end:
+                own.append(segment.shifted(-start))
         result = replace(self.result, segments=tuple(own))
-        return replace(self, span=self.span.within(part), result=result)
+        return replace(self, span=self.span.within(part), result=result) if own else None
 
     def wordless_speech(self) -> list[TimeSpan]:
         """The speech that surely lacks words, or whose words were left out."""

@@ -79,7 +79,7 @@ class Window:
         first = max(0, int(start / FRAME_SECONDS))
         flags = self.is_speech[first : math.ceil(end / FRAME_SECONDS)]
         spans = [((first + a) * FRAME_SECONDS, (first + b) * FRAME_SECONDS) for a, b in runs(flags)]
-        return [(max(a, start), min(b, end)) for a, b in spans if a < end and b > start]
+        return [(max(a, start), min(b, end)) for a, b in spans if max(a, start) < min(b, end)]
 
     def speech_seconds(self, start: float, end: float) -> float:
         return sum(b - a for a, b in self.speech_between(start, end))
