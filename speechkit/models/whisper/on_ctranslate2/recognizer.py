@@ -50,7 +50,7 @@ WITHOUT_ALIGNMENT: dict[str, Any] = {
 """Windows that differ only in these share a batch."""
 MEDIAN_WIDTH = 7
 ROUGH_STEP = 4
-"""Aligning with every fourth state takes under a third of the time, and moves few words by 0.1 s."""
+"""Aligning with every fourth state takes a third of the time, and moves few words by 0.1 s."""
 
 
 @dataclass(frozen=True)
