@@ -98,8 +98,9 @@ class LanguageThresholds:
 class SpeakerThresholds:
     """How a recording is cut into clips, and when two clusters of them are two people.
 
-    Fitted by scripts/accuracy/speakers.py with Resemblyzer, on eight AMI meeting excerpts of 30 s
-    and on calls and conversations spliced from LibriSpeech. No other encoder has been measured.
+    Fitted by scripts/accuracy/speakers.py with Resemblyzer, on 14 AMI meeting excerpts of 30 s,
+    one real call, monologues, and meetings, calls and conversations spliced from read speech. No
+    other encoder has been measured.
     """
 
     clip_seconds: float = 1.2
@@ -107,6 +108,7 @@ class SpeakerThresholds:
     step_seconds: float = 0.3
     min_pause_seconds: float = 0.2
     min_clip_seconds: float = 0.5
+    """Shorter speech shares a clip with any that is less than this far away."""
     min_alone_seconds: float = 0.8
     """Short speech can sound like a stranger's: a quarter of clips do at 0.5 s, and 1% at 1 s."""
     dip_power_share: float = 0.03
@@ -119,16 +121,18 @@ class SpeakerThresholds:
     """A change of speaker must gain this much similarity, in units of the clips' variance."""
     prior_seconds: float = 3.0
     """The weight of the encoder's usual spread, beside the one that the recording shows."""
-    doubt_at_one_second: float = 0.82
-    """A second of speech must differ by this share more than a long sample. It halves in two."""
     max_paired_seconds: float = 10.0
     max_total_seconds: float = 60.0
     """More counts for nothing, or the slightest change in one person's voice would be proof."""
-    spread_exponent: float = 0.7
-    join_exponent: float = 0.8
-    wideband_evidence: tuple[float, float] = (1.27, 1.5)
-    telephone_evidence: tuple[float, float] = (0.92, 1.25)
-    """The steady difference that a second speaker needs, and that any after it needs."""
+    evidence_exponent: float = 0.6
+    noise_spreads: float = 0.7
+    """The share of the clips' variance that averages out as a group grows."""
+    wideband_join_exponent: float = 0.3
+    telephone_join_exponent: float = 0.8
+    """The higher this is, the sooner small groups are joined to others."""
+    wideband_evidence: tuple[float, float] = (0.74, 0.8)
+    telephone_evidence: tuple[float, float] = (0.6, 0.67)
+    """The weighted difference that a second speaker needs, and that any after it needs."""
     doubtful_evidence_ratio: float = 1.15
 
 

@@ -11,6 +11,9 @@ from speechkit.core.thresholds import SpeakerThresholds
 Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
 
+MIN_DISTANCE = 1e-3
+"""Of groups that differ by no more than noise, the smallest are joined first."""
+
 
 def unit_length(vectors: Vectors) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
@@ -31,7 +34,7 @@ class SpeakerClusters:
     """The clips under one labelling, which counts from 0 and skips no number."""
 
     def __init__(self, clips: ClipEmbeddings, labels: Labels, limits: SpeakerThresholds) -> None:
-        self._limits, self._same = limits, limits.same_speaker_cosine
+        self._limits, self._usual_spread = limits, 1 - limits.same_speaker_cosine
         self._is_by_telephone = clips.is_by_telephone
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         self._seconds = np.bincount(labels, clips.seconds).astype(float)
@@ -41,43 +44,47 @@ class SpeakerClusters:
         # A group of one clip is its own mean, and says nothing of how clips vary.
         free_seconds = np.maximum(self._seconds - limits.clip_seconds, 0).sum()
         scatter = self._seconds @ np.maximum(1 - (self._means**2).sum(axis=1), 0)
-        prior = (1 - self._same) * limits.prior_seconds
+        prior = self._usual_spread * limits.prior_seconds
         self.spread = float((scatter + prior) / (free_seconds + limits.prior_seconds))
         """The variance of a group's clips."""
 
     def compare(self, known: Vectors) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """For each two groups: evidence that is 1 or more if they are two people, and the cost
         of joining them. Both are infinite for a group with itself."""
-        distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
-        plain = self._plain_difference(known)
-        evidence = np.maximum(plain, self._steady_difference(distances))
-        costs = distances * _paired(self._seconds) ** self._limits.join_exponent
-        costs[plain >= 1] += costs.max()
+        limits = self._limits
+        # The mean of this much speech is as noisy as the difference between two groups' means.
+        paired = 1 / np.add.outer(1 / self._seconds, 1 / self._seconds)
+        paired = np.minimum(paired, limits.max_paired_seconds)
+        differences = (1 - self.centres @ self.centres.T) / self._usual_spread
+        # A match with a known voice lifts the doubt, unless the other group matches that too.
+        matches = self.centres @ known.T >= limits.same_speaker_cosine
+        is_known = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
+        evidence = differences * np.maximum(self._weights(paired), is_known | is_known.T)
+        costs = self._costs(paired)
+        costs[evidence >= 1] += costs.max()
         for table in (evidence, costs):
             np.fill_diagonal(table, np.inf)
         return evidence, costs
 
-    def _plain_difference(self, known: Vectors) -> NDArray[np.float64]:
-        """Evidence that is above 1 where the cosine alone says that they are two people."""
-        matches = self.centres @ known.T >= self._same
-        # A match with a known voice lifts the doubt, unless the other group matches that too.
-        is_known = matches.any(axis=1, keepdims=True) & ~(matches @ matches.T)
-        doubt = np.where(is_known, 0, self._limits.doubt_at_one_second / self._seconds[:, None])
-        needed = (1 - self._same) * (1 + np.maximum(doubt, doubt.T))
-        return np.asarray((1 - self.centres @ self.centres.T) / needed)
-
-    def _steady_difference(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Evidence that is above 1 where a small difference lasts, as in one room or on a line."""
-        usual, limits = 1 - self._same, self._limits
+    def _weights(self, paired: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How much a difference counts. The longer it lasts, the smaller it may be."""
+        limits = self._limits
         # The more that is said, the odder the oddest of it is.
-        in_all = np.minimum(np.add.outer(self._seconds, self._seconds), limits.max_total_seconds)
-        weight = np.minimum(_paired(self._seconds), limits.max_paired_seconds) / np.sqrt(in_all)
+        support = paired / np.sqrt(min(self._seconds.sum(), limits.max_total_seconds))
         # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
-        weight *= (self.spread / usual) ** limits.spread_exponent
+        support *= self.spread / self._usual_spread
         needed = limits.telephone_evidence if self._is_by_telephone else limits.wideband_evidence
-        return np.asarray(distances / usual * weight / needed[0 if len(distances) == 2 else 1])
+        return np.asarray(support**limits.evidence_exponent / needed[0 if len(paired) == 2 else 1])
 
-
-def _paired(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The sample whose mean is as noisy as the difference between two groups' means."""
-    return np.asarray(1 / np.add.outer(1 / seconds, 1 / seconds))
+    def _costs(self, paired: NDArray[np.float64]) -> NDArray[np.float64]:
+        limits = self._limits
+        distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
+        if self._is_by_telephone:
+            # Both parties to a call say much and sound alike, so small groups are joined first.
+            return np.asarray(distances * paired**limits.telephone_join_exponent)
+        # In a meeting that would lose whoever says little, and keep the main speaker in two. So
+        # size counts for less, and a small group is only spared the distance that its noise adds.
+        noise = limits.noise_spreads * self.spread
+        noises = noise / np.maximum(self._seconds / limits.clip_seconds, 1)
+        beyond_noise = np.maximum(distances - np.add.outer(noises, noises), MIN_DISTANCE)
+        return np.asarray(beyond_noise * paired**limits.wideband_join_exponent)
