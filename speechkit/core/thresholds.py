@@ -127,9 +127,8 @@ class SpeakerThresholds:
     evidence_exponent: float = 0.6
     noise_spreads: float = 0.7
     """The share of the clips' variance that averages out as a group grows."""
-    wideband_join_exponent: float = 0.3
-    telephone_join_exponent: float = 0.8
-    """The higher this is, the sooner small groups are joined to others."""
+    join_exponent: float = 0.3
+    """The higher this is, the sooner small groups are joined. A call takes 1, as Ward does."""
     wideband_evidence: tuple[float, float] = (0.74, 0.8)
     telephone_evidence: tuple[float, float] = (0.6, 0.67)
     """The weighted difference that a second speaker needs, and that any after it needs."""

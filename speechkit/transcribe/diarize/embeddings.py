@@ -72,7 +72,7 @@ class SpeakerClusters:
         # The more that is said, the odder the oddest of it is.
         support = paired / np.sqrt(min(self._seconds.sum(), limits.max_total_seconds))
         # Clips that hold the ends of two people's turns widen the spread, and narrow the distance.
-        support *= self.spread / self._usual_spread
+        support *= max(1, self.spread / self._usual_spread)
         needed = limits.telephone_evidence if self._is_by_telephone else limits.wideband_evidence
         return np.asarray(support**limits.evidence_exponent / needed[0 if len(paired) == 2 else 1])
 
@@ -80,11 +80,11 @@ class SpeakerClusters:
         limits = self._limits
         distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
         if self._is_by_telephone:
-            # Both parties to a call say much and sound alike, so small groups are joined first.
-            return np.asarray(distances * paired**limits.telephone_join_exponent)
-        # In a meeting that would lose whoever says little, and keep the main speaker in two. So
+            # Both parties to a call say much and sound alike, which Ward's cost suits.
+            return np.asarray(distances * paired)
+        # In a meeting it would lose whoever says little, and keep the main speaker in two. So
         # size counts for less, and a small group is only spared the distance that its noise adds.
         noise = limits.noise_spreads * self.spread
         noises = noise / np.maximum(self._seconds / limits.clip_seconds, 1)
         beyond_noise = np.maximum(distances - np.add.outer(noises, noises), MIN_DISTANCE)
-        return np.asarray(beyond_noise * paired**limits.wideband_join_exponent)
+        return np.asarray(beyond_noise * paired**limits.join_exponent)

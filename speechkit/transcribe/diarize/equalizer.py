@@ -17,6 +17,8 @@ MAX_GAIN_DB = 15
 SMOOTHING_BINS = 3
 """Finer detail belongs to the voices, and not to the line."""
 QUIET_SHARE = 0.4
+RINGING_SAMPLES = 1024
+"""Padding for the filter's response, which would otherwise wrap round to the other end."""
 TELEPHONE_HERTZ, TELEPHONE_DB = 4500, -50
 """A call is at least this far below its loudest band, above this frequency."""
 
@@ -42,10 +44,13 @@ class Equalizer:
         return bool(10 * np.log10(highs / self._power.max()) < TELEPHONE_DB)
 
     def equalized(self, samples: Samples) -> Samples:
+        from scipy import fft  # It comes with an extra.
+
         lacking = np.interp(_HERTZ, [*USUAL_DB], [*USUAL_DB.values()])
         lacking -= 10 * np.log10(self._power)
         lacking -= np.median(lacking[(_HERTZ > 250) & (_HERTZ < 3100)])
         gains = _SMOOTHING @ np.minimum(lacking, MAX_GAIN_DB) / _SMOOTHING.sum(axis=1)
-        size = 1 << len(samples).bit_length()
-        curve = np.interp(np.fft.rfftfreq(size, 1 / RECOGNITION_RATE), _HERTZ, 10 ** (gains / 20))
-        return np.fft.irfft(np.fft.rfft(samples, size) * curve)[: len(samples)].astype(np.float32)
+        size = fft.next_fast_len(len(samples) + RINGING_SAMPLES, real=True)
+        curve = np.interp(fft.rfftfreq(size, 1 / RECOGNITION_RATE), _HERTZ, 10 ** (gains / 20))
+        spectrum = fft.rfft(samples, size) * curve.astype(np.float32)
+        return np.asarray(fft.irfft(spectrum, size)[: len(samples)], np.float32)
