@@ -130,7 +130,7 @@ class SpeakerThresholds:
     join_exponent: float = 0.3
     """The higher this is, the sooner small groups are joined. A call takes 1, as Ward does."""
     wideband_evidence: tuple[float, float] = (0.74, 0.8)
-    telephone_evidence: tuple[float, float] = (0.6, 0.67)
+    telephone_evidence: tuple[float, float] = (0.58, 0.67)
     """The weighted difference that a second speaker needs, and that any after it needs."""
     doubtful_evidence_ratio: float = 1.15
 

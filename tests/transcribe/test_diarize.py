@@ -14,12 +14,15 @@ from scripts.accuracy.speakers import measure, score
 from scripts.test_data.conversations import by_telephone, read_labelled, read_speakers, short_turns
 from speechkit import SpeechKit
 from speechkit.audio.resample import resample
+from speechkit.audio.vad import FRAME
 from speechkit.core.errors import InvalidRequestError, UnsupportedError
 from speechkit.core.thresholds import SpeakerThresholds
 from speechkit.models import device
 from speechkit.text.scoring import word_error_rate
+from speechkit.transcribe.diarize.clips import clips_of
 from speechkit.transcribe.diarize.clustering import MAX_CLUSTERED_CLIPS, find_speakers
 from speechkit.transcribe.diarize.embeddings import ClipEmbeddings, unit_length
+from speechkit.transcribe.windows import Window
 from tests.helpers import STORY, b64, hiss, silence, wav, wav16
 from tests.serving import in_thread
 
@@ -70,6 +73,7 @@ def test_it_works_with_nemo(tiny_nemo, talk):
     [
         ("meeting-dev00", 0.9),
         ("meeting-dev01", 0.89),
+        ("call-367-533", 0.74),
         ("call-1998-3331", 0.75),
         ("call-3080-533", 0.75),
     ],
@@ -213,6 +217,47 @@ def test_a_count_that_could_have_gone_the_other_way_is_in_doubt():
 
     outcomes = [outcome for outcome, _ in groupby(map(doubts, np.linspace(0, 1, 201)))]
     assert outcomes == [(2, False, False), (2, True, False), (1, False, True), (1, False, False)]
+
+
+def two_speakers_among(likeness, brief_likeness, is_by_telephone):
+    """The labels of two long runs of clips and a brief one, when two speakers are asked for."""
+    third = (1 + likeness) / 2 * brief_likeness
+    cosines = [[1, likeness, third], [likeness, 1, third], [third, third, 1]]
+    voices = np.linalg.cholesky(cosines) @ np.eye(3, 256)
+    truth = np.repeat([0, 2, 1], [10, 1, 10])
+    noise = np.random.default_rng(0).normal(0, 0.03, (len(truth), 256))
+    seconds, at_pause = np.full(len(truth), 1.2), np.ones(len(truth), bool)
+    heard = ClipEmbeddings(unit_length(voices[truth] + noise), seconds, at_pause, is_by_telephone)
+    labels = find_speakers(heard, SpeakerThresholds(), 2, heard.vectors[:0]).labels
+    return [set(labels[truth == each]) for each in range(3)]
+
+
+def test_in_a_meeting_a_brief_speaker_is_kept_and_the_main_one_is_not_split():
+    before, after, brief = two_speakers_among(0.88, 0.7, is_by_telephone=False)
+    assert before == after != brief
+
+
+def test_in_a_call_an_odd_sound_does_not_take_the_place_of_a_party():
+    caller, called, _ = two_speakers_among(0.88, 0.7, is_by_telephone=True)
+    assert not caller & called
+
+
+@pytest.mark.parametrize(
+    ("speech", "stretches"),
+    [
+        ([(0, 10), (20, 30), (100, 130)], [(0, 30), (100, 130)]),
+        ([(0, 20), (34, 42), (50, 70)], [(0, 20), (34, 70)]),
+        ([(0, 20), (28, 36), (50, 70)], [(0, 36), (50, 70)]),
+        ([(0, 20), (40, 48)], [(0, 20)]),
+    ],
+    ids=["together", "with what follows", "with what precedes", "too far away"],
+)
+def test_scraps_of_speech_share_a_clip_with_their_nearest_neighbour(speech, stretches):
+    is_speech = np.zeros(speech[-1][1], bool)
+    for first, end in speech:
+        is_speech[first:end] = True
+    window = Window(0, np.ones(len(is_speech) * FRAME, np.float32), is_speech)
+    assert [(clip.first, clip.end) for clip in clips_of(window, SpeakerThresholds())] == stretches
 
 
 def test_a_known_voice_is_found_however_little_it_says():

@@ -70,20 +70,28 @@ def turns_of(window: Window, clips: Sequence[Clip], speakers: Sequence[str]) -> 
 def _stretches(window: Window, limits: SpeakerThresholds) -> list[tuple[int, int]]:
     stretches: list[tuple[int, int]] = []
     pause, alone = frames_in(limits.min_pause_seconds), frames_in(limits.min_alone_seconds)
-    least = frames_in(limits.min_clip_seconds)
     for first, end in runs(window.is_speech):
-        if stretches:
-            gap = first - stretches[-1][1]
-            shorter = min(end - first, stretches[-1][1] - stretches[-1][0])
-            # A quick reply leaves the briefest gap, so one counts if both sides can stand alone.
-            # The VAD hears a distant voice in scraps, which would each be too short for a clip.
-            if (gap < pause and shorter < alone) or max(gap, shorter) < least:
-                first = stretches.pop()[0]
+        is_close = stretches and first - stretches[-1][1] < pause
+        # A quick reply leaves only the briefest gap, so one counts if both sides can stand alone.
+        if is_close and min(end - first, stretches[-1][1] - stretches[-1][0]) < alone:
+            first = stretches.pop()[0]
         stretches.append((first, end))
-    long = [(a, b) for a, b in stretches if b - a >= least]
+    least = frames_in(limits.min_clip_seconds)
+    long = [(a, b) for a, b in _with_scraps_joined(stretches, least) if b - a >= least]
     power = np.convolve(window.levels() ** 2, np.ones(DIP_FRAMES), "same")
     pieces = [piece for first, end in long for piece in _between_dips(power, first, end, limits)]
     return pieces or [(stretches[0][0], stretches[-1][1])]
+
+
+def _with_scraps_joined(stretches: list[tuple[int, int]], least: int) -> list[tuple[int, int]]:
+    """The VAD hears a distant voice in scraps that are too short for a clip, so each is joined
+    to its nearest neighbour, if that is near."""
+    firsts, ends = [first for first, _ in stretches], [end for _, end in stretches]
+    for gap, resumes in sorted((b - a, b) for (_, a), (b, _) in pairwise(stretches)):
+        at = firsts.index(resumes)
+        if gap < least and min(ends[at - 1] - firsts[at - 1], ends[at] - firsts[at]) < least:
+            del ends[at - 1], firsts[at]
+    return list(zip(firsts, ends, strict=True))
 
 
 def _between_dips(
