@@ -233,12 +233,12 @@ def two_speakers_among(likeness, brief_likeness, is_by_telephone):
 
 
 def test_in_a_meeting_a_brief_speaker_is_kept_and_the_main_one_is_not_split():
-    before, after, brief = two_speakers_among(0.88, 0.7, is_by_telephone=False)
+    before, after, brief = two_speakers_among(0.86, 0.78, is_by_telephone=False)
     assert before == after != brief
 
 
 def test_in_a_call_an_odd_sound_does_not_take_the_place_of_a_party():
-    caller, called, _ = two_speakers_among(0.88, 0.7, is_by_telephone=True)
+    caller, called, _ = two_speakers_among(0.86, 0.78, is_by_telephone=True)
     assert not caller & called
 
 
@@ -261,7 +261,9 @@ def test_scraps_of_speech_share_a_clip_with_their_nearest_neighbour(speech, stre
 
 
 def test_a_known_voice_is_found_however_little_it_says():
-    assert closest_told_apart([0.5], is_known=True) >= closest_told_apart([1.6] * 8)
+    closest = closest_told_apart([0.5], is_known=True)
+    assert closest == pytest.approx(SpeakerThresholds().same_speaker_cosine, abs=0.011)
+    assert closest > closest_told_apart([1.0] * 3)
 
 
 def test_someone_s_own_short_remarks_are_not_another_speaker_s(cpu_kit, talk):

@@ -78,7 +78,8 @@ class SpeakerClusters:
 
     def _costs(self, paired: NDArray[np.float64]) -> NDArray[np.float64]:
         limits = self._limits
-        distances = ((self._means[:, None] - self._means) ** 2).sum(axis=2)
+        products = self._means @ self._means.T
+        distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
         if self._is_by_telephone:
             # Both parties to a call say much and sound alike, which Ward's cost suits.
             return np.asarray(distances * paired)
