@@ -12,7 +12,7 @@ Vectors: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.intp]
 
 MIN_DISTANCE = 1e-3
-"""Of groups that differ by no more than noise, the smallest are joined first."""
+"""This floor makes the smallest groups join first, where they differ only by noise."""
 
 
 def unit_length(vectors: Vectors) -> Vectors:
