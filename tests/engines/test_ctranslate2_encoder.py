@@ -11,8 +11,9 @@ import torch
 from transformers import WhisperModel
 
 from speechkit.audio.mel import log_mel
+from speechkit.models.int8_probe import PROBE_FILE
 from speechkit.models.whisper.on_ctranslate2.convert import converted
-from speechkit.models.whisper.on_ctranslate2.encoder import PROBE_FILE, Encoder
+from speechkit.models.whisper.on_ctranslate2.encoder import Encoder
 from speechkit.models.whisper.on_ctranslate2.networks import Networks
 from tests.helpers import STORY, silence, snr_db, whisper_checkpoint
 

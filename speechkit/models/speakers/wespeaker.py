@@ -1,14 +1,13 @@
 """A WeSpeaker network as its makers export it: filter banks in, one embedding out."""
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from speechkit.audio.fbank import HAMMING_WINDOW, log_fbank
 from speechkit.core.errors import SetupError, describe
 from speechkit.core.onnx_session import open_onnx
 from speechkit.core.speech import Samples
@@ -19,13 +18,6 @@ from speechkit.models.speakers.threaded_encoder import ThreadedEncoder
 SHORTEST_SAMPLES = RECOGNITION_RATE // 2
 """A shorter clip is repeated. Pooling takes a deviation, which a few frames do not have."""
 BATCH_SIZE = 16
-FRAME_SIZE, HOP, FFT_SIZE = 400, 160, 512
-PRE_EMPHASIS = 0.97
-LOWEST_HERTZ = 20
-FULL_SCALE = 2**15
-"""Kaldi reads 16-bit integers."""
-
-_HAMMING = np.hamming(FRAME_SIZE)
 
 
 class WeSpeaker(ThreadedEncoder):
@@ -64,18 +56,5 @@ class WeSpeaker(ThreadedEncoder):
 
 def fbank(samples: Samples, mel_bins: int) -> NDArray[np.float32]:
     """Returns Kaldi's log mel filter bank, [frames, mel_bins], less each bin's mean."""
-    frames = sliding_window_view(samples.astype(np.float64) * FULL_SCALE, FRAME_SIZE)[::HOP]
-    frames = frames - frames.mean(axis=1, keepdims=True)
-    frames -= PRE_EMPHASIS * np.column_stack([frames[:, 0], frames[:, :-1]])
-    power = np.abs(np.fft.rfft(frames * _HAMMING, FFT_SIZE)) ** 2
-    energy = np.einsum("tf,mf->tm", power, _filters(mel_bins))
-    logs = np.log(np.maximum(energy, np.finfo(np.float32).eps))
-    return np.asarray(logs - logs.mean(axis=0), np.float32)
-
-
-@cache
-def _filters(mel_bins: int) -> NDArray[np.float64]:
-    """Triangles of equal height, which are straight on the mel scale."""
-    mels = np.log1p(np.fft.rfftfreq(FFT_SIZE, 1 / RECOGNITION_RATE) / 700)
-    corners = np.linspace(np.log1p(LOWEST_HERTZ / 700), mels[-1], mel_bins + 2)
-    return np.array([np.interp(mels, each, [0, 1, 0]) for each in sliding_window_view(corners, 3)])
+    logs = log_fbank(samples, mel_bins, HAMMING_WINDOW)
+    return np.asarray(logs - logs.mean(axis=0, dtype=np.float64), np.float32)
