@@ -80,6 +80,7 @@ class Settings(BaseSettings):
 
     asr_model: str | None = None
     asr_engine: str = "auto"
+    asr_dtype: Literal["auto", "float32"] = "auto"
     asr_languages: Names | None = None
     asr_trusted_languages: Names | None = None
     asr_vllm_args: JsonObject = Field(default_factory=dict)

@@ -23,7 +23,7 @@ from speechkit.speak.journal import ModelKeys
 
 SHAPING_SETTINGS = {
     "tts": ("dtype", "fp8", "tuned", "codec_variant", "max_model_len", "llama_cache_tokens"),
-    "asr": ("dtype", "tuned", "asr_trusted_languages", "profile"),
+    "asr": ("dtype", "tuned", "asr_dtype", "asr_trusted_languages", "profile"),
 }
 """These change a result, and show neither in a request nor in an engine's own fingerprint."""
 CAPACITY_ARGUMENTS = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")
@@ -31,7 +31,7 @@ CAPACITY_ARGUMENTS = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched
 # A model's folder may hold the user's texts and our outputs too, so not every file counts.
 _SIDE_FILES = re.compile(
     r"(.*config|.*\.onnx|.*\.index|params|speechkit|tekken|vocab|normalizer|.*_tokens.*)\.json"
-    r"|tokenizer.*|chat_template.*|merges\.txt|README\.md"
+    r"|tokenizer.*|chat_template.*|(merges|tokens)\.txt|README\.md"
 )
 
 

@@ -7,6 +7,7 @@ from speechkit.core.settings import Settings, variable
 from speechkit.models.backend import Backend, Task
 from speechkit.models.checkpoints.files import MERGE_ADVICE, find_folder
 from speechkit.models.checkpoints.source import Model
+from speechkit.models.ctc import loader as ctc
 from speechkit.models.lora.adapter import NAME_THE_BASE, Adapter, named_base, read_adapter
 from speechkit.models.nemo import loader as nemo
 from speechkit.models.orpheus import loader as orpheus
@@ -21,6 +22,7 @@ BACKENDS = [
     orpheus.ON_LLAMA_CPP,
     whisper.ON_VLLM,
     whisper.ON_CTRANSLATE2,
+    ctc.CTC,
     vllm_asr.ON_VLLM,
     nemo.ON_NEMO,
     vllm_asr.UNLISTED_ON_VLLM,

@@ -1,0 +1,131 @@
+"""Recognizes a window with any CTC network."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechkit.audio.resample import resample
+from speechkit.core.batcher import Batcher
+from speechkit.core.errors import UnsupportedError
+from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
+from speechkit.core.protocols import Recognizer
+from speechkit.core.settings import variable
+from speechkit.core.speech import Samples
+from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition
+from speechkit.models.ctc.checkpoint import LanguageHead
+from speechkit.models.ctc.decoding import BestPath, decode, join_paths
+
+WINDOW_SECONDS = 60.0
+"""A long window nearly always has a pause to end in, and cuts within it lose no word."""
+CHUNK_SECONDS = 20.0
+"""The network hears this much at once. Attention slows with more, and Omnilingual gets worse."""
+OVERLAP_SECONDS = 2.0
+SHORTEST_SECONDS = 0.1
+LOADED_ADAPTERS = 16
+"""Each of MMS-1B's takes 9 MB."""
+LEAST_PROBABILITY = 1e-9
+
+
+class CtcNetwork(Protocol):
+    batch_size: int
+    workers: int
+    """How many threads may run it at once."""
+
+    def run(self, features: Sequence[NDArray[np.float32]], head: LanguageHead) -> list[BestPath]:
+        """Each input's path, which the other inputs do not change."""
+
+
+@dataclass(frozen=True)
+class CtcModel:
+    network: CtcNetwork
+    features: Callable[[Samples], NDArray[np.float32]]
+    sample_rate: int
+    frame_samples: int
+    languages: tuple[str, ...]
+    """The languages that it was made for, if it says."""
+    is_language_specific: bool
+    """Whether each language has a head of its own."""
+    read_head: Callable[[str | None], LanguageHead]
+
+
+class CtcRecognizer(Recognizer):
+    def __init__(self, model: CtcModel) -> None:
+        self._model, network, languages = model, model.network, model.languages
+        self._head = lru_cache(LOADED_ADAPTERS)(model.read_head)
+        self._only_language = languages[0] if len(languages) == 1 else None
+        is_open = not model.is_language_specific and self._head(None).vocabulary.is_omnilingual
+        self.abilities = Abilities(
+            "CTC",
+            None if is_open else languages or None,
+            trusted_languages=languages,
+            word_times=True,
+            window_seconds=WINDOW_SECONDS,
+        )
+        self.free_windows = network.batch_size
+        self.parallel_windows = max(2, network.batch_size)
+        self._chunks = Batcher("ctc", self._run, network.batch_size, network.workers)
+        # An adapter's download has a thread of its own, so it holds up no other language.
+        self._reader = Batcher("ctc-adapters", self._read_heads, threads=2)
+
+    async def recognize(
+        self, samples: Samples, options: TranscribeOptions, priority: Priority
+    ) -> Recognition:
+        model, language = self._model, options.language or self._only_language
+        # A network writes letters for any constant, since its input is scaled up.
+        if len(samples) < SHORTEST_SECONDS * RECOGNITION_RATE or np.ptp(samples) == 0:
+            return Recognition((), language)
+        head = await self._language_head(language)
+        samples = resample(samples, RECOGNITION_RATE, model.sample_rate)
+        step, frame_seconds = model.frame_samples, model.frame_samples / model.sample_rate
+        spans = chunk_spans(math.ceil(len(samples) / step), frame_seconds)
+        paths = await gather_or_cancel(
+            self._chunks.submit((samples[first * step : end * step], head), priority.value, head)
+            for first, end in spans
+        )
+        path = join_paths(paths, [first for first, _ in spans])
+        segments = decode(path, head.vocabulary, frame_seconds)
+        scores = [max(w.probability or 0, LEAST_PROBABILITY) for s in segments for w in s.words]
+        if not options.word_times:
+            segments = [replace(segment, words=()) for segment in segments]
+        confidence = statistics.geometric_mean(scores) if scores else None
+        return Recognition(tuple(segments), language, confidence=confidence)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._chunks.close()
+
+    async def _language_head(self, language: str | None) -> LanguageHead:
+        if not self._model.is_language_specific:
+            return self._head(None)
+        if language is None:
+            raise UnsupportedError(
+                f"This model has an adapter for each of {len(self._model.languages)} languages, "
+                "and cannot tell which is spoken. Give one language, or set "
+                f"{variable('asr_languages')} to one. In {variable('models')}, it gets the "
+                "languages that the default recognizer detects.",
+                param="language",
+            )
+        return await self._reader.submit(language)
+
+    def _read_heads(self, languages: list[str]) -> list[LanguageHead]:
+        return [self._head(language) for language in languages]
+
+    def _run(self, chunks: list[tuple[Samples, LanguageHead]]) -> list[BestPath]:
+        features = [self._model.features(samples) for samples, _ in chunks]
+        return self._model.network.run(features, chunks[0][1])
+
+
+def chunk_spans(frames: int, frame_seconds: float) -> list[tuple[int, int]]:
+    """The first and the end frame of the fewest equal chunks that overlap to cover the frames."""
+    longest, overlap = (round(each / frame_seconds) for each in (CHUNK_SECONDS, OVERLAP_SECONDS))
+    count = max(1, math.ceil((frames - overlap) / (longest - overlap)))
+    starts = [(frames - overlap) * index // count for index in range(count + 1)]
+    return [(starts[index], starts[index + 1] + overlap) for index in range(count)]
