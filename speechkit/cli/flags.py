@@ -131,6 +131,6 @@ TTS_FLAGS = [
 ]
 """The commands that have no option `model` take these."""
 ASR_FLAGS = [
-    _flag("asr_model", Option(help="A Whisper or NeMo Hub id or folder, or a .nemo file.")),
+    _flag("asr_model", Option(help="A Whisper, CTC or NeMo Hub id or folder, or a .nemo file.")),
     _flag("asr_engine", Option(help=", ".join(engine_names("asr")))),
 ]

@@ -1,6 +1,6 @@
 """How a task gets its models: through a lease, which keeps them loaded while it lasts."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
@@ -38,6 +38,8 @@ class ChosenRecognizer:
     """The request named one of SPEECHKIT_MODELS."""
     specialists: RecognizersByLanguage = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    incidental_languages: Collection[str] = ()
+    """Those of the specialists' languages that are no likelier to be spoken for having one."""
 
 
 class Models(Protocol):

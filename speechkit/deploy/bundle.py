@@ -29,8 +29,8 @@ CARD_BESIDE = "README.speechkit.md"
 MANIFEST = "speechkit-manifest.json"
 ROOT_FILES = ("handler.py", "requirements.txt", CARD, CARD_BESIDE)
 
-PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
-"""The files that transformers 4 and 5 save beside a Whisper model."""
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json", "tokens.txt")
+"""The files that transformers 4, transformers 5 and sherpa-onnx save beside a recognizer."""
 
 Extra = Literal["nemo", "s3", "gcs", "azure", "diarize"]
 OPT_IN_PACKAGES = {"nemo": "nemo-toolkit", "diarize": "resemblyzer", **STORE_PACKAGES}

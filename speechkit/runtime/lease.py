@@ -18,7 +18,11 @@ from speechkit.runtime.entries import EngineSpec, ModelEntry
 from speechkit.runtime.language_routing import for_language
 from speechkit.runtime.voice_list import describe_voice, lendable_voices
 from speechkit.runtime.voice_routing import VoiceRouter
+from speechkit.text.languages import language_code
 from speechkit.transcribe.abilities import find_language
+
+MANY_LANGUAGES = 60
+"""A recognizer with more, such as MMS, does not show which of them its operator expects."""
 
 
 class LeasedModels(Models):
@@ -79,18 +83,25 @@ class LeasedModels(Models):
 
     async def recognizer(self, options: TranscribeOptions) -> ChosenRecognizer:
         entry, warnings = await self._catalog.named("asr", options.model)
-        is_listed, specialists = not entry.is_default, {}
+        is_listed, specialists, incidental = not entry.is_default, {}, set[str]()
         if not (is_listed or is_same_name(options.model, entry.name)):
             if len(options.languages) == 1:
                 entry = await self._made_for(options.languages[0]) or entry
             else:
-                await self._recognizer(entry)  # A default that cannot load is tried only once.
+                # A default that cannot load is tried only once.
+                known = (await self._recognizer(entry)).abilities.languages or ()
                 entries = await self._catalog.entries("asr")
-                for code in dict.fromkeys(code for each in entries for code in each.languages):
+                narrow = [e.languages for e in entries if len(e.languages) <= MANY_LANGUAGES]
+                codes = [code for languages in narrow for code in languages]
+                if len(narrow) < len(entries):
+                    # Of a thousand languages, only those that are named or detected can come up.
+                    codes += (language_code(each) or each for each in options.languages)
+                    incidental = set() if options.languages else {*known} - {*codes}
+                for code in dict.fromkeys([*codes, *sorted(incidental)]):
                     if made := await self._made_for(code):
                         specialists[code] = partial(self._recognizer, made)
         engine = await self._recognizer(entry)
-        return ChosenRecognizer(engine, entry.name, is_listed, specialists, warnings)
+        return ChosenRecognizer(engine, entry.name, is_listed, specialists, warnings, incidental)
 
     async def speaker_encoder(self) -> SpeakerEncoder:
         return await self._catalog.speaker_encoder.get()

@@ -72,7 +72,7 @@ def translation_name(language: str) -> str:
     return language.strip().lower().capitalize()
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)  # A search of MMS's languages asks for over a thousand.
 def language_code(language: str) -> str | None:
     """The shortest ISO 639 code for a code or an exact name, or None if it is neither."""
     key = clean_text(language).strip().lower()

@@ -1,5 +1,6 @@
 """The recognizer for each language of one request, and the options as that one takes them."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,13 +58,15 @@ class LanguageRouter:
         by_language: RecognizersByLanguage,
         options: TranscribeOptions,
         warnings: Warnings,
+        incidental: Collection[str] = (),
     ) -> None:
         self._by_language = by_language
         self.used_fallback = False
         self._options = options
         self._warnings = warnings
         self._known = recognizer.abilities.languages or ()
-        self.preferred = [find_language(code, self._known) or code for code in by_language]
+        expected = (code for code in by_language if code not in incidental)
+        self.preferred = [find_language(code, self._known) or code for code in expected]
         self.allowed = [*dict.fromkeys(self._code(each, recognizer) for each in options.languages)]
         """The request's languages, in the main recognizer's codes where it has them."""
         self.main = self._route(recognizer, self.allowed[0] if len(self.allowed) == 1 else None)

@@ -98,9 +98,9 @@ class Transcriber:
         is_told = options.known_speakers or options.speaker_count
         by_model = options.diarize and self.recognizer.abilities.diarization and not is_told
         plain = replace(options, diarize=by_model, known_speakers=(), speaker_count=None)
-        return LanguageRouter(
-            self.recognizer, {} if by_model else self.chosen.specialists, plain, warnings
-        )
+        specialists = {} if by_model else self.chosen.specialists
+        incidental = self.chosen.incidental_languages
+        return LanguageRouter(self.recognizer, specialists, plain, warnings, incidental)
 
 
 async def load_transcriber(
