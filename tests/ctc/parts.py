@@ -1,7 +1,11 @@
 import asyncio
+import unicodedata
 from contextlib import closing
 
 import numpy as np
+import regex
+import torch
+from transformers import AutoModelForCTC, AutoProcessor
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
@@ -34,3 +38,19 @@ def recognize(recognizer, windows):
         )
 
     return asyncio.run(together())
+
+
+@torch.inference_mode()
+def theirs(folder, clips, adapter=None):
+    """Each clip's logits and text, without the markers that transformers leaves in it."""
+    processor, model = (
+        AutoProcessor.from_pretrained(folder),
+        AutoModelForCTC.from_pretrained(folder),
+    )
+    if adapter:
+        model.load_adapter(adapter)
+        processor.tokenizer.set_target_lang(adapter)
+    inputs = (processor(audio=clip, sampling_rate=16000, return_tensors="pt") for clip in clips)
+    logits = [model(**each).logits[0].numpy() for each in inputs]
+    texts = (regex.sub(r"\[UNK\]|</?s>", "", processor.decode(each.argmax(1))) for each in logits)
+    return logits, [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]

@@ -5,14 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-import unicodedata
 
 import numpy as np
 import pytest
 import regex
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCTC, AutoProcessor
 
 from scripts.test_models.ctc import KINDS
 from speechkit.core.errors import EngineError, SetupError
@@ -23,7 +21,7 @@ from speechkit.models.ctc import loader, on_torch
 from speechkit.models.ctc.checkpoint import CtcCheckpoint
 from speechkit.models.ctc.on_onnx import OnnxNetwork, converted, has_graph, weight_bits
 from speechkit.models.ctc.on_torch import TorchNetwork
-from tests.ctc.parts import load, noise, recognize
+from tests.ctc.parts import load, noise, recognize, theirs
 from tests.helpers import ROOT, snr_db
 from tests.saved_models import OTHER_TRANSFORMERS
 
@@ -41,22 +39,6 @@ WITH_GRAPH = [
     "unispeech",
     "unispeech-sat",
 ]
-
-
-@torch.inference_mode()
-def theirs(folder, clips, adapter=None):
-    """Each clip's logits and text, without the markers that transformers leaves in it."""
-    processor, model = (
-        AutoProcessor.from_pretrained(folder),
-        AutoModelForCTC.from_pretrained(folder),
-    )
-    if adapter:
-        model.load_adapter(adapter)
-        processor.tokenizer.set_target_lang(adapter)
-    inputs = (processor(audio=clip, sampling_rate=16000, return_tensors="pt") for clip in clips)
-    logits = [model(**each).logits[0].numpy() for each in inputs]
-    texts = (regex.sub(r"\[UNK\]|</?s>", "", processor.decode(each.argmax(1))) for each in logits)
-    return logits, [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
 
 
 def parts(folder):

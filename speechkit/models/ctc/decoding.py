@@ -14,7 +14,9 @@ from speechkit.core.transcript import Segment, Word
 from speechkit.models.ctc.vocabulary import CtcVocabulary
 from speechkit.text.words import UNSPACED_LETTER
 
-SEGMENT_PAUSE_SECONDS = 0.6
+WORD_TAIL_SECONDS = 0.08
+"""A model writes a letter as its sound starts, so a word goes on after its last one."""
+SEGMENT_PAUSE_SECONDS = 0.5
 """Such a gap between words ends a segment, since few of these models write punctuation."""
 LONGEST_SEGMENT_SECONDS = 10.0
 
@@ -95,12 +97,14 @@ def _spell(path: BestPath, vocabulary: CtcVocabulary, frame_seconds: float) -> l
             words.append(_SpelledWord(" " * is_spaced, first * frame_seconds, 0))
         word = words[-1]
         word.text += letters
-        word.end = word.end if is_stop else end * frame_seconds
+        word.end = word.end if is_stop else end * frame_seconds + WORD_TAIL_SECONDS
         word.labels.append(label)
         word.probability *= float(path.probabilities[first:end].max())
         is_spaced = text.endswith(" ")
-    for word in words:  # Tone marks are often tokens of their own.
-        word.text = unicodedata.normalize("NFC", word.text)
+    starts = [*(word.start for word in words), len(path.labels) * frame_seconds]
+    for word, following in zip(words, starts[1:], strict=True):
+        word.text = unicodedata.normalize("NFC", word.text)  # Tone marks may be separate tokens.
+        word.end = min(word.end, following)
     return words
 
 

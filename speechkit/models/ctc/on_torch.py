@@ -43,6 +43,9 @@ class TorchNetwork(CtcNetwork):
         self._downsampler, base.adapter = getattr(base, "adapter", None), None
         self._is_masked = checkpoint.config["model_type"] in MASKED_TYPES
         self.batch_size = batch_size if self._is_masked else 1
+        # A GPU loads its kernels on first use, which no caller should wait for.
+        silence = checkpoint.features(np.zeros(checkpoint.sample_rate, np.float32))
+        self._encode([torch.tensor(silence, device=self._device, dtype=self._dtype)])
 
     @torch.inference_mode()
     def run(self, features: Sequence[NDArray[np.float32]], head: LanguageHead) -> list[BestPath]:

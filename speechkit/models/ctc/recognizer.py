@@ -1,10 +1,12 @@
 """Recognizes a window with any CTC network."""
 
+import asyncio
 import math
 import statistics
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -32,6 +34,9 @@ SHORTEST_SECONDS = 0.1
 LOADED_ADAPTERS = 16
 """Each of MMS-1B's takes 9 MB."""
 LEAST_PROBABILITY = 1e-9
+CONFIDENCE_POWER = 2
+"""A letter's probability ignores whether it makes a word, so it is higher than that of Whisper's
+tokens. This power, chosen on wav2vec2-base, fits it to the tasks' thresholds."""
 
 
 class CtcNetwork(Protocol):
@@ -59,9 +64,10 @@ class CtcModel:
 class CtcRecognizer(Recognizer):
     def __init__(self, model: CtcModel) -> None:
         self._model, network, languages = model, model.network, model.languages
-        self._head = lru_cache(LOADED_ADAPTERS)(model.read_head)
+        self._only_head = None if model.is_language_specific else model.read_head(None)
+        self._heads = OrderedDict[str, Future[LanguageHead]]()
         self._only_language = languages[0] if len(languages) == 1 else None
-        is_open = not model.is_language_specific and self._head(None).vocabulary.is_omnilingual
+        is_open = self._only_head and self._only_head.vocabulary.is_omnilingual
         self.abilities = Abilities(
             "CTC",
             None if is_open else languages or None,
@@ -73,7 +79,7 @@ class CtcRecognizer(Recognizer):
         self.parallel_windows = max(2, network.batch_size)
         self._chunks = Batcher("ctc", self._run, network.batch_size, network.workers)
         # An adapter's download has a thread of its own, so it holds up no other language.
-        self._reader = Batcher("ctc-adapters", self._read_heads, threads=2)
+        self._reader = ThreadPoolExecutor(LOADED_ADAPTERS, "speechkit-ctc-adapters")
 
     async def recognize(
         self, samples: Samples, options: TranscribeOptions, priority: Priority
@@ -95,16 +101,16 @@ class CtcRecognizer(Recognizer):
         scores = [max(w.probability or 0, LEAST_PROBABILITY) for s in segments for w in s.words]
         if not options.word_times:
             segments = [replace(segment, words=()) for segment in segments]
-        confidence = statistics.geometric_mean(scores) if scores else None
+        confidence = statistics.geometric_mean(scores) ** CONFIDENCE_POWER if scores else None
         return Recognition(tuple(segments), language, confidence=confidence)
 
     def close(self) -> None:
-        self._reader.close()
+        self._reader.shutdown(wait=False)
         self._chunks.close()
 
     async def _language_head(self, language: str | None) -> LanguageHead:
-        if not self._model.is_language_specific:
-            return self._head(None)
+        if self._only_head:
+            return self._only_head
         if language is None:
             raise UnsupportedError(
                 f"This model has an adapter for each of {len(self._model.languages)} languages, "
@@ -113,10 +119,13 @@ class CtcRecognizer(Recognizer):
                 "languages that the default recognizer detects.",
                 param="language",
             )
-        return await self._reader.submit(language)
-
-    def _read_heads(self, languages: list[str]) -> list[LanguageHead]:
-        return [self._head(language) for language in languages]
+        reading = self._heads.pop(language, None)
+        if reading is None or (reading.done() and reading.exception()):
+            reading = self._reader.submit(self._model.read_head, language)
+        self._heads[language] = reading
+        if len(self._heads) > LOADED_ADAPTERS:
+            self._heads.popitem(last=False)
+        return await asyncio.shield(asyncio.wrap_future(reading))  # Other callers may share it.
 
     def _run(self, chunks: list[tuple[Samples, LanguageHead]]) -> list[BestPath]:
         features = [self._model.features(samples) for samples, _ in chunks]
