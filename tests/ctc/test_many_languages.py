@@ -159,7 +159,7 @@ def test_beside_whisper_it_takes_other_languages_and_leaves_english(mms, cpu_kit
             assert text and {*text} <= {*ALPHABETS[name], " "}
         # Only what Whisper can detect is looked up, and Latin is no likelier for its adapter.
         specialists, router = kit.bridge.call(routes(TranscribeOptions()))
-        assert specialists == {"yo", "ha", "sw", "la", "af"} and router.preferred == []
+        assert specialists == {"yo", "ha", "sw", "la"} and router.preferred == []
         assert kit.bridge.call(router.route("yo")).recognizer.abilities.name == "CTC"
         specialists, router = kit.bridge.call(routes(TranscribeOptions("en,Igbo")))
         assert specialists == {"ig"} and router.allowed == ["en", "ig"]

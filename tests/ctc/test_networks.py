@@ -84,7 +84,7 @@ def test_the_other_transformers_saves_models_that_give_the_same_text(tiny_ctc, t
 
 
 @pytest.mark.compat
-def test_on_a_gpu_callers_share_batches_by_language_in_half_precision(tiny_ctc, monkeypatch):
+def test_on_a_gpu_callers_share_batches_by_language(tiny_ctc, monkeypatch):
     batches, asked = [], []
 
     class OnCpu(TorchNetwork):
@@ -98,13 +98,15 @@ def test_on_a_gpu_callers_share_batches_by_language_in_half_precision(tiny_ctc, 
 
     monkeypatch.setattr(on_torch, "TorchNetwork", OnCpu)
     folder, names = tiny_ctc("mms"), {"yo": "yor", "ha": "hau", "en": "eng"}
-    with load(folder, gpu_share=0.0) as recognizer:
+    with load(folder, gpu_share=0.0):
+        pass
+    with load(folder, gpu_share=0.0, asr_dtype="float32") as recognizer:
         recognize(recognizer, [(CLIPS[0], code) for code in names])
         batches.clear()
         heard = recognize(recognizer, [(clip, code) for code in names for clip in CLIPS])
     expected = [text for name in names.values() for text in theirs(folder, CLIPS, name)[1]]
     assert [each.text for each in heard] == expected
-    assert asked == [("cuda", "float16")] and batches == [3, 3, 3]
+    assert asked == [("cuda", "float16"), ("cuda", "float32")] and batches == [3, 3, 3]
 
 
 def test_half_precision_is_close_and_its_overflow_is_an_error(tiny_ctc):
@@ -120,7 +122,7 @@ def test_half_precision_is_close_and_its_overflow_is_an_error(tiny_ctc):
 
 
 def test_a_model_without_a_graph_runs_on_torch(tiny_ctc, own_cache):
-    with load(folder := tiny_ctc("wavlm")) as recognizer:
+    with load(folder := tiny_ctc("wavlm"), asr_dtype="float32") as recognizer:
         assert recognize(recognizer, [(CLIPS[0], None)])[0].text == theirs(folder, CLIPS)[1][0]
     assert not any(own_cache.iterdir())
 

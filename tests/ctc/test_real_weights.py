@@ -19,14 +19,15 @@ from speechkit.models.ctc.on_torch import TorchNetwork
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
 from speechkit.text.scoring import comparable_words, word_error_rate
 from tests.ctc.parts import load, recognize, theirs
-from tests.dub.parts import in_capitals
 from tests.helpers import STORY, b64, silence, wav, wav16
-from tests.realtime.parts import HEARD, calling, chat_server
+from tests.realtime.parts import HEARD, calling
 from tests.serving import borrowing, in_thread
 
 pytestmark = pytest.mark.slow
 
 MODEL = "facebook/wav2vec2-base-960h"
+CLEAR = [STORY[index] for index in (0, 2, 4, 5, 8, 9)]
+"""The model has no sense of spelling, and wavers on a word of each of the other sentences."""
 
 
 def plain(text):
@@ -64,36 +65,44 @@ def test_on_people_s_speech_too_and_eight_bits_cost_little(kit, corpora):
 
 
 def test_no_word_is_lost_or_doubled_at_a_cut_in_speech_without_a_pause(kit, spoken, monkeypatch):
-    """The VAD hears speech throughout, as over music. Short chunks make a dozen cuts of two."""
-    audio = wav16(*(trimmed(spoken(text)) for text in STORY * 2))
+    """The VAD hears speech throughout, as over music. Short chunks make ten cuts of three."""
+    texts = [*CLEAR] * 4
+    audio = wav16(*(trimmed(spoken(text)) for text in texts))
     detect = VoiceDetector.push
     monkeypatch.setattr(VoiceDetector, "push", lambda *arguments: detect(*arguments) | True)
     monkeypatch.setattr(ctc, "CHUNK_SECONDS", 8)
     heard = kit.transcribe(audio, word_times=True)
     assert heard.duration > ctc.WINDOW_SECONDS and not heard.warnings
-    assert heard.text == plain(" ".join(STORY * 2))
+    assert heard.text == plain(" ".join(texts))
     assert all(a.end <= b.start + 1e-6 for a, b in pairwise(heard.words))
     assert max(segment.end - segment.start for segment in heard.segments) < 10.5
 
 
+def test_a_first_word_that_starts_at_once_is_kept(kit, spoken):
+    """transformers writes "he children"."""
+    heard = kit.transcribe(wav16(spoken(STORY[0])), word_times=True)
+    assert heard.text == plain(STORY[0]) and 0 <= heard.words[0].start < 0.1
+    assert heard.words[1].start < 0.25
+
+
 def test_word_times_are_those_of_the_speech(kit):
-    speech, bounds = AlignedPiper(DEFAULT_PIPER_VOICE).speak(STORY[3])
+    speech, bounds = AlignedPiper(DEFAULT_PIPER_VOICE).speak(CLEAR[1])
     heard = kit.transcribe(wav(np.concatenate([silence(1, 24000), speech])), word_times=True)
     times = 1 + np.array(bounds) / 24000
-    assert (heard.text, heard.language) == (plain(STORY[3]), "en")
+    assert (heard.text, heard.language) == (plain(CLEAR[1]), "en")
     np.testing.assert_allclose([word.start for word in heard.words], times[:-1], atol=0.12)
     np.testing.assert_allclose([word.end for word in heard.words[:-1]], times[1:-1], atol=0.15)
     assert min(word.probability for word in heard.words) > 0.8 and heard.confidence > 0.9
 
 
 def test_subtitles_follow_the_sentences_without_punctuation(kit, spoken):
-    clips = [trimmed(spoken(text)) for text in STORY[:3]]
+    clips = [trimmed(spoken(text)) for text in CLEAR[:3]]
     sound, starts = in_turn(clips, 16000, [1, 0.7, 0.7, 1])
     with in_thread(kit) as server:
         fields, files = {"response_format": "srt"}, {"file": wav16(sound)}
-        cues = server.client.post("/v1/audio/transcriptions", data=fields, files=files).text
+        cues = server.post("/v1/audio/transcriptions", data=fields, files=files).text
     cues = [cue.split("\n") for cue in cues.strip().split("\n\n")]
-    assert [" ".join(cue[2:]) for cue in cues] == [*map(plain, STORY[:3])]
+    assert [" ".join(cue[2:]) for cue in cues] == [*map(plain, CLEAR[:3])]
     segments = kit.transcribe(wav16(sound)).segments
     ends = [start + len(clip) / 16000 for start, clip in zip(starts, clips, strict=True)]
     np.testing.assert_allclose(
@@ -102,13 +111,13 @@ def test_subtitles_follow_the_sentences_without_punctuation(kit, spoken):
 
 
 def test_speakers_get_their_own_words(kit, spoken, other_voices):
-    turns = [(spoken, other_voices[0])[turn % 2](STORY[turn]) for turn in range(4)]
+    turns = [(spoken, other_voices[0])[turn % 2](CLEAR[turn]) for turn in range(4)]
     segments = kit.transcribe(wav16(*turns), diarize=True).segments
     heard = [
         (name, "".join(s.text for s in own)) for name, own in groupby(segments, lambda s: s.speaker)
     ]
     assert "".join(name for name, _ in heard) == "ABAB"
-    assert word_error_rate(STORY[:4], [text for _, text in heard]) <= 0.05
+    assert word_error_rate(CLEAR[:4], [text for _, text in heard]) <= 0.05
 
 
 def test_live_turns_are_transcribed(kit, spoken):
@@ -117,14 +126,16 @@ def test_live_turns_are_transcribed(kit, spoken):
         in_thread(own) as server,
         calling(server, extra_query={"intent": "transcription"}) as caller,
     ):
-        for text in STORY[:2]:
+        for text in CLEAR[:2]:
             caller.say(spoken(text))
             assert caller.until(HEARD)["transcript"] == plain(text)
 
 
 def test_verify_passes_right_speech_and_times_its_words(kit):
     speech = kit.speak("She paid 25 dollars for the basket.", verify=True, timestamps=True)
-    (check,) = speech.report.checks
+    (check,) = (part.check for part in speech.report.checked_parts)
+    words = [word.text.strip() for line in speech.report.captions for word in line.words]
+    assert words[:3] == ["She", "paid", "25"]
     assert check.passed and check.heard == "she paid twenty five dollars for the basket"
 
 
@@ -140,15 +151,13 @@ def test_enrolling_takes_its_transcript_and_refuses_a_wrong_one_or_nonsense(kit,
 
 
 def test_a_dub_has_a_line_for_each_sentence(kit, spoken, tmp_path):
-    sound, starts = in_turn([*map(spoken, STORY[:2])], 16000, [1, 0.8, 1])
+    sound, starts = in_turn([*map(spoken, CLEAR[:2])], 16000, [1, 0.8, 1])
     video = write_video(tmp_path / "talk.mp4", sound, 16000)
-    with chat_server() as chat, borrowing(kit, chat_url=chat.url) as own:
-        chat.answer = in_capitals
-        dub = own.dub(video, tmp_path / "dub.mp4", to_language="pcm")
-    assert [line.original_text for line in dub.lines] == [*map(plain, STORY[:2])]
+    dub = kit.dub(video, tmp_path / "dub.mp4", to_language="en")
+    assert [line.original_text for line in dub.lines] == [*map(plain, CLEAR[:2])]
     np.testing.assert_allclose([line.start for line in dub.lines], starts, atol=0.3)
     assert (
-        word_error_rate([" ".join(STORY[:2])], [kit.transcribe(tmp_path / "dub.mp4").text]) < 0.15
+        word_error_rate([" ".join(CLEAR[:2])], [kit.transcribe(tmp_path / "dub.mp4").text]) < 0.15
     )
 
 

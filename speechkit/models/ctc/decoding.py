@@ -66,9 +66,16 @@ def join_paths(paths: Sequence[BestPath], first_frames: Sequence[int]) -> BestPa
     return whole
 
 
-def decode(path: BestPath, vocabulary: CtcVocabulary, frame_seconds: float) -> list[Segment]:
-    """The segments, each with its words. A word is as likely as all its letters together."""
-    words = _spell(path, vocabulary, frame_seconds)
+def decode(
+    path: BestPath, vocabulary: CtcVocabulary, frame_seconds: float, lead_frames: int = 0
+) -> list[Segment]:
+    """The segments, each with its words. A word is as likely as all its letters together.
+
+    Times are counted from the end of the `lead_frames`.
+    """
+    words, lead = _spell(path, vocabulary, frame_seconds), lead_frames * frame_seconds
+    for word in words:
+        word.start, word.end = max(0, word.start - lead), max(0, word.end - lead)
     return [
         Segment(
             "".join(word.text for word in run),

@@ -41,10 +41,11 @@ def _gpu_need(model: Model, settings: Settings) -> GpuNeed:
 
 
 def _load(request: LoadRequest) -> Recognizer:
+    is_exact = request.settings.asr_dtype == "float32"
     if not _is_checkpoint(request.model):
-        return CtcRecognizer(load_export(request.model))
+        return CtcRecognizer(load_export(request.model, takes_lead_in=not is_exact))
     checkpoint, on_gpu = CtcCheckpoint(request.model), request.gpu_share() is not None
-    languages, is_exact = checkpoint.languages, request.settings.asr_dtype == "float32"
+    languages = checkpoint.languages
     if uses_torch := on_gpu or not has_graph(checkpoint.config):
         require("transformers", "transformers")
         require("torch", "transformers")
@@ -69,6 +70,8 @@ def _load(request: LoadRequest) -> Recognizer:
             languages,
             is_language_specific=bool(checkpoint.adapters),
             read_head=partial(checkpoint.head, trunk=tensors),
+            # The logarithm of silence would skew the mean of w2v-BERT's filter banks.
+            takes_lead_in=not (is_exact or checkpoint.is_bert),
         )
     )
 

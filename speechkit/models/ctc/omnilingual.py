@@ -29,7 +29,7 @@ def export_languages(model: Model) -> tuple[str, ...]:
     return card_languages(find_folder(model.name, ["README.md"])) or OMNILINGUAL_LANGUAGES
 
 
-def load_export(model: Model) -> CtcModel:
+def load_export(model: Model, takes_lead_in: bool) -> CtcModel:
     head, files = LanguageHead(_vocabulary(model), {}), _graph_files(model)
     return CtcModel(
         OnnxNetwork(find_folder(model.name, files) / files[0]),
@@ -39,6 +39,7 @@ def load_export(model: Model) -> CtcModel:
         export_languages(model),
         is_language_specific=False,
         read_head=lambda _: head,
+        takes_lead_in=takes_lead_in,
     )
 
 

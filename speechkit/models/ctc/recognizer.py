@@ -30,6 +30,10 @@ WINDOW_SECONDS = 60.0
 CHUNK_SECONDS = 20.0
 """The network hears this much at once. Attention slows with more, and Omnilingual gets worse."""
 OVERLAP_SECONDS = 2.0
+LEAD_IN_SECONDS = 0.24
+"""wav2vec2 often drops a first word that starts at once, as synthesized speech and a turn do."""
+ABRUPT_LEVEL_RATIO = 0.1
+"""Audio starts abruptly if its first SHORTEST_SECONDS have this share of its whole level."""
 SHORTEST_SECONDS = 0.1
 LOADED_ADAPTERS = 16
 """Each of MMS-1B's takes 9 MB."""
@@ -59,6 +63,8 @@ class CtcModel:
     is_language_specific: bool
     """Whether each language has a head of its own."""
     read_head: Callable[[str | None], LanguageHead]
+    takes_lead_in: bool
+    """Whether silence is put before audio that starts abruptly."""
 
 
 class CtcRecognizer(Recognizer):
@@ -89,15 +95,18 @@ class CtcRecognizer(Recognizer):
         if len(samples) < SHORTEST_SECONDS * RECOGNITION_RATE or np.ptp(samples) == 0:
             return Recognition((), language)
         head = await self._language_head(language)
-        samples = resample(samples, RECOGNITION_RATE, model.sample_rate)
         step, frame_seconds = model.frame_samples, model.frame_samples / model.sample_rate
+        opening = samples[: round(SHORTEST_SECONDS * RECOGNITION_RATE)]
+        is_abrupt = model.takes_lead_in and opening.std() > ABRUPT_LEVEL_RATIO * samples.std()
+        lead = round(LEAD_IN_SECONDS / frame_seconds) if is_abrupt else 0
+        samples = np.pad(resample(samples, RECOGNITION_RATE, model.sample_rate), (lead * step, 0))
         spans = chunk_spans(math.ceil(len(samples) / step), frame_seconds)
         paths = await gather_or_cancel(
             self._chunks.submit((samples[first * step : end * step], head), priority.value, head)
             for first, end in spans
         )
         path = join_paths(paths, [first for first, _ in spans])
-        segments = decode(path, head.vocabulary, frame_seconds)
+        segments = decode(path, head.vocabulary, frame_seconds, lead)
         scores = [max(w.probability or 0, LEAST_PROBABILITY) for s in segments for w in s.words]
         if not options.word_times:
             segments = [replace(segment, words=()) for segment in segments]
