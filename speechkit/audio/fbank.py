@@ -1,6 +1,7 @@
 """Kaldi's log mel filter bank of 16 kHz audio, in numpy."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,7 +20,7 @@ HAMMING_WINDOW = np.hamming(FRAME_SIZE)
 POVEY_WINDOW = np.hanning(FRAME_SIZE) ** 0.85
 
 
-def log_fbank(samples: Samples, mel_bins: int, window: NDArray[np.float64]) -> NDArray[np.float32]:
+def log_fbank(samples: Samples, mel_bins: int, window: NDArray[Any]) -> NDArray[np.float32]:
     """Returns [frames, mel_bins]."""
     frames = sliding_window_view(samples.astype(np.float64) * FULL_SCALE, FRAME_SIZE)[::HOP]
     frames = frames - frames.mean(axis=1, keepdims=True)

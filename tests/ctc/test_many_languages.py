@@ -129,7 +129,7 @@ def test_as_the_default_it_needs_a_language(mms, spoken):
     with SpeechKit(asr_model=str(mms), tts_engine="none") as kit:
         kit.warm_up()
         for language in (None, "yo,ha"):
-            with pytest.raises(UnsupportedError, match="each of 6 languages.*Give one language"):
+            with pytest.raises(UnsupportedError, match=r"each of 6 languages.*Give one language"):
                 kit.transcribe(audio, language=language)
         with pytest.raises(UnsupportedError, match="has no French"):
             kit.transcribe(audio, language="fr")

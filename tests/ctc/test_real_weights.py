@@ -153,7 +153,7 @@ def test_enrolling_takes_its_transcript_and_refuses_a_wrong_one_or_nonsense(kit,
 def test_a_dub_has_a_line_for_each_sentence(kit, spoken, tmp_path):
     sound, starts = in_turn([*map(spoken, CLEAR[:2])], 16000, [1, 0.8, 1])
     video = write_video(tmp_path / "talk.mp4", sound, 16000)
-    dub = kit.dub(video, tmp_path / "dub.mp4", to_language="en")
+    dub = kit.dub(video, tmp_path / "dub.mp4", language="en", to_language="en")
     assert [line.original_text for line in dub.lines] == [*map(plain, CLEAR[:2])]
     np.testing.assert_allclose([line.start for line in dub.lines], starts, atol=0.3)
     assert (

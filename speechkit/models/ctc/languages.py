@@ -27,7 +27,7 @@ def adapter_codes(names: Iterable[str]) -> dict[str, str]:
         # Our `ann` is Hypa's code for Annang, and ISO's is another language.
         if code == iso or iso not in TRANSLATION_LANGUAGES:
             by_code[code or name.lower()].append(name)
-    usual, others = {}, {}
+    usual, others = dict[str, str](), dict[str, str]()
     for code, alike in by_code.items():
         if len(alike) > 1 and langcodes.tag_is_valid(code):
             alike.sort(key=lambda name: _oddness(name, code))

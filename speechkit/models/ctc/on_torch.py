@@ -39,7 +39,8 @@ class TorchNetwork(CtcNetwork):
         self._model = model.to(self._device).eval().requires_grad_(False)
         self._parameters = dict(model.named_parameters())
         self._base = base = model.base_model
-        self._is_bert, self._head = checkpoint.is_bert, None
+        self._is_bert = checkpoint.is_bert
+        self._head: LanguageHead | None = None
         self._downsampler, base.adapter = getattr(base, "adapter", None), None
         self._is_masked = checkpoint.config["model_type"] in MASKED_TYPES
         self.batch_size = batch_size if self._is_masked else 1
