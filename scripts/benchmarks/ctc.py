@@ -20,7 +20,7 @@ from speechkit import SpeechKit
 from speechkit.audio.write.encode import encode
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE as RATE
-from speechkit.models.ctc.recognizer import CHUNK_SECONDS, OVERLAP_SECONDS
+from speechkit.models.ctc.chunks import CHUNK_SECONDS, OVERLAP_SECONDS
 
 MODEL = "facebook/wav2vec2-base-960h"
 

@@ -1,7 +1,6 @@
 """From labels to words, with vocabularies as real fine-tunes have them."""
 
 import json
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,9 +10,9 @@ from hypothesis import strategies as st
 from speechkit.core.errors import SetupError
 from speechkit.models.checkpoints.source import Model
 from speechkit.models.ctc.checkpoint import CtcCheckpoint
+from speechkit.models.ctc.chunks import CHUNK_SECONDS, chunk_spans
 from speechkit.models.ctc.decoding import BestPath, best_path, decode, join_paths
 from speechkit.models.ctc.languages import adapter_codes
-from speechkit.models.ctc.recognizer import CHUNK_SECONDS, chunk_spans
 from speechkit.models.ctc.vocabulary import CtcVocabulary
 from speechkit.transcribe.abilities import find_language
 
@@ -92,13 +91,31 @@ def test_a_letter_that_two_chunks_place_apart_is_written_once(left, right):
     assert len(labels) == 500 and labels[labels > 0].tolist() == [7]
 
 
-@given(st.integers(5, 4000), st.sampled_from([0.02, 0.04, 0.16]))
-def test_chunks_cover_every_frame_once_joined(frames, seconds):
-    spans, labels = chunk_spans(frames, seconds), np.arange(frames)
+def sound(*stretches, step=8):
+    """Each stretch is a count of frames and their level."""
+    levels = np.concatenate([np.full(frames * step, level) for frames, level in stretches])
+    return (levels * (-1) ** np.arange(len(levels))).astype(np.float32)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(5, 1500), st.sampled_from([0, 0.01, 1])), min_size=1, max_size=9
+    ),
+    st.sampled_from([0.02, 0.04, 0.16]),
+)
+def test_chunks_cover_every_frame_once_joined(stretches, seconds):
+    spans = chunk_spans(sound(*stretches), 8, seconds)
+    labels = np.arange(sum(frames for frames, _ in stretches))
     assert all(end - first <= round(CHUNK_SECONDS / seconds) for first, end in spans)
-    assert all((a[1] - b[0]) * seconds > 1.9 for a, b in pairwise(spans))
     paths = [path_of(labels[first : end - 1]) for first, end in spans]  # A convolution loses one.
-    assert join_paths(paths, [first for first, _ in spans]).labels.tolist() == [*range(frames - 1)]
+    assert np.array_equal(join_paths(paths, [first for first, _ in spans]).labels, labels[:-1])
+
+
+def test_a_long_window_is_cut_in_its_pauses_and_elsewhere_overlaps():
+    loud, pause, quiet = (300, 1), (20, 0), (1500, 0.01)
+    assert chunk_spans(sound(loud, pause, loud), 8, FRAME) == [(0, 620)]
+    spans = chunk_spans(sound(loud, pause, loud, quiet), 8, FRAME)
+    assert spans == [(0, 312), (310, 1265), (1165, 2120)]
 
 
 def test_mms_s_names_meet_our_codes():

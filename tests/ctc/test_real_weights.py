@@ -13,6 +13,7 @@ from speechkit.audio.vad import VoiceDetector
 from speechkit.core.errors import InvalidRequestError, SpeechKitError, UnsupportedError
 from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.checkpoints.source import Model
+from speechkit.models.ctc import chunks
 from speechkit.models.ctc import recognizer as ctc
 from speechkit.models.ctc.checkpoint import CtcCheckpoint
 from speechkit.models.ctc.on_torch import TorchNetwork
@@ -70,7 +71,8 @@ def test_no_word_is_lost_or_doubled_at_a_cut_in_speech_without_a_pause(kit, spok
     audio = wav16(*(trimmed(spoken(text)) for text in texts))
     detect = VoiceDetector.push
     monkeypatch.setattr(VoiceDetector, "push", lambda *arguments: detect(*arguments) | True)
-    monkeypatch.setattr(ctc, "CHUNK_SECONDS", 8)
+    monkeypatch.setattr(chunks, "CHUNK_SECONDS", 8)
+    monkeypatch.setattr(chunks, "PAUSE_LEVEL_RATIO", 0)
     heard = kit.transcribe(audio, word_times=True)
     assert heard.duration > ctc.WINDOW_SECONDS and not heard.warnings
     assert heard.text == plain(" ".join(texts))

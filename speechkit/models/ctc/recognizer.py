@@ -1,7 +1,6 @@
 """Recognizes a window with any CTC network."""
 
 import asyncio
-import math
 import statistics
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -23,13 +22,11 @@ from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition
 from speechkit.models.ctc.checkpoint import LanguageHead
+from speechkit.models.ctc.chunks import chunk_spans
 from speechkit.models.ctc.decoding import BestPath, decode, join_paths
 
 WINDOW_SECONDS = 60.0
 """A long window nearly always has a pause to end in, and cuts within it lose no word."""
-CHUNK_SECONDS = 20.0
-"""The network hears this much at once. Attention slows with more, and Omnilingual gets worse."""
-OVERLAP_SECONDS = 2.0
 LEAD_IN_SECONDS = 0.24
 """wav2vec2 often drops a first word that starts at once, as synthesized speech and a turn do."""
 ABRUPT_LEVEL_RATIO = 0.1
@@ -100,7 +97,7 @@ class CtcRecognizer(Recognizer):
         is_abrupt = model.takes_lead_in and opening.std() > ABRUPT_LEVEL_RATIO * samples.std()
         lead = round(LEAD_IN_SECONDS / frame_seconds) if is_abrupt else 0
         samples = np.pad(resample(samples, RECOGNITION_RATE, model.sample_rate), (lead * step, 0))
-        spans = chunk_spans(math.ceil(len(samples) / step), frame_seconds)
+        spans = chunk_spans(samples, step, frame_seconds)
         paths = await gather_or_cancel(
             self._chunks.submit((samples[first * step : end * step], head), priority.value, head)
             for first, end in spans
@@ -139,11 +136,3 @@ class CtcRecognizer(Recognizer):
     def _run(self, chunks: list[tuple[Samples, LanguageHead]]) -> list[BestPath]:
         features = [self._model.features(samples) for samples, _ in chunks]
         return self._model.network.run(features, chunks[0][1])
-
-
-def chunk_spans(frames: int, frame_seconds: float) -> list[tuple[int, int]]:
-    """The first and the end frame of the fewest equal chunks that overlap to cover the frames."""
-    longest, overlap = (round(each / frame_seconds) for each in (CHUNK_SECONDS, OVERLAP_SECONDS))
-    count = max(1, math.ceil((frames - overlap) / (longest - overlap)))
-    starts = [(frames - overlap) * index // count for index in range(count + 1)]
-    return [(starts[index], starts[index + 1] + overlap) for index in range(count)]
