@@ -14,7 +14,7 @@ CHUNK_SECONDS = 20.0
 OVERLAP_SECONDS = 2.0
 SHORTEST_CHUNK_SECONDS = 3.0
 PAUSE_SECONDS = 0.4
-PAUSE_LEVEL_RATIO = 0.1
+PAUSE_LEVEL_RATIO = 0.05
 """A pause is this much quieter than the speech on each side, so a quiet speaker is not one."""
 SIDE_SECONDS = 1.5
 SPARE_FRAMES = 2
