@@ -39,7 +39,7 @@ class ChosenRecognizer:
     specialists: RecognizersByLanguage = field(default_factory=dict)
     warnings: Sequence[str] = ()
     incidental_languages: Collection[str] = ()
-    """Those of the specialists' languages that are no likelier to be spoken for having one."""
+    """The languages that have a specialist, and are no likelier to be spoken for that."""
 
 
 class Models(Protocol):

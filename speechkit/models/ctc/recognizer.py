@@ -29,7 +29,7 @@ WINDOW_SECONDS = 60.0
 """A long window nearly always has a pause to end in, and cuts within it lose no word."""
 LEAD_IN_SECONDS = 0.24
 """wav2vec2 often drops a first word that starts at once, as synthesized speech and a turn do."""
-ABRUPT_LEVEL_RATIO = 0.1
+ABRUPT_LEVEL_RATIO = 0.4
 """Audio starts abruptly if its first SHORTEST_SECONDS have this share of its whole level."""
 SHORTEST_SECONDS = 0.1
 LOADED_ADAPTERS = 16
