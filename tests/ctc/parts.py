@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import regex
 import torch
-from transformers import AutoModelForCTC, AutoProcessor
+from transformers import AutoModelForCTC, AutoProcessor, Wav2Vec2CTCTokenizer
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
@@ -49,7 +49,10 @@ def theirs(folder, clips, adapter=None):
     )
     if adapter:
         model.load_adapter(adapter)
-        processor.tokenizer.set_target_lang(adapter)
+        # In transformers 4, set_target_lang leaves the first language's markers on their ids.
+        processor.tokenizer = Wav2Vec2CTCTokenizer(
+            folder / "vocab.json", unk_token="[UNK]", pad_token="[PAD]", target_lang=adapter
+        )
     inputs = (processor(audio=clip, sampling_rate=16000, return_tensors="pt") for clip in clips)
     logits = [model(**each).logits[0].numpy() for each in inputs]
     texts = (regex.sub(r"\[UNK\]|</?s>", "", processor.decode(each.argmax(1))) for each in logits)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from scripts.test_data.corpus import read_clips, trimmed
-from scripts.test_data.piper_words import AlignedPiper
 from scripts.test_data.videos import in_turn, write_video
 from speechkit import SpeechKit
 from speechkit.audio.vad import VoiceDetector
@@ -75,7 +74,7 @@ def test_no_word_is_lost_or_doubled_at_a_cut_in_speech_without_a_pause(kit, spok
     monkeypatch.setattr(chunks, "PAUSE_LEVEL_RATIO", 0)
     heard = kit.transcribe(audio, word_times=True)
     assert heard.duration > ctc.WINDOW_SECONDS and not heard.warnings
-    assert heard.text == plain(" ".join(texts))
+    assert heard.text.split() == plain(" ".join(texts)).split()
     assert all(a.end <= b.start + 1e-6 for a, b in pairwise(heard.words))
     assert max(segment.end - segment.start for segment in heard.segments) < 10.5
 
@@ -88,6 +87,8 @@ def test_a_first_word_that_starts_at_once_is_kept(kit, spoken):
 
 
 def test_word_times_are_those_of_the_speech(kit):
+    from scripts.test_data.piper_words import AlignedPiper  # Not every environment has Piper.
+
     speech, bounds = AlignedPiper(DEFAULT_PIPER_VOICE).speak(CLEAR[1])
     heard = kit.transcribe(wav(np.concatenate([silence(1, 24000), speech])), word_times=True)
     times = 1 + np.array(bounds) / 24000

@@ -41,12 +41,14 @@ class TorchNetwork(CtcNetwork):
         self._base = base = model.base_model
         self._is_bert = checkpoint.is_bert
         self._head: LanguageHead | None = None
-        self._downsampler, base.adapter = getattr(base, "adapter", None), None
         self._is_masked = checkpoint.config["model_type"] in MASKED_TYPES
         self.batch_size = batch_size if self._is_masked else 1
+        self._downsampler = None
+        if self._is_masked:
+            self._downsampler, base.adapter = getattr(base, "adapter", None), None
         # A GPU loads its kernels on first use, which no caller should wait for.
         silence = checkpoint.features(np.zeros(checkpoint.sample_rate, np.float32))
-        self._encode([torch.tensor(silence, device=self._device, dtype=self._dtype)])
+        base(torch.tensor(silence[None], device=self._device, dtype=self._dtype))
 
     @torch.inference_mode()
     def run(self, features: Sequence[NDArray[np.float32]], head: LanguageHead) -> list[BestPath]:
@@ -64,6 +66,8 @@ class TorchNetwork(CtcNetwork):
     def logits(self, features: Sequence[NDArray[np.float32]], head: LanguageHead) -> list[Any]:
         self._take(head)
         inputs = [torch.tensor(each, device=self._device, dtype=self._dtype) for each in features]
+        if not self._is_masked:
+            return [self._model(each[None]).logits[0] for each in inputs]
         rows = self._encode(inputs)
         if self._downsampler is not None:
             rows = [self._downsampler(row[None])[0] for row in rows]
@@ -78,8 +82,8 @@ class TorchNetwork(CtcNetwork):
 
     def _encode(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         base = self._base
-        if len(inputs) == 1 or not self._is_masked:
-            return [base(each[None])[0][0] for each in inputs]
+        if len(inputs) == 1:
+            return [base(inputs[0][None])[0][0]]
         if not self._is_bert:
             inputs = [base.feature_extractor(each[None])[0].T for each in inputs]
         lengths, padded = [len(each) for each in inputs], pad_sequence(inputs, batch_first=True)

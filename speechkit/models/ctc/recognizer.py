@@ -30,7 +30,7 @@ WINDOW_SECONDS = 60.0
 LEAD_IN_SECONDS = 0.24
 """wav2vec2 often drops a first word that starts at once, as synthesized speech and a turn do."""
 ABRUPT_LEVEL_RATIO = 0.4
-"""Audio starts abruptly if its first SHORTEST_SECONDS have this share of its whole level."""
+"""Audio starts abruptly if its first LEAD_IN_SECONDS have this share of its whole level."""
 SHORTEST_SECONDS = 0.1
 LOADED_ADAPTERS = 16
 """Each of MMS-1B's takes 9 MB."""
@@ -93,7 +93,7 @@ class CtcRecognizer(Recognizer):
             return Recognition((), language)
         head = await self._language_head(language)
         step, frame_seconds = model.frame_samples, model.frame_samples / model.sample_rate
-        opening = samples[: round(SHORTEST_SECONDS * RECOGNITION_RATE)]
+        opening = samples[: round(LEAD_IN_SECONDS * RECOGNITION_RATE)]
         is_abrupt = model.takes_lead_in and opening.std() > ABRUPT_LEVEL_RATIO * samples.std()
         lead = round(LEAD_IN_SECONDS / frame_seconds) if is_abrupt else 0
         samples = np.pad(resample(samples, RECOGNITION_RATE, model.sample_rate), (lead * step, 0))
