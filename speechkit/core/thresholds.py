@@ -88,8 +88,8 @@ class LanguageThresholds:
     """A guess that leads by these odds is not tested by decoding."""
     doubtful_confidence: float = 0.5
     """Below it, a text is no evidence of its language."""
-    min_skipped_confidence: float = 0.6
-    """Speech that showed another language only when it was detected alone needs a surer text."""
+    min_foreign_confidence: float = 0.6
+    """A text must be this sure if its language is clearly another, or showed only on a retry."""
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
 

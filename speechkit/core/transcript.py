@@ -140,7 +140,8 @@ class Transcript:
     progress: float | None = None
     """The share of the audio that is done, if its length is known."""
     finish_reason: FinishReason = "stop"
-    """It is `length` if words may be missing."""
+    """It is `length` if the audio or a text was cut short. Speech that gave no words has only a
+    warning, since it may be song or laughter."""
     warnings: Warnings = field(default_factory=Warnings)
     may_lack_words: bool = field(default=False, repr=False, compare=False)
     """Whether any window may lack words. Only a partial transcript leaves one so."""

@@ -112,13 +112,13 @@ def language_name(code: str) -> str:
 
 
 @lru_cache(maxsize=512)
-@lru_cache(maxsize=512)
 def speaker_count(language: str) -> int | None:
     """How many people speak it, by Unicode's CLDR, or None if that does not say."""
     code = language_code(language)
     return (langcodes.get(code).speaking_population() or None) if code else None
 
 
+@lru_cache(maxsize=512)
 def own_script(code: str) -> str:
     """The letters in which a language is usually written, as a class for version 1 patterns."""
     script = langcodes.Language.get(code).maximize().script or "Latn"

@@ -138,8 +138,10 @@ async def recover(
 
     parts = _flat(await gather_or_cancel(map(again, windows)))
     # Parts that find no more words still show where the gap is, and end the segments beside it.
-    locates = whole.segments and (gaps or any(part.wordless_speech() for part in parts))
-    least_gain = -limits.min_gain_characters if locates else limits.min_gain_characters
+    if whole.segments and any(part.wordless_speech() for part in parts):
+        least_gain = -limits.min_gain_characters
+    else:
+        least_gain = 0 if gaps else limits.min_gain_characters
     gain = sum(part.length for part in parts) - whole.length
     return parts if result.truncated or gain > least_gain else [whole]
 

@@ -98,7 +98,7 @@ class SpanDecoder:
             span.encoded,
         )
         if encoded is None or window.speech_duration < limits.min_foreign_seconds:
-            return []
+            return span.parts
         if not encoded.reuses_encoding:
             whole = DetectedSpeech(window, encoded, await encoded.detect())
             fits = prior.weigh(whole.probs, whole.seconds)[OTHER] <= 1 - limits.sure_probability

@@ -9,7 +9,7 @@ from speechkit.core.priority import Priority
 from speechkit.core.protocols import LanguageDetector
 from speechkit.core.tasks import in_order
 from speechkit.core.transcript import LanguageProbs, Recognition
-from speechkit.transcribe.abilities import serves_poorly
+from speechkit.transcribe.abilities import find_language, serves_poorly
 from speechkit.transcribe.coverage import with_word_times
 from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages
 from speechkit.transcribe.language.prior import LanguagePrior
@@ -143,6 +143,8 @@ class SpanRecognizer:
             if serves_poorly(span.language, decoding.abilities, self._trusted):
                 self.report.add_unsupported(span.language, span.window.start)
                 unreliable = [span.window]
+            if span.language in self._prior.allowed and find_language(span.language, self._trusted):
+                unreliable = []  # The caller has vouched for it.
         segments = (
             replace(
                 segment,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from speechkit.core.thresholds import LanguageThresholds
 from speechkit.core.transcript import Recognition
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.tracker import LanguageSpan
@@ -12,7 +11,9 @@ from speechkit.transcribe.language.tracker import LanguageSpan
 ACCENTED = "en"
 """Most of its speakers learned it as a second language, and a detector hears their first."""
 MIN_SCORE = 1e-9
-MAX_CONFIDENCE = 0.95
+MIN_CONFIDENCE, MAX_CONFIDENCE = 0.15, 0.95
+MAX_COMPRESSION = 2.4
+"""A text that compresses better is a loop. The figure is OpenAI's."""
 
 
 async def confirmed(
@@ -32,23 +33,30 @@ async def confirmed(
     }
     supported = [code for code in scores if not prior.is_unsupported(code)]
     expected = max(supported, key=weighted.__getitem__, default=chosen)
+    if expected == leader == chosen:
+        likely = (code for code in supported if _is_expected(code, context, prior))
+        expected = max(likely, key=weighted.__getitem__, default=chosen)
     guess = leader if chosen == expected else chosen
-    is_clear = (
-        guess in supported and prior.posterior(probs).get(guess, 0) >= limits.clear_probability
-    )
     is_a_word_or_two = span.window.speech_duration < limits.min_foreign_seconds
-    if (
-        guess == expected
-        or (is_clear and guess == chosen)
-        or (is_a_word_or_two and chosen != leader)
-    ):
+    if guess == expected or (is_a_word_or_two and chosen != leader):
         return span
     own, other = (max(weighted.get(code, 0), MIN_SCORE) for code in (expected, guess))
     log_odds = math.log(own / other)
-    if log_odds > -math.log(limits.decisive_odds):
-        log_odds += _evidence(await decode(expected), limits)
-        if log_odds > 0 and not prior.is_undetectable(guess):
-            log_odds -= _evidence(await decode(guess), limits)
+    if log_odds <= -math.log(limits.decisive_odds):
+        return replace(span, language=guess)
+    # In a language that it serves poorly a model is never sure, so its doubt counts for nothing.
+    least = MIN_CONFIDENCE if guess in supported else limits.doubtful_confidence
+
+    async def evidence(code: str) -> float:
+        return limits.confidence_weight * _log_odds(await decode(code), least)
+
+    if guess == chosen and guess in supported:
+        is_clear = prior.posterior(probs).get(guess, 0) >= limits.clear_probability
+        if is_clear and _log_odds(await decode(guess), least) >= 0:
+            return span
+    log_odds += await evidence(expected)
+    if (log_odds > 0 or guess in supported) and not prior.is_undetectable(guess):
+        log_odds -= await evidence(guess)
     if log_odds <= 0:
         return replace(span, language=guess)
     return replace(span, language=expected, probability=1 / (1 + math.exp(-log_odds)))
@@ -61,10 +69,9 @@ def _is_expected(code: str, context: str | None, prior: LanguagePrior) -> bool:
     return context is not None and prior.is_unsupported(context) and prior.is_unsupported(code)
 
 
-def _evidence(result: Recognition, limits: LanguageThresholds) -> float:
-    """The log odds that a decoding adds for its language. A loop is confident, and adds none."""
-    confidence = min(result.confidence or 0, MAX_CONFIDENCE)
-    if result.truncated or not result.segments or confidence <= limits.doubtful_confidence:
-        return 0
-    odds, least = (p / (1 - p) for p in (confidence, limits.doubtful_confidence))
-    return limits.confidence_weight * math.log(odds / least)
+def _log_odds(result: Recognition, least: float) -> float:
+    """The log odds of a text's confidence, which is at least `least`. A loop has only that."""
+    repeats = max((each.compression_ratio for each in result.segments), default=math.inf)
+    confidence = 0 if result.truncated or repeats > MAX_COMPRESSION else result.confidence or 0
+    confidence = min(max(confidence, least), MAX_CONFIDENCE)
+    return math.log(confidence / (1 - confidence))

@@ -36,14 +36,16 @@ class LanguageReport:
         total = _count(self._detected, language, span.window)
         total.likely_seconds += (span.probability or detected) * seconds
         if span.was_skipped and language != span.before:
-            is_uncertain = (confidence or 0) < limits.min_skipped_confidence
+            is_uncertain = (confidence or 0) < limits.min_foreign_confidence
         else:
             is_unsure = (confidence or 0) < limits.doubtful_confidence
             is_uncertain = is_unsure and detected < limits.guess_probability
         if not is_uncertain or seconds < limits.min_uncertain_seconds:
             return []
         self._uncertain.setdefault(language, span.window.start)
-        return [] if confidence is None else [span.window]
+        # A short remark in a meeting is often this doubtful, and right.
+        is_remark = language == span.before and seconds < limits.min_reliable_seconds
+        return [] if confidence is None or is_remark else [span.window]
 
     def add_foreign(
         self, parts: Iterable[DetectedSpeech], confidence: float | None
@@ -59,12 +61,17 @@ class LanguageReport:
             other = prior.weigh(speech.probs, speech.seconds)[OTHER]
             is_clear = other >= limits.foreign_probability
             is_foreign = is_clear or (is_unsure and other > 1 - limits.guess_probability)
-            if is_foreign and speech.seconds >= factor * limits.min_foreign_seconds:
-                probs = prior.posterior(speech.probs)
-                top = max(probs, key=probs.__getitem__)
-                code = top if probs[top] >= limits.clear_probability else OTHER
-                _count(self._foreign, code, speech.window)
-                wrong += [speech.window] if is_clear and is_unsure else []
+            is_wrong = (
+                is_clear and confidence is not None and confidence < limits.min_foreign_confidence
+            )
+            if is_wrong and speech.seconds >= factor * limits.min_uncertain_seconds:
+                wrong.append(speech.window)
+            elif not is_foreign or speech.seconds < factor * limits.min_foreign_seconds:
+                continue
+            probs = prior.posterior(speech.probs)
+            top = max(probs, key=probs.__getitem__)
+            code = top if probs[top] >= limits.clear_probability else OTHER
+            _count(self._foreign, code, speech.window)
         return wrong
 
     def add_unsupported(self, language: str, start: float) -> None:

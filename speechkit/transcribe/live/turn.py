@@ -61,14 +61,13 @@ class Turn:
         return segments
 
     def _doubt(self, piece: Transcript) -> None:
-        """Marks the words that partial decodings gave, where the last one knows them for wrong."""
+        """The last decoding says which of the words that partial ones gave are unreliable."""
         whole = self.transcript
-        for doubted in (
-            each.shifted(whole.duration) for each in piece.segments if each.is_unreliable
-        ):
-            for index, given in enumerate(whole.segments):
-                if doubted.start <= (given.start + given.end) / 2 <= doubted.end:
-                    whole.segments[index] = replace(given, is_unreliable=True)
+        doubted = [each.shifted(whole.duration) for each in piece.segments if each.is_unreliable]
+        for index, given in enumerate(whole.segments):
+            if (middle := (given.start + given.end) / 2) >= whole.duration:
+                is_unreliable = any(each.start <= middle <= each.end for each in doubted)
+                whole.segments[index] = replace(given, is_unreliable=is_unreliable)
 
     def _note(self, piece: Transcript) -> None:
         whole = self.transcript
