@@ -1,6 +1,6 @@
 """A CTC recognizer's errors: at each precision, across cuts, and against its confidence.
 
-python -m scripts.accuracy.ctc CORPUS [--foreign CORPUS...]
+python -m scripts.accuracy.ctc CORPUS [--foreign CORPUS...] [--accented CORPUS]
 
 The joined recording is the clips without their silence, and the VAD is made to hear speech
 throughout it, so that no cut falls in a pause.
@@ -23,6 +23,8 @@ from speechkit.core.transcript import RECOGNITION_RATE as RATE
 from speechkit.core.transcript import Transcript
 from speechkit.voices.transcript_check import LEAST_CERTAINTY
 
+MOST_USABLE_WER = 40
+
 
 def hear(kit: SpeechKit, clips: list[Samples]) -> list[Transcript]:
     return [kit.transcribe(encode(clip, RATE, "wav")) for clip in clips]
@@ -30,13 +32,24 @@ def hear(kit: SpeechKit, clips: list[Samples]) -> list[Transcript]:
 
 def count_sure(heard: list[Transcript]) -> str:
     sure = sum((each.confidence or 0) >= LEAST_CERTAINTY for each in heard)
-    return f"{sure} of {len(heard)} are sure enough to clone"
+    marked = sum(any(segment.is_unreliable for segment in each.segments) for each in heard)
+    return f"{sure} of {len(heard)} are sure enough to clone, and {marked} are taken for nonsense"
+
+
+def print_accented(kit: SpeechKit, corpus: Path) -> None:
+    clips, texts = read_corpus(corpus)
+    usable, others = list[Transcript](), list[Transcript]()
+    for text, heard in zip(texts, hear(kit, clips), strict=True):
+        (usable if percent([text], [heard.text]) <= MOST_USABLE_WER else others).append(heard)
+    print(f"With an accent and a WER of up to {MOST_USABLE_WER}, {count_sure(usable)}.")
+    print(f"With a higher WER, {count_sure(others)}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--foreign", type=Path, nargs="+", default=[], help="in other languages")
+    parser.add_argument("--accented", type=Path, help="in its language, but hard to hear")
     parser.add_argument("--model", default=MODEL)
     given = parser.parse_args()
     clips, texts = read_corpus(given.corpus)
@@ -51,6 +64,8 @@ def main() -> None:
             if dtype == "auto" and given.foreign:
                 foreign = [clip.samples for clip in read_clips(*given.foreign)]
                 print(f"In other languages, {count_sure(hear(kit, foreign))}.")
+            if dtype == "auto" and given.accented:
+                print_accented(kit, given.accented)
 
 
 if __name__ == "__main__":

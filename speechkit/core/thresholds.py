@@ -92,6 +92,10 @@ class LanguageThresholds:
     """A text must be this sure if its language is clearly another, or showed only on a retry."""
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
+    nonsense_confidence: float = 0
+    """Below it, the recognizer's text is taken for nonsense, whichever model chose the language."""
+    min_nonsense_seconds: float = 2.0
+    """Less speech has too few words to judge."""
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,8 @@ class Segment:
     logprobs: tuple[TokenLogprob, ...] = field(default=(), repr=False)
     """The log probabilities of its text's tokens, if they were asked for."""
     is_unreliable: bool = field(default=False, repr=False)
-    """Whether it was written by a model that serves its language poorly, or in a language that it
-    clearly is not in. The transcript has a warning of it."""
+    """Whether it was written by a model that serves its language poorly, in a language that it
+    clearly is not in, or with next to no confidence. The transcript has a warning of it."""
 
     @property
     def compression_ratio(self) -> float:

@@ -50,7 +50,7 @@ class Backend:
     """The format that messages name, if its family's other back ends do not read it."""
     suits_this_machine: Callable[[], bool] = lambda: True
     """`auto` takes the first of the model's back ends that suits the machine."""
-    device: Callable[[Settings], str] = lambda _: device_name()
+    device: Callable[[Model, Settings], str] = lambda *_: device_name()
     """Where it runs, for the log."""
     gpu_need: Callable[[Model, Settings], GpuNeed] = lambda *_: GpuNeed()
     abilities: Callable[[Model, Settings, Adapter | None], SpeechAbilities] = lambda *_: (

@@ -110,7 +110,8 @@ class ConfiguredModels:
         logger.info(
             "Loaded %s in %.1f s. Engine: %s. Device: %s.",
             " + ".join([choice.model.name, *(adapter.source for adapter in spec.adapters)]),
-            *(time.perf_counter() - started, backend.engine, backend.device(self._settings)),
+            *(time.perf_counter() - started, backend.engine),
+            backend.device(choice.model, self._settings),
         )
         return spec.with_adapter(engine, choice.adapter)
 

@@ -143,8 +143,12 @@ class SpanRecognizer:
             if serves_poorly(span.language, decoding.abilities, self._trusted):
                 self.report.add_unsupported(span.language, span.window.start)
                 unreliable = [span.window]
-            if span.language in self._prior.allowed and find_language(span.language, self._trusted):
-                unreliable = []  # The caller has vouched for it.
+        given = span.language if span.language in self._prior.allowed else None
+        if given and find_language(given, self._trusted):
+            unreliable = []  # The caller has vouched for it.
+        elif result.segments:
+            limits = decoding.abilities.language_thresholds
+            unreliable += self.report.add_nonsense(span, result.confidence, limits)
         segments = (
             replace(
                 segment,

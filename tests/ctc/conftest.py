@@ -24,6 +24,6 @@ def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr(
         "speechkit.models.ctc.on_onnx.cached_folder",
-        lambda _, identity, write: cached_folder(str(folder), identity, write),
+        lambda _, *others: cached_folder(str(folder), *others),
     )
     return folder

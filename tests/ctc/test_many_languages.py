@@ -20,6 +20,7 @@ from speechkit import SpeechKit
 from speechkit.core.errors import SetupError, UnsupportedError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
+from speechkit.core.settings import Settings
 from speechkit.core.warnings import Warnings
 from speechkit.deploy.bundle import read_folder
 from speechkit.deploy.plan import speaks_with_orpheus
@@ -207,3 +208,29 @@ def test_a_deploy_takes_each_form_for_a_recognizer(omnilingual, mms):
     for folder in (omnilingual[0] / "sherpa", mms):
         contents = read_folder(folder)
         assert contents.has_recognizer and not speaks_with_orpheus(contents, {})
+
+
+def test_added_tokens_are_downloaded_with_the_vocabulary(mms, published):
+    downloaded = published(mms)
+    CtcCheckpoint(Model("ada/model"))
+    assert downloaded("added_tokens.json")
+
+
+def test_the_log_names_the_cpu_for_an_export_on_a_gpu_machine(omnilingual, monkeypatch):
+    monkeypatch.setattr("speechkit.models.ctc.loader.device_name", lambda: "H100")
+    models = (Model(str(omnilingual[0] / form)) for form in ("sherpa", "converted"))
+    assert [CTC.device(model, Settings()) for model in models] == ["CPU", "H100"]
+
+
+def test_beside_whisper_an_adapter_s_nonsense_is_unreliable(mms, cpu_kit, spoken):
+    """Its weights are random. With English alone, it gets the English that Whisper detects."""
+    for file in mms.glob("adapter.*"):
+        file.unlink()
+    audio = wav16(spoken(STORY[0]))
+    with borrowing(cpu_kit, models={"mms": str(mms)}) as kit:
+        for language in (None, "en"):
+            heard = kit.transcribe(audio, language=language)
+            assert {*heard.text} <= {*ALPHABETS["eng"], " "}
+            assert {each.is_unreliable for each in heard.segments} == {True}
+            assert any("probably nonsense" in each for each in heard.warnings)
+        kit.runtime.catalog._engines.popitem()[1].close()

@@ -11,6 +11,7 @@ import pytest
 import regex
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModelForCTC, AutoProcessor
 
 from scripts.test_models.ctc import KINDS
 from speechkit.core.errors import EngineError, SetupError
@@ -27,8 +28,8 @@ from tests.saved_models import OTHER_TRANSFORMERS
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_cache")]
 
-# Each has an even number of filter banks, or transformers would add a frame of padding.
-CLIPS = [noise(samples) for samples in (32240, 9520, 20400)]
+# The last two have an odd number of filter banks, which pad to an odd and an even number of rows.
+CLIPS = [noise(samples) for samples in (32240, 9680, 20560)]
 WITH_GRAPH = [
     "wav2vec2",
     "xls-r",
@@ -222,3 +223,83 @@ def test_the_memory_plan_has_room_for_the_published_models(tmp_path, config, par
     for dtype, size in (("auto", 2), ("float32", 4)):
         need = loader.CTC.gpu_need(Model(str(tmp_path)), Settings(asr_dtype=dtype))
         assert 1 < need.fixed - parameters * size / 2**30 < 3.5 and not need.pool
+
+
+@pytest.mark.compat
+@pytest.mark.parametrize("kind", ["wav2vec2", "mms"])
+def test_letters_that_were_added_to_the_tokenizer_are_written(tiny_ctc, tmp_path, kind):
+    folder = shutil.copytree(tiny_ctc(kind), tmp_path / "model")
+    processor = AutoProcessor.from_pretrained(folder)
+    processor.tokenizer.add_tokens([*(letters := "ẹọṣɓɗƙịụṅŋ")])
+    processor.save_pretrained(folder)
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(folder, vocab_size=len(processor.tokenizer))
+    AutoModelForCTC.from_config(config).save_pretrained(folder)
+    (expected,) = theirs(folder, CLIPS[:1])[1]
+    assert {*expected} & {*letters}
+    assert text_of(folder, "en") == expected
+    edit(folder / "tokenizer_config.json", added_tokens_decoder=None)  # As before version 4.34.
+    assert text_of(folder, "en") == expected
+    if kind == "mms":
+        assert not {*letters} & {*map(parts(folder)[2].vocabulary.text, range(config.vocab_size))}
+
+
+def text_of(folder, language=None):
+    with load(folder, asr_dtype="float32") as recognizer:
+        return recognize(recognizer, [(CLIPS[0], language)])[0].text
+
+
+def test_weights_that_were_trained_again_win_over_an_old_adapter_file(tiny_ctc, tmp_path):
+    folder = shutil.copytree(tiny_ctc("mms"), tmp_path / "model")
+    before, weights = text_of(folder, "en"), load_file(file := folder / "model.safetensors")
+    weights = {k: -v if k.startswith("lm_head") else v.clone() for k, v in weights.items()}
+    save_file(weights, file, {"format": "pt"})
+    assert text_of(folder, "en") == theirs(folder, CLIPS[:1])[1][0] != before
+    # The tokenizer alone was saved for Yoruba, so the model's own head is still English.
+    edit(folder / "tokenizer_config.json", target_lang="yor")
+    assert text_of(folder, "yo") == theirs(tiny_ctc("mms"), CLIPS[:1], "yor")[1][0]
+
+
+@pytest.mark.parametrize("kind", ["wav2vec2", "mms"])
+def test_a_vocabulary_of_another_size_is_refused_unless_few_outputs_are_spare(
+    tiny_ctc, tmp_path, kind
+):
+    folder = shutil.copytree(tiny_ctc(kind), tmp_path / "model")
+    outputs = len(parts(folder)[2].vocabulary._own_ids)
+
+    def with_tokens(count):
+        ids = {chr(0x3B1 + index): index for index in range(count)}
+        edit(file, yor=ids) if kind == "mms" else file.write_text(json.dumps(ids))
+        return text_of(folder, "yo")
+
+    file, head = folder / "vocab.json", "adapter.yor.safetensors" if kind == "mms" else "lm_head"
+    for count in (3, outputs + 10):
+        with pytest.raises(SetupError, match=rf"vocab.json has {count} tokens, but .*{head} has"):
+            with_tokens(count)
+    assert with_tokens(outputs - 4)
+
+
+def test_a_fine_tune_whose_only_vocabulary_has_no_code_of_ours_loads(tiny_ctc, tmp_path):
+    folder = shutil.copytree(tiny_ctc("mms"), tmp_path / "model")
+    file = folder / "vocab.json"
+    file.write_text(json.dumps({"ann": json.loads(file.read_text())["eng"]}))
+    assert text_of(folder) == text_of(tiny_ctc("mms"), "en")
+
+
+def test_the_cache_keeps_one_whole_graph_for_each_model_and_precision(
+    tiny_ctc, tmp_path, own_cache
+):
+    folder = shutil.copytree(tiny_ctc("wav2vec2"), tmp_path / "model")
+    others = {converted(*parts(folder)[:2], 8), converted(*parts(tiny_ctc("wav2vec2"))[:2], None)}
+    expected = text_of(folder)
+    for damage in (
+        lambda _: os.utime(folder / "model.safetensors", (1, 1)),
+        lambda graph: graph.unlink(),
+        lambda graph: graph.write_bytes(graph.read_bytes()[:100]),
+    ):
+        (graph,) = {*own_cache.glob("*/model.onnx")} - others
+        damage(graph)
+        assert text_of(folder) == expected
+    assert others <= {*own_cache.glob("*/model.onnx")}
+    with pytest.raises(SetupError, match=r"Cannot load .*config\.json"):
+        OnnxNetwork(folder / "config.json")

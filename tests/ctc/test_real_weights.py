@@ -12,11 +12,13 @@ from speechkit.audio.vad import VoiceDetector
 from speechkit.core.errors import InvalidRequestError, SpeechKitError, UnsupportedError
 from speechkit.models.checkpoints.files import find_checkpoint
 from speechkit.models.checkpoints.source import Model
+from speechkit.models.checkpoints.tensor_file import index_checkpoint
 from speechkit.models.ctc import chunks
 from speechkit.models.ctc import recognizer as ctc
 from speechkit.models.ctc.checkpoint import CtcCheckpoint
 from speechkit.models.ctc.on_torch import TorchNetwork
 from speechkit.models.piper.loader import DEFAULT_PIPER_VOICE
+from speechkit.text.recommended import recognizer_advice
 from speechkit.text.scoring import comparable_words, word_error_rate
 from tests.ctc.parts import load, recognize, theirs
 from tests.helpers import STORY, b64, silence, wav, wav16
@@ -47,8 +49,9 @@ def test_at_full_precision_the_text_is_transformers_own(spoken):
     with load(MODEL, asr_dtype="float32") as recognizer:
         assert [each.text for each in recognize(recognizer, [(c, None) for c in clips])] == expected
     checkpoint = CtcCheckpoint(Model(MODEL))
-    network = TorchNetwork(checkpoint, find_checkpoint(MODEL), "cpu", "float32", batch_size=8)
-    paths = network.run([*map(checkpoint.features, clips)], head := checkpoint.head(None, {}))
+    network = TorchNetwork(checkpoint, folder := find_checkpoint(MODEL), "cpu", "float32", 8)
+    head = checkpoint.head(None, index_checkpoint(folder))
+    paths = network.run([*map(checkpoint.features, clips)], head)
     segments = (ctc.decode(path, head.vocabulary, 0.02) for path in paths)
     assert ["".join(each.text for each in own).strip() for own in segments] == expected
 
@@ -149,7 +152,7 @@ def test_enrolling_takes_its_transcript_and_refuses_a_wrong_one_or_nonsense(kit,
     assert reply["transcripts"] == [plain(STORY[0])]
     with pytest.raises(InvalidRequestError, match=plain(STORY[0])):
         handler.kit.enroll([(STORY[5], wav16(speech))])
-    with pytest.raises(SpeechKitError, match="not sure enough"):
+    with pytest.raises(SpeechKitError, match="not understood"):
         handler.kit.enroll([(None, wav16(speech[::-1]))])
 
 
@@ -178,3 +181,25 @@ def test_what_it_cannot_do_is_refused(kit, spoken):
     ):
         with pytest.raises(UnsupportedError, match=message):
             kit.transcribe(wav16(spoken(STORY[0])), **options)
+
+
+def test_nonsense_is_unreliable_unless_its_language_is_given_and_trusted(kit, spoken):
+    backwards = wav16(silence(1, 16000), spoken(" ".join(CLEAR[:2]))[::-1])
+    with borrowing(kit, asr_trusted_languages="en") as trusting:
+        for own, language in ((kit, None), (kit, "en"), (trusting, None)):
+            heard = own.transcribe(backwards, language=language)
+            assert {segment.is_unreliable for segment in heard.segments} == {True}
+            (warning,) = (each for each in heard.warnings if "nonsense" in each)
+            start = float(warning.partition("first at ")[2].partition("s")[0])
+            assert 0.5 < start < 1.5 and recognizer_advice() in warning
+        vouched = trusting.transcribe(backwards, language="en")
+    assert vouched.text == heard.text and not any("nonsense" in each for each in vouched.warnings)
+    assert {segment.is_unreliable for segment in vouched.segments} == {False}
+
+
+def test_noisy_speech_with_wrong_words_is_not_taken_for_nonsense(kit, spoken):
+    speech = spoken(text := " ".join(CLEAR[:2]))
+    hiss = np.random.default_rng(0).normal(0, speech.std() / 2, len(speech)).astype(np.float32)
+    heard = kit.transcribe(wav16(speech + hiss))
+    assert heard.text != plain(text) and word_error_rate([text], [heard.text]) < 0.5
+    assert not any(segment.is_unreliable for segment in heard.segments)

@@ -24,7 +24,7 @@ MODEL_TYPES = (
     *("wav2vec2", BERT, "hubert", "data2vec-audio", "unispeech", "unispeech-sat"),
     *("wavlm", "wav2vec2-conformer", "sew", "sew-d"),
 )
-SMALL_FILES = ("*config.json", "vocab.json", "special_tokens_map.json", "README.md")
+SMALL_FILES = ("*config.json", "vocab.json", "*_tokens*.json", "README.md")
 ADAPTER_SUFFIXES = ("safetensors", "bin")
 HEAD = "lm_head"
 _SPECIAL_TOKENS = ("pad_token", "unk_token", "bos_token", "eos_token")
@@ -41,6 +41,11 @@ class LanguageHead:
 
 def is_language_weight(name: str) -> bool:
     return name.startswith(f"{HEAD}.") or ".adapter_layer." in name
+
+
+def unpadded_rows(features: NDArray[np.float32]) -> int:
+    """The rows of w2v-BERT's features before the row of zeros that may pad them."""
+    return len(features) - (not features[-1].any())
 
 
 def standardized(values: NDArray[np.float32], floor: float, ddof: int = 0) -> NDArray[np.float32]:
@@ -84,22 +89,27 @@ class CtcCheckpoint:
     @cached_property
     def adapters(self) -> dict[str, str]:
         """Its own name for each of its languages, by code, if each has a vocabulary."""
+        return adapter_codes(self._adapter_names)
+
+    @cached_property
+    def _adapter_names(self) -> list[str]:
         if not self._is_nested:
-            return {}
+            return []
         names = [n for n in self._ids if n == self._own_name or self._adapter_file(n)]
         if not names:
             raise SetupError(
                 f"{self.model.name} has a vocabulary for each language, but no adapter for any, "
                 "and no target_lang in tokenizer_config.json."
             )
-        return adapter_codes(names)
+        return sorted(names, key=lambda name: name != self._own_name)
 
     @cached_property
     def languages(self) -> tuple[str, ...]:
         """The languages that it was made for. There are none if it does not say."""
         if listed := tuple(self.adapters) or card_languages(self._folder):
             return listed
-        return OMNILINGUAL_LANGUAGES if self.vocabulary(None).is_omnilingual else ()
+        is_omnilingual = not self._is_nested and self.vocabulary(None).is_omnilingual
+        return OMNILINGUAL_LANGUAGES if is_omnilingual else ()
 
     @property
     def frame_samples(self) -> int:
@@ -120,7 +130,9 @@ class CtcCheckpoint:
             return standardized(samples, 1e-7) if normalizes else samples
         bins, stride = self._extractor.get("num_mel_bins", 80), self._extractor.get("stride", 2)
         banks = standardized(log_fbank(samples, bins, POVEY_WINDOW), 1e-7, ddof=1)
-        return banks[: len(banks) // stride * stride].reshape(-1, bins * stride)
+        rows = banks[: len(banks) // stride * stride].reshape(-1, bins * stride)
+        # transformers pads an odd last frame into a row, which it masks but still decodes.
+        return np.pad(rows, ((0, len(banks) % 2 if stride == 2 else 0), (0, 0)))
 
     def vocabulary(self, adapter: str | None) -> CtcVocabulary:
         def token(name: str) -> Any:
@@ -132,25 +144,39 @@ class CtcCheckpoint:
             token("word_delimiter_token") or "|",
             {token(name) for name in _SPECIAL_TOKENS},
             bool(self._tokenizer.get("do_lower_case")),
+            # Their ids follow the vocabulary that the tokenizer was saved with, and no other.
+            self._added_tokens() if adapter in (None, self._own_name) else None,
         )
 
     def head(self, code: str | None, trunk: dict[str, StoredTensor]) -> LanguageHead:
         """Reads a language's vocabulary and weights, and downloads its adapter if it must."""
-        name = self.adapters[code] if code else None
-        if not self.has_adapters:
-            return LanguageHead(self.vocabulary(name), {})
+        name = self.adapters[code] if code else next(iter(self._adapter_names), None)
+        vocabulary, head_name = self.vocabulary(name), f"its {HEAD}"
         tensors = own = {key: tensor for key, tensor in trunk.items() if is_language_weight(key)}
-        if file := name and self._adapter_file(name):
-            tensors = index_tensors(path := find_folder(self.model.name, [file]) / file)
-            _check_fit(path, tensors, own)
-        weights = {key: tensors[key].read().astype(np.float32) for key in own}
-        return LanguageHead(self.vocabulary(name), weights)
+        # Training again rewrites the model's own weights, and may leave an old adapter file. So
+        # they win, unless their size shows that they are another language's.
+        misfit = sum(vocabulary.unmatched(_outputs(own))) if name == self._own_name else math.inf
+        if misfit and (file := name and self._adapter_file(name)):
+            adapter = index_tensors(path := find_folder(self.model.name, [file]) / file)
+            _check_fit(path, adapter, own)
+            if sum(vocabulary.unmatched(_outputs(adapter))) < misfit:
+                tensors, head_name = adapter, file
+        part = f"'{name}' in " if name else ""
+        vocabulary.check_fit(_outputs(tensors), f"{part}{self.model.name}'s vocab.json", head_name)
+        keys = own if self.has_adapters else ()
+        return LanguageHead(vocabulary, {k: tensors[k].read().astype(np.float32) for k in keys})
 
     def no_head(self, evidence: str) -> SetupError:
         return SetupError(
             f"{self.model.name} has no CTC head, so it cannot transcribe. {evidence}. "
             "Use a model that was fine-tuned from it for speech recognition."
         )
+
+    def _added_tokens(self) -> dict[int, str]:
+        """As in transformers, added_tokens.json counts only if the tokenizer's config has none."""
+        if listed := self._tokenizer.get("added_tokens_decoder"):
+            return {int(index): token["content"] for index, token in listed.items()}
+        return {i: token for token, i in read_config(self._folder, "added_tokens.json").items()}
 
     def _adapter_file(self, name: str) -> str | None:
         files = (f"adapter.{name}.{suffix}" for suffix in ADAPTER_SUFFIXES)
@@ -159,6 +185,10 @@ class CtcCheckpoint:
     @cached_property
     def _files(self) -> frozenset[str]:
         return frozenset(self.model.file_names)
+
+
+def _outputs(tensors: dict[str, StoredTensor]) -> int:
+    return tensors[f"{HEAD}.weight"].shape[0]
 
 
 def _check_fit(file: Path, adapter: dict[str, StoredTensor], own: dict[str, StoredTensor]) -> None:

@@ -102,8 +102,9 @@ class _CtcGraph(GraphBuilder):
             return states
         return self._norm(self._linear(states, "adapter.proj"), "adapter.proj_layer_norm", epsilon)
 
-    def _attention(self, queries: str, keys: str, values: str, bias: str = "") -> str:
-        inputs = [queries, keys, values, *(["", "", bias] if bias else [])]
+    def _attention(self, queries: str, keys: str, values: str, *masks: str) -> str:
+        """The `masks` are that of the keys, and then a bias for the scores."""
+        inputs = [queries, keys, values, *(["", *masks] if masks else [])]
         heads = self._config["num_attention_heads"]
         return self.node("MultiHeadAttention", *inputs, domain=MICROSOFT, num_heads=heads)
 
@@ -253,28 +254,53 @@ class _BertGraph(_CtcGraph):
         config = self._config
         states = self._norm(features, "feature_projection.layer_norm")
         states = self._exact_linear(states, "feature_projection.projection")
-        distances = self._distances(states)
+        distances, length = self._distances(states), self._unpadded_rows(features)
+        mask = self._mask(states, length)
+        kept = self._reshaped(self.node("Cast", mask, to=onnx.TensorProto.FLOAT), 1, -1, 1)
+        states = self.node("Mul", states, kept)
         for index in range(config["num_hidden_layers"]):
-            states = self._layer(states, f"encoder.layers.{index}", distances)
+            states = self._layer(states, f"encoder.layers.{index}", distances, mask, kept)
         if config.get("use_intermediate_ffn_before_adapter"):
             states = self._add_half(states, self._feed_forward(states, "intermediate_ffn", "relu"))
         if config.get("add_adapter"):
             states = self._narrowed(states, self._epsilon)
             for index in range(config["num_adapter_layers"]):
-                states = self._downsampling_layer(states, f"adapter.layers.{index}")
+                length = self._downsampled(length)
+                states = self._downsampling_layer(states, f"adapter.layers.{index}", length)
         return states
+
+    def _unpadded_rows(self, features: str) -> str:
+        last = self.node("Gather", features, self.constant(-1, np.int64), axis=1)
+        is_real = self.node("Sign", self.node("ReduceMax", self.node("Abs", last), keepdims=0))
+        before = self.node("Sub", self._frames(features), self.constant(1, np.int64))
+        return self.node("Add", before, self.node("Cast", is_real, to=onnx.TensorProto.INT64))
+
+    def _downsampled(self, length: str) -> str:
+        stride, taps = self._config["adapter_stride"], self._config["adapter_kernel_size"]
+        widened = self.node("Add", length, self.constant(stride - taps % 2, np.int64))
+        return self.node("Div", widened, self.constant(stride, np.int64))
+
+    def _frames(self, states: str) -> str:
+        return self.node("Squeeze", self.node("Shape", states, start=1, end=2))
+
+    def _positions(self, states: str) -> str:
+        zero, one = (self.constant(n, np.int64) for n in (0, 1))
+        return self.node("Range", zero, self._frames(states), one)
+
+    def _mask(self, states: str, length: str) -> str:
+        is_real = self._reshaped(self.node("Less", self._positions(states), length), 1, -1)
+        return self.node("Cast", is_real, to=onnx.TensorProto.INT32)
 
     def _distances(self, states: str) -> str:
         """For each head, query and key, the row of the embedding of their distance."""
         left, right = (self._config[f"{s}_max_position_embeddings"] for s in ("left", "right"))
-        zero, one, shift, last = (self.constant(n, np.int64) for n in (0, 1, left, left + right))
-        frames = self.node("Squeeze", self.node("Shape", states, start=1, end=2))
-        keys = self.node("Range", zero, frames, one)
+        zero, shift, last = (self.constant(n, np.int64) for n in (0, left, left + right))
+        keys = self._positions(states)
         offsets = self.node("Sub", self.node("Add", keys, shift), self._reshaped(keys, -1, 1))
         heads = self._integers(1, self._config["num_attention_heads"], 1, 1)
         return self.node("Expand", self.node("Clip", offsets, zero, last), heads)
 
-    def _layer(self, states: str, name: str, distances: str) -> str:
+    def _layer(self, states: str, name: str, distances: str, mask: str, kept: str) -> str:
         def feed(states: str, name: str) -> str:
             normed, activation = (
                 self._norm(states, f"{name}_layer_norm"),
@@ -284,26 +310,28 @@ class _BertGraph(_CtcGraph):
 
         states = feed(states, f"{name}.ffn1")
         normed = self._norm(states, f"{name}.self_attn_layer_norm")
-        states = self.node("Add", states, self._attend(normed, f"{name}.self_attn", distances))
-        states = self.node("Add", states, self._convolution_module(states, f"{name}.conv_module"))
+        attended = self._attend(normed, f"{name}.self_attn", mask, distances)
+        states = self.node("Add", states, attended)
+        convolved = self._convolution_module(states, f"{name}.conv_module", kept)
+        states = self.node("Add", states, convolved)
         return self._norm(feed(states, f"{name}.ffn2"), f"{name}.final_layer_norm")
 
-    def _attend(self, states: str, name: str, distances: str = "") -> str:
+    def _attend(self, states: str, name: str, mask: str, distances: str = "") -> str:
         queries, keys, values = (self._linear(states, f"{name}.linear_{each}") for each in "qkv")
-        bias = ""
+        masks = [mask]
         if distances:
             embedding = self._read(f"{name}.distance_embedding.weight")
             heads, size = self._config["num_attention_heads"], embedding.shape[1]
             by_head = self._reshaped(queries, 1, -1, heads, size)
             by_head = self.node("Transpose", by_head, perm=[0, 2, 1, 3])
             scores = self.node("MatMul", by_head, self.constant(embedding.T / math.sqrt(size)))
-            bias = self.node("GatherElements", scores, distances, axis=3)
-        return self._linear(self._attention(queries, keys, values, bias), f"{name}.linear_out")
+            masks.append(self.node("GatherElements", scores, distances, axis=3))
+        return self._linear(self._attention(queries, keys, values, *masks), f"{name}.linear_out")
 
-    def _convolution_module(self, states: str, name: str) -> str:
+    def _convolution_module(self, states: str, name: str, kept: str) -> str:
         width, taps = self._config["hidden_size"], self._config["conv_depthwise_kernel_size"]
         states = self._linear(self._norm(states, f"{name}.layer_norm"), f"{name}.pointwise_conv1")
-        states = self._gated(states, width)
+        states = self.node("Mul", self._gated(states, width), kept)
         states = self._convolution(
             states, f"{name}.depthwise_conv", group=width, pads=[taps - 1, 0]
         )
@@ -311,13 +339,14 @@ class _BertGraph(_CtcGraph):
         states = self._activated(states, self._config["hidden_act"])
         return self._linear(states, f"{name}.pointwise_conv2")
 
-    def _downsampling_layer(self, states: str, name: str) -> str:
+    def _downsampling_layer(self, states: str, name: str, length: str) -> str:
         padding = self._config["adapter_stride"] // 2
         residual, halved = (
             self._halving(self._norm(states, f"{path}_layer_norm"), f"{path}_conv", padding)
             for path in (f"{name}.residual", f"{name}.self_attn")
         )
-        states = self.node("Add", residual, self._attend(halved, f"{name}.self_attn"))
+        attended = self._attend(halved, f"{name}.self_attn", self._mask(halved, length))
+        states = self.node("Add", residual, attended)
         normed = self._norm(states, f"{name}.ffn_layer_norm")
         change = self._feed_forward(normed, f"{name}.ffn", self._config["adapter_act"])
         return self.node("Add", states, change)

@@ -11,7 +11,7 @@ from speechkit.models.ctc.checkpoint import BERT, HEAD, MODEL_TYPES, CtcCheckpoi
 from speechkit.models.ctc.omnilingual import export_languages, is_export, load_export
 from speechkit.models.ctc.on_onnx import OnnxNetwork, converted, has_graph, weight_bits
 from speechkit.models.ctc.recognizer import CtcModel, CtcNetwork, CtcRecognizer
-from speechkit.models.device import GIB, require
+from speechkit.models.device import GIB, device_name, require
 from speechkit.models.memory import GpuNeed
 
 GPU_BATCH_SIZE = 8
@@ -82,6 +82,7 @@ CTC = Backend(
     "asr",
     lambda model: _is_checkpoint(model) or is_export(model),
     _load,
+    device=lambda model, _: device_name() if _is_checkpoint(model) else "CPU",
     gpu_need=_gpu_need,
     languages=_languages,
 )

@@ -31,8 +31,11 @@ def export_languages(model: Model) -> tuple[str, ...]:
 
 def load_export(model: Model, takes_lead_in: bool) -> CtcModel:
     head, files = LanguageHead(_vocabulary(model), {}), _graph_files(model)
+    network = OnnxNetwork(find_folder(model.name, files) / files[0])
+    if network.outputs:
+        head.vocabulary.check_fit(network.outputs, f"{model.name}'s {TOKENS_FILE}", files[0])
     return CtcModel(
-        OnnxNetwork(find_folder(model.name, files) / files[0]),
+        network,
         partial(standardized, floor=VARIANCE_FLOOR),
         RECOGNITION_RATE,
         FRAME_SAMPLES,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from speechkit.core.errors import SetupError, describe
 from speechkit.core.onnx_session import open_onnx
 from speechkit.models.checkpoints.cache import cached_folder
 from speechkit.models.checkpoints.tensor_file import StoredTensor, stamp
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 GRAPH_FILE = "model.onnx"
 GRAPH_TYPES = ("wav2vec2", BERT, "hubert", "unispeech", "unispeech-sat")
 ACTIVATIONS = ("gelu", "relu", "swish", "silu")
-_REVISION = 1
+_REVISION = 2
 """Raise it when the graph changes, so that cached ones are made again."""
 
 
@@ -31,8 +32,14 @@ class OnnxNetwork(CtcNetwork):
     batch_size, workers = 1, 2
 
     def __init__(self, file: Path) -> None:
-        self._session = open_onnx(file)
+        try:
+            self._session = open_onnx(file)
+        except Exception as error:  # ONNX Runtime's errors share no class.
+            raise SetupError(f"Cannot load {file}: {describe(error)}") from error
         self._input = self._session.get_inputs()[0]
+        shape = self._session.get_outputs()[0].shape
+        self.outputs = shape[-1] if shape and isinstance(shape[-1], int) else None
+        """The number of labels, if the graph states it."""
 
     def run(self, features: Sequence[NDArray[np.float32]], head: LanguageHead) -> list[BestPath]:
         return [best_path(self.logits(each, head)) for each in features]
@@ -65,7 +72,8 @@ def converted(
         write_graph(checkpoint, tensors, bits, folder / GRAPH_FILE)
 
     stamps = sorted(map(stamp, {tensor.path for tensor in tensors.values()}))
-    return cached_folder("ctc", [_REVISION, stamps, checkpoint.config, bits], write) / GRAPH_FILE
+    source = [_REVISION, checkpoint.model.identity, bits]
+    return cached_folder("ctc", [source, stamps, checkpoint.config], write, source) / GRAPH_FILE
 
 
 def weight_bits() -> int:
@@ -74,4 +82,4 @@ def weight_bits() -> int:
 
         write_probe(folder)
 
-    return safe_weight_bits(cached_folder("ctc", [_REVISION, "probe"], write))
+    return safe_weight_bits(cached_folder("ctc", [_REVISION, "probe"], write, [_REVISION]))

@@ -12,7 +12,7 @@ from transformers import AutoModelForCTC
 
 from speechkit.core.errors import EngineError, SetupError
 from speechkit.core.settings import variable
-from speechkit.models.ctc.checkpoint import BERT, HEAD, CtcCheckpoint, LanguageHead
+from speechkit.models.ctc.checkpoint import BERT, HEAD, CtcCheckpoint, LanguageHead, unpadded_rows
 from speechkit.models.ctc.decoding import BestPath
 from speechkit.models.ctc.recognizer import CtcNetwork
 
@@ -68,9 +68,10 @@ class TorchNetwork(CtcNetwork):
         inputs = [torch.tensor(each, device=self._device, dtype=self._dtype) for each in features]
         if not self._is_masked:
             return [self._model(each[None]).logits[0] for each in inputs]
-        rows = self._encode(inputs)
-        if self._downsampler is not None:
-            rows = [self._downsampler(row[None])[0] for row in rows]
+        if self._is_bert:
+            rows = self._encode_bert(inputs, [*map(unpadded_rows, features)])
+        else:
+            rows = self._encode(inputs)
         return [getattr(self._model, HEAD)(row) for row in rows]
 
     def _take(self, head: LanguageHead) -> None:
@@ -83,15 +84,25 @@ class TorchNetwork(CtcNetwork):
     def _encode(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         base = self._base
         if len(inputs) == 1:
-            return [base(inputs[0][None])[0][0]]
-        if not self._is_bert:
-            inputs = [base.feature_extractor(each[None])[0].T for each in inputs]
+            return [self._downsampled(base(inputs[0][None])[0][0])]
+        inputs = [base.feature_extractor(each[None])[0].T for each in inputs]
         lengths, padded = [len(each) for each in inputs], pad_sequence(inputs, batch_first=True)
-        mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).to(self._device)
-        if self._is_bert:
-            states = base(padded, attention_mask=mask)[0]
-        else:
-            projected = base.feature_projection(padded)
-            projected = projected[0] if isinstance(projected, tuple) else projected
-            states = base.encoder(projected, attention_mask=mask)[0]
-        return [row[:length] for row, length in zip(states, lengths, strict=True)]
+        projected = base.feature_projection(padded)
+        projected = projected[0] if isinstance(projected, tuple) else projected
+        states = base.encoder(projected, attention_mask=self._mask(padded, lengths))[0]
+        return [self._downsampled(row[:end]) for row, end in zip(states, lengths, strict=True)]
+
+    def _encode_bert(self, inputs: list[torch.Tensor], lengths: list[int]) -> list[torch.Tensor]:
+        padded = pad_sequence(inputs, batch_first=True)
+        masks = self._mask(padded, lengths)
+        states = self._base(padded, attention_mask=masks)[0]
+        return [
+            self._downsampled(row[:end], attention_mask=mask[None, :end])
+            for row, mask, end in zip(states, masks, map(len, inputs), strict=True)
+        ]
+
+    def _mask(self, padded: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+        return (torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]).to(self._device)
+
+    def _downsampled(self, row: torch.Tensor, **masks: torch.Tensor) -> torch.Tensor:
+        return row if self._downsampler is None else self._downsampler(row[None], **masks)[0]

@@ -20,6 +20,7 @@ from speechkit.core.protocols import Recognizer
 from speechkit.core.settings import variable
 from speechkit.core.speech import Samples
 from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.thresholds import LanguageThresholds
 from speechkit.core.transcript import RECOGNITION_RATE, Abilities, Recognition
 from speechkit.models.ctc.checkpoint import LanguageHead
 from speechkit.models.ctc.chunks import chunk_spans
@@ -38,6 +39,8 @@ LEAST_PROBABILITY = 1e-9
 CONFIDENCE_POWER = 2
 """A letter's probability ignores whether it makes a word, so it is higher than that of Whisper's
 tokens. This power, chosen on wav2vec2-base, fits it to the tasks' thresholds."""
+LANGUAGE_THRESHOLDS = LanguageThresholds(nonsense_confidence=0.3)
+"""Chosen on wav2vec2-base to spare accented speech, and scored by scripts/accuracy/ctc.py."""
 
 
 class CtcNetwork(Protocol):
@@ -77,6 +80,7 @@ class CtcRecognizer(Recognizer):
             trusted_languages=languages,
             word_times=True,
             window_seconds=WINDOW_SECONDS,
+            language_thresholds=LANGUAGE_THRESHOLDS,
         )
         self.free_windows = network.batch_size
         self.parallel_windows = max(2, network.batch_size)

@@ -13,6 +13,10 @@ _MARKER = regex.compile(r"<.+>|\[.+\]")
 _PIECE_SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 _OMNILINGUAL_START = ("<s>", "<pad>", "</s>", "<unk>")
 _OMNILINGUAL_LEAST_TOKENS = 9000
+MOST_TOKENS_WITHOUT_OUTPUT = 2
+"""Some recipes size the head before they add `<s>` and `</s>`."""
+SPARE_OUTPUTS, SPARE_OUTPUT_SHARE = 8, 0.25
+"""A head may be rounded up by this many outputs, or by this share of them."""
 
 
 class CtcVocabulary:
@@ -22,14 +26,20 @@ class CtcVocabulary:
         delimiter: str = " ",
         silent: Collection[str] = (),
         lower_case: bool = False,
+        added: Mapping[int, str] | None = None,
     ) -> None:
-        """The `silent` tokens write nothing. A vocabulary of capitals alone writes lower case."""
+        """The `silent` tokens write nothing. A vocabulary of capitals alone writes lower case.
+
+        The tokens that were `added` to a tokenizer take only the ids that are free.
+        """
+        self._own_ids = {*ids.values()}
+        self._tokens = {**(added or {}), **{index: token for token, index in ids.items()}}
         self.is_omnilingual = len(ids) >= _OMNILINGUAL_LEAST_TOKENS and all(
             ids.get(token) == index for index, token in enumerate(_OMNILINGUAL_START)
         )
         texts = {
             index: token.replace(delimiter, " ").replace(_PIECE_SPACE, " ")
-            for token, index in ids.items()
+            for index, token in self._tokens.items()
             if token == delimiter or not (token in silent or _MARKER.fullmatch(token))
         }
         # ß has no capital in most such vocabularies.
@@ -47,8 +57,22 @@ class CtcVocabulary:
             raise SetupError(f"Each line of {file} must be a token, a space and an id.") from None
 
     def text(self, label: int) -> str:
-        """Returns nothing for a blank, a marker or an added token, and a space for a delimiter."""
+        """Returns nothing for a blank, a marker or a spare output, and a space for a delimiter."""
         return self._texts.get(label, "")
+
+    def unmatched(self, outputs: int) -> tuple[int, int]:
+        """How many tokens have no output in a head of this size, and how many outputs no token."""
+        labels = {*range(outputs)}
+        return len(self._own_ids - labels), len(labels - self._tokens.keys())
+
+    def check_fit(self, outputs: int, name: str, head_name: str) -> None:
+        unwritten, spare = self.unmatched(outputs)
+        most_spare = max(SPARE_OUTPUTS, SPARE_OUTPUT_SHARE * outputs)
+        if unwritten > MOST_TOKENS_WITHOUT_OUTPUT or spare > most_spare:
+            raise SetupError(
+                f"{name} has {len(self._own_ids)} tokens, but {head_name} has {outputs} outputs, "
+                "so they were not made for each other. Use the tokenizer that it was trained with."
+            )
 
 
 def _lowered(text: str) -> str:

@@ -260,7 +260,7 @@ ON_TRANSFORMERS = _backend("transformers", _on_transformers)
 ON_LLAMA_CPP = replace(
     ON_TRANSFORMERS,
     engine="llama",
-    device=_llama_device,
+    device=lambda _, settings: _llama_device(settings),
     recognises=_is_gguf,
     load=_load_gguf,
     modules=("llama_cpp", "gguf", "snac"),

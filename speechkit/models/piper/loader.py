@@ -90,7 +90,7 @@ ON_ONNX = Backend(
     _load,
     modules=("piper",),
     extra="cpu",
-    device=lambda _: "CPU",
+    device=lambda *_: "CPU",
     abilities=_abilities,
     hidden_models={name: _with_voices([name], "en") for name in HIDDEN_PIPER_VOICES},
 )

@@ -122,7 +122,7 @@ ON_CTRANSLATE2 = Backend(
     "asr",
     _is_whisper,
     _on_ctranslate2,
-    device=lambda _: "CPU",
+    device=lambda *_: "CPU",
     languages=_languages,
     adapter_languages=_languages,
     adapters="merged",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from speechkit.core.thresholds import LanguageThresholds
 from speechkit.text.languages import language_name
 from speechkit.text.recommended import recognizer_advice
 from speechkit.transcribe.language.detection import DetectedSpeech
@@ -25,6 +26,7 @@ class LanguageReport:
         self._foreign: dict[str, _LanguageTotal] = {}
         self._unsupported: dict[str, float] = {}
         self._uncertain: dict[str, float] = {}
+        self._nonsense: dict[str, _LanguageTotal] = {}
 
     def add_detected(self, span: LanguageSpan, confidence: float | None) -> list[Window]:
         """Counts the span, and gives its window if both its language and its text are in doubt.
@@ -74,6 +76,16 @@ class LanguageReport:
             _count(self._foreign, code, speech.window)
         return wrong
 
+    def add_nonsense(
+        self, span: LanguageSpan, confidence: float | None, limits: LanguageThresholds
+    ) -> list[Window]:
+        """Counts the span and gives its window, if its text is nonsense by its writer's limits."""
+        is_short = span.window.speech_duration < limits.min_nonsense_seconds
+        if is_short or confidence is None or confidence >= limits.nonsense_confidence:
+            return []
+        _count(self._nonsense, span.language or "", span.window)
+        return [span.window]
+
     def add_unsupported(self, language: str, start: float) -> None:
         self._unsupported.setdefault(language, start)
 
@@ -106,6 +118,13 @@ class LanguageReport:
                     f"{language_name(code)}, but may be one that this model serves poorly, or "
                     f"lacks. Give the languages that may be spoken. {recognizer_advice()}"
                 )
+        for code, total in self._nonsense.items():
+            written = f" as {language_name(code)}" if code else ""
+            notes.append(
+                f"{total.seconds:.0f}s of the speech, first at {total.start:.1f}s, was written"
+                f"{written} with so little confidence that it is probably nonsense. It may be "
+                f"unclear, or in another language. {recognizer_advice()}"
+            )
         return notes
 
     def _is_a_guess(self, language: str) -> bool:
