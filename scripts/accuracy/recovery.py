@@ -4,7 +4,8 @@
 
 Each CORPUS holds clips and a manifest.jsonl with `file`, `text` and `language`. Use speech that
 the rules were not chosen on. FOLDER holds music without words, which is heard alone and under
-speech. A window is decoded once, however many variants ask for it.
+speech. The first 3 s of each clip in another language are also heard as English, which
+often loops. A window is decoded once, however many variants ask for it.
 """
 
 import argparse
@@ -117,6 +118,9 @@ def cases(clips: list[Clip]) -> Iterator[Case]:
                 audio = on_a_bad_line(audio, draw) if kind == "bad line" else audio
                 text = " ".join(clip.text for clip in row)
                 yield Case(kind, language, text, audio)
+        if language != "en":
+            for clip in tight:
+                yield Case("as English", "en", clip.text, clip.samples[: SHORT_SAMPLES // 2])
 
 
 def music_cases(clips: list[Clip], folder: Path) -> Iterator[Case]:

@@ -144,11 +144,13 @@ class SpanRecognizer:
                 self.report.add_unsupported(span.language, span.window.start)
                 unreliable = [span.window]
         given = span.language if span.language in self._prior.allowed else None
-        if given and find_language(given, self._trusted):
-            unreliable = []  # The caller has vouched for it.
-        elif result.segments:
+        if not (given and find_language(given, self._trusted)):
             limits = decoding.abilities.language_thresholds
-            unreliable += self.report.add_nonsense(span, result.confidence, limits)
+            unreliable += (
+                self.report.add_nonsense(span, result.confidence, limits) if result.segments else []
+            )
+        elif self._prior.is_unsupported(given):
+            unreliable = []  # The caller has vouched for it, and the detector cannot tell it.
         segments = (
             replace(
                 segment,

@@ -2,7 +2,9 @@
 
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment, Transcript, Word
 from speechkit.text.scoring import comparable_words
 from speechkit.transcribe.coverage import word_gaps
+from speechkit.transcribe.live.turn import Turn
 from speechkit.transcribe.windows import Window, runs
 from tests.helpers import STORY, silence, wav16
 
@@ -126,6 +129,32 @@ def test_a_live_turn_reports_it_on_the_stream_s_clock(kit_with, scene, spoken):
         first, second = [each for each in stream if isinstance(each, Transcript) and each.text]
     times = np.array([start, end]) + len(earlier) / 16000
     assert not first.warnings and reported_times(second) == pytest.approx(times, abs=0.5)
+
+
+def test_parts_that_say_less_do_not_replace_a_whole_with_a_slow_word(spoken):
+    class Drawler(Skipper):
+        async def recognize(self, samples, options, priority):
+            seconds = len(samples) / 16000
+            if seconds < 5:
+                return await super().recognize(samples, options, priority)
+            lengths = [0.25] * 10 + [1.6] + [0.25] * int((seconds - 4.1) / 0.25)
+            words = tuple(replace(word, text=" spoken") for word in words_at(lengths))
+            return Recognition((Segment(" spoken" * len(words), 0, seconds, words),), "en")
+
+    with SpeechKit() as kit:
+        load_stand_in(kit, "asr", recognizer := Drawler(word_times=True, hears_it_alone=False))
+        heard = kit.transcribe(wav16(spoken(STORY[0]), spoken(STORY[1])))
+    assert recognizer.calls and set(heard.text.split()) == {"spoken"}
+
+
+def test_a_turn_s_last_decoding_clears_the_doubt_of_a_partial_one():
+    turn, text = Turn(), "Please send the money to my brother"
+    partial = Transcript([Segment(text, 0, 2, is_unreliable=True)], confidence=0.6)
+    assert turn.offer(partial, "long pause")
+    last = Transcript([Segment(f"{text} today.", 0, 3)], duration=3)
+    turn.pieces.append(Mock(result=lambda: last, cancelled=lambda: False, exception=lambda: None))
+    turn.finish()
+    assert [each.is_unreliable for each in turn.transcript.segments] == [False, False]
 
 
 def window_of(flags):

@@ -23,13 +23,14 @@ from tests.serving import borrowing
 
 pytestmark = pytest.mark.slow
 
-PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500, "accent": 6600, "latin": 7800}
+PILOT_HERTZ = {"en": 6900, "es": 7200, "yo": 7500, "accent": 6600, "latin": 7800, "spaniard": 6300}
 """Piper speaks only English, so a faint tone says which language a stretch stands for."""
 DETECTED = {
     "en": {"en": 1},
     "es": {"es": 0.95, "pt": 0.05},
     "yo": {"ht": 0.4, "yo": 0.25, "sw": 0.33, "en": 0.02},  # Scattered, as Whisper has it.
     "accent": {"la": 0.4, "yo": 0.35, "sw": 0.2, "en": 0.05},
+    "spaniard": {"es": 0.88, "en": 0.08, "la": 0.04},
     "latin": {"la": 0.95, "es": 0.01, "en": 0.04},
 }
 
@@ -73,7 +74,7 @@ class Polyglot(Writer):
     detects_languages = True
 
     def confidence(self, language, chances):
-        is_accented = chances["la"] > 0.3
+        is_accented = chances["la"] > 0.02
         return 0.85 if chances.get(language, 0) > 0.9 or (is_accented and language == "en") else 0.4
 
     def encode(self, samples, priority):
@@ -185,6 +186,25 @@ def test_an_accent_stays_english_if_the_english_text_is_the_surer(turns, languag
     heard = kit_with(models="yoruba").transcribe(talk(*turns), language=language)
     assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
     assert heard.language_probability > 0.7
+
+
+def test_a_clear_guess_loses_if_its_own_text_is_doubtful(kit_with, talk):
+    heard = kit_with().transcribe(talk("spaniard"))
+    assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
+
+
+@pytest.mark.parametrize(
+    ("language", "trusted", "marked"),
+    [("en,yo", "en", "yo"), ("en,yo", "en,yo", None), ("en", "en,yo", "en")],
+)
+def test_trust_lets_only_a_listed_language_s_own_words_through(
+    language, trusted, marked, kit_with, talk
+):
+    kit = kit_with(asr_trusted_languages=trusted)
+    heard = kit.transcribe(talk("en", "yo", "en", pause=3), language=language)
+    assert [each.language for each in heard.segments if each.is_unreliable] == [marked] * bool(
+        marked
+    )
 
 
 def test_a_clear_language_is_decoded_once(kit_with, talk):
