@@ -1,5 +1,6 @@
 """Speech that the VAD heard is covered by words, or decoded again by itself, or reported."""
 
+import asyncio
 import re
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,12 +17,15 @@ from speechkit import SpeechKit
 from speechkit.audio.vad import FRAME, FRAME_SECONDS
 from speechkit.core.bridge import Stream
 from speechkit.core.options import TranscribeOptions
+from speechkit.core.priority import Priority
 from speechkit.core.protocols import Recognizer
 from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment, Transcript, Word
 from speechkit.text.scoring import comparable_words
 from speechkit.transcribe.coverage import word_gaps
+from speechkit.transcribe.language.tracker import LanguageSpan
 from speechkit.transcribe.live.turn import Turn
+from speechkit.transcribe.recover import Decoding, recover
 from speechkit.transcribe.windows import Window, runs
 from tests.helpers import STORY, silence, wav16
 
@@ -131,20 +135,24 @@ def test_a_live_turn_reports_it_on_the_stream_s_clock(kit_with, scene, spoken):
     assert not first.warnings and reported_times(second) == pytest.approx(times, abs=0.5)
 
 
-def test_parts_that_say_less_do_not_replace_a_whole_with_a_slow_word(spoken):
-    class Drawler(Skipper):
-        async def recognize(self, samples, options, priority):
-            seconds = len(samples) / 16000
-            if seconds < 5:
-                return await super().recognize(samples, options, priority)
-            lengths = [0.25] * 10 + [1.6] + [0.25] * int((seconds - 4.1) / 0.25)
-            words = tuple(replace(word, text=" spoken") for word in words_at(lengths))
-            return Recognition((Segment(" spoken" * len(words), 0, seconds, words),), "en")
+@pytest.mark.parametrize(("middle", "parts"), [(" wordy words", 3), (" wordy one", 1)])
+def test_parts_replace_a_whole_with_a_slow_word_only_if_they_say_more(middle, parts):
+    def decoding(window, words):
+        segment = Segment("".join(word.text for word in words), 0, window.duration, tuple(words))
+        span = LanguageSpan(window, "en", None, [], 0)
+        abilities = Abilities("", None, (), word_times=True)
+        return Decoding(span, Recognition((segment,)), TranscribeOptions(), abilities)
 
-    with SpeechKit() as kit:
-        load_stand_in(kit, "asr", recognizer := Drawler(word_times=True, hears_it_alone=False))
-        heard = kit.transcribe(wav16(spoken(STORY[0]), spoken(STORY[1])))
-    assert recognizer.calls and set(heard.text.split()) == {"spoken"}
+    async def decode(span, is_suspect):
+        seconds = span.window.duration
+        words = [Word(middle, 0, seconds)] if is_suspect else words_at([seconds / 10] * 10)
+        return [decoding(span.window, words)]
+
+    phrase, pause = [True] * 90, [False] * 12
+    window = window_of([*phrase, *pause, *[True] * 72, *pause, *phrase])
+    after = [replace(w, start=w.start + 5.95, end=w.end + 5.95) for w in words_at([0.29] * 10)]
+    whole = decoding(window, [*words_at([0.29] * 10), Word(" wordy word", 3.1, 5.8), *after])
+    assert len(asyncio.run(recover(whole, decode, Priority()))) == parts
 
 
 def test_a_turn_s_last_decoding_clears_the_doubt_of_a_partial_one():

@@ -46,7 +46,7 @@ def chances_of(samples):
 
 
 class Writer(Recognizer):
-    """Writes its own name, and the language that it was told."""
+    """Writes digits to fill the time, then its name, and the language that it was told."""
 
     parallel_windows = 2
 
@@ -59,7 +59,8 @@ class Writer(Recognizer):
         chances = chances_of(samples)
         language = options.language or max(chances, key=chances.get)
         seconds = len(samples) / 16000
-        text = f" {self.name}:{language}" * round(1 + 3 * seconds)
+        filler = "".join(map(str, np.random.default_rng(0).integers(10, size=round(5 * seconds))))
+        text = f" {filler} {self.name}:{language}"
         confidence = self.confidence(language, chances)
         return Recognition((Segment(text, 0, seconds),), language, confidence=confidence)
 
@@ -133,13 +134,17 @@ def talk(spoken):
     return make
 
 
+def writers(transcript):
+    return runs(word for word in transcript.text.split() if ":" in word)
+
+
 def runs(values):
     return [value for value, _ in groupby(values)]
 
 
 def test_a_change_at_a_short_pause_is_followed(kit_with, talk):
     heard = kit_with().transcribe(talk("en", "es", "en", "es", "es", "es"))
-    assert runs(heard.text.split()) == ["main:en", "main:es", "main:en", "main:es"]
+    assert writers(heard) == ["main:en", "main:es", "main:en", "main:es"]
     assert all(each.text.endswith(each.language) for each in heard.segments)
     assert (heard.language, heard.languages, heard.warnings) == ("es", ["es", "en"], [])
 
@@ -184,13 +189,13 @@ def test_a_poorly_served_language_is_announced(kit_with, talk):
 @pytest.mark.parametrize("turns", [["accent"], ["en", "accent", "en"], ["latin"]], ids=" ".join)
 def test_an_accent_stays_english_if_the_english_text_is_the_surer(turns, language, kit_with, talk):
     heard = kit_with(models="yoruba").transcribe(talk(*turns), language=language)
-    assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
+    assert (writers(heard), heard.warnings) == (["main:en"], [])
     assert heard.language_probability > 0.7
 
 
 def test_a_clear_guess_loses_if_its_own_text_is_doubtful(kit_with, talk):
     heard = kit_with().transcribe(talk("spaniard"))
-    assert (runs(heard.text.split()), heard.warnings) == (["main:en"], [])
+    assert (writers(heard), heard.warnings) == (["main:en"], [])
 
 
 @pytest.mark.parametrize(
@@ -261,7 +266,7 @@ def test_each_entry_of_a_list_is_checked(language, error, message, kit_with, tal
 )
 def test_each_stretch_goes_to_its_own_recognizer(model, language, written, kit_with, talk):
     heard = kit_with(models=model).transcribe(talk("en", "yo", "en"), language=language)
-    assert runs(heard.text.split()) == ["main:en", written, "main:en"]
+    assert writers(heard) == ["main:en", written, "main:en"]
     assert ["is uncertain" in each for each in heard.warnings] == [True] * (language is None)
 
 
