@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import contextmanager
+from math import inf
 from unittest.mock import patch
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from speechkit.core.protocols import Recognizer, Synthesizer
 from speechkit.core.speech import PartResult, SpeechPlan
 from speechkit.core.speech_abilities import BuiltInVoice, SpeechAbilities
+from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.core.transcript import Abilities, Recognition, Segment, Word
 from speechkit.models.backend import Backend
 from speechkit.runtime import registry
@@ -62,7 +64,17 @@ class Parrot(Recognizer):
     """Hears the same word in everything."""
 
     parallel_windows = 1
-    abilities = Abilities("Parrot", None, (), True, translation=True, decoding_options=True)
+    abilities = Abilities(
+        "Parrot",
+        None,
+        (),
+        True,
+        translation=True,
+        decoding_options=True,
+        recovery_thresholds=RecoveryThresholds(
+            max_gap_seconds=inf, max_word_gap_seconds=inf, usual_characters_per_second=0
+        ),
+    )
 
     async def recognize(self, samples, options, priority):
         seconds = len(samples) / 16_000

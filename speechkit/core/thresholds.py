@@ -88,8 +88,9 @@ class LanguageThresholds:
     """A guess that leads by these odds is not tested by decoding."""
     doubtful_confidence: float = 0.5
     """Below it, a text is no evidence of its language."""
+    short_turn_seconds: float = 6.0
     min_foreign_confidence: float = 0.6
-    """A text must be this sure if its language is clearly another, or showed only on a retry."""
+    """A text must be this sure if its language is clearly another, or is new in a short turn."""
     min_fluent_confidence: float = 0.7
     """Below it, a window in a given language is searched for another, at the encoder's cost."""
     nonsense_confidence: float = 0

@@ -74,7 +74,6 @@ class SpanDecoder:
             tracker = LanguageTracker(self.prior, before=span.language)
             detection = LanguageDetection(span.window, encoded, [speech])
             (span,) = tracker.push(detection) or tracker.flush()
-            span = replace(span, was_skipped=True)
         return await self._decode(span, confirms=detects)
 
     async def _recognize(self, span: LanguageSpan, route: Route) -> Recognition:

@@ -14,7 +14,6 @@ from speechkit.audio.read.reference import read_reference
 from speechkit.core.errors import UnsupportedError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.thresholds import RecoveryThresholds
 from speechkit.models.vllm.engine import prepare_environment
 from tests.helpers import REFERENCE, silence, wav16
 from tests.serving import in_thread
@@ -80,11 +79,10 @@ def test_each_stretch_gets_the_language_that_the_model_names(kit, english):
 
 
 @pytest.mark.compat
-def test_its_window_and_languages_are_its_own_and_whisper_s_rules_do_not_apply(kit, english):
-    assert kit.abilities.recovery_thresholds == RecoveryThresholds()
+def test_its_window_and_languages_are_its_own_and_sparse_text_is_decoded_again(kit, english):
     assert kit.abilities.window_seconds == 30
     heard = kit.transcribe(wav16(np.resize(english, 25 * 16000)), language="en")
-    assert len(heard.text.split()) == 7  # Whisper would be asked again, for saying so little.
+    assert len(heard.text.split()) > 7  # It writes seven words for any window.
     with pytest.raises(UnsupportedError, match="has no Yoruba"):
         kit.transcribe(wav16(english), language="yo")
     with pytest.raises(UnsupportedError, match="no word times"):

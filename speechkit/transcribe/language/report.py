@@ -7,6 +7,7 @@ from speechkit.core.thresholds import LanguageThresholds
 from speechkit.text.languages import language_name
 from speechkit.text.recommended import recognizer_advice
 from speechkit.transcribe.language.detection import DetectedSpeech
+from speechkit.transcribe.language.evidence import ACCENTED
 from speechkit.transcribe.language.prior import OTHER, LanguagePrior
 from speechkit.transcribe.language.tracker import LanguageSpan
 from speechkit.transcribe.windows import Window
@@ -35,13 +36,14 @@ class LanguageReport:
         """
         limits, language, seconds = self._limits, span.language or "", span.window.speech_duration
         detected = self._prior.probability(language, span.probs, seconds)
+        is_new = language not in (ACCENTED, span.before, *self._prior.allowed, *self._detected)
         total = _count(self._detected, language, span.window)
         total.likely_seconds += (span.probability or detected) * seconds
-        if span.was_skipped and language != span.before:
-            is_uncertain = (confidence or 0) < limits.min_foreign_confidence
-        else:
-            is_unsure = (confidence or 0) < limits.doubtful_confidence
-            is_uncertain = is_unsure and detected < limits.guess_probability
+        is_unsure = (confidence or 0) < limits.doubtful_confidence
+        is_uncertain = is_unsure and detected < limits.guess_probability
+        # A few seconds of Swahili can pass for Polish, however sure the detector is.
+        if is_new and span.before and confidence and seconds < limits.short_turn_seconds:
+            is_uncertain |= confidence < limits.min_foreign_confidence
         if not is_uncertain or seconds < limits.min_uncertain_seconds:
             return []
         self._uncertain.setdefault(language, span.window.start)

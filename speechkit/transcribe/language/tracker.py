@@ -38,8 +38,6 @@ class LanguageSpan:
     """The language of the speech before it on its channel."""
     probability: float | None = None
     """The language's probability, where decodings have added to what the detector said."""
-    was_skipped: bool = False
-    """Whether it was first taken to be in the language `before`, and seemed to lack words."""
 
     @property
     def probs(self) -> LanguageProbs:
