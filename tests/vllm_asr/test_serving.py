@@ -75,7 +75,8 @@ def test_it_writes_what_vllm_s_own_server_writes(kit, tiny_qwen, english):
 def test_each_stretch_gets_the_language_that_the_model_names(kit, english):
     heard = kit.transcribe(wav16(english, silence(0.5), as_spanish(english), silence(4), english))
     assert [each.language for each in heard.segments] == ["en", "es", "en"]
-    assert heard.warnings == [] and "language" not in heard.text
+    (warning,) = heard.warnings  # Its random weights are sure of no text.
+    assert "uncertain. It was taken for Spanish" in warning and "language" not in heard.text
 
 
 @pytest.mark.compat
