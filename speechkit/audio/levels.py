@@ -23,6 +23,12 @@ def levels_db(samples: Samples, rate: int) -> Samples:
     return np.asarray(20 * np.log10(frame_levels(samples, round(FRAME_SECONDS * rate)) + 1e-6))
 
 
+def standardized(values: Samples, floor: float = 1e-7, ddof: int = 0) -> Samples:
+    """Each column with a mean of 0 and a variance of 1. The default `floor` is transformers'."""
+    deviation = np.sqrt(values.var(axis=0, ddof=ddof) + floor)
+    return np.asarray((values - values.mean(axis=0)) / deviation, np.float32)
+
+
 def quietest_frame(levels: Samples, run_frames: int) -> int:
     """The middle of the run of frames whose levels have the least sum."""
     return int(np.convolve(levels, np.ones(run_frames), "valid").argmin()) + run_frames // 2

@@ -37,6 +37,11 @@ async def gather_or_cancel(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         await cancel_and_wait(tasks)
 
 
+async def gather_flat(work: Iterable[Coroutine[Any, Any, list[T]]]) -> list[T]:
+    """The items of all results in order, with failures as in `gather_or_cancel`."""
+    return [item for items in await gather_or_cancel(work) for item in items]
+
+
 async def in_order(
     items: AsyncGenerator[Item, None],
     work: Callable[[Item, int], Coroutine[Any, Any, T]],

@@ -87,7 +87,7 @@ class LanguageThresholds:
     decisive_odds: float = 100
     """A guess that leads by these odds is not tested by decoding."""
     doubtful_confidence: float = 0.5
-    """Below it, a text is no evidence of its language."""
+    """Below it, a text is unsure, and is no evidence for or against a poorly served language."""
     short_turn_seconds: float = 6.0
     min_foreign_confidence: float = 0.6
     """A text must be this sure if its language is clearly another, or is new in a short turn."""

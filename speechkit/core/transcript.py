@@ -84,7 +84,7 @@ class Segment:
     """The log probabilities of its text's tokens, if they were asked for."""
     is_unreliable: bool = field(default=False, repr=False)
     """Whether it was written by a model that serves its language poorly, in a language that it
-    clearly is not in, or with next to no confidence. The transcript has a warning of it."""
+    clearly or probably is not in, or with next to no confidence. The transcript warns of it."""
 
     @property
     def compression_ratio(self) -> float:

@@ -1,13 +1,13 @@
 """Keeps the rule that speech is covered by words, or decoded again by itself, or reported."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 import regex
 
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.priority import Priority
-from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.tasks import gather_flat
 from speechkit.core.transcript import Abilities, Recognition, Segment, TimeSpan, Word
 from speechkit.core.warnings import TimedWarning
 from speechkit.text.length import is_speakable
@@ -132,11 +132,9 @@ async def recover(
         if not is_suspect and (kept := whole.within(part)):
             return [kept]
         decodings = await decode(whole.span.within(part), is_suspect)
-        return _flat(
-            await gather_or_cancel(recover(d, decode, priority, retries + 1) for d in decodings)
-        )
+        return await gather_flat(recover(d, decode, priority, retries + 1) for d in decodings)
 
-    parts = _flat(await gather_or_cancel(map(again, windows)))
+    parts = await gather_flat(map(again, windows))
     # Parts that find no more words still show where the gap is, and end the segments beside it.
     if whole.segments and any(part.wordless_speech() for part in parts):
         least_gain = -limits.min_gain_characters
@@ -162,10 +160,6 @@ def placed(decoding: Decoding) -> Recognition:
         segments=tuple(s if decoding.options.word_times else replace(s, words=()) for s in fitted),
         warnings=(*result.warnings, *(each.shifted(window.start) for each in warnings)),
     )
-
-
-def _flat(lists: Sequence[list[Decoding]]) -> list[Decoding]:
-    return [decoding for each in lists for decoding in each]
 
 
 def _without_loops(segment: Segment) -> Segment:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from speechkit.core import tracing
 from speechkit.core.priority import Priority
 from speechkit.core.protocols import EncodedWindow, LanguageDetector
-from speechkit.core.tasks import gather_or_cancel
+from speechkit.core.tasks import gather_flat
 from speechkit.core.transcript import Recognition
 from speechkit.transcribe.coverage import with_word_times
 from speechkit.transcribe.language.detection import DetectedSpeech, detect_languages
@@ -27,10 +27,9 @@ class SpanDecoder:
     async def decode(self, span: LanguageSpan) -> list[Decoding]:
         """What the span says, in order."""
         decodings = await self._decode(span, confirms=True)
-        recovered = await gather_or_cancel(
+        return await gather_flat(
             recover(each, self._decode_part, self.priority) for each in decodings
         )
-        return [each for parts in recovered for each in parts]
 
     def encode(self, window: Window) -> EncodedWindow:
         assert self.detector is not None
@@ -58,10 +57,9 @@ class SpanDecoder:
         route = await self.router.route(span.language)
         abilities = route.recognizer.abilities
         if span.window.duration > abilities.window_seconds:
-            halves = await gather_or_cancel(
+            return await gather_flat(
                 self._decode(span.within(half), confirms=False) for half in span.window.halves()
             )
-            return [decoding for half in halves for decoding in half]
         result = await recognize(route)
         if self.detector is not None and not self.chooses_languages:
             span = replace(span, parts=await self._check(span, result))
@@ -90,12 +88,8 @@ class SpanDecoder:
 
     async def _check(self, span: LanguageSpan, result: Recognition) -> list[DetectedSpeech]:
         """The languages of a span that was taken to be in the given one."""
-        prior, limits, window, encoded = (
-            self.prior,
-            self.prior.thresholds,
-            span.window,
-            span.encoded,
-        )
+        prior, limits = self.prior, self.prior.thresholds
+        window, encoded = span.window, span.encoded
         if encoded is None or window.speech_duration < limits.min_foreign_seconds:
             return span.parts
         if not encoded.reuses_encoding:

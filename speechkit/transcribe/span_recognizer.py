@@ -144,13 +144,12 @@ class SpanRecognizer:
                 self.report.add_unsupported(span.language, span.window.start)
                 unreliable = [span.window]
         given = span.language if span.language in self._prior.allowed else None
-        if not (given and find_language(given, self._trusted)):
+        if given and find_language(given, self._trusted):
+            if self._prior.is_unsupported(given):
+                unreliable = []  # The caller has vouched for it, and the detector cannot tell it.
+        elif result.segments:
             limits = decoding.abilities.language_thresholds
-            unreliable += (
-                self.report.add_nonsense(span, result.confidence, limits) if result.segments else []
-            )
-        elif self._prior.is_unsupported(given):
-            unreliable = []  # The caller has vouched for it, and the detector cannot tell it.
+            unreliable += self.report.add_nonsense(span, result.confidence, limits)
         segments = (
             replace(
                 segment,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechkit.audio.fbank import HOP, POVEY_WINDOW, log_fbank
+from speechkit.audio.levels import standardized
 from speechkit.core.errors import SetupError
 from speechkit.core.speech import Samples
 from speechkit.core.transcript import RECOGNITION_RATE
@@ -46,11 +47,6 @@ def is_language_weight(name: str) -> bool:
 def unpadded_rows(features: NDArray[np.float32]) -> int:
     """The rows of w2v-BERT's features before the row of zeros that may pad them."""
     return len(features) - (not features[-1].any())
-
-
-def standardized(values: NDArray[np.float32], floor: float, ddof: int = 0) -> NDArray[np.float32]:
-    deviation = np.sqrt(values.var(axis=0, ddof=ddof) + floor)
-    return np.asarray((values - values.mean(axis=0)) / deviation, np.float32)
 
 
 class CtcCheckpoint:
@@ -127,9 +123,9 @@ class CtcCheckpoint:
         """The network's input: the samples, or for w2v-BERT, rows of stacked filter banks."""
         if not self.is_bert:
             normalizes = self._extractor.get("do_normalize", True)
-            return standardized(samples, 1e-7) if normalizes else samples
+            return standardized(samples) if normalizes else samples
         bins, stride = self._extractor.get("num_mel_bins", 80), self._extractor.get("stride", 2)
-        banks = standardized(log_fbank(samples, bins, POVEY_WINDOW), 1e-7, ddof=1)
+        banks = standardized(log_fbank(samples, bins, POVEY_WINDOW), ddof=1)
         rows = banks[: len(banks) // stride * stride].reshape(-1, bins * stride)
         # transformers pads an odd last frame into a row, which it masks but still decodes.
         return np.pad(rows, ((0, len(banks) % 2 if stride == 2 else 0), (0, 0)))

@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from speechkit.audio.levels import standardized
 from speechkit.core.transcript import RECOGNITION_RATE
 from speechkit.models.checkpoints.files import card_languages, find_folder
 from speechkit.models.checkpoints.source import Model
-from speechkit.models.ctc.checkpoint import LanguageHead, standardized
+from speechkit.models.ctc.checkpoint import LanguageHead
 from speechkit.models.ctc.languages import OMNILINGUAL_LANGUAGES
 from speechkit.models.ctc.on_onnx import OnnxNetwork
 from speechkit.models.ctc.recognizer import CtcModel

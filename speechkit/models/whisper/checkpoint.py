@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
+from speechkit.audio.levels import standardized
 from speechkit.core.errors import SetupError
 from speechkit.core.options import TranscribeOptions
 from speechkit.core.speech import Samples
@@ -33,8 +32,6 @@ STOCK_TOKENIZERS = {
 TOKENIZER_FILES = ("*.json", "merges.txt")
 MOST_CARD_LANGUAGES = 30
 """A card that lists more of stock Whisper's languages is the stock card, copied."""
-VARIANCE_FLOOR = 1e-7
-"""What transformers adds to the variance when it normalizes audio."""
 
 # Our judgement, by the model's width. Stock Whisper lists Yoruba and Hausa, and is poor at both.
 TRUSTED = (
@@ -115,10 +112,7 @@ class Checkpoint:
 
     def prepared(self, samples: Samples) -> Samples:
         """A window as the model heard its audio in training."""
-        if not (self.profile.normalize_audio and len(samples)):
-            return samples
-        centred = samples - samples.mean()
-        return np.asarray(centred / np.sqrt(samples.var() + VARIANCE_FLOOR), np.float32)
+        return standardized(samples) if self.profile.normalize_audio and len(samples) else samples
 
     @property
     def suppressed(self) -> list[int]:
